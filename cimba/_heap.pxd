@@ -1,0 +1,177 @@
+# The hashheap: a priority queue whose members are moved and removed in O(log n), and a
+# table that finds them by integer handle. The hot paths are here so that callers inline them.
+
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+
+cdef extern from "Python.h":
+    PyObject* keep "Py_NewRef"(object)  # a reference for a struct field to own
+
+
+cdef enum:
+    DETACHED = 0  # Node.position of a node in no heap, so zeroed memory is a valid node
+    IN_RUN = -1
+    ROOT = 3  # with the root here, each group of four siblings starts at a multiple of four
+
+
+# Nodes sort by lowest time, highest priority, then lowest rank. A node lives inside its
+# owner, is in at most one heap, and must leave it before the owner dies or its key changes.
+cdef struct Node:
+    double time  # never NaN
+    int64_t priority
+    uint64_t rank  # unique within a heap
+    int32_t position  # DETACHED, IN_RUN or an index of Heap.cells
+    int32_t kind  # the owner's to use
+    PyObject* owner  # borrowed, as far as the heap is concerned
+    Node* earlier  # neighbours, while IN_RUN
+    Node* later
+
+
+cdef struct Cell:
+    double time  # a copy of node.time, so that sifting rarely visits nodes
+    Node* node
+
+
+# A node that sorts before or after all of the "run", a sorted list, joins it in O(1): that
+# is every node of a first-come-first-served line, and most of a small calendar. The rest go
+# to a four-way tree. Zeroed memory is an empty heap; heap_free releases the tree.
+cdef struct Heap:
+    Node* first  # the run
+    Node* last
+    Cell* cells  # the tree: cells[ROOT : ROOT + in_tree], no child before its parent
+    Py_ssize_t in_tree
+    Py_ssize_t allocated
+    Py_ssize_t size  # run and tree together
+
+
+cdef int tree_insert(Heap* heap, Node* node) except -1
+cdef void tree_remove(Heap* heap, Node* node) noexcept
+cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1
+cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept
+cdef Node** heap_sorted(Heap* heap) except NULL  # the caller frees it with PyMem_Free
+cdef list heap_owners(Heap* heap)  # in order
+cdef void heap_free(Heap* heap) noexcept
+
+
+cdef inline bint precedes(Node* a, Node* b) noexcept nogil:
+    if a.time != b.time:
+        return a.time < b.time
+    if a.priority != b.priority:
+        return a.priority > b.priority
+    return a.rank < b.rank
+
+
+cdef inline Node* heap_top(Heap* heap) noexcept:
+    # NULL if the heap is empty.
+    if heap.in_tree and (heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first)):
+        return heap.cells[ROOT].node
+    return heap.first
+
+
+cdef inline void run_link(Heap* heap, Node* node, Node* earlier, Node* later) noexcept:
+    node.position = IN_RUN
+    node.earlier = earlier
+    node.later = later
+    if earlier == NULL:
+        heap.first = node
+    else:
+        earlier.later = node
+    if later == NULL:
+        heap.last = node
+    else:
+        later.earlier = node
+
+
+cdef inline int heap_insert(Heap* heap, Node* node) except -1:
+    if heap.first == NULL or precedes(heap.last, node):
+        run_link(heap, node, heap.last, NULL)
+    elif precedes(node, heap.first):
+        run_link(heap, node, NULL, heap.first)
+    else:
+        tree_insert(heap, node)
+    heap.size += 1
+    return 0
+
+
+cdef inline void heap_remove(Heap* heap, Node* node) noexcept:
+    if node.position == IN_RUN:
+        if node.earlier == NULL:
+            heap.first = node.later
+        else:
+            node.earlier.later = node.later
+        if node.later == NULL:
+            heap.last = node.earlier
+        else:
+            node.later.earlier = node.earlier
+    else:
+        tree_remove(heap, node)
+    node.position = DETACHED
+    heap.size -= 1
+
+
+# A handle is a tag, a generation and an index. It fits in 53 bits, so it survives a float.
+cdef enum:
+    INDEX_BITS = 26
+    GENERATION_BITS = 25
+    TAG_SHIFT = INDEX_BITS + GENERATION_BITS
+    BLOCK_BITS = 8
+
+
+# A node that a Table stores. While in use it owns node.owner, payload and watchers (the last
+# two may be NULL); while free, node.owner is NULL and `next` is the free list.
+cdef struct Entry:
+    Node node  # first, so that a Node* converts to its Entry*
+    int64_t value
+    PyObject* payload
+    PyObject* watchers
+    Entry* previous  # a chain of entries that belong together, such as a process's timers
+    Entry* next
+    uint32_t index
+    uint32_t generation  # rises at each release, so an old handle never finds a new entry
+
+
+# Entries never move. Zeroed memory is an empty table; table_free releases what is left.
+cdef struct Table:
+    Entry** blocks
+    Entry* free
+    uint32_t created
+    uint32_t first_generation  # under 2**24; differs between tables, to tell their handles apart
+
+
+cdef int table_grow(Table* table) except -1
+cdef void table_release(Table* table, Entry* entry) noexcept  # may run finalizers
+cdef bint table_issued(Table* table, int64_t handle) noexcept
+cdef Entry* table_find(Table* table, int64_t handle) noexcept  # NULL once released
+cdef void table_free(Table* table) noexcept
+
+
+cdef inline Entry* table_claim(Table* table, int32_t kind, object owner) except NULL:
+    if table.free == NULL:
+        table_grow(table)
+    cdef Entry* entry = table.free
+    table.free = entry.next
+    entry.node.kind = kind
+    entry.node.owner = keep(owner)
+    return entry
+
+
+cdef inline int64_t handle_of(Entry* entry, int64_t tag) noexcept:
+    return tag << TAG_SHIFT | <int64_t>entry.generation << INDEX_BITS | entry.index
+
+
+cdef inline void chain_add(Entry** chain, Entry* entry) noexcept:
+    entry.previous = NULL
+    entry.next = chain[0]
+    if chain[0] != NULL:
+        chain[0].previous = entry
+    chain[0] = entry
+
+
+cdef inline void chain_remove(Entry** chain, Entry* entry) noexcept:
+    if entry.previous == NULL:
+        chain[0] = entry.next
+    else:
+        entry.previous.next = entry.next
+    if entry.next != NULL:
+        entry.next.previous = entry.previous

@@ -1,0 +1,218 @@
+"""The hashheap's tree and handle table. `_heap.pxd` describes the types."""
+
+from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from cpython.ref cimport Py_XDECREF
+from libc.stdint cimport INT32_MAX
+from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+
+cdef inline Py_ssize_t parent_of(Py_ssize_t position) noexcept:
+    return (position >> 2) + 2
+
+
+cdef inline Py_ssize_t first_child_of(Py_ssize_t position) noexcept:
+    return (position - 2) << 2
+
+
+cdef inline bint cell_precedes(Cell* a, Cell* b) noexcept:
+    if a.time != b.time:
+        return a.time < b.time
+    return precedes(a.node, b.node)
+
+
+cdef inline void put_cell(Cell* cells, Py_ssize_t position, Cell cell) noexcept:
+    cells[position] = cell
+    cell.node.position = <int32_t>position
+
+
+cdef inline void sift_up(Cell* cells, Py_ssize_t hole, Cell cell) noexcept:
+    while hole > ROOT and cell_precedes(&cell, &cells[parent_of(hole)]):
+        put_cell(cells, hole, cells[parent_of(hole)])
+        hole = parent_of(hole)
+    put_cell(cells, hole, cell)
+
+
+cdef inline Py_ssize_t least_of(Cell* cells, Py_ssize_t start, Py_ssize_t end) noexcept:
+    cdef Py_ssize_t position, least = start
+    for position in range(start + 1, end):
+        if cell_precedes(&cells[position], &cells[least]):
+            least = position
+    return least
+
+
+cdef inline Py_ssize_t least_of_four(Cell* cells, Py_ssize_t start) noexcept:
+    # Arithmetic in place of branches, which random times would mispredict at every level.
+    cdef double a = cells[start].time, b = cells[start + 1].time
+    cdef double c = cells[start + 2].time, d = cells[start + 3].time
+    cdef double left = b if b < a else a
+    cdef double right = d if d < c else c
+    if a == b or c == d or left == right:
+        return least_of(cells, start, start + 4)
+    cdef Py_ssize_t in_left = b < a, in_right = 2 + (d < c)
+    return start + in_left + (in_right - in_left) * (right < left)
+
+
+cdef int tree_insert(Heap* heap, Node* node) except -1:
+    cdef Py_ssize_t end = ROOT + heap.in_tree
+    cdef Py_ssize_t allocated = 2 * end + 10
+    cdef Cell* cells = NULL
+    if end >= heap.allocated:
+        if allocated <= INT32_MAX:
+            cells = <Cell*>PyMem_Realloc(heap.cells, allocated * sizeof(Cell))
+        if cells == NULL:
+            raise MemoryError
+        heap.cells, heap.allocated = cells, allocated
+    heap.in_tree += 1
+    sift_up(heap.cells, end, Cell(node.time, node))
+    return 0
+
+
+cdef void tree_remove(Heap* heap, Node* node) noexcept:
+    # The last cell nearly always belongs at the bottom, so sink the hole before placing it.
+    heap.in_tree -= 1
+    cdef Cell* cells = heap.cells
+    cdef Py_ssize_t child, hole = node.position, end = ROOT + heap.in_tree
+    if hole == end:
+        return
+    while first_child_of(hole) < end:
+        child = first_child_of(hole)
+        child = least_of_four(cells, child) if child + 4 <= end else least_of(cells, child, end)
+        put_cell(cells, hole, cells[child])
+        hole = child
+    sift_up(cells, hole, cells[end])
+
+
+cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1:
+    heap_remove(heap, node)
+    node.time = time
+    node.priority = priority
+    return heap_insert(heap, node)
+
+
+cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept:
+    cdef Py_ssize_t position, count = 0
+    cdef Node* other = heap.first
+    while other != NULL and precedes(other, node):
+        count += 1
+        other = other.later
+    for position in range(ROOT, ROOT + heap.in_tree):
+        count += precedes(heap.cells[position].node, node)
+    return count
+
+
+cdef int compare_nodes(const void* a, const void* b) noexcept nogil:
+    return precedes((<Node**>b)[0], (<Node**>a)[0]) - precedes((<Node**>a)[0], (<Node**>b)[0])
+
+
+cdef Node** heap_sorted(Heap* heap) except NULL:
+    cdef Node** nodes = <Node**>PyMem_Malloc(heap.size * sizeof(Node*))
+    if nodes == NULL:
+        raise MemoryError
+    cdef Node* node = heap.first
+    cdef Py_ssize_t i, in_run = heap.size - heap.in_tree
+    for i in range(in_run):
+        nodes[i] = node
+        node = node.later
+    for i in range(heap.in_tree):
+        nodes[in_run + i] = heap.cells[ROOT + i].node
+    if heap.in_tree:
+        qsort(nodes, heap.size, sizeof(Node*), compare_nodes)
+    return nodes
+
+
+cdef list heap_owners(Heap* heap):
+    cdef list owners = []
+    cdef Py_ssize_t i
+    cdef Node** nodes = heap_sorted(heap)
+    try:
+        for i in range(heap.size):
+            owners.append(<object>nodes[i].owner)
+    finally:
+        PyMem_Free(nodes)
+    return owners
+
+
+cdef void heap_free(Heap* heap) noexcept:
+    PyMem_Free(heap.cells)
+    memset(heap, 0, sizeof(Heap))
+
+
+cdef inline Entry* entry_at(Table* table, uint32_t index) noexcept:
+    return &table.blocks[index >> BLOCK_BITS][index & ((1 << BLOCK_BITS) - 1)]
+
+
+cdef inline uint32_t index_in(int64_t handle) noexcept:
+    return handle & ((1 << INDEX_BITS) - 1)
+
+
+cdef inline uint32_t generation_in(int64_t handle) noexcept:
+    return (handle >> INDEX_BITS) & ((1 << GENERATION_BITS) - 1)
+
+
+cdef int add_block(Table* table) except -1:
+    cdef size_t count = table.created >> BLOCK_BITS
+    cdef Entry** blocks = <Entry**>PyMem_Realloc(table.blocks, (count + 1) * sizeof(Entry*))
+    if blocks == NULL:
+        raise MemoryError
+    table.blocks = blocks
+    blocks[count] = <Entry*>PyMem_Malloc(sizeof(Entry) << BLOCK_BITS)
+    if blocks[count] == NULL:
+        raise MemoryError
+    return 0
+
+
+cdef int table_grow(Table* table) except -1:
+    if table.created == 1 << INDEX_BITS:
+        raise MemoryError(
+            f"more than {table.created:,} timers, events, holdings and queue entries at once"
+        )
+    if table.created % (1 << BLOCK_BITS) == 0:
+        add_block(table)
+    cdef Entry* entry = entry_at(table, table.created)
+    memset(entry, 0, sizeof(Entry))
+    entry.index = table.created
+    entry.generation = table.first_generation
+    table.created += 1
+    table.free = entry
+    return 0
+
+
+cdef void table_release(Table* table, Entry* entry) noexcept:
+    cdef PyObject* owner = entry.node.owner
+    cdef PyObject* payload = entry.payload
+    cdef PyObject* watchers = entry.watchers
+    entry.node.owner = entry.payload = entry.watchers = NULL
+    entry.generation += 1
+    if entry.generation < 1 << GENERATION_BITS:  # otherwise it has no unused handle left
+        entry.next = table.free
+        table.free = entry
+    Py_XDECREF(owner)
+    Py_XDECREF(payload)
+    Py_XDECREF(watchers)
+
+
+cdef bint table_issued(Table* table, int64_t handle) noexcept:
+    if index_in(handle) >= table.created or generation_in(handle) < table.first_generation:
+        return False
+    cdef Entry* entry = entry_at(table, index_in(handle))
+    return generation_in(handle) < entry.generation + (entry.node.owner != NULL)
+
+
+cdef Entry* table_find(Table* table, int64_t handle) noexcept:
+    if not table_issued(table, handle):
+        return NULL
+    cdef Entry* entry = entry_at(table, index_in(handle))
+    return entry if entry.generation == generation_in(handle) else NULL
+
+
+cdef void table_free(Table* table) noexcept:
+    cdef Table old = table[0]  # finalizers must find the table already empty
+    memset(table, 0, sizeof(Table))
+    cdef uint32_t index
+    for index in range(old.created):
+        if entry_at(&old, index).node.owner != NULL:
+            table_release(&old, entry_at(&old, index))
+    for index in range((old.created + (1 << BLOCK_BITS) - 1) >> BLOCK_BITS):
+        PyMem_Free(old.blocks[index])
+    PyMem_Free(old.blocks)

@@ -1,0 +1,58 @@
+"""Builds every .pyx file under cimba/. The metadata is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+DIRECTIVES = {
+    "language_level": 3,
+    # CPython specialises calls to built-in functions, but not to Cython's binding ones.
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+    "auto_pickle": False,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+}
+
+NUMPY_INCLUDE = Path(numpy.get_include())
+NUMPY_DISTRIBUTIONS = {
+    "include_dirs": [str(NUMPY_INCLUDE)],
+    "library_dirs": [
+        str(NUMPY_INCLUDE.parent / "lib"),
+        str(Path(numpy.__file__).parent / "random" / "lib"),
+    ],
+    "libraries": ["npyrandom", "npymath"],
+    "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+}
+
+
+class BuildExtensions(build_ext):
+    def build_extensions(self) -> None:
+        self.parallel = os.cpu_count()
+        if self.compiler.compiler_type != "msvc":
+            for extension in self.extensions:
+                # A fused multiply-add rounds differently from Python's arithmetic.
+                extension.extra_compile_args += ["-g0", "-ffp-contract=off"]
+        super().build_extensions()
+
+
+def extension_for(source: Path) -> Extension:
+    name = ".".join(source.with_suffix("").parts)
+    options = NUMPY_DISTRIBUTIONS if name == "cimba.random" else {}
+    return Extension(name, [source.as_posix()], **options)
+
+
+setup(
+    cmdclass={"build_ext": BuildExtensions},
+    ext_modules=cythonize(
+        [extension_for(source) for source in sorted(Path("cimba").rglob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+    ),
+)
