@@ -1,3 +1,37 @@
 """Fast discrete-event simulation. Models are written with `cimba.sim` and `cimba.random`."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "LOGGER_ERROR",
+    "LOGGER_FATAL",
+    "LOGGER_INFO",
+    "LOGGER_WARNING",
+    "logger_flags_off",
+    "logger_flags_on",
+    "random",
+    "sim",
+]
+
+if TYPE_CHECKING:
+    from cimba import random, sim
+    from cimba._logging import (
+        LOGGER_ERROR,
+        LOGGER_FATAL,
+        LOGGER_INFO,
+        LOGGER_WARNING,
+        logger_flags_off,
+        logger_flags_on,
+    )
+else:
+
+    def __getattr__(name: str) -> Any:
+        # On demand, so that `cimba.simpy` starts without NumPy.
+        if name in ("random", "sim"):
+            return importlib.import_module(f"cimba.{name}")
+        if name in __all__:
+            return getattr(importlib.import_module("cimba._logging"), name)
+        raise AttributeError(f"module 'cimba' has no attribute {name!r}")

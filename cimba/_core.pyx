@@ -1,0 +1,573 @@
+"""The scheduler: it runs a trial's calendar and drives its processes' generators."""
+
+cimport cython
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
+from cpython.number cimport PyIndex_Check, PyNumber_Index
+from cpython.object cimport PyObject_RichCompare
+from cpython.ref cimport Py_DECREF, Py_XDECREF
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+
+from cimba._cpython cimport (
+    PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
+    PyFrameObject, PyGen_CheckExact, PyGen_Type, PyIter_Send, PyObject_CallMethodOneArg,
+    Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
+)
+from cimba._heap cimport (
+    INDEX_BITS, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, table_claim,
+    table_free, table_issued, table_release,
+)
+
+from cimba import _mistakes
+from cimba._errors import SimulationError
+
+# Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
+# A forgotten `yield` after those is looked up in the source.
+cdef int SITES_TO_NOTE = 1000
+
+
+class Waiting:
+    def __repr__(self):
+        return "<a wait that was not yielded>"
+
+
+WAITING = Waiting()
+VERB_NAMES = (
+    "", "hold", "suspend", "wait_process", "wait_event", "wait_for", "acquire", "preempt",
+    "put", "get", "get", "take",
+)
+running = None
+
+
+cdef int refuse_outside(Trial trial) except -1:
+    if running is None:
+        raise SimulationError(
+            "no trial is running: this call belongs in a process or callback, during exp.run()"
+        )
+    raise SimulationError("this entity or handle belongs to another trial")
+
+
+cdef object outcome(Verb verb, int64_t signal, bint expired):
+    # What a call gives when it ends empty-handed.
+    if verb == GET_ITEM:
+        return signal, None
+    return None if verb == TAKE_ITEM and not expired else signal
+
+
+cdef class Facility:
+    cdef int serve(self) except -1:
+        return 0
+
+    cdef object take_turn(self, Process process):
+        return WAITING
+
+    cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
+        return self.serve()
+
+    cdef int rerank_holding(self, Entry* holding) except -1:
+        return 0
+
+    cdef int drop_holding(self, Entry* holding) except -1:
+        return 0
+
+
+@cython.final
+cdef class Gate(Facility):
+    def __dealloc__(self):
+        heap_free(&self.line.waiting)
+
+    cdef int open(self, int64_t signal) except -1:
+        while self.line.waiting.size:
+            self.trial.wake(<Process>head_of(&self.line), signal)
+        return 0
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Request:
+    pass
+
+
+@cython.freelist(16)
+cdef class Handle:
+    """Names something in a trial. It converts to a nonzero integer, and equals it."""
+
+    def __index__(self):
+        return self.number
+
+    def __hash__(self):
+        return hash(self.number)
+
+    def __richcmp__(self, other, int operation):
+        if isinstance(other, Handle):
+            other = (<Handle>other).number
+        return PyObject_RichCompare(self.number, other, operation)
+
+    def __repr__(self):
+        return f"<{type(self).__name__} {self.number}>"
+
+
+@cython.final
+cdef class Process(Handle):
+    """The handle of a process."""
+
+    def __index__(self):
+        if self.trial is not None and (self.life != FINISHED or self.record is not None):
+            self.trial.numbered[self.number] = self
+        return self.number
+
+    def __repr__(self):
+        return f"<Process {self.name}>"
+
+    @property
+    def name(self):
+        return self.label or getattr(self.body, "__name__", "finished")
+
+
+cdef class Callback:
+    cdef int fire(self, object data) except -1:
+        return 0
+
+
+@cython.final
+cdef class Trial(Window):
+    """One run of a model. Verbs act on it inside its `with` block, which it cleans up after."""
+
+    def __cinit__(self, Py_ssize_t index, uint64_t seed, double start_time, Py_ssize_t row_limit):
+        self.index = index
+        self.seed = seed
+        self.now = start_time
+        self.row_limit = row_limit
+        self.ready = WAITING
+        self.numbered = {}
+        self.sites_to_note = SITES_TO_NOTE
+        self.table.first_generation = seed >> 40
+        self.first_number = <int64_t>PROCESS_TAG << TAG_SHIFT | (seed >> 40) << INDEX_BITS
+        self.next_number = self.first_number
+
+    def __enter__(self):
+        global running
+        if self.used:
+            raise SimulationError("a trial runs only once")
+        self.used = True
+        self.outer, running = running, self
+        PyGen_Type.tp_finalize = finalize_generator
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        global running
+        check_running(self)
+        self.searching = False
+        failure = None
+        while self.oldest != NULL:
+            try:
+                self.current = None
+                oldest = <Process>self.oldest
+                self.unwind(oldest)
+            except BaseException as raised:
+                if failure is None or isinstance(raised, KeyboardInterrupt):
+                    failure = raised
+        running, self.outer = self.outer, None
+        if running is None:
+            PyGen_Type.tp_finalize = cpython_finalize_generator
+        heap_free(&self.calendar)
+        table_free(&self.table)
+        self.numbered.clear()
+        self.captured.clear()
+        self.ready = WAITING
+        failure, self.fault = self.fault or failure, None
+        if failure is not None and (error is None or isinstance(failure, KeyboardInterrupt)):
+            raise failure
+
+    def run(self, double warmup, duration, double cooldown):
+        """Run through the warm-up, the window and the cooldown."""
+        check_running(self)
+        self.ends_when_idle = duration is None
+        cdef bint going = warmup == 0 or self.advance(self.now + warmup)
+        self.warmed_up = True
+        if going:
+            self.opened_at = self.now
+            self.is_open = True
+            going = self.advance(DBL_MAX if duration is None else self.now + duration)
+            self.is_open = False
+            self.closed_at = self.now
+        if going:
+            self.advance(self.now + cooldown)
+        self.firing = 0
+        if self.fault is not None:
+            raise self.fault
+
+    cdef bint advance(self, double limit) except -1:
+        # Runs all that precedes a priority 0 entry at `limit` that is older than any other.
+        # Returns whether the trial goes on.
+        cdef Node* node
+        while not self.halted:
+            node = heap_top(&self.calendar)
+            if node == NULL or node.time >= limit and (node.time > limit or node.priority <= 0):
+                if self.ends_when_idle and (node == NULL or node.time >= DBL_MAX):
+                    return False
+                self.now = limit
+                return True
+            heap_remove(&self.calendar, node)
+            self.now = node.time
+            self.firing = 0
+            if node.kind == WAKE:
+                self.resume(<Process>node.owner, (<Process>node.owner).wake_signal)
+            else:
+                self.dispatch(node)
+        return False
+
+    cdef int dispatch(self, Node* node) except -1:
+        owner = <object>node.owner
+        if node.kind == TURN:
+            (<Process>owner).request.line.called = NULL
+            facility = (<Process>owner).request.facility
+            result = facility.take_turn(<Process>owner)
+            return 0 if result is WAITING else self.resume(<Process>owner, result)
+        if node.kind == START:
+            if PyGen_CheckExact((<Process>owner).body) and (<Process>owner).body.gi_suspended:
+                raise _mistakes.already_started((<Process>owner).body)
+            (<Process>owner).life = LIVE
+            return self.resume(<Process>owner, None)
+        if node.kind == DEADLINE:
+            self.cancel_wait(<Process>owner, True)
+            return self.resume(<Process>owner, outcome((<Process>owner).verb, TIMEOUT, True))
+
+        cdef Entry* entry = <Entry*>node
+        cdef int kind = node.kind
+        cdef int64_t signal = entry.value
+        data = None if entry.payload == NULL else <object>entry.payload
+        cdef Gate watchers = None if entry.watchers == NULL else <Gate>entry.watchers
+        self.firing = handle_of(entry, CALENDAR_TAG)
+        if kind == TIMER:
+            chain_remove(&(<Process>owner).timers, entry)
+        table_release(&self.table, entry)
+        if kind == EVENT:
+            (<Callback>owner).fire(data)
+        elif (<Process>owner).life == LIVE:
+            if kind == INTERRUPT:
+                self.clear_timers(<Process>owner)
+            self.deliver(<Process>owner, signal)
+        return 0 if watchers is None else watchers.open(SUCCESS)
+
+    cdef int deliver(self, Process process, int64_t signal) except -1:
+        if signal == SUCCESS and process.verb != HOLD and process.verb != SUSPEND:
+            return 0  # it would take the signal to mean that it got what it asked for
+        self.cancel_wait(process, False)
+        return self.resume(process, outcome(process.verb, signal, False))
+
+    cdef inline int resume(self, Process process, object value) except -1:
+        cdef PyObject* yielded
+        self.current = process
+        self.ready = WAITING
+        process.verb = NOT_WAITING
+        process.executing = True
+        status = PyIter_Send(process.body, <PyObject*>value, &yielded)
+        while status == PYGEN_NEXT and process.verb == NOT_WAITING:
+            if yielded != <PyObject*>self.ready or self.ready is WAITING:
+                break
+            value = <object>yielded
+            Py_DECREF(value)
+            self.ready = WAITING
+            status = PyIter_Send(process.body, <PyObject*>value, &yielded)
+        process.executing = False
+        if status == PYGEN_NEXT and yielded == <PyObject*>WAITING and process.verb != NOT_WAITING:
+            Py_DECREF(WAITING)
+        else:
+            self.conclude(process, yielded, status == PYGEN_RETURN)
+        self.current = None
+        return 0
+
+    cdef int conclude(self, Process process, PyObject* yielded, bint returned) except -1:
+        # The body did something other than wait: it raised, returned or yielded nonsense.
+        value = None if yielded == NULL else <object>yielded
+        Py_XDECREF(yielded)
+        if yielded == NULL:
+            try:
+                raise_pending()
+            except GeneratorExit:
+                if process.life != STOPPING:
+                    raise
+            except Exception as error:
+                if process.verb != NOT_WAITING and not isinstance(error, SimulationError):
+                    raise forgotten_yield(self) from error
+                raise
+        elif process.verb != NOT_WAITING:
+            raise forgotten_yield(self)
+        elif not returned:
+            raise _mistakes.wrong_yield(process.body, value)
+        elif PyGen_CheckExact(value):
+            raise _mistakes.returned_helper(process.body, value)
+        return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
+
+    cdef Process add_process(self, object body, int64_t priority):
+        cdef Process process = Process.__new__(Process)
+        process.trial = self
+        process.number = self.next_number
+        process.body = body
+        process.priority = priority
+        process.wake.owner = <PyObject*>process
+        schedule(self, &process.wake, START, self.now, priority)
+        self.next_number += 1
+        process.older = self.newest
+        if self.newest == NULL:
+            self.oldest = keep(process)
+        else:
+            (<Process>self.newest).newer = keep(process)
+        self.newest = <PyObject*>process
+        return process
+
+    cdef Process find_process(self, object handle):
+        cdef Process process
+        if type(handle) is Process:
+            check_running((<Process>handle).trial)
+            return <Process>handle
+        number = PyNumber_Index(handle) if PyIndex_Check(handle) else None
+        if number is None or not self.first_number <= number < self.next_number:
+            raise SimulationError(f"{handle!r} is not the handle of a process in this trial")
+        process = self.numbered.get(number)
+        if process is None:  # it has finished and been freed
+            process = Process.__new__(Process)
+            process.trial, process.number, process.life = self, number, FINISHED
+        return process
+
+    cdef int stop(self, Process process) except? -1:
+        # Returns the signal that the verb does. The caller owns a reference to `process`.
+        cdef Process caller = self.current
+        if process.executing:
+            if process.life != LIVE:
+                return STOPPED
+            process.life = DOOMED
+        elif process.life == FINISHED:
+            return STOPPED
+        else:
+            self.unwind(process)
+        if caller is not None and caller.life == DOOMED:
+            caller.life = STOPPING
+            raise GeneratorExit
+        return SUCCESS
+
+    cdef int unwind(self, Process process) except -1:
+        caller, ready = self.current, self.ready
+        self.current = process
+        process.life = STOPPING
+        process.executing = True
+        try:
+            self.cancel_wait(process, False)
+            process.verb = NOT_WAITING
+            close_body(self, process.body)
+        finally:
+            process.executing = False
+            self.current, self.ready = caller, ready
+            self.finish(process, STOPPED)
+        return 0
+
+    cdef int finish(self, Process process, int64_t signal) except -1:
+        global retiring
+        cdef PyObject* older = process.older
+        cdef PyObject* newer = process.newer
+        if older == NULL:
+            self.oldest = newer
+        else:
+            (<Process>older).newer = newer
+        if newer == NULL:
+            self.newest = older
+        else:
+            (<Process>newer).older = older
+        Py_DECREF(process)  # the chain's reference; the caller has another
+        process.life = FINISHED
+        self.clear_timers(process)
+        while process.holdings != NULL:
+            facility = <Facility>process.holdings.payload
+            facility.drop_holding(process.holdings)
+        if process.joiners is not None:
+            process.joiners.open(signal)
+        if self.numbered and process.record is None:
+            self.numbered.pop(process.number, None)
+        retiring = <PyObject*>process.body
+        process.body = process.request = None
+        retiring = NULL
+        return 0
+
+    cdef int refuse_call(self) except -1:
+        if self.searching:
+            raise SimulationError("a predicate may look at the model, but not wait or change it")
+        raise forgotten_yield(self)
+
+    cdef int check_wait(self, Verb verb) except -1:
+        if self.current is None:
+            raise SimulationError(
+                f"{VERB_NAMES[verb]}() has to wait, and only a process can: not an event "
+                "callback, a predicate or a collector"
+            )
+        if self.current.life != LIVE:
+            raise SimulationError(
+                f"{VERB_NAMES[verb]}() has to wait, but process {self.current.name} is being "
+                "stopped; do not wait in a `finally` block, or after catching GeneratorExit"
+            )
+        self.sites_to_note -= 1
+        self.site_code = None
+        cdef PyFrameObject* frame = PyEval_GetFrame()
+        if self.sites_to_note and frame != NULL:
+            self.site_code = PyFrame_GetCode(frame)
+            self.site_offset = PyFrame_GetLasti(frame)
+        return 0
+
+    cdef Request enqueue(self, Facility facility, Line* line, Verb verb, double timeout):
+        # The current process starts to wait. The facility calls serve() if that may help.
+        begin_wait(self, verb)
+        cdef Request request = self.current.request
+        if request is None:
+            request = self.current.request = Request.__new__(Request)
+            request.place.owner = request.deadline.owner = <PyObject*>self.current
+        request.place.priority = self.current.priority
+        request.place.rank = self.next_rank
+        self.next_rank += 1
+        heap_insert(&line.waiting, &request.place)
+        request.line = line
+        request.facility = facility
+        request.moved = 0
+        if timeout != INFINITY:
+            schedule(self, &request.deadline, DEADLINE, self.now + timeout, self.current.priority)
+        return request
+
+    cdef void dequeue(self, Request request) noexcept:
+        # The caller owns a reference to the facility, if it goes on to use it.
+        if request.line.called == request.place.owner:
+            request.line.called = NULL
+            unschedule(self, &(<Process>request.place.owner).wake)
+        heap_remove(&request.line.waiting, &request.place)
+        unschedule(self, &request.deadline)
+        request.line = NULL
+        request.facility = None
+        request.item = None
+
+    cdef int cancel_wait(self, Process process, bint expired) except -1:
+        # Leaves the process blocked, with nothing but its timers and notices to wake it.
+        unschedule(self, &process.wake)
+        cdef Request request = process.request
+        if request is None or request.line == NULL:
+            return 0
+        facility = request.facility
+        cdef bint was_head = head_of(request.line) == <PyObject*>process
+        self.dequeue(request)
+        return facility.withdraw(request, was_head, expired)
+
+    cdef int wake(self, Process process, int64_t signal) except -1:
+        # Ends a wait in a line that gives no turns.
+        self.dequeue(process.request)
+        process.wake_signal = signal
+        return schedule(self, &process.wake, WAKE, self.now, process.priority)
+
+    cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL:
+        cdef Entry* entry = table_claim(&self.table, kind, owner)
+        schedule(self, &entry.node, kind, time, priority)
+        return entry
+
+    cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1:
+        self.add_entry(kind, process, self.now, priority).value = signal
+        return 0
+
+    cdef int cancel_entry(self, Entry* entry) except -1:
+        heap_remove(&self.calendar, &entry.node)
+        if entry.node.kind == TIMER:
+            chain_remove(&(<Process>entry.node.owner).timers, entry)
+        if entry.watchers != NULL:
+            (<Gate>entry.watchers).open(CANCELLED)
+        table_release(&self.table, entry)
+        return 0
+
+    cdef int clear_timers(self, Process process) except -1:
+        while process.timers != NULL:
+            self.cancel_entry(process.timers)
+        return 0
+
+    cdef int64_t spent_handle(self) except -1:
+        # A calendar handle for something that is not pending.
+        cdef Entry* entry = table_claim(&self.table, STORED, None)
+        cdef int64_t handle = handle_of(entry, CALENDAR_TAG)
+        table_release(&self.table, entry)
+        return handle
+
+    cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1:
+        cdef int64_t number = 0
+        if isinstance(handle, Handle):
+            check_running((<Handle>handle).trial)
+            number = (<Handle>handle).number
+        elif PyIndex_Check(handle) and 0 < PyNumber_Index(handle) < 2**53:
+            number = PyNumber_Index(handle)
+        if number >> TAG_SHIFT != tag or not table_issued(&self.table, number):
+            raise SimulationError(f"{handle!r} is not the handle of {what} in this trial")
+        return number
+
+    cdef bint test(self, object predicate, tuple arguments) except -1:
+        caller, was_searching = self.current, self.searching
+        self.current, self.searching = None, True
+        try:
+            verdict = predicate(*arguments)
+            if PyGen_CheckExact(verdict):
+                raise SimulationError(f"the predicate {verdict.__name__} must not yield")
+            return verdict
+        finally:
+            self.current, self.searching = caller, was_searching
+
+
+cdef object forgotten_yield(Trial trial):
+    site = None if trial.site_code is None else (trial.site_code, trial.site_offset)
+    return _mistakes.forgotten_yield(VERB_NAMES[trial.current.verb], trial.current.body, site)
+
+
+cdef int close_body(Trial trial, object body) except -1:
+    # Unlike close(), this lets a `finally` block yield the results of calls that need not wait.
+    helper = getattr(body, "gi_yieldfrom", None)
+    error = GeneratorExit
+    if hasattr(helper, "throw"):
+        Py_EnterRecursiveCall(" while stopping a process")
+        try:
+            close_body(trial, helper)
+        except BaseException as raised:
+            error = raised
+        finally:
+            Py_LeaveRecursiveCall()
+    cdef PyObject* yielded = PyObject_CallMethodOneArg(body, "throw", error)
+    while yielded != NULL:
+        value = <object>yielded
+        Py_DECREF(value)
+        if value is not trial.ready or value is WAITING:
+            raise _mistakes.wrong_yield(body, value)
+        trial.ready = WAITING
+        yielded = PyObject_CallMethodOneArg(body, "send", value)
+    if not (PyErr_ExceptionMatches(GeneratorExit) or PyErr_ExceptionMatches(StopIteration)):
+        raise_pending()
+    PyErr_Clear()
+    return 0
+
+
+# A helper that is called without `yield from` makes a generator that is freed unstarted, and
+# leaves no other trace. So while a trial runs, we look at each generator as it is freed.
+cdef destructor cpython_finalize_generator = PyGen_Type.tp_finalize
+cdef PyObject* retiring = NULL  # a body that the scheduler itself is letting go of
+
+
+cdef void finalize_generator(PyObject* generator) noexcept:
+    # More references mean that the cycle collector is at work, on anybody's garbage.
+    if generator != retiring and Py_REFCNT(generator) == 1 and running is not None:
+        inspect_dropped(generator)
+    cpython_finalize_generator(generator)
+
+
+cdef void inspect_dropped(PyObject* pointer) noexcept:
+    if PyErr_Occurred() != NULL:
+        return
+    generator = <object>pointer
+    cdef Trial trial = running
+    if generator.gi_suspended or generator.gi_frame is None or trial.fault is not None:
+        return
+    try:
+        trial.fault = _mistakes.dropped_helper(
+            generator, None if trial.current is None else trial.current.body
+        )
+    except BaseException as error:
+        trial.fault = error
+    trial.halted |= trial.fault is not None

@@ -1,0 +1,21 @@
+"""The exceptions that cimba defines, and help in wording them."""
+
+from collections.abc import Iterable
+
+
+class SimulationError(RuntimeError):
+    """Model code broke a rule of the simulation while a trial ran."""
+
+
+class ModelError(TypeError):
+    """A model's declaration is wrong, so no trial can run."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return the end of a sentence about an unknown name: the nearest known one, if any."""
+    import difflib
+
+    known = list(known)
+    for nearest in difflib.get_close_matches(name, known, n=1):
+        return f"; did you mean {nearest!r}?"
+    return f"; the choices are {', '.join(known[:20])}" if known else ""

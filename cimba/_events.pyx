@@ -1,0 +1,238 @@
+"""Timers, scheduled events, and the verbs that act on the whole calendar."""
+
+cimport cython
+from cpython.ref cimport Py_CLEAR, PyObject
+
+from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
+from cimba._core cimport (
+    CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAIT_EVENT, WAITING,
+    Gate, active, check_caller, check_running, done,
+)
+from cimba._heap cimport (
+    Node, chain_add, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
+)
+
+from cimba._errors import SimulationError
+
+
+cdef inline EventHandle new_handle(Trial trial, int64_t number):
+    cdef EventHandle handle = EventHandle.__new__(EventHandle)
+    handle.trial = trial
+    handle.number = number
+    return handle
+
+
+cdef double as_future(Trial trial, object at) except? -1:
+    cdef double time = as_real(at, "at")
+    if not time >= trial.now:
+        raise ValueError(f"at must be now ({trial.now!r}) or later, not {at!r}")
+    return time
+
+
+@cython.final
+cdef class EventHandle(Handle):
+    """A scheduled event or a timer. `EventHandle(number)` restores one from its integer."""
+
+    def __init__(self, handle):
+        cdef Trial trial = active()
+        self.number = trial.entry_number(handle, CALENDAR_TAG, "an event or timer")
+        self.trial = trial
+
+    cdef Entry* pending(self) except? NULL:
+        check_running(self.trial)
+        return table_find(&self.trial.table, self.number)
+
+    cdef Entry* required(self) except NULL:
+        cdef Entry* entry = self.pending()
+        if entry == NULL:
+            raise SimulationError("stale handle: the event has already run, or been cancelled")
+        return entry
+
+    def scheduled(self):
+        """1 if it is pending, else 0."""
+        return int(self.pending() != NULL)
+
+    def time(self):
+        """When it is due. It must be pending."""
+        return self.required().node.time
+
+    def priority(self):
+        """Its priority. It must be pending."""
+        return self.required().node.priority
+
+    def cancel(self):
+        """Cancel it. Returns 1 if it was pending, else 0."""
+        cdef Entry* entry = self.pending()
+        if entry != NULL:
+            self.trial.cancel_entry(entry)
+        return int(entry != NULL)
+
+    def reschedule(self, at):
+        """Move it to the absolute time `at`. Returns 1 if it was pending, else 0."""
+        cdef double time = as_future(active(), at)
+        cdef Entry* entry = self.pending()
+        if entry != NULL:
+            heap_move(&self.trial.calendar, &entry.node, time, entry.node.priority)
+        return int(entry != NULL)
+
+    def reprioritize(self, priority):
+        """Change its priority. Returns 1 if it was pending, else 0."""
+        cdef int64_t rank = as_integer(priority, "priority")
+        cdef Entry* entry = self.pending()
+        if entry != NULL:
+            heap_move(&self.trial.calendar, &entry.node, entry.node.time, rank)
+        return int(entry != NULL)
+
+    def wait_event(self, *, timeout=None):
+        """Wait for it. Gives SUCCESS once it has run; CANCELLED if it is, or is not pending."""
+        cdef double patience = as_timeout(timeout)
+        check_caller(self.trial)
+        cdef Gate gate = Gate.__new__(Gate)
+        cdef Entry* entry = self.pending()
+        if entry == NULL or patience == 0:
+            return done(self.trial, CANCELLED if entry == NULL else TIMEOUT)
+        if entry.watchers == NULL:
+            gate.trial = self.trial
+            entry.watchers = keep(gate)
+        gate = <Gate>entry.watchers
+        self.trial.enqueue(gate, &gate.line, WAIT_EVENT, patience)
+        return WAITING
+
+
+@cython.final
+cdef class Event(Callback):
+    """A callback that can be scheduled any number of times."""
+
+    def __cinit__(self, function, str name="event", bint takes_data=False):
+        self.trial = active()
+        self.function = function
+        self.name = name
+        self.takes_data = takes_data
+
+    def __repr__(self):
+        return f"<Event {self.name}>"
+
+    cdef int fire(self, object data) except -1:
+        if self.takes_data:
+            self.function(data)
+        else:
+            self.function()
+        return 0
+
+    cdef EventHandle add(self, double time, object data, int64_t priority):
+        check_running(self.trial)
+        cdef Entry* entry = self.trial.add_entry(EVENT, self, time, priority)
+        entry.payload = keep(data)
+        return new_handle(self.trial, handle_of(entry, CALENDAR_TAG))
+
+    def schedule(self, delay, data=0, priority=0):
+        """Run the callback after `delay`. Returns a handle."""
+        cdef double time = self.trial.now + as_span(delay, "delay")
+        return self.add(time, data, as_integer(priority, "priority"))
+
+    def schedule_at(self, at, data=0, priority=0):
+        """Run the callback at the absolute time `at`. Returns a handle."""
+        return self.add(as_future(self.trial, at), data, as_integer(priority, "priority"))
+
+
+def schedule(Event event not None, env, delay, data=0, priority=0):
+    """The same as `event.schedule(delay, data, priority)`."""
+    return event.schedule(delay, data, priority)
+
+
+def schedule_at(Event event not None, env, at, data=0, priority=0):
+    """The same as `event.schedule_at(at, data, priority)`."""
+    return event.schedule_at(at, data, priority)
+
+
+def wait_event(handle, *, timeout=None):
+    """Wait for an event or a timer, as `handle.wait_event()` does."""
+    return EventHandle(handle).wait_event(timeout=timeout)
+
+
+cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t signal):
+    if process.life == FINISHED:
+        return new_handle(trial, trial.spent_handle())
+    cdef Entry* entry = trial.add_entry(TIMER, process, trial.now + delay, process.priority)
+    entry.value = signal
+    chain_add(&process.timers, entry)
+    return new_handle(trial, handle_of(entry, CALENDAR_TAG))
+
+
+def timer_add(process, delay, signal=TIMEOUT):
+    """After `delay`, end whatever wait `process` is in with `signal`. Returns a handle."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    return add_timer(trial, target, as_span(delay, "delay"), as_integer(signal, "signal"))
+
+
+def timer_set(process, delay, signal=TIMEOUT):
+    """`timers_clear`, then `timer_add`."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    cdef double span = as_span(delay, "delay")
+    cdef int64_t number = as_integer(signal, "signal")
+    trial.clear_timers(target)
+    return add_timer(trial, target, span, number)
+
+
+def timer_cancel(process, handle):
+    """Cancel one timer of `process`. Returns 1 if it was pending, else 0."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    cdef Entry* entry = table_find(&trial.table, trial.entry_number(handle, CALENDAR_TAG, "a timer"))
+    if entry == NULL:
+        return 0
+    if entry.node.kind != TIMER or entry.node.owner != <PyObject*>target:
+        raise SimulationError(f"{handle!r} is not a timer of process {target.name}")
+    trial.cancel_entry(entry)
+    return 1
+
+
+def timers_clear(process):
+    """Cancel every timer of `process`."""
+    cdef Trial trial = active()
+    trial.clear_timers(trial.find_process(process))
+
+
+def current_event():
+    """The handle of the calendar entry that is running."""
+    cdef Trial trial = active()
+    if trial.firing == 0:
+        trial.firing = trial.spent_handle()
+    return new_handle(trial, trial.firing)
+
+
+def event_count():
+    """The number of pending calendar entries: events, timers, holds and wake-ups."""
+    return active().calendar.size
+
+
+def clear_events():
+    """Cancel all that is pending. The trial then ends as soon as the calendar is empty."""
+    cdef Trial trial = active()
+    cdef Node* node
+    cdef Entry* entry
+    cdef list gates = []
+    if trial.searching:
+        trial.refuse_call()
+    trial.ends_when_idle = True
+    while trial.calendar.size:
+        node = heap_top(&trial.calendar)
+        if node.kind > DEADLINE:
+            entry = <Entry*>node
+            if entry.watchers != NULL:  # woken last, or their wake-ups would be cleared too
+                gates.append(<Gate>entry.watchers)
+                Py_CLEAR(entry.watchers)
+            trial.cancel_entry(entry)
+        else:
+            heap_remove(&trial.calendar, node)
+            if node.kind == TURN:
+                (<Process>node.owner).request.line.called = NULL
+    for gate in gates:
+        (<Gate>gate).open(CANCELLED)
+
+
+def end_trial():
+    """End the trial as soon as the caller waits or returns."""
+    active().halted = True

@@ -1,0 +1,9 @@
+# Log lines from model code.
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+
+@cython.final
+cdef class Settings:
+    cdef public uint64_t flags  # those that are on

@@ -1,0 +1,211 @@
+"""Finds the user's line behind a misuse of `yield`, and words the error."""
+
+import ast
+import dis
+import linecache
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from types import CodeType, FrameType, GeneratorType
+from typing import Any
+
+from cimba._errors import SimulationError, suggestion
+
+# Uses of a call's result that can never run the generator that it made.
+_AS_VALUE = (ast.Expr, ast.Compare, ast.BinOp, ast.UnaryOp, ast.If, ast.While, ast.Assert)
+
+
+def forgotten_yield(verb: str, body: Any, site: tuple[CodeType, int] | None) -> SimulationError:
+    """`site` is the code and offset of the call, where the scheduler noted them."""
+    if site is not None:
+        filename, line = site[0].co_filename, _line_at(*site)
+    else:
+        filename, line = _search_unyielded(verb, body)
+    return _error(
+        filename,
+        line,
+        f"{verb}() has to wait, but its result was not yielded. Write `yield` before the call, "
+        "and call the function that holds it with `yield from`",
+    )
+
+
+def wrong_yield(body: Any, value: object) -> SimulationError:
+    if isinstance(value, GeneratorType):
+        value.close()
+        fix = f"Write `yield from {value.__name__}(...)` to run a helper"
+    elif type(value).__name__ == "Process":
+        fix = "Write `yield sim.wait_process(process)` to wait for it, or drop the `yield`"
+    elif type(value).__name__ == "EventHandle":
+        fix = "Write `yield handle.wait_event()` to wait for it, or drop the `yield`"
+    elif value is None:
+        fix = "Calls that never wait, such as release(), take no `yield`"
+    else:
+        fix = "Yield a call that may wait, such as `yield sim.hold(delay)`"
+    return _error(*_position(body), f"a process yielded {value!r}, which no verb gave. {fix}")
+
+
+def already_started(body: Any) -> SimulationError:
+    return _error(
+        *_position(body),
+        f"the generator {body.__name__} was spawned after it had started. "
+        "Call the function anew for each spawn()",
+    )
+
+
+def returned_helper(body: Any, helper: Any) -> SimulationError:
+    helper.close()
+    return _unused_helper(helper, *_position(body))
+
+
+def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
+    """Judge a generator that is being freed unstarted: an error, unless that may be meant."""
+    name, frame = helper.gi_code.co_name, sys._getframe(1)
+    if name == "<genexpr>":
+        return None
+    if _discards_call(frame.f_code, frame.f_lasti):
+        return _unused_helper(helper, frame.f_code.co_filename, frame.f_lineno)
+    for filename, near in (*_user_frames(frame), _position(body), _position(helper)):
+        if lines := _misused_calls(_parsed(filename), name):
+            return _unused_helper(helper, filename, min(lines, key=lambda line: abs(line - near)))
+    return None
+
+
+def suggest_attribute(error: AttributeError) -> None:
+    """Add the nearest name to the error of a misspelt field."""
+    found = re.fullmatch(r"'(\w+)' object has no attribute '(\w+)'.*", str(error))
+    if found is None or error.__traceback__ is None:
+        return
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    for owner in (error.obj, *frame.f_locals.values()):
+        if type(owner).__name__ == found[1]:
+            names = [name for name in dir(owner) if not name.startswith("_")]
+            error.args = (f"{error}{suggestion(found[2], names)}",)
+            return
+
+
+def _unused_helper(helper: Any, filename: str, line: int) -> SimulationError:
+    name = helper.__name__
+    return _error(
+        filename,
+        line,
+        f"{name}() is a generator, so calling it runs nothing. Write `yield from {name}(...)` "
+        f"to run it here, or `sim.spawn({name}(...))` to run it as a process",
+    )
+
+
+def _error(filename: str, line: int, message: str) -> SimulationError:
+    return SimulationError(f"{message}.\n{cite(filename, line)}")
+
+
+def cite(filename: str, line: int) -> str:
+    """Show a line as a traceback does."""
+    text = linecache.getline(filename, line).strip()
+    return f'  File "{filename}", line {line}' + (f"\n    {text}" if text else "")
+
+
+def _line_at(code: CodeType, offset: int) -> int:
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    return next(lines, None) or code.co_firstlineno
+
+
+def _position(body: Any) -> tuple[str, int]:
+    """Where a generator is paused, in its innermost helper; else where it is defined."""
+    while hasattr(getattr(body, "gi_yieldfrom", None), "gi_code"):
+        body = body.gi_yieldfrom
+    if getattr(body, "gi_frame", None) is not None:
+        return body.gi_code.co_filename, body.gi_frame.f_lineno
+    code = getattr(body, "gi_code", None)
+    return ("<unknown>", 0) if code is None else (code.co_filename, code.co_firstlineno)
+
+
+def _user_frames(start: FrameType | None) -> Iterator[tuple[str, int]]:
+    """The lines that are running, innermost first, as far out as the scheduler."""
+    for frame, line in traceback.walk_stack(start):
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("cimba._model"):
+            return
+        if module != __name__:
+            yield frame.f_code.co_filename, line
+
+
+def _search_unyielded(verb: str, body: Any) -> tuple[str, int]:
+    places = [*_user_frames(sys._getframe()), _position(body)]
+    for scoped in (True, False):
+        for filename, near in places:
+            tree = _parsed(filename)
+            scopes = _functions_around(tree, near) if scoped else [tree]
+            lines = [
+                node.lineno
+                for scope in scopes
+                for parent, node in _children(scope)
+                if _is_call_of(node, verb) and not isinstance(parent, ast.Yield)
+            ]
+            if lines:  # the nearest before that line, else the nearest after it
+                return filename, min(lines, key=lambda line: (line >= near, abs(line - near)))
+    return places[0]
+
+
+def _parsed(filename: str) -> ast.Module:
+    return _parse("".join(linecache.getlines(filename)))
+
+
+@lru_cache(maxsize=32)
+def _parse(source: str) -> ast.Module:
+    with suppress(SyntaxError):
+        return ast.parse(source)
+    return ast.Module([], [])
+
+
+def _functions_around(tree: ast.AST, line: int) -> list[Any]:
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    around = [node for node in functions if first_line(node) <= line <= (node.end_lineno or 0)]
+    return around[-1:]
+
+
+def first_line(function: ast.FunctionDef) -> int:
+    """The line that a function's code object gives as its first."""
+    return min([function.lineno, *(node.lineno for node in function.decorator_list)])
+
+
+def _children(tree: ast.AST) -> Iterator[tuple[ast.AST, Any]]:
+    return ((parent, node) for parent in ast.walk(tree) for node in ast.iter_child_nodes(parent))
+
+
+def _is_call_of(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and name in (
+        getattr(node.func, "attr", None),
+        getattr(node.func, "id", None),
+    )
+
+
+@lru_cache(maxsize=256)
+def _discards_call(code: CodeType, offset: int) -> bool:
+    steps = [step for step in dis.get_instructions(code) if step.offset <= offset][-2:]
+    names = [step.opname for step in steps]
+    return len(names) == 2 and names[0].startswith("CALL") and names[1] == "POP_TOP"
+
+
+@lru_cache(maxsize=256)
+def _misused_calls(tree: ast.Module, name: str) -> list[int]:
+    """The lines that call `name` and then treat the result as a plain value."""
+    lines = []
+    for parent, call in _children(tree):
+        if not _is_call_of(call, name):
+            continue
+        for function in _functions_around(tree, call.lineno):
+            family = list(_children(function))
+            uses = [parent]
+            match parent:
+                case ast.Assign(targets=[ast.Name(id=kept)]) | ast.AnnAssign(ast.Name(id=kept)):
+                    uses = [use for use, node in family if _reads(node, kept)]
+            yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for _, node in family)
+            if all(isinstance(use, (*_AS_VALUE, ast.Return) if yields else _AS_VALUE) for use in uses):
+                lines.append(call.lineno)
+    return lines
+
+
+def _reads(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)

@@ -1,0 +1,1 @@
+"""Turns a model's declarations into one trial's world."""

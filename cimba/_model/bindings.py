@@ -1,0 +1,150 @@
+"""Checks a class's callbacks against its fields and their own signatures."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cimba._arguments import whole_number
+from cimba._errors import suggestion
+from cimba._model.callbacks import Job, Role, is_struct, role_of
+from cimba._model.fields import WITH_CALLBACK, Kind, names_around, resolve
+from cimba._model.parts import Part
+from cimba._model.structs import Struct
+
+Callbacks = Mapping[str, tuple[Callable[..., Any], Role]]
+
+_FIELD_KINDS = {
+    Job.PROCESS: (Kind.PROCESSES, Kind.SPAWNABLE),
+    Job.EVENT: (Kind.EVENT,),
+    Job.PREDICATE: (Kind.PREDICATE,),
+    Job.COLLECT: (),
+}
+
+
+@dataclass(frozen=True)
+class Binding:
+    name: str
+    function: Callable[..., Any]
+    role: Role
+    field: str | None  # the attribute through which model code reaches it
+    spawnable: bool = False
+    takes_number: bool = False  # a process's copy index, or an event's data
+    struct: type[Struct] | None = None
+    takes_struct: bool = False
+
+
+def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
+    """The callbacks of a part's class in order of definition, then the `registered` ones."""
+    bindings = [
+        _bind(part, name, function, role)
+        for name, (function, role) in (_class_callbacks(part) | dict(registered)).items()
+    ]
+    bound: dict[str, str] = {}
+    for binding in bindings:
+        if binding.field and bound.setdefault(binding.field, binding.name) != binding.name:
+            raise part.error(binding.field, f"has two callbacks: {bound[binding.field]} and {binding.name}")
+    for name, kind in part.cls._kinds.items():
+        if kind in WITH_CALLBACK and name not in bound:
+            job = next(job.value for job, kinds in _FIELD_KINDS.items() if kind in kinds)
+            raise part.error(name, f"has no callback; bind one with @sim.{job}(field={name!r})")
+    return bindings
+
+
+def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
+    callbacks: dict[str, tuple[Callable[..., Any], Role]] = {}
+    for base in reversed(part.cls.__mro__):
+        for name, value in vars(base).items():
+            # An override keeps the role of the method that it replaces.
+            role = role_of(value) or (callbacks[name][1] if name in callbacks else None)
+            if role is not None and inspect.isfunction(value):
+                callbacks[name] = value, role
+            elif role_of(value):
+                raise part.error(name, "must be a plain method")
+            else:
+                callbacks.pop(name, None)
+    for name, (function, role) in callbacks.items():
+        if role.job is not Job.PROCESS:
+            _refuse_generator(part, name, function, role)
+    return {name: each for name, each in callbacks.items() if each[1].job is not Job.FUNCTION}
+
+
+def _refuse_generator(part: Part, name: str, function: Callable[..., Any], role: Role) -> None:
+    if inspect.isgeneratorfunction(inspect.unwrap(function)):
+        raise part.error(name, f"is marked @{role.job.value}, so it cannot wait: remove its `yield`")
+
+
+def _bind(part: Part, name: str, function: Callable[..., Any], role: Role) -> Binding:
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise part.error(name, "cannot be `async`; a process waits with `yield`")
+    field = _field_for(part, name, role)
+    extras = _extra_parameters(part, name, function)
+    if role.job is Job.PROCESS:
+        return _bind_process(part, name, function, role, field, extras)
+    _refuse_generator(part, name, function, role)
+    takes_data = role.job is Job.EVENT and bool(extras)
+    _refuse_required(part, name, extras[takes_data:])
+    return Binding(name, function, role, field, takes_number=takes_data)
+
+
+def _field_for(part: Part, name: str, role: Role) -> str | None:
+    kinds = _FIELD_KINDS[role.job]
+    field = role.field or name
+    if part.kind(field) in kinds:
+        return field
+    if part.kind(field) is not None:
+        kind = part.cls._kinds[field]
+        raise part.error(field, f"is a {kind and kind.value}, so it cannot be the @{role.job.value} {name}")
+    if role.field is not None:
+        known = [each for each, kind in part.cls._kinds.items() if kind in kinds]
+        raise part.error(name, f"names the field {field!r}, which is not declared{suggestion(field, known)}")
+    return name if role.spawnable or role.job in (Job.EVENT, Job.PREDICATE) else None
+
+
+def _extra_parameters(part: Part, name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The positional parameters after `self`, or after `self, env`."""
+    parameters = list(inspect.signature(function).parameters.values())
+    positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    _refuse_required(part, name, [each for each in parameters if each.kind == each.KEYWORD_ONLY])
+    leading = 1 if part.parent is None else 2
+    if len(positional) < leading and all(each.kind != each.VAR_POSITIONAL for each in parameters):
+        raise part.error(name, f"must take {'the model' if leading == 1 else '(self, env)'}")
+    return positional[leading:]
+
+
+def _refuse_required(part: Part, name: str, parameters: list[inspect.Parameter]) -> None:
+    for parameter in parameters:
+        if parameter.default is parameter.empty:
+            raise part.error(name, f"has a parameter, {parameter.name!r}, that nothing supplies")
+
+
+def _bind_process(
+    part: Part,
+    name: str,
+    function: Callable[..., Any],
+    role: Role,
+    field: str | None,
+    extras: list[inspect.Parameter],
+) -> Binding:
+    spawnable = role.spawnable or (field is not None and part.kind(field) is Kind.SPAWNABLE)
+    if spawnable and (role.copies != 1 or part.kind(field or "") is Kind.PROCESSES):
+        raise part.error(name, "is spawnable, so it has no copies and no Processes field")
+    try:
+        whole_number(role.priority, "priority", -(2**63))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise part.error(name, f"is declared wrongly: {error}") from None
+    if role.struct is not None and not is_struct(role.struct):
+        raise part.error(name, f"needs a subclass of sim.Struct, not {role.struct!r}")
+    annotated = resolve(role.last_annotation, names_around(function.__module__)) if extras else None
+    takes_struct = is_struct(annotated)
+    if takes_struct and role.struct and not issubclass(role.struct, annotated):
+        raise part.error(name, f"takes a {annotated.__name__}, but has struct={role.struct.__name__}")
+    rest = extras[:-1] if takes_struct else extras
+    # A parameter with a default is the copy index only if there are copies to tell apart.
+    takes_index = bool(rest) and not spawnable
+    takes_index = takes_index and (takes_struct or rest[0].default is rest[0].empty or role.copies != 1)
+    if takes_struct and rest[takes_index:]:
+        raise part.error(name, f"has a parameter, {rest[takes_index].name!r}, that nothing supplies")
+    _refuse_required(part, name, rest[takes_index:])
+    struct = role.struct or (annotated if takes_struct else None)
+    return Binding(name, function, role, field, spawnable, takes_index, struct, takes_struct)

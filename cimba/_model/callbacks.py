@@ -1,0 +1,117 @@
+"""The decorators that make a function a process, an event, a predicate or a collector."""
+
+import enum
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from cimba._errors import ModelError
+from cimba._events import Event
+from cimba._model.fields import names_around, resolve
+from cimba._model.structs import Struct
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Job(enum.Enum):
+    PROCESS = "process"
+    EVENT = "event"
+    PREDICATE = "predicate"
+    COLLECT = "collect"
+    FUNCTION = "function"
+
+
+@dataclass(frozen=True)
+class Role:
+    job: Job
+    field: str | None = None
+    copies: int | str = 1
+    priority: int = 0
+    spawnable: bool = False
+    struct: type[Struct] | None = None
+    last_annotation: Any = None  # kept as text if it names something that is defined later
+
+
+def role_of(function: object) -> Role | None:
+    return getattr(function, "__dict__", {}).get("_cimba_role")
+
+
+def _marker(function: Any, job: Job, **options: Any) -> Any:
+    def mark(function: F) -> F:
+        if not inspect.isfunction(function):
+            raise ModelError(f"@{job.value} takes a function, not {function!r}")
+        annotation = _last_annotation(function) if job is Job.PROCESS else None
+        vars(function)["_cimba_role"] = Role(job, last_annotation=annotation, **options)
+        return function
+
+    return mark if function is None else mark(function)
+
+
+def _last_annotation(function: Callable[..., Any]) -> Any:
+    parameters = list(inspect.signature(function).parameters.values())
+    if len(parameters) < 2:
+        return None
+    annotation = parameters[-1].annotation
+    resolved = resolve(annotation, names_around(function.__module__))
+    return resolved if is_struct(resolved) else annotation
+
+
+def is_struct(annotation: object) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Struct)
+
+
+@overload
+def process(function: F, /) -> F: ...
+@overload
+def process(
+    *,
+    copies: int | str = 1,
+    priority: int = 0,
+    spawnable: bool = False,
+    struct: type[Struct] | None = None,
+    field: str | None = None,
+) -> Callable[[F], F]: ...
+def process(
+    function: Any = None,
+    /,
+    *,
+    copies: int | str = 1,
+    priority: int = 0,
+    spawnable: bool = False,
+    struct: type[Struct] | None = None,
+    field: str | None = None,
+) -> Any:
+    """Start `copies` of this generator with each trial, or let `sim.spawn` start it."""
+    options = {"copies": copies, "priority": priority, "spawnable": spawnable, "struct": struct}
+    return _marker(function, Job.PROCESS, field=field, **options)
+
+
+@overload
+def event(function: Callable[..., object], /) -> Event: ...
+@overload
+def event(*, field: str | None = None) -> Callable[[F], F]: ...
+def event(function: Any = None, /, *, field: str | None = None) -> Any:
+    """Make this the callback of the Event `field`, or of an Event with its own name."""
+    return _marker(function, Job.EVENT, field=field)
+
+
+@overload
+def predicate(function: F, /) -> F: ...
+@overload
+def predicate(*, field: str | None = None) -> Callable[[F], F]: ...
+def predicate(function: Any = None, /, *, field: str | None = None) -> Any:
+    """Make this the test of the Predicate `field`, or of a Predicate with its own name."""
+    return _marker(function, Job.PREDICATE, field=field)
+
+
+def collect(function: F, /) -> F:
+    """Call this at the end of each trial, to set its outputs."""
+    marked: F = _marker(function, Job.COLLECT)
+    return marked
+
+
+def function(function: F, /) -> F:
+    """Mark an ordinary method that never waits."""
+    marked: F = _marker(function, Job.FUNCTION)
+    return marked

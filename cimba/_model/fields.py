@@ -1,0 +1,140 @@
+"""The kinds of field that a model declares, and reading them from a class's annotations."""
+
+import builtins
+import enum
+import inspect
+import sys
+import typing
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+from cimba._core import Process
+from cimba._entities import Condition, Queue
+from cimba._events import Event
+from cimba._model.traces import Trace
+from cimba._pools import Pool, Resource
+from cimba._stats import Dataset
+from cimba._stores import PQueue, Store
+
+
+class Kind(enum.Enum):
+    PARAM = "Param"
+    OUTPUT = "Output"
+    STATE = "State"
+    FLOAT_STATE = "FloatState"
+    TRACE = "Trace"
+    QUEUE = "Queue"
+    RESOURCE = "Resource"
+    POOL = "Pool"
+    STORE = "Store"
+    PQUEUES = "PQueues"
+    CONDITION = "Condition"
+    DATASET = "Dataset"
+    PROCESSES = "Processes"
+    SPAWNABLE = "Spawnable"
+    EVENT = "Event"
+    PREDICATE = "Predicate"
+    CONST = "Const"
+    REF = "Ref"
+    REFS = "Refs"
+
+
+ENTITY_TYPES: dict[Kind, Any] = {
+    Kind.QUEUE: Queue,
+    Kind.RESOURCE: Resource,
+    Kind.POOL: Pool,
+    Kind.STORE: Store,
+    Kind.PQUEUES: PQueue,
+    Kind.CONDITION: Condition,
+    Kind.DATASET: Dataset,
+}
+WITH_CAPACITY = {Kind.QUEUE, Kind.POOL, Kind.STORE}
+WITH_CALLBACK = {Kind.PROCESSES, Kind.SPAWNABLE, Kind.EVENT, Kind.PREDICATE}
+INITIAL_VALUES = {Kind.OUTPUT: float("nan"), Kind.STATE: 0, Kind.FLOAT_STATE: 0.0}
+_KINDS_BY_TYPE = {Event: Kind.EVENT, Trace: Kind.TRACE} | {
+    entity: kind for kind, entity in ENTITY_TYPES.items() if kind is not Kind.PQUEUES
+}
+
+T = TypeVar("T")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Value = typing_extensions.TypeVar("Value", default=float)
+else:
+    Value = T
+
+# Type checkers see the first argument, and we see the second.
+Param: TypeAlias = Annotated[Value, Kind.PARAM]
+Output: TypeAlias = Annotated[float, Kind.OUTPUT]
+State: TypeAlias = Annotated[int, Kind.STATE]
+FloatState: TypeAlias = Annotated[float, Kind.FLOAT_STATE]
+PQueues: TypeAlias = Annotated[Sequence[PQueue], Kind.PQUEUES]
+Processes: TypeAlias = Annotated[Sequence[Process], Kind.PROCESSES]
+Spawnable: TypeAlias = Annotated[Callable[..., Any], Kind.SPAWNABLE]
+Predicate: TypeAlias = Annotated[Callable[[], bool], Kind.PREDICATE]
+Const: TypeAlias = Annotated[T, Kind.CONST]
+Ref: TypeAlias = Annotated[T, Kind.REF]
+Refs: TypeAlias = Annotated[Sequence[T], Kind.REFS]
+
+
+def capacity(size: int | str) -> Any:
+    """An entity's capacity: a whole number, or the name of a parameter or constant."""
+    return size
+
+
+def count(number: int | str) -> Any:
+    """How many queues a PQueues has: a whole number, or the name of a parameter or constant."""
+    return number
+
+
+class Unresolved:
+    """Stands, in an annotation, for a name that is not defined yet."""
+
+    def __class_getitem__(cls, item: object) -> type:
+        return cls
+
+
+class _Names(ChainMap[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        return Unresolved
+
+
+def names_around(module: str) -> Mapping[str, Any]:
+    """The names visible to the code of `module` that is now defining a class or function."""
+    frames = []
+    frame: Any = sys._getframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") == module:
+            frames.append(frame)
+        frame = frame.f_back
+    scopes = [frame.f_locals for frame in frames if frame.f_code.co_flags & inspect.CO_OPTIMIZED]
+    loaded = getattr(sys.modules.get(module), "__dict__", {})
+    return _Names(*scopes, *(frame.f_globals for frame in frames), loaded, vars(builtins))
+
+
+def resolve(annotation: Any, names: Mapping[str, Any]) -> Any:
+    """Evaluate a postponed or quoted annotation."""
+    for _ in range(2):  # it may be both
+        if isinstance(annotation, str):
+            try:
+                annotation = eval(annotation, {}, names)
+            except AttributeError as error:
+                if error.obj is not Unresolved:
+                    raise
+                return Unresolved
+    return annotation
+
+
+def annotations_of(cls: type) -> dict[str, Any]:
+    """The class's own annotations. Call it as the class is defined, to see local names."""
+    annotations = inspect.get_annotations(cls)
+    names = names_around(cls.__module__) if annotations else {}
+    return {name: resolve(annotation, names) for name, annotation in annotations.items()}
+
+
+def kind_of(annotation: Any) -> Kind | None:
+    if typing.get_origin(annotation) is Annotated:
+        kinds = [mark for mark in annotation.__metadata__ if isinstance(mark, Kind)]
+        return kinds[0] if kinds else kind_of(annotation.__origin__)
+    return _KINDS_BY_TYPE.get(annotation) if isinstance(annotation, type) else None

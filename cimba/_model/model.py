@@ -1,0 +1,134 @@
+"""Model: the class that users subclass."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._arguments import finite_number, whole_number
+from cimba._errors import ModelError
+from cimba._experiment.design import Design
+from cimba._experiment.experiment import Experiment
+from cimba._model import callbacks
+from cimba._model.callbacks import F, Role, role_of
+from cimba._model.inputs import parameter_levels, trace_sources
+from cimba._model.plan import WINDOW_NAMES, Plan
+from cimba._model.simulation import Simulation, Window
+from cimba._model.templates import Template
+
+if TYPE_CHECKING:
+    from cimba._model.graph import ProcessDAG
+
+
+class Model(Template):
+    """A simulated world. Declare its fields as annotations, and its callbacks as methods."""
+
+    if TYPE_CHECKING:
+        start_time: float
+        warmup_s: float
+        duration_s: float
+        cooldown_s: float
+        seed: int
+        _cimba_name: str
+        _cimba_registered: dict[str, tuple[Callable[..., Any], Role]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        arguments = list(inspect.signature(Model.experiment).parameters)[1:-1]
+        for name in (*arguments, *WINDOW_NAMES, "experiment"):
+            is_overwritten = name in WINDOW_NAMES and name in vars(cls)
+            if cls._kinds.get(name) is not None or is_overwritten:
+                raise ModelError(
+                    f"{cls.__name__}.{name} cannot be a field: experiment() uses that name"
+                )
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        model = super().__new__(cls)
+        model._cimba_registered = {}
+        return model
+
+    def __init__(self, name: str | None = None, **values: Any):
+        super().__init__(**values)
+        if name is not None or not hasattr(self, "name"):
+            self.name = name or type(self).__name__
+
+    def experiment(
+        self,
+        *,
+        duration: float | None,
+        replications: int = 1,
+        warmup: float = 0.0,
+        cooldown: float = 0.0,
+        start_time: float = 0.0,
+        seed: int | None = None,
+        history_limit: int = 4_000_000,
+        **fields: Any,
+    ) -> Experiment:
+        """Plan `replications` trials at every combination of the parameters' values.
+
+        Statistics cover the `duration` after `warmup`. With `duration=None`, a trial runs until
+        nothing is left to happen. `history_limit` is the most raw rows that an entity keeps.
+        """
+        window = Window(
+            finite_number(start_time, "start_time"),
+            finite_number(warmup, "warmup", 0),
+            None if duration is None else finite_number(duration, "duration", 0),
+            finite_number(cooldown, "cooldown", 0),
+            whole_number(history_limit, "history_limit", 0),
+        )
+        if duration is None and cooldown:
+            raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
+        plan = Plan(self, self._cimba_registered)
+        design = Design(parameter_levels(plan, fields), replications, seed)
+        return Experiment(Simulation(plan, window, trace_sources(plan, fields, len(design))), design)
+
+    def trial_seeds(self, *, seed: int, replications: int = 1, **params: Any) -> NDArray[np.uint64]:
+        """The seed of each trial of the experiment that has these arguments."""
+        if seed is None:
+            raise TypeError("trial_seeds() needs the experiment's seed; exp.seed has a drawn one")
+        plan = Plan(self, self._cimba_registered)
+        return Design(parameter_levels(plan, params), replications, seed).seeds()
+
+    def process_dag(self) -> "ProcessDAG":
+        """The graph of which processes use which fields, read from their source."""
+        from cimba._model.graph_inference import infer_graph
+
+        return infer_graph(Plan(self, self._cimba_registered))
+
+    if not TYPE_CHECKING:  # a model's own methods may take these four names
+
+        def process(self, function=None, /, **options):
+            """As `sim.process`, for a function outside the class."""
+            return self._register(callbacks.process(**options), function)
+
+        def event(self, function=None, /, **options):
+            """As `sim.event`, for a function outside the class."""
+            return self._register(callbacks.event(**options), function)
+
+        def predicate(self, function=None, /, **options):
+            """As `sim.predicate`, for a function outside the class."""
+            return self._register(callbacks.predicate(**options), function)
+
+        def collect(self, function, /):
+            """As `sim.collect`, for a function outside the class."""
+            return self._register(callbacks.collect, function)
+
+    else:
+        process: Any
+        event: Any
+        predicate: Any
+        collect: Any
+
+    def _register(self, mark: Callable[[F], F], function: F | None) -> Any:
+        def register(function: F) -> F:
+            role = role_of(mark(function))
+            assert role is not None
+            name = function.__name__
+            if name == "<lambda>":
+                name = f"lambda_{len(self._cimba_registered)}"
+            self._cimba_registered[name] = function, role
+            return function
+
+        return register if function is None else register(function)

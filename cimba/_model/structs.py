@@ -1,0 +1,56 @@
+"""Struct: the fields that each process carries."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, get_origin
+
+from cimba._errors import ModelError
+from cimba._model.fields import annotations_of
+from cimba._processes import Layout, view_struct
+
+
+class _StructType(type):
+    def __new__(mcs, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> Any:
+        # With no __dict__, a misspelt field is an error. The slots are in the storage class.
+        return super().__new__(mcs, name, bases, {"__slots__": (), **body, "_layout": None})
+
+    if not TYPE_CHECKING:
+        __call__ = view_struct
+
+
+class Struct(metaclass=_StructType):
+    """Fields that belong to one process. They start at zero, or at their declared value.
+
+    `Visitor(handle)` is the Struct of that process.
+    """
+
+    _zeros: ClassVar[dict[str, Any]] = {}
+    _layout: ClassVar[Layout | None]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, process: SupportsIndex, /) -> None: ...
+
+    def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise ModelError(f"{cls.__name__} cannot have an __init__: set fields after spawn()")
+        cls._zeros = {
+            name: annotation() if annotation in (float, bool) else 0
+            for name, annotation in annotations_of(cls).items()
+            if ClassVar not in (annotation, get_origin(annotation))
+        }
+
+    def __repr__(self) -> str:
+        fields = (f"{name}={getattr(self, name)!r}" for name in vars(type(self))["__slots__"])
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+    @classmethod
+    def _make_layout(cls) -> Layout:
+        zeros = {}
+        for base in reversed(cls.__mro__):
+            zeros.update(vars(base).get("_zeros", {}))
+        initial = {name: getattr(cls, name, zero) for name, zero in zeros.items()}
+        for name, value in initial.items():
+            if value.__hash__ is None:
+                raise ModelError(f"all processes would share the default of {cls.__name__}.{name}")
+        body = {"__slots__": tuple(initial), "__module__": cls.__module__}
+        cls._layout = Layout(type(cls)(cls.__name__, (cls,), body), initial)
+        return cls._layout

@@ -1,0 +1,67 @@
+"""What users' models and components are until a trial runs: templates."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from cimba._errors import ModelError, suggestion
+from cimba._model.fields import ENTITY_TYPES, Kind, annotations_of, kind_of
+
+_CONSTRUCTOR_KINDS = {Kind.PARAM, Kind.CONST, Kind.REF, Kind.REFS, Kind.TRACE, None, *ENTITY_TYPES}
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    """A template's entity field. Assigned to another such field, it makes the two one entity."""
+
+    owner: "Template"
+    name: str
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_") or attribute in ("owner", "name"):
+            raise AttributeError(attribute)
+        raise AttributeError(
+            f"{type(self.owner).__name__}.{self.name} exists only inside a trial: use it through "
+            "the `self` or `env` of a process or callback"
+        )
+
+
+class Template:
+    """Each trial makes its own instance of the class, from this one's values."""
+
+    _own_annotations: ClassVar[dict[str, Any]]
+    _annotations: ClassVar[dict[str, Any]] = {}  # inherited ones included, as are the kinds
+    _kinds: ClassVar[dict[str, Kind | None]] = {}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._own_annotations = annotations_of(cls)
+        cls._annotations = {}
+        for base in reversed(cls.__mro__):
+            if base is not Template:
+                own = vars(base).get("_own_annotations")
+                cls._annotations.update(annotations_of(base) if own is None else own)
+        cls._kinds = {name: kind_of(annotation) for name, annotation in cls._annotations.items()}
+        for name, value in list(vars(cls).items()):
+            if isinstance(value, Template):
+                # It reads the same, but CPython can now specialise the trial's attribute.
+                setattr(cls, name, staticmethod(value))  # type: ignore[arg-type]
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        template = super().__new__(cls)
+        for name, kind in cls._kinds.items():
+            if kind in ENTITY_TYPES:
+                vars(template)[name] = Wire(template, name)
+        return template
+
+    def __init__(self, **values: Any):
+        for name, value in values.items():
+            if self._kinds.get(name, Kind.STATE) not in _CONSTRUCTOR_KINDS:
+                known = [each for each, kind in self._kinds.items() if kind in _CONSTRUCTOR_KINDS]
+                raise ModelError(
+                    f"{type(self).__name__}() does not take {name!r}{suggestion(name, known)}"
+                )
+            setattr(self, name, value)
+
+
+class Component(Template):
+    """A part of a model, with its own fields and callbacks, which take `(self, env)`."""

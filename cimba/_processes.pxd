@@ -1,0 +1,32 @@
+# The verbs that act on processes.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from cimba._core cimport Process, Trial
+
+
+@cython.final
+cdef class Layout:
+    # How to make a Struct: a subclass of the user's class, with a slot for each field.
+    cdef object storage
+    cdef tuple slots  # the slots' descriptors
+    cdef tuple initial  # and their values
+
+    cdef object blank(self)
+
+
+@cython.final
+cdef class Spawnable:
+    # A process that a model declares, bound to one trial's objects.
+    cdef readonly object function  # makes the body; it is given the Struct, if takes_record
+    cdef Layout layout  # of its Struct, or None
+    cdef bint takes_record
+    cdef int64_t priority
+    cdef str label
+
+    cdef Process start(self, Trial trial, int64_t priority)
+
+
+cdef int rerank(Trial trial, Process process, int64_t priority) except -1
+cdef object record_of(type record_type, Process process)

@@ -1,0 +1,246 @@
+"""The verbs that start, delay, wake and end processes."""
+
+cimport cython
+from cpython.number cimport PyIndex_Check
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+
+from cimba._arguments cimport as_integer, as_span, as_timeout
+from cimba._core cimport (
+    CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCESS,
+    SUSPEND, TIMEOUT, WAIT_PROCESS, WAITING, Facility, Gate, active, begin_hold, begin_wait,
+    check_caller, done, running,
+)
+from cimba._cpython cimport PyGen_CheckExact, new_object, set_through
+from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
+
+from collections.abc import Generator
+from types import MemberDescriptorType
+
+from cimba._errors import SimulationError
+
+# The C constants have these names too, so they cannot be assigned to directly.
+globals().update(
+    SUCCESS=<int>SUCCESS, PREEMPTED=<int>PREEMPTED, INTERRUPTED=<int>INTERRUPTED,
+    STOPPED=<int>STOPPED, CANCELLED=<int>CANCELLED, TIMEOUT=<int>TIMEOUT,
+)
+
+
+def now():
+    """The simulated time."""
+    return active().now
+
+
+def current():
+    """The handle of the running process; 0 in an event callback, predicate or collector."""
+    process = active().current
+    return 0 if process is None else process
+
+
+def hold(delay):
+    """Wait for `delay`. Gives SUCCESS, or the signal that cut the wait short."""
+    begin_hold(running, as_span(delay, "delay"))
+    return WAITING
+
+
+def suspend():
+    """Wait for a timer, resume, interrupt or preemption, and give its signal."""
+    check_caller(running)
+    begin_wait(running, SUSPEND)
+    return WAITING
+
+
+def resume(process, signal=SUCCESS):
+    """End the wait of `process` with `signal`. Its timers stay armed."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    trial.notify(target, RESUME, as_integer(signal, "signal"), target.priority)
+
+
+def interrupt(process, signal=INTERRUPTED, priority=0):
+    """End the wait of `process` with `signal`, and cancel its timers."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    trial.notify(target, INTERRUPT, as_integer(signal, "signal"), as_integer(priority, "priority"))
+
+
+def stop(process, value=0):
+    """End `process` now, running its `finally` blocks. Gives STOPPED if it had ended already."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    check_caller(trial)
+    return done(trial, trial.stop(target))
+
+
+def despawn(process):
+    """Stop `process`, and free its Struct."""
+    cdef Trial trial = active()
+    cdef Process target = trial.find_process(process)
+    check_caller(trial)
+    try:
+        trial.stop(target)
+    finally:
+        target.record = None
+        if trial.numbered:
+            trial.numbered.pop(target.number, None)
+
+
+def wait_process(process, *, timeout=None):
+    """Wait for `process` to end. Gives SUCCESS, or STOPPED if it is stopped meanwhile."""
+    cdef Trial trial = active()
+    cdef double patience = as_timeout(timeout)
+    cdef Process target = trial.find_process(process)
+    check_caller(trial)
+    if target.life == FINISHED:
+        return done(trial, SUCCESS)
+    if patience == 0:
+        return done(trial, TIMEOUT)
+    if target is trial.current:
+        raise SimulationError("a process cannot wait for itself to end")
+    if target.joiners is None:
+        target.joiners = Gate.__new__(Gate)
+        target.joiners.trial = trial
+    trial.enqueue(target.joiners, &target.joiners.line, WAIT_PROCESS, patience)
+    return WAITING
+
+
+def status(process):
+    """0 if `process` has not started, 1 if it is live, 2 if it has finished."""
+    life = active().find_process(process).life
+    return 0 if life == NEW else 2 if life == FINISHED else 1
+
+
+def priority(process):
+    """The priority of `process`."""
+    return active().find_process(process).priority
+
+
+def set_priority(process, priority):
+    """Change the priority of `process`, with that of its hold, timers, place and holdings."""
+    cdef Trial trial = active()
+    rerank(trial, trial.find_process(process), as_integer(priority, "priority"))
+
+
+cdef inline int move(Heap* heap, Node* node, int64_t priority) except -1:
+    return 0 if node.position == DETACHED else heap_move(heap, node, node.time, priority)
+
+
+cdef int rerank(Trial trial, Process process, int64_t priority) except -1:
+    if trial.searching:
+        trial.refuse_call()
+    if priority == process.priority:
+        return 0
+    process.priority = priority
+    if process.wake.kind != START:
+        move(&trial.calendar, &process.wake, priority)
+    cdef Entry* entry = process.timers
+    while entry != NULL:
+        move(&trial.calendar, &entry.node, priority)
+        entry = entry.next
+    request = process.request
+    if request is not None and request.line != NULL:
+        move(&trial.calendar, &request.deadline, priority)
+        move(&request.line.waiting, &request.place, priority)
+    entry = process.holdings
+    while entry != NULL:
+        (<Facility>entry.payload).rerank_holding(entry)
+        entry = entry.next
+    if request is not None and request.line != NULL:
+        facility = request.facility
+        facility.serve()
+    return 0
+
+
+@cython.final
+cdef class Layout:
+    """How to make the Struct of a process."""
+
+    def __cinit__(self, storage, dict initial not None):
+        object.__new__(storage)  # refuses a class that new_object could not make
+        self.storage = storage
+        self.slots = tuple([vars(storage)[name] for name in initial])
+        self.initial = tuple(initial.values())
+        if not all([type(slot) is MemberDescriptorType for slot in self.slots]):
+            raise TypeError("every field needs a slot")
+
+    def __reduce__(self):
+        return type(None), ()  # a class that is pickled by value makes its layout anew
+
+    cdef object blank(self):
+        record = new_object(self.storage)
+        cdef Py_ssize_t i
+        for i in range(len(self.slots)):
+            set_through(self.slots[i], record, self.initial[i])
+        return record
+
+
+cdef Layout layout_of(object record_type):
+    return record_type._layout or record_type._make_layout()
+
+
+@cython.final
+cdef class Spawnable:
+    """A declared process, which `sim.spawn` can start any number of times."""
+
+    def __cinit__(self, function, str label, int64_t priority, record_type, bint takes_record):
+        self.function = function
+        self.label = label
+        self.priority = priority
+        self.layout = None if record_type is None else layout_of(record_type)
+        self.takes_record = takes_record
+
+    def __repr__(self):
+        return f"<Spawnable {self.label}>"
+
+    cdef Process start(self, Trial trial, int64_t priority):
+        record = None if self.layout is None else self.layout.blank()
+        body = self.function(record) if self.takes_record else self.function()
+        cdef Process process = trial.add_process(body, priority)
+        process.label = self.label
+        process.record = record
+        return process
+
+
+def spawn(process, env=None, priority=None):
+    """Start a process once the caller waits, and return its handle.
+
+    The forms are `spawn(generator, priority=0)` and `spawn(spawnable, env, priority=0)`.
+    """
+    cdef Trial trial = active()
+    if env is not None and priority is None and PyIndex_Check(env):
+        priority = env
+    elif isinstance(env, float):
+        raise TypeError(f"priority must be an integer, not {env!r}")
+    cdef int64_t rank = 0 if priority is None else as_integer(priority, "priority")
+    if type(process) is Spawnable:
+        rank = (<Spawnable>process).priority if priority is None else rank
+        return (<Spawnable>process).start(trial, rank)
+    if not (PyGen_CheckExact(process) or isinstance(process, Generator)):
+        raise TypeError(
+            f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
+            "that yields, as in spawn(self.customer()), or declare it with spawnable=True"
+        )
+    return trial.add_process(process, rank)
+
+
+cdef object record_of(type record_type, Process process):
+    if process.record is None:
+        if process.life == FINISHED:
+            raise SimulationError(
+                f"stale handle: the process has finished, and has no {record_type.__name__} "
+                "(despawn frees it)"
+            )
+        process.record = layout_of(record_type).blank()
+    elif not PyObject_TypeCheck(process.record, <PyTypeObject*>record_type):
+        raise TypeError(
+            f"process {process.name} has a {type(process.record).__name__}, "
+            f"not a {record_type.__name__}"
+        )
+    return process.record
+
+
+@cython.binding(True)
+def view_struct(record_type, process, /):
+    """The Struct of `process`. A live process that has none is given one."""
+    if not isinstance(record_type, type):
+        raise TypeError(f"{record_type!r} is not a Struct class")
+    return record_of(<type>record_type, active().find_process(process))

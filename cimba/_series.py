@@ -1,0 +1,46 @@
+"""Statistics of plain arrays: weighted moments and autocorrelation."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._arguments import whole_number
+
+Floats = NDArray[np.float64]
+
+
+def central_moment(values: Floats, weights: Floats, order: int) -> float:
+    if len(values) == 0:
+        return math.nan
+    shifted = values - values[0]  # so that constant values give exactly zero
+    deviations = shifted - np.average(shifted, weights=weights)
+    return float(np.average(deviations**order, weights=weights))
+
+
+def acf(values: Floats, lags: int) -> Floats:
+    """Return the autocorrelations at lags 0 to `lags`: zero for constant data, NaN for none."""
+    correlations = np.zeros(whole_number(lags, "lags", 0) + 1)
+    count = len(values)
+    if count == 0:
+        return correlations + math.nan
+    if values.min() < values.max():
+        deviations = values - values.mean()
+        for lag in range(min(len(correlations), count)):
+            # Not a dot product: BLAS rounds differently with the number of threads.
+            correlations[lag] = (deviations[: count - lag] * deviations[lag:]).sum()
+        correlations /= correlations[0]
+    return correlations
+
+
+def pacf(values: Floats, lags: int) -> Floats:
+    """Return the partial autocorrelations at lags 0 to `lags`, by Durbin-Levinson."""
+    correlations = acf(values, lags)
+    partial = correlations.copy()
+    coefficients = np.empty(0)
+    for lag in range(1, len(correlations)):
+        earlier = correlations[1:lag]
+        unexplained = 1 - coefficients @ earlier
+        partial[lag] = (correlations[lag] - coefficients @ earlier[::-1]) / unexplained
+        coefficients = np.append(coefficients - partial[lag] * coefficients[::-1], partial[lag])
+    return partial

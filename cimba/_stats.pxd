@@ -1,0 +1,94 @@
+# Samples and time-weighted histories. Both follow their trial's Window by looking at it when
+# they are used, so a trial keeps no list of them and an unused one costs nothing.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+
+cdef class Window:
+    # The clock and the measuring period: it opens once, then closes once.
+    cdef readonly double now
+    cdef double opened_at  # infinity until then
+    cdef double closed_at  # likewise
+    cdef bint is_open
+    cdef bint warmed_up  # samples from before this was set are discarded
+    cdef Py_ssize_t row_limit
+    cdef readonly list captured  # the recorders on which capture() was called
+
+
+cdef class Recorder:
+    cdef Window window  # never None
+    cdef readonly str name
+    cdef public object key  # where an experiment files a capture; None if made by hand
+
+    cdef int request_capture(self) except -1
+
+
+@cython.final
+cdef class Dataset(Recorder):
+    cdef double* samples  # owned; no sample is NaN
+    cdef Py_ssize_t size, allocated
+    cdef bint warmed_up  # the window's flag when the samples were last touched
+    # Queries fold in the samples that are new, so polling a statistic is not quadratic.
+    cdef Py_ssize_t summed, squared
+    cdef double total, total_error, low, high, centre, squares
+
+    cdef int append(self, double sample) except -1
+    cdef void discard_warmup(self) noexcept
+    cdef void sum_up(self) noexcept
+
+
+cdef struct Row:
+    double time
+    double level
+
+
+@cython.final
+cdef class History(Recorder):
+    # An entity's level, which is never negative. Everything below `level` describes the
+    # window from its opening up to `since`, and is meaningless until `changes` is positive.
+    cdef int64_t level
+    cdef double created_at
+    cdef double since  # when the level last changed
+    cdef double area  # the integral of the level
+    cdef int64_t low, high
+    cdef Py_ssize_t changes  # rows so far, without the closing one
+    cdef Py_ssize_t lasting  # rows that have ended and had a positive duration
+    cdef double* time_at  # owned; indexed by level, below `levels`
+    cdef int64_t levels
+    cdef dict time_at_sparse  # levels too far above the others for time_at
+    cdef Row* rows  # owned; all `changes` rows, or NULL once they pass the limit
+    cdef Py_ssize_t allocated
+
+    cdef bint begin(self) except -1
+    cdef double end(self) noexcept
+    cdef int add_time(self, double duration) except -1
+    cdef int add_row(self, int64_t level) except -1
+    cdef double average(self) except? -1
+
+
+cdef History new_history(Window window, str name)
+
+
+cdef inline int set_level(History history, int64_t level) except -1:
+    # `level` differs from the current one.
+    cdef double now, duration
+    if history.window.is_open:
+        now = history.window.now
+        if history.changes < history.allocated:
+            history.rows[history.changes] = Row(now, level)
+        elif history.allocated >= 0:
+            history.add_row(level)
+        history.changes += 1
+        duration = now - history.since
+        history.since = now
+        history.area += history.level * duration
+        history.lasting += duration > 0
+        if history.level < history.levels:
+            history.time_at[history.level] += duration
+        else:
+            history.add_time(duration)
+        history.low = min(history.low, level)
+        history.high = max(history.high, level)
+    history.level = level
+    return 0

@@ -1,0 +1,350 @@
+"""Datasets of samples, and time-weighted histories of entities' levels."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.string cimport memcpy, memset
+
+from cimba._arguments cimport as_real
+
+import numpy as np
+
+from cimba import _reports, _series
+from cimba._errors import SimulationError
+
+
+cdef class Window:
+    def __cinit__(self):
+        self.opened_at = self.closed_at = INFINITY
+        self.captured = []
+
+
+cdef Window TIMELESS = Window()
+
+
+cdef void* resized(void* memory, size_t size) except NULL:
+    memory = PyMem_Realloc(memory, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef double as_fraction(object q) except -1:
+    cdef double fraction = as_real(q, "q")
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"q must be between 0 and 1, not {q!r}")
+    return fraction
+
+
+cdef class Recorder:
+    """What datasets and histories have in common."""
+
+    def __cinit__(self):
+        self.window = TIMELESS
+        self.name = "dataset"
+
+    cdef int request_capture(self) except -1:
+        if self.key is None:
+            raise SimulationError("only a field of the model can be captured")
+        self.window.captured.append(self)
+        return 0
+
+    def median(self):
+        return self.quantile(0.5)
+
+    def stddev(self):
+        """The same as `std()`."""
+        return self.std()
+
+    def acf(self, lags=20):
+        """The autocorrelation of the values at lags 0 to `lags`."""
+        return _series.acf(self.values(), lags)
+
+    def pacf(self, lags=20):
+        """The partial autocorrelation of the values at lags 0 to `lags`."""
+        return _series.pacf(self.values(), lags)
+
+    def print(self):
+        """Print the samples, or a history's rows."""
+        _reports.show(_reports.listing(self))
+
+    def fivenum(self):
+        """Print the minimum, the quartiles and the maximum."""
+        _reports.show(_reports.fivenum(self))
+
+    def histogram(self, bins=20, low=0, high=0):
+        """Print a histogram. If `low` equals `high`, it spans the data."""
+        _reports.show(_reports.histogram(self, bins, low, high))
+
+    def correlogram(self, lags=20):
+        _reports.show(_reports.correlogram(self, lags, _series.acf))
+
+    def pacf_correlogram(self, lags=20):
+        _reports.show(_reports.correlogram(self, lags, _series.pacf))
+
+    def print_file(self, path, append=1):
+        _reports.save(path, append, _reports.listing(self))
+
+    def fivenum_file(self, path, append=1):
+        _reports.save(path, append, _reports.fivenum(self))
+
+    def histogram_file(self, path, append=1, bins=20, low=0, high=0):
+        _reports.save(path, append, _reports.histogram(self, bins, low, high))
+
+    def correlogram_file(self, path, append=1, lags=20):
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.acf))
+
+    def pacf_correlogram_file(self, path, append=1, lags=20):
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf))
+
+
+@cython.final
+cdef class Dataset(Recorder):
+    """Samples, such as each customer's wait. Statistics of no samples are NaN."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.samples)
+
+    @staticmethod
+    def _measuring(Window window not None, str name):
+        """A dataset that drops the samples of `window`'s warm-up."""
+        cdef Dataset dataset = Dataset.__new__(Dataset)
+        dataset.window = window
+        dataset.name = name
+        return dataset
+
+    cdef inline void discard_warmup(self) noexcept:
+        if self.warmed_up != self.window.warmed_up:
+            self.warmed_up = self.window.warmed_up
+            self.size = self.summed = self.squared = 0
+
+    cdef inline int append(self, double sample) except -1:
+        if sample != sample:
+            raise ValueError(f"a sample for {self.name} is NaN")
+        self.discard_warmup()
+        if self.size == self.allocated:
+            self.samples = <double*>resized(self.samples, (2 * self.size + 16) * sizeof(double))
+            self.allocated = 2 * self.size + 16
+        self.samples[self.size] = sample
+        self.size += 1
+        return 0
+
+    cdef void sum_up(self) noexcept:
+        self.discard_warmup()
+        if self.summed == 0:
+            self.total = self.total_error = 0
+            self.low, self.high = INFINITY, -INFINITY
+        cdef double total = self.total, error = self.total_error, low = self.low, high = self.high
+        cdef double sample, grown, absorbed
+        for sample in self.samples[self.summed : self.size]:
+            grown = total + sample  # Knuth's two-sum keeps what this rounds away
+            absorbed = grown - total
+            error += (total - (grown - absorbed)) + (sample - absorbed)
+            total = grown
+            low, high = min(low, sample), max(high, sample)
+        self.total, self.total_error, self.low, self.high = total, error, low, high
+        self.summed = self.size
+
+    def add(self, value):
+        """Record one sample."""
+        self.append(as_real(value, "a sample"))
+
+    def count(self):
+        self.discard_warmup()
+        return self.size
+
+    def mean(self):
+        self.sum_up()
+        if self.size == 0:
+            return NAN
+        return (self.total + self.total_error if isfinite(self.total) else self.total) / self.size
+
+    def min(self):
+        self.sum_up()
+        return self.low if self.size else NAN
+
+    def max(self):
+        self.sum_up()
+        return self.high if self.size else NAN
+
+    def std(self):
+        """The standard deviation, with divisor n - 1; 0 for one sample."""
+        self.discard_warmup()
+        if self.size < 2:
+            return 0.0 if self.size else NAN
+        if self.squared == 0:
+            self.centre = self.squares = 0
+        cdef double sample, step
+        for sample in self.samples[self.squared : self.size]:  # Welford's method
+            sample -= self.samples[0]
+            self.squared += 1
+            step = sample - self.centre
+            self.centre += step / self.squared
+            self.squares += step * (sample - self.centre)
+        return sqrt(fabs(self.squares) / (self.size - 1))
+
+    def quantile(self, q):
+        """The quantile at `q`, interpolated as by `numpy.quantile`."""
+        fraction = as_fraction(q)
+        values = self.values()
+        return float(np.quantile(values, fraction, overwrite_input=True)) if self.size else NAN
+
+    def values(self):
+        """A copy of the samples, in the order that they were added."""
+        self.discard_warmup()
+        return copied(self.samples, self.size)
+
+    def table(self):
+        """The samples, as an array with one column."""
+        return self.values().reshape(-1, 1)
+
+    def distribution(self):
+        """The distinct samples, ascending, and how often each occurs."""
+        return np.unique(self.values(), return_counts=True)
+
+    def capture(self):
+        """Keep the samples for `exp.dataset(name)`."""
+        self.request_capture()
+
+
+cdef object copied(double* numbers, Py_ssize_t count):
+    array = np.empty(count)
+    cdef double[::1] view = array
+    if count:
+        memcpy(&view[0], numbers, count * sizeof(double))
+    return array
+
+
+cdef History new_history(Window window, str name):
+    cdef History history = History.__new__(History)
+    history.window = window
+    history.name = name
+    history.created_at = window.now
+    return history
+
+
+@cython.final
+cdef class History(Recorder):
+    """An entity's level through the measuring window, as rows of (time, value, duration)."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.time_at)
+        PyMem_Free(self.rows)
+
+    cdef bint begin(self) except -1:
+        # Makes the opening row if it is due. Returns whether the history has rows.
+        cdef double start = max(self.window.opened_at, self.created_at)
+        if self.changes == 0 and start <= self.end():
+            self.rows = <Row*>resized(NULL, 16 * sizeof(Row))
+            self.allocated = min(16, self.window.row_limit)
+            self.rows[0] = Row(start, self.level)
+            self.created_at = self.since = start
+            self.low = self.high = self.level
+            self.changes = 1
+        return self.changes > 0
+
+    cdef double end(self) noexcept:
+        return min(self.window.now, self.window.closed_at)
+
+    cdef int add_row(self, int64_t level) except -1:
+        self.begin()
+        if self.changes >= self.window.row_limit:
+            PyMem_Free(self.rows)
+            self.rows, self.allocated = NULL, -1
+            return 0
+        cdef Py_ssize_t wanted = min(4 * self.changes, self.window.row_limit)
+        if self.changes == self.allocated:
+            self.rows = <Row*>resized(self.rows, wanted * sizeof(Row))
+            self.allocated = wanted
+        self.rows[self.changes] = Row(self.window.now, level)
+        return 0
+
+    cdef int add_time(self, double duration) except -1:
+        # The array follows a level that climbs gradually, but not one that leaps.
+        cdef int64_t levels = max(2 * self.levels, 32)
+        while levels <= self.level and levels < 4096:
+            levels *= 2
+        if self.level < levels <= max(4096, 4 * self.changes):
+            self.time_at = <double*>resized(self.time_at, levels * sizeof(double))
+            memset(self.time_at + self.levels, 0, (levels - self.levels) * sizeof(double))
+            self.levels = levels
+            self.time_at[self.level] = duration
+        elif duration > 0:
+            if self.time_at_sparse is None:
+                self.time_at_sparse = {}
+            self.time_at_sparse[self.level] = self.time_at_sparse.get(self.level, 0.0) + duration
+        return 0
+
+    cdef double average(self) except? -1:
+        if not self.begin() or self.end() == self.created_at:
+            return NAN
+        return (self.area + self.level * (self.end() - self.since)) / (self.end() - self.created_at)
+
+    def count(self):
+        """The number of rows: one at the window's opening, one per change, one at its close."""
+        return self.changes + (not self.window.is_open) if self.begin() else 0
+
+    def mean(self):
+        """The mean, weighted by duration."""
+        return self.average()
+
+    def min(self):
+        return <double>self.low if self.begin() else NAN
+
+    def max(self):
+        return <double>self.high if self.begin() else NAN
+
+    def std(self):
+        """The population standard deviation, weighted by duration."""
+        return sqrt(_series.central_moment(*self.distribution(), 2))
+
+    def quantile(self, q):
+        """The smallest value whose cumulative duration reaches the fraction `q`."""
+        fraction = as_fraction(q)
+        values, durations = self.distribution()
+        if len(values) == 0:
+            return NAN
+        if fraction == 0:
+            return self.min()
+        cumulative = durations.cumsum()
+        return float(values[cumulative.searchsorted(fraction * cumulative.max())])
+
+    def distribution(self):
+        """The values that lasted any time, ascending, and the total time at each."""
+        if not self.begin():
+            return np.empty(0), np.empty(0)
+        sparse = self.time_at_sparse or {}
+        seen = np.concatenate([np.arange(self.levels), list(sparse), [self.level]])
+        spans = [copied(self.time_at, self.levels), list(sparse.values()), [self.end() - self.since]]
+        values, group = np.unique(seen, return_inverse=True)
+        durations = np.bincount(group, np.concatenate(spans))
+        return values[durations > 0], durations[durations > 0]
+
+    def _lasting_rows(self):
+        return self.lasting + (self.end() > self.since) if self.begin() else 0
+
+    def _require_rows(self):
+        if self.count() > self.window.row_limit:
+            raise SimulationError(
+                f"the history of {self.name} has {self.count():,} rows, and only "
+                f"{self.window.row_limit:,} are kept; raise it with experiment(history_limit=...)"
+            )
+
+    def table(self):
+        """The rows, as an array with the columns time, value and duration."""
+        self._require_rows()
+        table = np.empty((self.count(), 3))
+        if self.changes:
+            table[: self.changes, :2] = copied(<double*>self.rows, 2 * self.changes).reshape(-1, 2)
+            table[self.changes :, :2] = self.end(), self.level
+            table[:, 2] = np.diff(table[:, 0], append=self.end())
+        return table
+
+    def values(self):
+        """The value in each row."""
+        return self.table()[:, 1]
+
+    def capture(self):
+        """Keep the rows for `exp.history(name)`."""
+        self._require_rows()
+        self.request_capture()

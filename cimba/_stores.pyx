@@ -1,0 +1,376 @@
+"""Store and PQueue: objects that wait to be taken, first come or by priority."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+from libc.stdint cimport INT64_MAX
+from libc.string cimport memcpy
+
+from cimba._arguments cimport as_integer, as_real, as_timeout
+from cimba._core cimport (
+    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, Process, call_next,
+    check_caller, check_running, done, head_of, outcome, outranks_line,
+)
+from cimba._heap cimport (
+    Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
+    heap_remove, heap_sorted, heap_top, keep, precedes, table_claim, table_find, table_release,
+)
+from cimba._stats cimport set_level
+
+from cimba._errors import SimulationError
+
+cdef enum:
+    ABSENT = -1
+    FIRST = 0
+    SHORT_QUEUE = 200  # up to here, counting entries is quicker than keeping them ranked
+
+
+class Anything:
+    def __repr__(self):
+        return "..."
+
+
+cdef object ANYTHING = Anything()
+
+
+def is_equal(wanted, item):
+    return PyObject_RichCompareBool(item, wanted, Py_EQ)
+
+
+cdef inline object handed_over(Verb verb, object item):
+    return (SUCCESS, item) if verb == GET_ITEM else item
+
+
+cdef class Stock(Entity):
+    """What a Store and a PQueue have in common."""
+
+    def __dealloc__(self):
+        heap_free(&self.getters.waiting)
+        heap_free(&self.pickers.waiting)
+        heap_free(&self.putters.waiting)
+
+    cdef object remove(self, int64_t place):
+        raise NotImplementedError
+
+    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
+        # The place of the first match, or ABSENT. None but the `newest` items need be tried.
+        raise NotImplementedError
+
+    cdef bint matches(self, object item, object wanted, bint is_predicate) except -1:
+        if is_predicate:
+            return self.trial.test(wanted, (item,))
+        if type(item) is int and type(wanted) is int or type(item) is str and type(wanted) is str:
+            return item == wanted
+        return self.trial.test(is_equal, (wanted, item))  # __eq__ may be the user's code
+
+    cdef PyObject* first_picker(self, PyObject* rival) except? NULL:
+        # The first picker that has a match and is ahead of `rival`; else `rival`.
+        cdef Process process
+        cdef Request request
+        cdef int64_t untried
+        for process in heap_owners(&self.pickers.waiting):
+            request = process.request
+            if rival != NULL and precedes(&(<Process>rival).request.place, &request.place):
+                break
+            untried = self.arrivals - request.moved
+            if untried:
+                # A predicate may have changed its mind about the older items.
+                if self.search(request.item, request.flag, INT64_MAX if request.flag else untried) >= 0:
+                    return <PyObject*>process
+                request.moved = self.arrivals
+        return rival
+
+    cdef int serve(self) except -1:
+        cdef PyObject* getter = head_of(&self.getters) if self.record.level else NULL
+        cdef PyObject* taker = getter
+        if self.pickers.waiting.size:
+            if self.record.level:
+                taker = self.first_picker(getter)
+            call_next(self.trial, &self.pickers, NULL if taker == getter else taker)
+        call_next(self.trial, &self.getters, getter if taker == getter else NULL)
+        if self.putters.waiting.size:
+            putter = head_of(&self.putters) if self.record.level < self.limit else NULL
+            call_next(self.trial, &self.putters, putter)
+        return 0
+
+    cdef object take_turn(self, Process process):
+        cdef Request request = process.request
+        cdef int64_t place = FIRST
+        if request.line == &self.putters:
+            (<Store>self).append(request.item)
+            result = SUCCESS
+        else:
+            if request.line == &self.pickers:
+                place = self.search(request.item, request.flag, INT64_MAX)
+            result = WAITING if place == ABSENT else handed_over(process.verb, self.remove(place))
+        if place == ABSENT:
+            request.moved = self.arrivals
+        else:
+            self.trial.dequeue(request)
+        self.serve()
+        return result
+
+    cdef inline bint outranks_takers(self) noexcept:
+        # Pickers with no match hold nobody up.
+        cdef PyObject* picker = self.pickers.called
+        if picker != NULL:
+            priority = 0 if self.trial.current is None else self.trial.current.priority
+            return priority > (<Process>picker).priority
+        return outranks_line(self.trial, &self.getters)
+
+    cdef inline object fetch(self, Verb verb, object wanted, object where, double timeout):
+        check_caller(self.trial)
+        if wanted is ANYTHING and where is None:
+            if self.record.level and self.outranks_takers():
+                item = self.remove(FIRST)
+                if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
+                    self.serve()
+                return done(self.trial, handed_over(verb, item))
+            if timeout == 0:
+                return done(self.trial, outcome(verb, TIMEOUT, True))
+            self.trial.enqueue(self, &self.getters, verb, timeout)
+            if self.record.level:
+                self.serve()
+            return WAITING
+        return self.await_item(verb, wanted, where, timeout)
+
+    cdef object await_item(self, Verb verb, object wanted, object where, double timeout):
+        if where is not None:
+            if wanted is not ANYTHING or not callable(where):
+                raise TypeError("give either the item to wait for, or where= a function of an item")
+            wanted = where
+        cdef int64_t place = self.search(wanted, where is not None, INT64_MAX)
+        if place != ABSENT and self.outranks_takers():
+            item = self.remove(place)
+            self.serve()
+            return done(self.trial, handed_over(verb, item))
+        if timeout == 0:
+            return done(self.trial, outcome(verb, TIMEOUT, True))
+        cdef Request request = self.trial.enqueue(self, &self.pickers, verb, timeout)
+        request.item, request.flag = wanted, where is not None
+        if place == ABSENT:
+            request.moved = self.arrivals
+        else:
+            self.serve()
+        return WAITING
+
+    def length(self):
+        return self.record.level
+
+    def space(self):
+        return self.limit - self.record.level
+
+    def mean_length(self):
+        return self.record.average()
+
+
+@cython.final
+cdef class Store(Stock):
+    """Objects of any kind, first in, first out."""
+
+    def __cinit__(self, capacity=None, *, name=None):
+        self.items = []
+
+    cdef inline int append(self, object item) except -1:
+        self.items.append(item)
+        self.arrivals += 1
+        return set_level(self.record, self.record.level + 1)
+
+    cdef object remove(self, int64_t place):
+        item = self.items[self.start + place]
+        if place == FIRST:
+            self.items[self.start] = None
+            self.start += 1
+            if self.start > self.record.level + 1000:
+                del self.items[: self.start]
+                self.start = 0
+        else:
+            del self.items[self.start + place]
+        set_level(self.record, self.record.level - 1)
+        return item
+
+    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
+        cdef int64_t place
+        for place in range(max(0, self.record.level - newest), self.record.level):
+            item = self.items[self.start + place]
+            if self.matches(item, wanted, is_predicate):
+                return place
+        return ABSENT
+
+    cdef inline object deposit(self, object item, double timeout):
+        check_caller(self.trial)
+        if self.record.level < self.limit and outranks_line(self.trial, &self.putters):
+            self.append(item)
+            if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
+                self.serve()
+            return done(self.trial, SUCCESS)
+        if timeout == 0:
+            return done(self.trial, TIMEOUT)
+        self.trial.enqueue(self, &self.putters, PUT, timeout).item = item
+        return WAITING
+
+    def put(self, item, *, timeout=None):
+        """Add `item`, waiting for space. Gives a signal."""
+        return self.deposit(item, as_timeout(timeout))
+
+    def get(self, item=ANYTHING, *, where=None, timeout=None):
+        """Wait for the first item, or the first equal to `item` or passing `where`.
+
+        Gives (signal, item); the item is None unless the signal is SUCCESS.
+        """
+        return self.fetch(GET_ITEM, item, where, as_timeout(timeout))
+
+    def take(self, item=ANYTHING, *, where=None, timeout=None):
+        """As `get`, but gives the item alone: None if interrupted, TIMEOUT if timed out."""
+        return self.fetch(TAKE_ITEM, item, where, as_timeout(timeout))
+
+    def position(self, item):
+        """The place of the first item equal to `item`, from 1; 0 if there is none."""
+        check_running(self.trial)
+        return self.search(item, False, INT64_MAX) + 1
+
+
+@cython.final
+cdef class QueueEntry(Handle):
+    """The handle of an item in a PQueue."""
+
+
+cdef inline tuple key_of(Entry* entry):
+    return ~entry.node.priority, entry.node.rank
+
+
+@cython.final
+cdef class PQueue(Stock):
+    """Objects of any kind and any number: the highest priority first, then the oldest."""
+
+    def __cinit__(self, *, name=None):
+        pass
+
+    def __dealloc__(self):
+        heap_free(&self.entries)
+
+    cdef QueueEntry insert(self, object item, int64_t priority):
+        cdef QueueEntry handle = QueueEntry.__new__(QueueEntry)
+        check_caller(self.trial)
+        cdef Entry* entry = table_claim(&self.trial.table, STORED, item)
+        handle.trial, handle.number = self.trial, handle_of(entry, QUEUED_TAG)
+        entry.payload = keep(self)
+        entry.node.time = -<double>priority  # the same order, and it spares the tree a visit
+        entry.node.priority = priority
+        entry.node.rank = self.arrivals
+        self.arrivals += 1
+        heap_insert(&self.entries, &entry.node)
+        set_level(self.record, self.entries.size)
+        if self.ranking is not None:
+            self.ranking.add(key_of(entry))
+        self.serve()
+        return handle
+
+    cdef Entry* find(self, object entry) except? NULL:
+        # NULL if the entry has left.
+        check_running(self.trial)
+        cdef int64_t number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
+        cdef Entry* found = table_find(&self.trial.table, number)
+        if found != NULL and found.payload != <PyObject*>self:
+            raise SimulationError(f"the entry is in {(<PQueue>found.payload).name}, not {self.name}")
+        return found
+
+    cdef object extract(self, Entry* entry):
+        item = <object>entry.node.owner
+        if self.ranking is not None:
+            self.ranking.remove(key_of(entry))
+            self.ranking = self.ranking or None
+        heap_remove(&self.entries, &entry.node)
+        table_release(&self.trial.table, entry)
+        set_level(self.record, self.entries.size)
+        return item
+
+    cdef object remove(self, int64_t place):
+        if place == FIRST:
+            return self.extract(<Entry*>heap_top(&self.entries))
+        return self.extract(table_find(&self.trial.table, place))
+
+    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
+        cdef Node** nodes = heap_sorted(&self.entries)
+        cdef Node* node
+        try:
+            for node in nodes[: self.entries.size]:
+                if self.arrivals - <int64_t>node.rank <= newest:
+                    if self.matches(<object>node.owner, wanted, is_predicate):
+                        return handle_of(<Entry*>node, QUEUED_TAG)
+            return ABSENT
+        finally:
+            PyMem_Free(nodes)
+
+    def put(self, item, priority=0):
+        """Add `item`, which never waits. Returns the handle of its entry."""
+        return done(self.trial, self.insert(item, as_integer(priority, "priority")))
+
+    def get(self, item=ANYTHING, *, where=None, timeout=None):
+        """As `Store.get`."""
+        return self.fetch(GET_ITEM, item, where, as_timeout(timeout))
+
+    def take(self, item=ANYTHING, *, where=None, timeout=None):
+        """As `Store.take`."""
+        return self.fetch(TAKE_ITEM, item, where, as_timeout(timeout))
+
+    def cancel(self, entry):
+        """Remove an entry. Returns 1 if it was still there, else 0."""
+        check_caller(self.trial)
+        cdef Entry* found = self.find(entry)
+        if found != NULL:
+            _item = self.extract(found)  # freed only when the lines are served
+            self.serve()
+        return int(found != NULL)
+
+    def reprioritize(self, entry, priority):
+        """Change an entry's priority. Returns 1 if it was still there, else 0."""
+        cdef int64_t rank = as_integer(priority, "priority")
+        check_caller(self.trial)
+        cdef Entry* found = self.find(entry)
+        if found == NULL:
+            return 0
+        if self.ranking is not None:
+            self.ranking.remove(key_of(found))
+            self.ranking.add((~rank, found.node.rank))
+        heap_move(&self.entries, &found.node, -<double>rank, rank)
+        return 1
+
+    def position(self, entry):
+        """An entry's place in the queue, from 1; 0 once it has left."""
+        cdef Entry* found = self.find(entry)
+        if found == NULL:
+            return 0
+        if self.entries.size <= SHORT_QUEUE:
+            self.ranking = None if self.entries.size < SHORT_QUEUE // 2 else self.ranking
+            return heap_count_before(&self.entries, &found.node) + 1
+        if self.ranking is None:
+            self.ranking = ranked_keys(&self.entries)
+        return self.ranking.bisect_left(key_of(found)) + 1
+
+
+cdef object ranked_keys(Heap* entries):
+    from sortedcontainers import SortedList
+
+    cdef Node** nodes = heap_sorted(entries)
+    cdef Py_ssize_t i
+    try:
+        return SortedList([key_of(<Entry*>nodes[i]) for i in range(entries.size)])
+    finally:
+        PyMem_Free(nodes)
+
+
+def f2i(value):
+    """The int64 that has the same bits as a float."""
+    cdef double number = as_real(value, "value")
+    cdef int64_t bits = 0
+    memcpy(&bits, &number, sizeof(bits))
+    return bits
+
+
+def i2f(value):
+    """The float that has the same bits as an int64."""
+    cdef int64_t bits = as_integer(value, "value")
+    cdef double number = 0
+    memcpy(&number, &bits, sizeof(number))
+    return number

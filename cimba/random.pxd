@@ -1,0 +1,52 @@
+# Random streams. Each distribution is one method, which checks its own parameters.
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+from numpy.random cimport bitgen_t
+from numpy.random.c_distributions cimport binomial_t
+
+
+@cython.final
+cdef class Stream:
+    cdef object generator  # a NumPy bit generator, which owns the memory behind `bits`
+    cdef bitgen_t* bits  # never NULL
+    cdef binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
+    cdef uint64_t origin  # the last seed
+
+    cpdef double uniform(self, double min=*, double max=*) except? -1
+    cpdef double triangular(self, double min, double mode, double max) except? -1
+    cpdef double exponential(self, double mean=*) except -1
+    cpdef double erlang(self, k, double mean) except -1
+    cpdef double hypoexponential(self, means) except -1
+    cpdef double hyperexponential(self, means, probabilities) except -1
+    cpdef double normal(self, double mu=*, double sigma=*) except? -1
+    cpdef double lognormal(self, double m, double s) except -1
+    cpdef double gamma(self, double shape, double scale=*) except -1
+    cpdef double weibull(self, double shape, double scale) except -1
+    cpdef double beta(self, double a, double b, double min=*, double max=*) except? -1
+    cpdef double pert(self, double min, double mode, double max) except? -1
+    cpdef double pert_mod(self, double min, double mode, double max, double lambda_) except? -1
+    cpdef double logistic(self, double m, double s) except? -1
+    cpdef double cauchy(self, double mode, double scale) except? -1
+    cpdef double student_t(self, double v, double m=*, double s=*) except? -1
+    cpdef double pareto(self, double shape, double mode) except -1
+    cpdef double rayleigh(self, double s) except -1
+    cpdef double chi_squared(self, double k) except -1
+    cpdef double f_dist(self, double a, double b) except -1
+    cpdef bint bernoulli(self, double p) except -1
+    cpdef int64_t dice(self, min, max) except? -1
+    cpdef int64_t geometric(self, double p) except -1
+    cpdef int64_t negative_binomial(self, double m, double p) except -1
+    cpdef int64_t binomial(self, n, double p) except -1
+    cpdef int64_t poisson(self, double r) except -1
+    cpdef int64_t categorical(self, probabilities) except -1
+
+
+@cython.final
+cdef class AliasSampler:
+    # Column i gives i with probability keep[i], else alias[i]. Both have the same length, over 0.
+    cdef double[::1] keep
+    cdef int64_t[::1] alias
+
+
+cdef Stream main_stream  # one object for good: a trial reseeds it, and its runner restores it

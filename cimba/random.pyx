@@ -1,0 +1,359 @@
+"""Random draws. Inside a trial they come from its stream; outside, from a separate one."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.sequence cimport PySequence_Check
+from libc.math cimport INFINITY, fabs, fmax, fmin, isfinite, sqrt
+from numpy.random cimport c_distributions as c
+
+from cimba._arguments cimport as_amount, as_integer, as_real
+
+import operator
+import os
+
+import numpy as np
+from numpy.random import SFC64
+
+cdef double SUM_TOLERANCE = 0.0011  # three thirds, rounded to 0.333, pass
+cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw's spread
+
+
+cdef int refuse(str name, double value, str requirement) except -1:
+    raise ValueError(f"{name} must be {requirement}, not {value!r}")
+
+
+cdef inline int finite(str name, double value) except -1:
+    return 0 if isfinite(value) else refuse(name, value, "finite")
+
+
+cdef inline int positive(str name, double value) except -1:
+    return 0 if 0 < value < INFINITY else refuse(name, value, "positive and finite")
+
+
+cdef inline int not_negative(str name, double value) except -1:
+    return 0 if 0 <= value < INFINITY else refuse(name, value, "zero or more, and finite")
+
+
+cdef inline int probability(str name, double value) except -1:
+    return 0 if 0 <= value <= 1 else refuse(name, value, "between 0 and 1")
+
+
+cdef inline int bounds(double low, double high) except -1:
+    if not 0 <= high - low < INFINITY:
+        raise ValueError(f"min and max must be finite and in order, not {low!r} and {high!r}")
+    return 0
+
+
+cdef inline int peaked(double low, double mode, double high) except -1:
+    bounds(low, high)
+    return 0 if low <= mode <= high else refuse("mode", mode, f"between {low!r} and {high!r}")
+
+
+cdef tuple numbers_in(object sequence, str name):
+    if type(sequence) is tuple:
+        return sequence
+    if not PySequence_Check(sequence):  # a dict or a set would give its keys
+        raise TypeError(f"{name} must be a sequence of numbers, not {sequence!r}")
+    return tuple(sequence.tolist() if isinstance(sequence, np.ndarray) else sequence)
+
+
+cdef double total_probability(tuple probabilities) except -1:
+    cdef double weight, total = 0
+    for item in probabilities:
+        weight = as_real(item, "a probability")
+        not_negative("a probability", weight)
+        total += weight
+    if fabs(total - 1) > SUM_TOLERANCE:
+        refuse("the sum of the probabilities", total, "1")
+    return total
+
+
+cdef inline uint64_t mixed(uint64_t bits) noexcept:
+    bits = (bits ^ (bits >> 33)) * 0xFF51AFD7ED558CCDULL
+    bits = (bits ^ (bits >> 33)) * 0xC4CEB9FE1A85EC53ULL
+    return bits ^ (bits >> 33)
+
+
+cdef uint64_t as_seed(object value) except? 0:
+    seed = operator.index(value)
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {value!r}")
+    return seed
+
+
+def hwseed():
+    """A 64-bit seed from the operating system's entropy."""
+    return int.from_bytes(os.urandom(8))
+
+
+def fmix64(seed, nonce):
+    """A well-mixed 64-bit seed, made from `seed` and a counter."""
+    return mixed(as_seed(seed) + as_seed(nonce))
+
+
+@cython.final
+cdef class Stream:
+    """A sequence of random numbers, with a method for each distribution."""
+
+    def __cinit__(self):
+        self.generator = SFC64(0)
+        self.bits = <bitgen_t*>PyCapsule_GetPointer(self.generator.capsule, "BitGenerator")
+        self.seed()
+
+    def __reduce__(self):
+        if self is not main_stream:
+            raise TypeError("a stream belongs to one process, and cannot be pickled")
+        return _main_stream, ()
+
+    def _save(self):
+        return self.origin, self.generator.state
+
+    def _restore(self, saved):
+        self.origin, self.generator.state = saved
+
+    def seed(self, value=None):
+        """Restart the stream from `value`, or from entropy, and return the seed."""
+        self.origin = as_seed(hwseed() if value is None else value)
+        # Seeding through a SeedSequence would take a third of a small trial's time.
+        cdef uint64_t i, golden = 0x9E3779B97F4A7C15ULL
+        words = [mixed(self.origin + golden * i) for i in range(1, 4)] + [1]
+        self.generator.state = {
+            "bit_generator": "SFC64", "state": {"state": words}, "has_uint32": 0, "uinteger": 0
+        }
+        for i in range(12):
+            self.bits.next_uint64(self.bits.state)
+        return self.origin
+
+    def current_seed(self):
+        """The seed that the stream last started from."""
+        return self.origin
+
+    def random_u64(self):
+        """64 random bits."""
+        return self.bits.next_uint64(self.bits.state)
+
+    cpdef double uniform(self, double min=0.0, double max=1.0) except? -1:
+        bounds(min, max)
+        return min + (max - min) * self.bits.next_double(self.bits.state)
+
+    cpdef double triangular(self, double min, double mode, double max) except? -1:
+        peaked(min, mode, max)
+        cdef double u = self.bits.next_double(self.bits.state), width = max - min
+        if u * width < mode - min:
+            return min + width * sqrt(u * (mode - min) / width)
+        return fmax(min, max - width * sqrt((1 - u) * (max - mode) / width)) if width else min
+
+    cpdef double exponential(self, double mean=1.0) except -1:
+        """The parameter is the mean, not the rate."""
+        not_negative("mean", mean)
+        return mean * c.random_standard_exponential(self.bits)
+
+    cpdef double erlang(self, k, double mean) except -1:
+        """The sum of `k` exponential stages, each with the given mean."""
+        cdef int64_t stages = as_integer(k, "k")
+        positive("k", stages)
+        not_negative("mean", mean)
+        return mean * c.random_standard_gamma(self.bits, stages)
+
+    cpdef double hypoexponential(self, means) except -1:
+        """The sum of one exponential stage for each mean."""
+        cdef tuple stages = numbers_in(means, "means")
+        cdef double total = 0
+        if not stages:
+            raise ValueError("means must not be empty")
+        for mean in stages:
+            total += self.exponential(as_real(mean, "a mean"))
+        return total
+
+    cpdef double hyperexponential(self, means, probabilities) except -1:
+        """An exponential whose mean is picked with the given probabilities."""
+        cdef tuple choices = numbers_in(means, "means")
+        cdef tuple weights = numbers_in(probabilities, "probabilities")
+        if len(choices) != len(weights):
+            raise ValueError(f"there are {len(choices)} means but {len(weights)} probabilities")
+        for mean in choices:
+            not_negative("mean", as_real(mean, "a mean"))
+        return self.exponential(choices[self.categorical(weights)])
+
+    cpdef double normal(self, double mu=0.0, double sigma=1.0) except? -1:
+        finite("mu", mu)
+        not_negative("sigma", sigma)
+        return mu + sigma * c.random_standard_normal(self.bits)
+
+    cpdef double lognormal(self, double m, double s) except -1:
+        """`m` and `s` are the mean and standard deviation of the logarithm."""
+        finite("m", m)
+        not_negative("s", s)
+        return c.random_lognormal(self.bits, m, s)
+
+    cpdef double gamma(self, double shape, double scale=1.0) except -1:
+        positive("shape", shape)
+        not_negative("scale", scale)
+        return scale * c.random_standard_gamma(self.bits, shape)
+
+    cpdef double weibull(self, double shape, double scale) except -1:
+        positive("shape", shape)
+        not_negative("scale", scale)
+        return scale * c.random_weibull(self.bits, shape)
+
+    cpdef double beta(self, double a, double b, double min=0.0, double max=1.0) except? -1:
+        """A beta variate, rescaled to lie between `min` and `max`."""
+        positive("a", a)
+        positive("b", b)
+        bounds(min, max)
+        return fmin(max, min + (max - min) * c.random_beta(self.bits, a, b))
+
+    cpdef double pert(self, double min, double mode, double max) except? -1:
+        """The mean is (min + 4 * mode + max) / 6."""
+        return self.pert_mod(min, mode, max, 4.0)
+
+    cpdef double pert_mod(self, double min, double mode, double max, double lambda_) except? -1:
+        """The mean is (min + lambda_ * mode + max) / (lambda_ + 2)."""
+        peaked(min, mode, max)
+        not_negative("lambda_", lambda_)
+        cdef double peak = (mode - min) / (max - min) if max > min else 0.5
+        return self.beta(1 + lambda_ * peak, 1 + lambda_ * (1 - peak), min, max)
+
+    cpdef double logistic(self, double m, double s) except? -1:
+        """`m` is the location and `s` the scale."""
+        finite("m", m)
+        not_negative("s", s)
+        return c.random_logistic(self.bits, m, s)
+
+    cpdef double cauchy(self, double mode, double scale) except? -1:
+        finite("mode", mode)
+        not_negative("scale", scale)
+        return mode + scale * c.random_standard_cauchy(self.bits)
+
+    cpdef double student_t(self, double v, double m=0.0, double s=1.0) except? -1:
+        """`v` is the degrees of freedom, `m` the location and `s` the scale."""
+        positive("v", v)
+        finite("m", m)
+        not_negative("s", s)
+        return m + s * c.random_standard_t(self.bits, v)
+
+    cpdef double pareto(self, double shape, double mode) except -1:
+        """`mode` is the smallest value."""
+        positive("shape", shape)
+        positive("mode", mode)
+        return mode * (1 + c.random_pareto(self.bits, shape))
+
+    cpdef double rayleigh(self, double s) except -1:
+        """`s` is the scale; the mean is s * sqrt(pi / 2)."""
+        not_negative("s", s)
+        return c.random_rayleigh(self.bits, s)
+
+    cpdef double chi_squared(self, double k) except -1:
+        positive("k", k)
+        return c.random_chisquare(self.bits, k)
+
+    cpdef double f_dist(self, double a, double b) except -1:
+        """`a` and `b` are the degrees of freedom of the numerator and the denominator."""
+        positive("a", a)
+        positive("b", b)
+        return c.random_f(self.bits, a, b)
+
+    cpdef bint bernoulli(self, double p) except -1:
+        """True with probability `p`."""
+        probability("p", p)
+        return self.bits.next_double(self.bits.state) < p
+
+    cpdef int64_t dice(self, min, max) except? -1:
+        """A whole number from `min` to `max`, both included."""
+        cdef int64_t low = as_integer(min, "min"), high = as_integer(max, "max")
+        if low > high:
+            raise ValueError(f"min and max must be in order, not {low} and {high}")
+        cdef uint64_t span = <uint64_t>high - <uint64_t>low
+        return <int64_t>c.random_bounded_uint64(self.bits, <uint64_t>low, span, 0, False)
+
+    cpdef int64_t geometric(self, double p) except -1:
+        """The number of tries up to and including the first success."""
+        if not 1e-17 <= p <= 1:
+            refuse("p", p, "between 1e-17 and 1")
+        return max(1, c.random_geometric(self.bits, p))
+
+    cpdef int64_t negative_binomial(self, double m, double p) except -1:
+        """The number of failures before `m` successes."""
+        not_negative("m", m)
+        if not 0 < p <= 1:
+            refuse("p", p, "above 0 and at most 1")
+        cdef double rate = c.random_standard_gamma(self.bits, m) * (1 - p) / p
+        if rate > LARGEST_COUNT:
+            refuse("p", p, "large enough for the count to fit in 64 bits")
+        return c.random_poisson(self.bits, rate)
+
+    cpdef int64_t binomial(self, n, double p) except -1:
+        cdef int64_t tries = as_amount(n, "n")
+        probability("p", p)
+        return c.random_binomial(self.bits, p, tries, &self.binomial_setup)
+
+    cpdef int64_t poisson(self, double r) except -1:
+        if not 0 <= r <= LARGEST_COUNT:
+            refuse("r", r, "between 0 and 9e18")
+        return c.random_poisson(self.bits, r)
+
+    cpdef int64_t categorical(self, probabilities) except -1:
+        """An index, from 0, picked with the given probabilities."""
+        cdef tuple weights = numbers_in(probabilities, "probabilities")
+        cdef double left = total_probability(weights) * self.bits.next_double(self.bits.state)
+        cdef double weight
+        cdef Py_ssize_t index, picked = 0
+        for index, weight in enumerate(weights):
+            if weight > 0:
+                picked = index  # stands if rounding carries `left` past the end
+                left -= weight
+                if left < 0:
+                    break
+        return picked
+
+
+@cython.final
+cdef class AliasSampler:
+    """`categorical` for fixed probabilities, in constant time however many there are."""
+
+    def __cinit__(self, probabilities):
+        cdef tuple weights = numbers_in(probabilities, "probabilities")
+        scale = len(weights) / total_probability(weights)
+        self.keep = np.array(weights, dtype=np.float64) * scale
+        self.alias = np.arange(len(weights), dtype=np.int64)
+        # Vose's method: fill up each short column from a tall one.
+        cdef list under = [i for i in range(len(weights)) if self.keep[i] < 1]
+        cdef list over = [i for i in range(len(weights)) if self.keep[i] >= 1]
+        cdef Py_ssize_t short_one, tall_one
+        while under and over:
+            short_one, tall_one = under.pop(), over.pop()
+            self.alias[short_one] = tall_one
+            self.keep[tall_one] -= 1 - self.keep[short_one]
+            (under if self.keep[tall_one] < 1 else over).append(tall_one)
+
+    def __reduce__(self):
+        return AliasSampler, ((1,),), (np.asarray(self.keep), np.asarray(self.alias))
+
+    def __setstate__(self, state):
+        keep, alias = np.array(state[0], dtype=np.float64), np.array(state[1], dtype=np.int64)
+        if not len(keep) == len(alias) > 0:
+            raise ValueError("not the state of an AliasSampler")
+        self.keep, self.alias = keep, alias
+
+    def __len__(self):
+        return self.keep.shape[0]
+
+    def sample(self):
+        """An index, from 0."""
+        cdef bitgen_t* bits = main_stream.bits
+        cdef int64_t column = c.random_bounded_uint64(bits, 0, self.keep.shape[0] - 1, 0, False)
+        return column if bits.next_double(bits.state) < self.keep[column] else self.alias[column]
+
+
+def _main_stream():
+    return main_stream
+
+
+main_stream = Stream()
+
+# The module's functions are the main stream's methods.
+__all__ = ["AliasSampler", "fmix64", "hwseed"]
+for _name in dir(Stream):
+    if not _name.startswith("_"):
+        globals()[_name] = getattr(main_stream, _name)
+        __all__.append(_name)
