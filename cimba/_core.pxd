@@ -1,7 +1,7 @@
 # The scheduler: a trial's clock and calendar, its processes, and the waiting line.
 #
 # A verb that may wait calls check_caller(), then either returns done(result), or starts its wait
-# with begin_wait() or Trial.enqueue() and returns WAITING.
+# with begin_wait() or Facility.enqueue() and returns WAITING.
 
 cimport cython
 from cpython.ref cimport PyObject
@@ -24,7 +24,8 @@ cdef enum Signal:
 
 cdef enum Kind:  # of a calendar node
     START  # Process.wake
-    WAKE  # Process.wake: its wait ends with Process.wake_signal
+    WAKE  # Process.wake: its wait ends with SUCCESS
+    REFUSAL  # Process.wake: its wait ends with STOPPED (wait_process) or CANCELLED
     TURN  # Process.wake: it may take what it waits in line for
     DEADLINE  # Request.deadline
     RESUME  # the rest are entries. A notice's owner is its target, and its value the signal
@@ -79,8 +80,9 @@ cdef class Facility:
     # progress has a turn pending, and nobody else has.
     cdef Trial trial
 
+    cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
     cdef int serve(self) except -1
-    cdef object take_turn(self, Process process)  # the call's result, or WAITING
+    cdef object take_turn(self)  # for the current process: its call's result, or WAITING
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1
     cdef int rerank_holding(self, Entry* holding) except -1
     cdef int drop_holding(self, Entry* holding) except -1
@@ -105,6 +107,8 @@ cdef class Request:
     cdef object item
     cdef bint flag
 
+    cdef void leave(self) noexcept
+
 
 cdef class Handle:
     cdef Trial trial  # None only if made by hand
@@ -120,7 +124,6 @@ cdef class Process(Handle):
     cdef int64_t priority
     cdef Verb verb
     cdef Life life
-    cdef int wake_signal
     cdef bint executing  # its body is on the C stack
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
@@ -141,8 +144,8 @@ cdef class Trial(Window):
     cdef Heap calendar
     cdef Table table
     cdef uint64_t next_rank  # shared by the calendar, lines and holdings
-    cdef Process current  # None in callbacks, predicates and collectors
-    cdef object ready  # the result that `current` may yield without waiting; else WAITING
+    cdef Process current  # the last to run; None in callbacks, predicates and collectors
+    cdef PyObject* ready  # what `current` may yield without waiting, or NULL. Only compared
     cdef bint halted  # by end_trial() or a fault
     cdef bint ends_when_idle
     cdef bint searching  # a predicate runs, so lines and stores must not change
@@ -164,16 +167,15 @@ cdef class Trial(Window):
     cdef Process find_process(self, object handle)
     cdef bint advance(self, double limit) except -1
     cdef int dispatch(self, Node* node) except -1
-    cdef int deliver(self, Process process, int64_t signal) except -1
-    cdef int resume(self, Process process, object value) except -1
-    cdef int conclude(self, Process process, PyObject* yielded, bint returned) except -1
+    cdef int deliver(self, int64_t signal, bint expired) except -1
+    cdef int fire(self, Entry* entry) except -1
+    cdef int resume(self, PyObject* value) except -1
+    cdef int conclude(self, PyObject* yielded, bint returned) except -1
     cdef int stop(self, Process process) except? -1
     cdef int unwind(self, Process process) except -1
     cdef int finish(self, Process process, int64_t signal) except -1
     cdef int refuse_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
-    cdef Request enqueue(self, Facility facility, Line* line, Verb verb, double timeout)
-    cdef void dequeue(self, Request request) noexcept
     cdef int cancel_wait(self, Process process, bint expired) except -1
     cdef int wake(self, Process process, int64_t signal) except -1
     cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL
@@ -184,89 +186,76 @@ cdef class Trial(Window):
     cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1
     cdef bint test(self, object predicate, tuple arguments) except -1
 
+    # These are methods because Cython counts no reference for `self`, as it would for an argument.
+
+    cdef inline int check_running(self) except -1:
+        return refuse_outside() if self is not running or self is None else 0
+
+    cdef inline int check_caller(self) except -1:
+        # Every call that may wait, or that changes a line or a store, starts here.
+        self.check_running()
+        if self.searching if self.current is None else self.current.verb != NOT_WAITING:
+            self.refuse_call()
+        return 0
+
+    cdef inline object done(self, object result):
+        self.ready = <PyObject*>result
+        return result
+
+    cdef inline int schedule(self, Node* node, Kind kind, double time, int64_t priority) except -1:
+        node.kind = kind
+        node.time = time
+        node.priority = priority
+        node.rank = self.next_rank
+        self.next_rank += 1
+        return heap_insert(&self.calendar, node)
+
+    cdef inline void unschedule(self, Node* node) noexcept:
+        if node.position != DETACHED:
+            heap_remove(&self.calendar, node)
+
+    cdef inline int begin_wait(self, Verb verb) except -1:
+        if self.current is None or self.current.life != LIVE or self.sites_to_note:
+            self.check_wait(verb)
+        self.current.verb = verb
+        return 0
+
+    cdef inline int begin_hold(self, double delay) except -1:
+        # `delay` is zero or more.
+        self.check_caller()
+        self.begin_wait(HOLD)
+        return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)
+
+    cdef inline bint outranks(self, Line* line) noexcept:
+        # Whether the caller may go ahead of everyone. A callback counts as priority 0.
+        if line.waiting.size == 0:
+            return True
+        return heap_top(&line.waiting).priority < (0 if self.current is None else self.current.priority)
+
+    cdef inline int call_next(self, Line* line, PyObject* process) except -1:
+        # Gives the line's pending turn to `process`, or to nobody if it is NULL.
+        if line.called != process:
+            if line.called != NULL:
+                self.unschedule(&(<Process>line.called).wake)
+            line.called = process
+            if process != NULL:
+                self.schedule(&(<Process>process).wake, TURN, self.now, (<Process>process).priority)
+        return 0
+
 
 cdef Trial running  # None outside a trial
 cdef object WAITING
+cdef object SUCCEEDED  # SUCCESS, as a Python object
 cdef tuple VERB_NAMES
 
-cdef int refuse_outside(Trial trial) except -1
+cdef int refuse_outside() except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 
 
 cdef inline Trial active():
-    if running is None:
-        refuse_outside(None)
+    running.check_running()
     return running
-
-
-cdef inline int check_running(Trial trial) except -1:
-    if trial is not running or trial is None:
-        refuse_outside(trial)
-    return 0
-
-
-cdef inline int check_caller(Trial trial) except -1:
-    # Every call that may wait, or that changes a line or a store, starts here.
-    if trial is not running or trial is None:
-        refuse_outside(trial)
-    if trial.searching if trial.current is None else trial.current.verb != NOT_WAITING:
-        trial.refuse_call()
-    return 0
-
-
-cdef inline object done(Trial trial, object result):
-    trial.ready = result
-    return result
-
-
-cdef inline int schedule(
-    Trial trial, Node* node, Kind kind, double time, int64_t priority
-) except -1:
-    node.kind = kind
-    node.time = time
-    node.priority = priority
-    node.rank = trial.next_rank
-    trial.next_rank += 1
-    return heap_insert(&trial.calendar, node)
-
-
-cdef inline void unschedule(Trial trial, Node* node) noexcept:
-    if node.position != DETACHED:
-        heap_remove(&trial.calendar, node)
-
-
-cdef inline int begin_wait(Trial trial, Verb verb) except -1:
-    if trial.current is None or trial.current.life != LIVE or trial.sites_to_note:
-        trial.check_wait(verb)
-    trial.current.verb = verb
-    return 0
-
-
-cdef inline int begin_hold(Trial trial, double delay) except -1:
-    # `delay` is zero or more.
-    check_caller(trial)
-    begin_wait(trial, HOLD)
-    trial.current.wake_signal = SUCCESS
-    return schedule(trial, &trial.current.wake, WAKE, trial.now + delay, trial.current.priority)
-
-
-cdef inline bint outranks_line(Trial trial, Line* line) noexcept:
-    # Whether the caller may go ahead of everyone. A callback counts as priority 0.
-    if line.waiting.size == 0:
-        return True
-    return (0 if trial.current is None else trial.current.priority) > heap_top(&line.waiting).priority
 
 
 cdef inline PyObject* head_of(Line* line) noexcept:
     return heap_top(&line.waiting).owner if line.waiting.size else NULL
-
-
-cdef inline int call_next(Trial trial, Line* line, PyObject* process) except -1:
-    # Gives the line's pending turn to `process`, or to nobody if it is NULL.
-    if line.called != process:
-        if line.called != NULL:
-            unschedule(trial, &(<Process>line.called).wake)
-        line.called = process
-        if process != NULL:
-            schedule(trial, &(<Process>process).wake, TURN, trial.now, (<Process>process).priority)
-    return 0

@@ -32,6 +32,7 @@ class Waiting:
 
 
 WAITING = Waiting()
+SUCCEEDED = <int>SUCCESS
 VERB_NAMES = (
     "", "hold", "suspend", "wait_process", "wait_event", "wait_for", "acquire", "preempt",
     "put", "get", "get", "take",
@@ -39,7 +40,7 @@ VERB_NAMES = (
 running = None
 
 
-cdef int refuse_outside(Trial trial) except -1:
+cdef int refuse_outside() except -1:
     if running is None:
         raise SimulationError(
             "no trial is running: this call belongs in a process or callback, during exp.run()"
@@ -55,10 +56,30 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
 
 
 cdef class Facility:
+    cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
+        # The current process starts to wait. The caller fills in its request, and serves.
+        self.trial.begin_wait(verb)
+        cdef PyObject* process = <PyObject*>self.trial.current
+        if (<Process>process).request is None:
+            (<Process>process).request = Request.__new__(Request)
+        cdef Request request = (<Process>process).request
+        request.place.owner = request.deadline.owner = process
+        request.place.priority = (<Process>process).priority
+        request.place.rank = self.trial.next_rank
+        self.trial.next_rank += 1
+        heap_insert(&line.waiting, &request.place)
+        request.line = line
+        request.facility = self
+        request.moved = 0
+        if timeout != INFINITY:
+            timeout += self.trial.now
+            self.trial.schedule(&request.deadline, DEADLINE, timeout, request.place.priority)
+        return 0
+
     cdef int serve(self) except -1:
         return 0
 
-    cdef object take_turn(self, Process process):
+    cdef object take_turn(self):
         return WAITING
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
@@ -86,7 +107,17 @@ cdef class Gate(Facility):
 @cython.no_gc
 @cython.freelist(64)
 cdef class Request:
-    pass
+    cdef void leave(self) noexcept:
+        # A caller that goes on to use the facility owns a reference to it.
+        if self.line.called == self.place.owner:
+            self.line.called = NULL
+            self.facility.trial.unschedule(&(<Process>self.place.owner).wake)
+        heap_remove(&self.line.waiting, &self.place)
+        self.facility.trial.unschedule(&self.deadline)
+        self.line = NULL
+        self.facility = None
+        if self.item is not None:
+            self.item = None
 
 
 @cython.freelist(16)
@@ -139,7 +170,6 @@ cdef class Trial(Window):
         self.seed = seed
         self.now = start_time
         self.row_limit = row_limit
-        self.ready = WAITING
         self.numbered = {}
         self.sites_to_note = SITES_TO_NOTE
         self.table.first_generation = seed >> 40
@@ -157,7 +187,7 @@ cdef class Trial(Window):
 
     def __exit__(self, kind, error, traceback):
         global running
-        check_running(self)
+        self.check_running()
         self.searching = False
         failure = None
         while self.oldest != NULL:
@@ -175,14 +205,14 @@ cdef class Trial(Window):
         table_free(&self.table)
         self.numbered.clear()
         self.captured.clear()
-        self.ready = WAITING
+        self.current = None
         failure, self.fault = self.fault or failure, None
         if failure is not None and (error is None or isinstance(failure, KeyboardInterrupt)):
             raise failure
 
     def run(self, double warmup, duration, double cooldown):
         """Run through the warm-up, the window and the cooldown."""
-        check_running(self)
+        self.check_running()
         self.ends_when_idle = duration is None
         cdef bint going = warmup == 0 or self.advance(self.now + warmup)
         self.warmed_up = True
@@ -195,6 +225,7 @@ cdef class Trial(Window):
         if going:
             self.advance(self.now + cooldown)
         self.firing = 0
+        self.current = None
         if self.fault is not None:
             raise self.fault
 
@@ -212,33 +243,39 @@ cdef class Trial(Window):
             heap_remove(&self.calendar, node)
             self.now = node.time
             self.firing = 0
+            if node.kind > DEADLINE:
+                self.current = None
+                self.fire(<Entry*>node)
+                continue
+            self.current = <Process>node.owner
             if node.kind == WAKE:
-                self.resume(<Process>node.owner, (<Process>node.owner).wake_signal)
+                self.resume(<PyObject*>SUCCEEDED)
             else:
                 self.dispatch(node)
         return False
 
-    cdef int dispatch(self, Node* node) except -1:
-        owner = <object>node.owner
+    cdef inline int dispatch(self, Node* node) except -1:
+        # A node of the current process's own.
         if node.kind == TURN:
-            (<Process>owner).request.line.called = NULL
-            facility = (<Process>owner).request.facility
-            result = facility.take_turn(<Process>owner)
-            return 0 if result is WAITING else self.resume(<Process>owner, result)
+            self.current.request.line.called = NULL
+            facility = self.current.request.facility
+            result = facility.take_turn()
+            return 0 if result is WAITING else self.resume(<PyObject*>result)
         if node.kind == START:
-            if PyGen_CheckExact((<Process>owner).body) and (<Process>owner).body.gi_suspended:
-                raise _mistakes.already_started((<Process>owner).body)
-            (<Process>owner).life = LIVE
-            return self.resume(<Process>owner, None)
+            if PyGen_CheckExact(self.current.body) and self.current.body.gi_suspended:
+                raise _mistakes.already_started(self.current.body)
+            self.current.life = LIVE
+            return self.resume(<PyObject*>None)
         if node.kind == DEADLINE:
-            self.cancel_wait(<Process>owner, True)
-            return self.resume(<Process>owner, outcome((<Process>owner).verb, TIMEOUT, True))
+            return self.deliver(TIMEOUT, True)
+        return self.deliver(STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED, False)
 
-        cdef Entry* entry = <Entry*>node
-        cdef int kind = node.kind
-        cdef int64_t signal = entry.value
+    cdef int fire(self, Entry* entry) except -1:
+        owner = <object>entry.node.owner
         data = None if entry.payload == NULL else <object>entry.payload
         cdef Gate watchers = None if entry.watchers == NULL else <Gate>entry.watchers
+        cdef int kind = entry.node.kind
+        cdef int64_t signal = entry.value
         self.firing = handle_of(entry, CALENDAR_TAG)
         if kind == TIMER:
             chain_remove(&(<Process>owner).timers, entry)
@@ -248,39 +285,37 @@ cdef class Trial(Window):
         elif (<Process>owner).life == LIVE:
             if kind == INTERRUPT:
                 self.clear_timers(<Process>owner)
-            self.deliver(<Process>owner, signal)
+            # Any other call would take SUCCESS to mean that it got what it asked for.
+            if signal != SUCCESS or (<Process>owner).verb in (HOLD, SUSPEND):
+                self.current = <Process>owner
+                self.deliver(signal, False)
         return 0 if watchers is None else watchers.open(SUCCESS)
 
-    cdef int deliver(self, Process process, int64_t signal) except -1:
-        if signal == SUCCESS and process.verb != HOLD and process.verb != SUSPEND:
-            return 0  # it would take the signal to mean that it got what it asked for
-        self.cancel_wait(process, False)
-        return self.resume(process, outcome(process.verb, signal, False))
+    cdef int deliver(self, int64_t signal, bint expired) except -1:
+        self.cancel_wait(self.current, expired)
+        result = outcome(self.current.verb, signal, expired)
+        return self.resume(<PyObject*>result)
 
-    cdef inline int resume(self, Process process, object value) except -1:
+    cdef inline int resume(self, PyObject* value) except -1:
+        # Runs the current process until it waits or ends.
         cdef PyObject* yielded
-        self.current = process
-        self.ready = WAITING
-        process.verb = NOT_WAITING
-        process.executing = True
-        status = PyIter_Send(process.body, <PyObject*>value, &yielded)
-        while status == PYGEN_NEXT and process.verb == NOT_WAITING:
-            if yielded != <PyObject*>self.ready or self.ready is WAITING:
-                break
-            value = <object>yielded
-            Py_DECREF(value)
-            self.ready = WAITING
-            status = PyIter_Send(process.body, <PyObject*>value, &yielded)
-        process.executing = False
-        if status == PYGEN_NEXT and yielded == <PyObject*>WAITING and process.verb != NOT_WAITING:
-            Py_DECREF(WAITING)
-        else:
-            self.conclude(process, yielded, status == PYGEN_RETURN)
-        self.current = None
-        return 0
+        self.ready = NULL
+        self.current.verb = NOT_WAITING
+        self.current.executing = True
+        status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+        while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
+            value, self.ready = yielded, NULL
+            status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+            Py_XDECREF(value)
+        self.current.executing = False
+        if status == PYGEN_NEXT and yielded == <PyObject*>WAITING and self.current.verb:
+            Py_XDECREF(yielded)
+            return 0
+        return self.conclude(yielded, status == PYGEN_RETURN)
 
-    cdef int conclude(self, Process process, PyObject* yielded, bint returned) except -1:
+    cdef int conclude(self, PyObject* yielded, bint returned) except -1:
         # The body did something other than wait: it raised, returned or yielded nonsense.
+        cdef Process process = self.current
         value = None if yielded == NULL else <object>yielded
         Py_XDECREF(yielded)
         if yielded == NULL:
@@ -299,6 +334,7 @@ cdef class Trial(Window):
             raise _mistakes.wrong_yield(process.body, value)
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
+        self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 
     cdef Process add_process(self, object body, int64_t priority):
@@ -308,7 +344,7 @@ cdef class Trial(Window):
         process.body = body
         process.priority = priority
         process.wake.owner = <PyObject*>process
-        schedule(self, &process.wake, START, self.now, priority)
+        self.schedule(&process.wake, START, self.now, priority)
         self.next_number += 1
         process.older = self.newest
         if self.newest == NULL:
@@ -321,7 +357,7 @@ cdef class Trial(Window):
     cdef Process find_process(self, object handle):
         cdef Process process
         if type(handle) is Process:
-            check_running((<Process>handle).trial)
+            (<Process>handle).trial.check_running()
             return <Process>handle
         number = PyNumber_Index(handle) if PyIndex_Check(handle) else None
         if number is None or not self.first_number <= number < self.next_number:
@@ -349,7 +385,8 @@ cdef class Trial(Window):
         return SUCCESS
 
     cdef int unwind(self, Process process) except -1:
-        caller, ready = self.current, self.ready
+        caller = self.current
+        cdef PyObject* ready = self.ready
         self.current = process
         process.life = STOPPING
         process.executing = True
@@ -414,55 +451,26 @@ cdef class Trial(Window):
             self.site_offset = PyFrame_GetLasti(frame)
         return 0
 
-    cdef Request enqueue(self, Facility facility, Line* line, Verb verb, double timeout):
-        # The current process starts to wait. The facility calls serve() if that may help.
-        begin_wait(self, verb)
-        cdef Request request = self.current.request
-        if request is None:
-            request = self.current.request = Request.__new__(Request)
-            request.place.owner = request.deadline.owner = <PyObject*>self.current
-        request.place.priority = self.current.priority
-        request.place.rank = self.next_rank
-        self.next_rank += 1
-        heap_insert(&line.waiting, &request.place)
-        request.line = line
-        request.facility = facility
-        request.moved = 0
-        if timeout != INFINITY:
-            schedule(self, &request.deadline, DEADLINE, self.now + timeout, self.current.priority)
-        return request
-
-    cdef void dequeue(self, Request request) noexcept:
-        # The caller owns a reference to the facility, if it goes on to use it.
-        if request.line.called == request.place.owner:
-            request.line.called = NULL
-            unschedule(self, &(<Process>request.place.owner).wake)
-        heap_remove(&request.line.waiting, &request.place)
-        unschedule(self, &request.deadline)
-        request.line = NULL
-        request.facility = None
-        request.item = None
-
     cdef int cancel_wait(self, Process process, bint expired) except -1:
         # Leaves the process blocked, with nothing but its timers and notices to wake it.
-        unschedule(self, &process.wake)
+        self.unschedule(&process.wake)
         cdef Request request = process.request
         if request is None or request.line == NULL:
             return 0
         facility = request.facility
         cdef bint was_head = head_of(request.line) == <PyObject*>process
-        self.dequeue(request)
+        request.leave()
         return facility.withdraw(request, was_head, expired)
 
     cdef int wake(self, Process process, int64_t signal) except -1:
         # Ends a wait in a line that gives no turns.
-        self.dequeue(process.request)
-        process.wake_signal = signal
-        return schedule(self, &process.wake, WAKE, self.now, process.priority)
+        process.request.leave()
+        cdef Kind kind = WAKE if signal == SUCCESS else REFUSAL
+        return self.schedule(&process.wake, kind, self.now, process.priority)
 
     cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL:
         cdef Entry* entry = table_claim(&self.table, kind, owner)
-        schedule(self, &entry.node, kind, time, priority)
+        self.schedule(&entry.node, kind, time, priority)
         return entry
 
     cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1:
@@ -493,7 +501,7 @@ cdef class Trial(Window):
     cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1:
         cdef int64_t number = 0
         if isinstance(handle, Handle):
-            check_running((<Handle>handle).trial)
+            (<Handle>handle).trial.check_running()
             number = (<Handle>handle).number
         elif PyIndex_Check(handle) and 0 < PyNumber_Index(handle) < 2**53:
             number = PyNumber_Index(handle)
@@ -534,9 +542,9 @@ cdef int close_body(Trial trial, object body) except -1:
     while yielded != NULL:
         value = <object>yielded
         Py_DECREF(value)
-        if value is not trial.ready or value is WAITING:
+        if yielded != trial.ready:
             raise _mistakes.wrong_yield(body, value)
-        trial.ready = WAITING
+        trial.ready = NULL
         yielded = PyObject_CallMethodOneArg(body, "send", value)
     if not (PyErr_ExceptionMatches(GeneratorExit) or PyErr_ExceptionMatches(StopIteration)):
         raise_pending()

@@ -15,10 +15,18 @@ cdef extern from "Python.h":
     ctypedef struct GeneratorType "PyTypeObject":
         destructor tp_finalize
 
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+        const char* ml_doc
+
     GeneratorType PyGen_Type
+    int METH_FASTCALL
+    object PyCFunction_NewEx(PyMethodDef* definition, PyObject* self, object module_name)
 
     # These two leave an exception pending, for the caller to look at cheaply.
-    PySendResult PyIter_Send(object iterator, PyObject* value, PyObject** result)
+    PySendResult PyIter_Send(PyObject* iterator, PyObject* value, PyObject** result)
     PyObject* PyObject_CallMethodOneArg(object target, object name, object argument)
 
     object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)

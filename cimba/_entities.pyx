@@ -5,8 +5,7 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_timeout
 from cimba._core cimport (
-    GET, PUT, SUCCESS, TIMEOUT, WAIT_FOR, WAITING, Process, Request, active, call_next,
-    check_caller, done, head_of, outranks_line,
+    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WAIT_FOR, Process, Request, active, head_of,
 )
 from cimba._heap cimport heap_free, heap_owners
 from cimba._stats cimport new_history, set_level
@@ -70,39 +69,41 @@ cdef class Queue(Entity):
 
     cdef inline int serve(self) except -1:
         if self.getters.waiting.size:
-            call_next(self.trial, &self.getters, head_of(&self.getters) if self.room_for(GET) else NULL)
+            self.trial.call_next(&self.getters, head_of(&self.getters) if self.room_for(GET) else NULL)
         if self.putters.waiting.size:
-            call_next(self.trial, &self.putters, head_of(&self.putters) if self.room_for(PUT) else NULL)
+            self.trial.call_next(&self.putters, head_of(&self.putters) if self.room_for(PUT) else NULL)
         return 0
 
     cdef inline object transfer(self, Verb verb, int64_t amount, double timeout):
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Line* line = &self.putters if verb == PUT else &self.getters
-        cdef int64_t room = self.room_for(verb) if outranks_line(self.trial, line) else 0
+        cdef int64_t room = self.room_for(verb) if self.trial.outranks(line) else 0
         cdef Request request
         if amount <= room:
             self.move(verb, amount)
             self.serve()
-            return done(self.trial, SUCCESS)
+            return self.trial.done(SUCCEEDED)
         if timeout == 0:
             if self.trial.current is not None and self.trial.current.request is not None:
                 self.trial.current.request.moved = 0
-            return done(self.trial, TIMEOUT)
-        request = self.trial.enqueue(self, line, verb, timeout)
+            return self.trial.done(TIMEOUT)
+        self.enqueue(line, verb, timeout)
+        request = self.trial.current.request
         request.amount, request.moved = amount, room
         self.move(verb, room)
         self.serve()
         return WAITING
 
-    cdef object take_turn(self, Process process):
-        cdef Request request = process.request
-        cdef int64_t amount = min(request.amount - request.moved, self.room_for(process.verb))
-        self.move(process.verb, amount)
+    cdef object take_turn(self):
+        cdef Request request = self.trial.current.request
+        cdef Verb verb = self.trial.current.verb
+        cdef int64_t amount = min(request.amount - request.moved, self.room_for(verb))
+        self.move(verb, amount)
         request.moved += amount
         if request.moved == request.amount:
-            self.trial.dequeue(request)
+            request.leave()
         self.serve()
-        return SUCCESS if request.line == NULL else WAITING
+        return SUCCEEDED if request.line == NULL else WAITING
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         cdef Verb reverse = GET if (<Process>request.place.owner).verb == PUT else PUT
@@ -147,19 +148,20 @@ cdef class Condition(Named):
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
         cdef double patience = as_timeout(timeout)
-        check_caller(self.trial)
+        self.trial.check_caller()
         if not callable(predicate):
             raise TypeError(f"wait_for() needs a function to call at each signal, not {predicate!r}")
         if patience == 0:
-            return done(self.trial, SUCCESS if self.trial.test(predicate, ()) else TIMEOUT)
-        self.trial.enqueue(self, &self.line, WAIT_FOR, patience).item = predicate
+            return self.trial.done(SUCCESS if self.trial.test(predicate, ()) else TIMEOUT)
+        self.enqueue(&self.line, WAIT_FOR, patience)
+        self.trial.current.request.item = predicate
         return WAITING
 
     def signal(self):
         """Wake every waiter whose predicate is true, and return how many there were."""
         cdef Process process
         cdef Py_ssize_t woken = 0
-        check_caller(self.trial)
+        self.trial.check_caller()
         if self.line.waiting.size:
             for process in heap_owners(&self.line.waiting):
                 predicate = process.request.item

@@ -5,8 +5,8 @@ from cpython.ref cimport Py_CLEAR, PyObject
 
 from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAIT_EVENT, WAITING,
-    Gate, active, check_caller, check_running, done,
+    CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAITING, WAIT_EVENT,
+    Gate, active, running,
 )
 from cimba._heap cimport (
     Node, chain_add, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
@@ -39,7 +39,7 @@ cdef class EventHandle(Handle):
         self.trial = trial
 
     cdef Entry* pending(self) except? NULL:
-        check_running(self.trial)
+        self.trial.check_running()
         return table_find(&self.trial.table, self.number)
 
     cdef Entry* required(self) except NULL:
@@ -86,16 +86,16 @@ cdef class EventHandle(Handle):
     def wait_event(self, *, timeout=None):
         """Wait for it. Gives SUCCESS once it has run; CANCELLED if it is, or is not pending."""
         cdef double patience = as_timeout(timeout)
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Gate gate = Gate.__new__(Gate)
         cdef Entry* entry = self.pending()
         if entry == NULL or patience == 0:
-            return done(self.trial, CANCELLED if entry == NULL else TIMEOUT)
+            return self.trial.done(CANCELLED if entry == NULL else TIMEOUT)
         if entry.watchers == NULL:
             gate.trial = self.trial
             entry.watchers = keep(gate)
         gate = <Gate>entry.watchers
-        self.trial.enqueue(gate, &gate.line, WAIT_EVENT, patience)
+        gate.enqueue(&gate.line, WAIT_EVENT, patience)
         return WAITING
 
 
@@ -120,7 +120,7 @@ cdef class Event(Callback):
         return 0
 
     cdef EventHandle add(self, double time, object data, int64_t priority):
-        check_running(self.trial)
+        self.trial.check_running()
         cdef Entry* entry = self.trial.add_entry(EVENT, self, time, priority)
         entry.payload = keep(data)
         return new_handle(self.trial, handle_of(entry, CALENDAR_TAG))

@@ -5,8 +5,7 @@ from cpython.mem cimport PyMem_Free
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE, PREEMPT, PREEMPTED, RESUME, STORED, SUCCESS, TIMEOUT, WAITING, Request,
-    call_next, check_caller, check_running, done, head_of, outranks_line,
+    ACQUIRE, PREEMPT, PREEMPTED, RESUME, STORED, SUCCEEDED, TIMEOUT, WAITING, Request, head_of,
 )
 from cimba._heap cimport (
     Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_remove, heap_sorted,
@@ -129,10 +128,10 @@ cdef class Units(Entity):
             or request.flag and self.can_rob(request.place.priority)
         ):
             head = NULL
-        return call_next(self.trial, &self.line, head)
+        return self.trial.call_next(&self.line, head)
 
     cdef object request(self, Verb verb, int64_t amount, double timeout):
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Process process = self.trial.current
         if process is None:
             raise SimulationError(f"only a process can hold {self.name}: not a callback")
@@ -141,32 +140,32 @@ cdef class Units(Entity):
         if type(self) is Resource and self.holding_of(process) != NULL:
             raise SimulationError(f"process {process.name} already holds {self.name}")
         if amount == 0:
-            return done(self.trial, SUCCESS)
-        cdef bint first = outranks_line(self.trial, &self.line), robs = verb == PREEMPT
+            return self.trial.done(SUCCEEDED)
+        cdef bint first = self.trial.outranks(&self.line), robs = verb == PREEMPT
         cdef int64_t reachable = self.gathered + free_units(self) if first else 0
         if reachable < amount and timeout == 0:
             if not robs or reachable + self.robbable(process.priority) < amount:
-                return done(self.trial, TIMEOUT)
+                return self.trial.done(TIMEOUT)
         if self.gather(process, amount, robs, first):
-            result = done(self.trial, SUCCESS)
+            result = self.trial.done(SUCCEEDED)
         else:
             result = WAITING
             try:
-                request = self.trial.enqueue(self, &self.line, verb, timeout)
+                self.enqueue(&self.line, verb, timeout)
             except SimulationError:  # it may not wait, so what it gathered has no owner
                 self.withdraw(None, first, False)
                 raise
-            request.amount = amount
-            request.flag = robs and type(self) is Pool
+            process.request.amount = amount
+            process.request.flag = robs and type(self) is Pool
         self.serve()
         return result
 
-    cdef object take_turn(self, Process process):
-        cdef Request request = process.request
-        if self.gather(process, request.amount, request.flag, True):
-            self.trial.dequeue(request)
+    cdef object take_turn(self):
+        cdef Request request = self.trial.current.request
+        if self.gather(self.trial.current, request.amount, request.flag, True):
+            request.leave()
         self.serve()
-        return SUCCESS if request.line == NULL else WAITING
+        return SUCCEEDED if request.line == NULL else WAITING
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         if was_head:
@@ -175,7 +174,7 @@ cdef class Units(Entity):
         return self.serve()
 
     cdef int give_back(self, int64_t amount) except -1:
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Process process = self.trial.current
         cdef Entry* holding = NULL if process is None else self.holding_of(process)
         cdef int64_t held = 0 if holding == NULL else holding.value
@@ -197,7 +196,7 @@ cdef class Units(Entity):
 
     def held(self, process=None):
         """How many units `process` holds; by default, the caller."""
-        check_running(self.trial)
+        self.trial.check_running()
         holder = self.trial.current if process is None else self.trial.find_process(process)
         return 0 if holder is None else self.held_by(<PyObject*>holder)
 

@@ -2,15 +2,16 @@
 
 cimport cython
 from cpython.number cimport PyIndex_Check
-from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._core cimport (
-    CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCESS,
-    SUSPEND, TIMEOUT, WAIT_PROCESS, WAITING, Facility, Gate, active, begin_hold, begin_wait,
-    check_caller, done, running,
+    CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
+    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Facility, Gate, active, running,
 )
-from cimba._cpython cimport PyGen_CheckExact, new_object, set_through
+from cimba._cpython cimport (
+    METH_FASTCALL, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, set_through,
+)
 from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
 
 from collections.abc import Generator
@@ -25,27 +26,39 @@ globals().update(
 )
 
 
-def now():
-    """The simulated time."""
-    return active().now
+cdef object read_clock(PyObject* module, PyObject** arguments, Py_ssize_t count):
+    if count:
+        raise TypeError("now() takes no arguments")
+    running.check_running()
+    return running.now
+
+
+# A `def` with no arguments gets a calling convention that CPython does not specialise, which
+# costs 5% of an M/M/1 job.
+cdef PyMethodDef now_definition = PyMethodDef(
+    "now", <void*>read_clock, METH_FASTCALL, "now()\n--\n\nThe simulated time."
+)
+now = PyCFunction_NewEx(&now_definition, NULL, __name__)
 
 
 def current():
     """The handle of the running process; 0 in an event callback, predicate or collector."""
-    process = active().current
-    return 0 if process is None else process
+    running.check_running()
+    if running.current is None:
+        return 0
+    return running.current
 
 
 def hold(delay):
     """Wait for `delay`. Gives SUCCESS, or the signal that cut the wait short."""
-    begin_hold(running, as_span(delay, "delay"))
+    running.begin_hold(as_span(delay, "delay"))
     return WAITING
 
 
 def suspend():
     """Wait for a timer, resume, interrupt or preemption, and give its signal."""
-    check_caller(running)
-    begin_wait(running, SUSPEND)
+    running.check_caller()
+    running.begin_wait(SUSPEND)
     return WAITING
 
 
@@ -67,15 +80,15 @@ def stop(process, value=0):
     """End `process` now, running its `finally` blocks. Gives STOPPED if it had ended already."""
     cdef Trial trial = active()
     cdef Process target = trial.find_process(process)
-    check_caller(trial)
-    return done(trial, trial.stop(target))
+    trial.check_caller()
+    return trial.done(trial.stop(target))
 
 
 def despawn(process):
     """Stop `process`, and free its Struct."""
     cdef Trial trial = active()
     cdef Process target = trial.find_process(process)
-    check_caller(trial)
+    trial.check_caller()
     try:
         trial.stop(target)
     finally:
@@ -89,17 +102,17 @@ def wait_process(process, *, timeout=None):
     cdef Trial trial = active()
     cdef double patience = as_timeout(timeout)
     cdef Process target = trial.find_process(process)
-    check_caller(trial)
+    trial.check_caller()
     if target.life == FINISHED:
-        return done(trial, SUCCESS)
+        return trial.done(SUCCEEDED)
     if patience == 0:
-        return done(trial, TIMEOUT)
+        return trial.done(TIMEOUT)
     if target is trial.current:
         raise SimulationError("a process cannot wait for itself to end")
     if target.joiners is None:
         target.joiners = Gate.__new__(Gate)
         target.joiners.trial = trial
-    trial.enqueue(target.joiners, &target.joiners.line, WAIT_PROCESS, patience)
+    target.joiners.enqueue(&target.joiners.line, WAIT_PROCESS, patience)
     return WAITING
 
 

@@ -20,13 +20,15 @@ cdef class Recorder:
     cdef Window window  # never None
     cdef readonly str name
     cdef public object key  # where an experiment files a capture; None if made by hand
+    cdef object memory  # owns the samples or rows; None while there are none
 
+    cdef void* grow(self, void* old, size_t used, size_t wanted) except NULL
     cdef int request_capture(self) except -1
 
 
 @cython.final
 cdef class Dataset(Recorder):
-    cdef double* samples  # owned; no sample is NaN
+    cdef double* samples  # no sample is NaN
     cdef Py_ssize_t size, allocated
     cdef bint warmed_up  # the window's flag when the samples were last touched
     # Queries fold in the samples that are new, so polling a statistic is not quadratic.
@@ -57,8 +59,8 @@ cdef class History(Recorder):
     cdef double* time_at  # owned; indexed by level, below `levels`
     cdef int64_t levels
     cdef dict time_at_sparse  # levels too far above the others for time_at
-    cdef Row* rows  # owned; all `changes` rows, or NULL once they pass the limit
-    cdef Py_ssize_t allocated
+    cdef Row* rows  # all `changes` rows, or NULL once they pass the limit
+    cdef Py_ssize_t allocated  # -1 once they do
 
     cdef bint begin(self) except -1
     cdef double end(self) noexcept

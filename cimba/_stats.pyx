@@ -1,6 +1,7 @@
 """Datasets of samples, and time-weighted histories of entities' levels."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
@@ -22,13 +23,6 @@ cdef class Window:
 cdef Window TIMELESS = Window()
 
 
-cdef void* resized(void* memory, size_t size) except NULL:
-    memory = PyMem_Realloc(memory, size)
-    if memory == NULL:
-        raise MemoryError
-    return memory
-
-
 cdef double as_fraction(object q) except -1:
     cdef double fraction = as_real(q, "q")
     if not 0 <= fraction <= 1:
@@ -42,6 +36,18 @@ cdef class Recorder:
     def __cinit__(self):
         self.window = TIMELESS
         self.name = "dataset"
+
+    cdef void* grow(self, void* old, size_t used, size_t wanted) except NULL:
+        # NumPy asks the system for large pages. Small ones cost a tenth of an M/M/1 job.
+        cdef Py_buffer view
+        memory = np.empty(wanted, np.uint8) if wanted > 100_000 else bytearray(wanted)
+        PyObject_GetBuffer(memory, &view, PyBUF_WRITABLE)
+        cdef void* new = view.buf
+        PyBuffer_Release(&view)
+        if used:
+            memcpy(new, old, used)
+        self.memory = memory
+        return new
 
     cdef int request_capture(self) except -1:
         if self.key is None:
@@ -102,9 +108,6 @@ cdef class Recorder:
 cdef class Dataset(Recorder):
     """Samples, such as each customer's wait. Statistics of no samples are NaN."""
 
-    def __dealloc__(self):
-        PyMem_Free(self.samples)
-
     @staticmethod
     def _measuring(Window window not None, str name):
         """A dataset that drops the samples of `window`'s warm-up."""
@@ -123,8 +126,9 @@ cdef class Dataset(Recorder):
             raise ValueError(f"a sample for {self.name} is NaN")
         self.discard_warmup()
         if self.size == self.allocated:
-            self.samples = <double*>resized(self.samples, (2 * self.size + 16) * sizeof(double))
-            self.allocated = 2 * self.size + 16
+            size = self.size * sizeof(double)
+            self.samples = <double*>self.grow(self.samples, size, 4 * size + 16 * sizeof(double))
+            self.allocated = 4 * self.size + 16
         self.samples[self.size] = sample
         self.size += 1
         return 0
@@ -229,13 +233,12 @@ cdef class History(Recorder):
 
     def __dealloc__(self):
         PyMem_Free(self.time_at)
-        PyMem_Free(self.rows)
 
     cdef bint begin(self) except -1:
         # Makes the opening row if it is due. Returns whether the history has rows.
         cdef double start = max(self.window.opened_at, self.created_at)
         if self.changes == 0 and start <= self.end():
-            self.rows = <Row*>resized(NULL, 16 * sizeof(Row))
+            self.rows = <Row*>self.grow(NULL, 0, 16 * sizeof(Row))
             self.allocated = min(16, self.window.row_limit)
             self.rows[0] = Row(start, self.level)
             self.created_at = self.since = start
@@ -249,12 +252,11 @@ cdef class History(Recorder):
     cdef int add_row(self, int64_t level) except -1:
         self.begin()
         if self.changes >= self.window.row_limit:
-            PyMem_Free(self.rows)
-            self.rows, self.allocated = NULL, -1
+            self.memory, self.rows, self.allocated = None, NULL, -1
             return 0
-        cdef Py_ssize_t wanted = min(4 * self.changes, self.window.row_limit)
+        cdef Py_ssize_t wanted = min(8 * self.changes, self.window.row_limit)
         if self.changes == self.allocated:
-            self.rows = <Row*>resized(self.rows, wanted * sizeof(Row))
+            self.rows = <Row*>self.grow(self.rows, self.changes * sizeof(Row), wanted * sizeof(Row))
             self.allocated = wanted
         self.rows[self.changes] = Row(self.window.now, level)
         return 0
@@ -265,7 +267,10 @@ cdef class History(Recorder):
         while levels <= self.level and levels < 4096:
             levels *= 2
         if self.level < levels <= max(4096, 4 * self.changes):
-            self.time_at = <double*>resized(self.time_at, levels * sizeof(double))
+            grown = <double*>PyMem_Realloc(self.time_at, levels * sizeof(double))
+            if grown == NULL:
+                raise MemoryError
+            self.time_at = grown
             memset(self.time_at + self.levels, 0, (levels - self.levels) * sizeof(double))
             self.levels = levels
             self.time_at[self.level] = duration

@@ -8,8 +8,8 @@ from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
-    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, Process, call_next,
-    check_caller, check_running, done, head_of, outcome, outranks_line,
+    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, Process,
+    head_of, outcome,
 )
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
@@ -38,7 +38,7 @@ def is_equal(wanted, item):
 
 
 cdef inline object handed_over(Verb verb, object item):
-    return (SUCCESS, item) if verb == GET_ITEM else item
+    return (SUCCEEDED, item) if verb == GET_ITEM else item
 
 
 cdef class Stock(Entity):
@@ -86,27 +86,28 @@ cdef class Stock(Entity):
         if self.pickers.waiting.size:
             if self.record.level:
                 taker = self.first_picker(getter)
-            call_next(self.trial, &self.pickers, NULL if taker == getter else taker)
-        call_next(self.trial, &self.getters, getter if taker == getter else NULL)
+            self.trial.call_next(&self.pickers, NULL if taker == getter else taker)
+        self.trial.call_next(&self.getters, getter if taker == getter else NULL)
         if self.putters.waiting.size:
             putter = head_of(&self.putters) if self.record.level < self.limit else NULL
-            call_next(self.trial, &self.putters, putter)
+            self.trial.call_next(&self.putters, putter)
         return 0
 
-    cdef object take_turn(self, Process process):
-        cdef Request request = process.request
+    cdef object take_turn(self):
+        cdef Request request = self.trial.current.request
         cdef int64_t place = FIRST
         if request.line == &self.putters:
             (<Store>self).append(request.item)
-            result = SUCCESS
+            result = SUCCEEDED
         else:
             if request.line == &self.pickers:
                 place = self.search(request.item, request.flag, INT64_MAX)
-            result = WAITING if place == ABSENT else handed_over(process.verb, self.remove(place))
+            verb = self.trial.current.verb
+            result = WAITING if place == ABSENT else handed_over(verb, self.remove(place))
         if place == ABSENT:
             request.moved = self.arrivals
         else:
-            self.trial.dequeue(request)
+            request.leave()
         self.serve()
         return result
 
@@ -116,19 +117,19 @@ cdef class Stock(Entity):
         if picker != NULL:
             priority = 0 if self.trial.current is None else self.trial.current.priority
             return priority > (<Process>picker).priority
-        return outranks_line(self.trial, &self.getters)
+        return self.trial.outranks(&self.getters)
 
     cdef inline object fetch(self, Verb verb, object wanted, object where, double timeout):
-        check_caller(self.trial)
+        self.trial.check_caller()
         if wanted is ANYTHING and where is None:
             if self.record.level and self.outranks_takers():
                 item = self.remove(FIRST)
                 if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
                     self.serve()
-                return done(self.trial, handed_over(verb, item))
+                return self.trial.done(handed_over(verb, item))
             if timeout == 0:
-                return done(self.trial, outcome(verb, TIMEOUT, True))
-            self.trial.enqueue(self, &self.getters, verb, timeout)
+                return self.trial.done(outcome(verb, TIMEOUT, True))
+            self.enqueue(&self.getters, verb, timeout)
             if self.record.level:
                 self.serve()
             return WAITING
@@ -143,10 +144,11 @@ cdef class Stock(Entity):
         if place != ABSENT and self.outranks_takers():
             item = self.remove(place)
             self.serve()
-            return done(self.trial, handed_over(verb, item))
+            return self.trial.done(handed_over(verb, item))
         if timeout == 0:
-            return done(self.trial, outcome(verb, TIMEOUT, True))
-        cdef Request request = self.trial.enqueue(self, &self.pickers, verb, timeout)
+            return self.trial.done(outcome(verb, TIMEOUT, True))
+        self.enqueue(&self.pickers, verb, timeout)
+        cdef Request request = self.trial.current.request
         request.item, request.flag = wanted, where is not None
         if place == ABSENT:
             request.moved = self.arrivals
@@ -176,16 +178,16 @@ cdef class Store(Stock):
         self.arrivals += 1
         return set_level(self.record, self.record.level + 1)
 
-    cdef object remove(self, int64_t place):
-        item = self.items[self.start + place]
+    cdef inline object remove(self, int64_t place):
         if place == FIRST:
+            item = self.items[self.start]
             self.items[self.start] = None
             self.start += 1
             if self.start > self.record.level + 1000:
                 del self.items[: self.start]
                 self.start = 0
         else:
-            del self.items[self.start + place]
+            item = self.items.pop(self.start + place)
         set_level(self.record, self.record.level - 1)
         return item
 
@@ -198,15 +200,16 @@ cdef class Store(Stock):
         return ABSENT
 
     cdef inline object deposit(self, object item, double timeout):
-        check_caller(self.trial)
-        if self.record.level < self.limit and outranks_line(self.trial, &self.putters):
+        self.trial.check_caller()
+        if self.record.level < self.limit and self.trial.outranks(&self.putters):
             self.append(item)
             if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
                 self.serve()
-            return done(self.trial, SUCCESS)
+            return self.trial.done(SUCCEEDED)
         if timeout == 0:
-            return done(self.trial, TIMEOUT)
-        self.trial.enqueue(self, &self.putters, PUT, timeout).item = item
+            return self.trial.done(TIMEOUT)
+        self.enqueue(&self.putters, PUT, timeout)
+        self.trial.current.request.item = item
         return WAITING
 
     def put(self, item, *, timeout=None):
@@ -226,7 +229,7 @@ cdef class Store(Stock):
 
     def position(self, item):
         """The place of the first item equal to `item`, from 1; 0 if there is none."""
-        check_running(self.trial)
+        self.trial.check_running()
         return self.search(item, False, INT64_MAX) + 1
 
 
@@ -251,7 +254,7 @@ cdef class PQueue(Stock):
 
     cdef QueueEntry insert(self, object item, int64_t priority):
         cdef QueueEntry handle = QueueEntry.__new__(QueueEntry)
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Entry* entry = table_claim(&self.trial.table, STORED, item)
         handle.trial, handle.number = self.trial, handle_of(entry, QUEUED_TAG)
         entry.payload = keep(self)
@@ -268,7 +271,7 @@ cdef class PQueue(Stock):
 
     cdef Entry* find(self, object entry) except? NULL:
         # NULL if the entry has left.
-        check_running(self.trial)
+        self.trial.check_running()
         cdef int64_t number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
         cdef Entry* found = table_find(&self.trial.table, number)
         if found != NULL and found.payload != <PyObject*>self:
@@ -304,7 +307,7 @@ cdef class PQueue(Stock):
 
     def put(self, item, priority=0):
         """Add `item`, which never waits. Returns the handle of its entry."""
-        return done(self.trial, self.insert(item, as_integer(priority, "priority")))
+        return self.trial.done(self.insert(item, as_integer(priority, "priority")))
 
     def get(self, item=ANYTHING, *, where=None, timeout=None):
         """As `Store.get`."""
@@ -316,7 +319,7 @@ cdef class PQueue(Stock):
 
     def cancel(self, entry):
         """Remove an entry. Returns 1 if it was still there, else 0."""
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found != NULL:
             _item = self.extract(found)  # freed only when the lines are served
@@ -326,7 +329,7 @@ cdef class PQueue(Stock):
     def reprioritize(self, entry, priority):
         """Change an entry's priority. Returns 1 if it was still there, else 0."""
         cdef int64_t rank = as_integer(priority, "priority")
-        check_caller(self.trial)
+        self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found == NULL:
             return 0
