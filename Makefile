@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 CYTHON_SOURCES := $(shell find cimba -name '*.pyx' -o -name '*.pxd')
+EXTENSIONS := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON_SOURCES))))
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: build demo test lint bench clean
 
@@ -19,6 +21,7 @@ lint: $(VENV)/.dev build
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist $(EXTENSIONS)
 
 bench: $(VENV)/.dev build
 	$(BIN)/python -m pytest -q bench

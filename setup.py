@@ -38,7 +38,7 @@ class BuildExtensions(build_ext):
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 # A fused multiply-add rounds differently from Python's arithmetic.
-                extension.extra_compile_args += ["-g0", "-ffp-contract=off", "-fvisibility=hidden"]
+                extension.extra_compile_args += ["-g0", "-ffp-contract=off"]
         super().build_extensions()
 
 

@@ -226,11 +226,12 @@ cdef class Trial(Window):
         self.begin_wait(HOLD)
         return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)
 
+    cdef inline int64_t caller_priority(self) noexcept:
+        return 0 if self.current is None else self.current.priority
+
     cdef inline bint outranks(self, Line* line) noexcept:
-        # Whether the caller may go ahead of everyone. A callback counts as priority 0.
-        if line.waiting.size == 0:
-            return True
-        return heap_top(&line.waiting).priority < (0 if self.current is None else self.current.priority)
+        # Whether the caller may go ahead of everyone.
+        return line.waiting.size == 0 or heap_top(&line.waiting).priority < self.caller_priority()
 
     cdef inline int call_next(self, Line* line, PyObject* process) except -1:
         # Gives the line's pending turn to `process`, or to nobody if it is NULL.

@@ -14,7 +14,7 @@ from cimba._cpython cimport (
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
 )
 from cimba._heap cimport (
-    INDEX_BITS, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, table_claim,
+    INDEX_BITS, ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, prefetch, table_claim,
     table_free, table_issued, table_release,
 )
 
@@ -24,6 +24,7 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
+cdef int CACHED_PROCESSES = 2000  # more than this, and the next to run is worth fetching ahead
 
 
 class Waiting:
@@ -53,6 +54,17 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
     if verb == GET_ITEM:
         return signal, None
     return None if verb == TAKE_ITEM and not expired else signal
+
+
+cdef inline void prefetch_next(Heap* calendar) noexcept:
+    cdef Node* node = calendar.cells[ROOT].node
+    cdef int line
+    if node.kind == WAKE:
+        for line in range(3):
+            prefetch(<char*>node.owner + 64 * line)
+            prefetch(<char*><PyObject*>(<Process>node.owner).body + 64 * line)
+    for line in range(1, 5):  # one of these is the next but one
+        prefetch(calendar.cells[ROOT + line].node)
 
 
 cdef class Facility:
@@ -241,6 +253,8 @@ cdef class Trial(Window):
                 self.now = limit
                 return True
             heap_remove(&self.calendar, node)
+            if self.calendar.in_tree > CACHED_PROCESSES:
+                prefetch_next(&self.calendar)
             self.now = node.time
             self.firing = 0
             if node.kind > DEADLINE:

@@ -1,6 +1,7 @@
 # The parts of CPython's C API that Cython does not declare, or not in the form that we need.
 
 from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
+from cpython.ref cimport Py_XDECREF
 
 
 cdef extern from "Python.h":
@@ -21,8 +22,13 @@ cdef extern from "Python.h":
         int ml_flags
         const char* ml_doc
 
+    ctypedef struct PyFloatObject:
+        double ob_fval
+
     GeneratorType PyGen_Type
     int METH_FASTCALL
+    int METH_KEYWORDS
+    object PyObject_Vectorcall(object target, PyObject** arguments, size_t count, PyObject* names)
     object PyCFunction_NewEx(PyMethodDef* definition, PyObject* self, object module_name)
 
     # These two leave an exception pending, for the caller to look at cheaply.
@@ -30,6 +36,9 @@ cdef extern from "Python.h":
     PyObject* PyObject_CallMethodOneArg(object target, object name, object argument)
 
     object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)
+    object owned_item "PyList_GET_ITEM"(list items, Py_ssize_t index)  # takes the list's reference
+    void PyList_SET_ITEM(list items, Py_ssize_t index, PyObject* item)
+    PyObject* Py_NewRef(object)
     bint PyGen_CheckExact(object)
     Py_ssize_t Py_REFCNT(PyObject*)
     PyFrameObject* PyEval_GetFrame()
@@ -41,6 +50,24 @@ cdef extern from "Python.h":
 
 cdef inline int raise_pending() except -1:
     return -1
+
+
+cdef inline object recycled_float(PyObject** latest, double value):
+    # Reuses the float that was last returned through `latest`, if nobody else has kept it, as
+    # CPython's own arithmetic does. Most draws and clock readings are dropped at once.
+    cdef PyObject* old = latest[0]
+    if old != NULL and Py_REFCNT(old) == 1:
+        (<PyFloatObject*>old).ob_fval = value
+    else:
+        latest[0] = Py_NewRef(value)
+        Py_XDECREF(old)
+    return <object>latest[0]
+
+
+cdef inline object swap_item(list items, Py_ssize_t index, object new):
+    old = owned_item(items, index)
+    PyList_SET_ITEM(items, index, Py_NewRef(new))
+    return old
 
 
 cdef inline object new_object(object cls):

@@ -1,6 +1,7 @@
 """What all entities share, and the Queue and the Condition."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_timeout
@@ -9,8 +10,6 @@ from cimba._core cimport (
 )
 from cimba._heap cimport heap_free, heap_owners
 from cimba._stats cimport new_history, set_level
-
-from math import inf
 
 from cimba import _reports
 
@@ -30,7 +29,7 @@ cdef class Entity(Named):
     def __cinit__(self, capacity=None, *, name=None):
         self.record = new_history(self.trial, self.name)
         self.limit = INT64_MAX
-        if capacity is not None and capacity != inf:
+        if capacity is not None and capacity != INFINITY:
             self.limit = as_integer(capacity, f"the capacity of {self.name}")
             if self.limit < 1:
                 raise ValueError(f"the capacity of {self.name} must be positive, not {capacity!r}")
@@ -69,9 +68,11 @@ cdef class Queue(Entity):
 
     cdef inline int serve(self) except -1:
         if self.getters.waiting.size:
-            self.trial.call_next(&self.getters, head_of(&self.getters) if self.room_for(GET) else NULL)
+            getter = head_of(&self.getters) if self.room_for(GET) else NULL
+            self.trial.call_next(&self.getters, getter)
         if self.putters.waiting.size:
-            self.trial.call_next(&self.putters, head_of(&self.putters) if self.room_for(PUT) else NULL)
+            putter = head_of(&self.putters) if self.room_for(PUT) else NULL
+            self.trial.call_next(&self.putters, putter)
         return 0
 
     cdef inline object transfer(self, Verb verb, int64_t amount, double timeout):
@@ -150,7 +151,7 @@ cdef class Condition(Named):
         cdef double patience = as_timeout(timeout)
         self.trial.check_caller()
         if not callable(predicate):
-            raise TypeError(f"wait_for() needs a function to call at each signal, not {predicate!r}")
+            raise TypeError(f"wait_for() needs a function to call at signals, not {predicate!r}")
         if patience == 0:
             return self.trial.done(SUCCESS if self.trial.test(predicate, ()) else TIMEOUT)
         self.enqueue(&self.line, WAIT_FOR, patience)

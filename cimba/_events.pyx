@@ -6,7 +6,7 @@ from cpython.ref cimport Py_CLEAR, PyObject
 from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
     CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAITING, WAIT_EVENT,
-    Gate, active, running,
+    Gate, active,
 )
 from cimba._heap cimport (
     Node, chain_add, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
@@ -180,7 +180,8 @@ def timer_cancel(process, handle):
     """Cancel one timer of `process`. Returns 1 if it was pending, else 0."""
     cdef Trial trial = active()
     cdef Process target = trial.find_process(process)
-    cdef Entry* entry = table_find(&trial.table, trial.entry_number(handle, CALENDAR_TAG, "a timer"))
+    cdef int64_t number = trial.entry_number(handle, CALENDAR_TAG, "a timer")
+    cdef Entry* entry = table_find(&trial.table, number)
     if entry == NULL:
         return 0
     if entry.node.kind != TIMER or entry.node.owner != <PyObject*>target:

@@ -9,6 +9,17 @@ cdef extern from "Python.h":
     PyObject* keep "Py_NewRef"(object)  # a reference for a struct field to own
 
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define cimba_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define cimba_prefetch(address) ((void)0)
+    #endif
+    """
+    void prefetch "cimba_prefetch"(void* address) noexcept  # a hint; any address is safe
+
+
 cdef enum:
     DETACHED = 0  # Node.position of a node in no heap, so zeroed memory is a valid node
     IN_RUN = -1

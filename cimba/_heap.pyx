@@ -6,6 +6,9 @@ from libc.stdint cimport INT32_MAX
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
+cdef enum:
+    CACHED_CELLS = 4096  # a larger tree's lower levels are worth fetching ahead
+
 
 cdef inline Py_ssize_t parent_of(Py_ssize_t position) noexcept:
     return (position >> 2) + 2
@@ -45,12 +48,10 @@ cdef inline Py_ssize_t least_of_four(Cell* cells, Py_ssize_t start) noexcept:
     # Arithmetic in place of branches, which random times would mispredict at every level.
     cdef double a = cells[start].time, b = cells[start + 1].time
     cdef double c = cells[start + 2].time, d = cells[start + 3].time
-    cdef double left = b if b < a else a
-    cdef double right = d if d < c else c
-    if a == b or c == d or left == right:
+    cdef Py_ssize_t left = start + (b < a), right = start + 2 + (d < c)
+    if (a == b) | (c == d) | (cells[left].time == cells[right].time):
         return least_of(cells, start, start + 4)
-    cdef Py_ssize_t in_left = b < a, in_right = 2 + (d < c)
-    return start + in_left + (in_right - in_left) * (right < left)
+    return left + ((right - left) & -<Py_ssize_t>(cells[right].time < cells[left].time))
 
 
 cdef int tree_insert(Heap* heap, Node* node) except -1:
@@ -75,11 +76,21 @@ cdef void tree_remove(Heap* heap, Node* node) noexcept:
     cdef Py_ssize_t child, hole = node.position, end = ROOT + heap.in_tree
     if hole == end:
         return
-    while first_child_of(hole) < end:
-        child = first_child_of(hole)
+    # Moving cells on the way down would make each level's loads wait for the last one's stores.
+    cdef Py_ssize_t[16] path
+    cdef Py_ssize_t level, depth = 0
+    child = first_child_of(hole)
+    while child < end:
+        if end > CACHED_CELLS:
+            for level in range(5):
+                prefetch(cells + first_child_of(child) + 4 * level)
         child = least_of_four(cells, child) if child + 4 <= end else least_of(cells, child, end)
-        put_cell(cells, hole, cells[child])
-        hole = child
+        path[depth] = child
+        depth += 1
+        child = first_child_of(child)
+    for level in range(depth):
+        put_cell(cells, hole, cells[path[level]])
+        hole = path[level]
     sift_up(cells, hole, cells[end])
 
 

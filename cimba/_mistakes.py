@@ -28,7 +28,8 @@ def forgotten_yield(verb: str, body: Any, site: tuple[CodeType, int] | None) -> 
         filename,
         line,
         f"{verb}() has to wait, but its result was not yielded. Write `yield` before the call, "
-        "and call the function that holds it with `yield from`",
+        "and call the function that holds it with `yield from`. (A process with no `yield` at all "
+        "can wait only where its source is at hand, and not in a lambda or a callback)",
     )
 
 
@@ -125,9 +126,9 @@ def _user_frames(start: FrameType | None) -> Iterator[tuple[str, int]]:
     """The lines that are running, innermost first, as far out as the scheduler."""
     for frame, line in traceback.walk_stack(start):
         module = frame.f_globals.get("__name__", "")
-        if module.startswith("cimba._model"):
+        if module == "cimba._model.simulation":
             return
-        if module != __name__:
+        if not module.startswith("cimba."):
             yield frame.f_code.co_filename, line
 
 
@@ -202,7 +203,9 @@ def _misused_calls(tree: ast.Module, name: str) -> list[int]:
                 case ast.Assign(targets=[ast.Name(id=kept)]) | ast.AnnAssign(ast.Name(id=kept)):
                     uses = [use for use, node in family if _reads(node, kept)]
             yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for _, node in family)
-            if all(isinstance(use, (*_AS_VALUE, ast.Return) if yields else _AS_VALUE) for use in uses):
+            if all(
+                isinstance(use, (*_AS_VALUE, ast.Return) if yields else _AS_VALUE) for use in uses
+            ):
                 lines.append(call.lineno)
     return lines
 

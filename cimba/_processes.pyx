@@ -10,7 +10,8 @@ from cimba._core cimport (
     SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Facility, Gate, active, running,
 )
 from cimba._cpython cimport (
-    METH_FASTCALL, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, set_through,
+    METH_FASTCALL, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, recycled_float,
+    set_through,
 )
 from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
 
@@ -26,11 +27,14 @@ globals().update(
 )
 
 
+cdef PyObject* latest_reading = NULL
+
+
 cdef object read_clock(PyObject* module, PyObject** arguments, Py_ssize_t count):
     if count:
         raise TypeError("now() takes no arguments")
     running.check_running()
-    return running.now
+    return recycled_float(&latest_reading, running.now)
 
 
 # A `def` with no arguments gets a calling convention that CPython does not specialise, which

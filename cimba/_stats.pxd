@@ -21,8 +21,9 @@ cdef class Recorder:
     cdef readonly str name
     cdef public object key  # where an experiment files a capture; None if made by hand
     cdef object memory  # owns the samples or rows; None while there are none
+    cdef size_t size_in_bytes  # of `memory`
 
-    cdef void* grow(self, void* old, size_t used, size_t wanted) except NULL
+    cdef void* grow(self, void* old, size_t most) except NULL
     cdef int request_capture(self) except -1
 
 

@@ -4,6 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.stdint cimport SIZE_MAX
 from libc.string cimport memcpy, memset
 
 from cimba._arguments cimport as_real
@@ -21,6 +22,8 @@ cdef class Window:
 
 
 cdef Window TIMELESS = Window()
+cdef Py_ssize_t MOST_ROWS = SIZE_MAX // (2 * sizeof(Row))
+cdef size_t LARGE = 1 << 20
 
 
 cdef double as_fraction(object q) except -1:
@@ -37,16 +40,20 @@ cdef class Recorder:
         self.window = TIMELESS
         self.name = "dataset"
 
-    cdef void* grow(self, void* old, size_t used, size_t wanted) except NULL:
-        # NumPy asks the system for large pages. Small ones cost a tenth of an M/M/1 job.
+    cdef void* grow(self, void* old, size_t most) except NULL:
+        # A large buffer leaps ahead, since pages cost nothing until they are used. It comes from
+        # NumPy, which asks for huge pages: faulting in small ones is 5% of an M/M/1 job.
         cdef Py_buffer view
-        memory = np.empty(wanted, np.uint8) if wanted > 100_000 else bytearray(wanted)
+        cdef size_t used = self.size_in_bytes
+        cdef size_t wanted = 4 * used + 256 if used < LARGE else max(2 * used, 64 * LARGE)
+        wanted = min(wanted, most)
+        memory = bytearray(wanted) if wanted < LARGE else np.empty(wanted, np.uint8)
         PyObject_GetBuffer(memory, &view, PyBUF_WRITABLE)
         cdef void* new = view.buf
         PyBuffer_Release(&view)
         if used:
             memcpy(new, old, used)
-        self.memory = memory
+        self.memory, self.size_in_bytes = memory, wanted
         return new
 
     cdef int request_capture(self) except -1:
@@ -109,11 +116,12 @@ cdef class Dataset(Recorder):
     """Samples, such as each customer's wait. Statistics of no samples are NaN."""
 
     @staticmethod
-    def _measuring(Window window not None, str name):
+    def _measuring(Window window not None, str name, key):
         """A dataset that drops the samples of `window`'s warm-up."""
         cdef Dataset dataset = Dataset.__new__(Dataset)
         dataset.window = window
         dataset.name = name
+        dataset.key = key
         return dataset
 
     cdef inline void discard_warmup(self) noexcept:
@@ -126,9 +134,8 @@ cdef class Dataset(Recorder):
             raise ValueError(f"a sample for {self.name} is NaN")
         self.discard_warmup()
         if self.size == self.allocated:
-            size = self.size * sizeof(double)
-            self.samples = <double*>self.grow(self.samples, size, 4 * size + 16 * sizeof(double))
-            self.allocated = 4 * self.size + 16
+            self.samples = <double*>self.grow(self.samples, SIZE_MAX)
+            self.allocated = self.size_in_bytes // sizeof(double)
         self.samples[self.size] = sample
         self.size += 1
         return 0
@@ -238,8 +245,9 @@ cdef class History(Recorder):
         # Makes the opening row if it is due. Returns whether the history has rows.
         cdef double start = max(self.window.opened_at, self.created_at)
         if self.changes == 0 and start <= self.end():
-            self.rows = <Row*>self.grow(NULL, 0, 16 * sizeof(Row))
-            self.allocated = min(16, self.window.row_limit)
+            self.rows = <Row*>self.grow(NULL, SIZE_MAX)
+            self.allocated = self.size_in_bytes // sizeof(Row)
+            self.allocated = min(self.allocated, self.window.row_limit)
             self.rows[0] = Row(start, self.level)
             self.created_at = self.since = start
             self.low = self.high = self.level
@@ -254,10 +262,10 @@ cdef class History(Recorder):
         if self.changes >= self.window.row_limit:
             self.memory, self.rows, self.allocated = None, NULL, -1
             return 0
-        cdef Py_ssize_t wanted = min(8 * self.changes, self.window.row_limit)
         if self.changes == self.allocated:
-            self.rows = <Row*>self.grow(self.rows, self.changes * sizeof(Row), wanted * sizeof(Row))
-            self.allocated = wanted
+            most = min(self.window.row_limit, MOST_ROWS) * sizeof(Row)
+            self.rows = <Row*>self.grow(self.rows, most)
+            self.allocated = self.size_in_bytes // sizeof(Row)
         self.rows[self.changes] = Row(self.window.now, level)
         return 0
 
@@ -320,7 +328,8 @@ cdef class History(Recorder):
             return np.empty(0), np.empty(0)
         sparse = self.time_at_sparse or {}
         seen = np.concatenate([np.arange(self.levels), list(sparse), [self.level]])
-        spans = [copied(self.time_at, self.levels), list(sparse.values()), [self.end() - self.since]]
+        unfinished = self.end() - self.since
+        spans = [copied(self.time_at, self.levels), list(sparse.values()), [unfinished]]
         values, group = np.unique(seen, return_inverse=True)
         durations = np.bincount(group, np.concatenate(spans))
         return values[durations > 0], durations[durations > 0]

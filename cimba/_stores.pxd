@@ -23,6 +23,7 @@ cdef class Stock(Entity):
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL
+    cdef bint has_waiters(self) noexcept
     cdef bint outranks_takers(self) noexcept
     cdef object fetch(self, Verb verb, object wanted, object where, double timeout)
     cdef object await_item(self, Verb verb, object wanted, object where, double timeout)

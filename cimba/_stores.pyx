@@ -8,9 +8,10 @@ from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
-    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, Process,
+    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, TAKE_ITEM, TIMEOUT, WAITING, Process,
     head_of, outcome,
 )
+from cimba._cpython cimport swap_item
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
     heap_remove, heap_sorted, heap_top, keep, precedes, table_claim, table_find, table_release,
@@ -75,7 +76,8 @@ cdef class Stock(Entity):
             untried = self.arrivals - request.moved
             if untried:
                 # A predicate may have changed its mind about the older items.
-                if self.search(request.item, request.flag, INT64_MAX if request.flag else untried) >= 0:
+                untried = INT64_MAX if request.flag else untried
+                if self.search(request.item, request.flag, untried) != ABSENT:
                     return <PyObject*>process
                 request.moved = self.arrivals
         return rival
@@ -111,12 +113,14 @@ cdef class Stock(Entity):
         self.serve()
         return result
 
+    cdef inline bint has_waiters(self) noexcept:
+        return self.getters.waiting.size or self.pickers.waiting.size or self.putters.waiting.size
+
     cdef inline bint outranks_takers(self) noexcept:
         # Pickers with no match hold nobody up.
         cdef PyObject* picker = self.pickers.called
         if picker != NULL:
-            priority = 0 if self.trial.current is None else self.trial.current.priority
-            return priority > (<Process>picker).priority
+            return self.trial.caller_priority() > (<Process>picker).priority
         return self.trial.outranks(&self.getters)
 
     cdef inline object fetch(self, Verb verb, object wanted, object where, double timeout):
@@ -124,7 +128,7 @@ cdef class Stock(Entity):
         if wanted is ANYTHING and where is None:
             if self.record.level and self.outranks_takers():
                 item = self.remove(FIRST)
-                if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
+                if self.has_waiters():
                     self.serve()
                 return self.trial.done(handed_over(verb, item))
             if timeout == 0:
@@ -180,8 +184,7 @@ cdef class Store(Stock):
 
     cdef inline object remove(self, int64_t place):
         if place == FIRST:
-            item = self.items[self.start]
-            self.items[self.start] = None
+            item = swap_item(self.items, self.start, None)
             self.start += 1
             if self.start > self.record.level + 1000:
                 del self.items[: self.start]
@@ -203,7 +206,7 @@ cdef class Store(Stock):
         self.trial.check_caller()
         if self.record.level < self.limit and self.trial.outranks(&self.putters):
             self.append(item)
-            if self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size:
+            if self.has_waiters():
                 self.serve()
             return self.trial.done(SUCCEEDED)
         if timeout == 0:
@@ -275,7 +278,8 @@ cdef class PQueue(Stock):
         cdef int64_t number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
         cdef Entry* found = table_find(&self.trial.table, number)
         if found != NULL and found.payload != <PyObject*>self:
-            raise SimulationError(f"the entry is in {(<PQueue>found.payload).name}, not {self.name}")
+            other = <PQueue>found.payload
+            raise SimulationError(f"the entry is in {other.name}, not in {self.name}")
         return found
 
     cdef object extract(self, Entry* entry):

@@ -1,9 +1,17 @@
 # Random streams. Each distribution is one method, which checks its own parameters.
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from numpy.random cimport bitgen_t
 from numpy.random.c_distributions cimport binomial_t
+
+
+cdef int refuse(str name, double value, str requirement) except -1
+
+
+cdef inline int not_negative(str name, double value) except -1:
+    return 0 if 0 <= value < INFINITY else refuse(name, value, "zero or more, and finite")
 
 
 @cython.final
@@ -12,10 +20,19 @@ cdef class Stream:
     cdef bitgen_t* bits  # never NULL
     cdef binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
     cdef uint64_t origin  # the last seed
+    # Standard exponentials, drawn ahead; the first `spare` are unused. A block is twice as fast.
+    cdef double[32] exponentials
+    cdef int spare
+
+    cdef int refill(self) noexcept
+
+    cdef inline double draw_exponential(self, double mean) except -1:
+        not_negative("mean", mean)
+        self.spare = (self.spare or self.refill()) - 1
+        return mean * self.exponentials[self.spare]
 
     cpdef double uniform(self, double min=*, double max=*) except? -1
     cpdef double triangular(self, double min, double mode, double max) except? -1
-    cpdef double exponential(self, double mean=*) except -1
     cpdef double erlang(self, k, double mean) except -1
     cpdef double hypoexponential(self, means) except -1
     cpdef double hyperexponential(self, means, probabilities) except -1

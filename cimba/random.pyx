@@ -2,18 +2,23 @@
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
 from libc.math cimport INFINITY, fabs, fmax, fmin, isfinite, sqrt
+from libc.stdint cimport uint32_t
 from numpy.random cimport c_distributions as c
 
 from cimba._arguments cimport as_amount, as_integer, as_real
+from cimba._cpython cimport recycled_float
 
 import operator
 import os
 
 import numpy as np
-from numpy.random import SFC64
+from numpy.random import MT19937, SFC64
 
+cdef PyObject* latest_draw = NULL
+cdef uint64_t GOLDEN_GAMMA = 0x9E3779B97F4A7C15ULL  # SplitMix64's step
 cdef double SUM_TOLERANCE = 0.0011  # three thirds, rounded to 0.333, pass
 cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw's spread
 
@@ -28,10 +33,6 @@ cdef inline int finite(str name, double value) except -1:
 
 cdef inline int positive(str name, double value) except -1:
     return 0 if 0 < value < INFINITY else refuse(name, value, "positive and finite")
-
-
-cdef inline int not_negative(str name, double value) except -1:
-    return 0 if 0 <= value < INFINITY else refuse(name, value, "zero or more, and finite")
 
 
 cdef inline int probability(str name, double value) except -1:
@@ -106,21 +107,28 @@ cdef class Stream:
         return _main_stream, ()
 
     def _save(self):
-        return self.origin, self.generator.state
+        return self.origin, self.generator.state, self.exponentials, self.spare
 
     def _restore(self, saved):
-        self.origin, self.generator.state = saved
+        self.origin, self.generator.state, exponentials, spare = saved
+        self.exponentials[:] = exponentials
+        self.spare = spare % 33
+
+    cdef int refill(self) noexcept:
+        c.random_standard_exponential_fill(self.bits, 32, self.exponentials)
+        return 32
 
     def seed(self, value=None):
         """Restart the stream from `value`, or from entropy, and return the seed."""
         self.origin = as_seed(hwseed() if value is None else value)
+        self.spare = 0
         # Seeding through a SeedSequence would take a third of a small trial's time.
-        cdef uint64_t i, golden = 0x9E3779B97F4A7C15ULL
-        words = [mixed(self.origin + golden * i) for i in range(1, 4)] + [1]
+        cdef uint64_t i
+        words = [mixed(self.origin + GOLDEN_GAMMA * i) for i in range(1, 4)] + [1]
         self.generator.state = {
             "bit_generator": "SFC64", "state": {"state": words}, "has_uint32": 0, "uinteger": 0
         }
-        for i in range(12):
+        for _ in range(12):
             self.bits.next_uint64(self.bits.state)
         return self.origin
 
@@ -143,10 +151,9 @@ cdef class Stream:
             return min + width * sqrt(u * (mode - min) / width)
         return fmax(min, max - width * sqrt((1 - u) * (max - mode) / width)) if width else min
 
-    cpdef double exponential(self, double mean=1.0) except -1:
+    def exponential(self, double mean=1.0):
         """The parameter is the mean, not the rate."""
-        not_negative("mean", mean)
-        return mean * c.random_standard_exponential(self.bits)
+        return recycled_float(&latest_draw, self.draw_exponential(mean))
 
     cpdef double erlang(self, k, double mean) except -1:
         """The sum of `k` exponential stages, each with the given mean."""
@@ -162,7 +169,7 @@ cdef class Stream:
         if not stages:
             raise ValueError("means must not be empty")
         for mean in stages:
-            total += self.exponential(as_real(mean, "a mean"))
+            total += self.draw_exponential(as_real(mean, "a mean"))
         return total
 
     cpdef double hyperexponential(self, means, probabilities) except -1:
@@ -173,7 +180,7 @@ cdef class Stream:
             raise ValueError(f"there are {len(choices)} means but {len(weights)} probabilities")
         for mean in choices:
             not_negative("mean", as_real(mean, "a mean"))
-        return self.exponential(choices[self.categorical(weights)])
+        return self.draw_exponential(choices[self.categorical(weights)])
 
     cpdef double normal(self, double mu=0.0, double sigma=1.0) except? -1:
         finite("mu", mu)
@@ -347,6 +354,23 @@ cdef class AliasSampler:
 
 def _main_stream():
     return main_stream
+
+
+cdef struct TwisterState:  # NumPy's mt19937_state
+    uint32_t[624] key
+    int position
+
+
+def _seed_twister(generator, uint64_t seed):
+    # NumPy's own seeding from 64 bits takes as long as all the rest of a small trial.
+    if type(generator) is not MT19937:
+        raise TypeError(f"expected an MT19937, not {generator!r}")
+    cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(generator.capsule, "BitGenerator")
+    cdef TwisterState* state = <TwisterState*>bits.state
+    cdef uint64_t i
+    for i in range(624):
+        state.key[i] = <uint32_t>mixed(seed + GOLDEN_GAMMA * i)
+    state.position = 624
 
 
 main_stream = Stream()

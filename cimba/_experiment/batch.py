@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from numpy.typing import NDArray
 
 from cimba._experiment.design import Design, as_column
-from cimba.random import _main_stream, fmix64
+from cimba.random import _main_stream, _seed_twister, fmix64
 
 # A name, and the item's index if the name has several.
 CaptureKey = tuple[str, int | None]
@@ -84,21 +85,25 @@ def _borrowed_generators() -> Iterator[None]:
     with _turns.lock:
         holder, _turns.holder = _turns.holder, threading.get_ident()
         ours, standard = _main_stream()._save(), random.getstate()
-        numpy_global = np.random.get_state(legacy=False)
+        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
         try:
             yield
         finally:
             _main_stream()._restore(ours)
             random.setstate(standard)
-            np.random.set_state(numpy_global)
+            set_bit_generator(numpy_bits)
+            np.random.set_state(numpy_state)
             _turns.holder = holder
+
+
+_twister = np.random.MT19937(0)
 
 
 def _seed_generators(seed: int) -> None:
     _main_stream().seed(seed)
-    # Both are Mersenne Twisters, which would draw the same numbers from the same seed.
     random.seed(fmix64(seed, 1))
-    np.random.seed(divmod(fmix64(seed, 2), 2**32))
+    _seed_twister(_twister, fmix64(seed, 2))
+    set_bit_generator(_twister)  # which also drops a cached normal draw
 
 
 def run_batch(function: TrialFunction, design: Design, trials: range, seconds: float) -> Batch:

@@ -28,7 +28,7 @@ class Subject(Protocol):
     datasets: Mapping[str, int | None]  # what may be captured, and its number of items if several
     histories: Mapping[str, int | None]
 
-    def trial_function(self) -> TrialFunction:
+    def trial_function(self, compile: bool) -> TrialFunction:
         """Called in the caller's process at the start of each run."""
 
 
@@ -79,15 +79,15 @@ class Experiment:
         names = [*self._design.levels, "seed", *results]
         return structured({name: self[name] for name in names}, len(self))
 
-    def run(self, workers: int | None = None) -> int:
+    def run(self, workers: int | None = None, *, compile: bool = False) -> int:
         """Run every trial afresh, print the first failure, and return how many failed.
 
         `workers` defaults to all usable cores. With one worker or one trial, the trials run in
-        the calling process.
+        the calling process. `compile=True` builds the model with Cython first.
         """
         count = _default_workers() if workers is None else whole_number(workers, "workers", 1)
         count = 1 if in_trial() else min(count, len(self))
-        function = self._subject.trial_function()
+        function = self._subject.trial_function(compile)
         self._table = None
         table = Table(self._design, self._subject.shapes)
         if count > 1:
@@ -154,7 +154,9 @@ class Experiment:
         captured = {name for keys in self._finished().captures.values() for name, _ in keys}
         values: dict[str, Any] = {name: self[name] for name in self._subject.shapes}
         values |= {name: self.datasets(name) for name in self._subject.datasets if name in captured}
-        values |= {each: self.histories(each) for each in self._subject.histories if each in captured}
+        values |= {
+            each: self.histories(each) for each in self._subject.histories if each in captured
+        }
         root = SimpleNamespace()
         for name, value in values.items():
             *path, last = name.split("__")
@@ -193,7 +195,9 @@ class Experiment:
         by_trial = [self._finished().captures.get(trial, {}) for trial in range(len(self))]
         indices = [index for captures in by_trial for each, index in captures if each == name]
         if not indices:
-            raise KeyError(f"no trial captured the {kind} {name}: call its capture() in a collector")
+            raise KeyError(
+                f"no trial captured the {kind} {name}: call its capture() in a collector"
+            )
         if items is None:
             return tuple(captures.get((name, None)) for captures in by_trial)
         items = max(items, *((index or 0) + 1 for index in indices))

@@ -98,7 +98,9 @@ def _main_script_hidden() -> Iterator[None]:
     """Keep new workers from running the user's script again: they get its model by value."""
     with _hiding_main:
         main: ModuleType = sys.modules["__main__"]
-        saved = {name: vars(main)[name] for name in ("__file__", "__spec__") if name in vars(main)}
+        saved: dict[str, Any] = {
+            name: vars(main)[name] for name in ("__file__", "__spec__") if name in vars(main)
+        }
         vars(main).update(dict.fromkeys(saved))
         try:
             yield

@@ -43,7 +43,9 @@ def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
     bound: dict[str, str] = {}
     for binding in bindings:
         if binding.field and bound.setdefault(binding.field, binding.name) != binding.name:
-            raise part.error(binding.field, f"has two callbacks: {bound[binding.field]} and {binding.name}")
+            raise part.error(
+                binding.field, f"has two callbacks: {bound[binding.field]} and {binding.name}"
+            )
     for name, kind in part.cls._kinds.items():
         if kind in WITH_CALLBACK and name not in bound:
             job = next(job.value for job, kinds in _FIELD_KINDS.items() if kind in kinds)
@@ -71,7 +73,9 @@ def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
 
 def _refuse_generator(part: Part, name: str, function: Callable[..., Any], role: Role) -> None:
     if inspect.isgeneratorfunction(inspect.unwrap(function)):
-        raise part.error(name, f"is marked @{role.job.value}, so it cannot wait: remove its `yield`")
+        raise part.error(
+            name, f"is marked @{role.job.value}, so it cannot wait: remove its `yield`"
+        )
 
 
 def _bind(part: Part, name: str, function: Callable[..., Any], role: Role) -> Binding:
@@ -94,14 +98,20 @@ def _field_for(part: Part, name: str, role: Role) -> str | None:
         return field
     if part.kind(field) is not None:
         kind = part.cls._kinds[field]
-        raise part.error(field, f"is a {kind and kind.value}, so it cannot be the @{role.job.value} {name}")
+        raise part.error(
+            field, f"is a {kind and kind.value}, so it cannot be the @{role.job.value} {name}"
+        )
     if role.field is not None:
         known = [each for each, kind in part.cls._kinds.items() if kind in kinds]
-        raise part.error(name, f"names the field {field!r}, which is not declared{suggestion(field, known)}")
+        raise part.error(
+            name, f"names the field {field!r}, which is not declared{suggestion(field, known)}"
+        )
     return name if role.spawnable or role.job in (Job.EVENT, Job.PREDICATE) else None
 
 
-def _extra_parameters(part: Part, name: str, function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _extra_parameters(
+    part: Part, name: str, function: Callable[..., Any]
+) -> list[inspect.Parameter]:
     """The positional parameters after `self`, or after `self, env`."""
     parameters = list(inspect.signature(function).parameters.values())
     positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
@@ -135,16 +145,22 @@ def _bind_process(
         raise part.error(name, f"is declared wrongly: {error}") from None
     if role.struct is not None and not is_struct(role.struct):
         raise part.error(name, f"needs a subclass of sim.Struct, not {role.struct!r}")
-    annotated = resolve(role.last_annotation, names_around(function.__module__)) if extras else None
+    annotated: Any = extras and resolve(role.last_annotation, names_around(function.__module__))
     takes_struct = is_struct(annotated)
     if takes_struct and role.struct and not issubclass(role.struct, annotated):
-        raise part.error(name, f"takes a {annotated.__name__}, but has struct={role.struct.__name__}")
+        raise part.error(
+            name, f"takes a {annotated.__name__}, but has struct={role.struct.__name__}"
+        )
     rest = extras[:-1] if takes_struct else extras
     # A parameter with a default is the copy index only if there are copies to tell apart.
     takes_index = bool(rest) and not spawnable
-    takes_index = takes_index and (takes_struct or rest[0].default is rest[0].empty or role.copies != 1)
+    takes_index = takes_index and (
+        takes_struct or rest[0].default is rest[0].empty or role.copies != 1
+    )
     if takes_struct and rest[takes_index:]:
-        raise part.error(name, f"has a parameter, {rest[takes_index].name!r}, that nothing supplies")
+        raise part.error(
+            name, f"has a parameter, {rest[takes_index].name!r}, that nothing supplies"
+        )
     _refuse_required(part, name, rest[takes_index:])
     struct = role.struct or (annotated if takes_struct else None)
     return Binding(name, function, role, field, spawnable, takes_index, struct, takes_struct)

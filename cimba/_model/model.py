@@ -13,13 +13,11 @@ from cimba._experiment.design import Design
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks
 from cimba._model.callbacks import F, Role, role_of
+from cimba._model.graph import ProcessDAG
 from cimba._model.inputs import parameter_levels, trace_sources
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.simulation import Simulation, Window
 from cimba._model.templates import Template
-
-if TYPE_CHECKING:
-    from cimba._model.graph import ProcessDAG
 
 
 class Model(Template):
@@ -82,7 +80,9 @@ class Model(Template):
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
         plan = Plan(self, self._cimba_registered)
         design = Design(parameter_levels(plan, fields), replications, seed)
-        return Experiment(Simulation(plan, window, trace_sources(plan, fields, len(design))), design)
+        return Experiment(
+            Simulation(plan, window, trace_sources(plan, fields, len(design))), design
+        )
 
     def trial_seeds(self, *, seed: int, replications: int = 1, **params: Any) -> NDArray[np.uint64]:
         """The seed of each trial of the experiment that has these arguments."""
@@ -91,7 +91,7 @@ class Model(Template):
         plan = Plan(self, self._cimba_registered)
         return Design(parameter_levels(plan, params), replications, seed).seeds()
 
-    def process_dag(self) -> "ProcessDAG":
+    def process_dag(self) -> ProcessDAG:
         """The graph of which processes use which fields, read from their source."""
         from cimba._model.graph_inference import infer_graph
 

@@ -2,6 +2,7 @@
 
 import inspect
 import typing
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -75,27 +76,27 @@ class Tree:
         self._defaults: dict[type, dict[str, Any]] = {}
         self._places: dict[int, list[Part]] = {}
         self.root = self._place(model, None, "", "", False)
-        # A component in an attribute with no annotation belongs there only if nothing declares it.
-        visited = 0
-        pending = list(self.root.walk())
-        while visited < len(pending):
-            part = pending[visited]
-            visited += 1
+        pending = deque(self.root.walk())
+        while pending:
+            part = pending.popleft()
             for name, value in part.values.items():
-                held = _components_in(value)
-                is_new = held and not any(id(each) in self._places for each in held)
-                if part.kind(name) is None and name not in part.children and held:
-                    if is_new or name not in vars(part.template) and self._is_sibling(part, held):
-                        self._adopt(part, name, value)
-                        pending += [each for child in part.members(name) for each in child.walk()]
+                if self._holds_undeclared(part, name, value):
+                    self._adopt(part, name, value)
+                    pending += [each for child in part.members(name) for each in child.walk()]
         self.parts = list(self.root.walk())
         for number, part in enumerate(self.parts):
             part.number = number
 
-    def _is_sibling(self, part: Part, held: list[Component]) -> bool:
-        """Whether these are a class's default components, already used by another instance."""
-        owners = [place.parent for place in self._places.get(id(held[0]), [])]
-        return any(owner and owner is not part and owner.cls is part.cls for owner in owners)
+    def _holds_undeclared(self, part: Part, name: str, value: object) -> bool:
+        """Whether an attribute with no annotation holds components that belong nowhere else."""
+        held = _components_in(value)
+        if not held or part.kind(name) is not None or name in part.children:
+            return False
+        owners = [place.parent for each in held for place in self._places.get(id(each), [])]
+        if name in vars(part.template):
+            return not owners
+        # Each instance of a class gets its own copy of the class's default.
+        return all(owner and owner is not part and owner.cls is part.cls for owner in owners)
 
     def _place(
         self, template: Template, parent: Part | None, prefix: str, path: str, in_collection: bool
@@ -133,19 +134,23 @@ class Tree:
         """The place of a template that `part` refers to: the nearest, if it has several."""
         places = self._places.get(id(template), [])
         if not places:
-            what = f"a {type(template).__name__}" if isinstance(template, Template) else repr(template)
+            what = (
+                f"a {type(template).__name__}" if isinstance(template, Template) else repr(template)
+            )
             raise part.error(name, f"refers to {what}, which is not a component of this model")
         for ancestor in part.lineage():
             near = places if len(places) == 1 else [p for p in places if ancestor in p.lineage()]
             if near:
                 break
         if len(near) > 1:
-            raise part.error(name, f"refers to a component at both {near[0].path} and {near[1].path}")
+            raise part.error(
+                name, f"refers to a component at both {near[0].path} and {near[1].path}"
+            )
         return near[0]
 
 
 def _components_in(value: object) -> list[Component]:
-    items = list(value) if isinstance(value, list | tuple) else [value]
+    items: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
     return items if all(isinstance(item, Component) for item in items) else []
 
 
@@ -155,7 +160,9 @@ def _is_component_class(annotation: object) -> bool:
 
 def _declares_children(part: Part, name: str, annotation: Any, value: object) -> bool:
     is_list = typing.get_origin(annotation) in (list, tuple, Sequence)
-    declared = typing.get_args(annotation)[0] if is_list and typing.get_args(annotation) else annotation
+    declared = (
+        typing.get_args(annotation)[0] if is_list and typing.get_args(annotation) else annotation
+    )
     if declared is Unresolved or isinstance(declared, str):
         return bool(_components_in(value))
     if not _is_component_class(declared):
@@ -180,9 +187,19 @@ def _class_values(cls: type[Template]) -> dict[str, Any]:
             value = raw.__wrapped__ if type(raw) is staticmethod else raw
             is_field = name in cls._annotations and not role_of(value)
             is_data = not hasattr(type(raw), "__get__") or isinstance(value, Template)
-            is_ours = name.startswith(("__", "_abc_")) or name in ("_own_annotations", *vars(Template))
+            is_ours = name.startswith(("__", "_abc_")) or name in (
+                "_own_annotations",
+                *vars(Template),
+            )
             if (
-                (is_data or (is_field and inspect.isfunction(value) and cls._kinds[name] in _TAKE_FUNCTIONS))
+                (
+                    is_data
+                    or (
+                        is_field
+                        and inspect.isfunction(value)
+                        and cls._kinds[name] in _TAKE_FUNCTIONS
+                    )
+                )
                 and not is_ours
                 and ClassVar not in (annotation, typing.get_origin(annotation))
             ):

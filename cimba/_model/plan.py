@@ -92,7 +92,9 @@ class Plan:
             kind, value = part.kind(name), part.values.get(name, MISSING)
             if name in part.children:
                 child = part.children[name]
-                numbers = [each.number for each in child] if isinstance(child, list) else child.number
+                numbers = (
+                    [each.number for each in child] if isinstance(child, list) else child.number
+                )
                 self.links.append((part.number, name, numbers))
                 for each in part.members(name):
                     self._add(each)
@@ -126,7 +128,9 @@ class Plan:
             ours, theirs = part.kind(name), owner.kind(source)
             if ours and theirs and ours is not theirs:
                 raise part.error(
-                    name, f"is a {ours.value}, but is wired to {owner.describe(source)}, a {theirs.value}"
+                    name,
+                    f"is a {ours.value}, but is wired to the {theirs.value} "
+                    f"{owner.describe(source)}",
                 )
         return owner, source
 
@@ -145,14 +149,22 @@ class Plan:
     def _add_field(self, part: Part, name: str, kind: Kind, value: Any) -> None:
         flat = part.prefix + name
         entry = self.fields.setdefault(flat, Field(name, flat, kind, part.in_collection))
-        if entry.owners and (entry.kind, entry.name, entry.in_collection) != (kind, name, part.in_collection):
-            raise part.error(name, f"clashes with {entry.owners[0].describe(entry.name)}, as {flat}")
+        if entry.owners and (entry.kind, entry.name, entry.in_collection) != (
+            kind,
+            name,
+            part.in_collection,
+        ):
+            raise part.error(
+                name, f"clashes with {entry.owners[0].describe(entry.name)}, as {flat}"
+            )
         entry.owners.append(part)
         if kind in INITIAL_VALUES:
             if value is not MISSING and not isinstance(plain(value), int | float):
                 raise part.error(name, f"must start as a number, not {value!r}")
             initial = INITIAL_VALUES[kind] if value is MISSING else plain(value)
-            self.constants.append((part.number, name, initial if kind is Kind.STATE else float(initial)))
+            self.constants.append(
+                (part.number, name, initial if kind is Kind.STATE else float(initial))
+            )
         elif kind is Kind.PQUEUES:
             entry.sizes.append(self._size(part, name, 1 if value is MISSING else value, "count", 0))
         elif kind in WITH_CAPACITY and value is not MISSING and value not in (None, math.inf):
@@ -185,7 +197,9 @@ class Plan:
                 if part.cls not in bindings:
                     bindings[part.cls] = bindings_of(part, {} if part.parent else registered)
                 for binding in bindings[part.cls]:
-                    by_method[binding.name].append(Callback(part, binding, self._copies(part, binding)))
+                    by_method[binding.name].append(
+                        Callback(part, binding, self._copies(part, binding))
+                    )
             for callbacks in by_method.values():
                 yield from callbacks
 
@@ -194,9 +208,15 @@ class Plan:
         name = binding.field
         if name is not None and name in part.values:
             if part.kind(name) is not Kind.PROCESSES:
-                raise part.error(name, f"is bound to the callback {binding.name}, so it takes no value")
+                raise part.error(
+                    name, f"is bound to the callback {binding.name}, so it takes no value"
+                )
             if self._size(part, name, part.values[name], "number", 0) != copies:
-                raise part.error(name, f"is {part.values[name]!r}, but {binding.name} has copies={binding.role.copies!r}")
+                raise part.error(
+                    name,
+                    f"is {part.values[name]!r}, but {binding.name} has "
+                    f"copies={binding.role.copies!r}",
+                )
         return copies
 
 
@@ -215,7 +235,9 @@ def _owner_of(part: Part, name: str, size: str, what: str) -> tuple[Part, str]:
                 return owner, attribute
             known += names
     raise part.error(
-        name, f"takes its {what} from {size!r}, which is no parameter or constant{suggestion(size, known)}"
+        name,
+        f"takes its {what} from {size!r}, which is no parameter or constant"
+        f"{suggestion(size, known)}",
     )
 
 
@@ -227,6 +249,8 @@ _IMMUTABLE = (
 
 def is_immutable(value: object) -> bool:
     """Whether trials can share it."""
+    if type(value) is float or type(value) is int:
+        return True
     if isinstance(value, tuple | frozenset):
         return all(map(is_immutable, value))
     if isinstance(value, np.ndarray):

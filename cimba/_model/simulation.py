@@ -1,22 +1,28 @@
 """A model as an experiment sees it: a function of parameters and a seed."""
 
+import inspect
 import operator
-from collections.abc import Mapping
-from copy import deepcopy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from cimba import _logging
 from cimba._core import Trial
 from cimba._experiment.batch import Captures
 from cimba._experiment.design import plain
 from cimba._mistakes import suggest_attribute
+from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.plan import WINDOW_NAMES, Field, Plan, is_immutable
+from cimba._model.parts import Part
+from cimba._model.plan import WINDOW_NAMES, Callback, Field, Plan
+from cimba._model.source import restore_source, source_snapshot
 from cimba._model.traces import TraceSource
-from cimba._model.world import World, assign
-from cimba._model.yield_free import Translator
+from cimba._model.world import Builder, World
 from cimba._stats import Dataset
+
+if TYPE_CHECKING:
+    from cimba._model.yield_free import Translator
 
 _RESULT_KINDS = (Kind.OUTPUT, Kind.STATE, Kind.FLOAT_STATE)
 
@@ -35,19 +41,21 @@ class Simulation:
         self.plan = plan
         self.window = window
         self.traces = traces
-        self.shapes = {
+        self.shapes: Mapping[str, tuple[int, ...]] = {
             field.flat: (len(field.owners),) if field.in_collection else ()
             for field in plan.fields_of(*_RESULT_KINDS)
         }
-        self.outputs = [field.flat for field in plan.fields_of(Kind.OUTPUT)]
+        self.outputs: Sequence[str] = [field.flat for field in plan.fields_of(Kind.OUTPUT)]
         self.datasets = _item_counts(plan.fields_of(Kind.DATASET))
-        self.histories = _item_counts(plan.fields_of(*ENTITY_TYPES.keys() - {Kind.DATASET, Kind.CONDITION}))
+        self.histories = _item_counts(
+            plan.fields_of(*ENTITY_TYPES.keys() - {Kind.DATASET, Kind.CONDITION})
+        )
 
-    def trial_function(self) -> "ModelTrials":
+    def trial_function(self, compile: bool) -> "ModelTrials":
         return ModelTrials(self)
 
 
-def _item_counts(fields: list[Field]) -> dict[str, int | None]:
+def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
     counts: dict[str, int | None] = {}
     for field in fields:
         if field.kind is Kind.PQUEUES:  # a count that a parameter sets shows in the captures
@@ -62,13 +70,36 @@ class ModelTrials:
 
     def __init__(self, simulation: Simulation):
         self.time: float | None = None
-        self._plan = plan = simulation.plan
-        self._window = simulation.window
-        self._traces = [(plan.fields[name], source) for name, source in simulation.traces.items()]
-        self._entities = plan.fields_of(*ENTITY_TYPES)
-        self._results = plan.fields_of(*_RESULT_KINDS)
+        self._plan = simulation.plan
+        self._window = window = simulation.window
+        self._traces = simulation.traces
+        self._results = self._plan.fields_of(*_RESULT_KINDS)
+        lengths = window.start_time, window.warmup, window.duration, window.cooldown
+        self._settings = dict(zip(WINDOW_NAMES, lengths, strict=False))
         self._log_flags = _logging.settings.flags
-        self._translator = Translator(plan)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "source": source_snapshot()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        restore_source(state.pop("source"))
+        vars(self).update(state)
+
+    @cached_property
+    def _translator(self) -> "Translator":
+        from cimba._model.yield_free import Translator
+
+        return Translator(self._plan)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(self._plan, self._prepare)
+
+    def _prepare(self, callback: Callback) -> Callable[..., Any]:
+        function = callback.binding.function
+        if callback.binding.role.job is not Job.PROCESS or inspect.isgeneratorfunction(function):
+            return function
+        return self._translator.body(function)
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
@@ -78,11 +109,12 @@ class ModelTrials:
         flags, _logging.settings.flags = _logging.settings.flags, self._log_flags
         try:
             with trial:
-                world = self._build(trial, params)
+                inputs = {**params, **self._trace_inputs(seed, index)} if self._traces else params
+                world = self._builder.build(trial, {**self._settings, "seed": seed}, inputs)
                 trial.run(window.warmup, window.duration, window.cooldown)
-                world.collect()
-                world.check_attributes()
-                return self._read_results(world), _captures(trial)
+                self._builder.collect(world)
+                self._builder.check_attributes(world)
+                return self._read_results(world), _captures(trial) if trial.captured else {}
         except AttributeError as error:
             suggest_attribute(error)
             raise
@@ -90,38 +122,35 @@ class ModelTrials:
             self.time = trial.now
             _logging.settings.flags = flags
 
-    def _build(self, trial: Trial, params: Mapping[str, Any]) -> World:
-        window = self._window
-        world = World(self._plan, trial)
-        values = window.start_time, window.warmup, window.duration, window.cooldown, trial.seed
-        for name, value in zip(WINDOW_NAMES, values, strict=True):
-            assign(world.objects[0], name, value)
-        for name, value in params.items():
-            field = self._plan.fields[name]
-            items = value if field.in_collection else (value,)
-            world.write(field, [each if is_immutable(each) else deepcopy(each) for each in items])
-        for field, source in self._traces:
-            world.write(field, source.for_trial(trial.seed, trial.index))
-        world.populate(self._entities, self._translator.body)
-        return world
+    def _trace_inputs(self, seed: int, index: int) -> dict[str, Any]:
+        inputs = {}
+        for name, source in self._traces.items():
+            by_item = source.for_trial(seed, index)
+            inputs[name] = by_item if self._plan.fields[name].in_collection else by_item[0]
+        return inputs
 
     def _read_results(self, world: World) -> dict[str, Any]:
-        results = {}
+        results: dict[str, Any] = {}
         for field in self._results:
-            values = [_as_result(field, value) for value in world.read(field)]
-            results[field.flat] = tuple(values) if field.in_collection else values[0]
+            if field.in_collection:
+                results[field.flat] = tuple(_result(world, field, part) for part in field.owners)
+            else:
+                results[field.flat] = _result(world, field, field.owners[0])
         return results
 
 
-def _as_result(field: Field, value: Any) -> int | float:
-    if type(value) is float:
+def _result(world: World, field: Field, owner: Part) -> int | float:
+    value = getattr(world[owner.number], field.name)
+    if type(value) is float or (type(value) is int and field.kind is Kind.STATE):
         return value
     value = plain(value)
     if field.kind is Kind.STATE and hasattr(value, "__index__"):
         return int(operator.index(value))
     if not (hasattr(value, "__float__") or hasattr(value, "__index__")) or hasattr(value, "shape"):
         hint = "; was a call's `()` left out?" if callable(value) else ""
-        raise TypeError(f"the {field.kind.value} {field.flat} must be a number, not {value!r}{hint}")
+        raise TypeError(
+            f"the {field.kind.value} {field.flat} must be a number, not {value!r}{hint}"
+        )
     return float(value)
 
 

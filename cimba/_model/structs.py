@@ -52,5 +52,5 @@ class Struct(metaclass=_StructType):
             if value.__hash__ is None:
                 raise ModelError(f"all processes would share the default of {cls.__name__}.{name}")
         body = {"__slots__": tuple(initial), "__module__": cls.__module__}
-        cls._layout = Layout(type(cls)(cls.__name__, (cls,), body), initial)
+        cls._layout = Layout(_StructType(cls.__name__, (cls,), body), initial)
         return cls._layout

@@ -3,7 +3,7 @@
 import dis
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
 from types import CodeType, MethodType
@@ -16,134 +16,97 @@ from cimba._events import Event
 from cimba._mistakes import cite
 from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.plan import Callback, Field, Lookup, Plan, Size
+from cimba._model.plan import Callback, Field, Lookup, Plan, Size, is_immutable
 from cimba._model.templates import Wire
 from cimba._processes import Spawnable, spawn
 from cimba._stats import Dataset
 
 assign = object.__setattr__  # a frozen dataclass may be a component too
 
-BodyMaker = Callable[[Callable[..., Any]], Callable[..., Any]]
+# One trial's instances of the user's classes, in the order of `plan.parts`.
+World = list[Any]
+Step = Callable[[World, Trial], None]
+Function = Callable[..., Any]
 
 
-class World:
-    """One trial's instances of the user's classes, in the order of `plan.parts`."""
+class Builder:
+    """Whatever is the same for every trial is worked out here, once, into a list of steps.
 
-    def __init__(self, plan: Plan, trial: Trial):
+    `prepare(callback)` gives the function to run for a callback; for a process, one that
+    returns a generator.
+    """
+
+    def __init__(self, plan: Plan, prepare: Callable[[Callback], Function]):
         self._plan = plan
-        self._trial = trial
-        self.objects: list[Any] = [object.__new__(part.cls) for part in plan.parts]
-        objects = self.objects
-        for number, name, value in plan.constants:
-            assign(objects[number], name, value)
-        for number, name, target in plan.links:
+        self._classes = [part.cls for part in plan.parts]
+        self._steps: list[Step] = [_entity_step(field) for field in plan.fields_of(*ENTITY_TYPES)]
+        if plan.wires:
+            self._steps.append(self._wire)
+        if plan.copied:
+            self._steps.append(self._copy_values)
+        self._steps += [_callback_step(each, prepare(each)) for each in plan.callbacks]
+        self._collectors = [(each.part.number, prepare(each)) for each in plan.collectors]
+
+    def build(self, trial: Trial, settings: Mapping[str, Any], inputs: Mapping[str, Any]) -> World:
+        """`settings` are attributes of the model; `inputs` are values by flattened name."""
+        world: World = list(map(object.__new__, self._classes))
+        for name, value in settings.items():
+            assign(world[0], name, value)
+        for number, name, value in self._plan.constants:
+            assign(world[number], name, value)
+        for number, name, target in self._plan.links:
             if isinstance(target, list):
-                assign(objects[number], name, [objects[each] for each in target])
+                assign(world[number], name, [world[each] for each in target])
             else:
-                assign(objects[number], name, None if target is None else objects[target])
+                assign(world[number], name, None if target is None else world[target])
+        for name, value in inputs.items():
+            field = self._plan.fields[name]
+            for index, part in enumerate(field.owners):
+                own = value[index] if field.in_collection else value
+                assign(world[part.number], field.name, own if is_immutable(own) else deepcopy(own))
+        for step in self._steps:
+            step(world, trial)
+        return world
 
-    def write(self, field: Field, values: Any) -> None:
-        for part, value in zip(field.owners, values, strict=True):
-            assign(self.objects[part.number], field.name, value)
+    def collect(self, world: World) -> None:
+        for number, function in self._collectors:
+            _bound(function, world, number)()
 
-    def read(self, field: Field) -> list[Any]:
-        return [getattr(self.objects[part.number], field.name) for part in field.owners]
-
-    def populate(self, entities: list[Field], as_generator: BodyMaker) -> None:
-        """Add what depends on the parameters: entities, copies of mutable values, callbacks."""
-        for field in entities:
-            self.write(field, self._entities(field))
+    def _wire(self, world: World, trial: Trial) -> None:
         for number, name, owner, source in self._plan.wires:
-            assign(self.objects[number], name, getattr(self.objects[owner], source))
-        if self._plan.copied:
-            self._copy_values()
-        for callback in self._plan.callbacks:
-            self._bind(callback, as_generator)
+            assign(world[number], name, getattr(world[owner], source))
 
-    def collect(self) -> None:
-        for collector in self._plan.collectors:
-            self._bound(collector, collector.binding.function)()
-
-    def _size(self, size: Size) -> Any:
-        return getattr(self.objects[size.part], size.name) if isinstance(size, Lookup) else size
-
-    def _entities(self, field: Field) -> Iterator[Any]:
-        index = 0
-        for size in map(self._size, field.sizes):
-            if field.kind is Kind.PQUEUES:
-                count = whole_number(size, f"the count of {field.flat}", 0)
-                yield tuple(self._entity(field, each, None) for each in range(index, index + count))
-                index += count
-            else:
-                yield self._entity(field, index if field.in_collection else None, size)
-                index += 1
-
-    def _entity(self, field: Field, index: int | None, capacity: Any) -> Any:
-        name = field.flat if index is None else f"{field.flat}_{index}"
-        if field.kind is Kind.DATASET:
-            entity = recorder = Dataset._measuring(self._trial, name)
-        else:
-            make = ENTITY_TYPES[field.kind]
-            entity = make(name=name) if capacity is None else make(capacity, name=name)
-            if field.kind is Kind.CONDITION:
-                return entity
-            recorder = entity.history()  # type: ignore[attr-defined]
-        recorder.key = field.flat, index
-        return entity
-
-    def _copy_values(self) -> None:
+    def _copy_values(self, world: World, trial: Trial) -> None:
         # Whatever refers to a template, or to its entity, comes to refer to this trial's.
         memo: dict[int, Any] = {}
-        for part, instance in zip(self._plan.parts, self.objects, strict=True):
+        for part, instance in zip(self._plan.parts, world, strict=True):
             memo[id(part.template)] = instance
             for name, value in vars(part.template).items():
                 if type(value) is Wire and part.kind(name) in ENTITY_TYPES:
                     memo[id(value)] = getattr(instance, name)
         for number, name, value, from_class in self._plan.copied:
             # Instances that were given one list go on sharing it; a class's default is not shared.
-            scope: Any = ChainMap({id(memo): []}, memo) if from_class else memo
-            assign(self.objects[number], name, deepcopy(value, scope))
+            scope: Any = ChainMap({}, memo) if from_class else memo
+            assign(world[number], name, deepcopy(value, scope))
 
-    def _bound(self, callback: Callback, function: Callable[..., Any]) -> Callable[..., Any]:
-        method = MethodType(function, self.objects[callback.part.number])
-        return MethodType(method, self.objects[0]) if callback.part.number else method
-
-    def _bind(self, callback: Callback, as_generator: BodyMaker) -> None:
-        binding = callback.binding
-        value: Any
-        if binding.role.job is Job.PROCESS:
-            body = self._bound(callback, as_generator(binding.function))
-            details = callback.label, int(binding.role.priority), binding.struct, binding.takes_struct
-            if binding.spawnable:
-                value = Spawnable(body, *details)
-            else:
-                copies = whole_number(self._size(callback.copies), f"copies of {callback.label}", 0)
-                value = tuple(
-                    spawn(Spawnable(partial(body, index) if binding.takes_number else body, *details))
-                    for index in range(copies)
-                )
-        else:
-            value = self._bound(callback, binding.function)
-            if binding.role.job is Job.EVENT:
-                value = Event(value, callback.label, binding.takes_number)
-        if binding.field is not None:
-            assign(self.objects[callback.part.number], binding.field, value)
-
-    def check_attributes(self) -> None:
+    def check_attributes(self, world: World) -> None:
         """Refuse an attribute that the model assigned but never declared.
 
         It is checked after the run, because a `__setattr__` would slow every assignment.
         """
         for part, instance, known in zip(
-            self._plan.parts, self.objects, self._plan.attributes, strict=True
+            self._plan.parts, world, self._plan.attributes, strict=True
         ):
             if vars(instance).keys() <= known:
                 continue
             for name in vars(instance):
-                if name not in known and not isinstance(getattr(part.cls, name, 0), cached_property):
+                if name not in known and not isinstance(
+                    getattr(part.cls, name, 0), cached_property
+                ):
                     raise AttributeError(
                         f"{part.describe(name)} was assigned, but is not a declared field or "
-                        f"attribute{suggestion(name, sorted(known - {''}))}{self._assignments(name)}"
+                        f"attribute{suggestion(name, sorted(known - {''}))}"
+                        f"{self._assignments(name)}"
                     )
 
     def _assignments(self, name: str) -> str:
@@ -158,6 +121,74 @@ class World:
         ]
         codes = dict.fromkeys(inspect.unwrap(function).__code__ for function in functions)
         return "".join(f"\n{line}" for code in codes for line in _stores_in(code, name))
+
+
+def _size(size: Size, world: World) -> Any:
+    return getattr(world[size.part], size.name) if type(size) is Lookup else size
+
+
+def _bound(function: Function, world: World, number: int) -> Function:
+    method = MethodType(function, world[number])
+    return MethodType(method, world[0]) if number else method
+
+
+def _entity_step(field: Field) -> Step:
+    make, flat = ENTITY_TYPES[field.kind], field.flat
+    has_history = field.kind not in (Kind.DATASET, Kind.CONDITION)
+    places = [(part.number, size) for part, size in zip(field.owners, field.sizes, strict=True)]
+
+    def entity(trial: Trial, index: int | None, capacity: Any) -> Any:
+        name = flat if index is None else f"{flat}_{index}"
+        if make is Dataset:
+            return Dataset._measuring(trial, name, (flat, index))
+        made = make(name=name) if capacity is None else make(capacity, name=name)
+        if has_history:
+            made.history().key = flat, index
+        return made
+
+    def add_entities(world: World, trial: Trial) -> None:
+        for index, (number, size) in enumerate(places):
+            made = entity(
+                trial, index if field.in_collection else None, size and _size(size, world)
+            )
+            assign(world[number], field.name, made)
+
+    def add_queues(world: World, trial: Trial) -> None:
+        end = 0
+        for number, size in places:
+            start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
+            assign(
+                world[number], field.name, tuple(entity(trial, i, None) for i in range(start, end))
+            )
+
+    return add_queues if field.kind is Kind.PQUEUES else add_entities
+
+
+def _callback_step(callback: Callback, function: Function) -> Step:
+    binding, number, label = callback.binding, callback.part.number, callback.label
+    details = label, int(binding.role.priority), binding.struct, binding.takes_struct
+
+    def started(body: Function, world: World) -> Any:
+        copies = callback.copies
+        if type(copies) is not int:
+            copies = whole_number(_size(copies, world), f"the copies of {label}", 0)
+        if binding.takes_number:
+            return tuple(spawn(Spawnable(partial(body, i), *details)) for i in range(copies))
+        return tuple(map(spawn, (Spawnable(body, *details),) * copies))
+
+    makers: dict[Job, Callable[[Function, World], Any]] = {
+        Job.PROCESS: (lambda body, _: Spawnable(body, *details)) if binding.spawnable else started,
+        Job.EVENT: lambda method, _: Event(method, label, binding.takes_number),
+        Job.PREDICATE: lambda method, _: method,
+    }
+    make = makers[binding.role.job]
+
+    def bind(world: World, trial: Trial) -> None:
+        made = make(_bound(function, world, number), world)
+        if binding.field is not None:
+            assign(world[number], binding.field, made)
+
+    return bind
 
 
 def _stores_in(code: CodeType, name: str) -> Iterator[str]:

@@ -1,0 +1,87 @@
+"""Makes a call through the generator that stands in for its target, if there is one."""
+
+cimport cython
+from cpython.cellobject cimport PyCell_Set
+from cpython.function cimport PyFunction_Check
+from cpython.method cimport PyMethod_Check, PyMethod_GET_FUNCTION, PyMethod_GET_SELF
+from cpython.object cimport PyObject
+from libc.string cimport memcpy
+
+from cimba._core cimport WAITING
+from cimba._cpython cimport (
+    METH_FASTCALL, METH_KEYWORDS, PyCFunction_NewEx, PyMethodDef, PyObject_Vectorcall,
+)
+
+from functools import partial
+from types import BuiltinFunctionType, CellType, MethodType
+
+cdef enum:
+    MOST_CACHED = 2000  # a closure may be made for every customer
+    MOST_COPIED = 12
+
+
+def waiting_token():
+    return WAITING
+
+
+@cython.final
+cdef class Dispatcher:
+    def __cinit__(self, find):
+        self.find = find
+        self.found = {}
+        self.latest = CellType(object())
+
+    cdef object stand_in(self, object function):
+        if PyFunction_Check(function):
+            twin = self.found.get(function, self)
+            if twin is self:
+                if len(self.found) > MOST_CACHED:
+                    self.found.clear()
+                twin = self.found[function] = self.find(function)
+            return twin
+        if type(function) is BuiltinFunctionType or isinstance(function, type):
+            return None
+        if type(function) is partial:
+            twin = self.stand_in(function.func)
+            return twin and partial(twin, *function.args, **function.keywords)
+        if PyMethod_Check(function):
+            twin = self.stand_in(function.__func__)
+            return twin and MethodType(twin, function.__self__)
+        method = getattr(function, "__call__", None)
+        return self.stand_in(method) if PyMethod_Check(method) else None
+
+    def caller(self):
+        """A function `call(target, ...)`. What it returns is in `latest` if it is to be run."""
+        return PyCFunction_NewEx(&call_definition, <PyObject*>self, None)
+
+
+def pass_on():
+    return (yield WAITING)
+
+
+cdef object call(Dispatcher self, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
+    # Written against the C API to forward the arguments without packing them.
+    cdef PyObject* with_self[MOST_COPIED]
+    if count == 0:
+        raise TypeError("call() needs a function")
+    target = <object>arguments[0]
+    cdef bint is_method = keywords == NULL and count <= MOST_COPIED and PyMethod_Check(target)
+    twin = self.stand_in(<object>PyMethod_GET_FUNCTION(target) if is_method else target)
+    if twin is None:
+        result = PyObject_Vectorcall(target, arguments + 1, count - 1, keywords)
+        if result is not WAITING:
+            return result
+        result = pass_on()
+    elif is_method:
+        memcpy(with_self, arguments, count * sizeof(PyObject*))
+        with_self[0] = PyMethod_GET_SELF(target)
+        result = PyObject_Vectorcall(twin, with_self, count, NULL)
+    else:
+        result = PyObject_Vectorcall(twin, arguments + 1, count - 1, keywords)
+    PyCell_Set(self.latest, <PyObject*>result)
+    return result
+
+
+cdef PyMethodDef call_definition = PyMethodDef(
+    "call", <void*>call, METH_FASTCALL | METH_KEYWORDS, NULL
+)

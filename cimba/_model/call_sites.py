@@ -1,0 +1,166 @@
+"""Tells, before they run, which of a function's calls may wait.
+
+A call that is wrongly thought plain is caught as a forgotten `yield`, so doubt costs only speed.
+"""
+
+import ast
+import builtins
+import enum
+import inspect
+import sys
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from functools import cached_property
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from cimba import _events, _processes
+from cimba._model.callbacks import Job, role_of
+from cimba._model.fields import ENTITY_TYPES
+from cimba._model.plan import Plan
+from cimba._model.source import definition_of, is_model_module
+from cimba._stats import History
+from cimba.random import AliasSampler, Stream
+
+UNKNOWN: Any = object()
+WAITING_METHODS = {"acquire", "preempt", "put", "get", "take", "wait_for", "wait_event"}
+_NATIVE_TYPES = (
+    *(*ENTITY_TYPES.values(), History, _events.Event, _events.EventHandle, AliasSampler, Stream),
+    *(list, dict, set, str, deque, np.ndarray, np.random.Generator),
+)
+_NATIVE_METHODS = {name for cls in _NATIVE_TYPES for name in dir(cls)}
+
+
+class Site(enum.Enum):
+    PLAIN = enum.auto()
+    WAITS = enum.auto()  # a verb that always does
+    VERB = enum.auto()  # perhaps a verb, but never a helper
+    ANY = enum.auto()
+    SPAWN = enum.auto()  # spawn() of what a call makes
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run in a function itself, with those of its comprehensions."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(
+            child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
+        ):
+            yield child
+            yield from own_nodes(child)
+
+
+def static_value(node: ast.AST, function: FunctionType, shadowed: frozenset[str]) -> Any:
+    """The value of a global name, or of a module's attribute; else UNKNOWN."""
+    if isinstance(node, ast.Attribute):
+        owner = static_value(node.value, function, shadowed)
+        return getattr(owner, node.attr, UNKNOWN) if isinstance(owner, ModuleType) else UNKNOWN
+    if not isinstance(node, ast.Name) or node.id in shadowed:
+        return UNKNOWN
+    if node.id in function.__code__.co_freevars:  # its other instances may hold other things
+        cell = (function.__closure__ or ())[function.__code__.co_freevars.index(node.id)]
+        try:
+            return cell.cell_contents if isinstance(cell.cell_contents, ModuleType) else UNKNOWN
+        except ValueError:
+            return UNKNOWN
+    return function.__globals__.get(node.id, getattr(builtins, node.id, UNKNOWN))
+
+
+def local_names(function: FunctionType, definition: ast.FunctionDef) -> frozenset[str]:
+    """The names that the function binds, in a comprehension or as a global too."""
+    names = (node for node in own_nodes(definition) if isinstance(node, ast.Name))
+    stored = (name.id for name in names if not isinstance(name.ctx, ast.Load))
+    return frozenset((*function.__code__.co_varnames, *function.__code__.co_cellvars, *stored))
+
+
+class CallSites:
+    def __init__(self, plan: Plan):
+        self._attributes = {name for names in plan.attributes for name in names}
+        modules = [each.binding.function.__module__ for each in plan.callbacks]
+        self._packages = frozenset(str(module).partition(".")[0] for module in modules)
+        self._calls: dict[CodeType, list[tuple[Site, list[FunctionType]]]] = {}
+        self._may_wait: dict[CodeType, bool] = {}
+
+    def is_model_code(self, function: FunctionType) -> bool:
+        return is_model_module(function.__globals__, self._packages)
+
+    def definition(self, function: FunctionType) -> ast.FunctionDef | None:
+        """The syntax tree of a plain function of the model's, if it can be trusted."""
+        special = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+        role = role_of(function)
+        if function.__code__.co_flags & special or (role and role.job is Job.FUNCTION):
+            return None
+        return definition_of(function) if self.is_model_code(function) else None
+
+    def classify(self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]) -> Site:
+        site, helpers = self._targets(call, function, shadowed)
+        return Site.ANY if any(map(self.may_wait, helpers)) else site
+
+    def may_wait(self, function: FunctionType) -> bool:
+        """Whether it, or a helper at any depth, has a call that is not plain."""
+        if function.__code__ not in self._may_wait:
+            seen, pending, found = {function.__code__}, [function], False
+            while pending and not found:
+                for site, helpers in self._calls_in(pending.pop()):
+                    found |= site is not Site.PLAIN
+                    pending += [each for each in helpers if each.__code__ not in seen]
+                    seen.update(each.__code__ for each in helpers)
+            self._may_wait[function.__code__] = found
+        return self._may_wait[function.__code__]
+
+    def _calls_in(self, function: FunctionType) -> list[tuple[Site, list[FunctionType]]]:
+        if function.__code__ not in self._calls:
+            calls = []
+            if definition := self.definition(function):
+                shadowed = local_names(function, definition)
+                nodes = own_nodes(ast.Module(definition.body, []))
+                calls = [
+                    self._targets(n, function, shadowed) for n in nodes if isinstance(n, ast.Call)
+                ]
+            self._calls[function.__code__] = calls
+        return self._calls[function.__code__]
+
+    def _targets(
+        self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]
+    ) -> tuple[Site, list[FunctionType]]:
+        """What the call is if none of the helpers that it may reach waits; and those helpers."""
+        target = static_value(call.func, function, shadowed)
+        if target is _processes.hold or target is _processes.suspend:
+            return Site.WAITS, []
+        if target is _processes.wait_process or target is _events.wait_event:
+            return Site.VERB, []
+        if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
+            return Site.SPAWN, []
+        if isinstance(target, FunctionType):
+            return Site.PLAIN, [target]
+        if isinstance(target, BuiltinFunctionType | type | np.ufunc):
+            return Site.PLAIN, []
+        if target is not UNKNOWN or not isinstance(call.func, ast.Attribute):
+            return Site.ANY, []
+        name = call.func.attr
+        methods = self._methods.get(name, [])
+        if name in self._attributes or not (methods or name in _NATIVE_METHODS):
+            return Site.ANY, []
+        return Site.VERB if name in WAITING_METHODS else Site.PLAIN, methods
+
+    @cached_property
+    def _methods(self) -> dict[str, list[FunctionType]]:
+        """The methods of all the user's classes, by name."""
+        methods = defaultdict(list)
+        classes: set[int] = set()
+        pending = [object]
+        while pending:
+            fresh = [each for each in type.__subclasses__(pending.pop()) if id(each) not in classes]
+            classes.update(map(id, fresh))
+            pending += fresh
+            for cls in fresh:
+                module = sys.modules.get(str(vars(cls).get("__module__", "builtins")))
+                if module is None or is_model_module(vars(module), self._packages):
+                    for name, value in vars(cls).items():
+                        value = (
+                            value.__func__ if type(value) in (staticmethod, classmethod) else value
+                        )
+                        if type(value) is FunctionType:
+                            methods[name].append(value)
+        return methods

@@ -1,0 +1,112 @@
+"""Finds the syntax tree of a function, and checks that it is the code that was loaded."""
+
+import ast
+import dis
+import linecache
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from cimba._mistakes import first_line
+
+# These differ with how a module was compiled (as a notebook's cell, say), not with its meaning.
+_INCIDENTAL_STEPS = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}
+
+
+def definition_of(function: FunctionType) -> ast.FunctionDef | None:
+    """A copy of the definition. None if there is no source, or it has changed since loading."""
+    code = function.__code__
+    for _ in range(2):
+        source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        found = _definitions(source).get((code.co_name, code.co_firstlineno))
+        if found is not None and _matches(code, *found):
+            return deepcopy(found[0])
+        linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
+    return None
+
+
+def enclosing_class(code: CodeType) -> str:
+    """The name of the class whose private names the code uses; empty if there is none."""
+    classes = re.sub(r"[^.]+\.<locals>\.", "", code.co_qualname).split(".")[:-1]
+    return classes[-1] if classes else ""
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_codes(constant)
+
+
+@lru_cache(maxsize=64)
+def _definitions(source: str) -> dict[tuple[str, int], tuple[ast.FunctionDef, CodeType]]:
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(source)
+        module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        codes = {(code.co_name, code.co_firstlineno): code for code in nested_codes(module)}
+        nodes = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        by_key = {(node.name, first_line(node)): node for node in nodes}
+        return {key: (node, codes[key]) for key, node in by_key.items() if key in codes}
+    return {}
+
+
+def _matches(loaded: CodeType, definition: ast.FunctionDef, compiled: CodeType) -> bool:
+    if loaded == compiled:
+        return True
+    if not any("@pytest_ar" in code.co_names for code in nested_codes(loaded)):
+        return list(_steps(loaded)) == list(_steps(compiled))
+    # pytest has rewritten the assertions, and so moved the jumps around them.
+    asserts = [node for node in ast.walk(definition) if isinstance(node, ast.Assert)]
+    skipped = {n for node in asserts for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+    ours, theirs = (
+        {
+            (place, value)
+            for name, value, place in _steps(code)
+            if place.lineno not in skipped and value != "None" and "FAST" not in name
+        }
+        for code in (loaded, compiled)
+    )
+    return ours == theirs
+
+
+def _steps(function: CodeType) -> Iterator[tuple[str, str, Any]]:
+    for code in nested_codes(function):
+        for step in dis.get_instructions(code):
+            if step.opname not in _INCIDENTAL_STEPS:
+                is_offset = step.opcode in dis.hasjrel or isinstance(step.argval, CodeType)
+                value = None if is_offset else step.argval
+                value = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else value
+                text = repr(sorted(value, key=repr) if isinstance(value, frozenset) else value)
+                yield _SYNONYMS.get(step.opname, step.opname), text, step.positions
+
+
+def source_snapshot() -> dict[str, Any]:
+    """The source that exists only in this process, such as a notebook's cells."""
+    cached = list(linecache.cache.items())
+    return {name: entry for name, entry in cached if len(entry) == 4 and entry[1] is None}
+
+
+def restore_source(snapshot: dict[str, Any]) -> None:
+    for name, entry in snapshot.items():
+        linecache.cache.setdefault(name, entry)
+
+
+def is_model_module(namespace: dict[str, Any], packages: frozenset[str]) -> bool:
+    """Whether a module may hold model code: it is the user's, in `packages`, or imports cimba."""
+    package = str(namespace.get("__name__")).partition(".")[0]
+    if package == "cimba" or package in packages:
+        return package != "cimba"
+    filename = str(namespace.get("__file__"))
+    if package in sys.stdlib_module_names and not os.path.isabs(filename):
+        return False
+    is_library = filename.startswith(_STANDARD_LIBRARY) or "-packages" + os.sep in filename
+    return not is_library or not namespace.keys().isdisjoint(("sim", "cimba", "hold"))
