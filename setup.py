@@ -21,14 +21,16 @@ DIRECTIVES = {
 }
 
 NUMPY_INCLUDE = Path(numpy.get_include())
-NUMPY_DISTRIBUTIONS = {
+NUMPY_HEADERS = {
     "include_dirs": [str(NUMPY_INCLUDE)],
+    "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+}
+NUMPY_DISTRIBUTIONS = {
     "library_dirs": [
         str(NUMPY_INCLUDE.parent / "lib"),
         str(Path(numpy.__file__).parent / "random" / "lib"),
     ],
     "libraries": ["npyrandom", "npymath"],
-    "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
 }
 
 
@@ -44,8 +46,8 @@ class BuildExtensions(build_ext):
 
 def extension_for(source: Path) -> Extension:
     name = ".".join(source.with_suffix("").parts)
-    options = NUMPY_DISTRIBUTIONS if name == "cimba.random" else {}
-    return Extension(name, [source.as_posix()], **options)
+    libraries = NUMPY_DISTRIBUTIONS if name == "cimba.random" else {}
+    return Extension(name, [source.as_posix()], **NUMPY_HEADERS, **libraries)
 
 
 setup(

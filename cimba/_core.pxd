@@ -115,16 +115,26 @@ cdef class Handle:
     cdef int64_t number
 
 
+cdef enum:
+    SUSPENDED = 2  # beside PySendResult's values: it waits, and has yielded nothing to check
+
+
+cdef class Body:
+    # A compiled stand-in for a generator.
+    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept  # as PyIter_Send
+
+
 @cython.final
 cdef class Process(Handle):
     # Until it has FINISHED, it is in its trial's chain of processes, which owns a reference.
     # Only then may a heap point at it.
-    cdef object body  # a generator; None once finished
+    cdef object body  # a generator or a Body; None once finished
     cdef Node wake
     cdef int64_t priority
     cdef Verb verb
     cdef Life life
     cdef bint executing  # its body is on the C stack
+    cdef bint compiled  # its body is a Body
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
@@ -133,6 +143,8 @@ cdef class Process(Handle):
     cdef object label  # None to go by the body's name
     cdef PyObject* older
     cdef PyObject* newer
+
+    cdef int64_t as_integer(self) except -1
 
 
 cdef class Callback:
@@ -157,7 +169,8 @@ cdef class Trial(Window):
     cdef dict numbered  # the processes that were converted to integers and still matter
     cdef int sites_to_note
     cdef object site_code  # where the latest wait began; None once sites are no longer noted
-    cdef int site_offset
+    cdef int site_offset  # or minus its line
+    cdef long thread
     cdef Trial outer  # the trial in which this one runs, or None
     cdef bint used
     cdef readonly Py_ssize_t index
@@ -174,6 +187,7 @@ cdef class Trial(Window):
     cdef int stop(self, Process process) except? -1
     cdef int unwind(self, Process process) except -1
     cdef int finish(self, Process process, int64_t signal) except -1
+    cdef void report(self, object fault) noexcept
     cdef int refuse_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
     cdef int cancel_wait(self, Process process, bint expired) except -1
@@ -250,6 +264,7 @@ cdef object SUCCEEDED  # SUCCESS, as a Python object
 cdef tuple VERB_NAMES
 
 cdef int refuse_outside() except -1
+cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 
 

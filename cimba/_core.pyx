@@ -4,6 +4,7 @@ cimport cython
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
+from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
@@ -151,11 +152,20 @@ cdef class Handle:
         return f"<{type(self).__name__} {self.number}>"
 
 
+cdef class Body:
+    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept:
+        yielded[0] = keep(None)
+        return PYGEN_RETURN
+
+
 @cython.final
 cdef class Process(Handle):
     """The handle of a process."""
 
     def __index__(self):
+        return self.as_integer()
+
+    cdef int64_t as_integer(self) except -1:
         if self.trial is not None and (self.life != FINISHED or self.record is not None):
             self.trial.numbered[self.number] = self
         return self.number
@@ -193,6 +203,7 @@ cdef class Trial(Window):
         if self.used:
             raise SimulationError("a trial runs only once")
         self.used = True
+        self.thread = PyThread_get_thread_ident()
         self.outer, running = running, self
         PyGen_Type.tp_finalize = finalize_generator
         return self
@@ -313,9 +324,14 @@ cdef class Trial(Window):
     cdef inline int resume(self, PyObject* value) except -1:
         # Runs the current process until it waits or ends.
         cdef PyObject* yielded
+        cdef int status
         self.ready = NULL
         self.current.verb = NOT_WAITING
         self.current.executing = True
+        if self.current.compiled:
+            status = (<Body>self.current.body).send(value, &yielded)
+            self.current.executing = False
+            return 0 if status == SUSPENDED else self.conclude(yielded, status == PYGEN_RETURN)
         status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
         while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
             value, self.ready = yielded, NULL
@@ -356,6 +372,7 @@ cdef class Trial(Window):
         process.trial = self
         process.number = self.next_number
         process.body = body
+        process.compiled = not PyGen_CheckExact(body) and isinstance(body, Body)
         process.priority = priority
         process.wake.owner = <PyObject*>process
         self.schedule(&process.wake, START, self.now, priority)
@@ -440,6 +457,10 @@ cdef class Trial(Window):
         process.body = process.request = None
         retiring = NULL
         return 0
+
+    cdef void report(self, object fault) noexcept:
+        if fault is not None and self.fault is None:
+            self.fault, self.halted = fault, True
 
     cdef int refuse_call(self) except -1:
         if self.searching:
@@ -587,9 +608,7 @@ cdef void inspect_dropped(PyObject* pointer) noexcept:
     if generator.gi_suspended or generator.gi_frame is None or trial.fault is not None:
         return
     try:
-        trial.fault = _mistakes.dropped_helper(
-            generator, None if trial.current is None else trial.current.body
-        )
+        body = None if trial.current is None else trial.current.body
+        trial.report(_mistakes.dropped_helper(generator, body))
     except BaseException as error:
-        trial.fault = error
-    trial.halted |= trial.fault is not None
+        trial.report(error)

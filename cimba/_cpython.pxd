@@ -36,8 +36,6 @@ cdef extern from "Python.h":
     PyObject* PyObject_CallMethodOneArg(object target, object name, object argument)
 
     object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)
-    object owned_item "PyList_GET_ITEM"(list items, Py_ssize_t index)  # takes the list's reference
-    void PyList_SET_ITEM(list items, Py_ssize_t index, PyObject* item)
     PyObject* Py_NewRef(object)
     bint PyGen_CheckExact(object)
     Py_ssize_t Py_REFCNT(PyObject*)
@@ -62,12 +60,6 @@ cdef inline object recycled_float(PyObject** latest, double value):
         latest[0] = Py_NewRef(value)
         Py_XDECREF(old)
     return <object>latest[0]
-
-
-cdef inline object swap_item(list items, Py_ssize_t index, object new):
-    old = owned_item(items, index)
-    PyList_SET_ITEM(items, index, Py_NewRef(new))
-    return old
 
 
 cdef inline object new_object(object cls):

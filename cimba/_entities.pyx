@@ -9,7 +9,7 @@ from cimba._core cimport (
     GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WAIT_FOR, Process, Request, active, head_of,
 )
 from cimba._heap cimport heap_free, heap_owners
-from cimba._stats cimport new_history, set_level
+from cimba._stats cimport new_history
 
 from cimba import _reports
 
@@ -63,7 +63,7 @@ cdef class Queue(Entity):
 
     cdef inline int move(self, Verb verb, int64_t amount) except -1:
         if amount:
-            set_level(self.record, self.record.level + (amount if verb == PUT else -amount))
+            self.record.set_level(self.record.level + (amount if verb == PUT else -amount))
         return 0
 
     cdef inline int serve(self) except -1:

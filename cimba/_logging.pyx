@@ -40,7 +40,7 @@ def log_text(text):
     return text
 
 
-cdef inline bint is_on(object flags) except -1:
+cdef bint is_on(object flags) except -1:
     return <uint64_t>as_integer(flags, "flags") & current.flags != 0
 
 

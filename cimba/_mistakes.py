@@ -3,6 +3,7 @@
 import ast
 import dis
 import linecache
+import os
 import re
 import sys
 import traceback
@@ -20,8 +21,9 @@ _AS_VALUE = (ast.Expr, ast.Compare, ast.BinOp, ast.UnaryOp, ast.If, ast.While, a
 
 def forgotten_yield(verb: str, body: Any, site: tuple[CodeType, int] | None) -> SimulationError:
     """`site` is the code and offset of the call, where the scheduler noted them."""
-    if site is not None:
-        filename, line = site[0].co_filename, _line_at(*site)
+    # A compiled body has no Python frame, so the scheduler may have noted one of ours.
+    if site is not None and not site[0].co_filename.startswith(os.path.dirname(__file__) + os.sep):
+        filename, line = site[0].co_filename, -site[1] if site[1] < 0 else _line_at(*site)
     else:
         filename, line = _search_unyielded(verb, body)
     return _error(
@@ -59,6 +61,13 @@ def already_started(body: Any) -> SimulationError:
 def returned_helper(body: Any, helper: Any) -> SimulationError:
     helper.close()
     return _unused_helper(helper, *_position(body))
+
+
+def discarded_helper(helper: Any, filename: str, line: int) -> SimulationError | None:
+    """Judge a generator that a compiled statement has made and not used."""
+    if helper.gi_frame is None or helper.gi_suspended or helper.gi_code.co_name == "<genexpr>":
+        return None
+    return _unused_helper(helper, filename, line)
 
 
 def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
@@ -114,6 +123,8 @@ def _line_at(code: CodeType, offset: int) -> int:
 
 def _position(body: Any) -> tuple[str, int]:
     """Where a generator is paused, in its innermost helper; else where it is defined."""
+    if compiled := getattr(body, "paused_at", None):
+        return compiled if isinstance(compiled, tuple) else _position(compiled)
     while hasattr(getattr(body, "gi_yieldfrom", None), "gi_code"):
         body = body.gi_yieldfrom
     if getattr(body, "gi_frame", None) is not None:

@@ -28,6 +28,9 @@ cdef class Units(Entity):
     cdef int give_back(self, int64_t amount) except -1
     cdef int64_t held_by(self, PyObject* process) noexcept
 
+    cdef inline int64_t free_units(self) noexcept:
+        return self.limit - self.record.level
+
 
 @cython.final
 cdef class Resource(Units):

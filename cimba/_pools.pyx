@@ -11,17 +11,12 @@ from cimba._heap cimport (
     Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_remove, heap_sorted,
     heap_top, keep, table_claim, table_release,
 )
-from cimba._stats cimport set_level
 
 from cimba._errors import SimulationError
 
 
 cdef inline int change_use(Units units, int64_t change) except -1:
-    return set_level(units.record, units.record.level + change) if change else 0
-
-
-cdef inline int64_t free_units(Units units) noexcept:
-    return units.limit - units.record.level
+    return units.record.set_level(units.record.level + change) if change else 0
 
 
 cdef class Units(Entity):
@@ -100,11 +95,11 @@ cdef class Units(Entity):
     cdef bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1:
         # Takes what `process` may have now: free units only if it is `first` in rank.
         # Returns whether that completes its request; if not, the units go to the line's head.
-        cdef int64_t reachable = self.gathered + free_units(self) if first else 0
+        cdef int64_t reachable = self.gathered + self.free_units() if first else 0
         cdef int64_t robbed = self.rob(process.priority, amount - reachable) if robs else 0
         cdef int64_t fresh, inherited
         if reachable + robbed < amount:
-            fresh = free_units(self) if first else 0
+            fresh = self.free_units() if first else 0
             self.gathered += fresh + robbed
             change_use(self, fresh)
             return False
@@ -123,7 +118,7 @@ cdef class Units(Entity):
             change_use(self, request.amount - self.gathered)
             self.gathered = request.amount
         if not (
-            free_units(self)
+            self.free_units()
             or self.gathered == request.amount
             or request.flag and self.can_rob(request.place.priority)
         ):
@@ -142,7 +137,7 @@ cdef class Units(Entity):
         if amount == 0:
             return self.trial.done(SUCCEEDED)
         cdef bint first = self.trial.outranks(&self.line), robs = verb == PREEMPT
-        cdef int64_t reachable = self.gathered + free_units(self) if first else 0
+        cdef int64_t reachable = self.gathered + self.free_units() if first else 0
         if reachable < amount and timeout == 0:
             if not robs or reachable + self.robbable(process.priority) < amount:
                 return self.trial.done(TIMEOUT)
@@ -201,7 +196,7 @@ cdef class Units(Entity):
         return 0 if holder is None else self.held_by(<PyObject*>holder)
 
     def available(self):
-        return free_units(self)
+        return self.free_units()
 
     def in_use(self):
         return self.record.level

@@ -28,5 +28,6 @@ cdef class Spawnable:
     cdef Process start(self, Trial trial, int64_t priority)
 
 
+cdef Process start_process(object process, object env, object priority)
 cdef int rerank(Trial trial, Process process, int64_t priority) except -1
 cdef object record_of(type record_type, Process process)

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._core cimport (
     CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
-    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Facility, Gate, active, running,
+    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, Gate, active, running,
 )
 from cimba._cpython cimport (
     METH_FASTCALL, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, recycled_float,
@@ -222,6 +222,10 @@ def spawn(process, env=None, priority=None):
 
     The forms are `spawn(generator, priority=0)` and `spawn(spawnable, env, priority=0)`.
     """
+    return start_process(process, env, priority)
+
+
+cdef Process start_process(object process, object env, object priority):
     cdef Trial trial = active()
     if env is not None and priority is None and PyIndex_Check(env):
         priority = env
@@ -231,7 +235,7 @@ def spawn(process, env=None, priority=None):
     if type(process) is Spawnable:
         rank = (<Spawnable>process).priority if priority is None else rank
         return (<Spawnable>process).start(trial, rank)
-    if not (PyGen_CheckExact(process) or isinstance(process, Generator)):
+    if not (PyGen_CheckExact(process) or isinstance(process, Body) or isinstance(process, Generator)):
         raise TypeError(
             f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
             "that yields, as in spawn(self.customer()), or declare it with spawnable=True"

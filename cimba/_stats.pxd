@@ -69,29 +69,28 @@ cdef class History(Recorder):
     cdef int add_row(self, int64_t level) except -1
     cdef double average(self) except? -1
 
+    cdef inline int set_level(self, int64_t level) except -1:
+        # `level` differs from the current one.
+        cdef double now, duration
+        if self.window.is_open:
+            now = self.window.now
+            if self.changes < self.allocated:
+                self.rows[self.changes] = Row(now, level)
+            elif self.allocated >= 0:
+                self.add_row(level)
+            self.changes += 1
+            duration = now - self.since
+            self.since = now
+            self.area += self.level * duration
+            self.lasting += duration > 0
+            if self.level < self.levels:
+                self.time_at[self.level] += duration
+            else:
+                self.add_time(duration)
+            self.low = min(self.low, level)
+            self.high = max(self.high, level)
+        self.level = level
+        return 0
+
 
 cdef History new_history(Window window, str name)
-
-
-cdef inline int set_level(History history, int64_t level) except -1:
-    # `level` differs from the current one.
-    cdef double now, duration
-    if history.window.is_open:
-        now = history.window.now
-        if history.changes < history.allocated:
-            history.rows[history.changes] = Row(now, level)
-        elif history.allocated >= 0:
-            history.add_row(level)
-        history.changes += 1
-        duration = now - history.since
-        history.since = now
-        history.area += history.level * duration
-        history.lasting += duration > 0
-        if history.level < history.levels:
-            history.time_at[history.level] += duration
-        else:
-            history.add_time(duration)
-        history.low = min(history.low, level)
-        history.high = max(history.high, level)
-    history.level = level
-    return 0

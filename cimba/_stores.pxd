@@ -7,6 +7,10 @@ from libc.stdint cimport int64_t
 from cimba._core cimport Handle, Line, Request, Verb
 from cimba._entities cimport Entity
 from cimba._heap cimport Entry, Heap
+from cimba._values cimport Value, retain
+
+
+cdef object ANYTHING  # in place of the item to wait for
 
 
 cdef class Stock(Entity):
@@ -23,19 +27,55 @@ cdef class Stock(Entity):
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL
-    cdef bint has_waiters(self) noexcept
     cdef bint outranks_takers(self) noexcept
     cdef object fetch(self, Verb verb, object wanted, object where, double timeout)
     cdef object await_item(self, Verb verb, object wanted, object where, double timeout)
 
+    cdef inline bint has_waiters(self) noexcept:
+        return self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size != 0
+
 
 @cython.final
 cdef class Store(Stock):
-    cdef list items  # items[start:] are in the store, oldest first; the rest are None
-    cdef Py_ssize_t start
+    # A ring of owned Values, oldest first from `start`. Its size is zero or a power of two.
+    cdef Value* ring
+    cdef size_t start, size
 
-    cdef int append(self, object item) except -1
+    cdef int grow(self) except -1
     cdef object deposit(self, object item, double timeout)
+
+    cdef inline Value* at(self, size_t place) noexcept:
+        return self.ring + ((self.start + place) & (self.size - 1))
+
+    cdef inline int append(self, Value item) except -1:
+        if <size_t>self.record.level == self.size:
+            self.grow()
+        self.at(self.record.level)[0] = item
+        self.arrivals += 1
+        self.record.set_level(self.record.level + 1)
+        retain(item)
+        return 0
+
+    cdef inline Value shift(self) except 0:
+        # The caller comes to own the first item.
+        cdef Value item = self.at(0)[0]
+        self.record.set_level(self.record.level - 1)
+        self.start += 1
+        return item
+
+    cdef inline bint put_at_once(self, Value item) except -1:
+        self.trial.check_caller()
+        if self.record.level >= self.limit or not self.trial.outranks(&self.putters):
+            return False
+        self.append(item)
+        if self.has_waiters():
+            self.serve()
+        return True
+
+    cdef inline Value take_at_once(self) except? 0:
+        # As shift(), if there is an item and nobody waits; else zero.
+        self.trial.check_caller()
+        return self.shift() if self.record.level and not self.has_waiters() else 0
 
 
 @cython.final

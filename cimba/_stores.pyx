@@ -1,8 +1,8 @@
 """Store and PQueue: objects that wait to be taken, first come or by priority."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free
-from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool, PyTypeObject, traverseproc, visitproc
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
@@ -11,12 +11,11 @@ from cimba._core cimport (
     GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, TAKE_ITEM, TIMEOUT, WAITING, Process,
     head_of, outcome,
 )
-from cimba._cpython cimport swap_item
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
     heap_remove, heap_sorted, heap_top, keep, precedes, table_claim, table_find, table_release,
 )
-from cimba._stats cimport set_level
+from cimba._values cimport OBJECT, box, kind_of, pointer, reference, release
 
 from cimba._errors import SimulationError
 
@@ -31,7 +30,7 @@ class Anything:
         return "..."
 
 
-cdef object ANYTHING = Anything()
+ANYTHING = Anything()
 
 
 def is_equal(wanted, item):
@@ -99,7 +98,7 @@ cdef class Stock(Entity):
         cdef Request request = self.trial.current.request
         cdef int64_t place = FIRST
         if request.line == &self.putters:
-            (<Store>self).append(request.item)
+            (<Store>self).append(reference(<PyObject*>request.item))
             result = SUCCEEDED
         else:
             if request.line == &self.pickers:
@@ -112,9 +111,6 @@ cdef class Stock(Entity):
             request.leave()
         self.serve()
         return result
-
-    cdef inline bint has_waiters(self) noexcept:
-        return self.getters.waiting.size or self.pickers.waiting.size or self.putters.waiting.size
 
     cdef inline bint outranks_takers(self) noexcept:
         # Pickers with no match hold nobody up.
@@ -171,43 +167,42 @@ cdef class Stock(Entity):
 
 
 @cython.final
+@cython.no_gc_clear
+@cython.trashcan(True)
 cdef class Store(Stock):
     """Objects of any kind, first in, first out."""
 
-    def __cinit__(self, capacity=None, *, name=None):
-        self.items = []
+    def __dealloc__(self):
+        empty_ring(<PyObject*>self)
 
-    cdef inline int append(self, object item) except -1:
-        self.items.append(item)
-        self.arrivals += 1
-        return set_level(self.record, self.record.level + 1)
+    cdef int grow(self) except -1:
+        cdef size_t place, size = max(8, 2 * self.size)
+        cdef Value* ring = <Value*>PyMem_Malloc(size * sizeof(Value))
+        if ring == NULL:
+            raise MemoryError
+        for place in range(self.size):
+            ring[place] = self.at(place)[0]
+        PyMem_Free(self.ring)
+        self.ring, self.start, self.size = ring, 0, size
+        return 0
 
     cdef inline object remove(self, int64_t place):
-        if place == FIRST:
-            item = swap_item(self.items, self.start, None)
-            self.start += 1
-            if self.start > self.record.level + 1000:
-                del self.items[: self.start]
-                self.start = 0
-        else:
-            item = self.items.pop(self.start + place)
-        set_level(self.record, self.record.level - 1)
+        item = box(self.at(place)[0])
+        while place:
+            self.at(place)[0], self.at(place - 1)[0] = self.at(place - 1)[0], self.at(place)[0]
+            place -= 1
+        release(self.shift())
         return item
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
         cdef int64_t place
         for place in range(max(0, self.record.level - newest), self.record.level):
-            item = self.items[self.start + place]
-            if self.matches(item, wanted, is_predicate):
+            if self.matches(box(self.at(place)[0]), wanted, is_predicate):
                 return place
         return ABSENT
 
     cdef inline object deposit(self, object item, double timeout):
-        self.trial.check_caller()
-        if self.record.level < self.limit and self.trial.outranks(&self.putters):
-            self.append(item)
-            if self.has_waiters():
-                self.serve()
+        if self.put_at_once(reference(<PyObject*>item)):
             return self.trial.done(SUCCEEDED)
         if timeout == 0:
             return self.trial.done(TIMEOUT)
@@ -234,6 +229,38 @@ cdef class Store(Stock):
         """The place of the first item equal to `item`, from 1; 0 if there is none."""
         self.trial.check_running()
         return self.search(item, False, INT64_MAX) + 1
+
+
+# Cython cannot see the references in a store's ring, so we show them to the garbage collector.
+cdef traverseproc traverse_fields = (<PyTypeObject*>Store).tp_traverse
+
+
+cdef int traverse_store(PyObject* store, visitproc visit, void* argument) noexcept:
+    cdef int64_t place
+    cdef int stop
+    cdef Value item
+    for place in range((<Store>store).record.level if (<Store>store).ring != NULL else 0):
+        item = (<Store>store).at(place)[0]
+        stop = visit(pointer(item), argument) if kind_of(item) == OBJECT else 0
+        if stop:
+            return stop
+    return traverse_fields(store, visit, argument)
+
+
+cdef int empty_ring(PyObject* store) noexcept:
+    cdef Value* ring = (<Store>store).ring
+    cdef size_t place, start = (<Store>store).start, size = (<Store>store).size
+    cdef size_t count = 0 if ring == NULL else (<Store>store).record.level
+    if ring != NULL:
+        (<Store>store).ring, (<Store>store).size, (<Store>store).record.level = NULL, 0, 0
+    for place in range(start, start + count):
+        release(ring[place & (size - 1)])
+    PyMem_Free(ring)
+    return 0
+
+
+(<PyTypeObject*>Store).tp_traverse = traverse_store
+(<PyTypeObject*>Store).tp_clear = empty_ring
 
 
 @cython.final
@@ -266,7 +293,7 @@ cdef class PQueue(Stock):
         entry.node.rank = self.arrivals
         self.arrivals += 1
         heap_insert(&self.entries, &entry.node)
-        set_level(self.record, self.entries.size)
+        self.record.set_level(self.entries.size)
         if self.ranking is not None:
             self.ranking.add(key_of(entry))
         self.serve()
@@ -289,7 +316,7 @@ cdef class PQueue(Stock):
             self.ranking = self.ranking or None
         heap_remove(&self.entries, &entry.node)
         table_release(&self.trial.table, entry)
-        set_level(self.record, self.entries.size)
+        self.record.set_level(self.entries.size)
         return item
 
     cdef object remove(self, int64_t place):

@@ -1,0 +1,1 @@
+"""Translates the functions of a model to Cython, builds them, and runs them on the scheduler."""

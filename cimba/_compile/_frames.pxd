@@ -1,0 +1,91 @@
+# How compiled functions run: calls, waits and exceptions.
+#
+# A compiled function is a Step: it runs an Activation from its state until it returns or waits.
+# It is sent the result of its last wait, or zero with an exception pending.
+
+from cpython.object cimport PyObject
+
+from cimba._values cimport Value, kind_of, unpark
+
+
+cdef enum:
+    RETURNED = -1  # Activation.state; a Step starts at 0
+    # Two more kinds of Value, which only a call that may wait gives, and only to enter or spawn.
+    TO_ITERATE = 6  # a parked generator
+    TO_RUN = 7  # an owned Activation
+
+
+cdef struct Activation:
+    int state
+    PyObject* routine  # owned
+    PyObject** sites  # the routine's
+    Activation* child  # owned: the compiled helper that it waits in. Also links spare ones
+    PyObject* iterator  # owned: the Python helper that it waits in
+    Value handled  # what it has told Python that it is handling, while it runs; or zero
+    PyObject* outer_handled  # owned: what Python was handling before that
+    Value[1] slots  # owned, routine.size of them: parameters, free variables, then the rest
+
+
+ctypedef Value (*Step)(Activation* frame, Value sent) except 0
+
+
+cdef Value waiting  # the WAITING token
+cdef int ticks  # until signals and other threads get a turn
+
+cdef int poll() except -1
+cdef Value result_of(object result) except 0  # parks what a verb may have given
+
+# Zeros among a call's arguments are skipped.
+cdef Value call(
+    PyObject* site, Value target, Value a, Value b, Value c, Value d, Value e, Value f
+) except 0
+cdef Value call_method(
+    PyObject* site, Value owner, Value a, Value b, Value c, Value d, Value e, Value f
+) except 0
+cdef Value fragment(Activation* frame, PyObject* site) except 0
+cdef object as_body(Value made)
+cdef int check_discarded(Activation* frame, int line, Value result) except -1
+cdef int note_unyielded(Activation* frame, int line) except -1
+
+# These two take what a call gave, and return what to send to delegate() first.
+cdef Value enter(Activation* frame, Value result) except 0
+cdef Value enter_iterable(Activation* frame, Value iterable) except 0
+cdef Value delegate(Activation* frame, Value sent) except 0
+cdef bint is_ready(Value yielded) noexcept
+
+cdef void switch_handled(Activation* frame, Value error) noexcept
+cdef Value reraise(Value error) except 0
+
+
+cdef inline Value received(Value sent) except 0:
+    return sent
+
+
+cdef inline bint must_yield(Activation* frame, Value delegated) noexcept:
+    return delegated == waiting or frame.child != NULL or frame.iterator != NULL
+
+
+cdef inline Value unyielded(Activation* frame, int line, Value result) except 0:
+    if result == waiting:
+        note_unyielded(frame, line)
+    return result
+
+
+cdef inline int discard(Activation* frame, int line, Value result) except -1:
+    return 0 if kind_of(result) else check_discarded(frame, line, result)
+
+
+cdef inline void handling(Activation* frame, Value error) noexcept:
+    if frame.handled != error:
+        switch_handled(frame, error)
+
+
+cdef inline int tick() except -1:
+    global ticks
+    ticks -= 1
+    return poll() if ticks < 0 else 0
+
+
+cdef inline int next_round(Py_ssize_t parked) except -1:
+    unpark(parked)
+    return tick()

@@ -1,0 +1,533 @@
+"""Runs compiled functions. `_frames.pxd` describes the protocol."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals, PyErr_ExceptionMatches
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_CLEAR, Py_XDECREF
+
+from cimba._compile._sites cimport Site, find_field, find_method
+from cimba._core cimport SUSPENDED, WAITING, Body, close_body, running
+from cimba._cpython cimport (
+    PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyGen_CheckExact, PyIter_Send,
+    PyObject_Vectorcall, raise_pending,
+)
+from cimba._values cimport (
+    OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
+)
+
+from types import FunctionType
+
+from cimba import _mistakes
+
+
+cdef extern from "Python.h":
+    bint is_function "PyFunction_Check"(PyObject*)
+    bint is_method "PyMethod_Check"(PyObject*)
+    PyObject* PyMethod_GET_FUNCTION(PyObject*)
+    PyObject* PyMethod_GET_SELF(PyObject*)
+    PyObject* PyFunction_GET_CODE(PyObject*)
+    PyObject* PyFunction_GET_GLOBALS(PyObject*)
+    PyObject* PyFunction_GET_CLOSURE(PyObject*)
+    PyObject** items_of "PySequence_Fast_ITEMS"(PyObject*)
+    PyObject* PyErr_GetHandledException()
+    void PyErr_SetHandledException(PyObject*)
+    void PyErr_Fetch(PyObject** kind, PyObject** error, PyObject** traceback)
+    void PyErr_NormalizeException(PyObject** kind, PyObject** error, PyObject** traceback)
+    void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
+
+
+ctypedef Value (*UncheckedStep)(Activation* frame, Value sent) noexcept
+
+cdef enum:
+    MOST_ARGUMENTS = 8
+    DEEPEST = 100  # deeper calls run as Python, which does not recurse on the C stack
+
+cdef int depth = 0
+cdef Value none = reference(<PyObject*>None)
+waiting = reference(<PyObject*>WAITING)
+
+
+cdef int poll() except -1:
+    global ticks
+    ticks = 1 << 15
+    with nogil:
+        pass
+    return PyErr_CheckSignals()
+
+
+cdef Value result_of(object result) except 0:
+    cdef Value value = park(result)
+    if running.ready == <PyObject*>result:
+        running.ready = pointer(value)
+    return value
+
+
+cdef object hand_over(Value value):
+    # The reverse of result_of.
+    result = box(value)
+    if running.ready == pointer(value):
+        running.ready = <PyObject*>result
+    return result
+
+
+@cython.final
+cdef class Routine:
+    """A Step, with the sites that it uses in one run."""
+
+    cdef UncheckedStep step
+    cdef tuple sites
+    cdef object unit  # what the translator knows about it
+    cdef object namespace
+    cdef tuple parameters
+    cdef Py_ssize_t positional_only, positional, size
+    cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
+    cdef bint has_handlers
+    cdef Activation* spare
+
+    def __cinit__(self, step, unit, tuple sites not None):
+        self.step = <UncheckedStep>PyCapsule_GetPointer(step, "cimba step")
+        self.sites, self.unit, self.namespace = sites, unit, unit.namespace
+        self.positional_only, self.positional = unit.code.co_posonlyargcount, unit.code.co_argcount
+        self.parameters = unit.code.co_varnames[: self.positional + unit.code.co_kwonlyargcount]
+        self.size, self.waits, self.has_handlers = unit.size, unit.waits, unit.has_handlers
+
+    def __dealloc__(self):
+        cdef Activation* frame
+        while self.spare != NULL:
+            frame, self.spare = self.spare, self.spare.child
+            PyMem_Free(frame)
+
+    cdef Activation* activate(
+        self, PyObject* function, Value* arguments, Py_ssize_t count, tuple keywords
+    ) except? NULL:
+        # NULL if the arguments do not fit, which the Python function can then explain.
+        cdef Py_ssize_t i, given = count if keywords is None else count - len(keywords)
+        if given > self.positional or depth > DEEPEST:
+            return NULL
+        cdef Activation* frame = self.spare
+        if frame == NULL:
+            frame = <Activation*>PyMem_Calloc(1, sizeof(Activation) + self.size * sizeof(Value))
+            if frame == NULL:
+                raise MemoryError
+            frame.sites = items_of(<PyObject*>self.sites)
+        else:
+            self.spare, frame.child, frame.state = frame.child, NULL, 0
+        frame.routine = Py_NewRef(self)
+        cdef Value* slots = frame.slots
+        for i in range(given):
+            slots[i] = retain(arguments[i])
+        cdef PyObject* closure = PyFunction_GET_CLOSURE(function)
+        if closure != NULL:
+            for i in range(len(<tuple>closure)):
+                slots[len(self.parameters) + i] = retain(reference(items_of(closure)[i]))
+        if given < len(self.parameters) or keywords is not None:
+            if not self.bind_rest(<object>function, slots, arguments + given, keywords or ()):
+                dispose(frame)
+                return NULL
+        return frame
+
+    cdef bint bind_rest(self, object function, Value* slots, Value* named, tuple keywords) noexcept:
+        cdef Py_ssize_t i, k, matched = 0
+        for i in range(self.positional_only, len(self.parameters)):
+            for k in range(len(keywords)):
+                if keywords[k] is self.parameters[i] and slots[i] == 0:
+                    slots[i] = retain(named[k])
+                    matched += 1
+        for i in range(len(self.parameters)):
+            if slots[i] == 0:
+                if i < self.positional:
+                    defaults = function.__defaults__ or ()
+                    k = i - self.positional + len(defaults)
+                    default = defaults[k] if k >= 0 else self
+                else:
+                    default = (function.__kwdefaults__ or {}).get(self.parameters[i], self)
+                if default is self:
+                    return False
+                slots[i] = retain(peek(<PyObject*>default))
+        return matched == len(keywords)
+
+
+cdef void dispose(Activation* frame) noexcept:
+    cdef PyObject* routine = frame.routine
+    cdef Value* slots = frame.slots
+    cdef Value value
+    cdef Py_ssize_t i
+    if frame.child != NULL:
+        dispose(frame.child)
+    Py_CLEAR(frame.iterator)
+    for i in range((<Routine>routine).size):
+        value, slots[i] = slots[i], 0
+        release(value)
+    frame.child, (<Routine>routine).spare = (<Routine>routine).spare, frame
+    Py_XDECREF(routine)
+
+
+cdef inline Value advance(Activation* frame, Value sent) noexcept:
+    # Zero if it raised; it has then RETURNED too.
+    global depth
+    depth += 1
+    cdef Value result = (<Routine>frame.routine).step(frame, sent)
+    while result == 0:
+        sent = recover(frame)
+        if sent == 0:
+            break
+        result = (<Routine>frame.routine).step(frame, sent)
+    depth -= 1
+    handling(frame, 0)
+    return result
+
+
+cdef Value recover(Activation* frame) noexcept:
+    # Puts the user's line in the pending exception's traceback. If a handler covers that line,
+    # moves there and returns the exception.
+    cdef PyObject* kind
+    cdef PyObject* raised
+    cdef PyObject* traceback
+    PyErr_Fetch(&kind, &raised, &traceback)
+    PyErr_NormalizeException(&kind, &raised, &traceback)
+    error = <object>raised
+    error.__traceback__ = None if traceback == NULL else <object>traceback
+    Py_XDECREF(kind)
+    Py_XDECREF(raised)
+    Py_XDECREF(traceback)
+    frame.state = RETURNED
+    try:
+        frame.state = (<Routine>frame.routine).unit.locate(error)
+        if frame.state != RETURNED:
+            return park(error)
+    except BaseException as interruption:
+        frame.state, error = RETURNED, interruption
+    set_pending(error)
+    return 0
+
+
+cdef void set_pending(object error) noexcept:
+    traceback = error.__traceback__
+    PyErr_Restore(
+        Py_NewRef(type(error)), Py_NewRef(error), NULL if traceback is None else Py_NewRef(traceback)
+    )
+
+
+cdef Value reraise(Value error) except 0:
+    set_pending(box(error))
+    return 0
+
+
+cdef void switch_handled(Activation* frame, Value error) noexcept:
+    if frame.handled == 0:
+        frame.outer_handled = PyErr_GetHandledException()
+    frame.handled = error
+    PyErr_SetHandledException(pointer(error) if error else frame.outer_handled)
+    if error == 0:
+        Py_CLEAR(frame.outer_handled)
+
+
+cdef Value run_to_end(Activation* frame) noexcept:
+    cdef Value result = advance(frame, none)
+    dispose(frame)
+    return result
+
+
+@cython.final
+cdef class Linkage:
+    """How one kind of call finds its target's Routine, and what it does if there is none."""
+
+    cdef object find  # a function -> its Routine, or None
+    cdef object dispatch  # called as dispatch(target, ...) in place of the target; or None
+    cdef object latest  # a cell that holds the dispatcher's result, if that is to be run
+
+    def __cinit__(self, find, dispatch=None, latest=None):
+        self.find, self.dispatch, self.latest = find, dispatch, latest
+
+
+cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count) except 0:
+    # The caller keeps the target alive.
+    cdef Activation* frame
+    cdef PyObject* routine
+    if is_function(target):
+        if PyFunction_GET_CODE(target) != <PyObject*>(<Site>site).code:
+            (<Site>site).callee = (<Linkage>(<Site>site).context).find(<object>target)
+            (<Site>site).code = <object>PyFunction_GET_CODE(target)
+        routine = <PyObject*>(<Site>site).callee
+        if routine != <PyObject*>None:
+            if PyFunction_GET_GLOBALS(target) == <PyObject*>(<Routine>routine).namespace:
+                tick()
+                frame = (<Routine>routine).activate(target, arguments, count, (<Site>site).keywords)
+                if frame != NULL and (<Routine>routine).waits:
+                    return reference(<PyObject*>frame) | TO_RUN
+                if frame != NULL:
+                    return run_to_end(frame)
+    return call_python(<Site>site, <object>target, arguments, count)
+
+
+cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t count) except 0:
+    cdef PyObject* boxed[MOST_ARGUMENTS + 1]
+    cdef PyObject* keywords = NULL if site.keywords is None else <PyObject*>site.keywords
+    cdef Py_ssize_t made = 0, given = count if keywords == NULL else count - len(site.keywords)
+    cdef Linkage linkage = <Linkage>site.context
+    boxed[0] = <PyObject*>target
+    try:
+        while made < count:
+            boxed[made + 1] = Py_NewRef(box(arguments[made]))
+            made += 1
+        if linkage.dispatch is None:
+            return result_of(PyObject_Vectorcall(target, boxed + 1, given, keywords))
+        result = PyObject_Vectorcall(linkage.dispatch, boxed, given + 1, keywords)
+    finally:
+        while made:
+            Py_XDECREF(boxed[made])
+            made -= 1
+    if linkage.latest is not None and result is linkage.latest.cell_contents:
+        return park(result) | TO_ITERATE
+    return result_of(result)
+
+
+cdef inline Py_ssize_t gather(
+    Value* arguments, Value a, Value b, Value c, Value d, Value e, Value f
+) noexcept:
+    cdef Value value
+    cdef Py_ssize_t count = 0
+    for value in (a, b, c, d, e, f):
+        arguments[count] = value
+        count += value != 0
+    return count
+
+
+cdef Value call(
+    PyObject* site, Value target, Value a, Value b, Value c, Value d, Value e, Value f
+) except 0:
+    cdef Value[MOST_ARGUMENTS] arguments
+    cdef Py_ssize_t count = gather(&arguments[1], a, b, c, d, e, f)
+    held = box(target)
+    if is_method(<PyObject*>held):
+        arguments[0] = peek(PyMethod_GET_SELF(<PyObject*>held))
+        return invoke(site, PyMethod_GET_FUNCTION(<PyObject*>held), arguments, count + 1)
+    return invoke(site, <PyObject*>held, &arguments[1], count)
+
+
+cdef Value call_method(
+    PyObject* site, Value owner, Value a, Value b, Value c, Value d, Value e, Value f
+) except 0:
+    cdef Value[MOST_ARGUMENTS] arguments
+    cdef PyObject* method = find_method(site, owner)
+    if method == NULL:
+        for arguments[0] in (a, b, c, d, e, f):  # the lookup may run Python code
+            if arguments[0]:
+                keep_alive(arguments[0])
+        return call(site, find_field(site, owner), a, b, c, d, e, f)
+    held = <object>method
+    arguments[0] = owner
+    return invoke(site, <PyObject*>held, arguments, 1 + gather(&arguments[1], a, b, c, d, e, f))
+
+
+cdef Value fragment(Activation* frame, PyObject* site) except 0:
+    # Its first argument is the one that stands for an unbound variable.
+    function, arguments, cells = <tuple>(<Site>site).subject
+    cdef Value* slots = frame.slots
+    cdef Py_ssize_t slot
+    if cells:
+        closure = tuple([box(slots[slot]) for slot in <tuple>cells])
+        function = FunctionType(function, (<Site>site).context, None, None, closure)
+    values = [box(slots[slot]) if slots[slot] else <object>site for slot in <tuple>arguments]
+    return result_of(function(<object>site, *values))
+
+
+cdef int check_discarded(Activation* frame, int line, Value result) except -1:
+    if result == waiting:
+        return note_unyielded(frame, line)
+    if Py_REFCNT(pointer(result)) == 1 and PyGen_CheckExact(<object>pointer(result)):
+        filename = (<Routine>frame.routine).unit.code.co_filename
+        running.report(_mistakes.discarded_helper(<object>pointer(result), filename, line))
+    return 0
+
+
+cdef int note_unyielded(Activation* frame, int line) except -1:
+    running.site_code, running.site_offset = (<Routine>frame.routine).unit.code, -line
+    return 0
+
+
+cdef Value enter(Activation* frame, Value result) except 0:
+    if kind_of(result) == TO_RUN:
+        frame.child = <Activation*>pointer(result - TO_RUN)
+    elif kind_of(result) == TO_ITERATE:
+        frame.iterator = Py_NewRef(<object>pointer(result - TO_ITERATE))
+    else:
+        return result
+    return none
+
+
+cdef Value enter_iterable(Activation* frame, Value iterable) except 0:
+    if kind_of(iterable) != TO_RUN:
+        iterable = park(iter(box(iterable))) | TO_ITERATE
+    return enter(frame, iterable)
+
+
+cdef bint is_ready(Value yielded) noexcept:
+    # Whether the scheduler would send it straight back.
+    if pointer(yielded) != running.ready or running.current.verb:
+        return False
+    running.ready = NULL
+    return True
+
+
+cdef Value delegate(Activation* frame, Value sent) except 0:
+    cdef Activation* child = frame.child
+    cdef Value result
+    if child == NULL:
+        return sent if frame.iterator == NULL else iterate(frame, sent)
+    result = advance(child, sent)
+    if child.state == RETURNED:
+        frame.child = NULL
+        dispose(child)
+        if sent == 0 and result != 0:  # as with close(), the caller is stopped all the same
+            raise GeneratorExit
+    return result
+
+
+cdef Value iterate(Activation* frame, Value sent) except 0:
+    cdef PyObject* yielded
+    iterator = <object>frame.iterator
+    Py_CLEAR(frame.iterator)
+    if sent == 0:  # only stopping a process throws
+        try:
+            raise_pending()
+        except GeneratorExit:
+            pass
+        if hasattr(iterator, "throw"):
+            close_body(running, iterator)
+        raise GeneratorExit
+    value = box(sent)
+    while True:
+        status = PyIter_Send(<PyObject*>iterator, <PyObject*>value, &yielded)
+        if status == PYGEN_ERROR:
+            return 0
+        value = <object>yielded
+        Py_XDECREF(yielded)
+        if status == PYGEN_RETURN:
+            return result_of(value)
+        if not is_ready(reference(yielded)):
+            frame.iterator = Py_NewRef(iterator)
+            return keep_alive(reference(yielded))
+
+
+@cython.final
+@cython.no_gc
+cdef class Frame(Body):
+    """The compiled body of a process. Only the scheduler sees it."""
+
+    cdef Activation* frame  # owned; NULL once it has returned
+    cdef Routine routine
+
+    def __dealloc__(self):
+        if self.frame != NULL:
+            dispose(self.frame)
+
+    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept:
+        cdef Py_ssize_t parked = parking.size
+        cdef Value result = advance(self.frame, 0 if sent == NULL else peek(sent))
+        if result == waiting and self.frame.state != RETURNED and running.current.verb:
+            unpark(parked)
+            return SUSPENDED
+        cdef int status = PYGEN_NEXT
+        yielded[0] = NULL if result == 0 else new_reference(result)
+        if self.frame.state == RETURNED:
+            frame, self.frame = self.frame, NULL
+            dispose(frame)
+            status = PYGEN_RETURN
+        unpark(parked)
+        return PYGEN_ERROR if yielded[0] == NULL else status
+
+    def throw(self, error):
+        cdef PyObject* yielded
+        if self.frame == NULL or self.frame.state == 0 or not self.has_handlers():
+            raise error
+        set_pending(error())
+        status = self.send(NULL, &yielded)
+        if status == PYGEN_ERROR:
+            raise_pending()
+        value = WAITING if status == SUSPENDED else <object>yielded
+        if status != SUSPENDED:
+            Py_XDECREF(yielded)
+        if status == PYGEN_RETURN:
+            raise StopIteration
+        return value
+
+    cdef bint has_handlers(self) noexcept:
+        cdef Activation* frame = self.frame
+        while frame != NULL:
+            if (<Routine>frame.routine).has_handlers or frame.iterator != NULL:
+                return True
+            frame = frame.child
+        return False
+
+    @property
+    def __name__(self):
+        return self.routine.unit.code.co_name
+
+    @property
+    def gi_code(self):
+        return self.routine.unit.code
+
+    @property
+    def paused_at(self):
+        """The file and line at which it waits, or the Python generator in which it does."""
+        cdef Activation* frame = self.frame
+        if frame == NULL:
+            return None
+        while frame.child != NULL:
+            frame = frame.child
+        if frame.iterator != NULL and PyGen_CheckExact(<object>frame.iterator):
+            return <object>frame.iterator
+        unit = (<Routine>frame.routine).unit
+        return unit.code.co_filename, unit.waits_at.get(frame.state, unit.code.co_firstlineno)
+
+
+cdef PyObject* new_reference(Value value) except NULL:
+    return Py_NewRef(box(value))
+
+
+cdef object as_body(Value made):
+    if kind_of(made) != TO_RUN:
+        return box(made)
+    cdef Frame body = Frame.__new__(Frame)
+    body.frame = <Activation*>pointer(made - TO_RUN)
+    body.routine = <Routine>body.frame.routine
+    return body
+
+
+@cython.final
+cdef class Entry:
+    """A callback's compiled form, for Python to call. A process's gives a body to spawn."""
+
+    cdef Routine routine
+    cdef object function
+    cdef object fallback  # does the same in Python
+
+    def __cinit__(self, Routine routine not None, function, fallback):
+        if not is_function(<PyObject*>function):
+            raise TypeError(f"{function!r} is not a function")
+        self.routine, self.function, self.fallback = routine, function, fallback
+
+    def __getattr__(self, name):
+        return getattr(self.function, name)
+
+    def __call__(self, *given):
+        cdef Value[MOST_ARGUMENTS] arguments
+        cdef Activation* frame = NULL
+        cdef Py_ssize_t i, parked = parking.size
+        if running is not None and running.thread == PyThread_get_thread_ident():
+            if len(given) <= MOST_ARGUMENTS:
+                tick()
+                for i in range(len(given)):
+                    arguments[i] = peek(<PyObject*>given[i])
+                frame = self.routine.activate(<PyObject*>self.function, arguments, len(given), None)
+        if frame == NULL:
+            return self.fallback(*given)
+        if self.routine.waits:
+            return as_body(reference(<PyObject*>frame) | TO_RUN)
+        try:
+            return hand_over(received(run_to_end(frame)))
+        finally:
+            unpark(parked)

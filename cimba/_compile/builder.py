@@ -1,0 +1,30 @@
+"""A script that builds NAME.pyx in the current folder: `builder.py NAME INCLUDE_FOLDER`."""
+
+import sys
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Each operation must round as Python's does.
+_EXACT = ["-fno-fast-math", "-ffp-contract=off"]
+
+
+class _ExactBuild(build_ext):  # type: ignore[misc]
+    def build_extension(self, extension: Extension) -> None:
+        if self.compiler.compiler_type == "msvc":
+            extension.extra_compile_args = ["/fp:strict"]
+        else:
+            extension.extra_compile_args = ["-O2", "-g0", "-w", *_EXACT]
+            extension.extra_link_args = _EXACT
+        super().build_extension(extension)
+
+
+if __name__ == "__main__":
+    name, include_folder = sys.argv[1:]
+    setup(
+        script_args=["--quiet", "build_ext", "--inplace"],
+        py_modules=[],
+        cmdclass={"build_ext": _ExactBuild},
+        ext_modules=cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True),
+    )

@@ -1,0 +1,277 @@
+"""Code generation for expressions that do not wait. Each becomes one C expression."""
+
+import ast
+import operator
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from cimba import _logging, _processes
+from cimba._compile.fragments import Temporary, make_fragment
+from cimba._compile.intrinsics import FUNCTIONS, METHODS
+from cimba._compile.scope import COMPREHENSIONS, Scope
+from cimba._compile.unit import Link, Untranslatable
+from cimba._compile.writer import Writer, at
+from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site, own_nodes
+from cimba._model.source import template
+
+MOST_OPERANDS = 6
+LOG_CALLS = (_logging.log_user, _logging.log_user_i64, _logging.log_user_f64)
+_COMPARISONS: dict[type, str] = {
+    **{ast.Eq: "Py_EQ", ast.NotEq: "Py_NE", ast.Lt: "Py_LT"},
+    **{ast.LtE: "Py_LE", ast.Gt: "Py_GT", ast.GtE: "Py_GE"},
+}
+_UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+_FOLDED: dict[type, Any] = {
+    **{ast.Add: operator.add, ast.Sub: operator.sub},
+    **{ast.Mult: operator.mul, ast.Div: operator.truediv},
+}
+_DESCRIPTIONS: dict[type, str] = {
+    **dict.fromkeys(COMPREHENSIONS, "a comprehension"),
+    **{ast.JoinedStr: "an f-string", ast.Lambda: "a lambda", ast.Dict: "a dict", ast.Set: "a set"},
+    **{ast.Subscript: "a slice", ast.Call: "a call of this shape"},
+}
+
+
+class Register(ast.expr):
+    """A value that the translation has in a C variable."""
+
+    _fields = ("name",)
+    name: str
+
+
+class Observer(Protocol):
+    """Is told what the function calls, and what in it stays in Python."""
+
+    def calls(self, scope: Scope, call: ast.Call, link: Link) -> None: ...
+    def stays(self, scope: Scope, line: int, reason: str) -> None: ...
+    def is_attribute(self, name: str) -> bool: ...
+
+
+def line_of(node: Any) -> int:
+    """The line that Python blames."""
+    node = node.func if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
+    return int(node.end_lineno if isinstance(node, ast.Attribute) else node.lineno)
+
+
+def padded(values: Sequence[str], count: int = MOST_OPERANDS) -> str:
+    return ", ".join([*values, *["0"] * (count - len(values))])
+
+
+class Expressions:
+    def __init__(self, scope: Scope, writer: Writer, observer: Observer):
+        self.scope, self.out, self.observer = scope, writer, observer
+
+    def value(self, node: ast.expr, fleeting: bool = False) -> str:
+        """A Value. If `fleeting`, it need last only until some Python code runs."""
+        constant = self._constant_of(node)
+        if constant is not UNKNOWN:
+            return self.literal(constant)
+        text = self._native(node, fleeting)
+        if text is None:
+            reason = _DESCRIPTIONS.get(type(node), "this expression")
+            self.observer.stays(self.scope, node.lineno, reason)
+            text = self.fragment([template("return VALUE", node, VALUE=node)])
+        return text
+
+    def _native(self, node: ast.expr, fleeting: bool) -> str | None:
+        match node:
+            case Register(name=name):
+                return name
+            case Temporary(slot=slot):
+                return f"slots[{slot}]"
+            case ast.Name(name):
+                return self._variable(name, node.lineno)
+            case ast.Attribute(owner, name):
+                site, how = self.out.site(self.scope.mangled(name)), "peek" if fleeting else "get"
+                return at(line_of(node), f"{how}_field({site}, {self.value(owner, True)})")
+            case ast.Subscript(container, ast.Tuple([row, column])) if are_plain([row, column]):
+                return self.apply("get_cell({}, {}, {})", node, [container, row, column])
+            case ast.Subscript(container, index) if is_plain_index(index):
+                return self.apply("get_item({}, {})", node, [container, index])
+            case ast.BinOp(left, op, right):
+                return self.apply(f"arithmetic({type(op).__name__}, {{}}, {{}})", node, [left, right])
+            case ast.UnaryOp(op, operand) if type(op) in _UNARY:
+                return self.apply(f"apply(builtin_{_UNARY[type(op)]}, {{}})", node, [operand])
+            case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
+                form = f"comparison({_COMPARISONS[type(op)]}, {{}}, {{}})"
+                return self.apply(form, node, [left, right])
+            case ast.UnaryOp() | ast.Compare(ops=[_]):
+                return f"boolean({self.condition(node)})"
+            case ast.BoolOp(op, [*firsts, last]):
+                text = self.value(last)
+                for first in reversed(firsts):
+                    kept, negation = self.out.register(), "not " * isinstance(op, ast.And)
+                    test = at(node.lineno, f"truth(({kept} := {self.value(first)}))")
+                    text = f"({kept} if {negation}{test} else {text})"
+                return text
+            case ast.IfExp(test, body, orelse):
+                return f"({self.value(body)} if {self.condition(test)} else {self.value(orelse)})"
+            case ast.Tuple(items) | ast.List(items) if are_plain(items):
+                form = f"pack({isinstance(node, ast.List)}, {padded(['{}'] * len(items))})"
+                return self.apply(form, node, items)
+            case ast.Call():
+                return self._unyielded(node)
+        return None
+
+    def condition(self, node: ast.expr) -> str:
+        """A C truth value."""
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                return f"(not {self.condition(operand)})"
+            case ast.BoolOp(op, values):
+                return f"({f' {type(op).__name__.lower()} '.join(map(self.condition, values))})"
+            case ast.Compare(left, [op], [right]):
+                return self._compare(node, op, *self.operands([left, right]))
+            case ast.Compare(left, ops, comparators):
+                tests, previous = [], self.value(left)
+                for op, right in zip(ops, comparators, strict=True):
+                    kept = self.out.register()
+                    tests.append(self._compare(node, op, previous, f"({kept} := {self.value(right)})"))
+                    previous = kept
+                return f"({' and '.join(tests)})"
+        return at(node.lineno, f"truth({self.value(node, True)})")
+
+    def _compare(self, node: ast.expr, op: ast.cmpop, left: str, right: str) -> str:
+        if type(op) in _COMPARISONS:
+            return at(node.lineno, f"compare({_COMPARISONS[type(op)]}, {left}, {right})")
+        test = "is_same" if isinstance(op, ast.Is | ast.IsNot) else "contains"
+        negation = "not " * isinstance(op, ast.IsNot | ast.NotIn)
+        return f"({negation}{at(node.lineno, f'{test}({left}, {right})')})"
+
+    def _constant_of(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.UnaryOp(ast.USub(), operand):
+                value = self._constant_of(operand)
+                return -value if type(value) in (int, float) else UNKNOWN
+            case ast.BinOp(left, op, right) if type(op) in _FOLDED:
+                a, b = self._constant_of(left), self._constant_of(right)
+                if all(type(each) in (int, float) and 0 < abs(each) < 1e15 for each in (a, b)):
+                    return _FOLDED[type(op)](a, b)
+            case ast.Tuple(items):
+                values = tuple(map(self._constant_of, items))
+                return UNKNOWN if any(value is UNKNOWN for value in values) else values
+        return UNKNOWN if isinstance(node, Temporary) else self.scope.fixed_value(node)
+
+    def literal(self, value: Any) -> str:
+        if value is None or isinstance(value, bool):
+            return f"reference(Py_{value})"
+        if type(value) is int and abs(value) < 2**30:
+            return f"small_int({value})"
+        if type(value) is float and (repr(value) == "0.0" or 1e-18 < abs(value) < 1e18):
+            return f"small_float({value!r})"
+        return f"constant({self.out.site(value)})"
+
+    def _variable(self, name: str, line: int) -> str:
+        if name not in self.scope.slots:
+            return at(line, f"get_global({self.out.site(name)})")
+        slot = f"slots[{self.scope.slots[name]}]"
+        if name in self.scope.shared:
+            return at(line, f"get_shared({self.out.site(name)}, {slot}, {name in self.scope.free})")
+        return slot if name in self.out.bound else at(line, f"local({self.out.site(name)}, {slot})")
+
+    def is_quiet(self, node: ast.expr | None) -> bool:
+        """Whether evaluating it surely runs no Python code."""
+        if isinstance(node, ast.Call):
+            return self.scope.fixed_value(node.func) in (_processes.now, _processes.current)
+        is_simple = node is None or isinstance(node, ast.Name | Register)
+        return is_simple or self._constant_of(node) is not UNKNOWN  # type: ignore[arg-type]
+
+    def operands(self, nodes: Sequence[ast.expr | None]) -> list[str]:
+        return [
+            "0" if node is None else self.value(node, all(map(self.is_quiet, nodes[index + 1 :])))
+            for index, node in enumerate(nodes)
+        ]
+
+    def apply(self, form: str, node: ast.expr, operands: Sequence[ast.expr | None]) -> str:
+        return at(line_of(node), form.format(*self.operands(operands)))
+
+    def _unyielded(self, call: ast.Call) -> str | None:
+        text = self.call(call, Link.CALL)
+        target = self.scope.fixed_value(call.func)
+        names = getattr(call.func, "attr", None), getattr(target, "__name__", None)
+        if text and not {*WAITING_METHODS, "hold", "suspend", "wait_process"}.isdisjoint(names):
+            return f"unyielded(frame, {line_of(call)}, {text})"
+        return text
+
+    def call(self, call: ast.Call, link: Link) -> str | None:
+        """None if it has to be a fragment."""
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        keywords = tuple(keyword.arg or "" for keyword in call.keywords)
+        target = self.scope.fixed_value(call.func)
+        if not are_plain(arguments) or "" in keywords or any(target is f for f in (globals, *LOG_CALLS)):
+            return None
+        if target is not UNKNOWN and (text := self._intrinsic(call, target)):
+            return text
+        self.observer.calls(self.scope, call, link)
+        function, name = call.func, getattr(call.func, "attr", "")
+        if isinstance(function, ast.Attribute) and self.scope.value_of(function) is UNKNOWN:
+            site = self.out.site(self.scope.mangled(name), link, keywords)
+            if name in METHODS and (matched := METHODS[name].match(call)) is not None:
+                form = METHODS[name].form.replace("{}", site, 1)
+                return self.apply(form, call, [function.value, *matched])
+            if not self.observer.is_attribute(name):  # which the arguments might reassign
+                owner, *values = map(self.value, [function.value, *arguments])
+                return at(line_of(call), f"call_method({site}, {owner}, {padded(values)})")
+        callee, *values = map(self.value, [function, *arguments])
+        site = self.out.site(None, link, keywords)
+        return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
+
+    def _intrinsic(self, call: ast.Call, target: Any) -> str | None:
+        if isinstance(target, type) and target not in (int, float, range):
+            if len(call.args) == 1 and not call.keywords and hasattr(target, "_make_layout"):
+                return self.apply("view_struct({}, {})", call, [call.func, *call.args])
+            return None
+        intrinsic = FUNCTIONS.get(target) if callable(target) else None
+        matched = intrinsic and intrinsic.match(call)
+        if intrinsic is None or matched is None:
+            return None
+        if target is _processes.spawn and isinstance(made := call.args[0], ast.Call):
+            link = Link.TWIN_SPAWN if self.scope.sites.get(call) is Site.SPAWN else Link.RUN
+            body = None if made in self.scope.sites and link is Link.RUN else self.call(made, link)
+            if body is None:
+                return None
+            rest = ["0" if each is None else self.value(each) for each in matched[1:]]
+            return at(line_of(call), intrinsic.form.format(f"body_of({body})", *rest))
+        return self.apply(intrinsic.form, call, matched)
+
+    def fragment(self, statements: list[ast.stmt]) -> str:
+        """The Value that some Python statements return."""
+        for statement in statements:
+            for node in own_nodes(statement):
+                if node in self.scope.sites or self.scope.is_wait(node):
+                    raise Untranslatable(statement.lineno, "a call that may wait is in Python code")
+            _Spiller(self).visit(statement)
+        code, subject = make_fragment(self.scope, statements, self.out.bound)
+        self.out.unit.fragments.append(code)
+        return at(statements[0].lineno, f"fragment(frame, {self.out.site(subject)})")
+
+    def spill(self, value: str, place: ast.AST, into: Temporary | None = None) -> Temporary:
+        """Keep a Value in a slot, where it outlasts waits and fragments can reach it."""
+        into = into or self.temporary(place)
+        self.out.write(f"assign(slots + {into.slot}, {value})")
+        return into
+
+    def temporary(self, place: ast.AST) -> Temporary:
+        slot = self.out.slots()
+        name = ast.copy_location(Temporary(f"_cimba_{slot}", ast.Load()), place)
+        name.slot = slot
+        return name
+
+
+class _Spiller(ast.NodeTransformer):
+    def __init__(self, expressions: Expressions):
+        self._expressions = expressions
+
+    def visit_Register(self, node: Register) -> Temporary:
+        return self._expressions.spill(node.name, node)
+
+
+def are_plain(nodes: Sequence[ast.expr]) -> bool:
+    unusual = any(isinstance(node, ast.Starred | ast.Slice) for node in nodes)
+    return len(nodes) <= MOST_OPERANDS and not unusual
+
+
+def is_plain_index(index: ast.expr) -> bool:
+    return are_plain(index.elts if isinstance(index, ast.Tuple) else [index])

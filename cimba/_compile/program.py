@@ -1,0 +1,101 @@
+"""Links a model's built functions to one run: their sites, their callers and their objects."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from cimba._compile._frames import Entry, Linkage, Routine
+from cimba._compile._sites import Site
+from cimba._compile.analysis import Analysis
+from cimba._compile.build import load_steps
+from cimba._compile.unit import Link, Unit
+from cimba._model.parts import Part
+from cimba._model.plan import Callback, Plan
+from cimba._model.source import nested_codes
+from cimba._model.yield_free import Translator
+
+# Code that uses these could tell a storage class from the user's own.
+_INTROSPECTION = frozenset(("type", "vars", "__class__", "__dict__"))
+
+
+class _Storage:
+    """Goes first among a storage class's bases, to keep the user's hooks from seeing it."""
+
+    __slots__ = ()
+    _cimba_sealed = True
+
+    def __init_subclass__(cls) -> None:
+        pass
+
+
+class Program:
+    def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
+        self._plan = plan
+        self._analysis = Analysis(plan, values)
+        self._linkages = {
+            link: Linkage(partial(self._routine, link=link), *dispatch)
+            for link, dispatch in {
+                Link.CALL: (),
+                Link.RUN: (),
+                Link.TWIN_CALL: (translator.helpers.caller(), translator.helpers.latest),
+                Link.TWIN_SPAWN: (translator.bodies.caller(),),
+            }.items()
+        }
+        units = self._analysis.units
+        steps = load_steps(units.values())
+        self._routines = {key: self._link(unit, *steps[unit.digest]) for key, unit in units.items()}
+        self._compiled_codes = {code for code, _ in units}
+
+    def _link(self, unit: Unit, step: Any, first_line: int) -> Routine:
+        unit.first_line = first_line
+        sites = (
+            Site(each.subject, self._linkages[each.link] if each.link else unit.namespace, each.keywords)
+            for each in unit.sites
+        )
+        return Routine(step, unit, tuple(sites))
+
+    def _routine(self, function: FunctionType, link: Link) -> Routine | None:
+        if id(function.__code__) not in self._compiled_codes:
+            return None
+        mode = self._analysis.mode_for(function, link)
+        return self._routines.get((id(function.__code__), mode)) if mode else None
+
+    def entry(self, callback: Callback, plain: Callable[..., Any]) -> Callable[..., Any]:
+        """What to call in place of `plain`, which is the callback as Python would run it."""
+        function: Any = callback.binding.function
+        routine = self._routine(function, self._analysis.link_of(callback))
+        return plain if routine is None else Entry(routine, function, plain)
+
+    def classes(self) -> list[type]:
+        """The class of each part's object: the user's, with a slot for each attribute."""
+        users = {base for part in self._plan.parts for base in part.cls.__mro__}
+        functions = [each for cls in users for each in vars(cls).values() if inspect.isfunction(each)]
+        functions = [each for each in functions if not each.__module__.startswith("cimba.")]
+        functions += self._analysis.functions.values()
+        functions += [each.binding.function for each in self._plan.collectors]  # type: ignore[misc]
+        codes = (code for function in functions for code in nested_codes(function.__code__))
+        if any(_INTROSPECTION.intersection(code.co_names) for code in codes):
+            return [part.cls for part in self._plan.parts]
+        fields = {(each.part, each.binding.field) for each in self._plan.callbacks}
+        made: dict[tuple[type, tuple[str, ...]], type] = {}
+        classes = []
+        for part, names in zip(self._plan.parts, self._plan.attributes, strict=True):
+            slots = tuple(name for name in sorted(names) if _suits_a_slot(part, name, fields))
+            if (part.cls, slots) not in made:
+                body = {name: getattr(part.cls, name) for name in ("__module__", "__qualname__")}
+                body["__slots__"] = slots
+                made[part.cls, slots] = type(part.cls)(part.cls.__name__, (_Storage, part.cls), body)  # type: ignore[misc]
+            classes.append(made[part.cls, slots])
+        return classes
+
+
+def _suits_a_slot(part: Part, name: str, callback_fields: set[tuple[Part, str | None]]) -> bool:
+    """A slot hides whatever the class has by that name, so the trial must assign it."""
+    if not name.isidentifier() or name.startswith("__"):
+        return False
+    if not hasattr(part.cls, name):
+        return True
+    is_assigned = name in part.values or (part, name) in callback_fields
+    return is_assigned and not inspect.isdatadescriptor(inspect.getattr_static(part.cls, name))

@@ -1,0 +1,134 @@
+"""Analysis of one function: where its names live, what they mean, and which calls wait."""
+
+import ast
+import re
+from collections.abc import Iterator
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+
+from cimba._compile.unit import Mode, Untranslatable
+from cimba._model.call_sites import UNKNOWN, CallSites, Site, local_names, own_nodes, static_value
+from cimba._model.source import enclosing_class
+from cimba._model.structs import Struct
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_CLOSURES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp)
+_NEED_A_FRAME = {"locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe"}
+# These are taken to keep their attributes through a run.
+_FIXED_MODULES = re.compile(r"cimba(\..*)?|math")
+
+
+def names_in(node: ast.AST) -> set[str]:
+    """Every variable that the node mentions, in nested scopes too."""
+    names = set()
+    for each in ast.walk(node):
+        names.update(_bound_by(each))
+        if isinstance(each, ast.Name):
+            names.add(each.id)
+        elif isinstance(each, ast.Nonlocal):
+            names.update(each.names)
+    return names
+
+
+def _bound_by(node: ast.AST) -> Iterator[str]:
+    """The names that a node binds other than by an assignment."""
+    match node:
+        case ast.alias(name=name, asname=alias):
+            yield alias or name.partition(".")[0]
+        case ast.Name(id=name, ctx=ast.Del()) | ast.MatchMapping(rest=str(name)):
+            yield name
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name
+        case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+            yield name
+
+
+def _outer_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes of a function's own scope. Those that open another are given but not entered."""
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, (*_CLOSURES, *COMPREHENSIONS)):
+            yield from _outer_nodes(child)
+
+
+class Scope:
+    def __init__(
+        self, function: FunctionType, definition: ast.FunctionDef, mode: Mode, sites: CallSites
+    ):
+        self.function, self.code, self.mode = function, function.__code__, mode
+        self.body = ast.Module(definition.body, [])
+        self._shadowed = local_names(function, definition)
+        nodes = list(_outer_nodes(self.body))
+        self._refuse_the_untranslatable(definition)
+        self.parameters = self.code.co_varnames[: self.code.co_argcount + self.code.co_kwonlyargcount]
+        self.free = self.code.co_freevars
+        self.globals = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        # A handler's name is unbound again at its end.
+        self.transient = {n.name for n in nodes if isinstance(n, ast.ExceptHandler) and n.name}
+        bound_in_python = {name for node in nodes for name in _bound_by(node)}
+        assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        others = (assigned | bound_in_python | self.transient) - self.globals
+        names = dict.fromkeys([*self.parameters, *self.free, *sorted(others)])
+        self.slots = {name: slot for slot, name in enumerate(names)}
+        closures = (node for node in ast.walk(self.body) if isinstance(node, _CLOSURES))
+        captured = {name for node in closures for name in names_in(node)} & {*self.code.co_cellvars}
+        # These live in cells, which fragments of Python and nested functions share with us.
+        self.shared = (captured | bound_in_python | set(self.free)) & names.keys()
+        self.sites: dict[ast.AST, Site] = {}
+        for call in own_nodes(self.body):
+            if isinstance(call, ast.Call):
+                self._prepare(call, sites)
+
+    def _refuse_the_untranslatable(self, definition: ast.FunctionDef) -> None:
+        if definition.args.vararg or definition.args.kwarg:
+            raise Untranslatable(definition.lineno, "it takes *args or **kwargs")
+        for node in own_nodes(self.body):
+            line = getattr(node, "lineno", 0)
+            if isinstance(node, ast.Name) and self.mangled(node.id) != node.id:
+                raise Untranslatable(line, f"{node.id} is a private name")
+            if getattr(self.value_of(node), "__name__", None) in _NEED_A_FRAME:
+                raise Untranslatable(line, "it looks at its own frame")
+            if isinstance(node, COMPREHENSIONS) and any(
+                isinstance(each, ast.NamedExpr) for each in ast.walk(node)
+            ):
+                raise Untranslatable(line, "a comprehension assigns with :=")
+
+    def _prepare(self, call: ast.Call, sites: CallSites) -> None:
+        if self.mode is Mode.TWIN:
+            site = sites.classify(call, self.function, self._shadowed)
+            if site is not Site.PLAIN:
+                self.sites[call] = site
+        if self.value_of(call.func) is super and not call.args and "__class__" in self.free:
+            names = ("__class__", *self.parameters[:1])
+            call.args = [ast.copy_location(ast.Name(name, ast.Load()), call) for name in names]
+
+    def mangled(self, name: str) -> str:
+        owner = enclosing_class(self.code).lstrip("_")
+        is_private = owner and name.startswith("__") and not name.endswith("__")
+        return f"_{owner}{name}" if is_private else name
+
+    def value_of(self, node: ast.AST) -> Any:
+        """What a global name or a module's attribute is now; else UNKNOWN."""
+        return static_value(node, self.function, self._shadowed)
+
+    def fixed_value(self, node: ast.AST) -> Any:
+        """What the node will be all through a run, if it is a built-in or ours; else UNKNOWN."""
+        value = self.value_of(node)
+        if isinstance(node, ast.Attribute):
+            module = self.value_of(node.value)
+            if isinstance(module, ModuleType) and _FIXED_MODULES.fullmatch(module.__name__):
+                return value
+        if isinstance(value, BuiltinFunctionType) or any(value is each for each in (int, float, range)):
+            home = value.__module__ or type(value.__self__).__module__
+            is_builtin = home == "builtins" and getattr(node, "id", "") not in self.function.__globals__
+            return value if is_builtin or _FIXED_MODULES.fullmatch(home) else UNKNOWN
+        return value if isinstance(value, type) and issubclass(value, Struct) else UNKNOWN
+
+    def is_wait(self, node: ast.AST) -> bool:
+        is_call = self.sites.get(node, Site.SPAWN) is not Site.SPAWN
+        return is_call or isinstance(node, ast.Yield | ast.YieldFrom)
+
+    def interrupts(self, node: ast.AST) -> bool:
+        """Whether an expression waits or assigns, and so must be split into statements."""
+        nodes = () if isinstance(node, ast.Lambda) else (node, *own_nodes(node))
+        return any(self.is_wait(each) or isinstance(each, ast.NamedExpr) for each in nodes)

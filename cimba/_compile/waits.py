@@ -1,0 +1,159 @@
+"""Code generation for the waits and assignments inside an expression.
+
+They are written first, in Python's order of evaluation, leaving an expression that is free of them.
+"""
+
+import ast
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any
+
+from cimba import _processes
+from cimba._compile.expressions import Expressions, Register, line_of
+from cimba._compile.scope import COMPREHENSIONS
+from cimba._compile.unit import Link, Untranslatable
+from cimba._model.call_sites import UNKNOWN, Site
+
+
+class Waits:
+    def __init__(self, expressions: Expressions, store: Callable[[ast.expr, ast.expr], None]):
+        self._expressions, self._store = expressions, store
+        self._scope, self._out = expressions.scope, expressions.out
+
+    def settled(self, node: Any) -> Any:
+        """Write what interrupts the expression, and return what is left to evaluate."""
+        if not self._scope.interrupts(node):
+            return node
+        match node:
+            case ast.NamedExpr(target, value):
+                kept = self.kept(value)
+                self._store(target, kept)
+                return kept
+            case ast.BoolOp(op, values):
+                result, end = self._expressions.temporary(node), self._out.label()
+                for value in values:
+                    self.kept(value, result)
+                    if value is not values[-1]:
+                        negation = "not " * isinstance(op, ast.And)
+                        self._out.jump(end, negation + self._expressions.condition(result))
+                self._out.start(end)
+                return result
+            case ast.IfExp(test, body, orelse):
+                result = self._expressions.temporary(node)
+                self.branch(test, lambda: self.kept(body, result), lambda: self.kept(orelse, result))
+                return result
+            case ast.Compare(comparators=[_, *later]) if any(map(self._scope.interrupts, later)):
+                raise Untranslatable(node.lineno, "a chained comparison may wait")
+            case ast.Yield(value):
+                return self._yield(node, value and self.settled(value))
+            case ast.YieldFrom(value):
+                return self._yield_from(node, self.settled(value))
+        if isinstance(node, COMPREHENSIONS):
+            raise Untranslatable(node.lineno, "a comprehension has a call that may wait")
+        rest = self._with_settled_operands(node)
+        return self._twin_call(rest) if self._scope.is_wait(node) else rest
+
+    def kept(self, node: ast.expr, into: Any = None) -> Any:
+        """Evaluate an expression now, into a slot."""
+        return self._expressions.spill(self._expressions.value(self.settled(node), True), node, into)
+
+    def branch(self, test: ast.expr, then: Callable[[], object], otherwise: Callable[[], object] | None) -> None:
+        end = self._out.label()
+        other = self._out.label() if otherwise else end
+        self._out.jump(other, f"not {self._expressions.condition(self.settled(test))}")
+        then()
+        if otherwise:
+            self._out.jump(end)
+            self._out.start(other)
+            otherwise()
+        self._out.start(end)
+
+    def _with_settled_operands(self, node: Any) -> Any:
+        # A `finally` block is written more than once, so the tree itself must not change.
+        duplicate = self._copy(node)
+        places = list(self._operand_places(duplicate))
+        while places and not self._scope.interrupts(places[-1][0][places[-1][1]]):
+            places.pop()
+        for holder, key in places[:-1]:
+            if not isinstance(holder[key], ast.Constant):
+                holder[key] = self.kept(holder[key])
+        for holder, key in places[-1:]:
+            holder[key] = self.settled(holder[key])
+        return duplicate
+
+    def _copy(self, node: Any) -> Any:
+        duplicate = copy(node)
+        vars(duplicate).update((k, list(v)) for k, v in vars(node).items() if type(v) is list)
+        if node in self._scope.sites:
+            self._scope.sites[duplicate] = self._scope.sites[node]
+        return duplicate
+
+    def _operand_places(self, node: Any) -> Iterator[tuple[Any, Any]]:
+        """Each operand's container and key, in order of evaluation."""
+        places: list[tuple[Any, Any]] = []
+        for name, value in ast.iter_fields(node):
+            places += [(value, i) for i in range(len(value))] if type(value) is list else [(vars(node), name)]
+        if isinstance(node, ast.Dict):
+            places.sort(key=lambda place: place[1])
+        for holder, key in places:
+            child = holder[key]
+            is_callee = isinstance(node, ast.Call) and child is node.func
+            is_spawned = self._scope.sites.get(node) is Site.SPAWN and child is node.args[0]
+            if is_callee and self._scope.value_of(child) is not UNKNOWN:
+                continue
+            if is_spawned or (is_callee and isinstance(child, ast.Attribute)) or isinstance(child, _WRAPPERS):
+                holder[key] = self._copy(child)
+                if is_spawned:  # it makes a process, and does not wait in it
+                    self._scope.sites.pop(holder[key], None)
+                yield from self._operand_places(holder[key])
+            elif isinstance(child, ast.expr):
+                yield holder, key
+
+    def _linked(self, node: ast.expr, link: Link) -> str:
+        text = self._expressions.call(node, link) if isinstance(node, ast.Call) else None
+        return text or self._expressions.value(node)
+
+    def _always_waits(self, node: ast.expr | None) -> bool:
+        target = isinstance(node, ast.Call) and self._scope.fixed_value(node.func)
+        return target is _processes.hold or target is _processes.suspend
+
+    def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
+        yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
+        return self._suspend(node, yielded, None if self._always_waits(value) else "not is_ready(sent)")
+
+    def _twin_call(self, call: ast.Call) -> Register:
+        site = self._scope.sites[call]
+        if site is Site.ANY:
+            text = self._expressions.call(call, Link.TWIN_CALL)
+            if text is None:
+                raise Untranslatable(call.lineno, "a call of this shape may wait")
+            return self._delegate(call, f"enter(frame, {text})")
+        condition = None if site is Site.WAITS else "sent == waiting"
+        return self._suspend(call, self._linked(call, Link.CALL), condition)
+
+    def _yield_from(self, node: ast.expr, value: ast.expr) -> Register:
+        return self._delegate(node, f"enter_iterable(frame, {self._linked(value, Link.RUN)})")
+
+    def _suspend(self, node: ast.expr, yielded: str, condition: str | None) -> Register:
+        resume = self._out.label()
+        outer, self._out.line = self._out.line, line_of(node)
+        self._out.write(f"sent = ({yielded})")
+        self._out.suspend(resume, "sent", condition)
+        self._out.start(resume)
+        self._out.write("received(sent)")
+        self._out.line = outer
+        return ast.copy_location(Register("sent"), node)
+
+    def _delegate(self, node: ast.expr, first: str) -> Register:
+        resume = self._out.label()
+        outer, self._out.line = self._out.line, line_of(node)
+        self._out.write(f"sent = {first}")
+        self._out.start(resume)
+        self._out.write("sent = delegate(frame, sent)")
+        self._out.suspend(resume, "sent", "must_yield(frame, sent)")
+        self._out.line = outer
+        return ast.copy_location(Register("sent"), node)
+
+
+# These are not values of their own, but hold some.
+_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice, ast.FormattedValue, ast.JoinedStr)

@@ -1,0 +1,117 @@
+"""Writes a Step: the lines of Cython, divided into states, and where each came from."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from cimba._compile.unit import RETURNED, Link, SiteSpec, Unit
+
+_MARK = re.compile("\0(\\d+)\0")
+
+
+def at(line: int, text: str) -> str:
+    """An expression that may raise, marked with the user's line."""
+    return f"\0{line}\0{text}"
+
+
+@dataclass
+class Label:
+    state: int
+    bound: frozenset[str] | None = None  # on every path to it; None if nothing leads there yet
+
+
+class Writer:
+    def __init__(self, unit: Unit, variables: int):
+        self.unit = unit
+        self.line = unit.code.co_firstlineno
+        self.bound: frozenset[str] = frozenset()  # the variables that surely have a value here
+        self.reachable = True
+        self.handler: Label | None = None
+        self.handled = "0"  # the exception whose handler this is
+        self.registers = 0
+        self._states = 1
+        self._free_slot = unit.size = variables
+        self._add("if state == 0:", 2)
+
+    def _add(self, text: str, indent: int) -> None:
+        # Cython reports the line of each call, so a call from another line starts a new one.
+        pieces = _MARK.split(text)
+        lines = [[self.line, "    " * indent + pieces[0]]]
+        for line, piece in zip(map(int, pieces[1::2]), pieces[2::2], strict=True):
+            if line != lines[-1][0]:
+                lines.append([line, "    " * (indent + 1)])
+            lines[-1][1] += piece
+        for line, code in lines:
+            self.unit.body.append(code)
+            self.unit.origins.append((line, self.handler.state if self.handler else RETURNED))
+
+    def write(self, statement: str, condition: str | None = None) -> None:
+        if self.reachable:
+            if condition:
+                self._add(f"if ({condition}):", 3)
+            self._add(statement, 4 if condition else 3)
+
+    def leave(self, statement: str, condition: str | None = None) -> None:
+        self.write(statement, condition)
+        self.reachable &= condition is not None
+
+    def label(self) -> Label:
+        self._states += 1
+        return Label(self._states - 1)
+
+    def lead_to(self, label: Label) -> None:
+        if self.reachable:
+            label.bound = self.bound if label.bound is None else label.bound & self.bound
+
+    def jump(self, label: Label, condition: str | None = None) -> None:
+        self.lead_to(label)
+        self.leave(f"state = {label.state}; continue", condition)
+
+    def start(self, label: Label) -> None:
+        self.jump(label)
+        if label.bound is not None:
+            self.reachable, self.bound = True, label.bound
+            self._add(f"elif state == {label.state}:", 2)
+            if self.unit.has_handlers:
+                self.write(f"handling(frame, {self.handled})")
+
+    def suspend(self, resume: Label, yielded: str, condition: str | None) -> None:
+        self.lead_to(resume)
+        self.unit.waits_at[resume.state] = self.line
+        self.leave(f"frame.state = {resume.state}; return {yielded}", condition)
+
+    def site(self, subject: Any, link: Link | None = None, keywords: tuple[str, ...] = ()) -> str:
+        self.unit.sites.append(SiteSpec(subject, link, keywords))
+        return f"sites[{len(self.unit.sites) - 1}]"
+
+    def register(self) -> str:
+        """A C variable, which does not outlast a wait."""
+        self.registers += 1
+        return f"v{self.registers}"
+
+    def slots(self, count: int = 1) -> int:
+        """The first of some slots, which are the caller's until its statement ends."""
+        self._free_slot += count
+        self.unit.size = max(self.unit.size, self._free_slot)
+        return self._free_slot - count
+
+    @contextmanager
+    def statement(self, line: int) -> Iterator[None]:
+        outer = self.line, self._free_slot
+        self.line = line
+        yield
+        self.line, self._free_slot = outer
+
+    def finish(self) -> None:
+        heading = [
+            "    cdef int state = frame.state",
+            "    cdef Value* slots = frame.slots",
+            "    cdef PyObject** sites = frame.sites",
+            "    cdef Py_ssize_t parked = parking.size",
+            *(f"    cdef Value v{number + 1} = 0" for number in range(self.registers)),
+            "    while True:",
+        ]
+        self.unit.body[:0] = heading
+        self.unit.origins[:0] = [(0, RETURNED)] * len(heading)
