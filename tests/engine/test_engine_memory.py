@@ -1,0 +1,123 @@
+"""Nothing piles up within a trial, or leaks between trials."""
+
+import gc
+import tracemalloc
+import weakref
+
+import pytest
+from stage import WAITS, build, each, hog, play
+
+import cimba.sim as sim
+
+
+class Parcel:
+    pass
+
+
+class Badge(sim.Struct):
+    number: int
+
+
+@pytest.fixture
+def traced():
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+
+
+def brief():
+    yield sim.hold(0)
+
+
+def cancelled_events(s):
+    s.alarm.schedule(1e9, Parcel()).cancel()
+    sim.timer_set(sim.current(), 1e9)
+    s.lanes[0].cancel(s.lanes[0].put(Parcel()))
+    sim.current_event()
+    yield sim.hold(1)
+
+
+def unused_timeouts(s):
+    s.callback.schedule(1, lambda: s.store.put(Parcel()))
+    yield s.store.take(timeout=1e9)
+
+
+def expired_waits(s):
+    yield s.queue.get(timeout=1)
+    yield s.store.take(Parcel(), timeout=1)
+    yield s.condition.wait_for(lambda: False, timeout=1)
+
+
+def interrupted_holds(s):
+    sim.interrupt(sim.current())
+    yield sim.hold(1e9)
+
+
+def finished_processes(s):
+    yield sim.wait_process(sim.spawn(brief()))
+    yield sim.wait_process(int(sim.spawn(brief())))
+    Badge(sim.spawn(brief())).number = 1
+
+
+def stopped_processes(s):
+    process = int(s.start("holder", s.pool.acquire, 2))
+    Badge(process).number = 1
+    yield sim.hold(1)
+    sim.despawn(process)
+    s.seen()
+
+
+@each(
+    "cycle",
+    cancelled_events,
+    unused_timeouts,
+    expired_waits,
+    interrupted_holds,
+    finished_processes,
+    stopped_processes,
+)
+def test_nothing_piles_up(cycle, traced):
+    sizes = []
+
+    def script(s):
+        for _ in range(2):
+            for _ in range(3000):
+                yield from cycle(s)
+            sizes.append(traced())
+        assert sim.event_count() < 3
+
+    play(script, duration=1e6, history_limit=10)
+    assert sizes[1] - sizes[0] < 3000
+
+
+# Formatting tracebacks fills some of the interpreter's caches.
+@each("ending, slack", (lambda: None, 4000), (sim.clear_events, 4000), (lambda: 1 / 0, 30_000))
+def test_trials_leave_nothing_behind(ending, slack, traced):
+    parcels = weakref.WeakSet()
+
+    def parcel(s):
+        made = Parcel()
+        made.owner = s, sim.current()
+        parcels.add(made)
+        return made
+
+    def script(s):
+        yield from hog(s)
+        for wait in WAITS.values():
+            s.start(parcel(s), wait, s, timeout=50)
+        s.start("putter", s.shelf.put, parcel(s))
+        s.lanes[1].put(parcel(s))
+        s.alarm.schedule(50, parcel(s))
+        s.samples.add(1)
+        yield sim.hold(1)
+        ending()
+
+    model, log = build(script)
+    sizes = []
+    for replications in (20, 20, 100):
+        model.experiment(duration=5, replications=replications, seed=1).run(1)
+        log.clear()
+        gc.collect()
+        sizes.append(traced())
+    assert not parcels
+    assert sizes[2] - sizes[1] < slack
