@@ -62,7 +62,8 @@ class PoolOracle(Oracle):
 
     def claim(self, actor, reach):
         wait = self.waits[actor]
-        for victim in sorted(reversed(self.held), key=self.priority.get):
+        latest_first = reversed(self.held)
+        for victim in sorted(latest_first, key=self.priority.get):
             weaker = self.priority[victim] < self.priority[actor]
             if wait.verb == "preempt" and weaker and reach < wait.argument:
                 reach += self.held.pop(victim)

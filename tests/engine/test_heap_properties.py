@@ -32,9 +32,11 @@ def test_the_calendar(s, size, ranks, times):
             assert handle.cancel() == 1
             return add()
         if action == 1:
-            assert handle.reschedule(time := sim.now() + rng.randrange(times)) == 1
+            time = sim.now() + rng.randrange(times)
+            assert handle.reschedule(time) == 1
         else:
-            assert handle.reprioritize(-(negated := -rng.choice(ranks))) == 1
+            negated = -rng.choice(ranks)
+            assert handle.reprioritize(-negated) == 1
         insort(pending, (time, negated, number))
 
     def fire(number):
