@@ -15,6 +15,7 @@ RULE = "-" * 80
 HISTOGRAM_WIDTH = 50
 CORRELOGRAM_WIDTH = 33
 MOST_BINS = 100_000
+UNBOUNDED = 2**63 - 1
 
 _TITLES = {
     "Queue": "Buffer levels for {}",
@@ -88,7 +89,10 @@ def histogram(recorder: Any, bins: int, low: float, high: float) -> list[str]:
         high = recorder.max() if math.isfinite(recorder.max()) else finite[-1]
         high = high if high > low else low + 1
     # Multiplying first puts a value that is exactly on an edge in the bin that it opens.
-    edges = np.append(low + (high - low) * np.arange(bins) / bins, high)
+    # Scaling by a power of two changes no digit, and keeps a huge range from overflowing.
+    scale = 2.0**20 if max(abs(low), abs(high)) > 1 else 1.0
+    start, span = low / scale, high / scale - low / scale
+    edges = np.append((start + span * np.arange(bins) / bins) * scale, high)
     totals = np.bincount(edges.searchsorted(values, "right"), weights, bins + 2)
     lower = ["( -Infinity", *(f"[{edge:#10.4g}" for edge in edges)]
     upper = [*(f"{edge:#10.4g}" for edge in edges), " Infinity "]
@@ -117,10 +121,13 @@ def entity_report(entity: Any) -> list[str]:
     if rows == 0:
         return _too_little(history, "a report")
     if kind == "PQueue":
-        top, most_bins = int(history.max()) + 1, 10
+        top = int(history.max()) + 1
+        bins = min(10, top)
+    elif entity.capacity() == UNBOUNDED:
+        top, bins = 0, 20  # an empty range asks for one that fits the data
     else:
-        top, most_bins = (entity.capacity() + 1) % 2**63, 20  # 0 if there is no bound
-    bins = min(most_bins, top) or most_bins
+        top = entity.capacity() + 1
+        bins = min(20, top)
     return [title, _summary(history, rows), *histogram(history, bins, 0, top)]
 
 

@@ -13,7 +13,7 @@ from cimba._cpython cimport (
 )
 
 from functools import partial
-from types import BuiltinFunctionType, CellType, MethodType
+from types import BuiltinFunctionType, CellType, MethodDescriptorType, MethodType
 
 cdef enum:
     MOST_CACHED = 2000  # a closure may be made for every customer
@@ -59,6 +59,14 @@ def pass_on():
     return (yield WAITING)
 
 
+cdef bint is_compiled(object target) except -1:
+    # Python code that hands back a wait has already run on past it. Left unyielded, the wait
+    # fails the trial.
+    while type(target) is partial:
+        target = target.func
+    return type(target) is BuiltinFunctionType or type(target) is MethodDescriptorType
+
+
 cdef object call(Dispatcher self, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
     # Written against the C API to forward the arguments without packing them.
     cdef PyObject* with_self[MOST_COPIED]
@@ -69,7 +77,7 @@ cdef object call(Dispatcher self, PyObject** arguments, Py_ssize_t count, PyObje
     twin = self.stand_in(<object>PyMethod_GET_FUNCTION(target) if is_method else target)
     if twin is None:
         result = PyObject_Vectorcall(target, arguments + 1, count - 1, keywords)
-        if result is not WAITING:
+        if result is not WAITING or not is_compiled(target):
             return result
         result = pass_on()
     elif is_method:

@@ -61,7 +61,7 @@ def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
             role = role_of(value) or (callbacks[name][1] if name in callbacks else None)
             if role is not None and inspect.isfunction(value):
                 callbacks[name] = value, role
-            elif role_of(value):
+            elif role_of(value) or _wraps_callback(value):
                 raise part.error(name, "must be a plain method")
             else:
                 callbacks.pop(name, None)
@@ -69,6 +69,12 @@ def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
         if role.job is not Job.PROCESS:
             _refuse_generator(part, name, function, role)
     return {name: each for name, each in callbacks.items() if each[1].job is not Job.FUNCTION}
+
+
+def _wraps_callback(value: Any) -> bool:
+    inner = value.fget if isinstance(value, property) else None
+    role = role_of(value.__func__ if isinstance(value, staticmethod | classmethod) else inner)
+    return role is not None and role.job is not Job.FUNCTION
 
 
 def _refuse_generator(part: Part, name: str, function: Callable[..., Any], role: Role) -> None:
@@ -145,22 +151,21 @@ def _bind_process(
         raise part.error(name, f"is declared wrongly: {error}") from None
     if role.struct is not None and not is_struct(role.struct):
         raise part.error(name, f"needs a subclass of sim.Struct, not {role.struct!r}")
-    annotated: Any = extras and resolve(role.last_annotation, names_around(function.__module__))
+    names = names_around(function.__module__)
+    annotated: Any = resolve(role.last_annotation, names, part.describe(name)) if extras else None
     takes_struct = is_struct(annotated)
     if takes_struct and role.struct and not issubclass(role.struct, annotated):
         raise part.error(
             name, f"takes a {annotated.__name__}, but has struct={role.struct.__name__}"
         )
     rest = extras[:-1] if takes_struct else extras
-    # A parameter with a default is the copy index only if there are copies to tell apart.
     takes_index = bool(rest) and not spawnable
-    takes_index = takes_index and (
-        takes_struct or rest[0].default is rest[0].empty or role.copies != 1
-    )
-    if takes_struct and rest[takes_index:]:
-        raise part.error(
-            name, f"has a parameter, {rest[takes_index].name!r}, that nothing supplies"
-        )
-    _refuse_required(part, name, rest[takes_index:])
+    if takes_index and not takes_struct and rest[0].default is not rest[0].empty:
+        takes_index = role.copies != 1  # only if there are copies to tell apart
+    # The Struct is passed by position, so no parameter before it can be left to its default.
+    unsupplied = rest[takes_index:]
+    if takes_struct:
+        unsupplied = [each.replace(default=each.empty) for each in unsupplied]
+    _refuse_required(part, name, unsupplied)
     struct = role.struct or (annotated if takes_struct else None)
     return Binding(name, function, role, field, spawnable, takes_index, struct, takes_struct)

@@ -5,13 +5,14 @@ A call that is wrongly thought plain is caught as a forgotten `yield`, so doubt 
 
 import ast
 import builtins
+import dis
 import enum
 import inspect
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cached_property
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _NATIVE_TYPES = (
     *(*ENTITY_TYPES.values(), History, _events.Event, _events.EventHandle, AliasSampler, Stream),
     *(list, dict, set, str, deque, np.ndarray, np.random.Generator),
 )
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _NATIVE_METHODS = {name for cls in _NATIVE_TYPES for name in dir(cls)}
 
 
@@ -74,22 +76,36 @@ def local_names(function: FunctionType, definition: ast.FunctionDef) -> frozense
     return frozenset((*function.__code__.co_varnames, *function.__code__.co_cellvars, *stored))
 
 
+Identity = tuple[CodeType, str, bool]
+
+
+def identity(function: FunctionType) -> Identity:
+    """What functions that translate alike share.
+
+    Equal code may come from two files, and a decorator's wrapper may serve several roles.
+    """
+    return function.__code__, function.__code__.co_filename, _is_marked_plain(function)
+
+
+def _is_marked_plain(function: FunctionType) -> bool:
+    role = role_of(function)
+    return role is not None and role.job is Job.FUNCTION
+
+
 class CallSites:
     def __init__(self, plan: Plan):
         self._attributes = {name for names in plan.attributes for name in names}
         modules = [each.binding.function.__module__ for each in plan.callbacks]
         self._packages = frozenset(str(module).partition(".")[0] for module in modules)
-        self._calls: dict[CodeType, list[tuple[Site, list[FunctionType]]]] = {}
-        self._may_wait: dict[CodeType, bool] = {}
+        self._calls: dict[Identity, list[tuple[Site, list[FunctionType]]]] = {}
+        self._may_wait: dict[Identity, bool] = {}
 
     def is_model_code(self, function: FunctionType) -> bool:
         return is_model_module(function.__globals__, self._packages)
 
     def definition(self, function: FunctionType) -> ast.FunctionDef | None:
         """The syntax tree of a plain function of the model's, if it can be trusted."""
-        special = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-        role = role_of(function)
-        if function.__code__.co_flags & special or (role and role.job is Job.FUNCTION):
+        if function.__code__.co_flags & _RESUMABLE or _is_marked_plain(function):
             return None
         return definition_of(function) if self.is_model_code(function) else None
 
@@ -99,18 +115,24 @@ class CallSites:
 
     def may_wait(self, function: FunctionType) -> bool:
         """Whether it, or a helper at any depth, has a call that is not plain."""
-        if function.__code__ not in self._may_wait:
-            seen, pending, found = {function.__code__}, [function], False
+        key = identity(function)
+        if key not in self._may_wait:
+            seen, pending, found = {key}, [function], False
             while pending and not found:
                 for site, helpers in self._calls_in(pending.pop()):
                     found |= site is not Site.PLAIN
-                    pending += [each for each in helpers if each.__code__ not in seen]
-                    seen.update(each.__code__ for each in helpers)
-            self._may_wait[function.__code__] = found
-        return self._may_wait[function.__code__]
+                    pending += [each for each in helpers if identity(each) not in seen]
+                    seen.update(map(identity, helpers))
+            self._may_wait[key] = found
+        return self._may_wait[key]
+
+    def has_hold(self, function: FunctionType) -> bool:
+        """Whether the function itself has a call that always waits."""
+        return any(site is Site.WAITS for site, _ in self._calls_in(function))
 
     def _calls_in(self, function: FunctionType) -> list[tuple[Site, list[FunctionType]]]:
-        if function.__code__ not in self._calls:
+        key = identity(function)
+        if key not in self._calls:
             calls = []
             if definition := self.definition(function):
                 shadowed = local_names(function, definition)
@@ -118,8 +140,8 @@ class CallSites:
                 calls = [
                     self._targets(n, function, shadowed) for n in nodes if isinstance(n, ast.Call)
                 ]
-            self._calls[function.__code__] = calls
-        return self._calls[function.__code__]
+            self._calls[key] = calls
+        return self._calls[key]
 
     def _targets(
         self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]
@@ -142,25 +164,55 @@ class CallSites:
         methods = self._methods.get(name, [])
         if name in self._attributes or not (methods or name in _NATIVE_METHODS):
             return Site.ANY, []
-        return Site.VERB if name in WAITING_METHODS else Site.PLAIN, methods
+        if name not in WAITING_METHODS:
+            return Site.PLAIN, methods
+        return Site.ANY if name in self._lookalikes else Site.VERB, methods
 
     @cached_property
     def _methods(self) -> dict[str, list[FunctionType]]:
         """The methods of all the user's classes, by name."""
         methods = defaultdict(list)
-        classes: set[int] = set()
-        pending = [object]
-        while pending:
-            fresh = [each for each in type.__subclasses__(pending.pop()) if id(each) not in classes]
-            classes.update(map(id, fresh))
-            pending += fresh
-            for cls in fresh:
-                module = sys.modules.get(str(vars(cls).get("__module__", "builtins")))
-                if module is None or is_model_module(vars(module), self._packages):
-                    for name, value in vars(cls).items():
-                        value = (
-                            value.__func__ if type(value) in (staticmethod, classmethod) else value
-                        )
-                        if type(value) is FunctionType:
-                            methods[name].append(value)
+        for name, value in self._class_attributes:
+            if type(value) is FunctionType:
+                methods[name].append(value)
         return methods
+
+    @cached_property
+    def _lookalikes(self) -> set[str]:
+        """The verbs' names that the user's classes also give to something we cannot read.
+
+        It might hand back a wait, having run on past it, so it must not pass for the verb.
+        """
+        names = set()
+        for name, value in self._class_attributes:
+            if type(value) is not FunctionType:
+                if name in WAITING_METHODS and type(value) is not MethodDescriptorType:
+                    names.add(name)
+            elif name in WAITING_METHODS and not value.__code__.co_flags & _RESUMABLE:
+                names.update([name] if self.definition(value) is None else [])
+            elif not WAITING_METHODS.isdisjoint(value.__code__.co_names):
+                steps = dis.get_instructions(value)
+                names.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+        return names
+
+    @cached_property
+    def _class_attributes(self) -> list[tuple[str, Any]]:
+        attributes = []
+        for cls in _all_classes():
+            module = sys.modules.get(str(vars(cls).get("__module__", "builtins")))
+            if module is None or is_model_module(vars(module), self._packages):
+                attributes += [
+                    (name, value.__func__ if type(value) in (staticmethod, classmethod) else value)
+                    for name, value in vars(cls).items()
+                ]
+        return attributes
+
+
+def _all_classes() -> list[type]:
+    classes: dict[int, type] = {}
+    pending: list[type] = [object]
+    while pending:
+        fresh = [each for each in type.__subclasses__(pending.pop()) if id(each) not in classes]
+        classes.update((id(each), each) for each in fresh)
+        pending += fresh
+    return list(classes.values())

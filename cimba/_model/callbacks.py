@@ -53,7 +53,7 @@ def _last_annotation(function: Callable[..., Any]) -> Any:
     if len(parameters) < 2:
         return None
     annotation = parameters[-1].annotation
-    resolved = resolve(annotation, names_around(function.__module__))
+    resolved = resolve(annotation, names_around(function.__module__), function.__qualname__)
     return resolved if is_struct(resolved) else annotation
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from cimba._core import Process
 from cimba._entities import Condition, Queue
+from cimba._errors import ModelError, suggestion
 from cimba._events import Event
 from cimba._model.traces import Trace
 from cimba._pools import Pool, Resource
@@ -113,16 +114,20 @@ def names_around(module: str) -> Mapping[str, Any]:
     return _Names(*scopes, *(frame.f_globals for frame in frames), loaded, vars(builtins))
 
 
-def resolve(annotation: Any, names: Mapping[str, Any]) -> Any:
-    """Evaluate a postponed or quoted annotation."""
-    for _ in range(2):  # it may be both
+def resolve(annotation: Any, names: Mapping[str, Any], where: str) -> Any:
+    """Evaluate a postponed or quoted annotation, which may mean something only to type checkers."""
+    for _pass in range(2):  # it may be both
         if isinstance(annotation, str):
             try:
                 annotation = eval(annotation, {}, names)
-            except AttributeError as error:
-                if error.obj is not Unresolved:
-                    raise
-                return Unresolved
+            except (AttributeError, TypeError, SyntaxError) as error:
+                if isinstance(error, AttributeError) and error.obj is sys.modules.get("cimba.sim"):
+                    hint = suggestion(str(error.name), vars(error.obj)["__all__"])
+                    raise ModelError(
+                        f"{where} names sim.{error.name}, which does not exist{hint}"
+                    ) from None
+                generic, bracket, _ = annotation.partition("[")
+                return resolve(generic, names, where) if bracket else Unresolved
     return annotation
 
 
@@ -130,7 +135,10 @@ def annotations_of(cls: type) -> dict[str, Any]:
     """The class's own annotations. Call it as the class is defined, to see local names."""
     annotations = inspect.get_annotations(cls)
     names = names_around(cls.__module__) if annotations else {}
-    return {name: resolve(annotation, names) for name, annotation in annotations.items()}
+    return {
+        name: resolve(annotation, names, f"{cls.__name__}.{name}")
+        for name, annotation in annotations.items()
+    }
 
 
 def kind_of(annotation: Any) -> Kind | None:

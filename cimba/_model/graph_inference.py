@@ -5,6 +5,7 @@ import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from types import FunctionType
@@ -206,7 +207,9 @@ class _Reader(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> Values:
         value = static_value(node, self._function, self._shadowed)
         if node.id in self._function.__code__.co_freevars:
-            value = inspect.getclosurevars(self._function).nonlocals[node.id]
+            cell = self._function.__code__.co_freevars.index(node.id)
+            with suppress(ValueError):  # it is not assigned yet
+                value = (self._function.__closure__ or ())[cell].cell_contents
         if inspect.isfunction(value):
             return {_Method(inspect.unwrap(value), None): None}
         return self._names.get(node.id, {})
@@ -264,7 +267,9 @@ class _Reader(ast.NodeVisitor):
             if target is verb and arguments:
                 return self._connect_all(arguments[0], lambda item, label=label: label)
         results = []
-        if isinstance(call.func, ast.Attribute) and not inspect.isfunction(target):
+        if inherited := self._inherited(call.func):
+            callees = inherited
+        elif isinstance(call.func, ast.Attribute) and not inspect.isfunction(target):
             name, receivers = call.func.attr, self.visit(call.func.value)
             results.append(
                 self._connect_all(
@@ -281,6 +286,25 @@ class _Reader(ast.NodeVisitor):
                 results.append({actor: None} if spawned else result)
         is_builtin = getattr(target, "__module__", None) == "builtins"  # min(), enumerate(), ...
         return _merged(arguments if is_builtin else results)
+
+    def _inherited(self, node: ast.expr) -> Values:
+        """The methods that `super().name` may be."""
+        match node:
+            case ast.Attribute(ast.Call(ast.Name("super"), []), name):
+                code = self._function.__code__
+                cells = dict(zip(code.co_freevars, self._function.__closure__ or (), strict=True))
+                selves = self._names.get(code.co_varnames[0], {}) if "__class__" in cells else {}
+                methods = (
+                    (getattr(super(cells["__class__"].cell_contents, part.cls), name, None), part)
+                    for part in selves
+                    if isinstance(part, Part)
+                )
+                return {
+                    _Method(inspect.unwrap(f), part): None
+                    for f, part in methods
+                    if inspect.isfunction(f)
+                }
+        return {}
 
     def _spawn(self, method: _Method) -> _Item:
         owner = method.owner or self._actor.owner

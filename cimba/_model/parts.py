@@ -10,10 +10,12 @@ from typing import Any, ClassVar
 
 from cimba._errors import ModelError
 from cimba._model.callbacks import role_of
-from cimba._model.fields import Kind, Unresolved
-from cimba._model.templates import Component, Template, Wire
+from cimba._model.fields import Kind, Unresolved, annotations_of, kind_of
+from cimba._model.templates import Component, Template, given_values
 
 MISSING: Any = object()
+_TAKE_FUNCTIONS = (Kind.PARAM, Kind.CONST, Kind.TRACE, None)
+_OURS = {"_own_annotations", *vars(Template)}
 
 
 @dataclass(eq=False)
@@ -36,13 +38,8 @@ class Part:
     @cached_property
     def values(self) -> dict[str, Any]:
         """The class's plain values, then the instance's, without unassigned entity fields."""
-        own = {
-            name: value
-            for name, value in vars(self.template).items()
-            if not name.startswith("_cimba")
-            and not (isinstance(value, Wire) and (value.owner, value.name) == (self.template, name))
-        }
-        return self.defaults | own
+        own = given_values(self.template)
+        return self.defaults | {name: own[name] for name in own if not name.startswith("_cimba")}
 
     def kind(self, name: str) -> Kind | None:
         return self.cls._kinds.get(name)
@@ -74,7 +71,8 @@ class Part:
 class Tree:
     def __init__(self, model: Template):
         self._defaults: dict[type, dict[str, Any]] = {}
-        self._places: dict[int, list[Part]] = {}
+        self._places: dict[int, list[Part]] = {}  # by the id of the template
+        self._places_under: dict[tuple[int, Part], list[Part]] = {}
         self.root = self._place(model, None, "", "", False)
         pending = deque(self.root.walk())
         while pending:
@@ -92,11 +90,11 @@ class Tree:
         held = _components_in(value)
         if not held or part.kind(name) is not None or name in part.children:
             return False
-        owners = [place.parent for each in held for place in self._places.get(id(each), [])]
-        if name in vars(part.template):
-            return not owners
-        # Each instance of a class gets its own copy of the class's default.
-        return all(owner and owner is not part and owner.cls is part.cls for owner in owners)
+        firsts = [self._places[id(each)][0] for each in held if id(each) in self._places]
+        return all(_repeats(first, part, name) for first in firsts)
+
+    def is_repeated(self, template: object) -> bool:
+        return len(self._places.get(id(template), [])) > 1
 
     def _place(
         self, template: Template, parent: Part | None, prefix: str, path: str, in_collection: bool
@@ -106,6 +104,8 @@ class Tree:
             self._defaults[cls] = _class_values(cls)
         part = Part(template, parent, prefix, path, in_collection, self._defaults[cls])
         self._places.setdefault(id(template), []).append(part)
+        for ancestor in part.lineage():
+            self._places_under.setdefault((id(template), ancestor), []).append(part)
         for name, annotation in cls._annotations.items():
             value = part.values.get(name, MISSING)
             if part.kind(name) is None and _declares_children(part, name, annotation, value):
@@ -114,11 +114,13 @@ class Tree:
 
     def _adopt(self, part: Part, name: str, value: Any) -> None:
         for template in _components_in(value):
-            for place in self._places.get(id(template), []):
-                if name in vars(part.template) or place in part.lineage():
+            for first in self._places.get(id(template), [])[:1]:
+                is_default = name not in vars(part.template)
+                is_ancestor = any(each.template is template for each in part.lineage())
+                if is_ancestor or not (is_default or _repeats(first, part, name)):
                     raise part.error(
                         name,
-                        f"holds the component that is already at {place.path}; to point at it, "
+                        f"holds the component that is already at {first.path}; to point at it, "
                         "declare the field as sim.Ref or sim.Refs",
                     )
         prefix, path = f"{part.prefix}{name}__", f"{part.path}.{name}".lstrip(".")
@@ -138,15 +140,25 @@ class Tree:
                 f"a {type(template).__name__}" if isinstance(template, Template) else repr(template)
             )
             raise part.error(name, f"refers to {what}, which is not a component of this model")
-        for ancestor in part.lineage():
-            near = places if len(places) == 1 else [p for p in places if ancestor in p.lineage()]
-            if near:
-                break
+        near = next(
+            filter(None, (self._places_under.get((id(template), each)) for each in part.lineage()))
+        )
         if len(near) > 1:
             raise part.error(
                 name, f"refers to a component at both {near[0].path} and {near[1].path}"
             )
         return near[0]
+
+
+def _repeats(first: Part, part: Part, name: str) -> bool:
+    """Whether `part.name` is the same declaration that put a component at `first`.
+
+    Each instance of a class gets its own copy of the class's default, and of all that it holds.
+    """
+    owner = first.parent
+    if owner is None or owner is part or first.prefix != f"{owner.prefix}{name}__":
+        return False
+    return owner.template is part.template if name in vars(part.template) else owner.cls is part.cls
 
 
 def _components_in(value: object) -> list[Component]:
@@ -158,13 +170,24 @@ def _is_component_class(annotation: object) -> bool:
     return inspect.isclass(annotation) and issubclass(annotation, Component)
 
 
-def _declares_children(part: Part, name: str, annotation: Any, value: object) -> bool:
+def _item_type(annotation: Any) -> tuple[bool, Any]:
+    """Whether it declares a list; and the type of the items, or else the annotation itself."""
+    arguments = typing.get_args(annotation)
     is_list = typing.get_origin(annotation) in (list, tuple, Sequence)
-    declared = (
-        typing.get_args(annotation)[0] if is_list and typing.get_args(annotation) else annotation
-    )
+    return is_list, arguments[0] if is_list and arguments else annotation
+
+
+def _declares_children(part: Part, name: str, annotation: Any, value: object) -> bool:
+    is_list, declared = _item_type(annotation)
+    if declared is Unresolved and value is MISSING:  # its class may have been defined since
+        owner = next(each for each in part.cls.__mro__ if name in inspect.get_annotations(each))
+        is_list, declared = _item_type(annotations_of(owner)[name])
     if declared is Unresolved or isinstance(declared, str):
         return bool(_components_in(value))
+    if is_list and value is MISSING and (kind := kind_of(declared)):
+        raise part.error(
+            name, f"cannot be a list of {kind.value}; use a list of components that each have one"
+        )
     if not _is_component_class(declared):
         return False
     if value is MISSING:
@@ -179,32 +202,19 @@ def _declares_children(part: Part, name: str, annotation: Any, value: object) ->
 
 def _class_values(cls: type[Template]) -> dict[str, Any]:
     """The class attributes that are data, and so may be a field's value or default."""
-    values: dict[str, Any] = {}
-    for base in reversed(cls.__mro__[:-1]):
-        for name, raw in vars(base).items():
-            values.pop(name, None)
-            annotation = cls._annotations.get(name)
-            value = raw.__wrapped__ if type(raw) is staticmethod else raw
-            is_field = name in cls._annotations and not role_of(value)
-            is_data = not hasattr(type(raw), "__get__") or isinstance(value, Template)
-            is_ours = name.startswith(("__", "_abc_")) or name in (
-                "_own_annotations",
-                *vars(Template),
-            )
-            if (
-                (
-                    is_data
-                    or (
-                        is_field
-                        and inspect.isfunction(value)
-                        and cls._kinds[name] in _TAKE_FUNCTIONS
-                    )
-                )
-                and not is_ours
-                and ClassVar not in (annotation, typing.get_origin(annotation))
-            ):
-                values[name] = value
+    attributes = {name: raw for base in cls.__mro__[-2::-1] for name, raw in vars(base).items()}
+    values = {}
+    for name, raw in attributes.items():
+        annotation = cls._annotations.get(name)
+        is_ours = name.startswith(("__", "_abc_")) or name in _OURS
+        if is_ours or ClassVar in (annotation, typing.get_origin(annotation)):
+            continue
+        value = raw.__wrapped__ if type(raw) is staticmethod else raw
+        if inspect.isfunction(value):  # a method, unless it is the default of a field
+            is_data = name in cls._kinds and cls._kinds[name] in _TAKE_FUNCTIONS
+            is_data = is_data and not role_of(value)
+        else:
+            is_data = isinstance(value, Template) or not hasattr(type(raw), "__get__")
+        if is_data:
+            values[name] = value
     return values
-
-
-_TAKE_FUNCTIONS = (Kind.PARAM, Kind.CONST, Kind.TRACE, None)

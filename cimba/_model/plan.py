@@ -19,7 +19,7 @@ from cimba._errors import suggestion
 from cimba._experiment.design import plain
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
-from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind
+from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
 from cimba._model.templates import Template, Wire
 from cimba.random import AliasSampler
@@ -61,6 +61,31 @@ class Callback:
         return self.part.prefix + self.binding.name
 
 
+class _Rehearsal(dict[int, Any]):
+    """The memo for a rehearsal of the copying. It refuses components that a trial would miss."""
+
+    def __init__(self, tree: Tree):
+        super().__init__({id(part.template): part for part in tree.parts})
+        self._tree = tree
+
+    def get(self, key: int, default: Any = None) -> Any:
+        found = super().get(key, default)
+        if isinstance(found, Part) and self._tree.is_repeated(found.template):
+            raise ValueError(
+                f"it holds a {found.cls.__name__} that is in several places, such as "
+                f"{found.path}; point at it with a sim.Ref or sim.Refs field"
+            )
+        return found
+
+    def __setitem__(self, key: int, copy: Any) -> None:
+        if isinstance(copy, Template):
+            raise ValueError(
+                f"it holds a {type(copy).__name__} that is not a component of this model, and "
+                "would never run; give each component a field, or a place in a flat list"
+            )
+        super().__setitem__(key, copy)
+
+
 class Plan:
     """Parts are named by their numbers, which index `parts` and each trial's objects."""
 
@@ -69,10 +94,10 @@ class Plan:
         self.parts = self._tree.parts
         self.fields: dict[str, Field] = {}  # in order of declaration
         self.constants: list[tuple[int, str, Any]] = []
-        self.copied: list[tuple[int, str, Any, bool]] = []  # and whether it is the class's value
+        self.copied: list[tuple[int, str, Any, bool]] = []  # and whether parts must not share it
         self.links: list[tuple[int, str, int | list[int] | None]] = []
         self.wires: list[tuple[int, str, int, str]] = []
-        self._copies_made: dict[int, Any] = {id(part.template): part for part in self.parts}
+        self._copies_made = _Rehearsal(self._tree)
         self._add(self._tree.root)
         callbacks = list(self._callbacks(registered))
         self.callbacks = [each for each in callbacks if each.binding.role.job is not Job.COLLECT]
@@ -137,6 +162,10 @@ class Plan:
     def _add_constant(self, part: Part, name: str, value: Any) -> None:
         if value is MISSING:
             return
+        if name not in part.cls._kinds and (kind := kind_of(value)):
+            raise part.error(
+                name, f"is set to a kind of field; declare it as `{name}: sim.{kind.value}`"
+            )
         if is_immutable(value):
             self.constants.append((part.number, name, plain(value)))
             return
@@ -144,16 +173,13 @@ class Plan:
             deepcopy(value, self._copies_made)
         except Exception as error:
             raise part.error(name, f"cannot be copied for each trial: {error}") from error
-        self.copied.append((part.number, name, value, name not in vars(part.template)))
+        is_default = name not in vars(part.template) or self._tree.is_repeated(part.template)
+        self.copied.append((part.number, name, value, is_default))
 
     def _add_field(self, part: Part, name: str, kind: Kind, value: Any) -> None:
         flat = part.prefix + name
         entry = self.fields.setdefault(flat, Field(name, flat, kind, part.in_collection))
-        if entry.owners and (entry.kind, entry.name, entry.in_collection) != (
-            kind,
-            name,
-            part.in_collection,
-        ):
+        if (entry.kind, entry.name, entry.in_collection) != (kind, name, part.in_collection):
             raise part.error(
                 name, f"clashes with {entry.owners[0].describe(entry.name)}, as {flat}"
             )

@@ -37,6 +37,9 @@ class Struct(metaclass=_StructType):
             for name, annotation in annotations_of(cls).items()
             if ClassVar not in (annotation, get_origin(annotation))
         }
+        for name in cls._zeros:
+            if getattr(cls, name, 0).__hash__ is None:
+                raise ModelError(f"all processes would share the default of {cls.__name__}.{name}")
 
     def __repr__(self) -> str:
         fields = (f"{name}={getattr(self, name)!r}" for name in vars(type(self))["__slots__"])
@@ -48,9 +51,6 @@ class Struct(metaclass=_StructType):
         for base in reversed(cls.__mro__):
             zeros.update(vars(base).get("_zeros", {}))
         initial = {name: getattr(cls, name, zero) for name, zero in zeros.items()}
-        for name, value in initial.items():
-            if value.__hash__ is None:
-                raise ModelError(f"all processes would share the default of {cls.__name__}.{name}")
         body = {"__slots__": tuple(initial), "__module__": cls.__module__}
         cls._layout = Layout(_StructType(cls.__name__, (cls,), body), initial)
         return cls._layout

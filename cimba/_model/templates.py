@@ -53,6 +53,12 @@ class Template:
                 vars(template)[name] = Wire(template, name)
         return template
 
+    def __copy__(self) -> Self:
+        # Or the copy's entities would be wired to the original's.
+        twin = Template.__new__(type(self))
+        vars(twin).update(given_values(self))
+        return twin
+
     def __init__(self, **values: Any):
         for name, value in values.items():
             if self._kinds.get(name, Kind.STATE) not in _CONSTRUCTOR_KINDS:
@@ -61,6 +67,15 @@ class Template:
                     f"{type(self).__name__}() does not take {name!r}{suggestion(name, known)}"
                 )
             setattr(self, name, value)
+
+
+def given_values(template: Template) -> dict[str, Any]:
+    """The instance's attributes, without the entity fields that nothing was assigned to."""
+    return {
+        name: value
+        for name, value in vars(template).items()
+        if not (isinstance(value, Wire) and value.owner is template and value.name == name)
+    }
 
 
 class Component(Template):

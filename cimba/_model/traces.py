@@ -16,7 +16,8 @@ class Trace(np.ndarray[tuple[int], np.dtype[np.float64]]):
     """Declares a field of recorded data. `Trace(values)` is a read-only float64 array."""
 
     def __new__(cls, values: ArrayLike) -> Any:
-        if type(values) is np.ndarray and values.dtype == np.float64 and not values.flags.writeable:
+        is_trace = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1
+        if is_trace and not np.asarray(values).flags.writeable:
             return values
         return _frozen(values, "a trace")
 
@@ -31,6 +32,8 @@ def trace_rng(trial_seed: int, name: str) -> np.random.Generator:
 
 def _frozen(values: Any, what: str) -> Floats:
     try:
+        if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.any(values.mask):
+            raise ValueError("some of its values are masked")
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise ValueError(f"it holds {array.dtype.name} values")
@@ -57,9 +60,9 @@ class TraceSource:
     def _checked(self, value: Any, trials: int) -> Callable[..., Any] | list[Floats]:
         if callable(value):
             return value  # type: ignore[no-any-return]
-        if not is_sweep(value):
+        if not is_sweep(value) or isinstance(value, set | frozenset):
             raise TypeError(f"{self._name} must be an array or a function, not {value!r}")
-        rows = np.asarray(value) if hasattr(value, "ndim") else list(value)
+        rows = np.asanyarray(value) if hasattr(value, "ndim") else list(value)
         if len(rows) == 0 or not is_sweep(rows[0]):
             return [_frozen(rows, self._name)]
         if len(rows) != trials:
