@@ -21,7 +21,7 @@ class Rodents(sim.Component):
     rodent: sim.Processes
 
     @sim.process(copies="number")
-    def rodent(self, env):  # noqa: F811
+    def rodent(self, env):
         cubes = 0
         while True:
             amount = random.dice(*self.appetite)

@@ -17,7 +17,9 @@ def plot(summary, path):
     for size in ("large", "small"):
         name = f"{size}__time_in_harbor"
         label = f"{size.title()} ships"
-        axes.errorbar(BERTHS, summary[name], summary[f"{name}_hw"], fmt="o-", capsize=3, label=label)
+        axes.errorbar(
+            BERTHS, summary[name], summary[f"{name}_hw"], fmt="o-", capsize=3, label=label
+        )
     axes.annotate(
         "One berth cannot keep up:\nthis grows with the run's length",
         (1, summary["large__time_in_harbor"][0]),

@@ -134,7 +134,9 @@ def main(argv=None):
         axes = common.new_axes(
             title="Range at first detection", xlabel="Kilometres", ylabel="Vehicles, in all trials"
         )
-        axes.hist(np.concatenate(experiment.datasets("first_ranges")), bins=range(0, 440, 20))
+        axes.hist(
+            np.concatenate(experiment.datasets("first_ranges")), bins=np.linspace(0, HORIZON, 21)
+        )
         axes.axvline(HORIZON, color="gray", linestyle="--", label="Radar horizon")
         common.save_plot(axes, options.output / "radar.png")
     return experiment

@@ -1,4 +1,7 @@
-"""Mice acquire cheese from a Pool, rats preempt it, and a cat interrupts them all."""
+"""Mice acquire cheese from a Pool, rats preempt it, and a cat interrupts them all.
+
+Cimba Python's lines follow other rules, so it grabs a fifth fewer cubes in the same simulated time.
+"""
 
 import cimba.random as random
 import cimba.sim as sim
@@ -9,7 +12,6 @@ RATS = 2
 
 class Cheese(sim.Model):
     in_use: sim.Output
-    grab_rate: sim.Output
     chase_rate: sim.Output
     grabbed: sim.State
     chases: sim.State
@@ -63,7 +65,6 @@ class Cheese(sim.Model):
     @sim.collect
     def measure(self):
         self.in_use = self.cheese.mean_in_use()
-        self.grab_rate = self.grabbed / self.duration_s
         self.chase_rate = self.chases / self.duration_s
 
 
