@@ -61,6 +61,7 @@ cdef enum Life:
     LIVE
     DOOMED  # stopped by a process that it is itself stopping
     STOPPING  # running its finally blocks
+    DEFIANT  # it has tried to wait while stopping
     FINISHED
 
 
@@ -158,6 +159,7 @@ cdef class Trial(Window):
     cdef uint64_t next_rank  # shared by the calendar, lines and holdings
     cdef Process current  # the last to run; None in callbacks, predicates and collectors
     cdef PyObject* ready  # what `current` may yield without waiting, or NULL. Only compared
+    cdef object ready_float  # keeps that alive if it is a float, whose address the next would get
     cdef bint halted  # by end_trial() or a fault
     cdef bint ends_when_idle
     cdef bint searching  # a predicate runs, so lines and stores must not change

@@ -25,6 +25,9 @@ class Handle:
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
 
+@disjoint_base
+class Body: ...
+
 @final
 class Process(Handle):
     @property

@@ -18,6 +18,7 @@ from cimba._heap cimport (
     INDEX_BITS, ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, prefetch, table_claim,
     table_free, table_issued, table_release,
 )
+from cimba._stats cimport set_running_window
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
@@ -205,6 +206,7 @@ cdef class Trial(Window):
         self.used = True
         self.thread = PyThread_get_thread_ident()
         self.outer, running = running, self
+        set_running_window(self)
         PyGen_Type.tp_finalize = finalize_generator
         return self
 
@@ -222,6 +224,7 @@ cdef class Trial(Window):
                 if failure is None or isinstance(raised, KeyboardInterrupt):
                     failure = raised
         running, self.outer = self.outer, None
+        set_running_window(running)
         if running is None:
             PyGen_Type.tp_finalize = cpython_finalize_generator
         heap_free(&self.calendar)
@@ -287,8 +290,8 @@ cdef class Trial(Window):
             result = facility.take_turn()
             return 0 if result is WAITING else self.resume(<PyObject*>result)
         if node.kind == START:
-            if PyGen_CheckExact(self.current.body) and self.current.body.gi_suspended:
-                raise _mistakes.already_started(self.current.body)
+            if Py_REFCNT(<PyObject*>self.current.body) > 1:
+                _mistakes.check_unstarted(self.current.body)
             self.current.life = LIVE
             return self.resume(<PyObject*>None)
         if node.kind == DEADLINE:
@@ -352,11 +355,11 @@ cdef class Trial(Window):
             try:
                 raise_pending()
             except GeneratorExit:
-                if process.life != STOPPING:
+                if process.life < STOPPING:
                     raise
             except Exception as error:
                 if process.verb != NOT_WAITING and not isinstance(error, SimulationError):
-                    raise forgotten_yield(self) from error
+                    raise forgotten_yield(self, error) from error
                 raise
         elif process.verb != NOT_WAITING:
             raise forgotten_yield(self)
@@ -419,13 +422,16 @@ cdef class Trial(Window):
         caller = self.current
         cdef PyObject* ready = self.ready
         self.current = process
+        cdef bint is_abandoned = process.life == DEFIANT and process.verb != NOT_WAITING
         process.life = STOPPING
         process.executing = True
         try:
             self.cancel_wait(process, False)
             process.verb = NOT_WAITING
-            close_body(self, process.body)
+            if not is_abandoned:
+                close_body(self, process.body)
         finally:
+            self.cancel_wait(process, False)
             process.executing = False
             self.current, self.ready = caller, ready
             self.finish(process, STOPPED)
@@ -474,10 +480,18 @@ cdef class Trial(Window):
                 "callback, a predicate or a collector"
             )
         if self.current.life != LIVE:
-            raise SimulationError(
+            error = SimulationError(
                 f"{VERB_NAMES[verb]}() has to wait, but process {self.current.name} is being "
                 "stopped; do not wait in a `finally` block, or after catching GeneratorExit"
             )
+            if self.current.life == STOPPING:
+                self.current.life = DEFIANT
+            elif self.current.life == DEFIANT:
+                # It swallows errors too. Let it yield, and never run it again, even to free it.
+                keep(self.current.body)
+                self.report(error)
+                return 0
+            raise error
         self.sites_to_note -= 1
         self.site_code = None
         cdef PyFrameObject* frame = PyEval_GetFrame()
@@ -499,6 +513,7 @@ cdef class Trial(Window):
 
     cdef int wake(self, Process process, int64_t signal) except -1:
         # Ends a wait in a line that gives no turns.
+        _item = process.request.item  # freed only when the process is in the calendar
         process.request.leave()
         cdef Kind kind = WAKE if signal == SUCCESS else REFUSAL
         return self.schedule(&process.wake, kind, self.now, process.priority)
@@ -556,9 +571,10 @@ cdef class Trial(Window):
             self.current, self.searching = caller, was_searching
 
 
-cdef object forgotten_yield(Trial trial):
+cdef object forgotten_yield(Trial trial, object cause=None):
     site = None if trial.site_code is None else (trial.site_code, trial.site_offset)
-    return _mistakes.forgotten_yield(VERB_NAMES[trial.current.verb], trial.current.body, site)
+    verb = VERB_NAMES[trial.current.verb]
+    return _mistakes.forgotten_yield(verb, trial.current.body, site, cause)
 
 
 cdef int close_body(Trial trial, object body) except -1:
@@ -570,6 +586,8 @@ cdef int close_body(Trial trial, object body) except -1:
         try:
             close_body(trial, helper)
         except BaseException as raised:
+            if trial.current.verb != NOT_WAITING:
+                raise
             error = raised
         finally:
             Py_LeaveRecursiveCall()
@@ -578,7 +596,7 @@ cdef int close_body(Trial trial, object body) except -1:
         value = <object>yielded
         Py_DECREF(value)
         if yielded != trial.ready:
-            raise _mistakes.wrong_yield(body, value)
+            raise trial.fault or _mistakes.wrong_yield(body, value)
         trial.ready = NULL
         yielded = PyObject_CallMethodOneArg(body, "send", value)
     if not (PyErr_ExceptionMatches(GeneratorExit) or PyErr_ExceptionMatches(StopIteration)):

@@ -6,7 +6,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Facility, Line, Verb
+from cimba._core cimport Facility, Line, Process, Verb
 from cimba._stats cimport History
 
 
@@ -34,3 +34,5 @@ cdef class Queue(Entity):
 @cython.final
 cdef class Condition(Named):
     cdef Line line  # a request's item is its predicate
+
+    cdef bint is_waiting(self, Process process) noexcept

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_timeout
 from cimba._core cimport (
-    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WAIT_FOR, Process, Request, active, head_of,
+    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WAIT_FOR, Request, active, head_of,
 )
 from cimba._heap cimport heap_free, heap_owners
 from cimba._stats cimport new_history
@@ -27,7 +27,7 @@ cdef class Entity(Named):
     """Something with a level, whose history is recorded through the measuring window."""
 
     def __cinit__(self, capacity=None, *, name=None):
-        self.record = new_history(self.trial, self.name)
+        self.record = new_history(self.name)
         self.limit = INT64_MAX
         if capacity is not None and capacity != INFINITY:
             self.limit = as_integer(capacity, f"the capacity of {self.name}")
@@ -146,6 +146,10 @@ cdef class Condition(Named):
     def __dealloc__(self):
         heap_free(&self.line.waiting)
 
+    cdef inline bint is_waiting(self, Process process) noexcept:
+        # Freeing one waiter's predicate may run code that stops another.
+        return process.request is not None and process.request.line == &self.line
+
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
         cdef double patience = as_timeout(timeout)
@@ -165,8 +169,8 @@ cdef class Condition(Named):
         self.trial.check_caller()
         if self.line.waiting.size:
             for process in heap_owners(&self.line.waiting):
-                predicate = process.request.item
-                if self.trial.test(predicate, ()):
-                    self.trial.wake(process, SUCCESS)
-                    woken += 1
+                if self.is_waiting(process) and self.trial.test(process.request.item, ()):
+                    if self.is_waiting(process):
+                        self.trial.wake(process, SUCCESS)
+                        woken += 1
         return woken

@@ -8,6 +8,7 @@ from cimba._core cimport (
     CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAITING, WAIT_EVENT,
     Gate, active,
 )
+from cimba._cpython cimport PyGen_CheckExact
 from cimba._heap cimport (
     Node, chain_add, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
 )
@@ -113,10 +114,10 @@ cdef class Event(Callback):
         return f"<Event {self.name}>"
 
     cdef int fire(self, object data) except -1:
-        if self.takes_data:
-            self.function(data)
-        else:
-            self.function()
+        result = self.function(data) if self.takes_data else self.function()
+        if PyGen_CheckExact(result):
+            result.close()
+            raise SimulationError(f"the event callback {result.__name__} cannot wait, or `yield`")
         return 0
 
     cdef EventHandle add(self, double time, object data, int64_t priority):

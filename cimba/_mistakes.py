@@ -7,28 +7,34 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType, FrameType, GeneratorType
+from types import CodeType, GeneratorType
 from typing import Any
 
 from cimba._errors import SimulationError, suggestion
 
 # Uses of a call's result that can never run the generator that it made.
-_AS_VALUE = (ast.Expr, ast.Compare, ast.BinOp, ast.UnaryOp, ast.If, ast.While, ast.Assert)
+_AS_VALUE = (
+    *(ast.Expr, ast.If, ast.While, ast.Assert),
+    *(ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue),
+)
+Place = tuple[str, int]  # a file and a line
 
 
-def forgotten_yield(verb: str, body: Any, site: tuple[CodeType, int] | None) -> SimulationError:
-    """`site` is the code and offset of the call, where the scheduler noted them."""
+def forgotten_yield(
+    verb: str, body: Any, site: tuple[CodeType, int] | None, cause: BaseException | None = None
+) -> SimulationError:
+    """`site` is the code and offset (or minus the line) of the call, if the scheduler noted it."""
     # A compiled body has no Python frame, so the scheduler may have noted one of ours.
     if site is not None and not site[0].co_filename.startswith(os.path.dirname(__file__) + os.sep):
-        filename, line = site[0].co_filename, -site[1] if site[1] < 0 else _line_at(*site)
+        places = [(site[0].co_filename, -site[1] if site[1] < 0 else _line_at(*site))]
     else:
-        filename, line = _search_unyielded(verb, body)
+        near = _places_near(body, cause)
+        places = _search(near, lambda tree: _unyielded_calls(tree, verb)) or near[:1]
     return _error(
-        filename,
-        line,
+        places,
         f"{verb}() has to wait, but its result was not yielded. Write `yield` before the call, "
         "and call the function that holds it with `yield from`. (A process with no `yield` at all "
         "can wait only where its source is at hand, and not in a lambda or a callback)",
@@ -47,12 +53,14 @@ def wrong_yield(body: Any, value: object) -> SimulationError:
         fix = "Calls that never wait, such as release(), take no `yield`"
     else:
         fix = "Yield a call that may wait, such as `yield sim.hold(delay)`"
-    return _error(*_position(body), f"a process yielded {value!r}, which no verb gave. {fix}")
+    return _error([_position(body)], f"a process yielded {value!r}, which no verb gave. {fix}")
 
 
-def already_started(body: Any) -> SimulationError:
-    return _error(
-        *_position(body),
+def check_unstarted(body: Any) -> None:
+    if not isinstance(body, GeneratorType) or not (body.gi_suspended or body.gi_frame is None):
+        return
+    raise _error(
+        [_position(body)],
         f"the generator {body.__name__} was spawned after it had started. "
         "Call the function anew for each spawn()",
     )
@@ -60,27 +68,30 @@ def already_started(body: Any) -> SimulationError:
 
 def returned_helper(body: Any, helper: Any) -> SimulationError:
     helper.close()
-    return _unused_helper(helper, *_position(body))
+    return _unused_helper(helper, _misuses(helper, body) or [_position(body)])
 
 
 def discarded_helper(helper: Any, filename: str, line: int) -> SimulationError | None:
     """Judge a generator that a compiled statement has made and not used."""
     if helper.gi_frame is None or helper.gi_suspended or helper.gi_code.co_name == "<genexpr>":
         return None
-    return _unused_helper(helper, filename, line)
+    return _unused_helper(helper, [(filename, line)])
 
 
 def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
     """Judge a generator that is being freed unstarted: an error, unless that may be meant."""
-    name, frame = helper.gi_code.co_name, sys._getframe(1)
-    if name == "<genexpr>":
+    frame = sys._getframe(1)
+    if helper.gi_code.co_name == "<genexpr>":
         return None
     if _discards_call(frame.f_code, frame.f_lasti):
-        return _unused_helper(helper, frame.f_code.co_filename, frame.f_lineno)
-    for filename, near in (*_user_frames(frame), _position(body), _position(helper)):
-        if lines := _misused_calls(_parsed(filename), name):
-            return _unused_helper(helper, filename, min(lines, key=lambda line: abs(line - near)))
-    return None
+        return _unused_helper(helper, [(frame.f_code.co_filename, frame.f_lineno)])
+    places = _misuses(helper, body)
+    return _unused_helper(helper, places) if places else None
+
+
+def _misuses(helper: Any, body: Any) -> list[Place]:
+    near = [*_places_near(body), _position(helper)]
+    return _search(near, lambda tree: _misused_calls(tree, helper.gi_code.co_name))
 
 
 def suggest_attribute(error: AttributeError) -> None:
@@ -96,18 +107,18 @@ def suggest_attribute(error: AttributeError) -> None:
             return
 
 
-def _unused_helper(helper: Any, filename: str, line: int) -> SimulationError:
+def _unused_helper(helper: Any, places: list[Place]) -> SimulationError:
     name = helper.__name__
     return _error(
-        filename,
-        line,
+        places,
         f"{name}() is a generator, so calling it runs nothing. Write `yield from {name}(...)` "
         f"to run it here, or `sim.spawn({name}(...))` to run it as a process",
     )
 
 
-def _error(filename: str, line: int, message: str) -> SimulationError:
-    return SimulationError(f"{message}.\n{cite(filename, line)}")
+def _error(places: list[Place], message: str) -> SimulationError:
+    doubt = " It is at one of these lines:" if len(places) > 1 else ""
+    return SimulationError("\n".join([f"{message}.{doubt}", *(cite(*each) for each in places[:8])]))
 
 
 def cite(filename: str, line: int) -> str:
@@ -121,7 +132,7 @@ def _line_at(code: CodeType, offset: int) -> int:
     return next(lines, None) or code.co_firstlineno
 
 
-def _position(body: Any) -> tuple[str, int]:
+def _position(body: Any) -> Place:
     """Where a generator is paused, in its innermost helper; else where it is defined."""
     if compiled := getattr(body, "paused_at", None):
         return compiled if isinstance(compiled, tuple) else _position(compiled)
@@ -133,31 +144,34 @@ def _position(body: Any) -> tuple[str, int]:
     return ("<unknown>", 0) if code is None else (code.co_filename, code.co_firstlineno)
 
 
-def _user_frames(start: FrameType | None) -> Iterator[tuple[str, int]]:
-    """The lines that are running, innermost first, as far out as the scheduler."""
-    for frame, line in traceback.walk_stack(start):
+def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
+    """The user's lines that are running or have just raised, innermost first; then the body's."""
+    raised = reversed(list(traceback.walk_tb(cause and cause.__traceback__)))
+    places = []
+    for frame, line in (*raised, *traceback.walk_stack(sys._getframe())):
         module = frame.f_globals.get("__name__", "")
         if module == "cimba._model.simulation":
-            return
+            break
         if not module.startswith("cimba."):
-            yield frame.f_code.co_filename, line
+            places.append((frame.f_code.co_filename, line or frame.f_code.co_firstlineno))
+    return [*places, _position(body)]
 
 
-def _search_unyielded(verb: str, body: Any) -> tuple[str, int]:
-    places = [*_user_frames(sys._getframe()), _position(body)]
-    for scoped in (True, False):
-        for filename, near in places:
+def _search(near: list[Place], find: Callable[[ast.Module], list[int]]) -> list[Place]:
+    """What `find` gives in the first function of `near` that has any; else in the first file."""
+    for in_function in (True, False):
+        for filename, line in near:
             tree = _parsed(filename)
-            scopes = _functions_around(tree, near) if scoped else [tree]
-            lines = [
-                node.lineno
-                for scope in scopes
-                for parent, node in _children(scope)
-                if _is_call_of(node, verb) and not isinstance(parent, ast.Yield)
-            ]
-            if lines:  # the nearest before that line, else the nearest after it
-                return filename, min(lines, key=lambda line: (line >= near, abs(line - near)))
-    return places[0]
+            spans = [range(first_line(f), f.end_lineno + 1) for f in _functions_around(tree, line)]
+            found = {n for n in find(tree) if not in_function or any(n in span for span in spans)}
+            if found:
+                return [(filename, each) for each in sorted(found, key=lambda n: abs(n - line))]
+    return []
+
+
+def _unyielded_calls(tree: ast.Module, verb: str) -> list[int]:
+    calls = ((parent, node) for parent, node in _children(tree) if _is_call_of(node, verb))
+    return [call.lineno for parent, call in calls if not isinstance(parent, ast.Yield)]
 
 
 def _parsed(filename: str) -> ast.Module:
@@ -203,22 +217,28 @@ def _discards_call(code: CodeType, offset: int) -> bool:
 @lru_cache(maxsize=256)
 def _misused_calls(tree: ast.Module, name: str) -> list[int]:
     """The lines that call `name` and then treat the result as a plain value."""
-    lines = []
-    for parent, call in _children(tree):
-        if not _is_call_of(call, name):
-            continue
-        for function in _functions_around(tree, call.lineno):
-            family = list(_children(function))
-            uses = [parent]
-            match parent:
-                case ast.Assign(targets=[ast.Name(id=kept)]) | ast.AnnAssign(ast.Name(id=kept)):
-                    uses = [use for use, node in family if _reads(node, kept)]
-            yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for _, node in family)
-            if all(
-                isinstance(use, (*_AS_VALUE, ast.Return) if yields else _AS_VALUE) for use in uses
-            ):
-                lines.append(call.lineno)
-    return lines
+    parents = {node: parent for parent, node in _children(tree)}
+
+    def never_runs(node: ast.AST, function: ast.FunctionDef) -> bool:
+        parent = parents[node]
+        match parent:
+            case ast.Assign(targets=[ast.Name(id=kept)]) | ast.AnnAssign(ast.Name(id=kept)):
+                uses = [use for use in ast.walk(function) if _reads(use, kept)]
+                return all(isinstance(parents[use], _AS_VALUE) for use in uses)
+            case ast.Return():
+                return any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(function))
+            case ast.IfExp() | ast.BoolOp() | ast.ListComp() | ast.List() | ast.Tuple():
+                return node is getattr(parent, "test", None) or never_runs(parent, function)
+        return isinstance(parent, _AS_VALUE)
+
+    calls = [node for node in parents if _is_call_of(node, name)]
+    if any(hasattr(cls, name) for cls in (list, dict, set)):  # such a call may well be theirs
+        calls = [call for call in calls if ast.unparse(call.func) in (name, f"self.{name}")]
+    return [
+        call.lineno
+        for call in calls
+        if any(never_runs(call, function) for function in _functions_around(tree, call.lineno))
+    ]
 
 
 def _reads(node: ast.AST, name: str) -> bool:

@@ -21,7 +21,7 @@ cdef class Units(Entity):
     cdef int add_holding(self, Process process, int64_t amount) except -1
     cdef void remove_holding(self, Entry* holding) noexcept
     cdef bint can_rob(self, int64_t priority) noexcept
-    cdef int64_t robbable(self, int64_t priority) except -1
+    cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1
     cdef bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1
     cdef object request(self, Verb verb, int64_t amount, double timeout)

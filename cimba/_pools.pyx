@@ -1,14 +1,13 @@
 """Resource and Pool: who holds how many units, who waits, and preemption."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
     ACQUIRE, PREEMPT, PREEMPTED, RESUME, STORED, SUCCEEDED, TIMEOUT, WAITING, Request, head_of,
 )
 from cimba._heap cimport (
-    Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_remove, heap_sorted,
+    Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_remove,
     heap_top, keep, table_claim, table_release,
 )
 
@@ -67,14 +66,18 @@ cdef class Units(Entity):
     cdef bint can_rob(self, int64_t priority) noexcept:
         return self.holders.size and ~heap_top(&self.holders).priority < priority
 
-    cdef int64_t robbable(self, int64_t priority) except -1:
-        cdef Node** holders = heap_sorted(&self.holders)
-        cdef Node* node
+    cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1:
+        # Counts no further than `enough`, by lifting holders off the heap and putting them back.
+        cdef list lifted = []
         cdef int64_t total = 0
-        for node in holders[: self.holders.size]:
-            if ~node.priority < priority:
-                total += (<Entry*>node).value
-        PyMem_Free(holders)
+        cdef Node* node
+        while total < enough and self.can_rob(priority):
+            node = heap_top(&self.holders)
+            lifted.append(<size_t>node)
+            total += (<Entry*>node).value
+            heap_remove(&self.holders, node)
+        for address in reversed(lifted):
+            heap_insert(&self.holders, <Node*><size_t>address)
         return total
 
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1:
@@ -139,7 +142,7 @@ cdef class Units(Entity):
         cdef bint first = self.trial.outranks(&self.line), robs = verb == PREEMPT
         cdef int64_t reachable = self.gathered + self.free_units() if first else 0
         if reachable < amount and timeout == 0:
-            if not robs or reachable + self.robbable(process.priority) < amount:
+            if not robs or self.robbable(process.priority, amount - reachable) < amount - reachable:
                 return self.trial.done(TIMEOUT)
         if self.gather(process, amount, robs, first):
             result = self.trial.done(SUCCEEDED)

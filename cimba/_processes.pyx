@@ -10,7 +10,7 @@ from cimba._core cimport (
     SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, Gate, active, running,
 )
 from cimba._cpython cimport (
-    METH_FASTCALL, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, recycled_float,
+    METH_FASTCALL, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, recycled_float,
     set_through,
 )
 from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
@@ -18,6 +18,7 @@ from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
 from collections.abc import Generator
 from types import MemberDescriptorType
 
+from cimba import _mistakes
 from cimba._errors import SimulationError
 
 # The C constants have these names too, so they cannot be assigned to directly.
@@ -240,6 +241,8 @@ cdef Process start_process(object process, object env, object priority):
             f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
             "that yields, as in spawn(self.customer()), or declare it with spawnable=True"
         )
+    if PyGen_CheckExact(process) and (Py_REFCNT(<PyObject*>process) > 2 or process.gi_suspended):
+        _mistakes.check_unstarted(process)  # too slow for a generator that was made for this call
     return trial.add_process(process, rank)
 
 

@@ -51,6 +51,8 @@ cdef class History(Recorder):
     # An entity's level, which is never negative. Everything below `level` describes the
     # window from its opening up to `since`, and is meaningless until `changes` is positive.
     cdef int64_t level
+    cdef int64_t closing_level  # once `outlived`
+    cdef bint outlived  # the level has changed since the window closed
     cdef double created_at
     cdef double since  # when the level last changed
     cdef double area  # the integral of the level
@@ -65,6 +67,7 @@ cdef class History(Recorder):
 
     cdef bint begin(self) except -1
     cdef double end(self) noexcept
+    cdef int64_t last_level(self) noexcept
     cdef int add_time(self, double duration) except -1
     cdef int add_row(self, int64_t level) except -1
     cdef double average(self) except? -1
@@ -89,8 +92,11 @@ cdef class History(Recorder):
                 self.add_time(duration)
             self.low = min(self.low, level)
             self.high = max(self.high, level)
+        elif not self.outlived and self.window.closed_at <= self.window.now:
+            self.closing_level, self.outlived = self.level, True
         self.level = level
         return 0
 
 
-cdef History new_history(Window window, str name)
+cdef void set_running_window(Window window) noexcept
+cdef History new_history(str name)

@@ -22,8 +22,14 @@ cdef class Window:
 
 
 cdef Window TIMELESS = Window()
+cdef Window running_window = None
 cdef Py_ssize_t MOST_ROWS = SIZE_MAX // (2 * sizeof(Row))
 cdef size_t LARGE = 1 << 20
+
+
+cdef void set_running_window(Window window) noexcept:
+    global running_window
+    running_window = window
 
 
 cdef double as_fraction(object q) except -1:
@@ -37,7 +43,7 @@ cdef class Recorder:
     """What datasets and histories have in common."""
 
     def __cinit__(self):
-        self.window = TIMELESS
+        self.window = TIMELESS if running_window is None else running_window
         self.name = "dataset"
 
     cdef void* grow(self, void* old, size_t most) except NULL:
@@ -115,14 +121,8 @@ cdef class Recorder:
 cdef class Dataset(Recorder):
     """Samples, such as each customer's wait. Statistics of no samples are NaN."""
 
-    @staticmethod
-    def _measuring(Window window not None, str name, key):
-        """A dataset that drops the samples of `window`'s warm-up."""
-        cdef Dataset dataset = Dataset.__new__(Dataset)
-        dataset.window = window
-        dataset.name = name
-        dataset.key = key
-        return dataset
+    def __init__(self, *, str name not None="dataset"):
+        self.name = name
 
     cdef inline void discard_warmup(self) noexcept:
         if self.warmed_up != self.window.warmed_up:
@@ -226,11 +226,10 @@ cdef object copied(double* numbers, Py_ssize_t count):
     return array
 
 
-cdef History new_history(Window window, str name):
+cdef History new_history(str name):
     cdef History history = History.__new__(History)
-    history.window = window
     history.name = name
-    history.created_at = window.now
+    history.created_at = history.window.now
     return history
 
 
@@ -248,14 +247,17 @@ cdef class History(Recorder):
             self.rows = <Row*>self.grow(NULL, SIZE_MAX)
             self.allocated = self.size_in_bytes // sizeof(Row)
             self.allocated = min(self.allocated, self.window.row_limit)
-            self.rows[0] = Row(start, self.level)
+            self.rows[0] = Row(start, self.last_level())
             self.created_at = self.since = start
-            self.low = self.high = self.level
+            self.low = self.high = self.last_level()
             self.changes = 1
         return self.changes > 0
 
     cdef double end(self) noexcept:
         return min(self.window.now, self.window.closed_at)
+
+    cdef int64_t last_level(self) noexcept:
+        return self.closing_level if self.outlived else self.level
 
     cdef int add_row(self, int64_t level) except -1:
         self.begin()
@@ -291,7 +293,8 @@ cdef class History(Recorder):
     cdef double average(self) except? -1:
         if not self.begin() or self.end() == self.created_at:
             return NAN
-        return (self.area + self.level * (self.end() - self.since)) / (self.end() - self.created_at)
+        cdef double area = self.area + self.last_level() * (self.end() - self.since)
+        return area / (self.end() - self.created_at)
 
     def count(self):
         """The number of rows: one at the window's opening, one per change, one at its close."""
@@ -327,7 +330,7 @@ cdef class History(Recorder):
         if not self.begin():
             return np.empty(0), np.empty(0)
         sparse = self.time_at_sparse or {}
-        seen = np.concatenate([np.arange(self.levels), list(sparse), [self.level]])
+        seen = np.concatenate([np.arange(self.levels), list(sparse), [self.last_level()]])
         unfinished = self.end() - self.since
         spans = [copied(self.time_at, self.levels), list(sparse.values()), [unfinished]]
         values, group = np.unique(seen, return_inverse=True)
@@ -350,7 +353,7 @@ cdef class History(Recorder):
         table = np.empty((self.count(), 3))
         if self.changes:
             table[: self.changes, :2] = copied(<double*>self.rows, 2 * self.changes).reshape(-1, 2)
-            table[self.changes :, :2] = self.end(), self.level
+            table[self.changes :, :2] = self.end(), self.last_level()
             table[:, 2] = np.diff(table[:, 0], append=self.end())
         return table
 

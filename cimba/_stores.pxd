@@ -22,6 +22,7 @@ cdef class Stock(Entity):
     cdef Line pickers
     cdef Line putters  # a request's item is what it puts
     cdef int64_t arrivals
+    cdef int64_t all_tried  # the value of `arrivals` when no picker last had a match
 
     cdef object remove(self, int64_t place)  # FIRST is the first item's place
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
@@ -88,6 +89,7 @@ cdef class PQueue(Stock):
     # Each item is the owner of a table entry whose payload is this queue. The heap dangles
     # once the trial is over, so every use of it follows a check that the trial is running.
     cdef Heap entries
+    cdef int64_t latest  # the handle of the last entry to arrive
     cdef object ranking  # the entries' sorted keys, while position() is used on a long queue
 
     cdef QueueEntry insert(self, object item, int64_t priority)

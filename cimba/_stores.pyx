@@ -2,14 +2,16 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport Py_EQ, PyObject_RichCompareBool, PyTypeObject, traverseproc, visitproc
+from cpython.object cimport (
+    Py_EQ, PyObject_RichCompareBool, PyTypeObject, inquiry, traverseproc, visitproc,
+)
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
     GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, TAKE_ITEM, TIMEOUT, WAITING, Process,
-    head_of, outcome,
+    head_of, outcome, running,
 )
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
@@ -38,6 +40,8 @@ def is_equal(wanted, item):
 
 
 cdef inline object handed_over(Verb verb, object item):
+    if verb == TAKE_ITEM and type(item) is float:
+        running.ready_float = item
     return (SUCCEEDED, item) if verb == GET_ITEM else item
 
 
@@ -68,10 +72,12 @@ cdef class Stock(Entity):
         cdef Process process
         cdef Request request
         cdef int64_t untried
+        if self.all_tried == self.arrivals:
+            return rival
         for process in heap_owners(&self.pickers.waiting):
             request = process.request
             if rival != NULL and precedes(&(<Process>rival).request.place, &request.place):
-                break
+                return rival
             untried = self.arrivals - request.moved
             if untried:
                 # A predicate may have changed its mind about the older items.
@@ -79,6 +85,7 @@ cdef class Stock(Entity):
                 if self.search(request.item, request.flag, untried) != ABSENT:
                     return <PyObject*>process
                 request.moved = self.arrivals
+        self.all_tried = self.arrivals
         return rival
 
     cdef int serve(self) except -1:
@@ -153,8 +160,12 @@ cdef class Stock(Entity):
         if place == ABSENT:
             request.moved = self.arrivals
         else:
+            self.all_tried = 0
             self.serve()
         return WAITING
+
+    def __len__(self):
+        return self.record.level
 
     def length(self):
         return self.record.level
@@ -208,6 +219,7 @@ cdef class Store(Stock):
             return self.trial.done(TIMEOUT)
         self.enqueue(&self.putters, PUT, timeout)
         self.trial.current.request.item = item
+        self.serve()
         return WAITING
 
     def put(self, item, *, timeout=None):
@@ -259,8 +271,8 @@ cdef int empty_ring(PyObject* store) noexcept:
     return 0
 
 
-(<PyTypeObject*>Store).tp_traverse = traverse_store
-(<PyTypeObject*>Store).tp_clear = empty_ring
+(<PyTypeObject*>Store).tp_traverse = <traverseproc>traverse_store
+(<PyTypeObject*>Store).tp_clear = <inquiry>empty_ring
 
 
 @cython.final
@@ -287,6 +299,7 @@ cdef class PQueue(Stock):
         self.trial.check_caller()
         cdef Entry* entry = table_claim(&self.trial.table, STORED, item)
         handle.trial, handle.number = self.trial, handle_of(entry, QUEUED_TAG)
+        self.latest = handle.number
         entry.payload = keep(self)
         entry.node.time = -<double>priority  # the same order, and it spares the tree a visit
         entry.node.priority = priority
@@ -325,6 +338,10 @@ cdef class PQueue(Stock):
         return self.extract(table_find(&self.trial.table, place))
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
+        cdef Entry* entry = table_find(&self.trial.table, self.latest)
+        if newest == 1:
+            found = entry != NULL and self.matches(<object>entry.node.owner, wanted, is_predicate)
+            return self.latest if found else ABSENT
         cdef Node** nodes = heap_sorted(&self.entries)
         cdef Node* node
         try:

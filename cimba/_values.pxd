@@ -85,6 +85,10 @@ cdef inline double float_in(Value value) noexcept:
     return number
 
 
+cdef inline Value small_float(double number) noexcept:
+    return rotated(number) | FLOAT
+
+
 cdef Value park_float(double number) except 0
 cdef Value park_int(int64_t number) except 0
 
@@ -145,4 +149,10 @@ cdef inline void assign(Value* slot, Value value) noexcept:
     # A slot owns its Value.
     cdef Value old = slot[0]
     slot[0] = retain(value)
+    release(old)
+
+
+cdef inline void unbind(Value* slot) noexcept:
+    cdef Value old = slot[0]
+    slot[0] = 0
     release(old)

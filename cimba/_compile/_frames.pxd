@@ -43,7 +43,7 @@ cdef Value call_method(
     PyObject* site, Value owner, Value a, Value b, Value c, Value d, Value e, Value f
 ) except 0
 cdef Value fragment(Activation* frame, PyObject* site) except 0
-cdef object as_body(Value made)
+cdef Value body_of(Value made) except 0  # what to spawn, given what a call gave
 cdef int check_discarded(Activation* frame, int line, Value result) except -1
 cdef int note_unyielded(Activation* frame, int line) except -1
 
@@ -55,6 +55,9 @@ cdef bint is_ready(Value yielded) noexcept
 
 cdef void switch_handled(Activation* frame, Value error) noexcept
 cdef Value reraise(Value error) except 0
+cdef bint catches(Value error, Value classes) except -1
+cdef Value open_context(Value* exit, Value manager) except 0
+cdef bint close_context(Value exit, Value error) except -1  # whether to suppress the error
 
 
 cdef inline Value received(Value sent) except 0:

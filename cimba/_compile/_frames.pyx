@@ -1,7 +1,7 @@
 """Runs compiled functions. `_frames.pxd` describes the protocol."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals, PyErr_ExceptionMatches
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.pythread cimport PyThread_get_thread_ident
@@ -14,12 +14,13 @@ from cimba._cpython cimport (
     PyObject_Vectorcall, raise_pending,
 )
 from cimba._values cimport (
-    OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
+    assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
 )
 
-from types import FunctionType
+from types import CellType, FunctionType
 
 from cimba import _mistakes
+from cimba._compile import protocols as _protocols
 
 
 cdef extern from "Python.h":
@@ -215,6 +216,24 @@ cdef Value reraise(Value error) except 0:
     return 0
 
 
+cdef bint catches(Value error, Value classes) except -1:
+    return _protocols.catches(box(error), box(classes))
+
+
+cdef Value open_context(Value* exit, Value manager) except 0:
+    leave, entered = _protocols.open_context(box(manager))
+    assign(exit, peek(<PyObject*>leave))
+    return park(entered)
+
+
+cdef bint close_context(Value exit, Value error) except -1:
+    if error == 0:
+        box(exit)(None, None, None)
+        return False
+    raised = box(error)
+    return box(exit)(type(raised), raised, raised.__traceback__)
+
+
 cdef void switch_handled(Activation* frame, Value error) noexcept:
     if frame.handled == 0:
         frame.outer_handled = PyErr_GetHandledException()
@@ -328,7 +347,7 @@ cdef Value fragment(Activation* frame, PyObject* site) except 0:
     cdef Value* slots = frame.slots
     cdef Py_ssize_t slot
     if cells:
-        closure = tuple([box(slots[slot]) for slot in <tuple>cells])
+        closure = tuple([box(slots[slot]) if slot >= 0 else CellType() for slot in <tuple>cells])
         function = FunctionType(function, (<Site>site).context, None, None, closure)
     values = [box(slots[slot]) if slots[slot] else <object>site for slot in <tuple>arguments]
     return result_of(function(<object>site, *values))
@@ -488,9 +507,11 @@ cdef PyObject* new_reference(Value value) except NULL:
     return Py_NewRef(box(value))
 
 
-cdef object as_body(Value made):
-    if kind_of(made) != TO_RUN:
-        return box(made)
+cdef Value body_of(Value made) except 0:
+    return park(new_body(made)) if kind_of(made) == TO_RUN else made
+
+
+cdef Frame new_body(Value made):
     cdef Frame body = Frame.__new__(Frame)
     body.frame = <Activation*>pointer(made - TO_RUN)
     body.routine = <Routine>body.frame.routine
@@ -513,20 +534,20 @@ cdef class Entry:
     def __getattr__(self, name):
         return getattr(self.function, name)
 
-    def __call__(self, *given):
+    def __call__(self, *given, **keywords):
         cdef Value[MOST_ARGUMENTS] arguments
         cdef Activation* frame = NULL
         cdef Py_ssize_t i, parked = parking.size
         if running is not None and running.thread == PyThread_get_thread_ident():
-            if len(given) <= MOST_ARGUMENTS:
+            if len(given) <= MOST_ARGUMENTS and not keywords:
                 tick()
                 for i in range(len(given)):
                     arguments[i] = peek(<PyObject*>given[i])
                 frame = self.routine.activate(<PyObject*>self.function, arguments, len(given), None)
         if frame == NULL:
-            return self.fallback(*given)
+            return self.fallback(*given, **keywords)
         if self.routine.waits:
-            return as_body(reference(<PyObject*>frame) | TO_RUN)
+            return new_body(reference(<PyObject*>frame) | TO_RUN)
         try:
             return hand_over(received(run_to_end(frame)))
         finally:

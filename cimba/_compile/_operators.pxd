@@ -37,6 +37,7 @@ cdef Value get_cell(Value container, Value row, Value column) except 0
 cdef int set_item(Value item, Value container, Value index) except -1
 cdef Value pack(bint as_list, Value a, Value b, Value c, Value d, Value e, Value f) except 0
 cdef bint is_tuple_of(Value value, Py_ssize_t length) noexcept
+cdef Value tuple_item(Value value, Py_ssize_t index) noexcept
 # A loop owns three slots: a range's next, stop and step, or else an iterator.
 cdef int start_range(Value* loop, Value a, Value b, Value c) except -1
 cdef int start_loop(Value* loop, Value iterable) except -1
@@ -81,6 +82,10 @@ cdef inline bint compare(int operator, Value a, Value b) except -1:
             float_in(a) < float_in(b), float_in(a) == float_in(b), float_in(a) > float_in(b),
         )
     return compare_slowly(operator, a, b)
+
+
+cdef inline bint is_same(Value a, Value b) noexcept:
+    return a == b
 
 
 cdef inline Value boolean(bint flag) noexcept:

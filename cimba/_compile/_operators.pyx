@@ -256,6 +256,10 @@ cdef bint is_tuple_of(Value value, Py_ssize_t length) noexcept:
     return kind_of(value) == OBJECT and is_tuple(pointer(value)) and Py_SIZE(pointer(value)) == length
 
 
+cdef Value tuple_item(Value value, Py_ssize_t index) noexcept:
+    return peek(items_of(pointer(value))[index])
+
+
 cdef int start_range(Value* loop, Value a, Value b, Value c) except -1:
     cdef Value[3] bounds = [a if b else small_int(0), b if b else a, c if c else small_int(1)]
     cdef int i

@@ -3,8 +3,8 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
-from cimba._compile._frames cimport as_body, call_method, result_of, waiting
+from cimba._arguments cimport as_amount, as_integer, as_span, as_timeout
+from cimba._compile._frames cimport call_method, result_of, waiting
 from cimba._compile._operators cimport Py_None, boolean
 from cimba._core cimport (
     ACQUIRE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, Process, Verb, running,
@@ -75,7 +75,7 @@ cdef Value verb_hold(Value delay) except 0:
 
 
 cdef Value verb_spawn(Value process, Value env, Value priority) except 0:
-    body = as_body(process)
+    body = box(process)
     return park(start_process(body, box(env) if env else None, box(priority) if priority else None))
 
 

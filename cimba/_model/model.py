@@ -19,6 +19,9 @@ from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.simulation import Simulation, Window
 from cimba._model.templates import Template
 
+if TYPE_CHECKING:
+    from cimba._compile.analysis import CompileReport
+
 
 class Model(Template):
     """A simulated world. Declare its fields as annotations, and its callbacks as methods."""
@@ -81,7 +84,7 @@ class Model(Template):
         plan = Plan(self, self._cimba_registered)
         design = Design(parameter_levels(plan, fields), replications, seed)
         return Experiment(
-            Simulation(plan, window, trace_sources(plan, fields, len(design))), design
+            Simulation(plan, window, trace_sources(plan, fields, len(design)), design.levels), design
         )
 
     def trial_seeds(self, *, seed: int, replications: int = 1, **params: Any) -> NDArray[np.uint64]:
@@ -96,6 +99,14 @@ class Model(Template):
         from cimba._model.graph_inference import infer_graph
 
         return infer_graph(Plan(self, self._cimba_registered))
+
+    def compile_report(self) -> "CompileReport":
+        """The lines on the hot path that `run(compile=True)` leaves to Python. Print it."""
+        from cimba._compile.analysis import Analysis
+
+        plan = Plan(self, self._cimba_registered)
+        defaults = [part.values.get(name) for part in plan.parts for name in part.cls._kinds]
+        return Analysis(plan, defaults).report()
 
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 

@@ -2,10 +2,11 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any
 
 from cimba import _logging
 from cimba._core import Trial
@@ -21,10 +22,8 @@ from cimba._model.traces import TraceSource
 from cimba._model.world import Builder, World
 from cimba._stats import Dataset
 
-if TYPE_CHECKING:
-    from cimba._model.yield_free import Translator
-
 _RESULT_KINDS = (Kind.OUTPUT, Kind.STATE, Kind.FLOAT_STATE)
+MOST_INSPECTED = 1000  # of a parameter's values, in the search for functions to compile
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,11 @@ class Window:
 
 
 class Simulation:
-    def __init__(self, plan: Plan, window: Window, traces: Mapping[str, TraceSource]):
+    def __init__(self, plan: Plan, window: Window, traces: Mapping[str, TraceSource], levels: Mapping[str, list[Any]]):
         self.plan = plan
         self.window = window
         self.traces = traces
+        self.param_values = [each for values in levels.values() for each in values[:MOST_INSPECTED]]
         self.shapes: Mapping[str, tuple[int, ...]] = {
             field.flat: (len(field.owners),) if field.in_collection else ()
             for field in plan.fields_of(*_RESULT_KINDS)
@@ -52,7 +52,9 @@ class Simulation:
         )
 
     def trial_function(self, compile: bool) -> "ModelTrials":
-        return ModelTrials(self)
+        trials = ModelTrials(self, compile)
+        trials.builder  # noqa: B018  # so that workers find the build ready
+        return trials
 
 
 def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
@@ -68,7 +70,8 @@ def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
 class ModelTrials:
     """Runs trials of a model, in whichever process it is sent to."""
 
-    def __init__(self, simulation: Simulation):
+    def __init__(self, simulation: Simulation, compile: bool):
+        self._compiled_for = simulation.param_values if compile else None
         self.time: float | None = None
         self._plan = simulation.plan
         self._window = window = simulation.window
@@ -79,27 +82,30 @@ class ModelTrials:
         self._log_flags = _logging.settings.flags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "source": source_snapshot()}
+        state = {name: value for name, value in vars(self).items() if name != "builder"}
+        return {**state, "source": source_snapshot()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         restore_source(state.pop("source"))
         vars(self).update(state)
 
     @cached_property
-    def _translator(self) -> "Translator":
-        from cimba._model.yield_free import Translator
+    def builder(self) -> Builder:
+        plan = self._plan
+        translator = cache(lambda: import_module("cimba._model.yield_free").Translator(plan))
 
-        return Translator(self._plan)
+        def as_python(callback: Callback) -> Any:
+            function = callback.binding.function
+            is_process = callback.binding.role.job is Job.PROCESS
+            is_plain = not inspect.isgeneratorfunction(function)
+            return translator().body(function) if is_process and is_plain else function
 
-    @cached_property
-    def _builder(self) -> Builder:
-        return Builder(self._plan, self._prepare)
+        if self._compiled_for is None:
+            return Builder(plan, [part.cls for part in plan.parts], as_python)
+        from cimba._compile.program import Program
 
-    def _prepare(self, callback: Callback) -> Callable[..., Any]:
-        function = callback.binding.function
-        if callback.binding.role.job is not Job.PROCESS or inspect.isgeneratorfunction(function):
-            return function
-        return self._translator.body(function)
+        program = Program(plan, self._compiled_for, translator())
+        return Builder(plan, program.classes(), lambda each: program.entry(each, as_python(each)))
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
@@ -110,10 +116,10 @@ class ModelTrials:
         try:
             with trial:
                 inputs = {**params, **self._trace_inputs(seed, index)} if self._traces else params
-                world = self._builder.build(trial, {**self._settings, "seed": seed}, inputs)
+                world = self.builder.build({**self._settings, "seed": seed}, inputs)
                 trial.run(window.warmup, window.duration, window.cooldown)
-                self._builder.collect(world)
-                self._builder.check_attributes(world)
+                self.builder.collect(world)
+                self.builder.check_attributes(world)
                 return self._read_results(world), _captures(trial) if trial.captured else {}
         except AttributeError as error:
             suggest_attribute(error)

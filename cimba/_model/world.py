@@ -10,7 +10,6 @@ from types import CodeType, MethodType
 from typing import Any
 
 from cimba._arguments import whole_number
-from cimba._core import Trial
 from cimba._errors import suggestion
 from cimba._events import Event
 from cimba._mistakes import cite
@@ -25,7 +24,7 @@ assign = object.__setattr__  # a frozen dataclass may be a component too
 
 # One trial's instances of the user's classes, in the order of `plan.parts`.
 World = list[Any]
-Step = Callable[[World, Trial], None]
+Step = Callable[[World], None]
 Function = Callable[..., Any]
 
 
@@ -36,9 +35,9 @@ class Builder:
     returns a generator.
     """
 
-    def __init__(self, plan: Plan, prepare: Callable[[Callback], Function]):
+    def __init__(self, plan: Plan, classes: list[type], prepare: Callable[[Callback], Function]):
         self._plan = plan
-        self._classes = [part.cls for part in plan.parts]
+        self._classes = classes
         self._steps: list[Step] = [_entity_step(field) for field in plan.fields_of(*ENTITY_TYPES)]
         if plan.wires:
             self._steps.append(self._wire)
@@ -47,7 +46,7 @@ class Builder:
         self._steps += [_callback_step(each, prepare(each)) for each in plan.callbacks]
         self._collectors = [(each.part.number, prepare(each)) for each in plan.collectors]
 
-    def build(self, trial: Trial, settings: Mapping[str, Any], inputs: Mapping[str, Any]) -> World:
+    def build(self, settings: Mapping[str, Any], inputs: Mapping[str, Any]) -> World:
         """`settings` are attributes of the model; `inputs` are values by flattened name."""
         world: World = list(map(object.__new__, self._classes))
         for name, value in settings.items():
@@ -65,18 +64,18 @@ class Builder:
                 own = value[index] if field.in_collection else value
                 assign(world[part.number], field.name, own if is_immutable(own) else deepcopy(own))
         for step in self._steps:
-            step(world, trial)
+            step(world)
         return world
 
     def collect(self, world: World) -> None:
         for number, function in self._collectors:
             _bound(function, world, number)()
 
-    def _wire(self, world: World, trial: Trial) -> None:
+    def _wire(self, world: World) -> None:
         for number, name, owner, source in self._plan.wires:
             assign(world[number], name, getattr(world[owner], source))
 
-    def _copy_values(self, world: World, trial: Trial) -> None:
+    def _copy_values(self, world: World) -> None:
         # Whatever refers to a template, or to its entity, comes to refer to this trial's.
         memo: dict[int, Any] = {}
         for part, instance in zip(self._plan.parts, world, strict=True):
@@ -137,28 +136,28 @@ def _entity_step(field: Field) -> Step:
     has_history = field.kind not in (Kind.DATASET, Kind.CONDITION)
     places = [(part.number, size) for part, size in zip(field.owners, field.sizes, strict=True)]
 
-    def entity(trial: Trial, index: int | None, capacity: Any) -> Any:
+    def entity(index: int | None, capacity: Any) -> Any:
         name = flat if index is None else f"{flat}_{index}"
-        if make is Dataset:
-            return Dataset._measuring(trial, name, (flat, index))
         made = make(name=name) if capacity is None else make(capacity, name=name)
         if has_history:
             made.history().key = flat, index
+        elif make is Dataset:
+            made.key = flat, index
         return made
 
-    def add_entities(world: World, trial: Trial) -> None:
+    def add_entities(world: World) -> None:
         for index, (number, size) in enumerate(places):
             made = entity(
-                trial, index if field.in_collection else None, size and _size(size, world)
+                index if field.in_collection else None, size and _size(size, world)
             )
             assign(world[number], field.name, made)
 
-    def add_queues(world: World, trial: Trial) -> None:
+    def add_queues(world: World) -> None:
         end = 0
         for number, size in places:
             start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
             assign(
-                world[number], field.name, tuple(entity(trial, i, None) for i in range(start, end))
+                world[number], field.name, tuple(entity(i, None) for i in range(start, end))
             )
 
     return add_queues if field.kind is Kind.PQUEUES else add_entities
@@ -183,7 +182,7 @@ def _callback_step(callback: Callback, function: Function) -> Step:
     }
     make = makers[binding.role.job]
 
-    def bind(world: World, trial: Trial) -> None:
+    def bind(world: World) -> None:
         made = make(_bound(function, world, number), world)
         if binding.field is not None:
             assign(world[number], binding.field, made)
