@@ -95,6 +95,7 @@ def _is_marked_plain(function: FunctionType) -> bool:
 class CallSites:
     def __init__(self, plan: Plan):
         self._attributes = {name for names in plan.attributes for name in names}
+        self._part_classes = list(dict.fromkeys(part.cls for part in plan.parts))
         modules = [each.binding.function.__module__ for each in plan.callbacks]
         self._packages = frozenset(str(module).partition(".")[0] for module in modules)
         self._calls: dict[Identity, list[tuple[Site, list[FunctionType]]]] = {}
@@ -125,6 +126,15 @@ class CallSites:
                     seen.update(map(identity, helpers))
             self._may_wait[key] = found
         return self._may_wait[key]
+
+    def part_method(self, name: str) -> tuple[type, FunctionType] | None:
+        """A class of the model's with that method. No trial may hide it with an attribute."""
+        for cls in [] if name in self._attributes else self._part_classes:
+            method = inspect.getattr_static(cls, name, None)
+            is_ordinary = inspect.getattr_static(cls, "__getattribute__") is object.__getattribute__
+            if type(method) is FunctionType and is_ordinary and not role_of(method):
+                return cls, method
+        return None
 
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
@@ -212,7 +222,8 @@ def _all_classes() -> list[type]:
     classes: dict[int, type] = {}
     pending: list[type] = [object]
     while pending:
-        fresh = [each for each in type.__subclasses__(pending.pop()) if id(each) not in classes]
+        children: list[type] = type.__subclasses__(pending.pop())
+        fresh = [each for each in children if id(each) not in classes]
         classes.update((id(each), each) for each in fresh)
         pending += fresh
     return list(classes.values())

@@ -37,8 +37,8 @@ class Struct(metaclass=_StructType):
             for name, annotation in annotations_of(cls).items()
             if ClassVar not in (annotation, get_origin(annotation))
         }
-        for name in cls._zeros:
-            if getattr(cls, name, 0).__hash__ is None:
+        for name, value in cls._initial_values().items():
+            if value.__hash__ is None:
                 raise ModelError(f"all processes would share the default of {cls.__name__}.{name}")
 
     def __repr__(self) -> str:
@@ -46,11 +46,15 @@ class Struct(metaclass=_StructType):
         return f"{type(self).__name__}({', '.join(fields)})"
 
     @classmethod
-    def _make_layout(cls) -> Layout:
+    def _initial_values(cls) -> dict[str, Any]:
         zeros = {}
         for base in reversed(cls.__mro__):
             zeros.update(vars(base).get("_zeros", {}))
-        initial = {name: getattr(cls, name, zero) for name, zero in zeros.items()}
+        return {name: getattr(cls, name, zero) for name, zero in zeros.items()}
+
+    @classmethod
+    def _make_layout(cls) -> Layout:
+        initial = cls._initial_values()
         body = {"__slots__": tuple(initial), "__module__": cls.__module__}
         cls._layout = Layout(_StructType(cls.__name__, (cls,), body), initial)
         return cls._layout

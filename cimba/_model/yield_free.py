@@ -10,6 +10,7 @@ from typing import Any
 
 from cimba._model._calls import Dispatcher, waiting_token
 from cimba._model.call_sites import (
+    UNKNOWN,
     CallSites,
     Identity,
     Site,
@@ -37,6 +38,7 @@ _LOOPS: dict[Any, tuple[str, str]] = {
     any: ("if ITEM: return True", "False"),
     all: ("if not ITEM: return False", "True"),
 }
+_MOST_REPEATED = 200  # nodes; a shortcut repeats its call's arguments, and calls nest
 _LOOP_PREFIX = "_cimba_loop_"
 
 
@@ -49,11 +51,13 @@ class Translator:
         self._returns_value: dict[Identity, bool] = {}
         helpers, bodies = Dispatcher(self._twin), Dispatcher(self._spawned_body)
         self._cells = {
+            "_cimba_type": CellType(type),
             "_cimba_waiting": CellType(waiting_token()),
             "_cimba_latest": helpers.latest,
             "_cimba_call": CellType(helpers.caller()),
             "_cimba_defer": CellType(bodies.caller()),
         }
+        self._unfilled: list[tuple[CellType, Callable[[], object]]] = []
 
     def body(self, function: Any) -> Callable[..., Any]:
         """A generator function that runs the plain `function` as a process."""
@@ -90,22 +94,51 @@ class Translator:
         key = identity(function)
         if key not in self._codes:
             self._codes[key] = self._compile(function) if self._sites.may_wait(function) else None
+            while self._unfilled:  # only now, since helpers may call each other
+                cell, make = self._unfilled.pop()
+                cell.cell_contents = make()
         original, code = function.__code__, self._codes[key]
         if code is None:
             return None
-        cells = self._cells | dict(
-            zip(original.co_freevars, function.__closure__ or (), strict=True)
+        own = dict(zip(original.co_freevars, function.__closure__ or (), strict=True))
+        closure = tuple(
+            own[name] if name in own else self._cells.get(name, CellType())
+            for name in code.co_freevars
         )
-        closure = tuple(cells[name] if name in cells else CellType() for name in code.co_freevars)
         twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
         twin.__kwdefaults__ = function.__kwdefaults__
         return twin
+
+    def _name_for(self, make: Callable[[], object]) -> str:
+        """A new name, by which twins can read what `make` will give."""
+        name = f"_cimba_{len(self._cells)}"
+        self._cells[name] = CellType()
+        self._unfilled.append((self._cells[name], make))
+        return name
+
+    def _shortcut(self, callee: ast.expr, value: object, spawned: bool) -> tuple[str, str] | None:
+        """A test that `callee` is the helper it seems to be, and a call of its stand-in.
+
+        That saves a fifth of the time of the benchmark with nested helpers.
+        """
+        helper: Any = value
+        expected, subject, receiver = value, "CALLEE", ""
+        match callee:
+            case ast.Attribute(ast.Name(owner), name) if value is UNKNOWN:
+                expected, helper = self._sites.part_method(name) or (None, None)
+                subject, receiver = f"_cimba_type({owner})", owner
+        if type(helper) is not FunctionType or not self._sites.may_wait(helper):
+            return None
+        find = self._spawned_body if spawned else self._twin
+        stand_in = self._name_for(lambda: find(helper) or helper)
+        return f"{subject} is {self._name_for(lambda: expected)}", f"{stand_in}({receiver})"
 
     def _compile(self, function: FunctionType) -> CodeType:
         original = function.__code__
         definition = self._sites.definition(function)
         assert definition is not None
-        _Rewriter(self._sites, function, local_names(function, definition)).rewrite(definition)
+        shadowed = local_names(function, definition)
+        _Rewriter(self._sites, self._shortcut, function, shadowed).rewrite(definition)
         definition.decorator_list = []
         # The function provides the free variables, and the class mangles private names as before.
         free = ", ".join(dict.fromkeys([*original.co_freevars, *self._cells]))
@@ -142,7 +175,14 @@ def _template(text: str, place: ast.AST, **parts: ast.AST) -> Any:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, sites: CallSites, function: FunctionType, shadowed: frozenset[str]):
+    def __init__(
+        self,
+        sites: CallSites,
+        shortcut: Callable[[ast.expr, object, bool], tuple[str, str] | None],
+        function: FunctionType,
+        shadowed: frozenset[str],
+    ):
+        self._shortcut = shortcut
         self._classify = partial(sites.classify, function=function, shadowed=shadowed)
         self._value_of = partial(static_value, function=function, shadowed=shadowed)
         self._code = function.__code__
@@ -188,14 +228,31 @@ class _Rewriter(ast.NodeTransformer):
                 if any(reader is each for each in _READ_WHOLE) and not interleaves:
                     whole = ast.copy_location(ast.ListComp(lazy.elt, lazy.generators), lazy)
                     call.args = [whole, *rest]
-            case [ast.Call() as made, *_] if site is Site.SPAWN:
-                _route(made, "_cimba_defer")
-        if isinstance(call.func, ast.Name) and call.func.id == "_cimba_defer":
-            site = Site.PLAIN
+            case [ast.Call() as made, *rest] if site is Site.SPAWN:
+                self.generic_visit(made)
+                call.args = rest
+                self.generic_visit(call)
+                call.args.insert(0, self._through_stand_in(made, spawned=True))
+                return call
         self.generic_visit(call)
         if site is Site.ANY:
-            _route(call, "_cimba_call")
+            return self._through_stand_in(call, spawned=False)
         return _template(_FORMS[site], call, CALL=call).value if site in _FORMS else call
+
+    def _through_stand_in(self, call: ast.Call, spawned: bool) -> Any:
+        """Call the twin of the call's target; or, for `spawn`, its form as a process."""
+        general = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}(CALLEE)")
+        if not spawned:
+            general = _template(_FORMS[Site.ANY], call, CALL=general).value
+        is_small = len(list(ast.walk(call))) < _MOST_REPEATED
+        shortcut = is_small and self._shortcut(call.func, self._value_of(call.func), spawned)
+        if not shortcut:
+            return general
+        test, direct = shortcut
+        form = f"({'' if spawned else 'yield from'} DIRECT) if {test} else GENERAL"
+        return _template(
+            form, call, DIRECT=_with_arguments_of(call, direct), GENERAL=general, CALLEE=call.func
+        ).value
 
     def _can_unroll(self, node: ast.AST) -> bool:
         """Whether a comprehension may wait, and would mean the same in a function of its own."""
@@ -247,6 +304,8 @@ def _walrus_targets(node: ast.AST) -> list[str]:
     return sorted({each.target.id for each in own_nodes(node) if isinstance(each, ast.NamedExpr)})
 
 
-def _route(call: ast.Call, through: str) -> None:
-    call.args.insert(0, call.func)
-    call.func = ast.copy_location(ast.Name(through, ast.Load()), call)
+def _with_arguments_of(call: ast.Call, start: str) -> Any:
+    """The call `start`, with the arguments of `call` after its own."""
+    made = _template(start, call, CALLEE=call.func).value
+    made.args, made.keywords = made.args + call.args, call.keywords
+    return made

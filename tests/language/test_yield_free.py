@@ -274,6 +274,35 @@ def passed_through(function):
     return wrapper
 
 
+def test_a_helper_is_looked_up_at_each_call(monkeypatch):
+    class Slow(sim.Component):
+        def rest(self, delay):
+            return after(delay)
+
+        def pause(self):
+            sim.hold(100)
+
+    class Slower(Slow):
+        def rest(self, delay):
+            return after(delay * 10)
+
+        def pause(self):
+            sim.hold(200)
+
+    class Resting(World):
+        parts: tuple[Slow, ...] = (Slow(), Slower())
+
+        @sim.process
+        def body(self):
+            for part in self.parts:
+                part.rest(part.rest(1) and 2)
+                sim.wait_process(sim.spawn(part.pause()))
+            monkeypatch.setitem(globals(), "after", abs)
+            after(1000)
+
+    assert run(Resting)["ended"] == [333]
+
+
 def test_decorated_functions():
     class Decorated(World):
         @sim.function
