@@ -118,7 +118,10 @@ def test_cheese():
     assert_agrees(experiment, "chases", 1e4 * 2 / 7)  # two chases in a cycle of 5 + 2
     interrupts = experiment["mice__interrupted"] + experiment["rats__interrupted"]
     assert (interrupts == experiment["chases"]).all()
-    # Cimba Python's counts. Those of cubes depend on the rules of the line, which differ.
+    # From a separate simulation of our rules for a pool's line, which Cimba Python does not share.
+    assert experiment["mice__grabbed"].mean() == approx(45_960, rel=0.05)
+    assert experiment["rats__grabbed"].mean() == approx(42_400, rel=0.05)
+    # From Cimba Python.
     assert experiment["mice__preempted"].mean() == approx(6731, rel=0.15)
     assert experiment["rats__preempted"].mean() == approx(1654, rel=0.15)
 
