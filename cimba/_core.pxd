@@ -172,7 +172,7 @@ cdef class Trial(Window):
     cdef int sites_to_note
     cdef object site_code  # where the latest wait began; None once sites are no longer noted
     cdef int site_offset  # or minus its line
-    cdef long thread
+    cdef unsigned long thread
     cdef Trial outer  # the trial in which this one runs, or None
     cdef bint used
     cdef readonly Py_ssize_t index

@@ -187,7 +187,7 @@ cdef class Store(Stock):
         empty_ring(<PyObject*>self)
 
     cdef int grow(self) except -1:
-        cdef size_t place, size = max(8, 2 * self.size)
+        cdef size_t place, size = 2 * self.size or 8
         cdef Value* ring = <Value*>PyMem_Malloc(size * sizeof(Value))
         if ring == NULL:
             raise MemoryError

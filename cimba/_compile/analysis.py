@@ -13,10 +13,11 @@ from typing import Any
 from cimba._compile.scope import Scope
 from cimba._compile.statements import translate
 from cimba._compile.unit import Link, Mode, Unit, Untranslatable
-from cimba._model.call_sites import ENGINE_METHODS, UNKNOWN, CallSites
+from cimba._model.call_sites import ENGINE_METHODS, UNKNOWN
 from cimba._model.callbacks import Job
 from cimba._model.plan import Callback, Plan
-from cimba._model.source import definition_of, returns_value
+from cimba._model.source import definition_of
+from cimba._model.yield_free import Translator
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -42,8 +43,8 @@ class CompileReport(tuple[PythonLine, ...]):
 class Analysis:
     """`values` are what the model is given: any function among them may be called."""
 
-    def __init__(self, plan: Plan, values: Iterable[Any]):
-        self._sites = CallSites(plan)
+    def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
+        self._translator, self._sites = translator, translator.sites
         self._attributes = {name for names in plan.attributes for name in names}
         self.units: dict[tuple[int, Mode], Unit] = {}  # by the id of the code
         self.functions: dict[tuple[int, Mode], FunctionType] = {}  # with those not translated
@@ -85,8 +86,7 @@ class Analysis:
         if flags & inspect.CO_GENERATOR:
             return Mode.GENERATOR if link in (Link.RUN, Link.TWIN_SPAWN) else None
         if link is Link.TWIN_SPAWN:
-            definition = self._sites.definition(function)
-            return None if definition is None or returns_value(definition) else Mode.TWIN
+            return None if self._translator.has_result(function) else Mode.TWIN
         is_twin = link is Link.TWIN_CALL and self._sites.may_wait(function)
         return Mode.TWIN if is_twin else Mode.PLAIN
 

@@ -33,7 +33,7 @@ class _Storage:
 class Program:
     def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
         self._plan = plan
-        self._analysis = Analysis(plan, values)
+        self._analysis = Analysis(plan, values, translator)
         self._linkages = {
             link: Linkage(partial(self._routine, link=link), *dispatch)
             for link, dispatch in {

@@ -8,7 +8,7 @@ from typing import Any
 
 from cimba._compile.unit import Mode, Untranslatable
 from cimba._model.call_sites import UNKNOWN, CallSites, Site, local_names, own_nodes, static_value
-from cimba._model.source import enclosing_class
+from cimba._model.source import mangled
 from cimba._model.structs import Struct
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -103,9 +103,11 @@ class Scope:
             call.args = [ast.copy_location(ast.Name(name, ast.Load()), call) for name in names]
 
     def mangled(self, name: str) -> str:
-        owner = enclosing_class(self.code).lstrip("_")
-        is_private = owner and name.startswith("__") and not name.endswith("__")
-        return f"_{owner}{name}" if is_private else name
+        return mangled(name, self.code)
+
+    def is_in_loop(self, line: int) -> bool:
+        loops = (node for node in own_nodes(self.body) if isinstance(node, ast.For | ast.While))
+        return any(loop.lineno <= line <= (loop.end_lineno or 0) for loop in loops)
 
     def value_of(self, node: ast.AST) -> Any:
         """What a global name or a module's attribute is now; else UNKNOWN."""

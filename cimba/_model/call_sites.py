@@ -27,12 +27,14 @@ from cimba.random import AliasSampler, Stream
 
 UNKNOWN: Any = object()
 WAITING_METHODS = {"acquire", "preempt", "put", "get", "take", "wait_for", "wait_event"}
-_NATIVE_TYPES = (
-    *(*ENTITY_TYPES.values(), History, _events.Event, _events.EventHandle, AliasSampler, Stream),
-    *(list, dict, set, str, deque, np.ndarray, np.random.Generator),
+_ENGINE_TYPES = (
+    *ENTITY_TYPES.values(),
+    *(History, _events.Event, _events.EventHandle, AliasSampler, Stream),
 )
+_CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_NATIVE_METHODS = {name for cls in _NATIVE_TYPES for name in dir(cls)}
+ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
+_NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
 
 
 class Site(enum.Enum):

@@ -103,10 +103,11 @@ class Model(Template):
     def compile_report(self) -> "CompileReport":
         """The lines on the hot path that `run(compile=True)` leaves to Python. Print it."""
         from cimba._compile.analysis import Analysis
+        from cimba._model.yield_free import Translator
 
         plan = Plan(self, self._cimba_registered)
         defaults = [part.values.get(name) for part in plan.parts for name in part.cls._kinds]
-        return Analysis(plan, defaults).report()
+        return Analysis(plan, defaults, Translator(plan)).report()
 
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 

@@ -1,5 +1,7 @@
 """Finds the syntax tree of a function, and checks that it is the code that was loaded."""
 
+import __future__
+
 import ast
 import dis
 import linecache
@@ -34,10 +36,41 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     return None
 
 
-def enclosing_class(code: CodeType) -> str:
+def _enclosing_class(code: CodeType) -> str:
     """The name of the class whose private names the code uses; empty if there is none."""
     classes = re.sub(r"[^.]+\.<locals>\.", "", code.co_qualname).split(".")[:-1]
     return classes[-1] if classes else ""
+
+
+def mangled(name: str, code: CodeType) -> str:
+    """What a name that is written in the code is stored as."""
+    owner = _enclosing_class(code).lstrip("_")
+    is_private = owner and name.startswith("__") and not name.endswith("__")
+    return f"_{owner}{name}" if is_private else name
+
+
+def template(text: str, place: ast.AST, **parts: ast.AST) -> Any:
+    """The statement `text`, located at `place`, with its capitalised names replaced by `parts`."""
+
+    class Filler(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            if isinstance(node, ast.Name) and node.id in parts:
+                return parts[node.id]
+            return ast.copy_location(self.generic_visit(node), place)
+
+    return Filler().visit(ast.parse(text).body[0])
+
+
+def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[str]) -> CodeType:
+    """Compile a function as if it stood where `original` does, with these free variables."""
+    parameters = ", ".join(dict.fromkeys(free))
+    # The class mangles private names as the original's did.
+    module: Any = ast.parse(f"def _({parameters}):\n class ___{_enclosing_class(original)}: pass")
+    module.body[0].body[0].body = [definition]
+    flags = original.co_flags & __future__.annotations.compiler_flag
+    compiled = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
+    _module, _function, _class, *inner = nested_codes(compiled)
+    return next(each for each in inner if each.co_name == definition.name)
 
 
 def nested_codes(code: CodeType) -> Iterator[CodeType]:

@@ -1,7 +1,5 @@
 """Gives a function that waits without `yield` a generator twin, made from its syntax tree."""
 
-import __future__
-
 import ast
 from collections.abc import Callable, Generator
 from functools import partial, wraps
@@ -20,7 +18,7 @@ from cimba._model.call_sites import (
     static_value,
 )
 from cimba._model.plan import Plan
-from cimba._model.source import enclosing_class, nested_codes
+from cimba._model.source import compile_within, mangled, template
 
 # What each kind of call becomes, and below, the names that the twin gets for it.
 _FORMS = {
@@ -46,23 +44,23 @@ class Translator:
     """Makes and remembers twins for one run. A function that has a `yield` is never touched."""
 
     def __init__(self, plan: Plan):
-        self._sites = CallSites(plan)
+        self.sites = CallSites(plan)
         self._codes: dict[Identity, CodeType | None] = {}
         self._returns_value: dict[Identity, bool] = {}
-        helpers, bodies = Dispatcher(self._twin), Dispatcher(self._spawned_body)
+        self.helpers, self.bodies = Dispatcher(self._twin), Dispatcher(self._spawned_body)
         self._cells = {
             "_cimba_type": CellType(type),
             "_cimba_waiting": CellType(waiting_token()),
-            "_cimba_latest": helpers.latest,
-            "_cimba_call": CellType(helpers.caller()),
-            "_cimba_defer": CellType(bodies.caller()),
+            "_cimba_latest": self.helpers.latest,
+            "_cimba_call": CellType(self.helpers.caller()),
+            "_cimba_defer": CellType(self.bodies.caller()),
         }
         self._unfilled: list[tuple[CellType, Callable[[], object]]] = []
 
     def body(self, function: Any) -> Callable[..., Any]:
         """A generator function that runs the plain `function` as a process."""
         twin = self._twin(function)
-        if twin is not None and not self._has_result(function):
+        if twin is not None and not self.has_result(function):
             return twin
 
         @wraps(function)
@@ -76,14 +74,14 @@ class Translator:
 
     def _spawned_body(self, function: FunctionType) -> Callable[..., Any] | None:
         """In `spawn(f())`, `f` is the process itself, unless it may be making one to return."""
-        if not self._has_result(function):
+        if not self.has_result(function):
             return self.body(function)
-        return self._twin(function) if self._sites.has_hold(function) else None
+        return self._twin(function) if self.sites.has_hold(function) else None
 
-    def _has_result(self, function: FunctionType) -> bool:
+    def has_result(self, function: FunctionType) -> bool:
         key = identity(function)
         if key not in self._returns_value:
-            definition = self._sites.definition(function)
+            definition = self.sites.definition(function)
             self._returns_value[key] = definition is None or any(
                 isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
                 for node in own_nodes(definition)
@@ -93,7 +91,7 @@ class Translator:
     def _twin(self, function: FunctionType) -> FunctionType | None:
         key = identity(function)
         if key not in self._codes:
-            self._codes[key] = self._compile(function) if self._sites.may_wait(function) else None
+            self._codes[key] = self._compile(function) if self.sites.may_wait(function) else None
             while self._unfilled:  # only now, since helpers may call each other
                 cell, make = self._unfilled.pop()
                 cell.cell_contents = make()
@@ -125,9 +123,9 @@ class Translator:
         expected, subject, receiver = value, "CALLEE", ""
         match callee:
             case ast.Attribute(ast.Name(owner), name) if value is UNKNOWN:
-                expected, helper = self._sites.part_method(name) or (None, None)
+                expected, helper = self.sites.part_method(name) or (None, None)
                 subject, receiver = f"_cimba_type({owner})", owner
-        if type(helper) is not FunctionType or not self._sites.may_wait(helper):
+        if type(helper) is not FunctionType or not self.sites.may_wait(helper):
             return None
         find = self._spawned_body if spawned else self._twin
         stand_in = self._name_for(lambda: find(helper) or helper)
@@ -135,19 +133,12 @@ class Translator:
 
     def _compile(self, function: FunctionType) -> CodeType:
         original = function.__code__
-        definition = self._sites.definition(function)
+        definition = self.sites.definition(function)
         assert definition is not None
         shadowed = local_names(function, definition)
-        _Rewriter(self._sites, self._shortcut, function, shadowed).rewrite(definition)
+        _Rewriter(self.sites, self._shortcut, function, shadowed).rewrite(definition)
         definition.decorator_list = []
-        # The function provides the free variables, and the class mangles private names as before.
-        free = ", ".join(dict.fromkeys([*original.co_freevars, *self._cells]))
-        module: Any = ast.parse(f"def _({free}):\n class ___{enclosing_class(original)}: pass")
-        module.body[0].body[0].body = [definition]
-        flags = original.co_flags & __future__.annotations.compiler_flag
-        compiled = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
-        _module, _function, _class, *inner = nested_codes(compiled)
-        code = next(each for each in inner if each.co_name == definition.name)
+        code = compile_within(definition, original, [*original.co_freevars, *self._cells])
         return _with_loops_named(code, code.co_name).replace(co_qualname=original.co_qualname)
 
 
@@ -160,18 +151,6 @@ def _with_loops_named(code: CodeType, name: str) -> CodeType:
         for each in code.co_consts
     )
     return code.replace(co_name=name, co_consts=constants)
-
-
-def _template(text: str, place: ast.AST, **parts: ast.AST) -> Any:
-    """The statement `text`, located at `place`, with its capitalised names replaced by `parts`."""
-
-    class Filler(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
-            if isinstance(node, ast.Name) and node.id in parts:
-                return parts[node.id]
-            return ast.copy_location(self.generic_visit(node), place)
-
-    return Filler().visit(ast.parse(text).body[0])
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -193,14 +172,14 @@ class _Rewriter(ast.NodeTransformer):
         self._rewrite_body(definition)
         # A `:=` that moved into a loop function must still find its variable here.
         start = definition.body[0]
-        definition.body[:0] = [_template(f"{name}: 0", start) for name in sorted(self._declared)]
+        definition.body[:0] = [template(f"{name}: 0", start) for name in sorted(self._declared)]
 
     def _rewrite_body(self, definition: ast.FunctionDef) -> None:
         outer, self._hoisted = self._hoisted, []
         body = [self.visit(statement) for statement in definition.body]
         # They run on entry, which must not count as covering the lines that they came from.
         hoisted = [ast.copy_location(each, body[0]) for each in self._hoisted]
-        always_a_generator = _template("if 0: yield", body[0])
+        always_a_generator = template("if 0: yield", body[0])
         definition.body = [*hoisted, always_a_generator, *body]
         self._hoisted = outer
 
@@ -237,20 +216,20 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(call)
         if site is Site.ANY:
             return self._through_stand_in(call, spawned=False)
-        return _template(_FORMS[site], call, CALL=call).value if site in _FORMS else call
+        return template(_FORMS[site], call, CALL=call).value if site in _FORMS else call
 
     def _through_stand_in(self, call: ast.Call, spawned: bool) -> Any:
         """Call the twin of the call's target; or, for `spawn`, its form as a process."""
         general = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}(CALLEE)")
         if not spawned:
-            general = _template(_FORMS[Site.ANY], call, CALL=general).value
+            general = template(_FORMS[Site.ANY], call, CALL=general).value
         is_small = len(list(ast.walk(call))) < _MOST_REPEATED
         shortcut = is_small and self._shortcut(call.func, self._value_of(call.func), spawned)
         if not shortcut:
             return general
         test, direct = shortcut
         form = f"({'' if spawned else 'yield from'} DIRECT) if {test} else GENERAL"
-        return _template(
+        return template(
             form, call, DIRECT=_with_arguments_of(call, direct), GENERAL=general, CALLEE=call.func
         ).value
 
@@ -267,30 +246,28 @@ class _Rewriter(ast.NodeTransformer):
     def _loops(self, node: Any, for_item: str, result: str) -> Any:
         """A comprehension cannot yield, so it becomes a generator function of loops."""
         if isinstance(node, ast.DictComp):
-            item = _template("(KEY, VALUE)", node, KEY=node.key, VALUE=node.value).value
+            item = template("(KEY, VALUE)", node, KEY=node.key, VALUE=node.value).value
         else:
             item = node.elt
-        declarations = [_template(self._share(name), node) for name in _walrus_targets(node)]
-        step = _template(for_item, node, ITEM=item)
+        declarations = [template(self._share(name), node) for name in _walrus_targets(node)]
+        step = template(for_item, node, ITEM=item)
         source = self.visit(node.generators[0].iter)
-        node.generators[0].iter = _template("_cimba_source", node).value
+        node.generators[0].iter = template("_cimba_source", node).value
         for loop in reversed(node.generators):
             for test in reversed(loop.ifs):
                 step = ast.copy_location(ast.If(test, [step], []), node)
             step = ast.copy_location(ast.For(loop.target, loop.iter, [step], []), node)
         name = f"{_LOOP_PREFIX}{len(self._hoisted)}"
-        helper = _template(f"def {name}(_cimba_source): _cimba_items = []; return {result}", node)
+        helper = template(f"def {name}(_cimba_source): _cimba_items = []; return {result}", node)
         helper.body.insert(1, step)
         self._rewrite_body(helper)
         helper.body[:0] = declarations
         self._hoisted.append(helper)
-        return _template(f"(yield from {name}(SOURCE))", node, SOURCE=source).value
+        return template(f"(yield from {name}(SOURCE))", node, SOURCE=source).value
 
     def _share(self, name: str) -> str:
         """The statement that lets a loop function assign to a variable of the user's function."""
-        owner = enclosing_class(self._code).lstrip("_")
-        is_private = owner and name.startswith("__") and not name.endswith("__")
-        stored = f"_{owner}{name}" if is_private else name
+        stored = mangled(name, self._code)
         if stored in (*self._code.co_varnames, *self._code.co_cellvars):
             self._declared.add(name)
         elif stored not in self._code.co_freevars:
@@ -306,6 +283,6 @@ def _walrus_targets(node: ast.AST) -> list[str]:
 
 def _with_arguments_of(call: ast.Call, start: str) -> Any:
     """The call `start`, with the arguments of `call` after its own."""
-    made = _template(start, call, CALLEE=call.func).value
+    made = template(start, call, CALLEE=call.func).value
     made.args, made.keywords = made.args + call.args, call.keywords
     return made
