@@ -56,6 +56,7 @@ class TraceSource:
         distinct = {id(value): value for value in by_item}
         checked = {key: self._checked(value, trials) for key, value in distinct.items()}
         self._sources = [checked[id(value)] for value in by_item]
+        self.has_row_per_trial = any(not callable(s) and len(s) > 1 for s in self._sources)
 
     def _checked(self, value: Any, trials: int) -> Callable[..., Any] | list[Floats]:
         if callable(value):
