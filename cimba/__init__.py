@@ -10,6 +10,7 @@ __all__ = [
     "LOGGER_FATAL",
     "LOGGER_INFO",
     "LOGGER_WARNING",
+    "experiment",
     "logger_flags_off",
     "logger_flags_on",
     "random",
@@ -18,6 +19,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from cimba import random, sim
+    from cimba._experiment.functions import experiment
     from cimba._logging import (
         LOGGER_ERROR,
         LOGGER_FATAL,
@@ -32,6 +34,8 @@ else:
         # On demand, so that `cimba.simpy` starts without NumPy.
         if name in ("random", "sim"):
             return importlib.import_module(f"cimba.{name}")
+        if name == "experiment":
+            return importlib.import_module("cimba._experiment.functions").experiment
         if name in __all__:
             return getattr(importlib.import_module("cimba._logging"), name)
         raise AttributeError(f"module 'cimba' has no attribute {name!r}")

@@ -23,8 +23,12 @@ cdef class Stream:
     # Standard exponentials, drawn ahead; the first `spare` are unused. A block is twice as fast.
     cdef double[32] exponentials
     cdef int spare
+    cdef str name  # None unless `stream(name)` made it
+    cdef uint64_t tag  # a hash of the name
+    cdef object __weakref__
 
     cdef int refill(self) noexcept
+    cdef int restart(self, uint64_t origin) except -1
 
     cdef inline double draw_exponential(self, double mean) except -1:
         not_negative("mean", mean)

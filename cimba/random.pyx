@@ -13,6 +13,7 @@ from cimba._cpython cimport recycled_float
 
 import operator
 import os
+import weakref
 
 import numpy as np
 from numpy.random import MT19937, SFC64
@@ -21,6 +22,10 @@ cdef PyObject* latest_draw = NULL
 cdef uint64_t GOLDEN_GAMMA = 0x9E3779B97F4A7C15ULL  # SplitMix64's step
 cdef double SUM_TOLERANCE = 0.0011  # three thirds, rounded to 0.333, pass
 cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw's spread
+
+# A named stream lasts until the main one is next seeded, and for as long as anyone refers to it.
+cdef dict streams_in_use = {}
+cdef object named_streams = weakref.WeakValueDictionary()
 
 
 cdef int refuse(str name, double value, str requirement) except -1:
@@ -99,28 +104,32 @@ cdef class Stream:
     def __cinit__(self):
         self.generator = SFC64(0)
         self.bits = <bitgen_t*>PyCapsule_GetPointer(self.generator.capsule, "BitGenerator")
-        self.seed()
+        self.restart(hwseed())
 
     def __reduce__(self):
+        if self.name is not None:
+            return stream, (self.name,)
         if self is not main_stream:
             raise TypeError("a stream belongs to one process, and cannot be pickled")
         return _main_stream, ()
-
-    def _save(self):
-        return self.origin, self.generator.state, self.exponentials, self.spare
-
-    def _restore(self, saved):
-        self.origin, self.generator.state, exponentials, spare = saved
-        self.exponentials[:] = exponentials
-        self.spare = spare % 33
 
     cdef int refill(self) noexcept:
         c.random_standard_exponential_fill(self.bits, 32, self.exponentials)
         return 32
 
     def seed(self, value=None):
-        """Restart the stream from `value`, or from entropy, and return the seed."""
-        self.origin = as_seed(hwseed() if value is None else value)
+        """Restart the stream from `value`, or from entropy, and return the seed.
+
+        `random.seed()` also restarts every named stream.
+        """
+        self.restart(as_seed(hwseed() if value is None else value))
+        if self is main_stream:
+            streams_in_use.clear()
+            restart_named_streams()
+        return self.origin
+
+    cdef int restart(self, uint64_t origin) except -1:
+        self.origin = origin
         self.spare = 0
         # Seeding through a SeedSequence would take a third of a small trial's time.
         cdef uint64_t i
@@ -130,7 +139,7 @@ cdef class Stream:
         }
         for _ in range(12):
             self.bits.next_uint64(self.bits.state)
-        return self.origin
+        return 0
 
     def current_seed(self):
         """The seed that the stream last started from."""
@@ -345,15 +354,68 @@ cdef class AliasSampler:
     def __len__(self):
         return self.keep.shape[0]
 
-    def sample(self):
-        """An index, from 0."""
-        cdef bitgen_t* bits = main_stream.bits
+    def sample(self, Stream stream=None):
+        """An index, from 0, drawn from the given stream or else the main one."""
+        cdef bitgen_t* bits = main_stream.bits if stream is None else stream.bits
         cdef int64_t column = c.random_bounded_uint64(bits, 0, self.keep.shape[0] - 1, 0, False)
         return column if bits.next_double(bits.state) < self.keep[column] else self.alias[column]
 
 
+def stream(name):
+    """The stream of that name. Its draws depend on the trial's seed and on no other stream's."""
+    found = streams_in_use.get(name)
+    if found is None:
+        if not isinstance(name, str):
+            raise TypeError(f"a stream's name must be a string, not {name!r}")
+        found = streams_in_use[name] = named_streams.get(name) or new_stream(name)
+    return found
+
+
+cdef Stream new_stream(object name):
+    cdef Stream made = Stream()
+    cdef unsigned char byte
+    encoded = <bytes>name.encode()
+    for byte in encoded:
+        made.tag = mixed(made.tag + GOLDEN_GAMMA + byte)
+    made.name = encoded.decode()  # a plain str, even from a StrEnum
+    made.restart(named_origin(made))
+    named_streams[made.name] = made
+    return made
+
+
+cdef inline uint64_t named_origin(Stream named) noexcept:
+    return mixed(mixed(main_stream.origin + GOLDEN_GAMMA) ^ named.tag)
+
+
+cdef int restart_named_streams() except -1:
+    cdef Stream named
+    for reference in named_streams.valuerefs():
+        named = reference()
+        if named is not None:
+            named.restart(named_origin(named))
+    return 0
+
+
 def _main_stream():
     return main_stream
+
+
+def _save_streams():
+    cdef Stream each
+    saved = []
+    for each in [main_stream, *named_streams.values()]:
+        saved.append((each, each.origin, each.generator.state, each.exponentials, each.spare))
+    return saved
+
+
+def _restore_streams(saved):
+    cdef Stream each
+    main_stream.seed(saved[0][1])  # for the named streams that are newer than `saved`
+    for each, origin, state, exponentials, spare in saved:
+        each.origin, each.generator.state, each.spare = origin, state, min(abs(spare), 32)
+        each.exponentials[:] = exponentials
+        if each.name is not None:
+            streams_in_use[each.name] = each
 
 
 cdef struct TwisterState:  # NumPy's mt19937_state
@@ -376,7 +438,7 @@ def _seed_twister(generator, uint64_t seed):
 main_stream = Stream()
 
 # The module's functions are the main stream's methods.
-__all__ = ["AliasSampler", "fmix64", "hwseed"]
+__all__ = ["AliasSampler", "Stream", "fmix64", "hwseed", "stream"]
 for _name in dir(Stream):
     if not _name.startswith("_"):
         globals()[_name] = getattr(main_stream, _name)

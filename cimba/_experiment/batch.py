@@ -1,26 +1,27 @@
-"""Runs consecutive trials in this process, each on its own random numbers."""
+"""Runs a batch of trials in this process, each on its own random numbers."""
 
 import os
-import random
-import threading
+import pickle
 import time
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from numpy.typing import NDArray
 
 from cimba._experiment.design import Design, as_column
-from cimba.random import _main_stream, _seed_twister, fmix64
+from cimba._experiment.generators import borrowed_generators, seed_generators
 
-# A name, and the item's index if the name has several.
-CaptureKey = tuple[str, int | None]
-Captures = dict[CaptureKey, NDArray[np.float64]]
+# Raw data goes by its name, and its item's index if the name has several. A plain string is the
+# key of an attachment, which may be any small object that pickles.
+CaptureKey = tuple[str, int | None] | str
+Captures = dict[CaptureKey, Any]
+# A row per trial: its number, its design point and its replication number.
+Trials = NDArray[np.int64]
 
 
 class TrialFunction(Protocol):
@@ -29,7 +30,27 @@ class TrialFunction(Protocol):
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
-        """Return the trial's results by name, and whatever raw data it captured."""
+        """Return the trial's results by name, and whatever it captured."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs in order to run any of an experiment's trials."""
+
+    function: TrialFunction
+    design: Design
+    time_limit: float | None = None
+
+    def pickled(self) -> bytes:
+        from cimba._experiment.pickling import dumps
+
+        try:
+            return dumps(self)
+        except Exception as error:
+            raise TypeError(
+                f"the model and its parameters cannot be sent to worker processes ({error}); "
+                "make that object inside the trial, or use run(workers=1)"
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -50,88 +71,67 @@ class TrialFailure:
 
 @dataclass
 class Batch:
-    """The results of the trials in `ran`. Each column has a row per trial in `succeeded`."""
+    """What became of some of the trials that were sent. The others have to be sent again."""
 
-    ran: range
     seconds: float = 0.0
+    interrupted: bool = False
     succeeded: list[int] = field(default_factory=list)
-    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    # By name: the trials that gave that result, and their values.
+    columns: dict[str, tuple[list[int], NDArray[Any]]] = field(default_factory=dict)
     captures: dict[int, Captures] = field(default_factory=dict)
     failures: dict[int, tuple[float | None, str]] = field(default_factory=dict)
 
 
-class _Turns:
-    """Trials share the process's random generators and scheduler, so threads take turns."""
+def pickled(results: Batch | list[Batch]) -> bytes:
+    try:
+        return pickle.dumps(results)
+    except (pickle.PicklingError, AttributeError):  # it holds a class that came here by value
+        from cimba._experiment.pickling import dumps
 
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.RLock()
-        self.holder: int | None = None
+        return dumps(results)
 
 
-_turns = _Turns()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_turns.reset)
+def run_batch(
+    job: Job, trials: Trials, seconds: float, function: Callable[..., Any] | None = None
+) -> Batch:
+    """Run at least one of `trials`, and go on until they are done or `seconds` have passed.
 
-
-def in_trial() -> bool:
-    return _turns.holder == threading.get_ident()
-
-
-@contextmanager
-def _borrowed_generators() -> Iterator[None]:
-    with _turns.lock:
-        holder, _turns.holder = _turns.holder, threading.get_ident()
-        ours, standard = _main_stream()._save(), random.getstate()
-        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
+    `function` stands in for the job's. Ctrl-C ends the batch, with what it has so far.
+    """
+    batch = Batch()
+    rows: dict[int, dict[str, Any]] = {}
+    function, design = function or job.function, job.design
+    latest, params = None, {}
+    with borrowed_generators():
+        started = time.perf_counter()
         try:
-            yield
-        finally:
-            _main_stream()._restore(ours)
-            random.setstate(standard)
-            set_bit_generator(numpy_bits)
-            np.random.set_state(numpy_state)
-            _turns.holder = holder
-
-
-_twister = np.random.MT19937(0)
-
-
-def _seed_generators(seed: int) -> None:
-    _main_stream().seed(seed)
-    random.seed(fmix64(seed, 1))
-    _seed_twister(_twister, fmix64(seed, 2))
-    set_bit_generator(_twister)  # which also drops a cached normal draw
-
-
-def run_batch(function: TrialFunction, design: Design, trials: range, seconds: float) -> Batch:
-    """Run at least one of `trials`, and go on until they are done or `seconds` have passed."""
-    batch = Batch(trials)
-    rows = []
-    started = time.perf_counter()
-    with _borrowed_generators():
-        for index in trials:
-            seed = design.trial_seed(index)
-            _seed_generators(seed)
-            try:
-                row, captures = function(design.params(index), seed, index)
-            except KeyboardInterrupt:
-                raise
-            except BaseException as error:
-                batch.failures[index] = function.time, _user_traceback(error)
-            else:
-                rows.append(row)
-                batch.succeeded.append(index)
-                if captures:
-                    batch.captures[index] = captures
-            batch.seconds = time.perf_counter() - started
-            if batch.seconds > seconds:
-                batch.ran = range(trials.start, index + 1)
-                break
-    for name in rows[0] if rows else ():
-        batch.columns[name] = as_column([row[name] for row in rows])
+            for trial, point, replication in trials.tolist():
+                if point != latest:
+                    latest, params = point, design.params(point)
+                seed = design.trial_seed(point, replication)
+                seed_generators(seed)
+                try:
+                    row, captures = function(params, seed, trial)
+                except KeyboardInterrupt:
+                    raise
+                except BaseException as error:
+                    batch.failures[trial] = job.function.time, _user_traceback(error)
+                else:
+                    if captures:
+                        batch.captures[trial] = captures
+                    rows[trial] = row
+                if time.perf_counter() - started > seconds:
+                    break
+        except KeyboardInterrupt:
+            batch.interrupted = True
+        batch.seconds = time.perf_counter() - started
+    batch.succeeded = list(rows)
+    by_name: dict[str, dict[int, Any]] = defaultdict(dict)
+    for trial, row in rows.items():
+        for name, value in row.items():
+            by_name[name][trial] = value
+    for name, values in by_name.items():
+        batch.columns[name] = list(values), as_column(list(values.values()))
     return batch
 
 

@@ -1,15 +1,22 @@
 """The trials of an experiment: their parameters and their seeds."""
 
+import bisect
+import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import whole_number
 from cimba.random import fmix64, hwseed
+
+Levels = dict[str, list[Any]]  # the values that each parameter takes
+Seeding = Literal["independent", "common"]
+# A list of keyword mappings, a mapping from names to them, or a DataFrame with one in each row.
+Scenarios = Iterable[Any]
 
 
 def is_sweep(value: object) -> bool:
@@ -31,6 +38,8 @@ def levels_of(name: str, value: Any) -> list[Any]:
         return [plain(value)]
     if isinstance(value, set | frozenset):
         raise TypeError(f"the values of {name} need an order: give a list, not a set")
+    if hasattr(value, "columns"):
+        raise TypeError(f"{name} is a table: give it as scenarios=, or in a list as one value")
     levels = [plain(level) for level in (np.asarray(value) if hasattr(value, "ndim") else value)]
     if not levels:
         raise ValueError(f"{name} has no values")
@@ -40,7 +49,7 @@ def levels_of(name: str, value: Any) -> list[Any]:
 def as_column(values: Sequence[Any]) -> NDArray[Any]:
     """An array of the values: numeric if that loses nothing, else of the objects themselves."""
     kinds = set(map(type, values))
-    if kinds == {tuple} and len(set(map(len, values))) == 1:
+    if kinds == {tuple} and values[0] and len(set(map(len, values))) == 1:
         items = as_column([item for value in values for item in value])
         if items.dtype != object:
             return items.reshape(len(values), -1, *items.shape[1:])
@@ -52,41 +61,139 @@ def as_column(values: Sequence[Any]) -> NDArray[Any]:
     return np.fromiter(values, object, len(values))
 
 
-class Design:
-    """Every combination of the parameters' levels, the first slowest, each replicated."""
+def identity(value: Any) -> Any:
+    """A key under which equal parameter values meet, whether or not they are hashable."""
+    if isinstance(value, np.ndarray):
+        return identity(value.tolist())
+    if isinstance(value, list | tuple):
+        return tuple(map(identity, value))
+    if isinstance(value, dict):
+        return frozenset((key, identity(item)) for key, item in value.items())
+    try:
+        hash(value)
+    except TypeError:
+        return object, id(value)
+    return value if value == value else math.nan
 
-    def __init__(self, levels: Mapping[str, list[Any]], replications: int, seed: int | None):
-        self.levels = dict(levels)
+
+class Design:
+    """The design points: scenario by scenario, each a cross of levels with the first slowest.
+
+    `levels_for(keywords)` checks the keywords of one scenario. `defaults` serve a scenario that
+    it gives no levels for a parameter that others have.
+    """
+
+    def __init__(
+        self,
+        levels_for: Callable[[Mapping[str, Any]], Levels],
+        keywords: Mapping[str, Any],
+        scenarios: Scenarios | None,
+        replications: int,
+        seed: int | None,
+        seeding: Seeding,
+        defaults: Mapping[str, Any] | None = None,
+        short_seeds: bool = False,
+    ):
+        if seeding not in ("independent", "common"):
+            raise ValueError(f"seeding must be 'independent' or 'common', not {seeding!r}")
+        self.seeding = seeding
         self.replications = whole_number(replications, "replications", 1)
         self.seed = hwseed() if seed is None else _checked_seed(seed)
-        self.points = math.prod(map(len, self.levels.values()))
-        self.swept = tuple(name for name, values in self.levels.items() if len(values) > 1)
         self._root = int(np.random.SeedSequence(self.seed).generate_state(1, np.uint64)[0])
+        self._short_seeds = short_seeds
+
+        self._labels, overrides = _read_scenarios(scenarios)
+        if len(overrides) > 1:  # each scenario reads the keywords again
+            keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
+        self._crosses = [levels_for({**keywords, **each}) for each in overrides]
+        self._sizes = [math.prod(map(len, cross.values())) for cross in self._crosses]
+        self._starts = [0, *itertools.accumulate(self._sizes)]
+        self.points = self._starts[-1]
+        names = list(dict.fromkeys(name for cross in self._crosses for name in cross))
+        for cross, name in itertools.product(self._crosses, names):
+            if name not in cross:
+                if name not in (defaults or {}):
+                    raise TypeError(f"a scenario leaves out {name}, which has no default")
+                cross[name] = [(defaults or {})[name]]
+        if self._labels and "scenario" in names:
+            raise TypeError(
+                "named scenarios make a column 'scenario', but a parameter has that name"
+            )
+        label = ("scenario",) if self._labels else ()
+        self.columns = (*label, *names)
+        self.swept = (*label, *filter(self._varies, names))
 
     def __len__(self) -> int:
         return self.points * self.replications
 
-    def params(self, trial: int) -> dict[str, Any]:
-        params = {name: values[0] for name, values in self.levels.items()}
-        point = trial // self.replications
-        for name in reversed(self.swept):
-            point, level = divmod(point, len(self.levels[name]))
-            params[name] = self.levels[name][level]
+    def _varies(self, name: str) -> bool:
+        by_scenario = [cross[name] for cross in self._crosses]
+        return any(len(levels) > 1 for levels in by_scenario) or (
+            len(by_scenario) > 1 and len({identity(levels[0]) for levels in by_scenario}) > 1
+        )
+
+    def params(self, point: int) -> dict[str, Any]:
+        scenario = bisect.bisect(self._starts, point) - 1
+        rest, stride = point - self._starts[scenario], self._sizes[scenario]
+        params = {}
+        for name, levels in self._crosses[scenario].items():
+            stride //= len(levels)
+            params[name] = levels[rest // stride % len(levels)]
         return params
 
-    def trial_seed(self, trial: int) -> int:
-        point, replication = divmod(trial, self.replications)
-        return fmix64(fmix64(self._root, point), replication)
+    def trial_seed(self, point: int, replication: int) -> int:
+        base = fmix64(self._root, 0 if self.seeding == "common" else point)
+        if self._short_seeds:  # an odd step, since a hash would repeat within 32 bits
+            return (base + replication * 0x9E3779B9) % 2**32
+        return fmix64(base, replication)
 
-    def seeds(self) -> NDArray[np.uint64]:
-        return np.fromiter(map(self.trial_seed, range(len(self))), np.uint64, len(self))
+    def planned(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The design point and the replication number of each trial."""
+        return np.divmod(np.arange(len(self), dtype=np.int64), self.replications)
+
+    def seeds(self, points: NDArray[Any], replications: NDArray[Any]) -> NDArray[np.uint64]:
+        seeds = map(self.trial_seed, points.tolist(), replications.tolist())
+        return np.fromiter(seeds, np.uint64, len(points))
 
     def point_column(self, name: str) -> NDArray[Any]:
-        """The parameter's value at each design point."""
-        later = list(self.levels.values())[list(self.levels).index(name) + 1 :]
-        stride = math.prod(map(len, later))
-        values = self.levels[name]
-        return as_column(values)[np.arange(self.points) // stride % len(values)]
+        """The parameter's value, or the scenario's name, at each design point."""
+        if self._labels and name == "scenario":
+            return as_column(self._labels).repeat(self._sizes, axis=0)
+        values: list[Any] = []
+        positions = []
+        for cross, size in zip(self._crosses, self._sizes, strict=True):
+            stride = math.prod(map(len, list(cross.values())[list(cross).index(name) + 1 :]))
+            positions.append(len(values) + np.arange(size) // stride % len(cross[name]))
+            values += cross[name]
+        return as_column(values)[np.concatenate(positions)]
+
+    def swept_columns(self) -> dict[str, NDArray[Any]]:
+        return {name: self.point_column(name) for name in self.swept}
+
+    def keys(self, names: Iterable[str]) -> list[tuple[Any, ...]]:
+        """For each design point, a key that it shares with those that agree on `names`."""
+        columns = [map(identity, self.point_column(name).tolist()) for name in names]
+        return list(zip(*columns, strict=True)) if columns else [()] * self.points
+
+
+def _read_scenarios(scenarios: Any) -> tuple[list[Any], list[Mapping[str, Any]]]:
+    """The scenarios' names, if they have any, and the keywords of each."""
+    if scenarios is None:
+        return [], [{}]
+    labels: list[Any] = []
+    if hasattr(scenarios, "to_dict") and hasattr(scenarios, "columns"):
+        labels = [] if scenarios.index.dtype.kind in "iu" else scenarios.index.tolist()
+        cells = zip(scenarios.to_dict("records"), scenarios.notna().to_dict("records"), strict=True)
+        scenarios = [{name: row[name] for name in row if filled[name]} for row, filled in cells]
+    elif isinstance(scenarios, Mapping):
+        labels, scenarios = list(scenarios), scenarios.values()
+    rows = list(scenarios) if isinstance(scenarios, Iterable) else [scenarios]
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise TypeError(f"a scenario must map parameter names to values, not be {row!r}")
+    if not rows:
+        raise ValueError("scenarios is empty")
+    return labels, rows
 
 
 def _checked_seed(seed: int) -> int:

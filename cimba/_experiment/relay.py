@@ -1,6 +1,6 @@
-"""Brings what workers print to the caller's `sys.stdout`, whole lines at a time.
+"""Brings what workers print to the caller's `sys.stdout` and `sys.stderr`, in whole lines.
 
-Each worker writes to a file of its own. Unlike a shared pipe, that neither blocks a worker nor
+Each worker writes to files of its own. Unlike a shared pipe, that neither blocks a worker nor
 breaks when one is killed.
 """
 
@@ -8,36 +8,40 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Self
 
 _ENCODING, _ERRORS = "utf-8", "backslashreplace"
 
 
-def redirect_stdout(folder: str) -> None:
-    path = Path(folder, str(os.getpid()))
-    sys.stdout = path.open("w", buffering=1, encoding=_ENCODING, errors=_ERRORS, newline="")
+def redirect_output(folder: str) -> None:
+    for stream in ("stdout", "stderr"):
+        path = Path(folder, f"{os.getpid()}.{stream}")
+        file = path.open("a", buffering=1, encoding=_ENCODING, errors=_ERRORS, newline="")
+        setattr(sys, stream, file)
 
 
 class Relay:
-    def __enter__(self) -> Self:
+    def __init__(self) -> None:
         self._directory = tempfile.TemporaryDirectory(prefix="cimba-")
         self.folder = self._directory.name
-        self._forwarded: dict[str, int] = {}
-        return self
+        self._forwarded: dict[Path, int] = {}
 
-    def __exit__(self, *failure: object) -> None:
+    def close(self) -> None:
         with self._directory:
             self.forward(last=True)
 
     def forward(self, last: bool = False) -> None:
-        for name in os.listdir(self.folder):
-            with open(os.path.join(self.folder, name), "rb") as file:
-                file.seek(self._forwarded.get(name, 0))
-                unread = os.fstat(file.fileno()).st_size - file.tell()  # a worker may outrun us
-                while unread > 0 and (lines := file.readlines(min(unread, 1 << 20))):
-                    unread -= sum(map(len, lines))
-                    if not (last or lines[-1].endswith(b"\n")):
-                        file.seek(-len(lines.pop()), os.SEEK_CUR)
-                        unread = 0
-                    print(b"".join(lines).decode(_ENCODING, _ERRORS), end="", flush=True)
-                self._forwarded[name] = file.tell()
+        for path in Path(self.folder).iterdir():
+            start, end = self._forwarded.get(path, 0), path.stat().st_size
+            if start >= end:
+                continue
+            with path.open("rb") as file:
+                file.seek(start)
+                # Only as far as `end`, because a worker may write faster than we read.
+                while start < end and (text := b"".join(file.readlines(1 << 20))):
+                    whole = text if last else text[: text.rfind(b"\n") + 1]
+                    start = self._forwarded[path] = start + len(whole)
+                    if whole:
+                        lines = whole.decode(_ENCODING, _ERRORS).removesuffix("\n") + "\n"
+                        print(lines, end="", file=getattr(sys, path.suffix[1:]), flush=True)
+                    if len(whole) < len(text):
+                        break

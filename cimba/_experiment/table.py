@@ -1,4 +1,4 @@
-"""The results of one run, gathered from its batches."""
+"""The trials of one run and their results, gathered from batches in any order."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,42 +6,98 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._experiment.batch import Batch, Captures, TrialFailure
+from cimba._experiment.batch import Batch, Captures, TrialFailure, Trials
 from cimba._experiment.design import Design
+
+UNFINISHED, DONE, FAILED = range(3)
+STATUS_NAMES = np.array(["unfinished", "done", "failed"], object)
 
 
 class Table:
+    """The planned trials come first. Added ones follow, so that no trial's number changes."""
+
     def __init__(self, design: Design, shapes: Mapping[str, tuple[int, ...]]):
-        self._design = design
-        self._shapes = shapes
-        self._columns: dict[str, NDArray[Any]] = {}
-        self._succeeded = np.zeros(len(design), bool)
+        self.design = design
+        self.point, self.replication = design.planned()
+        self.status = np.full(len(design), UNFINISHED, np.int8)
         self.captures: dict[int, Captures] = {}
         self.failures: dict[int, TrialFailure] = {}
+        self._shapes = shapes
+        self._values: dict[str, NDArray[Any]] = {}
+        self._filled: dict[str, NDArray[np.bool_]] = {}
+        self._first_seen: dict[str, tuple[int, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def names(self) -> list[str]:
+        """The declared results, or else those that trials gave, in order of first appearance."""
+        return list(self._shapes) or sorted(self._first_seen, key=self._first_seen.__getitem__)
+
+    def counts(self) -> NDArray[np.intp]:
+        """How many replications each design point has."""
+        return np.bincount(self.point)
+
+    def replicate(self, counts: NDArray[Any]) -> None:
+        """Add unfinished trials until each design point has that many."""
+        have = self.counts()
+        more = np.maximum(counts - have, 0)
+        point = np.arange(len(have)).repeat(more)
+        replication = np.arange(len(point)) + (have + more - more.cumsum())[point]
+        self.point, self.replication, self.status = (
+            np.concatenate([self.point, point]),
+            np.concatenate([self.replication, replication]),
+            _grown(self.status, len(self) + len(point)),
+        )
+
+    def unfinished(self) -> Trials:
+        trials = np.flatnonzero(self.status == UNFINISHED)
+        return np.column_stack([trials, self.point[trials], self.replication[trials]])
+
+    def inputs(self, trial: int) -> tuple[dict[str, Any], int]:
+        """The trial's parameters and seed."""
+        point, replication = int(self.point[trial]), int(self.replication[trial])
+        return self.design.params(point), self.design.trial_seed(point, replication)
 
     def add(self, batch: Batch) -> None:
-        rows = np.array(batch.succeeded, np.intp)
-        self._succeeded[rows] = True
-        for name, values in batch.columns.items():
-            column = self._columns.get(name)
-            if column is None:
-                column = np.zeros((len(self._design), *self._shapes[name]), values.dtype)
+        for position, (name, (trials, values)) in enumerate(batch.columns.items()):
             if values.dtype == object:
                 values = np.array(values.tolist(), object)
-            self._columns[name] = column.astype(np.result_type(column, values), copy=False)
-            self._columns[name][rows] = values
+            column = _grown(self._values.get(name, values[:0]), len(self))
+            self._values[name] = column.astype(np.result_type(column, values), copy=False)
+            self._values[name][trials] = values
+            self._filled[name] = _grown(self._filled.get(name, np.zeros(0, bool)), len(self))
+            self._filled[name][trials] = True
+            seen = trials[0], position
+            self._first_seen[name] = min(seen, self._first_seen.get(name, seen))
         self.captures.update(batch.captures)
         for trial, (time, traceback) in batch.failures.items():
-            params, seed = self._design.params(trial), self._design.trial_seed(trial)
-            self.failures[trial] = TrialFailure(trial, params, seed, time, traceback)
+            self.failures[trial] = TrialFailure(trial, *self.inputs(trial), time, traceback)
+            self.status[trial] = FAILED
+        self.status[batch.succeeded] = DONE  # last, in case Ctrl-C comes in between
 
     def column(self, name: str) -> NDArray[Any]:
         """A row per trial. Trials without a result have NaN, even in a column of integers."""
-        column = self._columns.get(name)
-        if column is None:
-            return np.full((len(self._design), *self._shapes[name]), np.nan)
-        if self._succeeded.all():
+        if name not in self._filled:
+            return np.full((len(self), *self._shapes.get(name, ())), np.nan)
+        column = _grown(self._values[name], len(self))
+        filled = _grown(self._filled[name], len(self)) & (self.status == DONE)
+        if filled.all():
             return column.copy()
         column = column.astype(np.result_type(column, np.float64))
-        column[~self._succeeded] = np.nan
+        column[~filled] = np.nan
         return column
+
+    def by_point(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """A column, arranged by design point and replication. NaN pads the shorter rows."""
+        shape = self.design.points, self.replication.max() + 1, *values.shape[1:]
+        samples = np.full(shape, np.nan)
+        samples[self.point, self.replication] = values
+        return samples
+
+
+def _grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    if len(array) == rows:
+        return array
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])

@@ -1,7 +1,7 @@
 """Model: the class that users subclass."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from cimba._arguments import finite_number, whole_number
 from cimba._errors import ModelError
-from cimba._experiment.design import Design
+from cimba._experiment.design import Design, Levels, Scenarios, Seeding
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks
 from cimba._model.callbacks import F, Role, role_of
+from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG
 from cimba._model.inputs import parameter_levels, trace_sources
 from cimba._model.plan import WINDOW_NAMES, Plan
@@ -61,6 +62,8 @@ class Model(Template):
         cooldown: float = 0.0,
         start_time: float = 0.0,
         seed: int | None = None,
+        seeding: Seeding = "independent",
+        scenarios: Scenarios | None = None,
         history_limit: int = 4_000_000,
         **fields: Any,
     ) -> Experiment:
@@ -68,6 +71,8 @@ class Model(Template):
 
         Statistics cover the `duration` after `warmup`. With `duration=None`, a trial runs until
         nothing is left to happen. `history_limit` is the most raw rows that an entity keeps.
+        With `seeding="common"`, a replication has the same seed at every design point.
+        Each of the `scenarios` sets some parameters, and takes the rest from the keywords.
         """
         window = Window(
             finite_number(start_time, "start_time"),
@@ -79,17 +84,26 @@ class Model(Template):
         if duration is None and cooldown:
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
         plan = Plan(self, self._cimba_registered)
-        design = Design(parameter_levels(plan, fields), replications, seed)
-        return Experiment(
-            Simulation(plan, window, trace_sources(plan, fields, len(design))), design
-        )
+        design = _design(plan, fields, scenarios, replications, seed, seeding)
+        traces = trace_sources(plan, fields, len(design))
+        per_trial = [name for name, source in traces.items() if source.has_row_per_trial]
+        return Experiment(Simulation(plan, window, traces), design, window.start_time, per_trial)
 
-    def trial_seeds(self, *, seed: int, replications: int = 1, **params: Any) -> NDArray[np.uint64]:
+    def trial_seeds(
+        self,
+        *,
+        seed: int,
+        replications: int = 1,
+        seeding: Seeding = "independent",
+        scenarios: Scenarios | None = None,
+        **params: Any,
+    ) -> NDArray[np.uint64]:
         """The seed of each trial of the experiment that has these arguments."""
         if seed is None:
             raise TypeError("trial_seeds() needs the experiment's seed; exp.seed has a drawn one")
         plan = Plan(self, self._cimba_registered)
-        return Design(parameter_levels(plan, params), replications, seed).seeds()
+        design = _design(plan, params, scenarios, replications, seed, seeding)
+        return design.seeds(*design.planned())
 
     def process_dag(self) -> ProcessDAG:
         """The graph of which processes use which fields, read from their source."""
@@ -132,3 +146,16 @@ class Model(Template):
             return function
 
         return register if function is None else register(function)
+
+
+def _design(plan: Plan, fields: Mapping[str, Any], *arguments: Any) -> Design:
+    traces = {field.flat for field in plan.fields_of(Kind.TRACE)}
+
+    def levels_for(keywords: Mapping[str, Any]) -> Levels:
+        for name in traces & keywords.keys():
+            raise TypeError(
+                f"a scenario sets parameters, and {name} is a trace; give it by keyword"
+            )
+        return parameter_levels(plan, keywords)
+
+    return Design(levels_for, {n: v for n, v in fields.items() if n not in traces}, *arguments)

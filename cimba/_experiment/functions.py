@@ -1,0 +1,107 @@
+"""Any function of a seed and parameters, as the subject of an experiment."""
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from cimba._experiment.batch import Captures
+from cimba._experiment.design import Design, Levels, Scenarios, Seeding, is_sweep, levels_of, plain
+from cimba._experiment.experiment import Experiment
+
+Function = Callable[..., Mapping[str, Any]]
+
+
+def experiment(
+    function: Function,
+    /,
+    *,
+    replications: int = 1,
+    seed: int | None = None,
+    seeding: Seeding = "independent",
+    scenarios: Scenarios | None = None,
+    **params: Any,
+) -> Experiment:
+    """Plan trials of `function(seed=..., **params)`, which returns a mapping of outputs.
+
+    Parameters are swept as a model's are. Each output is a number, or a sequence of numbers,
+    which becomes a dataset. Seeds have 32 bits, which is all that `numpy.random.seed` takes.
+    """
+    if not callable(function):
+        raise TypeError(f"experiment() takes a function, not {function!r}")
+    signature = inspect.signature(function)
+    defaults = {n: p.default for n, p in signature.parameters.items() if p.default is not p.empty}
+
+    def levels_for(keywords: Mapping[str, Any]) -> Levels:
+        try:
+            signature.bind(seed=0, **keywords)
+        except TypeError as error:
+            call = ", ".join(f"{name}=..." for name in ("seed", *keywords))
+            name = getattr(function, "__name__", "the function")
+            raise TypeError(f"{name}({call}) cannot be called: {error}") from None
+        return {name: levels_of(name, value) for name, value in keywords.items()}
+
+    design = Design(
+        levels_for, params, scenarios, replications, seed, seeding, defaults, short_seeds=True
+    )
+    return Experiment(FunctionSubject(function, design.columns), design)
+
+
+class FunctionSubject:
+    """It declares no results: they are whatever its trials return."""
+
+    time: float | None = None
+
+    def __init__(self, function: Function, parameters: Sequence[str]):
+        self.shapes: Mapping[str, tuple[int, ...]] = {}
+        self.outputs: Sequence[str] = ()
+        self.datasets: Mapping[str, int | None] = {}
+        self.histories: Mapping[str, int | None] = {}
+        self._function = function
+        self._taken = {"seed", *parameters}
+
+    def trial_function(self, compile: bool) -> "FunctionSubject":
+        if compile:
+            raise TypeError("compile=True is for a sim.Model, and this experiment runs a function")
+        return self
+
+    def __call__(
+        self, params: Mapping[str, Any], seed: int, index: int
+    ) -> tuple[dict[str, Any], Captures]:
+        # Copies, or what one trial does to a list would reach the next on the same worker.
+        own = {n: v if type(v) in (float, int, str) else deepcopy(v) for n, v in params.items()}
+        outputs = self._function(seed=seed, **own)
+        if not isinstance(outputs, Mapping):
+            raise TypeError(
+                f"the function must return a mapping, such as {{'wait': 1.5}}, not {outputs!r:.80}"
+            )
+        row: dict[str, Any] = {}
+        captures: Captures = {}
+        for name, value in outputs.items():
+            if not isinstance(name, str) or not name or name in self._taken:
+                raise TypeError(
+                    f"{name!r} cannot name an output: use a string that no parameter has"
+                )
+            if type(value) is float or type(value) is int:
+                row[name] = value
+            elif is_sweep(value):
+                captures[name, None] = np.array([_number(name, each) for each in value], float)
+            else:
+                row[name] = _number(name, value)
+        return row, captures
+
+
+def _number(name: str, value: Any) -> int | float:
+    value = plain(value)
+    if value is None:
+        return math.nan
+    if not is_sweep(value):
+        if hasattr(value, "__index__"):
+            return int(operator.index(value))
+        if hasattr(value, "__float__"):
+            return float(value)
+    raise TypeError(f"the output {name} must be a number or a list of them, but has {value!r:.80}")

@@ -1,0 +1,121 @@
+"""Plots of results, on matplotlib axes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cimba._arguments import whole_number
+from cimba._errors import suggestion
+from cimba._experiment.analysis import Floats
+from cimba._experiment.design import Design
+from cimba._experiment.report import label, optional_module
+from cimba._experiment.steady_state import Curve, steady_from, welch_average
+
+
+def plot_means(
+    ax: Any,
+    design: Design,
+    name: str,
+    means: Floats,
+    half_widths: Floats,
+    x: str | None,
+    by: str | Sequence[str] | None,
+) -> Any:
+    splits = [by] if isinstance(by, str) else list(by or ())
+    x = x or next((each for each in design.swept if each not in splits), None)
+    if x is None:
+        raise ValueError("no swept parameter is left for the x axis; give x=")
+    for each in (x, *splits):
+        if each not in design.columns:
+            raise KeyError(f"there is no parameter {each!r}{suggestion(str(each), design.columns)}")
+    for each in design.swept:  # different design points never share a place on one line
+        if len(set(design.keys([x, *splits, each]))) > len(set(design.keys([x, *splits]))):
+            splits.append(each)
+    lines: dict[Any, list[int]] = defaultdict(list)
+    for point, key in enumerate(design.keys(splits)):
+        lines[key].append(point)
+
+    ax = _axes(ax, x, name)
+    positions, is_numeric = _x_positions(ax, design, x)
+    titles = _point_titles(design, splits)
+    drawn = []
+    for points in lines.values():
+        points.sort(key=positions.__getitem__)
+        for item in np.ndindex(means.shape[1:]):
+            title = ", ".join(filter(None, [titles[points[0]], *(f"{name}[{i}]" for i in item)]))
+            values = positions[points], means[points, *item], half_widths[points, *item]
+            style = "o-" if is_numeric else "o"
+            drawn.append(ax.errorbar(*values, fmt=style, capsize=3, label=_text(title)))
+    return _with_legend(ax, drawn)
+
+
+def plot_history(ax: Any, name: str, history: Floats) -> Any:
+    ax = _axes(ax, "time", name)
+    ax.step(history[:, 0], history[:, 1], where="post")
+    return ax
+
+
+def plot_dataset(ax: Any, name: str, samples: Floats, bins: Any) -> Any:
+    ax = _axes(ax, name, "samples")
+    ax.hist(samples[np.isfinite(samples)], bins=bins)
+    return ax
+
+
+def plot_welch(
+    ax: Any, design: Design, name: str, curves: list[Curve], window: int | None, x_label: str
+) -> Any:
+    window = None if window is None else whole_number(window, "window", 0)
+    ax = _axes(ax, x_label, name)
+    drawn = []
+    for curve, title in zip(curves, _point_titles(design, design.swept), strict=True):
+        averages = welch_average(
+            curve.values, len(curve.values) // 50 if window is None else window
+        )
+        start = steady_from(curve)
+        if np.isnan(start):
+            title = f"{title} (no steady state)".lstrip()
+        drawn += ax.plot(curve.starts[: len(averages)], averages, label=_text(title))
+        if not np.isnan(start):
+            ax.axvline(start, color=drawn[-1].get_color(), linestyle=":")
+    return _with_legend(ax, drawn)
+
+
+def _axes(ax: Any, x_label: str, y_label: str) -> Any:
+    if ax is None:
+        ax = optional_module("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+    ax.set(xlabel=_text(x_label), ylabel=_text(y_label))
+    return ax
+
+
+def _x_positions(ax: Any, design: Design, x: str) -> tuple[Floats, bool]:
+    column = design.point_column(x)
+    if column.ndim == 1 and column.dtype.kind in "iuf":
+        if column.dtype.kind != "f" and ax.get_xscale() == "linear":
+            ax.locator_params("x", integer=True)
+        return column, True
+    keys = design.keys([x])
+    labels = dict(zip(keys, map(label, column.tolist()), strict=True))
+    places = {key: place for place, key in enumerate(labels)}
+    ax.set_xticks(range(len(labels)), list(map(_text, labels.values())))
+    return np.array([places[key] for key in keys], float), False
+
+
+def _point_titles(design: Design, names: Sequence[str]) -> list[str]:
+    columns = {name: design.point_column(name).tolist() for name in names}
+    return [
+        ", ".join(f"{name}={label(column[point])}" for name, column in columns.items())
+        for point in range(design.points)
+    ]
+
+
+def _with_legend(ax: Any, drawn: list[Any]) -> Any:
+    if any(each.get_label() and not each.get_label().startswith("_") for each in drawn):
+        ax.legend()
+    return ax
+
+
+def _text(text: str) -> str:
+    """Matplotlib reads what stands between dollar signs as a formula, and hides "_names"."""
+    return " " * text.startswith("_") + text.replace("$", r"\$")

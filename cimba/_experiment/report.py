@@ -1,0 +1,122 @@
+"""Tables of results: structured arrays that print well."""
+
+import html
+import importlib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MOST_ROWS = 60  # a longer table is shown by its two ends
+
+
+class Report(np.ndarray[Any, np.dtype[np.void]]):
+    """A structured array that shows as a table, in text and in HTML. Its columns are arrays."""
+
+    caption = ""
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        return np.asarray(part) if type(part) is Report and not part.dtype.names else part
+
+    def __array_wrap__(self, array: Any, *details: Any) -> Any:
+        return np.asarray(array)
+
+    def __str__(self) -> str:
+        if not self._is_table():
+            return str(np.asarray(self))
+        return f"{self._rendered('simple')}\n{self.caption}".rstrip()
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str | None:
+        if not self._is_table():
+            return None
+        markup = self._rendered("html")
+        if self.caption:
+            markup += f"<p>{html.escape(self.caption)}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'  # "$" is text too
+
+    def to_pandas(self) -> Any:
+        """A DataFrame. A column with a value per item becomes `name[0]`, `name[1]` and so on."""
+        return data_frame({name: self[name] for name in self.dtype.names or ()})
+
+    def _is_table(self) -> bool:
+        return self.ndim == 1 and bool(self.dtype.names)
+
+    def _rendered(self, style: str) -> str:
+        from tabulate import tabulate  # which escapes HTML
+
+        half = MOST_ROWS // 2
+        shown = self if len(self) <= MOST_ROWS else self[np.r_[:half, -half:0]]
+        names = self.dtype.names or ()
+        widths = {f"{name}_hw" for name in names}.intersection(names)
+        cells: dict[str, list[str]] = {}
+        for name in names:
+            if f"{name}_hw" in widths:
+                by_item = _by_item({name: shown[f"{name}_hw"]})
+                for heading, means in _by_item({name: shown[name]}).items():
+                    cells[heading] = list(map(_interval, means, by_item[heading]))
+            elif name not in widths:
+                cells[name] = list(map(label, shown[name].tolist()))
+        for column in cells.values() if len(shown) < len(self) else ():
+            column.insert(half, "...")
+        alignment = ["right"] * len(cells) if len(self) else None
+        return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
+
+
+def report(columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "") -> Report:
+    table = Report(rows, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    table.caption = caption
+    return table
+
+
+def joined(*groups: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    columns: dict[str, NDArray[Any]] = {}
+    for group in groups:
+        for name in columns.keys() & group.keys():
+            raise ValueError(f"the table would have two columns named {name!r}; rename the field")
+        columns.update(group)
+    return columns
+
+
+def data_frame(columns: Mapping[str, NDArray[Any]]) -> Any:
+    return optional_module("pandas", "pandas").DataFrame(_by_item(columns))
+
+
+def optional_module(name: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"this needs {name}: pip install 'cimba[{extra}]'") from error
+
+
+def label(value: Any) -> str:
+    """A short form of a parameter's value."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(label, value))}]"
+    return str(getattr(value, "__name__", value))
+
+
+def _by_item(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {
+        name + "".join(f"[{i}]" for i in item): column[:, *item]
+        for name, column in columns.items()
+        for item in np.ndindex(column.shape[1:])
+    }
+
+
+def _interval(mean: float, half_width: float) -> str:
+    """To the half-width's second digit."""
+    if not 0 < half_width < math.inf:
+        return f"{mean:.6g} ± 0" if half_width == 0 else f"{mean:.6g}"
+    decimals = 1 - math.floor(math.log10(half_width))
+    if decimals > 8 or abs(mean) + half_width > 1e12:
+        return f"{mean:.6g} ± {half_width:.2g}"
+    return f"{mean:.{max(decimals, 0)}f} ± {half_width:.{max(decimals, 0)}f}"

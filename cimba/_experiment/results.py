@@ -1,0 +1,349 @@
+"""The half of an Experiment that reads and analyses its results."""
+
+import html
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._arguments import whole_number
+from cimba._errors import suggestion
+from cimba._experiment import comparison, plots, steady_state
+from cimba._experiment.analysis import Floats, estimate_mean
+from cimba._experiment.batch import TrialFailure
+from cimba._experiment.design import Design
+from cimba._experiment.report import Report, data_frame, joined, report
+from cimba._experiment.table import DONE, FAILED, STATUS_NAMES, UNFINISHED, Table
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a subject declares. A copy, so that results can be read without the model."""
+
+    shapes: Mapping[str, tuple[int, ...]]
+    outputs: Sequence[str]
+    datasets: Mapping[str, int | None]
+    histories: Mapping[str, int | None]
+    start_time: float
+
+
+class Results:
+    def __init__(self, layout: Layout, design: Design):
+        self._layout = layout
+        self._design = design
+        self._table: Table | None = None
+
+    def __len__(self) -> int:
+        return len(self._design if self._table is None else self._table)
+
+    def __repr__(self) -> str:
+        state = "not run" if self._table is None else f"{self.failures} failed"
+        if self._table is not None and self.unfinished:
+            state += f", {self.unfinished} unfinished"
+        return f"<Experiment: {len(self)} trials at {self._design.points} design points, {state}>"
+
+    def __str__(self) -> str:
+        return repr(self) if self._table is None else str(self.summary())
+
+    def _repr_html_(self) -> str | None:
+        return html.escape(repr(self)) if self._table is None else self.summary()._repr_html_()
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or drawn, for the whole experiment."""
+        return self._design.seed
+
+    @property
+    def replications(self) -> int:
+        """As planned. `run_to_precision()` adds others."""
+        return self._design.replications
+
+    @property
+    def swept(self) -> tuple[str, ...]:
+        """The parameters that take more than one value, after "scenario" if those have names."""
+        return self._design.swept
+
+    @property
+    def failures(self) -> int:
+        """How many trials failed in the latest run."""
+        return 0 if self._table is None else len(self._table.failures)
+
+    @property
+    def unfinished(self) -> int:
+        """How many trials have neither succeeded nor failed."""
+        return int(np.count_nonzero(self._rows().status == UNFINISHED))
+
+    @property
+    def status(self) -> NDArray[Any]:
+        """Each trial's "done", "failed" or "unfinished"."""
+        return STATUS_NAMES[self._rows().status]
+
+    @property
+    def errors(self) -> tuple[TrialFailure, ...]:
+        """Each failed trial's parameters, seed, simulated time and traceback."""
+        failures = self._finished().failures
+        return tuple(failures[trial] for trial in sorted(failures))
+
+    @property
+    def trials(self) -> Report:
+        """A structured array with a row per trial: parameters, seed and, once run, results."""
+        return report(self._trial_columns(), len(self))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A parameter, output, final state or "seed", with a row per trial."""
+        rows = self._rows()
+        if name == "seed":
+            return self._design.seeds(rows.point, rows.replication)
+        if name in self._design.columns:
+            return self._design.point_column(name)[rows.point]
+        # Until one of its trials succeeds, nobody knows what a function's outputs are called.
+        if name not in rows.names and (self._layout.shapes or DONE in self._finished().status):
+            known = [*rows.names, *self._design.columns, "seed"]
+            raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
+        return self._finished().column(name)
+
+    def to_pandas(self, summary: bool = False) -> Any:
+        """A DataFrame of the trials, with their replication and status; or of the summary."""
+        if summary:
+            return self.summary().to_pandas()
+        columns = self._trial_columns()
+        for name, column in ("replication", self._rows().replication), ("status", self.status):
+            columns[f"trial_{name}" if name in columns else name] = column
+        return data_frame(columns).rename_axis("trial")
+
+    def summary(self, *outputs: str, confidence: float = 0.95) -> Report:
+        """A row per design point: swept parameters, then `name`, `name_hw` and `name_n`.
+
+        These are each output's mean, Student-t half-width, and count of values that are not NaN.
+        """
+        table = self._finished()
+        groups = [self._design.swept_columns()]
+        declared = self._layout.outputs if self._layout.shapes else table.names
+        for name in dict.fromkeys(outputs or declared):
+            estimate = estimate_mean(self._samples(name))
+            half_width = estimate.half_width(confidence)
+            groups.append(
+                {name: estimate.mean, f"{name}_hw": half_width, f"{name}_n": estimate.size}
+            )
+        caption = f"Means with {100 * confidence:g}% intervals.{self._missing_trials()}"
+        return report(joined(*groups), self._design.points, caption)
+
+    def compare(self, output: str, baseline: Any = None, *, confidence: float = 0.95) -> Report:
+        """Each design point's mean minus the baseline's, with intervals that hold all together.
+
+        `baseline` is a dict of parameter values or a scenario's name, and by default the first
+        design point. If it leaves a swept parameter open, each of its values has a baseline.
+        """
+        table = comparison.compare(
+            self._design, output, self._samples(output), baseline, confidence
+        )
+        table.caption += self._missing_trials()
+        return table
+
+    def dataset(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
+        """The samples that a collector captured. `index` picks an item of a collection."""
+        return self._capture("dataset", name, trial, index)
+
+    def history(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
+        """The rows (time, value, duration) that a collector captured."""
+        return self._capture("history", name, trial, index)
+
+    def datasets(self, name: str) -> tuple[Any, ...]:
+        """`dataset(name)` by trial, then by item; None where a trial did not capture it."""
+        return self._captures("dataset", name)
+
+    def histories(self, name: str) -> tuple[Any, ...]:
+        """`history(name)` by trial, then by item; None where a trial did not capture it."""
+        return self._captures("history", name)
+
+    @property
+    def results(self) -> Any:
+        """Results and captures as attributes, nested as their `a__b` names are."""
+        values: dict[str, Any] = {name: self[name] for name in self._finished().names}
+        for name in self._captured_names():
+            values[name] = self._captures(self._kind_of(name), name)
+        root = SimpleNamespace()
+        for name, value in values.items():
+            *path, last = name.split("__")
+            branch = root
+            for step in path:
+                branch = vars(branch).setdefault(step, SimpleNamespace())
+            setattr(branch, last, value)
+        return root
+
+    def warmup_advice(self, name: str, index: int | None = None) -> Report:
+        """By design point, what MSER-5 would drop from a captured history or dataset.
+
+        A history gives the `warmup` to use, and a dataset the number of samples to `discard`.
+        Where no steady state shows, that is NaN and `steady` is False.
+        """
+        starts = np.array(list(map(steady_state.steady_from, self._curves(name, index))))
+        is_history = self._kind_of(name) == "history"
+        advice = {"warmup": starts - self._layout.start_time} if is_history else {"discard": starts}
+        caption = f"MSER-5 on {name}, averaged over the replications."
+        if unsteady := np.count_nonzero(np.isnan(starts)):
+            caption += (
+                f" No steady state shows at {unsteady} of {len(starts)} design points: "
+                "the run is too short, or the system is unstable."
+            )
+        columns = joined(self._design.swept_columns(), advice, {"steady": ~np.isnan(starts)})
+        return report(columns, len(starts), caption)
+
+    def batch_means(
+        self,
+        name: str,
+        trial: int = 0,
+        index: int | None = None,
+        *,
+        batches: int = 20,
+        confidence: float = 0.95,
+    ) -> Report:
+        """An interval for the mean of one long trial's captured history or dataset."""
+        run = self._capture(self._kind_of(name), name, trial, index)
+        return steady_state.batch_means(name, run, whole_number(batches, "batches", 2), confidence)
+
+    def plot(
+        self,
+        output: str,
+        x: str | None = None,
+        by: str | Sequence[str] | None = None,
+        *,
+        confidence: float = 0.95,
+        ax: Any = None,
+    ) -> Any:
+        """Plot means and intervals against `x`, with a line for each value of `by`.
+
+        They default to the first swept parameter and to the others. Returns the matplotlib axes.
+        """
+        estimate = estimate_mean(self._samples(output))
+        half_width = estimate.half_width(confidence)
+        return plots.plot_means(ax, self._design, output, estimate.mean, half_width, x, by)
+
+    def plot_history(
+        self, name: str, trial: int = 0, index: int | None = None, *, ax: Any = None
+    ) -> Any:
+        """Plot a captured history as steps over time."""
+        return plots.plot_history(ax, name, self.history(name, trial, index))
+
+    def plot_dataset(
+        self, name: str, trial: int = 0, index: int | None = None, *, bins: Any = 40, ax: Any = None
+    ) -> Any:
+        """Plot a histogram of a captured dataset."""
+        return plots.plot_dataset(ax, name, self.dataset(name, trial, index), bins)
+
+    def plot_warmup(
+        self, name: str, index: int | None = None, *, window: int | None = None, ax: Any = None
+    ) -> Any:
+        """Welch's plot: the mean over replications, smoothed over `window` steps to each side.
+
+        A dotted line marks what `warmup_advice()` says.
+        """
+        x_label = "time" if self._kind_of(name) == "history" else "sample"
+        return plots.plot_welch(ax, self._design, name, self._curves(name, index), window, x_label)
+
+    def _finished(self) -> Table:
+        if self._table is None:
+            raise RuntimeError("the experiment has no results yet; call run() first")
+        return self._table
+
+    def _rows(self) -> Table:
+        return Table(self._design, self._layout.shapes) if self._table is None else self._table
+
+    def _trial_columns(self) -> dict[str, NDArray[Any]]:
+        results = () if self._table is None else self._table.names
+        return {name: self[name] for name in (*self._design.columns, "seed", *results)}
+
+    def _samples(self, name: str) -> Floats:
+        return self._finished().by_point(self[name])
+
+    def _missing_trials(self) -> str:
+        counts = {"failed": self.failures, "unfinished": self.unfinished}
+        missing = " and ".join(f"{count} {state}" for state, count in counts.items() if count)
+        return f" Of {len(self)} trials, {missing} are left out." if missing else ""
+
+    def _trial_number(self, trial: int) -> int:
+        if not -len(self) <= operator.index(trial) < len(self):
+            raise IndexError(f"there are {len(self)} trials, so none is number {trial}")
+        return operator.index(trial) % len(self)
+
+    def _attachment(self, key: str, trial: int) -> Any:
+        """What the trial put in its captures under a plain string, or None if nothing."""
+        trial, table = self._trial_number(trial), self._finished()
+        if table.status[trial] != DONE:
+            raise KeyError(f"trial {trial} has no {key}: {self._why_not_captured(trial)}")
+        return table.captures.get(trial, {}).get(key)
+
+    def _why_not_captured(self, trial: int) -> str:
+        reasons = {FAILED: "it failed", UNFINISHED: "it is unfinished"}
+        return reasons.get(int(self._finished().status[trial]), "call its capture() in a collector")
+
+    def _captured_names(self) -> list[str]:
+        keys = {key for captures in self._finished().captures.values() for key in captures}
+        return sorted({key[0] for key in keys if isinstance(key, tuple)})
+
+    def _kind_of(self, name: str) -> str:
+        known = [*self._layout.histories, *self._sizes("dataset")]
+        if name not in known:
+            raise KeyError(
+                f"there is no history or dataset named {name!r}{suggestion(name, known)}"
+            )
+        return "history" if name in self._layout.histories else "dataset"
+
+    def _sizes(self, kind: str) -> Mapping[str, int | None]:
+        if kind == "history":
+            return self._layout.histories
+        if self._layout.datasets or self._layout.histories:
+            return self._layout.datasets
+        return dict.fromkeys(self._captured_names())  # a function declares nothing
+
+    def _items_of(self, kind: str, name: str) -> int | None:
+        sizes = self._sizes(kind)
+        if name not in sizes:
+            raise KeyError(f"there is no {kind} named {name!r}{suggestion(name, sizes)}")
+        return sizes[name]
+
+    def _key(self, kind: str, name: str, index: int | None) -> tuple[str, int | None]:
+        items = self._items_of(kind, name)
+        if index is None and items not in (None, 1):
+            raise ValueError(f"{name} has several items; choose one with index=")
+        if index is not None and items is None:
+            raise ValueError(f"{name} is not in a collection, so it takes no index")
+        return name, None if items is None else index or 0
+
+    def _capture(self, kind: str, name: str, trial: int, index: int | None) -> Floats:
+        key, trial = self._key(kind, name, index), self._trial_number(trial)
+        data: Floats | None = self._finished().captures.get(trial, {}).get(key)
+        if data is None:
+            which = name if index is None else f"{name}[{index}]"
+            why = self._why_not_captured(trial)
+            raise KeyError(f"trial {trial} did not capture the {kind} {which}: {why}")
+        return data
+
+    def _captures(self, kind: str, name: str) -> tuple[Any, ...]:
+        items = self._items_of(kind, name)
+        by_trial = [self._finished().captures.get(trial, {}) for trial in range(len(self))]
+        keys = {key for each in by_trial for key in each if isinstance(key, tuple)}
+        indices = [index for each, index in keys if each == name]
+        if not indices:
+            raise KeyError(
+                f"no trial captured the {kind} {name}: call its capture() in a collector"
+            )
+        if items is None:
+            return tuple(captures.get((name, None)) for captures in by_trial)
+        items = max(items, *((index or 0) + 1 for index in indices))
+        return tuple(tuple(each.get((name, i)) for i in range(items)) for each in by_trial)
+
+    def _curves(self, name: str, index: int | None) -> list[steady_state.Curve]:
+        kind, table = self._kind_of(name), self._finished()
+        key = self._key(kind, name, index)
+        runs: list[list[Floats]] = [[] for _ in range(self._design.points)]
+        for trial, captures in sorted(table.captures.items()):
+            if key in captures:
+                runs[table.point[trial]].append(captures[key])
+        if not any(runs):
+            self._capture(kind, name, 0, index)  # which raises, with the reason
+        return list(map(steady_state.mean_curve, runs))

@@ -1,0 +1,216 @@
+"""Summaries, comparisons and precision, against SciPy and against their stated coverage."""
+
+import math
+
+import numpy as np
+import pytest
+from harness import SCALE, run
+from scipy import stats
+from studies import Line, normal
+
+import cimba
+import cimba.random as random
+import cimba.sim as sim
+
+
+def study(function=normal, **arguments):
+    exp = cimba.experiment(function, **{"seed": 1, **arguments})
+    exp.run(1)
+    return exp
+
+
+def half_width(interval):
+    return (interval[1] - interval[0]) / 2
+
+
+def patchy(seed, mean):
+    return {"x": random.normal(mean, 1 + mean) if random.uniform() < 0.8 + mean / 50 else math.nan}
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.999])
+def test_summary_agrees_with_scipy_and_skips_nans(confidence):
+    exp = study(patchy, mean=[0, 1, 2], replications=20)
+    summary = exp.summary(confidence=confidence)
+    assert summary.dtype.names == ("mean", "x", "x_hw", "x_n")
+    for row, values in zip(summary, exp["x"].reshape(3, 20), strict=True):
+        test = stats.ttest_1samp(values, 0, nan_policy="omit")
+        assert row["x"] == pytest.approx(np.nanmean(values))
+        assert row["x_hw"] == pytest.approx(half_width(test.confidence_interval(confidence)))
+        assert row["x_n"] == test.df + 1
+    assert summary["x_n"].min() < 20
+
+
+def test_fewer_than_two_values_give_no_interval():
+    (row,) = study(lambda seed: {"one": 1.0, "none": math.nan}).summary()
+    assert row.tolist() == pytest.approx((1, math.nan, 1, math.nan, math.nan, 0), nan_ok=True)
+
+
+def test_a_large_offset_does_not_cost_the_interval_its_digits():
+    near, far = (study(mean=mean, replications=10).summary()["x_hw"] for mean in (0, 1e9))
+    assert far == pytest.approx(near, rel=1e-5)
+
+
+def test_summary_covers_outputs_by_default_and_states_on_request():
+    exp = run(Line, duration=20, replications=3)
+    assert exp.summary().dtype.names[::3] == ("length", "noise")
+    assert exp.summary("served")["served"] == exp["served"].mean()
+    with pytest.raises(KeyError, match="did you mean 'length'"):
+        exp.summary("lenght")
+    with pytest.raises(ValueError, match="confidence"):
+        exp.summary(confidence=95)
+    with pytest.raises(RuntimeError, match="run"):
+        Line().experiment(duration=1).summary()
+
+
+@pytest.mark.parametrize("seeding", ["independent", "common"])
+def test_comparisons_agree_with_scipy(seeding):
+    exp = study(patchy, mean=[0, 1, 2, 6], replications=25, seeding=seeding)
+    samples = exp["x"].reshape(4, 25)
+    table = exp.compare("x", baseline={"mean": 1}, confidence=0.9)
+    assert table["mean"].tolist() == [0, 2, 6]
+    for row, values in zip(table, samples[[0, 2, 3]], strict=True):
+        if seeding == "common":
+            test = stats.ttest_rel(values, samples[1], nan_policy="omit")
+        else:
+            test = stats.ttest_ind(values, samples[1], equal_var=False, nan_policy="omit")
+        interval = test.confidence_interval(1 - 0.1 / 3)
+        assert row["difference"] == pytest.approx(np.mean(interval))
+        assert row["difference_hw"] == pytest.approx(half_width(interval))
+        assert row["p_value"] == pytest.approx(min(1, 3 * test.pvalue))
+        assert row["significant"] == (row["p_value"] < 0.1)
+
+
+def test_all_of_a_comparisons_intervals_hold_together():
+    rounds = 300 * SCALE
+    false_alarms = sum(
+        study(spread=[1, 2, 3, 1, 2, 3], replications=6, seed=seed)
+        .compare("x")["significant"]
+        .any()
+        for seed in range(rounds)
+    )
+    assert stats.binomtest(int(false_alarms), rounds, 0.05, "greater").pvalue > 0.001
+
+
+def test_common_random_numbers_narrow_the_interval():
+    paired, welch = (
+        run(Line, speed=[1, 1.05], duration=300, replications=30, seeding=seeding).compare("length")
+        for seeding in ("common", "independent")
+    )
+    assert paired["difference_hw"] < welch["difference_hw"] / 3
+    assert paired["significant"] and paired["difference"] < 0
+
+
+@pytest.mark.parametrize("seeding", ["independent", "common"])
+def test_comparing_constants(seeding):
+    table = study(mean=[1, 1, 2], spread=0, replications=3, seeding=seeding).compare("x")
+    assert [row[1:] for row in table.tolist()] == [(0, 0, 3, 1, False), (1, 0, 3, 0, True)]
+
+
+def test_a_partial_baseline_compares_like_with_like():
+    exp = study(lambda seed, a, b: {"x": a * b}, a=[1, 2, 3], b=[10, 100], replications=2)
+    table = exp.compare("x", {"a": 2})
+    assert table[["a", "b", "difference"]].tolist() == [
+        (1, 10, -10),
+        (1, 100, -100),
+        (3, 10, 10),
+        (3, 100, 100),
+    ]
+
+
+def test_a_baseline_by_name_or_by_a_rounded_value():
+    exp = study(scenarios={"old": {}, "new": {"mean": 3}}, spread=0, replications=2)
+    assert exp.compare("x", "new")[["scenario", "difference"]].tolist() == [("old", -3)]
+    exp = study(mean=np.arange(4) * 0.1, spread=0, replications=2)
+    assert exp.compare("x", {"mean": 0.3})["difference"] == pytest.approx([-0.3, -0.2, -0.1])
+
+
+@pytest.mark.parametrize(
+    ("baseline", "error", "message"),
+    [
+        (1, TypeError, "{'mean': 1}"),
+        ({"maen": 1}, KeyError, "did you mean"),
+        ({"mean": 7}, ValueError, "no design point has mean=7"),
+        ({}, ValueError, "nothing to compare"),
+        ({"mean": 0}, ValueError, "same spread"),
+    ],
+)
+def test_bad_baselines(baseline, error, message):
+    exp = study(scenarios=[{"mean": 0, "spread": [1, 2]}, {"mean": 1, "spread": 3}])
+    with pytest.raises(error, match=message):
+        exp.compare("x", baseline)
+
+
+def test_each_point_gets_the_replications_that_it_needs(capsys):
+    exp = cimba.experiment(normal, spread=[0.01, 1, 50], seed=1)
+    outcome = exp.run_to_precision("x", absolute=0.2, max_replications=500, workers=1)
+    assert outcome["precise"].tolist() == [True, True, False]
+    assert outcome["x_hw"][1] <= 0.2 < outcome["x_hw"][2]
+    low, middle, high = outcome["replications"]
+    assert (low, high) == (10, 500) and 60 < middle < 250
+    assert len(exp) == low + middle + high
+    assert "fell short" in capsys.readouterr().err
+    fixed = study(spread=[0.01, 1, 50], replications=500)
+    assert np.array_equal(exp["x"][exp["spread"] == 1], fixed["x"][500 : 500 + middle])
+    assert exp.rerun(-1) == {"x": exp["x"][-1]}
+    exp.run(1)
+    assert len(exp) == 3
+
+
+def test_precision_by_output_is_the_same_on_any_workers():
+    outcomes = []
+    for workers in (1, 2):
+        exp = Line().experiment(load=[0.3, 0.6], duration=200, seed=1, seeding="common")
+        goal = {"relative": {"length": 0.1}, "absolute": {"noise": 0.5}}
+        outcome = exp.run_to_precision(**goal, workers=workers)
+        assert (outcome["length_hw"] <= 0.1 * outcome["length"]).all()
+        assert (outcome["noise_hw"] <= 0.5).all()
+        assert exp.compare("length")["difference_n"] == outcome["replications"].min()
+        outcomes.append(exp.trials.tobytes())
+    assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize(
+    ("draw", "goal", "least"),
+    [
+        (lambda: random.normal(1, 1), {"absolute": 0.2}, 0.935),
+        (lambda: random.normal(1, 1), {"absolute": 0.45}, 0.91),
+        (random.exponential, {"relative": 0.15}, 0.925),
+    ],
+)
+def test_intervals_that_were_run_to_a_precision_cover_the_mean(draw, goal, least):
+    exp = cimba.experiment(lambda seed, copy: {"x": draw()}, copy=range(1000 * SCALE), seed=1)
+    outcome = exp.run_to_precision("x", **goal, workers=1)
+    assert outcome["precise"].all()
+    assert least < np.mean(abs(outcome["x"] - 1) <= outcome["x_hw"]) < 0.975
+
+
+def test_a_point_whose_trials_all_fail_falls_short_at_once():
+    exp = cimba.experiment(normal, spread=[0, -1], seed=1)
+    outcome = exp.run_to_precision("x", absolute=1, workers=1)
+    assert outcome[["replications", "precise"]].tolist() == [(10, True), (10, False)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "goal", "error", "message"),
+    [
+        ((), {"absolute": 1}, TypeError, "name the outputs"),
+        (("x",), {}, TypeError, "absolute= or relative="),
+        (("x",), {"relative": -1}, ValueError, "relative"),
+        (("x",), {"absolute": 1, "min_replications": 1}, ValueError, "min_replications"),
+        (("x",), {"absolute": 1, "max_replications": 2}, ValueError, "max_replications"),
+        (("y",), {"absolute": 1}, KeyError, "'y'"),
+    ],
+)
+def test_bad_precisions(outputs, goal, error, message):
+    with pytest.raises(error, match=message):
+        cimba.experiment(normal, replications=3).run_to_precision(*outputs, **goal, workers=1)
+
+
+def test_added_trials_never_reuse_another_trials_trace():
+    class Replay(sim.Model):
+        demand: sim.Trace
+        total: sim.Output
+
+    exp = Replay().experiment(duration=1, replications=2, demand=[[1], [2]])
+    with pytest.raises(ValueError, match="demand has a row for each planned trial"):
+        exp.run_to_precision("total", absolute=1)

@@ -1,0 +1,90 @@
+import copy
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+from harness import run
+from scipy import stats
+from studies import Line
+
+import cimba
+import cimba.random as random
+
+KEPT = random.stream("kept")
+
+
+def results(function, workers=1, **arguments):
+    exp = cimba.experiment(function, seed=1, **arguments)
+    assert exp.run(workers) == 0
+    return exp
+
+
+def test_other_draws_do_not_shift_a_stream():
+    def trial(seed, extra):
+        for _ in range(extra):
+            random.exponential(), random.stream("policy").exponential()
+        return {"gap": random.stream("arrivals").exponential(), "main": random.exponential()}
+
+    exp = results(trial, extra=[0, 50], replications=5, seeding="common")
+    assert np.array_equal(exp["gap"][:5], exp["gap"][5:]) and len(set(exp["gap"])) == 5
+    assert len(set(exp["main"])) == 10
+
+
+def test_a_faster_server_meets_the_same_arrivals():
+    exp = run(Line, speed=[1, 3], duration=100, seeding="common")
+    slow, fast = (rows[1:, 0][np.diff(rows[:, 1]) > 0] for rows in exp.histories("queue"))
+    assert len(slow) > 20 and np.array_equal(slow, fast)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_stream_made_outside_a_trial_is_the_trials_stream(workers):
+    held = results(lambda seed: {"x": KEPT.exponential()}, workers, replications=8)
+    found = results(lambda seed: {"x": random.stream("kept").exponential()}, replications=8)
+    assert np.array_equal(held["x"], found["x"]) and len(set(held["x"])) == 8
+
+
+def test_streams_are_uniform_and_unrelated():
+    names = ["", "a", "b", "ab", "ba", "a\0", "é"]
+
+    def trial(seed):
+        return {"main": random.uniform()} | {f"{n}.": random.stream(n).uniform() for n in names}
+
+    exp = results(trial, replications=4000)
+    draws = np.array([exp["main"], *(exp[f"{name}."] for name in names)])
+    assert abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 4 / 4000**0.5
+    assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
+
+
+def test_seed_restarts_named_streams_and_a_run_leaves_them_as_they_were():
+    def draws(between):
+        random.seed(3)
+        first = random.stream("outer").exponential(), KEPT.exponential()
+        between()
+        return first, [random.stream(name).exponential() for name in ("outer", "kept", "late")]
+
+    def trial(seed):
+        return {name: random.stream(name).exponential() for name in ("outer", "kept", "late")}
+
+    assert draws(lambda: results(trial)) == draws(lambda: None)
+
+
+def test_streams_do_not_pile_up_over_trials():
+    made = []
+    results(lambda seed: made.append(weakref.ref(random.stream(str(seed)))) or {}, replications=9)
+    assert [reference() for reference in made] == [None] * 9
+
+
+def test_a_stream_travels_by_name():
+    assert pickle.loads(pickle.dumps(KEPT)) is copy.deepcopy(KEPT) is KEPT
+    with pytest.raises(TypeError, match="string"):
+        random.stream(3)
+
+
+def test_an_alias_sampler_draws_from_the_stream_that_it_is_given():
+    sampler = random.AliasSampler([0.25] * 4)
+    random.seed(1)
+    expected = random.uniform(), [sampler.sample(KEPT) for _ in range(20)]
+    random.seed(1)
+    picks = [sampler.sample(KEPT) for _ in range(20)]
+    assert (random.uniform(), picks) == expected

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from harness import SCALE, run
+from scipy import stats
+from studies import Line
+
+import cimba
+import cimba.random as random
+import cimba.sim as sim
+
+
+class Backlogged(Line):
+    @sim.process
+    def backlog(self):
+        yield self.queue.put(200)
+
+
+def series(make, **arguments):
+    exp = cimba.experiment(lambda seed: {"x": make(np.random.default_rng(seed))}, **arguments)
+    assert exp.run(1) == 0
+    return exp
+
+
+@pytest.mark.parametrize("seed", range(5 * SCALE))
+def test_mser_agrees_with_its_definition(seed):
+    exp = series(lambda rng: 1e6 + 9 * 0.97 ** np.arange(603) + rng.normal(size=603), seed=seed)
+    means = exp.dataset("x")[:600].reshape(-1, 5).mean(axis=1)
+    best = min(range(90), key=lambda d: means[d:].var() / len(means[d:]))
+    assert exp.warmup_advice("x").tolist() == [(5 * best, True)]
+
+
+@pytest.mark.parametrize("window", [{}, {"start_time": 1000}, {"warmup": 100}])
+def test_the_advice_is_about_the_time_that_a_backlog_takes_to_drain(window):
+    exp = run(Backlogged, load=[0.5] * 7 + [1.2], duration=3000, replications=5, **window)
+    advice = exp.warmup_advice("queue")
+    assert advice["steady"].tolist() == [True] * 7 + [False]
+    assert 380 < np.median(advice["warmup"][:7]) < 600  # 200 jobs, at a net rate of a half
+    assert np.isnan(advice["warmup"][7]) and "No steady state shows at 1 of 8" in str(advice)
+
+
+def test_constant_data_needs_no_warmup_and_scant_data_gives_no_advice():
+    assert series(lambda _: [0.1] * 100).warmup_advice("x").tolist() == [(0, True)]
+    assert not series(lambda _: [1, 2, 3]).warmup_advice("x")["steady"]
+    assert not run(Line, duration=0).warmup_advice("queue")["steady"]
+
+
+def test_advice_needs_a_capture():
+    class Quiet(sim.Model):
+        queue: sim.Queue
+
+    with pytest.raises(KeyError, match=r"capture\(\)"):
+        run(Quiet).warmup_advice("queue")
+
+
+def test_batch_means_of_a_dataset_agree_with_scipy():
+    exp = series(lambda rng: rng.normal(size=1003), seed=1)
+    means = exp.dataset("x")[3:].reshape(10, 100).mean(axis=1)
+    low, high = stats.ttest_1samp(means, 0).confidence_interval(0.9)
+    (row,) = exp.batch_means("x", batches=10, confidence=0.9)
+    assert (row["mean"] - row["mean_hw"], row["mean"] + row["mean_hw"]) == pytest.approx(
+        (low, high)
+    )
+    with pytest.raises(ValueError, match="too few"):
+        exp.batch_means("x", batches=2000)
+
+
+def test_batch_means_of_a_history_cover_the_theory():
+    exp = run(Line, load=0.5, warmup=50, duration=8000, replications=100)
+    rows = np.concatenate([exp.batch_means("queue", trial) for trial in range(100)])
+    assert rows["mean"] == pytest.approx(exp["length"])
+    assert 0.85 <= np.mean(abs(rows["mean"] - 0.5) <= rows["mean_hw"]) < 1
+    assert rows["independent"].mean() > 0.85
+
+
+def test_correlated_batches_are_pointed_out():
+    table = series(lambda _: np.cumsum([random.uniform() for _ in range(999)])).batch_means("x")
+    assert not table["independent"] and "too narrow" in str(table)
