@@ -1,0 +1,108 @@
+"""What experiments cost: speed-up on two cores, overhead, start-up, and a million trials."""
+
+import inspect
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import cimba.random as random
+import cimba.sim as sim
+
+GROUP = "experiments"
+
+
+class Line(sim.Model):
+    load: sim.Param = 0.8
+    pace: sim.Param = 1.0
+    length: sim.Output
+    queue: sim.Queue
+
+    @sim.process
+    def arrive(self):
+        while True:
+            yield sim.hold(random.exponential(1 / (self.load * self.pace)))
+            yield self.queue.put(1)
+
+    @sim.process
+    def serve(self):
+        while True:
+            yield self.queue.get(1)
+            yield sim.hold(random.exponential(1 / self.pace))
+
+    @sim.collect
+    def measure(self):
+        self.length = self.queue.mean_level()
+
+
+def program(source):
+    """Run it in a new interpreter, and return the numbers that it prints."""
+    command = [sys.executable, "-c", f"from test_experiments import Line\n{source}"]
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    return list(map(float, output.split()))
+
+
+def best_seconds(benchmark, function, rounds):
+    benchmark.group = GROUP
+    benchmark.pedantic(function, rounds=rounds)
+    return benchmark.stats.stats.min
+
+
+SWEEPS = {
+    "long trials, 2 cores against 1": {"load": [0.5, 0.6, 0.7, 0.8], "duration": 1e6},
+    "lengths 1 to 100, 2 cores": {"pace": [0.01, 0.03, 0.1, 0.3, 1], "duration": 1.5e6},
+}
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
+@pytest.mark.parametrize("name", SWEEPS)
+def test_two_cores(race, name):
+    exp = Line().experiment(**SWEEPS[name], replications=8, seed=1)
+    race(GROUP, name, lambda: exp.run(2), lambda: exp.run(1), target=1.8, jobs=len(exp))
+    assert exp.failures == exp.unfinished == 0
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_tiny_trials(benchmark, record, workers):
+    exp = Line().experiment(duration=1, replications=100_000, seed=1)
+    cost = best_seconds(benchmark, lambda: exp.run(workers), 3) * workers / len(exp) * 1e6
+    figure = f"{cost:.1f} µs of a core each, target 50"
+    record(GROUP, f"100,000 tiny trials, workers={workers}", figure, cost < 50)
+    assert exp.failures == exp.unfinished == 0
+
+
+@pytest.mark.parametrize("trials", [1, 10])
+def test_first_result(benchmark, record, tmp_path, trials):
+    script = tmp_path / "first.py"
+    script.write_text(
+        f"import cimba.random as random, cimba.sim as sim\n{inspect.getsource(Line)}\n"
+        f"exp = Line().experiment(duration=1000, replications={trials})\n"
+        "assert exp.run() == 0 and exp['length'][0] > 0"
+    )
+    seconds = best_seconds(benchmark, lambda: subprocess.check_call([sys.executable, script]), 7)
+    record(GROUP, f"first result, {trials} trials", f"{seconds:.3f} s, target 0.3", seconds < 0.3)
+
+
+MILLION = """
+import resource, time
+exp = Line().experiment(load=[n / 100 for n in range(1, 101)], duration=1, replications=10_000)
+assert exp.run(2) == 0
+started = time.perf_counter()
+assert (exp.summary()["length_n"] == 10_000).all()
+print(time.perf_counter() - started)
+for whose in resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN:
+    print(resource.getrusage(whose).ru_maxrss)
+"""
+
+
+def test_a_million_trials(record):
+    started = time.perf_counter()
+    summary, caller, worker = program(MILLION)
+    megabytes = (caller + 2 * worker) / (1e6 if sys.platform == "darwin" else 1e3)
+    record(GROUP, "a million trials", f"{time.perf_counter() - started:.1f} s")
+    figure = f"{megabytes:.0f} MB in the caller and 2 workers, target 500"
+    record(GROUP, "  peak memory", figure, megabytes < 500)
+    record(GROUP, "  summary()", f"{summary:.2f} s, with importing SciPy, target 1", summary < 1)
