@@ -37,14 +37,15 @@ class Fleet(sim.Component):
             )
 
         arrived = sim.now()
+        # Drawn on arrival, so that a ship has the same cargo however long it waits.
+        hours = self.unloading * random.pert(0.75, 1.0, 2.0)
         while not may_dock():  # a ship that woke with us may have taken the berth
             yield env.harbormaster.wait_for(may_dock)
         yield self.berths.acquire(1)
         yield from self.tow(env)
         env.harbormaster.signal()
 
-        hours = self.unloading
-        yield sim.hold(random.pert(0.75 * hours, hours, 2 * hours))
+        yield sim.hold(hours)
 
         yield from self.tow(env)
         self.berths.release(1)
@@ -52,11 +53,12 @@ class Fleet(sim.Component):
         self.times.add(sim.now() - arrived)
 
     def tow(self, env):
+        towing = random.stream("towing")  # so that the order of tows leaves other draws alone
         yield env.tugs.acquire(self.tugs_needed)
         yield env.radio.acquire()
-        yield sim.hold(random.gamma(5.0, 0.01))
+        yield sim.hold(towing.gamma(5.0, 0.01))
         env.radio.release()
-        yield sim.hold(random.pert(0.4, 0.5, 0.8))
+        yield sim.hold(towing.pert(0.4, 0.5, 0.8))
         env.tugs.release(self.tugs_needed)
 
     @sim.collect
