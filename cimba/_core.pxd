@@ -11,6 +11,7 @@ from cimba._heap cimport (
     DETACHED, Entry, Heap, Node, Table, heap_insert, heap_remove, heap_top,
 )
 from cimba._stats cimport Window
+from cimba._values cimport Value
 
 
 cdef enum Signal:
@@ -111,18 +112,26 @@ cdef class Request:
     cdef void leave(self) noexcept
 
 
+@cython.no_gc
 cdef class Handle:
     cdef Trial trial  # None only if made by hand
-    cdef int64_t number
+    cdef int64_t number  # a process's is 0 until it is needed
+
+    cdef int64_t identity(self) except -1
 
 
-cdef enum:
-    SUSPENDED = 2  # beside PySendResult's values: it waits, and has yielded nothing to check
+cdef struct Resumable:
+    # The start of a compiled function's activation.
+    Value (*step)(Resumable* activation, Value sent) noexcept
+    int state  # negative once it has returned
 
 
 cdef class Body:
     # A compiled stand-in for a generator.
-    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept  # as PyIter_Send
+    cdef Resumable* resumable  # the scheduler steps it
+
+    # Called after a step that did anything but wait. It finishes that step as PyIter_Send would.
+    cdef int complete(self, Value result, PyObject** yielded) noexcept
 
 
 @cython.final
@@ -130,12 +139,13 @@ cdef class Process(Handle):
     # Until it has FINISHED, it is in its trial's chain of processes, which owns a reference.
     # Only then may a heap point at it.
     cdef object body  # a generator or a Body; None once finished
+    cdef Resumable* resumable  # its Body's, or NULL
     cdef Node wake
     cdef int64_t priority
     cdef Verb verb
     cdef Life life
     cdef bint executing  # its body is on the C stack
-    cdef bint compiled  # its body is a Body
+    cdef bint converted  # its number was given out, so its Struct must outlast it
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
@@ -146,6 +156,7 @@ cdef class Process(Handle):
     cdef PyObject* newer
 
     cdef int64_t as_integer(self) except -1
+    cdef void forget_number(self) noexcept
 
 
 cdef class Callback:
@@ -167,24 +178,26 @@ cdef class Trial(Window):
     cdef int64_t firing  # the running entry's handle, or 0 if it has none yet
     cdef PyObject* oldest
     cdef PyObject* newest
-    cdef int64_t first_number, next_number  # of processes
-    cdef dict numbered  # the processes that were converted to integers and still matter
+    cdef Py_ssize_t parked  # the size of the parking when it began
     cdef int sites_to_note
     cdef object site_code  # where the latest wait began; None once sites are no longer noted
     cdef int site_offset  # or minus its line
     cdef unsigned long thread
     cdef Trial outer  # the trial in which this one runs, or None
-    cdef bint used
+    cdef bint used, closed
     cdef readonly Py_ssize_t index
     cdef readonly uint64_t seed
 
     cdef Process add_process(self, object body, int64_t priority)
     cdef Process find_process(self, object handle)
+    cdef Process numbered_process(self, int64_t number)
     cdef bint advance(self, double limit) except -1
     cdef int dispatch(self, Node* node) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
+    cdef void begin_running(self) noexcept
     cdef int resume(self, PyObject* value) except -1
+    cdef int step(self, Value sent) except -1
     cdef int conclude(self, PyObject* yielded, bint returned) except -1
     cdef int stop(self, Process process) except? -1
     cdef int unwind(self, Process process) except -1
@@ -198,7 +211,7 @@ cdef class Trial(Window):
     cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1
     cdef int cancel_entry(self, Entry* entry) except -1
     cdef int clear_timers(self, Process process) except -1
-    cdef int64_t spent_handle(self) except -1
+    cdef int64_t spent_handle(self, Tag tag) except -1
     cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1
     cdef bint test(self, object predicate, tuple arguments) except -1
 

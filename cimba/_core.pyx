@@ -15,10 +15,11 @@ from cimba._cpython cimport (
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
 )
 from cimba._heap cimport (
-    INDEX_BITS, ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, prefetch, table_claim,
-    table_free, table_issued, table_release,
+    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, prefetch, table_claim,
+    table_find, table_free, table_issued, table_release,
 )
 from cimba._stats cimport set_running_window
+from cimba._values cimport parking, peek, pointer, small_int, unpark
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
@@ -61,10 +62,13 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
 cdef inline void prefetch_next(Heap* calendar) noexcept:
     cdef Node* node = calendar.cells[ROOT].node
     cdef int line
+    cdef char* body
     if node.kind == WAKE:
+        body = <char*>(<Process>node.owner).resumable
+        body = <char*><PyObject*>(<Process>node.owner).body if body == NULL else body
         for line in range(3):
             prefetch(<char*>node.owner + 64 * line)
-            prefetch(<char*><PyObject*>(<Process>node.owner).body + 64 * line)
+            prefetch(body + 64 * line)
     for line in range(1, 5):  # one of these is the next but one
         prefetch(calendar.cells[ROOT + line].node)
 
@@ -134,27 +138,31 @@ cdef class Request:
             self.item = None
 
 
+@cython.no_gc
 @cython.freelist(16)
 cdef class Handle:
     """Names something in a trial. It converts to a nonzero integer, and equals it."""
+
+    cdef int64_t identity(self) except -1:
+        return self.number
 
     def __index__(self):
         return self.number
 
     def __hash__(self):
-        return hash(self.number)
+        return hash(self.identity())
 
     def __richcmp__(self, other, int operation):
         if isinstance(other, Handle):
-            other = (<Handle>other).number
-        return PyObject_RichCompare(self.number, other, operation)
+            other = (<Handle>other).identity()
+        return PyObject_RichCompare(self.identity(), other, operation)
 
     def __repr__(self):
         return f"<{type(self).__name__} {self.number}>"
 
 
 cdef class Body:
-    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept:
+    cdef int complete(self, Value result, PyObject** yielded) noexcept:
         yielded[0] = keep(None)
         return PYGEN_RETURN
 
@@ -167,9 +175,25 @@ cdef class Process(Handle):
         return self.as_integer()
 
     cdef int64_t as_integer(self) except -1:
-        if self.trial is not None and (self.life != FINISHED or self.record is not None):
-            self.trial.numbered[self.number] = self
+        self.converted = True
+        return self.identity()
+
+    cdef int64_t identity(self) except -1:
+        # A table entry finds the process by its number, for as long as that matters.
+        if self.number == 0:
+            if self.trial is None or self.trial.closed:
+                self.number = <size_t><PyObject*>self | 1LL << 62  # no trial will accept it
+            elif self.life == FINISHED and not (self.converted and self.record is not None):
+                self.number = self.trial.spent_handle(PROCESS_TAG)
+            else:
+                self.number = handle_of(table_claim(&self.trial.table, STORED, self), PROCESS_TAG)
         return self.number
+
+    cdef void forget_number(self) noexcept:
+        # The caller owns a reference.
+        cdef Entry* entry = table_find(&self.trial.table, self.number) if self.number else NULL
+        if entry != NULL:
+            table_release(&self.trial.table, entry)
 
     def __repr__(self):
         return f"<Process {self.name}>"
@@ -193,17 +217,15 @@ cdef class Trial(Window):
         self.seed = seed
         self.now = start_time
         self.row_limit = row_limit
-        self.numbered = {}
         self.sites_to_note = SITES_TO_NOTE
         self.table.first_generation = seed >> 40
-        self.first_number = <int64_t>PROCESS_TAG << TAG_SHIFT | (seed >> 40) << INDEX_BITS
-        self.next_number = self.first_number
 
     def __enter__(self):
         global running
         if self.used:
             raise SimulationError("a trial runs only once")
         self.used = True
+        self.parked = parking.size
         self.thread = PyThread_get_thread_ident()
         self.outer, running = running, self
         set_running_window(self)
@@ -227,9 +249,10 @@ cdef class Trial(Window):
         set_running_window(running)
         if running is None:
             PyGen_Type.tp_finalize = cpython_finalize_generator
+        self.closed = True
+        unpark(self.parked)
         heap_free(&self.calendar)
         table_free(&self.table)
-        self.numbered.clear()
         self.captured.clear()
         self.current = None
         failure, self.fault = self.fault or failure, None
@@ -276,10 +299,12 @@ cdef class Trial(Window):
                 self.fire(<Entry*>node)
                 continue
             self.current = <Process>node.owner
-            if node.kind == WAKE:
+            if node.kind != WAKE:
+                self.dispatch(node)
+            elif self.current.resumable == NULL:
                 self.resume(<PyObject*>SUCCEEDED)
             else:
-                self.dispatch(node)
+                self.step(small_int(SUCCESS))
         return False
 
     cdef inline int dispatch(self, Node* node) except -1:
@@ -324,17 +349,17 @@ cdef class Trial(Window):
         result = outcome(self.current.verb, signal, expired)
         return self.resume(<PyObject*>result)
 
-    cdef inline int resume(self, PyObject* value) except -1:
-        # Runs the current process until it waits or ends.
-        cdef PyObject* yielded
-        cdef int status
+    cdef inline void begin_running(self) noexcept:
         self.ready = NULL
         self.current.verb = NOT_WAITING
         self.current.executing = True
-        if self.current.compiled:
-            status = (<Body>self.current.body).send(value, &yielded)
-            self.current.executing = False
-            return 0 if status == SUSPENDED else self.conclude(yielded, status == PYGEN_RETURN)
+
+    cdef inline int resume(self, PyObject* value) except -1:
+        # Runs the current process until it waits or ends.
+        cdef PyObject* yielded
+        if self.current.resumable != NULL:
+            return self.step(peek(value))
+        self.begin_running()
         status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
         while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
             value, self.ready = yielded, NULL
@@ -345,6 +370,23 @@ cdef class Trial(Window):
             Py_XDECREF(yielded)
             return 0
         return self.conclude(yielded, status == PYGEN_RETURN)
+
+    cdef inline int step(self, Value sent) except -1:
+        cdef PyObject* yielded
+        cdef Resumable* resumable = self.current.resumable
+        self.begin_running()
+        cdef Value result = resumable.step(resumable, sent)
+        cdef int status = PYGEN_NEXT
+        if pointer(result) != <PyObject*>WAITING or resumable.state < 0 or not self.current.verb:
+            status = (<Body>self.current.body).complete(result, &yielded)
+            if status != PYGEN_NEXT or yielded != <PyObject*>WAITING or not self.current.verb:
+                self.current.executing = False
+                unpark(self.parked)
+                return self.conclude(yielded, status == PYGEN_RETURN)
+            Py_XDECREF(yielded)
+        unpark(self.parked)
+        self.current.executing = False
+        return 0
 
     cdef int conclude(self, PyObject* yielded, bint returned) except -1:
         # The body did something other than wait: it raised, returned or yielded nonsense.
@@ -373,13 +415,12 @@ cdef class Trial(Window):
     cdef Process add_process(self, object body, int64_t priority):
         cdef Process process = Process.__new__(Process)
         process.trial = self
-        process.number = self.next_number
         process.body = body
-        process.compiled = not PyGen_CheckExact(body) and isinstance(body, Body)
+        if not PyGen_CheckExact(body) and isinstance(body, Body):
+            process.resumable = (<Body>body).resumable
         process.priority = priority
         process.wake.owner = <PyObject*>process
         self.schedule(&process.wake, START, self.now, priority)
-        self.next_number += 1
         process.older = self.newest
         if self.newest == NULL:
             self.oldest = keep(process)
@@ -389,17 +430,23 @@ cdef class Trial(Window):
         return process
 
     cdef Process find_process(self, object handle):
-        cdef Process process
         if type(handle) is Process:
             (<Process>handle).trial.check_running()
             return <Process>handle
-        number = PyNumber_Index(handle) if PyIndex_Check(handle) else None
-        if number is None or not self.first_number <= number < self.next_number:
+        process = self.numbered_process(self.entry_number(handle, PROCESS_TAG, "a process"))
+        if process is None:
             raise SimulationError(f"{handle!r} is not the handle of a process in this trial")
-        process = self.numbered.get(number)
-        if process is None:  # it has finished and been freed
-            process = Process.__new__(Process)
-            process.trial, process.number, process.life = self, number, FINISHED
+        return process
+
+    cdef Process numbered_process(self, int64_t number):
+        # None if this trial never issued the number.
+        if number >> TAG_SHIFT != PROCESS_TAG or not table_issued(&self.table, number):
+            return None
+        cdef Entry* entry = table_find(&self.table, number)
+        if entry != NULL:
+            return <Process>entry.node.owner if type(<object>entry.node.owner) is Process else None
+        cdef Process process = Process.__new__(Process)  # it has finished and been freed
+        process.trial, process.number, process.life = self, number, FINISHED
         return process
 
     cdef int stop(self, Process process) except? -1:
@@ -457,8 +504,8 @@ cdef class Trial(Window):
             facility.drop_holding(process.holdings)
         if process.joiners is not None:
             process.joiners.open(signal)
-        if self.numbered and process.record is None:
-            self.numbered.pop(process.number, None)
+        if process.record is None or not process.converted:
+            process.forget_number()
         retiring = <PyObject*>process.body
         process.body = process.request = None
         retiring = NULL
@@ -541,10 +588,10 @@ cdef class Trial(Window):
             self.cancel_entry(process.timers)
         return 0
 
-    cdef int64_t spent_handle(self) except -1:
-        # A calendar handle for something that is not pending.
+    cdef int64_t spent_handle(self, Tag tag) except -1:
+        # A handle for something that is gone.
         cdef Entry* entry = table_claim(&self.table, STORED, None)
-        cdef int64_t handle = handle_of(entry, CALENDAR_TAG)
+        cdef int64_t handle = handle_of(entry, tag)
         table_release(&self.table, entry)
         return handle
 

@@ -35,4 +35,6 @@ cdef class Queue(Entity):
 cdef class Condition(Named):
     cdef Line line  # a request's item is its predicate
 
+    cdef object await_signal(self, object predicate, double timeout)
+    cdef Py_ssize_t wake_passing(self) except -1
     cdef bint is_waiting(self, Process process) noexcept

@@ -152,18 +152,23 @@ cdef class Condition(Named):
 
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
-        cdef double patience = as_timeout(timeout)
+        return self.await_signal(predicate, as_timeout(timeout))
+
+    cdef object await_signal(self, object predicate, double timeout):
         self.trial.check_caller()
         if not callable(predicate):
             raise TypeError(f"wait_for() needs a function to call at signals, not {predicate!r}")
-        if patience == 0:
+        if timeout == 0:
             return self.trial.done(SUCCESS if self.trial.test(predicate, ()) else TIMEOUT)
-        self.enqueue(&self.line, WAIT_FOR, patience)
+        self.enqueue(&self.line, WAIT_FOR, timeout)
         self.trial.current.request.item = predicate
         return WAITING
 
     def signal(self):
         """Wake every waiter whose predicate is true, and return how many there were."""
+        return self.wake_passing()
+
+    cdef Py_ssize_t wake_passing(self) except -1:
         cdef Process process
         cdef Py_ssize_t woken = 0
         self.trial.check_caller()

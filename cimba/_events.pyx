@@ -31,6 +31,7 @@ cdef double as_future(Trial trial, object at) except? -1:
 
 
 @cython.final
+@cython.no_gc
 cdef class EventHandle(Handle):
     """A scheduled event or a timer. `EventHandle(number)` restores one from its integer."""
 
@@ -153,7 +154,7 @@ def wait_event(handle, *, timeout=None):
 
 cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t signal):
     if process.life == FINISHED:
-        return new_handle(trial, trial.spent_handle())
+        return new_handle(trial, trial.spent_handle(CALENDAR_TAG))
     cdef Entry* entry = trial.add_entry(TIMER, process, trial.now + delay, process.priority)
     entry.value = signal
     chain_add(&process.timers, entry)
@@ -201,7 +202,7 @@ def current_event():
     """The handle of the calendar entry that is running."""
     cdef Trial trial = active()
     if trial.firing == 0:
-        trial.firing = trial.spent_handle()
+        trial.firing = trial.spent_handle(CALENDAR_TAG)
     return new_handle(trial, trial.firing)
 
 

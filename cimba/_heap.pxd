@@ -23,6 +23,7 @@ cdef extern from *:
 cdef enum:
     DETACHED = 0  # Node.position of a node in no heap, so zeroed memory is a valid node
     IN_RUN = -1
+    SHORT_RUN = 24  # up to this size, walking the run is quicker than sifting the tree
     ROOT = 3  # with the root here, each group of four siblings starts at a multiple of four
 
 
@@ -45,8 +46,9 @@ cdef struct Cell:
 
 
 # A node that sorts before or after all of the "run", a sorted list, joins it in O(1): that
-# is every node of a first-come-first-served line, and most of a small calendar. The rest go
-# to a four-way tree. Zeroed memory is an empty heap; heap_free releases the tree.
+# is every node of a first-come-first-served line. In a small heap the rest join it too; in a large
+# one they go to a four-way tree.
+# Zeroed memory is an empty heap; heap_free releases the tree.
 cdef struct Heap:
     Node* first  # the run
     Node* last
@@ -95,10 +97,14 @@ cdef inline void run_link(Heap* heap, Node* node, Node* earlier, Node* later) no
 
 
 cdef inline int heap_insert(Heap* heap, Node* node) except -1:
+    cdef Node* later
     if heap.first == NULL or precedes(heap.last, node):
         run_link(heap, node, heap.last, NULL)
-    elif precedes(node, heap.first):
-        run_link(heap, node, NULL, heap.first)
+    elif heap.size < SHORT_RUN or precedes(node, heap.first):
+        later = heap.first
+        while precedes(later, node):
+            later = later.later
+        run_link(heap, node, later.earlier, later)
     else:
         tree_insert(heap, node)
     heap.size += 1

@@ -29,5 +29,6 @@ cdef class Spawnable:
 
 
 cdef Process start_process(object process, object env, object priority)
+cdef int remove_process(Process process) except -1
 cdef int rerank(Trial trial, Process process, int64_t priority) except -1
 cdef object record_of(type record_type, Process process)

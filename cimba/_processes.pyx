@@ -91,15 +91,18 @@ def stop(process, value=0):
 
 def despawn(process):
     """Stop `process`, and free its Struct."""
-    cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
-    trial.check_caller()
+    remove_process(active().find_process(process))
+
+
+cdef int remove_process(Process process) except -1:
+    running.check_caller()
     try:
-        trial.stop(target)
+        running.stop(process)
     finally:
-        target.record = None
-        if trial.numbered:
-            trial.numbered.pop(target.number, None)
+        process.record = None
+        if process.life == FINISHED:
+            process.forget_number()
+    return 0
 
 
 def wait_process(process, *, timeout=None):

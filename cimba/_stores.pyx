@@ -276,6 +276,7 @@ cdef int empty_ring(PyObject* store) noexcept:
 
 
 @cython.final
+@cython.no_gc
 cdef class QueueEntry(Handle):
     """The handle of an item in a PQueue."""
 

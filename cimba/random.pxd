@@ -55,7 +55,7 @@ cdef class Stream:
     cpdef double chi_squared(self, double k) except -1
     cpdef double f_dist(self, double a, double b) except -1
     cpdef bint bernoulli(self, double p) except -1
-    cpdef int64_t dice(self, min, max) except? -1
+    cdef int64_t draw_dice(self, int64_t low, int64_t high) except? -1
     cpdef int64_t geometric(self, double p) except -1
     cpdef int64_t negative_binomial(self, double m, double p) except -1
     cpdef int64_t binomial(self, n, double p) except -1

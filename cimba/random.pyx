@@ -274,9 +274,11 @@ cdef class Stream:
         probability("p", p)
         return self.bits.next_double(self.bits.state) < p
 
-    cpdef int64_t dice(self, min, max) except? -1:
+    def dice(self, min, max):
         """A whole number from `min` to `max`, both included."""
-        cdef int64_t low = as_integer(min, "min"), high = as_integer(max, "max")
+        return self.draw_dice(as_integer(min, "min"), as_integer(max, "max"))
+
+    cdef int64_t draw_dice(self, int64_t low, int64_t high) except? -1:
         if low > high:
             raise ValueError(f"min and max must be in order, not {low} and {high}")
         cdef uint64_t span = <uint64_t>high - <uint64_t>low

@@ -5,7 +5,7 @@
 
 from cpython.object cimport PyObject
 
-from cimba._values cimport Value, kind_of, unpark
+from cimba._values cimport Value, kind_of, pointer, unpark
 
 
 cdef enum:
@@ -16,6 +16,7 @@ cdef enum:
 
 
 cdef struct Activation:
+    void* step  # these two are the scheduler's Resumable
     int state
     PyObject* routine  # owned
     PyObject** sites  # the routine's
@@ -42,6 +43,7 @@ cdef Value call(
 cdef Value call_method(
     PyObject* site, Value owner, Value a, Value b, Value c, Value d, Value e, Value f
 ) except 0
+cdef Value call_spread(PyObject* site, Value target, Value packed) except 0  # (args, kwargs)
 cdef Value fragment(Activation* frame, PyObject* site) except 0
 cdef Value body_of(Value made) except 0  # what to spawn, given what a call gave
 cdef int check_discarded(Activation* frame, int line, Value result) except -1
@@ -75,7 +77,9 @@ cdef inline Value unyielded(Activation* frame, int line, Value result) except 0:
 
 
 cdef inline int discard(Activation* frame, int line, Value result) except -1:
-    return 0 if kind_of(result) else check_discarded(frame, line, result)
+    if kind_of(result) or pointer(result) == <PyObject*>None:
+        return 0
+    return check_discarded(frame, line, result)
 
 
 cdef inline void handling(Activation* frame, Value error) noexcept:

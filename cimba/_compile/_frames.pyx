@@ -8,15 +8,17 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
 
 from cimba._compile._sites cimport Site, find_field, find_method
-from cimba._core cimport SUSPENDED, WAITING, Body, close_body, running
+from cimba._core cimport WAITING, Body, Resumable, close_body, running
 from cimba._cpython cimport (
-    PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyGen_CheckExact, PyIter_Send,
-    PyObject_Vectorcall, raise_pending,
+    METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT,
+    PyCFunction_NewEx, PyGen_CheckExact, PyIter_Send, PyMethodDef, PyObject_Vectorcall,
+    raise_pending,
 )
 from cimba._values cimport (
     assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
 )
 
+from functools import partial
 from types import CellType, FunctionType
 
 from cimba import _mistakes
@@ -112,6 +114,7 @@ cdef class Routine:
             frame = <Activation*>PyMem_Calloc(1, sizeof(Activation) + self.size * sizeof(Value))
             if frame == NULL:
                 raise MemoryError
+            frame.step = <void*>self.step
             frame.sites = items_of(<PyObject*>self.sites)
         else:
             self.spare, frame.child, frame.state = frame.child, NULL, 0
@@ -169,14 +172,20 @@ cdef inline Value advance(Activation* frame, Value sent) noexcept:
     # Zero if it raised; it has then RETURNED too.
     global depth
     depth += 1
-    cdef Value result = (<Routine>frame.routine).step(frame, sent)
-    while result == 0:
-        sent = recover(frame)
-        if sent == 0:
-            break
-        result = (<Routine>frame.routine).step(frame, sent)
+    cdef Value result = (<UncheckedStep>frame.step)(frame, sent)
+    result = result or handle_error(frame)
     depth -= 1
-    handling(frame, 0)
+    return result
+
+
+cdef Value handle_error(Activation* frame) noexcept:
+    cdef Value error, result = 0
+    while result == 0:
+        error = recover(frame)
+        if error == 0:
+            handling(frame, 0)
+            break
+        result = (<UncheckedStep>frame.step)(frame, error)
     return result
 
 
@@ -283,7 +292,8 @@ cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t
 
 cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t count) except 0:
     cdef PyObject* boxed[MOST_ARGUMENTS + 1]
-    cdef PyObject* keywords = NULL if site.keywords is None else <PyObject*>site.keywords
+    names = site.keywords
+    cdef PyObject* keywords = NULL if names is None else <PyObject*>names
     cdef Py_ssize_t made = 0, given = count if keywords == NULL else count - len(site.keywords)
     cdef Linkage linkage = <Linkage>site.context
     boxed[0] = <PyObject*>target
@@ -306,11 +316,11 @@ cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t co
 cdef inline Py_ssize_t gather(
     Value* arguments, Value a, Value b, Value c, Value d, Value e, Value f
 ) noexcept:
-    cdef Value value
-    cdef Py_ssize_t count = 0
-    for value in (a, b, c, d, e, f):
-        arguments[count] = value
-        count += value != 0
+    cdef Value[6] given = [a, b, c, d, e, f]
+    cdef Py_ssize_t i, count = 0
+    for i in range(6):
+        arguments[count] = given[i]
+        count += given[i] != 0
     return count
 
 
@@ -332,13 +342,26 @@ cdef Value call_method(
     cdef Value[MOST_ARGUMENTS] arguments
     cdef PyObject* method = find_method(site, owner)
     if method == NULL:
-        for arguments[0] in (a, b, c, d, e, f):  # the lookup may run Python code
-            if arguments[0]:
-                keep_alive(arguments[0])
-        return call(site, find_field(site, owner), a, b, c, d, e, f)
+        for i in range(gather(&arguments[0], a, b, c, d, e, f)):
+            keep_alive(arguments[i])  # the lookup may run Python code
+        return call(site, find_field(NULL, site, owner), a, b, c, d, e, f)
     held = <object>method
     arguments[0] = owner
     return invoke(site, <PyObject*>held, arguments, 1 + gather(&arguments[1], a, b, c, d, e, f))
+
+
+cdef Value call_spread(PyObject* site, Value target, Value packed) except 0:
+    given, named = <tuple>box(packed)
+    values = (*given, *named.values())
+    cdef Value[6] a = [0, 0, 0, 0, 0, 0]
+    cdef Py_ssize_t i
+    if len(values) > 6:
+        (<Site>site).keywords = None
+        return call(site, park(partial(box(target), *given, **named)), 0, 0, 0, 0, 0, 0)
+    for i in range(len(values)):
+        a[i] = peek(<PyObject*>values[i])
+    (<Site>site).keywords = tuple(named) or None
+    return call(site, target, a[0], a[1], a[2], a[3], a[4], a[5])
 
 
 cdef Value fragment(Activation* frame, PyObject* site) except 0:
@@ -443,32 +466,28 @@ cdef class Frame(Body):
         if self.frame != NULL:
             dispose(self.frame)
 
-    cdef int send(self, PyObject* sent, PyObject** yielded) noexcept:
-        cdef Py_ssize_t parked = parking.size
-        cdef Value result = advance(self.frame, 0 if sent == NULL else peek(sent))
-        if result == waiting and self.frame.state != RETURNED and running.current.verb:
-            unpark(parked)
-            return SUSPENDED
+    cdef int complete(self, Value result, PyObject** yielded) noexcept:
+        result = result or handle_error(self.frame)
         cdef int status = PYGEN_NEXT
         yielded[0] = NULL if result == 0 else new_reference(result)
         if self.frame.state == RETURNED:
             frame, self.frame = self.frame, NULL
             dispose(frame)
             status = PYGEN_RETURN
-        unpark(parked)
         return PYGEN_ERROR if yielded[0] == NULL else status
 
     def throw(self, error):
         cdef PyObject* yielded
         if self.frame == NULL or self.frame.state == 0 or not self.has_handlers():
             raise error
+        cdef Py_ssize_t parked = parking.size
         set_pending(error())
-        status = self.send(NULL, &yielded)
+        status = self.complete((<UncheckedStep>self.frame.step)(self.frame, 0), &yielded)
+        unpark(parked)
         if status == PYGEN_ERROR:
             raise_pending()
-        value = WAITING if status == SUSPENDED else <object>yielded
-        if status != SUSPENDED:
-            Py_XDECREF(yielded)
+        value = <object>yielded
+        Py_XDECREF(yielded)
         if status == PYGEN_RETURN:
             raise StopIteration
         return value
@@ -514,6 +533,7 @@ cdef Value body_of(Value made) except 0:
 cdef Frame new_body(Value made):
     cdef Frame body = Frame.__new__(Frame)
     body.frame = <Activation*>pointer(made - TO_RUN)
+    body.resumable = <Resumable*>body.frame
     body.routine = <Routine>body.frame.routine
     return body
 
@@ -531,24 +551,31 @@ cdef class Entry:
             raise TypeError(f"{function!r} is not a function")
         self.routine, self.function, self.fallback = routine, function, fallback
 
-    def __getattr__(self, name):
-        return getattr(self.function, name)
+    def caller(self):
+        """A function that calls it."""
+        return PyCFunction_NewEx(&entry_definition, <PyObject*>self, None)
 
-    def __call__(self, *given, **keywords):
-        cdef Value[MOST_ARGUMENTS] arguments
-        cdef Activation* frame = NULL
-        cdef Py_ssize_t i, parked = parking.size
-        if running is not None and running.thread == PyThread_get_thread_ident():
-            if len(given) <= MOST_ARGUMENTS and not keywords:
-                tick()
-                for i in range(len(given)):
-                    arguments[i] = peek(<PyObject*>given[i])
-                frame = self.routine.activate(<PyObject*>self.function, arguments, len(given), None)
-        if frame == NULL:
-            return self.fallback(*given, **keywords)
-        if self.routine.waits:
-            return new_body(reference(<PyObject*>frame) | TO_RUN)
-        try:
-            return hand_over(received(run_to_end(frame)))
-        finally:
-            unpark(parked)
+
+cdef object call_entry(Entry self, PyObject** given, Py_ssize_t count, PyObject* keywords):
+    cdef Value[MOST_ARGUMENTS] arguments
+    cdef Activation* frame = NULL
+    cdef Py_ssize_t i, parked = parking.size
+    if running is not None and running.thread == PyThread_get_thread_ident():
+        if count <= MOST_ARGUMENTS and keywords == NULL:
+            tick()
+            for i in range(count):
+                arguments[i] = peek(given[i])
+            frame = self.routine.activate(<PyObject*>self.function, arguments, count, None)
+    if frame == NULL:
+        return PyObject_Vectorcall(self.fallback, given, count, keywords)
+    if self.routine.waits:
+        return new_body(reference(<PyObject*>frame) | TO_RUN)
+    try:
+        return hand_over(received(run_to_end(frame)))
+    finally:
+        unpark(parked)
+
+
+cdef PyMethodDef entry_definition = PyMethodDef(
+    "compiled", <void*>call_entry, METH_FASTCALL | METH_KEYWORDS, NULL
+)

@@ -10,8 +10,7 @@ from libc cimport math as libm
 
 from cimba._core cimport Process
 from cimba._values cimport (
-    NUMPY_FLOAT, NUMPY_INT, OBJECT, assign, box, fits_int, keep_alive, numeric, park, peek,
-    rotated, small_int,
+    NUMPY_FLOAT, NUMPY_INT, assign, box, fits_int, keep_alive, numeric, park, rotated, small_int,
 )
 
 import math
@@ -21,10 +20,6 @@ np.import_array()
 
 
 cdef extern from "Python.h":
-    bint is_tuple "PyTuple_CheckExact"(PyObject*)
-    bint is_list "PyList_CheckExact"(PyObject*)
-    Py_ssize_t Py_SIZE(PyObject*)
-    PyObject** items_of "PySequence_Fast_ITEMS"(PyObject*)
     PyObject* PyIter_Next(PyObject*)
     void Py_XDECREF(PyObject*)
 
@@ -38,7 +33,7 @@ cdef tuple OPERATORS = tuple(
 )
 cdef tuple BUILTINS = (
     python.neg, python.pos, python.invert, python.abs, float, int, len,
-    math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos,
+    math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians,
 )
 
 
@@ -132,6 +127,8 @@ cdef Value apply(Builtin function, Value a) except 0:
             return small_int(<int64_t>(libm.floor(x) if function == builtin_floor else libm.ceil(x)))
         if function == builtin_sin or function == builtin_cos:
             return from_float(libm.sin(x) if function == builtin_sin else libm.cos(x))
+        if function == builtin_radians:
+            return from_float(x * (libm.M_PI / 180))
         if function == builtin_exp and x < 700:
             return from_float(libm.exp(x))
         if (function == builtin_sqrt or function == builtin_log) and x > 0:
@@ -202,7 +199,7 @@ cdef Value read_element(Value array, char* address) noexcept:
     return (<Value*>address)[0] << 3 | NUMPY_INT if fits_int((<int64_t*>address)[0]) else 0
 
 
-cdef Value get_item(Value container, Value index) except 0:
+cdef Value find_item(Value container, Value index) except 0:
     cdef PyObject* sequence = pointer(container)
     cdef Py_ssize_t place
     if kind_of(container) == OBJECT and (is_tuple(sequence) or is_list(sequence)):

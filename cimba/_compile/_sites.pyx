@@ -44,7 +44,7 @@ cdef class Site:
         self.value = peek(<PyObject*>subject)
         self.context = context
         self.keywords = keywords or None
-        self.version = self.method_version = -1
+        self.method_version = -1
 
 
 cdef Value unbound(PyObject* site, bint is_free) except 0:
@@ -58,21 +58,21 @@ cdef Value unbound(PyObject* site, bint is_free) except 0:
 cdef Value get_global(PyObject* site) except 0:
     cdef PyObject* key
     cdef PyObject* value
-    cdef Py_ssize_t position = (<Site>site).offset
+    cdef Py_ssize_t position = (<Site>site).position
     if PyDict_Next((<Site>site).context, &position, &key, &value):
         if key == <PyObject*>(<Site>site).subject:
-            return keep_alive(peek(value))
+            return peek(value)
     name, namespace = (<Site>site).subject, (<Site>site).context
     if name not in namespace:
         if not hasattr(builtins, name):
             raise NameError(f"name {name!r} is not defined", name=name)
         return park(getattr(builtins, name))
-    position = (<Site>site).offset = 0
+    position = (<Site>site).position = 0
     while PyDict_Next(namespace, &position, &key, &value):
         if type(<object>key) is str and <str>key == name:
             (<Site>site).subject = <object>key
             break
-        (<Site>site).offset = position
+        (<Site>site).position = position
     return park(namespace[name])
 
 
@@ -83,7 +83,7 @@ cdef int set_global(Value value, PyObject* site) except -1:
 
 cdef Value get_shared(PyObject* site, Value cell, bint is_free) except 0:
     cdef PyObject* value = PyCell_GET(pointer(cell))
-    return unbound(site, is_free) if value == NULL else keep_alive(peek(value))
+    return unbound(site, is_free) if value == NULL else peek(value)
 
 
 cdef int set_shared(Value value, Value cell) except -1:
@@ -110,26 +110,26 @@ cdef inline Accessors* plain_class(Value owner) noexcept:
     return NULL
 
 
-cdef int learn_slot(PyObject* site, Value owner) except -1:
-    cdef TypeHeader* cls = <TypeHeader*>plain_class(owner)
+cdef int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
+    cdef TypeHeader* cls = NULL if cache == NULL else <TypeHeader*>plain_class(owner)
     cdef PyObject* found = NULL if cls == NULL else type_lookup(cls, (<Site>site).subject)
     if found == NULL or <PyObject*>found.ob_type != <PyObject*>member_type:
         return 0
     cdef PyMemberDef* member = (<PyMemberDescrObject*>found).d_member
     if member.type == T_OBJECT_EX and member.flags == 0 and cls.tp_version_tag:
-        (<Site>site).version, (<Site>site).offset = cls.tp_version_tag, member.offset
+        cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
     return 0
 
 
-cdef Value find_field(PyObject* site, Value owner) except 0:
+cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0:
     target = box(owner)
     value = PyObject_GetAttr(target, (<Site>site).subject)
-    learn_slot(site, owner)  # only now is the descriptor known to suit the object
+    learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
     return park(value)
 
 
-cdef int set_field(Value value, PyObject* site, Value owner) except -1:
-    cdef PyObject** slot = slot_of(site, owner)
+cdef int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
+    cdef PyObject** slot = slot_of(cache, owner)
     cdef PyObject* old
     if slot == NULL:
         target = box(owner)
@@ -138,7 +138,7 @@ cdef int set_field(Value value, PyObject* site, Value owner) except -1:
         except AttributeError as error:
             error.obj = target  # for the suggestion of a name
             raise
-        return learn_slot(site, owner)
+        return learn_slot(cache, site, owner)
     old = slot[0]
     if kind_of(value) == FLOAT and old != NULL and is_exact_float(old) and Py_REFCNT(old) == 1:
         (<PyFloatObject*>old).ob_fval = float_in(value)

@@ -1,42 +1,75 @@
-# The engine's commonest calls, on Values. An argument that was not given is zero.
+# The engine's commonest calls, on Values and C numbers. An argument that was not given is zero.
 # A method's `owner` may be of any class: if it is not ours, the call is an ordinary one.
 
 from cpython.object cimport PyObject
 
-from cimba._values cimport Value
+from cimba._compile._operators cimport arithmetic, compute
+from cimba._values cimport FLOAT, FLOAT_BITS, Value, float_in, kind_of
 
 
-cdef enum Distribution:  # those whose parameters are all floats
+cdef enum Distribution:
+    # Those with float parameters and results,
     draw_uniform, draw_triangular, draw_normal, draw_lognormal, draw_gamma, draw_weibull
     draw_beta, draw_pert, draw_pert_mod, draw_logistic, draw_cauchy, draw_student_t, draw_pareto
-    draw_rayleigh, draw_chi_squared, draw_f_dist, draw_bernoulli, draw_geometric, draw_poisson
-    draw_exponential, draw_dice
+    draw_rayleigh, draw_chi_squared, draw_f_dist, draw_exponential
+    # and others.
+    draw_bernoulli, draw_geometric, draw_poisson, draw_dice
 
 
-cdef Value verb_now() except 0
+cdef double convert(Value value, bint is_delay) except? -1
+cdef Value reinterpret(Value value, bint to_float) except 0
+
+cdef double verb_now() except? -1
+cdef double verb_exponential(double mean) except -1
+cdef double verb_draw(Distribution which, double w, double x, double y, double z) except? -1
+cdef Value verb_bernoulli(double p) except 0
+cdef Value verb_dice(Value low, Value high) except 0
 cdef Value verb_current() except 0
-cdef Value verb_hold(Value delay) except 0
+cdef Value verb_hold(double delay) except 0
+cdef Value verb_suspend() except 0
 cdef Value verb_spawn(Value process, Value env, Value priority) except 0
-cdef Value verb_f2i(Value value) except 0
-cdef Value verb_i2f(Value value) except 0
-cdef Value verb_exponential(Value mean) except 0
+cdef Value verb_despawn(Value process) except 0
+cdef Value verb_resume(Value process, Value signal) except 0
+cdef Value verb_set_priority(Value process, Value priority) except 0
+cdef Value verb_timer_add(Value process, Value delay, Value signal) except 0
+cdef Value verb_timers_clear(Value process) except 0
 cdef Value view_struct(Value record_type, Value process) except 0
 cdef bint is_logged(Value flags) except -1
 
-# From the main stream if `owner` is zero.
-cdef Value draw(
-    Distribution which, PyObject* site, Value owner, Value a, Value b, Value c, Value d
+# The owner comes last, so that no Python code need run between finding it and using it.
+cdef Value method_draw(
+    Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0
-
 cdef Value method_put(
-    PyObject* site, Value owner, Value item, Value priority, Value timeout
+    PyObject* site, Value item, Value priority, Value timeout, Value owner
 ) except 0
-cdef Value method_get(PyObject* site, Value owner, Value amount, Value timeout) except 0
-cdef Value method_take(PyObject* site, Value owner, Value timeout) except 0
-cdef Value method_acquire(PyObject* site, Value owner, Value amount, Value timeout) except 0
-cdef Value method_preempt(PyObject* site, Value owner, Value amount, Value timeout) except 0
-cdef Value method_release(PyObject* site, Value owner, Value amount) except 0
-cdef Value method_add(PyObject* site, Value owner, Value sample) except 0
-cdef Value method_held(PyObject* site, Value owner, Value process) except 0
+cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0
+cdef Value method_take(PyObject* site, Value timeout, Value owner) except 0
+cdef Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0
+cdef Value method_preempt(PyObject* site, Value amount, Value timeout, Value owner) except 0
+cdef Value method_release(PyObject* site, Value amount, Value owner) except 0
+cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0
+cdef Value method_signal(PyObject* site, Value owner) except 0
+cdef Value method_add(PyObject* site, Value sample, Value owner) except 0
+cdef Value method_held(PyObject* site, Value process, Value owner) except 0
 cdef Value method_available(PyObject* site, Value owner) except 0
+cdef Value method_in_use(PyObject* site, Value owner) except 0
+cdef Value method_level(PyObject* site, Value owner) except 0
 cdef Value method_length(PyObject* site, Value owner) except 0
+
+
+cdef inline double real(Value value, bint is_delay) except? -1:
+    return float_in(value) if kind_of(value) == FLOAT else convert(value, is_delay)
+
+
+cdef inline double real_arithmetic(int operator, Value a, Value b, bint is_delay) except? -1:
+    cdef double result = 0
+    return result if compute(operator, a, b, &result) else real(arithmetic(operator, a, b), is_delay)
+
+
+cdef inline Value verb_f2i(Value value) except 0:
+    return value - FLOAT + FLOAT_BITS if kind_of(value) == FLOAT else reinterpret(value, False)
+
+
+cdef inline Value verb_i2f(Value value) except 0:
+    return value - FLOAT_BITS + FLOAT if kind_of(value) == FLOAT_BITS else reinterpret(value, True)

@@ -3,21 +3,23 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cimba._arguments cimport as_amount, as_integer, as_span, as_timeout
+from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
 from cimba._compile._frames cimport call_method, result_of, waiting
 from cimba._compile._operators cimport Py_None, boolean
 from cimba._core cimport (
-    ACQUIRE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, Process, Verb, running,
+    ACQUIRE, GET, GET_ITEM, PREEMPT, PUT, RESUME, SUCCEEDED, SUCCESS, SUSPEND, TAKE_ITEM, TIMEOUT,
+    Process, Verb, running,
 )
-from cimba._entities cimport Queue
+from cimba._entities cimport Condition, Entity, Queue
+from cimba._events cimport add_timer
 from cimba._logging cimport is_on
 from cimba._pools cimport Pool, Resource, Units
-from cimba._processes cimport record_of, start_process
+from cimba._processes cimport record_of, remove_process, rerank, start_process
 from cimba._stats cimport Dataset
 from cimba._stores cimport ANYTHING, PQueue, Stock, Store
 from cimba._values cimport (
-    FLOAT, FLOAT_BITS, INT, OBJECT, box, float_in, from_float, from_int, int_in, keep_alive,
-    kind_of, park, peek, pointer, reference, release, small_int,
+    INT, NUMPY_INT, OBJECT, box, from_float, from_int, int_in, keep_alive, park, pointer,
+    reference, release, small_int,
 )
 from cimba.random cimport Stream, main_stream
 
@@ -28,10 +30,27 @@ cdef inline bint is_a(Value owner, type cls) noexcept:
     return kind_of(owner) == OBJECT and <PyObject*>pointer(owner).ob_type == <PyObject*>cls
 
 
-cdef inline double parameter(Value value) except? -1:
-    if kind_of(value) == FLOAT:
-        return float_in(value)
-    return <double>int_in(value) if kind_of(value) == INT else <double>box(value)
+cdef inline Value kept(object new) except 0:
+    return keep_alive(reference(<PyObject*>new))
+
+
+cdef double convert(Value value, bint is_delay) except? -1:
+    if kind_of(value) == INT and (int_in(value) >= 0 or not is_delay):
+        return int_in(value)
+    return as_span(box(value), "delay") if is_delay else box(value)
+
+
+cdef inline int64_t integer(Value value, str name) except? -1:
+    return int_in(value) if kind_of(value) == INT else as_integer(box(value), name)
+
+
+cdef inline Process process_for(Value handle):
+    running.check_running()
+    if is_a(handle, Process) and (<Process>pointer(handle)).trial is running:
+        return <Process>pointer(handle)
+    is_number = kind_of(handle) == INT or kind_of(handle) == NUMPY_INT
+    process = running.numbered_process(int_in(handle)) if is_number else None
+    return running.find_process(box(handle)) if process is None else process
 
 
 cdef inline double span(Value value, str name) except -1:
@@ -59,9 +78,16 @@ cdef inline Value ready(Value result) noexcept:
     return result
 
 
-cdef Value verb_now() except 0:
+cdef inline Value signal_of(object result) except 0:
+    # The common cases of result_of.
+    if result is SUCCEEDED:
+        return ready(small_int(SUCCESS))
+    return waiting if <PyObject*>result == pointer(waiting) else result_of(result)
+
+
+cdef double verb_now() except? -1:
     running.check_running()
-    return from_float(running.now)
+    return running.now
 
 
 cdef Value verb_current() except 0:
@@ -69,51 +95,91 @@ cdef Value verb_current() except 0:
     return small_int(0) if running.current is None else reference(<PyObject*>running.current)
 
 
-cdef Value verb_hold(Value delay) except 0:
-    running.begin_hold(span(delay, "delay"))
+cdef Value verb_hold(double delay) except 0:
+    if not delay >= 0:
+        refuse_negative(delay, "delay")
+    running.begin_hold(delay)
+    return waiting
+
+
+cdef Value verb_suspend() except 0:
+    running.check_caller()
+    running.begin_wait(SUSPEND)
     return waiting
 
 
 cdef Value verb_spawn(Value process, Value env, Value priority) except 0:
     body = box(process)
-    return park(start_process(body, box(env) if env else None, box(priority) if priority else None))
+    return kept(start_process(body, box(env) if env else None, box(priority) if priority else None))
 
 
-cdef Value verb_f2i(Value value) except 0:
-    return value - FLOAT + FLOAT_BITS if kind_of(value) == FLOAT else park(f2i(box(value)))
+cdef Value verb_despawn(Value process) except 0:
+    remove_process(process_for(process))
+    return reference(Py_None)
 
 
-cdef Value verb_i2f(Value value) except 0:
-    return value - FLOAT_BITS + FLOAT if kind_of(value) == FLOAT_BITS else park(i2f(box(value)))
+cdef Value verb_resume(Value process, Value signal) except 0:
+    target = process_for(process)
+    running.notify(target, RESUME, integer(signal, "signal") if signal else SUCCESS, target.priority)
+    return reference(Py_None)
 
 
-cdef Value verb_exponential(Value mean) except 0:
-    return from_float(main_stream.draw_exponential(parameter(mean) if mean else 1))
+cdef Value verb_set_priority(Value process, Value priority) except 0:
+    target = process_for(process)
+    rerank(running, target, integer(priority, "priority"))
+    return reference(Py_None)
+
+
+cdef Value verb_timer_add(Value process, Value delay, Value signal) except 0:
+    target = process_for(process)
+    cdef double time = span(delay, "delay")
+    return kept(add_timer(running, target, time, integer(signal, "signal") if signal else TIMEOUT))
+
+
+cdef Value verb_timers_clear(Value process) except 0:
+    running.clear_timers(process_for(process))
+    return reference(Py_None)
+
+
+cdef Value reinterpret(Value value, bint to_float) except 0:
+    return park((i2f if to_float else f2i)(box(value)))
 
 
 cdef Value view_struct(Value record_type, Value process) except 0:
-    running.check_running()
-    return park(record_of(<type>pointer(record_type), running.find_process(box(process))))
+    return kept(record_of(<type>pointer(record_type), process_for(process)))
 
 
 cdef bint is_logged(Value flags) except -1:
     return is_on(box(flags))
 
 
-cdef Value draw(
-    Distribution which, PyObject* site, Value owner, Value a, Value b, Value c, Value d
+cdef double verb_exponential(double mean) except -1:
+    return main_stream.draw_exponential(mean)
+
+
+cdef double verb_draw(Distribution which, double w, double x, double y, double z) except? -1:
+    return draw_float(which, main_stream, w, x, y, z)
+
+
+cdef Value verb_bernoulli(double p) except 0:
+    return boolean(main_stream.bernoulli(p))
+
+
+cdef Value verb_dice(Value low, Value high) except 0:
+    return from_int(main_stream.draw_dice(integer(low, "min"), integer(high, "max")))
+
+
+cdef Value method_draw(
+    Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0:
-    if owner and not is_a(owner, Stream):
+    # It is given all of the distribution's parameters.
+    if not is_a(owner, Stream):
         return call_method(site, owner, a, b, c, d, 0, 0)
-    cdef Stream stream = <Stream>pointer(owner) if owner else main_stream
+    cdef Stream stream = <Stream>pointer(owner)
     if which == draw_dice:
-        return from_int(stream.dice(box(a), box(b)))
-    # A parameter with a default has 0 if it is a location, else 1.
-    cdef bint from_zero = which == draw_uniform or which == draw_normal
-    cdef double w = parameter(a) if a else not from_zero
-    cdef double x = parameter(b) if b else which != draw_student_t
-    cdef double y = parameter(c) if c else which == draw_student_t
-    cdef double z = parameter(d) if d else 1
+        return from_int(stream.draw_dice(integer(a, "min"), integer(b, "max")))
+    cdef double w = real(a, False), x = real(b, False) if b else 0
+    cdef double y = real(c, False) if c else 0, z = real(d, False) if d else 0
     if which == draw_bernoulli:
         return boolean(stream.bernoulli(w))
     if which == draw_geometric or which == draw_poisson:
@@ -160,33 +226,33 @@ cdef inline double draw_float(
 
 
 cdef Value method_put(
-    PyObject* site, Value owner, Value item, Value priority, Value timeout
+    PyObject* site, Value item, Value priority, Value timeout, Value owner
 ) except 0:
     if is_a(owner, Store) and item and not priority:
         if not timeout and (<Store>pointer(owner)).put_at_once(item):
             return ready(small_int(SUCCESS))
-        return result_of((<Store>pointer(owner)).deposit(box(item), patience(timeout)))
+        return signal_of((<Store>pointer(owner)).deposit(box(item), patience(timeout)))
     if is_a(owner, Queue) and not priority:
-        return result_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
+        return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
     if is_a(owner, PQueue) and item and not timeout:
-        rank = as_integer(box(priority), "priority") if priority else 0
-        return ready(park((<PQueue>pointer(owner)).insert(box(item), rank)))
+        rank = integer(priority, "priority") if priority else 0
+        return ready(kept((<PQueue>pointer(owner)).insert(box(item), rank)))
     return call_method(site, owner, item, priority, timeout, 0, 0, 0)
 
 
 cdef inline Value take_first(Value owner, Verb verb, Value timeout) except 0:
-    return result_of((<Stock>pointer(owner)).fetch(verb, ANYTHING, None, patience(timeout)))
+    return signal_of((<Stock>pointer(owner)).fetch(verb, ANYTHING, None, patience(timeout)))
 
 
-cdef Value method_get(PyObject* site, Value owner, Value amount, Value timeout) except 0:
+cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
     if is_a(owner, Queue):
-        return result_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
+        return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
     if (is_a(owner, Store) or is_a(owner, PQueue)) and not amount:
         return take_first(owner, GET_ITEM, timeout)
     return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
 
 
-cdef Value method_take(PyObject* site, Value owner, Value timeout) except 0:
+cdef Value method_take(PyObject* site, Value timeout, Value owner) except 0:
     cdef Value item
     if is_a(owner, Store) and not timeout:
         item = (<Store>pointer(owner)).take_at_once()
@@ -209,33 +275,33 @@ cdef inline Value request(
     Verb verb, PyObject* site, Value owner, Value amount, Value timeout
 ) except 0:
     if counts_units(owner, amount):
-        return result_of((<Units>pointer(owner)).request(verb, units(amount), patience(timeout)))
+        return signal_of((<Units>pointer(owner)).request(verb, units(amount), patience(timeout)))
     return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
 
 
-cdef Value method_acquire(PyObject* site, Value owner, Value amount, Value timeout) except 0:
+cdef Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0:
     return request(ACQUIRE, site, owner, amount, timeout)
 
 
-cdef Value method_preempt(PyObject* site, Value owner, Value amount, Value timeout) except 0:
+cdef Value method_preempt(PyObject* site, Value amount, Value timeout, Value owner) except 0:
     return request(PREEMPT, site, owner, amount, timeout)
 
 
-cdef Value method_release(PyObject* site, Value owner, Value amount) except 0:
+cdef Value method_release(PyObject* site, Value amount, Value owner) except 0:
     if counts_units(owner, amount):
         (<Units>pointer(owner)).give_back(units(amount))
         return reference(Py_None)
     return call_method(site, owner, amount, 0, 0, 0, 0, 0)
 
 
-cdef Value method_add(PyObject* site, Value owner, Value sample) except 0:
+cdef Value method_add(PyObject* site, Value sample, Value owner) except 0:
     if is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT):
-        (<Dataset>pointer(owner)).append(parameter(sample))
+        (<Dataset>pointer(owner)).append(real(sample, False))
         return reference(Py_None)
     return call_method(site, owner, sample, 0, 0, 0, 0, 0)
 
 
-cdef Value method_held(PyObject* site, Value owner, Value process) except 0:
+cdef Value method_held(PyObject* site, Value process, Value owner) except 0:
     if counts_units(owner, 0) and process == reference(<PyObject*>running.current):
         if running.current is not None and (<Units>pointer(owner)).trial is running:
             return from_int((<Units>pointer(owner)).held_by(pointer(process)))
@@ -249,6 +315,31 @@ cdef Value method_available(PyObject* site, Value owner) except 0:
 
 
 cdef Value method_length(PyObject* site, Value owner) except 0:
-    if is_a(owner, Store) or is_a(owner, PQueue):
-        return small_int((<Stock>pointer(owner)).record.level)
+    return level_of(site, owner, is_a(owner, Store) or is_a(owner, PQueue))
+
+
+cdef Value method_level(PyObject* site, Value owner) except 0:
+    return level_of(site, owner, is_a(owner, Queue))
+
+
+cdef Value method_in_use(PyObject* site, Value owner) except 0:
+    return level_of(site, owner, counts_units(owner, 0))
+
+
+cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
+    if is_ours:
+        return from_int((<Entity>pointer(owner)).record.level)
+    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
+
+
+cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0:
+    if is_a(owner, Condition):
+        return signal_of((<Condition>pointer(owner)).await_signal(box(predicate), patience(timeout)))
+    return call_method(site, owner, predicate, timeout, 0, 0, 0, 0)
+
+
+cdef Value method_signal(PyObject* site, Value owner) except 0:
+    if is_a(owner, Condition):
+        condition = <Condition>pointer(owner)  # its predicates might drop the last reference
+        return small_int(condition.wake_passing())
     return call_method(site, owner, 0, 0, 0, 0, 0, 0)

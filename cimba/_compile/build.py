@@ -49,9 +49,10 @@ def load_steps(units: Iterable[Unit]) -> dict[str, tuple[Any, int]]:
 def _module_source(units: dict[str, Unit]) -> str:
     lines = _HEADING[:]
     for digest in sorted(units):
+        lines.append(f"cdef SlotCache[{len(units[digest].fields) + 1}] caches_{digest}")
         lines.append(f"cdef Value step_{digest}(Activation* frame, Value sent) except 0:")
         first_line = len(lines) + 1
-        lines += units[digest].body
+        lines += [line.replace("CACHES", f"caches_{digest}", 1) for line in units[digest].body]
         capsule = f"PyCapsule_New(<void*>step_{digest}, 'cimba step', NULL)"
         lines.append(f"steps['{digest}'] = {capsule}, {first_line}")
     return "\n".join([*lines, ""])

@@ -7,12 +7,13 @@ from typing import Any, Protocol
 
 from cimba import _logging, _processes
 from cimba._compile.fragments import Temporary, make_fragment
-from cimba._compile.intrinsics import FUNCTIONS, METHODS
+from cimba._compile.intrinsics import FUNCTIONS, METHODS, Intrinsic
 from cimba._compile.scope import COMPREHENSIONS, Scope
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.writer import Writer, at
 from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site, own_nodes
 from cimba._model.source import template
+from cimba._model.structs import Struct
 
 MOST_OPERANDS = 6
 LOG_CALLS = (_logging.log_user, _logging.log_user_i64, _logging.log_user_f64)
@@ -25,6 +26,7 @@ _FOLDED: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub},
     **{ast.Mult: operator.mul, ast.Div: operator.truediv},
 }
+_SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _DESCRIPTIONS: dict[type, str] = {
     **dict.fromkeys(COMPREHENSIONS, "a comprehension"),
     **{ast.JoinedStr: "an f-string", ast.Lambda: "a lambda", ast.Dict: "a dict", ast.Set: "a set"},
@@ -66,14 +68,65 @@ class Expressions:
         constant = self._constant_of(node)
         if constant is not UNKNOWN:
             return self.literal(constant)
-        text = self._native(node, fleeting)
+        if (number := self._as_real(node)) is not None:
+            return f"from_float({number})"
+        text = self._native(node)
+        if text is not None and not fleeting and self._is_borrowed(node):
+            return f"keep_alive({text})"
         if text is None:
             reason = _DESCRIPTIONS.get(type(node), "this expression")
             self.observer.stays(self.scope, node.lineno, reason)
             text = self.fragment([template("return VALUE", node, VALUE=node)])
         return text
 
-    def _native(self, node: ast.expr, fleeting: bool) -> str | None:
+    def _is_borrowed(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name) and not isinstance(node, Temporary):
+            return node.id in self.scope.shared or node.id not in self.scope.slots
+        return isinstance(node, ast.Attribute | ast.Subscript)
+
+    def _is_real(self, node: ast.expr) -> bool:
+        """Whether it is surely a float."""
+        match node:
+            case ast.BinOp(left, op, right) if type(op) in _FOLDED:
+                reals = [self._is_real(left), self._is_real(right)]
+                return all(reals) or (any(reals) and any(map(self._is_small_int, (left, right))))
+            case ast.Call():
+                intrinsic = self._function_intrinsic(node)
+                return intrinsic is not None and intrinsic.gives_real
+        return is_common_float(self._constant_of(node))
+
+    def _is_small_int(self, node: ast.expr) -> bool:
+        value = self._constant_of(node)
+        return type(value) is int and abs(value) < 2**30
+
+    def _as_real(self, node: ast.expr) -> str | None:
+        """A C double, if it is surely a float."""
+        if not self._is_real(node):
+            return None
+        match node:
+            case ast.BinOp(left, op, right):
+                a, b = (self._as_real(each) or f"{self._constant_of(each)}.0" for each in (left, right))
+                if isinstance(op, ast.Div):
+                    return at(node.lineno, f"divided({a}, {b})")
+                return f"({a} {_SYMBOLS[type(op)]} {b})"
+            case ast.Call():
+                return self._intrinsic(node)
+        return f"(<double>{self._constant_of(node)!r})"
+
+    def _real(self, node: ast.expr, is_delay: bool, line: int) -> str:
+        """A C double, converted as an argument of a hold or a draw is."""
+        if (number := self._as_real(node)) is not None:
+            return number
+        if isinstance(node, ast.BinOp) and node.lineno == line:
+            operator = self.operator(node.op, [node.left, node.right])
+            form = f"real_arithmetic({operator}, {{}}, {{}}, {is_delay})"
+            return self.apply(form, node, [node.left, node.right])
+        return at(line, f"real({self.value(node, True)}, {is_delay})")
+
+    def operator(self, op: ast.operator, operands: list[ast.expr]) -> str:
+        return type(op).__name__ + " | HAS_SMALL_INT" * any(map(self._is_small_int, operands))
+
+    def _native(self, node: ast.expr) -> str | None:
         match node:
             case Register(name=name):
                 return name
@@ -82,14 +135,15 @@ class Expressions:
             case ast.Name(name):
                 return self._variable(name, node.lineno)
             case ast.Attribute(owner, name):
-                site, how = self.out.site(self.scope.mangled(name)), "peek" if fleeting else "get"
-                return at(line_of(node), f"{how}_field({site}, {self.value(owner, True)})")
+                field = self.out.field(self.scope.mangled(name))
+                return at(line_of(node), f"get_field({field}, {self.value(owner, True)})")
             case ast.Subscript(container, ast.Tuple([row, column])) if are_plain([row, column]):
                 return self.apply("get_cell({}, {}, {})", node, [container, row, column])
             case ast.Subscript(container, index) if is_plain_index(index):
                 return self.apply("get_item({}, {})", node, [container, index])
             case ast.BinOp(left, op, right):
-                return self.apply(f"arithmetic({type(op).__name__}, {{}}, {{}})", node, [left, right])
+                form = f"arithmetic({self.operator(op, [left, right])}, {{}}, {{}})"
+                return self.apply(form, node, [left, right])
             case ast.UnaryOp(op, operand) if type(op) in _UNARY:
                 return self.apply(f"apply(builtin_{_UNARY[type(op)]}, {{}})", node, [operand])
             case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
@@ -159,7 +213,7 @@ class Expressions:
             return f"reference(Py_{value})"
         if type(value) is int and abs(value) < 2**30:
             return f"small_int({value})"
-        if type(value) is float and (repr(value) == "0.0" or 1e-18 < abs(value) < 1e18):
+        if is_common_float(value):
             return f"small_float({value!r})"
         return f"constant({self.out.site(value)})"
 
@@ -200,17 +254,23 @@ class Expressions:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         keywords = tuple(keyword.arg or "" for keyword in call.keywords)
         target = self.scope.fixed_value(call.func)
-        if not are_plain(arguments) or "" in keywords or any(target is f for f in (globals, *LOG_CALLS)):
+        if any(target is each for each in (globals, *LOG_CALLS)):
             return None
-        if target is not UNKNOWN and (text := self._intrinsic(call, target)):
-            return text
+        if target is not UNKNOWN and (text := self._intrinsic(call)):
+            return f"from_float({text})" if self._is_real(call) else text
         self.observer.calls(self.scope, call, link)
         function, name = call.func, getattr(call.func, "attr", "")
+        if not are_plain(arguments) or "" in keywords:
+            gather = template("(lambda *given, **named: (given, named))()", call).value
+            gather.args, gather.keywords = call.args, call.keywords
+            callee = self.value(function)
+            packed = self.fragment([template("return GATHER", call, GATHER=gather)])
+            return at(line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})")
         if isinstance(function, ast.Attribute) and self.scope.value_of(function) is UNKNOWN:
             site = self.out.site(self.scope.mangled(name), link, keywords)
             if name in METHODS and (matched := METHODS[name].match(call)) is not None:
                 form = METHODS[name].form.replace("{}", site, 1)
-                return self.apply(form, call, [function.value, *matched])
+                return self._owner_last(form, call, function.value, matched)
             if not self.observer.is_attribute(name):  # which the arguments might reassign
                 owner, *values = map(self.value, [function.value, *arguments])
                 return at(line_of(call), f"call_method({site}, {owner}, {padded(values)})")
@@ -218,22 +278,44 @@ class Expressions:
         site = self.out.site(None, link, keywords)
         return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
 
-    def _intrinsic(self, call: ast.Call, target: Any) -> str | None:
-        if isinstance(target, type) and target not in (int, float, range):
-            if len(call.args) == 1 and not call.keywords and hasattr(target, "_make_layout"):
-                return self.apply("view_struct({}, {})", call, [call.func, *call.args])
-            return None
+    def _owner_last(
+        self, form: str, call: ast.Call, owner: ast.expr, arguments: list[ast.expr | None]
+    ) -> str:
+        if all(self._is_pure(each) for each in (owner, *arguments) if each is not None):
+            return self.apply(form, call, [*arguments, owner])
+        first = self.out.register()
+        found = f"({first} := {self.value(owner)})"
+        return f"({self.apply(form, call, [*arguments, Register(first)])} if {found} else 0)"
+
+    def _is_pure(self, node: ast.expr) -> bool:
+        """Whether it calls nothing that could change what another expression means."""
+        calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+        return all((each := self._function_intrinsic(call)) and each.is_pure for call in calls)
+
+    def _function_intrinsic(self, call: ast.Call) -> Intrinsic | None:
+        target = self.scope.fixed_value(call.func)
         intrinsic = FUNCTIONS.get(target) if callable(target) else None
-        matched = intrinsic and intrinsic.match(call)
-        if intrinsic is None or matched is None:
+        return intrinsic if intrinsic and intrinsic.match(call) is not None else None
+
+    def _intrinsic(self, call: ast.Call) -> str | None:
+        target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)
+        if isinstance(target, type) and issubclass(target, Struct):
+            is_view = len(call.args) == 1 and are_plain(call.args) and not call.keywords
+            return self.apply("view_struct({}, {})", call, [call.func, *call.args]) if is_view else None
+        if intrinsic is None:
             return None
+        matched, line = intrinsic.match(call) or [], line_of(call)
+        if intrinsic.reals is not None:
+            reals = (
+                default if node is None else self._real(node, target is _processes.hold, line)
+                for node, default in zip(matched, intrinsic.reals, strict=True)
+            )
+            return at(line, intrinsic.form.format(*reals))
         if target is _processes.spawn and isinstance(made := call.args[0], ast.Call):
             link = Link.TWIN_SPAWN if self.scope.sites.get(call) is Site.SPAWN else Link.RUN
-            body = None if made in self.scope.sites and link is Link.RUN else self.call(made, link)
-            if body is None:
-                return None
-            rest = ["0" if each is None else self.value(each) for each in matched[1:]]
-            return at(line_of(call), intrinsic.form.format(f"body_of({body})", *rest))
+            if body := self.call(made, link):
+                rest = ["0" if each is None else self.value(each) for each in matched[1:]]
+                return at(line, intrinsic.form.format(f"body_of({body})", *rest))
         return self.apply(intrinsic.form, call, matched)
 
     def fragment(self, statements: list[ast.stmt]) -> str:
@@ -266,6 +348,10 @@ class _Spiller(ast.NodeTransformer):
 
     def visit_Register(self, node: Register) -> Temporary:
         return self._expressions.spill(node.name, node)
+
+
+def is_common_float(value: object) -> bool:
+    return type(value) is float and (repr(value) == "0.0" or 1e-18 < abs(value) < 1e18)
 
 
 def are_plain(nodes: Sequence[ast.expr]) -> bool:

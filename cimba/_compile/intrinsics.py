@@ -1,11 +1,12 @@
 """The calls that become direct C calls, and the arguments with which they do."""
 
 import ast
+import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from cimba import _processes, _stores, random
+from cimba import random, sim
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,14 @@ class Intrinsic:
     most: int = 0  # positional arguments
     keywords: tuple[str, ...] = ()  # the names of its last parameters
     keyword_only: int = 0
+    reals: tuple[str, ...] | None = None  # if it takes C doubles instead: each one's default
+    gives_real: bool = False  # a C double, in place of a Value
+    is_pure: bool = False  # it changes nothing in the model
 
     def match(self, call: ast.Call) -> list[ast.expr | None] | None:
         """The argument for each parameter; None if the call is not of this plain shape."""
-        if not self.least <= len(call.args) <= self.most:
+        is_spread = any(isinstance(each, ast.Starred) for each in call.args)
+        if is_spread or not self.least <= len(call.args) <= self.most:
             return None
         count = self.most + self.keyword_only
         arguments: list[ast.expr | None] = [*call.args, *[None] * (count - len(call.args))]
@@ -35,51 +40,84 @@ class Intrinsic:
         return arguments
 
 
-_DRAWS = {
-    **dict.fromkeys(("rayleigh", "chi_squared", "bernoulli", "geometric", "poisson"), (1, 1)),
-    **dict.fromkeys(("lognormal", "weibull", "logistic", "cauchy", "pareto", "f_dist"), (2, 2)),
-    **{"uniform": (0, 2), "normal": (0, 2), "exponential": (0, 1), "gamma": (1, 2), "dice": (2, 2)},
-    **{"triangular": (3, 3), "pert": (3, 3), "pert_mod": (4, 4), "beta": (2, 4), "student_t": (1, 3)},
-}
+def _parameters(distribution: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(distribution).parameters.values())
 
 
-def _draw(name: str, source: str) -> Intrinsic:
-    least, most = _DRAWS[name]
-    parameters = ", ".join(["{}"] * most + ["0"] * (4 - most))
-    return Intrinsic(f"draw(draw_{name}, {source}, {parameters})", least, most)
+def _main_draw(name: str, form: str = "", gives_real: bool = True) -> Intrinsic:
+    parameters = _parameters(getattr(random, name))
+    least = sum(each.default is each.empty for each in parameters)
+    form = form or f"verb_draw(draw_{name}, {_holes(len(parameters), 4)})"
+    defaults = tuple(repr(each.default) for each in parameters)
+    return Intrinsic(form, least, len(parameters), (), 0, defaults, gives_real, is_pure=True)
 
 
-_MATH = (math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos)
+def _stream_draw(name: str) -> Intrinsic:
+    count = len(_parameters(getattr(random, name)))
+    return Intrinsic(f"method_draw(draw_{name}, {{}}, {_holes(count, 4)}, {{}})", count, count)
+
+
+def _holes(count: int, width: int = 0) -> str:
+    return ", ".join(["{}"] * count + ["0"] * (width - count))
+
+
+def _verb(function: Any, least: int, most: int, **options: Any) -> dict[Any, Intrinsic]:
+    return {function: Intrinsic(f"verb_{function.__name__}({_holes(most)})", least, most, **options)}
+
+
+def _method(name: str, least: int, most: int, *keywords: str) -> dict[str, Intrinsic]:
+    timeouts = keywords.count("timeout")
+    form = f"method_{name}({_holes(most + timeouts + 2)})"
+    return {name: Intrinsic(form, least, most, keywords, timeouts)}
+
+
+_REAL_DRAWS = (
+    *("uniform", "triangular", "exponential", "normal", "lognormal", "gamma", "weibull", "beta"),
+    *("pert", "pert_mod", "logistic", "cauchy", "student_t", "pareto", "rayleigh", "chi_squared"),
+    "f_dist",
+)
+_MATH = (math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians)
 
 FUNCTIONS: dict[Any, Intrinsic] = {
-    **{getattr(random, name): _draw(name, "NULL, 0") for name in _DRAWS},
+    **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
+    random.exponential: _main_draw("exponential", "verb_exponential({})"),
+    random.bernoulli: _main_draw("bernoulli", "verb_bernoulli({})", gives_real=False),
     **{
-        function: Intrinsic(f"apply(builtin_{function.__name__}, {{}})", 1, 1)
+        function: Intrinsic(f"apply(builtin_{function.__name__}, {{}})", 1, 1, is_pure=True)
         for function in (abs, float, int, len, *_MATH)
     },
-    min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2),
-    max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2),
-    random.exponential: Intrinsic("verb_exponential({})", 0, 1),
-    _processes.now: Intrinsic("verb_now()"),
-    _processes.current: Intrinsic("verb_current()"),
-    _processes.hold: Intrinsic("verb_hold({})", 1, 1),
-    _processes.spawn: Intrinsic("verb_spawn({}, {}, {})", 1, 3, ("priority",)),
-    _stores.f2i: Intrinsic("verb_f2i({})", 1, 1),
-    _stores.i2f: Intrinsic("verb_i2f({})", 1, 1),
+    min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2, is_pure=True),
+    max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2, is_pure=True),
+    **_verb(random.dice, 2, 2, is_pure=True),
+    **_verb(sim.now, 0, 0, gives_real=True, is_pure=True),
+    **_verb(sim.current, 0, 0, is_pure=True),
+    **_verb(sim.f2i, 1, 1, is_pure=True),
+    **_verb(sim.i2f, 1, 1, is_pure=True),
+    **_verb(sim.hold, 1, 1, reals=("",)),
+    **_verb(sim.suspend, 0, 0),
+    **_verb(sim.spawn, 1, 3, keywords=("priority",)),
+    **_verb(sim.despawn, 1, 1),
+    **_verb(sim.resume, 1, 2),
+    **_verb(sim.set_priority, 2, 2),
+    **_verb(sim.timer_add, 2, 3),
+    **_verb(sim.timers_clear, 1, 1),
 }
 
-# A method's form is first given its site and its owner.
+# A method's form is given its site, its arguments, and then its owner.
 METHODS: dict[str, Intrinsic] = {
-    **{name: _draw(name, "{}, {}") for name in _DRAWS},
-    **{
-        name: Intrinsic(f"method_{name}({{}}, {{}}, {{}}, {{}})", 0, 1, ("timeout",), 1)
-        for name in ("get", "acquire", "preempt")
-    },
-    "put": Intrinsic("method_put({}, {}, {}, {}, {})", 0, 2, ("priority", "timeout"), 1),
-    "take": Intrinsic("method_take({}, {}, {})", 0, 0, ("timeout",), 1),
-    "release": Intrinsic("method_release({}, {}, {})", 0, 1),
-    "add": Intrinsic("method_add({}, {}, {})", 1, 1),
-    "held": Intrinsic("method_held({}, {}, {})", 1, 1),
-    "available": Intrinsic("method_available({}, {})"),
-    "length": Intrinsic("method_length({}, {})"),
+    **{name: _stream_draw(name) for name in (*_REAL_DRAWS, "bernoulli", "geometric", "poisson", "dice")},
+    **_method("put", 0, 2, "priority", "timeout"),
+    **_method("get", 0, 1, "timeout"),
+    **_method("take", 0, 0, "timeout"),
+    **_method("acquire", 0, 1, "timeout"),
+    **_method("preempt", 0, 1, "timeout"),
+    **_method("wait_for", 1, 1, "timeout"),
+    **_method("release", 0, 1),
+    **_method("add", 1, 1),
+    **_method("held", 1, 1),
+    **_method("signal", 0, 0),
+    **_method("available", 0, 0),
+    **_method("in_use", 0, 0),
+    **_method("level", 0, 0),
+    **_method("length", 0, 0),
 }

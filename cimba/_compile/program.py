@@ -66,7 +66,7 @@ class Program:
         """What to call in place of `plain`, which is the callback as Python would run it."""
         function: Any = callback.binding.function
         routine = self._routine(function, self._analysis.link_of(callback))
-        return plain if routine is None else Entry(routine, function, plain)
+        return plain if routine is None else Entry(routine, function, plain).caller()
 
     def classes(self) -> list[type]:
         """The class of each part's object: the user's, with a slot for each attribute."""

@@ -78,6 +78,9 @@ class Scope:
         for call in own_nodes(self.body):
             if isinstance(call, ast.Call):
                 self._prepare(call, sites)
+        for call, site in list(self.sites.items()):
+            if site is Site.SPAWN:  # that call makes a process, and does not wait in it
+                self.sites.pop(call.args[0], None)  # type: ignore[attr-defined]
 
     def _refuse_the_untranslatable(self, definition: ast.FunctionDef) -> None:
         if definition.args.vararg or definition.args.kwarg:

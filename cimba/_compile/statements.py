@@ -18,7 +18,7 @@ from cimba._compile.expressions import (
     padded,
 )
 from cimba._compile.scope import Scope
-from cimba._compile.unit import Unit, Untranslatable
+from cimba._compile.unit import RETURNED, Unit, Untranslatable
 from cimba._compile.waits import Waits
 from cimba._compile.writer import Label, Writer, at
 from cimba._model.call_sites import Site, own_nodes
@@ -139,7 +139,7 @@ class _Statements(ast.NodeVisitor):
             target = ast.Subscript(once(target.value), once(target.slice), ast.Load())
         ast.copy_location(target, node.target)
         operands = [once(target) if waits else target, self._waits.settled(node.value)]
-        form = f"arithmetic({type(node.op).__name__} | IN_PLACE, {{}}, {{}})"
+        form = f"arithmetic({self._expressions.operator(node.op, operands)} | IN_PLACE, {{}}, {{}})"
         self._store(target, self._computed(self._expressions.apply(form, node, operands), node))
 
     def _computed(self, value: str, place: ast.AST) -> Register:
@@ -155,7 +155,7 @@ class _Statements(ast.NodeVisitor):
             case ast.Name(name):
                 self._store_variable(name, self._value(value, True))
             case ast.Attribute(owner, name):
-                site = self._out.site(self._scope.mangled(name))
+                site = self._out.field(self._scope.mangled(name))
                 self._out.write(f"({apply(f'set_field({{}}, {site}, {{}})', target, [value, owner])})")
             case ast.Subscript(container, index) if is_plain_index(index):
                 self._out.write(f"({apply('set_item({}, {}, {})', target, [value, container, index])})")
@@ -278,7 +278,8 @@ class _Statements(ast.NodeVisitor):
             self._return(self._value(result, True))
 
     def _return(self, value: str) -> None:
-        self._out.leave(f"sent = keep_alive({value}); frame.state = RETURNED; return sent")
+        self._out.write(f"sent = keep_alive({value})")
+        self._out.give("sent", RETURNED)
 
     # Exceptions
 

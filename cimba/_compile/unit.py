@@ -55,6 +55,7 @@ class Unit:
     origins: list[tuple[int, int]] = field(default_factory=list)
     waits_at: dict[int, int] = field(default_factory=dict)  # the user's line, by state
     sites: list[SiteSpec] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)  # each has a cache
     fragments: list[CodeType] = field(default_factory=list)
     first_line: int = 0  # of `body` in the module that was built from it
 

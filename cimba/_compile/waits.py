@@ -103,8 +103,6 @@ class Waits:
                 continue
             if is_spawned or (is_callee and isinstance(child, ast.Attribute)) or isinstance(child, _WRAPPERS):
                 holder[key] = self._copy(child)
-                if is_spawned:  # it makes a process, and does not wait in it
-                    self._scope.sites.pop(holder[key], None)
                 yield from self._operand_places(holder[key])
             elif isinstance(child, ast.expr):
                 yield holder, key

@@ -80,11 +80,21 @@ class Writer:
     def suspend(self, resume: Label, yielded: str, condition: str | None) -> None:
         self.lead_to(resume)
         self.unit.waits_at[resume.state] = self.line
-        self.leave(f"frame.state = {resume.state}; return {yielded}", condition)
+        self.give(yielded, resume.state, condition)
+
+    def give(self, value: str, state: int, condition: str | None = None) -> None:
+        """Return from the Step."""
+        restore = "handling(frame, 0); " * (self.handled != "0")
+        self.leave(f"{restore}frame.state = {state}; return {value}", condition)
 
     def site(self, subject: Any, link: Link | None = None, keywords: tuple[str, ...] = ()) -> str:
         self.unit.sites.append(SiteSpec(subject, link, keywords))
         return f"sites[{len(self.unit.sites) - 1}]"
+
+    def field(self, name: str) -> str:
+        """The cache and the site for an attribute."""
+        self.unit.fields.append(name)
+        return f"caches + {len(self.unit.fields) - 1}, {self.site(name)}"
 
     def register(self) -> str:
         """A C variable, which does not outlast a wait."""
@@ -109,6 +119,7 @@ class Writer:
             "    cdef int state = frame.state",
             "    cdef Value* slots = frame.slots",
             "    cdef PyObject** sites = frame.sites",
+            f"    cdef SlotCache* caches = CACHES  # of {self.unit.fields!a}",
             "    cdef Py_ssize_t parked = parking.size",
             *(f"    cdef Value v{number + 1} = 0" for number in range(self.registers)),
             "    while True:",

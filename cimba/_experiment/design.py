@@ -132,6 +132,10 @@ class Design:
             len(by_scenario) > 1 and len({identity(levels[0]) for levels in by_scenario}) > 1
         )
 
+    def values(self) -> list[Any]:
+        """Every value that any parameter takes."""
+        return [each for cross in self._crosses for levels in cross.values() for each in levels]
+
     def params(self, point: int) -> dict[str, Any]:
         scenario = bisect.bisect(self._starts, point) - 1
         rest, stride = point - self._starts[scenario], self._sizes[scenario]

@@ -90,7 +90,7 @@ class Model(Template):
         design = _design(plan, fields, scenarios, replications, seed, seeding)
         traces = trace_sources(plan, fields, len(design))
         per_trial = [name for name, source in traces.items() if source.has_row_per_trial]
-        simulation = Simulation(plan, window, traces, design.levels)
+        simulation = Simulation(plan, window, traces, design.values)
         return Experiment(simulation, design, window.start_time, per_trial)
 
     def trial_seeds(

@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -23,7 +23,6 @@ from cimba._model.world import Builder, World
 from cimba._stats import Dataset
 
 _RESULT_KINDS = (Kind.OUTPUT, Kind.STATE, Kind.FLOAT_STATE)
-MOST_INSPECTED = 1000  # of a parameter's values, in the search for functions to compile
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,11 @@ class Window:
 
 
 class Simulation:
-    def __init__(self, plan: Plan, window: Window, traces: Mapping[str, TraceSource], levels: Mapping[str, list[Any]]):
+    def __init__(self, plan: Plan, window: Window, traces: Mapping[str, TraceSource], param_values: Callable[[], list[Any]]):
         self.plan = plan
         self.window = window
         self.traces = traces
-        self.param_values = [each for values in levels.values() for each in values[:MOST_INSPECTED]]
+        self.param_values = param_values
         self.shapes: Mapping[str, tuple[int, ...]] = {
             field.flat: (len(field.owners),) if field.in_collection else ()
             for field in plan.fields_of(*_RESULT_KINDS)
@@ -57,6 +56,11 @@ class Simulation:
         return trials
 
 
+def _objects_among(values: list[Any]) -> list[Any]:
+    """Those that may be functions, or have methods, to compile."""
+    return [value for value in values if not isinstance(value, int | float | str)]
+
+
 def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
     counts: dict[str, int | None] = {}
     for field in fields:
@@ -71,7 +75,7 @@ class ModelTrials:
     """Runs trials of a model, in whichever process it is sent to."""
 
     def __init__(self, simulation: Simulation, compile: bool):
-        self._compiled_for = simulation.param_values if compile else None
+        self._compiled_for = _objects_among(simulation.param_values()) if compile else None
         self.time: float | None = None
         self._plan = simulation.plan
         self._window = window = simulation.window
