@@ -1,0 +1,263 @@
+"""The event queue. `_calendar.pxd` describes its two forms."""
+
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.ref cimport Py_DECREF, Py_XDECREF
+from libc.string cimport strcmp
+
+from ._capi cimport Py_REFCNT, Py_XSETREF, PyGC_Disable, PyGC_Enable, Type, keep, type_of, visitproc
+from ._record cimport EVENT_IDS, NOW, QUEUE, Name, load, look_up, replace_in_slots, slot_of, store
+
+from heapq import heappop, heappush
+from itertools import count
+
+NO_EVENT = object()
+
+cdef object ZERO = 0
+cdef int64_t ID_LIMIT = <int64_t>1 << 53  # also where doubles stop holding every integer
+cdef int64_t PRIORITY_LIMIT = 1 << 9
+
+
+cdef inline bint as_integer(object number, int64_t limit, int64_t* value) noexcept:
+    cdef int overflow
+    if type(number) is not int:
+        return False
+    value[0] = PyLong_AsLongLongAndOverflow(number, &overflow)
+    return not overflow and -limit < value[0] < limit
+
+
+cdef bint as_double(object number, double* value) noexcept:
+    cdef int64_t whole = 0
+    if type(number) is float or (
+        isinstance(number, float) and strcmp(type_of(number).tp_name, "numpy.float64") == 0
+    ):
+        value[0] = PyFloat_AS_DOUBLE(number)
+        return value[0] == value[0]
+    if type(number) is not int and strcmp(type_of(number).tp_name, "numpy.int64") == 0:
+        number = int(number)
+    if not as_integer(number, ID_LIMIT, &whole):
+        return False
+    value[0] = whole
+    return True
+
+
+cdef inline bint precedes(Entry* a, Entry* b) noexcept:
+    return (a.key < b.key) | ((a.key == b.key) & (a.order < b.order))
+
+
+cdef inline void sift_up(Entry* entries, Py_ssize_t hole, Entry entry) noexcept:
+    while hole > 0 and precedes(&entry, &entries[(hole - 1) >> 1]):
+        entries[hole] = entries[(hole - 1) >> 1]
+        hole = (hole - 1) >> 1
+    entries[hole] = entry
+
+
+cdef inline Entry pop_first(Calendar calendar) noexcept:
+    cdef Entry* entries = calendar.entries
+    cdef Entry first = entries[0]
+    calendar.size -= 1
+    cdef Py_ssize_t hole = 0, child = 1, size = calendar.size
+    while child < size:
+        if child + 1 < size:
+            child += not precedes(&entries[child], &entries[child + 1])
+        entries[hole] = entries[child]
+        hole = child
+        child = 2 * hole + 1
+    sift_up(entries, hole, entries[size])
+    return first
+
+
+cdef class Calendar(Packed):
+    def __dealloc__(self):
+        clear(<PyObject*>self)
+
+    cdef int reserve(self, Py_ssize_t size) except -1:
+        cdef Entry* entries = <Entry*>PyMem_Realloc(self.entries, size * sizeof(Entry))
+        if entries == NULL:
+            raise MemoryError
+        self.entries, self.allocated = entries, size
+        return 0
+
+    cdef int unpack(self, Record* owner) except -1:
+        cdef Entry entry
+        cdef int64_t event_id
+        cdef Py_ssize_t i
+        cdef bint was_collecting = PyGC_Disable()  # a finalizer might schedule an event
+        try:
+            queue = []
+            for i in range(self.size):
+                entry = self.entries[i]
+                event_id = entry.order & (ID_LIMIT - 1)
+                priority = (entry.order - event_id) // ID_LIMIT
+                queue.append((<object>entry.time, priority, event_id, <object>entry.event))
+            ids = count(self.next_id)
+        finally:
+            if was_collecting:
+                PyGC_Enable()
+        Py_XSETREF(owner.slots[self.ids_slot], keep(ids))
+        return replace_in_slots(owner, self, queue)
+
+
+cdef int traverse(PyObject* instance, visitproc visit, void* argument) noexcept:
+    cdef Py_ssize_t i
+    cdef int outcome
+    for i in range((<Calendar>instance).size):
+        outcome = visit((<Calendar>instance).entries[i].event, argument)
+        if outcome:
+            return outcome
+    return 0
+
+
+cdef int clear(PyObject* instance) noexcept:
+    cdef Entry* entries = (<Calendar>instance).entries
+    cdef Py_ssize_t i, size = (<Calendar>instance).size
+    (<Calendar>instance).entries = NULL
+    (<Calendar>instance).size = (<Calendar>instance).allocated = 0
+    for i in range(size):
+        Py_XDECREF(entries[i].time)
+        Py_XDECREF(entries[i].event)
+    PyMem_Free(entries)
+    return 0
+
+
+# Cython traces only the attributes that are objects.
+(<Type*>Calendar).tp_traverse = traverse
+(<Type*>Calendar).tp_clear = clear
+
+
+cdef inline PyObject* packed_calendar(object env) noexcept:
+    # Borrowed, and good only until other code runs. NULL if the queue is plain.
+    cdef PyObject** slot = slot_of(env, QUEUE)
+    if slot != NULL and slot[0] != NULL and type(<object>slot[0]) is Calendar:
+        return slot[0]
+    return NULL
+
+
+cdef bint read_entry(object row, Entry* entry) noexcept:
+    cdef int64_t priority = 0, event_id = 0
+    if type(row) is not tuple or len(<tuple>row) != 4:
+        return False
+    time, event = (<tuple>row)[0], (<tuple>row)[3]
+    if not (
+        as_double(time, &entry.key)
+        and as_integer((<tuple>row)[1], PRIORITY_LIMIT, &priority)
+        and as_integer((<tuple>row)[2], ID_LIMIT, &event_id)
+        and event_id >= 0
+    ):
+        return False
+    entry.order = priority * ID_LIMIT + event_id
+    entry.time, entry.event = keep(time), keep(event)
+    return True
+
+
+cdef inline bint is_private(PyObject** slot, object cls) noexcept:
+    return (
+        slot != NULL
+        and slot[0] != NULL
+        and type(<object>slot[0]) is cls
+        and Py_REFCNT(slot[0]) == 1
+    )
+
+
+cdef int try_to_pack(object env) except -1:
+    cdef Calendar calendar = Calendar.__new__(Calendar)
+    cdef PyObject** queue = slot_of(env, QUEUE)
+    cdef PyObject** ids = slot_of(env, EVENT_IDS)
+    if not (is_private(queue, list) and is_private(ids, count)):
+        return 0
+    # A count shows its position, and a step other than one, only in its repr.
+    position = repr(<object>ids[0]).removeprefix("count(").removesuffix(")")
+    if not position.isdigit() or not as_integer(int(position), ID_LIMIT // 2, &calendar.next_id):
+        return 0
+    calendar.reserve(len(<list>queue[0]))
+    for row in <list>queue[0]:
+        if not read_entry(row, &calendar.entries[calendar.size]):
+            return 0
+        calendar.size += 1
+    calendar.ids_slot = ids - (<Record*>env).slots
+    Py_XSETREF(ids[0], keep(calendar))
+    Py_XSETREF(queue[0], keep(calendar))
+    return 0
+
+
+cdef int reset_calendar(object env) except -1:
+    env._queue = []
+    env._eid = count()
+    return try_to_pack(env)
+
+
+cdef inline object later(object now, object delay):
+    if type(now) is float:
+        if type(delay) is float:
+            return PyFloat_AS_DOUBLE(now) + PyFloat_AS_DOUBLE(delay)
+        if delay is ZERO and PyFloat_AS_DOUBLE(now) != 0:  # adding would change a negative zero
+            return now
+    return now + delay
+
+
+cdef int push(object env, object event, object priority, object delay) except -1:
+    cdef Entry entry
+    cdef int64_t rank = 0
+    time = later(load(env, NOW), delay)
+    cdef bint fits = as_double(time, &entry.key) and as_integer(priority, PRIORITY_LIMIT, &rank)
+    cdef PyObject* packed = packed_calendar(env)
+    if packed == NULL or not fits:
+        heappush(plain(env, QUEUE), (time, priority, next(plain(env, EVENT_IDS)), event))
+        return 0
+    calendar = <Calendar>packed
+    if calendar.size == calendar.allocated:
+        calendar.reserve(calendar.size + calendar.size // 2 + 16)
+    entry.order = rank * ID_LIMIT + calendar.next_id
+    entry.time, entry.event = keep(time), keep(event)
+    calendar.next_id += 1
+    calendar.size += 1
+    sift_up(calendar.entries, calendar.size - 1, entry)
+    return 0
+
+
+cdef inline object plain(object env, Name name):
+    value = load(env, name)
+    return look_up(env, name) if type(value) is Calendar else value
+
+
+cdef object advance(object env):
+    cdef PyObject* packed = packed_calendar(env)
+    if packed == NULL:
+        return advance_plain(env)
+    if (<Calendar>packed).size == 0:
+        return NO_EVENT
+    cdef Entry first = pop_first(<Calendar>packed)
+    time, event = <object>first.time, <object>first.event
+    Py_DECREF(time)
+    Py_DECREF(event)
+    store(env, NOW, time)
+    return event
+
+
+cdef object advance_plain(object env):
+    cdef Record* record = <Record*>env
+    queue = plain(env, QUEUE)
+    try:
+        time, _, _, event = heappop(queue)
+    except IndexError:
+        return NO_EVENT
+    store(env, NOW, time)
+    if slot_of(env, QUEUE) != NULL:
+        # Waiting this long keeps the cost of changing form small beside the steps between.
+        record.plain_operations += 1
+        if record.plain_operations > 8 * len(queue) + 256:
+            record.plain_operations = 0
+            del queue
+            try_to_pack(env)
+    return event
+
+
+cdef object next_time(object env, object default):
+    cdef PyObject* packed = packed_calendar(env)
+    if packed != NULL:
+        return <object>(<Calendar>packed).entries[0].time if (<Calendar>packed).size else default
+    try:
+        return plain(env, QUEUE)[0][0]
+    except IndexError:
+        return default

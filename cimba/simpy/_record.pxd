@@ -1,0 +1,162 @@
+# The one C layout under every environment, event and resource, so that any two can be bases
+# of one class, and the rule that keeps it exact: compiled code reads a slot or calls a native
+# function only if Python's attribute lookup would arrive at the same place. Otherwise it does
+# that lookup. Every function here therefore accepts any object.
+
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from ._capi cimport (
+    Py_XSETREF,
+    PyDict_GET_SIZE,
+    PyDict_GetItem,
+    Type,
+    keep,
+    type_of,
+)
+
+
+# The attributes that compiled code uses. Their spellings are given where they are defined.
+cdef enum Name:
+    # Fields
+    CALLBACKS, ENV, VALUE, OK, DELAY, GENERATOR, TARGET, PROCESS
+    EVALUATE, OPERANDS, COUNT, EVENTS
+    RESOURCE, PROC, USAGE_SINCE, PRIORITY, PREEMPT, TIME, KEY, REQUEST, ITEM, AMOUNT, FILTER
+    RESOURCE_ENV, CAPACITY, PUT_QUEUE, GET_QUEUE, USERS, QUEUE_ALIAS, ITEMS, LEVEL
+    NOW, ACTIVE_PROCESS, QUEUE, EVENT_IDS
+    # Properties
+    PUBLIC_NOW, PUBLIC_ACTIVE_PROCESS, PUBLIC_CAPACITY, TRIGGERED
+    # Methods
+    SCHEDULE, STEP, SUCCEED, RESUME, INTERRUPT
+    CHECK, BUILD_VALUE, POPULATE_VALUE, REMOVE_CHECKS
+    CANCEL, DO_PUT, DO_GET, TRIGGER_PUT, TRIGGER_GET
+    # Not an attribute: see `inherits_only_stock`
+    ANCESTRY
+    NAME_COUNT
+
+
+cdef enum:
+    FIRST_FIELD_SLOT = 2  # the slots before it hold an event's callbacks
+    SLOT_COUNT = 12
+    CACHED_TYPES = 256
+    NATIVE_COUNT = 64
+
+
+# Zeroed memory is a record with no attributes.
+cdef struct Record:
+    PyObject head
+    PyObject* attributes  # the instance dictionary, or NULL
+    PyObject* weak_references
+    PyObject* slots[SLOT_COUNT]  # owned; NULL for a field that has no value
+    # While `compact`, the callbacks are not a list yet: slots[i] is the receiver of the native
+    # method listeners[i], for i in 0 and 1, filled from 0. Listener 0 means none.
+    uint8_t listeners[2]
+    uint8_t compact
+    uint8_t spilled  # __dict__ was asked for, so the fields now live there and no slot is used
+    uint32_t plain_operations  # since a container in a slot was last considered for packing
+
+
+# What a name means for one version of one class. A class's version changes when it or a base
+# is patched, which makes its answers stale.
+cdef struct Answer:
+    uint32_t version  # the type's version tag plus one
+    uint8_t direct  # a field's slot plus one, or an index of `natives`; 0: look it up
+    uint8_t home  # the slot plus one where a field's descriptor keeps it; 0: the dictionary
+
+
+ctypedef object (*Native)(object receiver, object argument)
+
+
+# A faster form of a container that nothing but one record refers to. It takes the container's
+# place in that record's slots, and gives it back before Python code can see it.
+cdef class Packed:
+    cdef int unpack(self, Record* owner) except -1
+
+
+cdef Answer answers[CACHED_TYPES][<int>NAME_COUNT]
+cdef PyObject* spellings[<int>NAME_COUNT]
+cdef Native natives[NATIVE_COUNT]
+cdef uint64_t key_edits  # rises whenever a request's `key` may have changed
+
+cdef int define_fields(type cls, dict names, dict defaults=*) except -1
+cdef int define_stock(type cls, str spelling, Name name, Native native=*) except -1
+cdef int seal(tuple classes) except -1
+
+cdef Answer resolve(Type* cls, Name name) noexcept
+cdef object look_up(object instance, Name name)
+cdef int assign(object instance, Name name, object value) except -1
+cdef object call(object function, tuple arguments)
+cdef object bound_native(uint8_t native, object receiver)
+cdef int expand_callbacks(Record* record) except -1
+cdef bint is_unshared(Record* owner, PyObject* container) noexcept
+cdef int replace_in_slots(Record* owner, object old, object new) except -1
+cdef object construct(object cls, PyObject** arguments, size_t count, PyObject* keywords)
+
+
+cdef inline Answer answer_for(object instance, Name name) noexcept:
+    cdef Type* cls = type_of(instance)
+    cdef Answer* cached = &answers[cls.tp_version_tag % CACHED_TYPES][<int>name]
+    if cached.version == cls.tp_version_tag + 1:
+        return cached[0]
+    return resolve(cls, name)
+
+
+cdef inline PyObject** slot_of(object instance, Name name) noexcept:
+    # NULL unless `instance` is a Record whose slot is the attribute.
+    cdef uint8_t direct = answer_for(instance, name).direct
+    if direct and not (<Record*>instance).spilled:
+        return &(<Record*>instance).slots[direct - 1]
+    return NULL
+
+
+cdef inline object load(object instance, Name name):
+    # Not for CALLBACKS. The result may be Packed if the field holds a queue or `items`.
+    cdef PyObject** slot = slot_of(instance, name)
+    if slot != NULL and slot[0] != NULL:
+        return <object>slot[0]
+    return look_up(instance, name)
+
+
+cdef inline int store(object instance, Name name, object value) except -1:
+    # Not for CALLBACKS, nor for a field that may be Packed.
+    cdef PyObject** slot = slot_of(instance, name)
+    if slot == NULL:
+        return assign(instance, name, value)
+    Py_XSETREF(slot[0], keep(value))
+    return 0
+
+
+cdef inline object load_public(object instance, Name public, Name field):
+    # The value of a property that, unless overridden, returns a field.
+    if answer_for(instance, public).direct:
+        return load(instance, field)
+    return look_up(instance, public)
+
+
+cdef inline uint8_t stock_method(object instance, Name name) noexcept:
+    # An index of `natives`, or 0 if the class or the instance overrides the method.
+    cdef uint8_t native = answer_for(instance, name).direct
+    cdef PyObject* attributes = (<Record*>instance).attributes if native else NULL
+    if attributes != NULL and PyDict_GET_SIZE(attributes):
+        if PyDict_GetItem(attributes, spellings[<int>name]) != NULL:
+            return 0
+    return native
+
+
+cdef inline object invoke(object instance, Name name, object argument):
+    cdef uint8_t native = stock_method(instance, name)
+    if native:
+        return natives[native](instance, argument)
+    return call(look_up(instance, name), (argument,))
+
+
+cdef inline bint inherits_only_stock(object instance) noexcept:
+    # True if super(), from any of our classes, leads to that class's own unpatched base.
+    return answer_for(instance, ANCESTRY).direct
+
+
+cdef inline object create(object cls, object first, object second):
+    cdef PyObject* arguments[2]
+    arguments[0] = <PyObject*>first
+    arguments[1] = <PyObject*>second
+    return construct(cls, arguments, 2, NULL)

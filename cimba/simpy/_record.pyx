@@ -1,0 +1,447 @@
+# cython: binding=True
+"""Instances that behave as plain Python objects and are read at C speed. See `_record.pxd`."""
+
+cimport cython
+
+from ._capi cimport (
+    Py_CLEAR,
+    Py_EnterRecursiveCall,
+    Py_LeaveRecursiveCall,
+    Py_REFCNT,
+    Py_SET_REFCNT,
+    Py_TPFLAGS_BASETYPE,
+    Py_TPFLAGS_DEFAULT,
+    Py_TPFLAGS_HAVE_GC,
+    Py_TPFLAGS_HEAPTYPE,
+    Py_TPFLAGS_IS_ABSTRACT,
+    PyBaseObject_Type,
+    PyGC_Disable,
+    PyGC_Enable,
+    PyGetSetDef,
+    PyMethod_New,
+    PyObject_ClearWeakRefs,
+    PyObject_GC_UnTrack,
+    PyObject_GenericGetDict,
+    PyObject_GenericSetDict,
+    PyObject_Vectorcall,
+    PySequence_Fast_ITEMS,
+    PyType_IsSubtype,
+    PyType_Ready,
+    PyType_Type,
+    PyVectorcall_NARGS,
+    type_lookup,
+    visitproc,
+)
+
+cdef Type layout
+cdef PyGetSetDef layout_attributes[2]
+cdef object MISSING = object()
+cdef list stock_objects = [MISSING]  # what Python sees of each of `natives`
+cdef list stock_names = [None]
+cdef dict sealed = {}  # our classes, with their attributes as first defined
+
+
+cdef inline PyObject* class_attribute(Type* cls, str spelling) noexcept:
+    return type_lookup(cls, <PyObject*>spelling)
+
+
+cdef dict namespace_of(object cls):
+    # Only classes made at run time matter here, and built-in ones may have no tp_dict.
+    return <dict>(<Type*>cls).tp_dict if (<Type*>cls).tp_flags & Py_TPFLAGS_HEAPTYPE else {}
+
+
+cdef class Packed:
+    cdef int unpack(self, Record* owner) except -1:
+        raise NotImplementedError
+
+
+@cython.final
+cdef class SlotField:
+    """An instance attribute that is kept in a slot whenever the class allows it."""
+
+    cdef str spelling
+    cdef Name name
+    cdef int slot
+    cdef object default
+
+    def __init__(self):
+        raise TypeError("fields cannot be created from Python")
+
+    def __get__(self, instance, cls):
+        cdef PyObject** slot = NULL
+        if instance is not None:
+            slot = self.settled_slot(instance)
+            if slot != NULL and slot[0] != NULL:
+                return <object>slot[0]
+            cls = type(instance)
+        hidden = self.hidden_in(cls)
+        if instance is not None and type_of(hidden).tp_descr_set == NULL:
+            value = dictionary_of(instance).get(self.spelling, MISSING)
+            if value is not MISSING:
+                return value
+        if hidden is MISSING:
+            raise self.missing_from(instance, cls)
+        if type_of(hidden).tp_descr_get != NULL:
+            return type(hidden).__get__(hidden, instance, cls)
+        return hidden
+
+    def __set__(self, instance, value):
+        global key_edits
+        cdef PyObject** slot = self.settled_slot(instance)
+        if slot != NULL:
+            key_edits += self.name == KEY and slot[0] != NULL
+            Py_XSETREF(slot[0], keep(value))
+            return
+        hidden = self.hidden_in(type(instance))
+        if type_of(hidden).tp_descr_set != NULL:
+            type(hidden).__set__(hidden, instance, value)
+        else:
+            dictionary_of(instance)[self.spelling] = value
+
+    def __delete__(self, instance):
+        global key_edits
+        cdef PyObject** slot = self.settled_slot(instance)
+        key_edits += self.name == KEY
+        if slot != NULL and slot[0] != NULL:
+            Py_CLEAR(slot[0])
+        elif dictionary_of(instance).pop(self.spelling, MISSING) is MISSING:
+            raise self.missing_from(instance, type(instance))
+
+    cdef PyObject** settled_slot(self, instance) except? NULL:
+        # The slot, holding what Python code may see, or NULL if the field has none.
+        cdef Record* record = <Record*>instance
+        cdef uint8_t home = answer_for(instance, self.name).home
+        if not home or record.spilled:
+            return NULL
+        if self.name == CALLBACKS:
+            expand_callbacks(record)
+        elif record.slots[home - 1] != NULL and isinstance(<object>record.slots[home - 1], Packed):
+            packed = <Packed>record.slots[home - 1]
+            packed.unpack(record)
+        return &record.slots[home - 1]
+
+    cdef object hidden_in(self, cls):
+        # The class attribute that lookup would find if there were no fields.
+        if isinstance(cls, type):
+            for base in <tuple>(<Type*>cls).tp_mro:
+                found = namespace_of(base).get(self.spelling, MISSING)
+                if found is self and self.default is not MISSING:
+                    return self.default
+                if found is not MISSING and not isinstance(found, SlotField):
+                    return found
+        return MISSING
+
+    cdef object missing_from(self, instance, cls):
+        owner = f"type object {cls.__name__!r}" if instance is None else f"{cls.__name__!r} object"
+        message = f"{owner} has no attribute {self.spelling!r}"
+        return AttributeError(message, name=self.spelling, obj=instance)
+
+
+cdef dict dictionary_of(object instance):
+    return <dict>PyObject_GenericGetDict(instance, NULL)
+
+
+cdef list fields_of(Type* cls):
+    # Those of the bases first.
+    return [
+        attribute
+        for base in reversed(<tuple>cls.tp_mro)
+        for attribute in list(namespace_of(base).values())
+        if isinstance(attribute, SlotField)
+    ]
+
+
+cdef int define_fields(type cls, dict names, dict defaults=None) except -1:
+    cdef SlotField field
+    cdef int slot = FIRST_FIELD_SLOT
+    for field in fields_of(<Type*>cls):
+        slot = max(slot, field.slot + 1)
+    for spelling, name in names.items():
+        field = SlotField.__new__(SlotField)
+        field.spelling, field.name = spelling, name
+        field.default = (defaults or {}).get(spelling, MISSING)
+        if field.name != CALLBACKS:
+            assert slot < SLOT_COUNT
+            field.slot = slot
+            slot += 1
+        spellings[<int>field.name] = keep(spelling)
+        setattr(cls, spelling, field)
+    return 0
+
+
+cdef int define_stock(type cls, str spelling, Name name, Native native=NULL) except -1:
+    assert len(stock_objects) < NATIVE_COUNT
+    spellings[<int>name] = keep(spelling)
+    natives[len(stock_objects)] = native
+    stock_objects.append(namespace_of(cls)[spelling])
+    stock_names.append(name)
+    return 0
+
+
+cdef int seal(tuple classes) except -1:
+    for cls in classes:
+        sealed[cls] = dict(namespace_of(cls))
+        (<Type*>cls).tp_vectorcall = <void*>construct
+    return 0
+
+
+cdef uint8_t home_of(Type* cls, Name name) except? 0:
+    # Unrelated classes reuse slots. In a class with both as bases, the first claim stands.
+    cdef SlotField field
+    cdef set taken = set()
+    for field in fields_of(cls):
+        if field.name == name:
+            if field.slot in taken or type_of(field.hidden_in(<object>cls)).tp_descr_set != NULL:
+                return 0
+            return field.slot + 1
+        taken.add(field.slot)
+    return 0
+
+
+cdef bint has_stock_ancestry(Type* cls) except -1:
+    cdef tuple ancestry = <tuple>cls.tp_mro
+    cdef list ours = [base for base in ancestry if base in sealed]
+    if not ours:
+        return False
+    cdef tuple expected = ours[0].__mro__
+    expected = expected[:expected.index(Instance)]
+    start = ancestry.index(ours[0])
+    return ancestry[start:start + len(expected)] == expected and all(
+        namespace_of(base).get(spelling) is sealed[base].get(spelling)
+        for base in expected
+        for spelling in ("__init__", "__exit__", "_do_put")
+    )
+
+
+cdef bint has_plain_access(Type* cls) noexcept:
+    return (
+        class_attribute(cls, "__getattribute__")
+        == class_attribute(&PyBaseObject_Type, "__getattribute__")
+        and class_attribute(cls, "__setattr__") == class_attribute(&PyBaseObject_Type, "__setattr__")
+    )
+
+
+cdef Answer resolve(Type* cls, Name name) noexcept:
+    cdef Answer answer = Answer(0, 0, 0)
+    cdef bint is_plain = has_plain_access(cls)
+    cdef unsigned int version = cls.tp_version_tag
+    cdef PyObject* found = NULL
+    cdef Py_ssize_t index
+    if not PyType_IsSubtype(cls, &layout):
+        pass
+    elif name == ANCESTRY:
+        answer.direct = has_stock_ancestry(cls)
+    elif spellings[<int>name] != NULL:
+        answer.home = home_of(cls, name) if name < PUBLIC_NOW else 0
+        found = type_lookup(cls, spellings[<int>name]) if is_plain else NULL
+    if found != NULL and isinstance(<object>found, SlotField):
+        answer.direct = answer.home if (<SlotField>found).name == name else 0
+    elif found != NULL:
+        for index in range(len(stock_objects)):
+            if found == <PyObject*>stock_objects[index] and stock_names[index] == name:
+                answer.direct = index
+    if version != 0:
+        answer.version = version + 1
+        answers[version % CACHED_TYPES][<int>name] = answer
+    return answer
+
+
+# Patches can tie compiled functions into a loop with no Python frame to count its depth, so
+# each way out to arbitrary code counts.
+
+cdef object look_up(object instance, Name name):
+    Py_EnterRecursiveCall("")
+    try:
+        return getattr(instance, <object>spellings[<int>name])
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef int assign(object instance, Name name, object value) except -1:
+    Py_EnterRecursiveCall("")
+    try:
+        setattr(instance, <object>spellings[<int>name], value)
+    finally:
+        Py_LeaveRecursiveCall()
+    return 0
+
+
+cdef object call(object function, tuple arguments):
+    Py_EnterRecursiveCall("")
+    try:
+        return PyObject_Vectorcall(
+            function, PySequence_Fast_ITEMS(arguments), len(arguments), NULL
+        )
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef object bound_native(uint8_t native, object receiver):
+    return PyMethod_New(stock_objects[native], receiver)
+
+
+cdef int expand_callbacks(Record* record) except -1:
+    if not record.compact:
+        return 0
+    cdef Record before = record[0]
+    # Allocating can run finalizers, which must not find the record half changed.
+    cdef bint was_collecting = PyGC_Disable()
+    try:
+        callbacks = [
+            bound_native(before.listeners[i], <object>before.slots[i])
+            for i in range(2)
+            if before.listeners[i]
+        ]
+    finally:
+        if was_collecting:
+            PyGC_Enable()
+    record.compact = record.listeners[0] = record.listeners[1] = 0
+    Py_CLEAR(record.slots[1])
+    Py_XSETREF(record.slots[0], keep(callbacks))
+    return 0
+
+
+cdef bint is_unshared(Record* owner, PyObject* container) noexcept:
+    cdef Py_ssize_t i, references = 0
+    for i in range(FIRST_FIELD_SLOT, SLOT_COUNT):
+        references += owner.slots[i] == container
+    return references == Py_REFCNT(container)
+
+
+cdef int replace_in_slots(Record* owner, object old, object new) except -1:
+    cdef Py_ssize_t i
+    for i in range(FIRST_FIELD_SLOT, SLOT_COUNT):
+        if owner.slots[i] == <PyObject*>old:
+            Py_XSETREF(owner.slots[i], keep(new))
+    return 0
+
+
+cdef object construct(object cls, PyObject** arguments, size_t flags, PyObject* keywords):
+    # `cls(...)` as a vectorcall, without a tuple of arguments or an instance dictionary.
+    cdef PyObject* stack[8]
+    cdef Type* kind = <Type*>cls
+    cdef Py_ssize_t i, count = PyVectorcall_NARGS(flags)
+    cdef Py_ssize_t total = count + (len(<tuple>keywords) if keywords != NULL else 0)
+    if (
+        type_of(cls) != &PyType_Type
+        or kind.tp_new != PyBaseObject_Type.tp_new
+        or kind.tp_flags & Py_TPFLAGS_IS_ABSTRACT
+        or kind.tp_dictoffset != layout.tp_dictoffset
+        or total >= 8
+    ):
+        return call_class(cls, arguments, count, keywords)
+    initialiser = <object>class_attribute(kind, "__init__")
+    if type_of(initialiser) != compiled_function:
+        return call_class(cls, arguments, count, keywords)
+    instance = kind.tp_alloc(kind, 0)
+    stack[0] = <PyObject*>instance
+    for i in range(total):
+        stack[i + 1] = arguments[i]
+    Py_EnterRecursiveCall("")
+    try:
+        PyObject_Vectorcall(initialiser, stack, count + 1, keywords)
+    finally:
+        Py_LeaveRecursiveCall()
+    return instance
+
+
+cdef object call_class(object cls, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
+    cdef Py_ssize_t i
+    Py_EnterRecursiveCall("")
+    try:
+        if type_of(cls) != &PyType_Type or (<Type*>cls).tp_vectorcall != <void*>construct:
+            return PyObject_Vectorcall(cls, arguments, count, keywords)
+        positional = tuple([<object>arguments[i] for i in range(count)])
+        names = <tuple>keywords if keywords != NULL else ()
+        named = {names[i]: <object>arguments[count + i] for i in range(len(names))}
+        return PyType_Type.tp_call(cls, positional, <PyObject*>named)
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef object spill(object instance, void* unused):
+    # Whoever holds __dict__ expects to read and write every attribute there.
+    global key_edits
+    cdef Record* record = <Record*>instance
+    cdef SlotField field
+    cdef PyObject** slot
+    cdef dict attributes = dictionary_of(instance)
+    if record.spilled:
+        return attributes
+    for field in fields_of(type_of(instance)):
+        slot = field.settled_slot(instance)
+        if slot != NULL and slot[0] != NULL:
+            attributes[field.spelling] = <object>slot[0]
+            key_edits += field.name == KEY
+    record.spilled = True
+    clear_slots(record)
+    return attributes
+
+
+cdef int replace_dictionary(object instance, PyObject* attributes, void* unused) except -1:
+    spill(instance, NULL)
+    return PyObject_GenericSetDict(instance, attributes, NULL)
+
+
+cdef inline void clear_slots(Record* record) noexcept:
+    cdef Py_ssize_t i
+    record.compact = record.listeners[0] = record.listeners[1] = 0
+    for i in range(SLOT_COUNT):
+        Py_CLEAR(record.slots[i])
+
+
+cdef int traverse(PyObject* instance, visitproc visit, void* argument) noexcept:
+    cdef Record* record = <Record*>instance
+    cdef int i, outcome
+    for i in range(SLOT_COUNT):
+        if record.slots[i] != NULL:
+            outcome = visit(record.slots[i], argument)
+            if outcome:
+                return outcome
+    return visit(record.attributes, argument) if record.attributes != NULL else 0
+
+
+cdef int clear(PyObject* instance) noexcept:
+    clear_slots(<Record*>instance)
+    Py_CLEAR((<Record*>instance).attributes)
+    return 0
+
+
+cdef void deallocate(PyObject* instance) noexcept:
+    PyObject_GC_UnTrack(instance)
+    if (<Record*>instance).weak_references != NULL:
+        PyObject_ClearWeakRefs(instance)
+    clear(instance)
+    (<Type*>instance.ob_type).tp_free(instance)
+
+
+cdef object ready_layout():
+    # A cdef class would make each instance's dictionary at once, and could not trace `slots`.
+    cdef Record sample
+    layout_attributes[0].name = "__dict__"
+    layout_attributes[0].get = <void*>spill
+    layout_attributes[0].set = <void*>replace_dictionary
+    Py_SET_REFCNT(<PyObject*>&layout, 1)
+    layout.tp_name = "cimba.simpy._record.Layout"
+    layout.tp_basicsize = sizeof(Record)
+    layout.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC
+    layout.tp_dictoffset = <char*>&sample.attributes - <char*>&sample
+    layout.tp_weaklistoffset = <char*>&sample.weak_references - <char*>&sample
+    layout.tp_getset = layout_attributes
+    layout.tp_new = PyBaseObject_Type.tp_new
+    layout.tp_traverse = traverse
+    layout.tp_clear = clear
+    layout.tp_dealloc = deallocate
+    PyType_Ready(&layout)
+    return <object>&layout
+
+
+class Instance(ready_layout()):
+    """The base of environments, events and resources."""
+
+    def __getstate__(self):
+        vars(self)  # copying reads the fields from the dictionary
+        return super().__getstate__()
+
+
+cdef Type* compiled_function = type_of(Instance.__getstate__)

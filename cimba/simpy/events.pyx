@@ -1,0 +1,550 @@
+# cython: binding=True
+"""Events, processes and conditions."""
+
+from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+from cpython.ref cimport Py_DECREF, Py_XDECREF
+from libc.stdint cimport uint8_t
+
+from ._callbacks cimport callbacks_of, drop_compact_listener, is_compact, is_processed, listen
+from ._capi cimport (
+    PYGEN_NEXT,
+    Py_EnterRecursiveCall,
+    Py_LeaveRecursiveCall,
+    PyGen_CheckExact,
+    PyIter_Send,
+    PyObject_CallMethodOneArg,
+)
+from ._record cimport (
+    ACTIVE_PROCESS,
+    BUILD_VALUE,
+    CALLBACKS,
+    CHECK,
+    COUNT,
+    DELAY,
+    EVALUATE,
+    EVENTS,
+    GENERATOR,
+    INTERRUPT,
+    OK,
+    OPERANDS,
+    POPULATE_VALUE,
+    PROCESS,
+    PUBLIC_ACTIVE_PROCESS,
+    REMOVE_CHECKS,
+    RESUME,
+    TARGET,
+    construct,
+    create,
+    define_fields,
+    define_stock,
+    inherits_only_stock,
+    invoke,
+    load_public,
+    seal,
+)
+
+import linecache
+from collections.abc import Callable, Generator
+from typing import Any, NewType, TypeVar
+
+from ._record import Instance
+from .exceptions import Interrupt
+
+PENDING = NO_VALUE = object()
+
+EventPriority = NewType("EventPriority", int)
+URGENT = EventPriority(0)
+NORMAL = EventPriority(1)
+
+
+class Event(Instance):
+    """Something that may happen.
+
+    It is *triggered* once it has a value and is scheduled, and *processed* once the environment
+    has called its `callbacks`, which are then None.
+    """
+
+    def __init__(self, env):
+        initialise_event(self, env)
+
+    def __repr__(self):
+        return f"<{call(self._desc, ())} object at {id(self):#x}>"
+
+    def _desc(self):
+        return f"{type(self).__name__}()"
+
+    @property
+    def triggered(self):
+        """Whether the event has a value."""
+        return not is_pending(self)
+
+    @property
+    def processed(self):
+        """Whether the callbacks have been called."""
+        return is_processed(self)
+
+    @property
+    def ok(self):
+        """Whether the event succeeded. An AttributeError until it is triggered."""
+        return load(self, OK)
+
+    @property
+    def defused(self):
+        """Whether a failure has been handled. Assigning anything marks it so."""
+        return hasattr(self, "_defused")
+
+    @defused.setter
+    def defused(self, value):
+        self._defused = True
+
+    @property
+    def value(self):
+        """The result, or the exception of a failure. An AttributeError until it is triggered."""
+        if is_pending(self):
+            raise AttributeError(f"Value of {self} is not yet available")
+        return load(self, VALUE)
+
+    def trigger(self, event):
+        """Take on the outcome of `event`. Made to be one of its callbacks."""
+        settle(self, load(event, OK), load(event, VALUE))
+
+    def succeed(self, value=None):
+        """Trigger the event with `value`, and return it."""
+        return succeed_natively(self, value)
+
+    def fail(self, exception):
+        """Trigger the event as failed with `exception`, and return it."""
+        require_pending(self)
+        if not isinstance(exception, BaseException):
+            raise TypeError(f"{exception} is not an exception.")
+        settle(self, False, exception)
+        return self
+
+    def __and__(self, other):
+        return combine(self, Condition.all_events, other)
+
+    def __or__(self, other):
+        return combine(self, Condition.any_events, other)
+
+
+EventType = TypeVar("EventType", bound=Event)
+EventCallback = Callable[[EventType], None]
+EventCallbacks = list[EventCallback]
+ProcessGenerator = Generator[Event, Any, Any]
+
+
+cdef inline int require_pending(object event) except -1:
+    if not is_pending(event):
+        raise RuntimeError(f"{event} has already been triggered")
+    return 0
+
+
+cdef inline int settle(object event, object ok, object value) except -1:
+    store(event, OK, ok)
+    store(event, VALUE, value)
+    return schedule_now(event)
+
+
+cdef object succeed_natively(object event, object value):
+    require_pending(event)
+    settle(event, True, value)
+    return event
+
+
+cdef object copy_of(object failure):
+    # Each receiver gets its own exception, so that their tracebacks do not mix.
+    copy = type(failure)(*failure.args)
+    copy.__cause__ = failure
+    return copy
+
+
+cdef inline int schedule_urgently(object env, object event) except -1:
+    if stock_method(env, SCHEDULE):
+        return push(env, event, 0, 0)
+    call(look_up(env, SCHEDULE), (event, 0))
+    return 0
+
+
+class Timeout(Event):
+    """An event that is triggered from the start and processed after `delay`."""
+
+    def __init__(self, env, delay, value=None):
+        if delay < 0:
+            raise ValueError(f"Negative delay {delay}")
+        initialise_event(self, env)
+        store(self, VALUE, value)
+        store(self, DELAY, delay)
+        store(self, OK, True)
+        if stock_method(env, SCHEDULE):
+            push(env, self, 1, delay)
+        else:
+            call(look_up(env, SCHEDULE), (self, 1, delay))
+
+    def _desc(self):
+        value = "" if self._value is None else f", value={self._value}"
+        return f"{type(self).__name__}({self._delay}{value})"
+
+
+class Initialize(Event):
+    """The event that starts a process."""
+
+    def __init__(self, env, process):
+        initialise_event(self, env)
+        listen(self, process, RESUME)
+        store(self, VALUE, None)
+        store(self, OK, True)
+        schedule_urgently(env, self)
+
+
+class Interruption(Event):
+    """The event that throws an `Interrupt` into a process."""
+
+    def __init__(self, process, cause):
+        env = load(process, ENV)
+        initialise_event(self, env)
+        listen(self, self, INTERRUPT)
+        store(self, VALUE, Interrupt(cause))
+        store(self, OK, False)
+        self._defused = True
+        if not is_pending(process):
+            raise RuntimeError(f"{process} has terminated and cannot be interrupted.")
+        if process is load_public(env, PUBLIC_ACTIVE_PROCESS, ACTIVE_PROCESS):
+            raise RuntimeError("A process is not allowed to interrupt itself.")
+        store(self, PROCESS, process)
+        schedule_urgently(env, self)
+
+    def _interrupt(self, event):
+        deliver_interrupt(self, event)
+
+
+cdef object deliver_interrupt(object interruption, object event):
+    process = load(interruption, PROCESS)
+    if not is_pending(process):
+        return
+    target = load(process, TARGET)
+    cdef uint8_t native = stock_method(process, RESUME)
+    if not (native and is_compact(target) and drop_compact_listener(target, process, native)):
+        callbacks_of(target).remove(look_up(process, RESUME))
+    invoke(process, RESUME, interruption)
+
+
+class Process(Event):
+    """Runs a generator that yields events. As an event, it is triggered when that ends."""
+
+    def __init__(self, env, generator):
+        if not PyGen_CheckExact(generator) and not hasattr(generator, "throw"):
+            raise ValueError(f"{generator} is not a generator.")
+        initialise_event(self, env)
+        store(self, GENERATOR, generator)
+        store(self, TARGET, create(Initialize, env, self))
+
+    def _desc(self):
+        return f"{type(self).__name__}({self.name})"
+
+    @property
+    def target(self):
+        """The event that the process waits for, or None once it has ended."""
+        return load(self, TARGET)
+
+    @property
+    def name(self):
+        """The name of the generator."""
+        return load(self, GENERATOR).__name__
+
+    @property
+    def is_alive(self):
+        """Whether the generator has yet to end."""
+        return is_pending(self)
+
+    def interrupt(self, cause=None):
+        """Raise `Interrupt(cause)` in the process, ahead of the ordinary events due now."""
+        create(Interruption, self, cause)
+
+    def _resume(self, event):
+        resume(self, event)
+
+
+cdef object resume(object process, object event):
+    cdef PyObject* yielded
+    store(load(process, ENV), ACTIVE_PROCESS, process)
+    while True:
+        yielded = run_to_next_yield(process, event)
+        if yielded == NULL:
+            event = None
+            break
+        event = <object>yielded
+        Py_DECREF(event)
+        if is_compact(event) or must_wait_for(event, process):
+            listen(event, process, RESUME)
+            break
+    store(process, TARGET, event)
+    store(load(process, ENV), ACTIVE_PROCESS, None)
+
+
+cdef inline PyObject* run_to_next_yield(object process, object event) except? NULL:
+    # A new reference to what the generator yields, or NULL once the process has ended.
+    cdef PyObject* result = NULL
+    try:
+        generator = load(process, GENERATOR)
+        ok = True if load(event, OK) else False
+        if ok:
+            value = load(event, VALUE)
+        else:
+            event._defused = True
+            value = copy_of(load(event, VALUE))
+    except BaseException as error:
+        settle(process, False, error)
+        return NULL
+    if not (ok and PyGen_CheckExact(generator)):
+        result = PyObject_CallMethodOneArg(generator, "send" if ok else "throw", value)
+    elif PyIter_Send(generator, value, &result) != PYGEN_NEXT and result != NULL:
+        value = <object>result
+        Py_DECREF(value)
+        settle(process, True, value)
+        return NULL
+    if result == NULL:
+        end_with(process, take_exception())
+    return result
+
+
+cdef int end_with(object process, object exception) except -1:
+    if isinstance(exception, StopIteration):
+        return settle(process, True, exception.args[0] if exception.args else None)
+    return settle(process, False, exception)
+
+
+cdef object take_exception():
+    cdef PyObject* kind
+    cdef PyObject* value
+    cdef PyObject* traceback
+    PyErr_Fetch(&kind, &value, &traceback)
+    PyErr_NormalizeException(&kind, &value, &traceback)
+    exception = <object>value
+    if traceback != NULL:
+        BaseException.with_traceback(exception, <object>traceback)
+    Py_XDECREF(kind)
+    Py_XDECREF(value)
+    Py_XDECREF(traceback)
+    return exception
+
+
+cdef bint must_wait_for(object event, object process) except -1:
+    try:
+        return callbacks_of(event) is not None
+    except AttributeError:
+        place = _describe_frame(process._generator.gi_frame)
+        raise RuntimeError(f'\n{place}Invalid yield value "{event}"') from None
+
+
+def _describe_frame(frame):
+    code = frame.f_code
+    line = linecache.getline(code.co_filename, frame.f_lineno).strip()
+    return f'  File "{code.co_filename}", line {frame.f_lineno}, in {code.co_name}\n    {line}\n'
+
+
+class ConditionValue(Instance):
+    """The processed operands of a condition, in order, as a mapping to their values."""
+
+    def __init__(self):
+        store(self, EVENTS, [])
+
+    def __getitem__(self, key):
+        if key not in load(self, EVENTS):
+            raise KeyError(str(key))
+        return load(key, VALUE)
+
+    def __contains__(self, key):
+        return key in load(self, EVENTS)
+
+    def __eq__(self, other):
+        if isinstance(other, ConditionValue):
+            return self.events == other.events
+        return self.todict() == other if isinstance(other, dict) else NotImplemented
+
+    def __repr__(self):
+        return f"<ConditionValue {self.todict()}>"
+
+    def __iter__(self):
+        return call(self.keys, ())
+
+    def keys(self):
+        return (event for event in self.events)
+
+    def values(self):
+        return (event._value for event in self.events)
+
+    def items(self):
+        return ((event, event._value) for event in self.events)
+
+    def todict(self):
+        return {event: event._value for event in self.events}
+
+
+class Condition(Event):
+    """Succeeds once `evaluate(events, processed_count)` is true; fails if an operand does."""
+
+    def __init__(self, env, evaluate, events):
+        initialise_condition(self, env, evaluate, events)
+
+    def _desc(self):
+        return f"{type(self).__name__}({self._evaluate.__name__}, {self._events})"
+
+    def _populate_value(self, value):
+        populate_value(self, value)
+
+    def _build_value(self, event):
+        build_value(self, event)
+
+    def _remove_check_callbacks(self):
+        remove_checks(self)
+
+    def _check(self, event):
+        check(self, event)
+
+    @staticmethod
+    def all_events(events, count):
+        """Whether every operand has been processed."""
+        return len(events) == count
+
+    @staticmethod
+    def any_events(events, count):
+        """Whether an operand has been processed, or there are none."""
+        return count > 0 or len(events) == 0
+
+
+class AllOf(Condition):
+    """Succeeds once all of `events` have."""
+
+    def __init__(self, env, events):
+        if inherits_only_stock(self):
+            initialise_condition(self, env, Condition.all_events, events)
+        else:
+            super(ALL_OF, self).__init__(env, Condition.all_events, events)
+
+
+class AnyOf(Condition):
+    """Succeeds once one of `events` has."""
+
+    def __init__(self, env, events):
+        if inherits_only_stock(self):
+            initialise_condition(self, env, Condition.any_events, events)
+        else:
+            super(ANY_OF, self).__init__(env, Condition.any_events, events)
+
+
+# The module's names may be rebound to subclasses, which super() must not see.
+cdef object CONDITION = Condition, ALL_OF = AllOf, ANY_OF = AnyOf
+
+
+cdef object combine(object first, object evaluate, object second):
+    cdef PyObject* arguments[3]
+    env, operands = load(first, ENV), [first, second]
+    arguments[:] = [<PyObject*>env, <PyObject*>evaluate, <PyObject*>operands]
+    return construct(Condition, arguments, 3, NULL)
+
+
+cdef int initialise_condition(object condition, object env, evaluate, events) except -1:
+    if inherits_only_stock(condition):
+        initialise_event(condition, env)
+    else:
+        super(CONDITION, condition).__init__(env)
+    cdef tuple operands = tuple(events)
+    store(condition, EVALUATE, evaluate)
+    store(condition, OPERANDS, operands)
+    store(condition, COUNT, 0)
+    if not operands:
+        invoke(condition, SUCCEED, ConditionValue())
+        return 0
+    env = load(condition, ENV)
+    for event in operands:
+        other = load(event, ENV)
+        if other is not env and env != other:
+            raise ValueError("It is not allowed to mix events from different environments")
+    for event in operands:
+        if is_processed(event):
+            invoke(condition, CHECK, event)
+        else:
+            listen(event, condition, CHECK)
+    return listen(condition, condition, BUILD_VALUE)
+
+
+cdef object check(object condition, object event):
+    if not is_pending(condition):
+        return
+    count = load(condition, COUNT) + 1
+    store(condition, COUNT, count)
+    if not load(event, OK):
+        event._defused = True
+        call(condition.fail, (load(event, VALUE),))
+    elif call(load(condition, EVALUATE), (load(condition, OPERANDS), count)):
+        succeed(condition)
+
+
+cdef object build_value(object condition, object event):
+    detach(condition)
+    if load(event, OK):
+        value = construct(ConditionValue, NULL, 0, NULL)
+        store(condition, VALUE, value)
+        invoke(condition, POPULATE_VALUE, value)
+
+
+cdef object populate_value(object condition, object value):
+    Py_EnterRecursiveCall(" in nested conditions")
+    try:
+        for event in load(condition, OPERANDS):
+            if is_condition(event):
+                invoke(event, POPULATE_VALUE, value)
+            elif is_processed(event):
+                load(value, EVENTS).append(event)
+    finally:
+        Py_LeaveRecursiveCall()
+
+
+cdef inline bint is_condition(object event) except -1:
+    return PyObject_TypeCheck(event, <PyTypeObject*>CONDITION)
+
+
+cdef int detach(object condition) except -1:
+    if stock_method(condition, REMOVE_CHECKS):
+        return remove_checks(condition)
+    call(look_up(condition, REMOVE_CHECKS), ())
+    return 0
+
+
+cdef int remove_checks(object condition) except -1:
+    cdef uint8_t native
+    Py_EnterRecursiveCall(" in nested conditions")
+    try:
+        for event in load(condition, OPERANDS):
+            native = stock_method(condition, CHECK)
+            if native and is_compact(event):
+                drop_compact_listener(event, condition, native)
+            else:
+                callbacks = callbacks_of(event)
+                if callbacks and condition._check in callbacks:
+                    callbacks.remove(condition._check)
+            if is_condition(event):
+                detach(event)
+    finally:
+        Py_LeaveRecursiveCall()
+    return 0
+
+
+define_fields(
+    Event, {"callbacks": CALLBACKS, "env": ENV, "_value": VALUE, "_ok": OK}, {"_value": PENDING}
+)
+define_fields(Timeout, {"_delay": DELAY})
+define_fields(Interruption, {"process": PROCESS})
+define_fields(Process, {"_generator": GENERATOR, "_target": TARGET})
+define_fields(Condition, {"_evaluate": EVALUATE, "_events": OPERANDS, "_count": COUNT})
+define_fields(ConditionValue, {"events": EVENTS})
+define_stock(Event, "triggered", TRIGGERED)
+define_stock(Event, "succeed", SUCCEED, succeed_natively)
+define_stock(Interruption, "_interrupt", INTERRUPT, deliver_interrupt)
+define_stock(Process, "_resume", RESUME, resume)
+define_stock(Condition, "_check", CHECK, check)
+define_stock(Condition, "_build_value", BUILD_VALUE, build_value)
+define_stock(Condition, "_populate_value", POPULATE_VALUE, populate_value)
+define_stock(Condition, "_remove_check_callbacks", REMOVE_CHECKS)
+seal((Event, Timeout, Initialize, Interruption, Process, ConditionValue, Condition, AllOf, AnyOf))

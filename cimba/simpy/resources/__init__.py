@@ -1,0 +1,1 @@
+"""Shared resources: slots (`resource`), amounts (`container`) and objects (`store`)."""

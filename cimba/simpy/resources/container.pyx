@@ -1,0 +1,102 @@
+# cython: binding=True
+"""A resource that holds an amount of something."""
+
+from .._record cimport (
+    AMOUNT,
+    CAPACITY,
+    DO_GET,
+    DO_PUT,
+    LEVEL,
+    define_fields,
+    define_stock,
+    load,
+    seal,
+    store,
+)
+from ..events cimport succeed
+from .base cimport continue_get, continue_put, require_positive_capacity
+
+from typing import Union
+
+from ..core import BoundClass, Environment  # no-cython-lint
+from . import base
+
+ContainerAmount = Union[int, float]
+
+
+class ContainerPut(base.Put):
+    """A request to add `amount`, granted once it fits."""
+
+    def __init__(self, container, amount):
+        set_amount(self, amount)
+        continue_put(CONTAINER_PUT, self, container)
+
+
+class ContainerGet(base.Get):
+    """A request to take `amount`, granted once there is that much."""
+
+    def __init__(self, container, amount):
+        set_amount(self, amount)
+        continue_get(CONTAINER_GET, self, container)
+
+
+class Container(base.BaseResource):
+    """Holds up to `capacity` of something, and `init` of it at first."""
+
+    put = BoundClass(ContainerPut)
+    get = BoundClass(ContainerGet)
+
+    def __init__(self, env, capacity=float("inf"), init=0):
+        require_positive_capacity(capacity)
+        if init < 0:
+            raise ValueError('"init" must be >= 0.')
+        if init > capacity:
+            raise ValueError('"init" must be <= "capacity".')
+        super().__init__(env, capacity)
+        self._level = init
+
+    @property
+    def level(self):
+        """The amount held."""
+        return load(self, LEVEL)
+
+    def _do_put(self, event):
+        return fill(self, event)
+
+    def _do_get(self, event):
+        return drain(self, event)
+
+
+cdef object CONTAINER_PUT = ContainerPut, CONTAINER_GET = ContainerGet
+
+
+cdef int set_amount(object event, object amount) except -1:
+    if amount <= 0:
+        raise ValueError(f"amount(={amount}) must be > 0.")
+    return store(event, AMOUNT, amount)
+
+
+cdef object fill(object container, object event):
+    level, amount = load(container, LEVEL), load(event, AMOUNT)
+    if load(container, CAPACITY) - level >= amount:
+        level += amount
+        store(container, LEVEL, level)
+        succeed(event)
+        return True
+
+
+cdef object drain(object container, object event):
+    level, amount = load(container, LEVEL), load(event, AMOUNT)
+    if level >= amount:
+        level -= amount
+        store(container, LEVEL, level)
+        succeed(event)
+        return True
+
+
+define_fields(ContainerPut, {"amount": AMOUNT})
+define_fields(ContainerGet, {"amount": AMOUNT})
+define_fields(Container, {"_level": LEVEL})
+define_stock(Container, "_do_put", DO_PUT, fill)
+define_stock(Container, "_do_get", DO_GET, drain)
+seal((ContainerPut, ContainerGet, Container))

@@ -1,0 +1,162 @@
+# cython: binding=True
+"""Resources that hold objects."""
+
+from .._record cimport (
+    CAPACITY,
+    DO_GET,
+    DO_PUT,
+    FILTER,
+    ITEM,
+    ITEMS,
+    SUCCEED,
+    call,
+    define_fields,
+    define_stock,
+    invoke,
+    load,
+    seal,
+    store as store_field,
+)
+from ..events cimport succeed
+from ._lines cimport Line, append_member, length_of, member_at, plain_line, pop_member, remove_member
+from .base cimport continue_get, continue_put, is_below, require_positive_capacity
+
+from collections import namedtuple
+from heapq import heappop, heappush
+
+from ..core import BoundClass, Environment  # no-cython-lint
+from . import base
+
+
+class StorePut(base.Put):
+    """A request to add `item`, granted once there is room."""
+
+    def __init__(self, store, item):
+        store_field(self, ITEM, item)
+        continue_put(STORE_PUT, self, store)
+
+
+class StoreGet(base.Get):
+    """A request for an item, which becomes its value."""
+
+
+class FilterStoreGet(StoreGet):
+    """A request for the first item that `filter` accepts."""
+
+    def __init__(self, resource, filter=lambda item: True):
+        store_field(self, FILTER, filter)
+        continue_get(FILTER_STORE_GET, self, resource)
+
+
+class Store(base.BaseResource):
+    """Holds up to `capacity` objects in `items`, and gives out the oldest first."""
+
+    put = BoundClass(StorePut)
+    get = BoundClass(StoreGet)
+
+    def __init__(self, env, capacity=float("inf")):
+        require_positive_capacity(capacity)
+        super().__init__(env, capacity)
+        self.items = []
+
+    def _do_put(self, event):
+        return add_last(self, event)
+
+    def _do_get(self, event):
+        return take_first(self, event)
+
+
+def _has_lower_priority(self, other):
+    return self.priority < other.priority
+
+
+PriorityItem = namedtuple("PriorityItem", ["priority", "item"], module=__name__)
+PriorityItem.__doc__ = "An `item` that a PriorityStore orders by `priority` alone."
+PriorityItem.__lt__ = _has_lower_priority
+
+
+class PriorityStore(Store):
+    """A store that gives out its least item first. `items` is a heapq list."""
+
+    def _do_put(self, event):
+        return add_to_heap(self, event)
+
+    def _do_get(self, event):
+        return take_least(self, event)
+
+
+class FilterStore(Store):
+    """A store whose `get` takes a filter. A request that nothing matches holds up no other."""
+
+    get = BoundClass(FilterStoreGet)
+
+    def _do_get(self, event):
+        return take_match(self, event)
+
+
+cdef object STORE_PUT = StorePut, FILTER_STORE_GET = FilterStoreGet
+
+
+cdef inline bint has_room(object store) except -1:
+    return is_below(length_of(store, ITEMS), load(store, CAPACITY))
+
+
+cdef inline bint has_items(object store) except -1:
+    items = load(store, ITEMS)
+    return (<Line>items).size > 0 if isinstance(items, Line) else bool(items)
+
+
+cdef object add_last(object store, object event):
+    if has_room(store):
+        append_member(store, ITEMS, load(event, ITEM))
+        succeed(event)
+
+
+cdef object take_first(object store, object event):
+    if has_items(store):
+        invoke(event, SUCCEED, pop_member(store, ITEMS, 0))
+
+
+cdef object add_to_heap(object store, object event):
+    if has_room(store):
+        heappush(plain_line(store, ITEMS), load(event, ITEM))
+        succeed(event)
+
+
+cdef object take_least(object store, object event):
+    if has_items(store):
+        invoke(event, SUCCEED, heappop(plain_line(store, ITEMS)))
+
+
+cdef object take_match(object store, object event):
+    cdef Py_ssize_t index = 0
+    if type(load(store, ITEMS)) is list or isinstance(load(store, ITEMS), Line):
+        # By position, so that a long list need not be unpacked.
+        while index < length_of(store, ITEMS):
+            if offer(store, event, member_at(store, ITEMS, index)):
+                break
+            index += 1
+    else:
+        for item in plain_line(store, ITEMS):
+            if offer(store, event, item):
+                break
+    return True
+
+
+cdef inline bint offer(object store, object event, object item) except -1:
+    if not call(load(event, FILTER), (item,)):
+        return False
+    remove_member(store, ITEMS, item, True)
+    invoke(event, SUCCEED, item)
+    return True
+
+
+define_fields(StorePut, {"item": ITEM})
+define_fields(FilterStoreGet, {"filter": FILTER})
+define_fields(Store, {"items": ITEMS})
+define_stock(Store, "_do_put", DO_PUT, add_last)
+define_stock(Store, "_do_get", DO_GET, take_first)
+define_stock(PriorityStore, "_do_put", DO_PUT, add_to_heap)
+define_stock(PriorityStore, "_do_get", DO_GET, take_least)
+define_stock(FilterStore, "_do_get", DO_GET, take_match)
+seal((StorePut, StoreGet, FilterStoreGet, Store, PriorityStore, FilterStore))
