@@ -14,6 +14,11 @@ from libc.stdint cimport int64_t
 from ._record cimport Packed, Record
 
 
+cdef enum:
+    URGENT_PRIORITY = 0
+    NORMAL_PRIORITY = 1
+
+
 cdef struct Entry:
     double key  # equals `time`
     int64_t order  # the priority, above the id
@@ -26,7 +31,6 @@ cdef class Calendar(Packed):
     cdef Py_ssize_t size
     cdef Py_ssize_t allocated
     cdef int64_t next_id
-    cdef Py_ssize_t ids_slot  # where the environment keeps `_eid`
     cdef object traced  # unused: one object attribute makes this a garbage-collected type
 
     cdef int reserve(self, Py_ssize_t size) except -1
@@ -35,6 +39,8 @@ cdef class Calendar(Packed):
 
 cdef int reset_calendar(object env) except -1
 cdef int push(object env, object event, object priority, object delay) except -1
+cdef int push_now(object env, object event, int priority) except -1
+cdef int push_after(object env, object event, object delay) except -1  # at normal priority
 cdef object advance(object env)  # sets the clock and returns the event, or NO_EVENT
 cdef object next_time(object env, object default)
 cdef bint as_double(object number, double* value) noexcept  # false unless it orders exactly

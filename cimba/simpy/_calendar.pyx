@@ -7,7 +7,18 @@ from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.string cimport strcmp
 
 from ._capi cimport Py_REFCNT, Py_XSETREF, PyGC_Disable, PyGC_Enable, Type, keep, type_of, visitproc
-from ._record cimport EVENT_IDS, NOW, QUEUE, Name, load, look_up, replace_in_slots, slot_of, store
+from ._record cimport (
+    EVENT_IDS,
+    NOW,
+    QUEUE,
+    Name,
+    load,
+    look_up,
+    replace_in_slots,
+    slot_at,
+    slot_of,
+    store,
+)
 
 from heapq import heappop, heappush
 from itertools import count
@@ -15,8 +26,8 @@ from itertools import count
 NO_EVENT = object()
 
 cdef object ZERO = 0
-cdef int64_t ID_LIMIT = <int64_t>1 << 53  # also where doubles stop holding every integer
-cdef int64_t PRIORITY_LIMIT = 1 << 9
+cdef const int64_t ID_LIMIT = 1LL << 53  # also where doubles stop holding every integer
+cdef const int64_t PRIORITY_LIMIT = 1 << 9
 
 
 cdef inline bint as_integer(object number, int64_t limit, int64_t* value) noexcept:
@@ -27,7 +38,7 @@ cdef inline bint as_integer(object number, int64_t limit, int64_t* value) noexce
     return not overflow and -limit < value[0] < limit
 
 
-cdef bint as_double(object number, double* value) noexcept:
+cdef inline bint as_double(object number, double* value) noexcept:
     cdef int64_t whole = 0
     if type(number) is float or (
         isinstance(number, float) and strcmp(type_of(number).tp_name, "numpy.float64") == 0
@@ -95,7 +106,7 @@ cdef class Calendar(Packed):
         finally:
             if was_collecting:
                 PyGC_Enable()
-        Py_XSETREF(owner.slots[self.ids_slot], keep(ids))
+        Py_XSETREF(slot_at(<object>owner, EVENT_IDS)[0], keep(ids))
         return replace_in_slots(owner, self, queue)
 
 
@@ -175,7 +186,6 @@ cdef int try_to_pack(object env) except -1:
         if not read_entry(row, &calendar.entries[calendar.size]):
             return 0
         calendar.size += 1
-    calendar.ids_slot = ids - (<Record*>env).slots
     Py_XSETREF(ids[0], keep(calendar))
     Py_XSETREF(queue[0], keep(calendar))
     return 0
@@ -193,26 +203,45 @@ cdef inline object later(object now, object delay):
             return PyFloat_AS_DOUBLE(now) + PyFloat_AS_DOUBLE(delay)
         if delay is ZERO and PyFloat_AS_DOUBLE(now) != 0:  # adding would change a negative zero
             return now
+    elif type(now) is int and delay is ZERO:
+        return now
     return now + delay
 
 
 cdef int push(object env, object event, object priority, object delay) except -1:
-    cdef Entry entry
     cdef int64_t rank = 0
     time = later(load(env, NOW), delay)
-    cdef bint fits = as_double(time, &entry.key) and as_integer(priority, PRIORITY_LIMIT, &rank)
-    cdef PyObject* packed = packed_calendar(env)
-    if packed == NULL or not fits:
-        heappush(plain(env, QUEUE), (time, priority, next(plain(env, EVENT_IDS)), event))
-        return 0
-    calendar = <Calendar>packed
-    if calendar.size == calendar.allocated:
-        calendar.reserve(calendar.size + calendar.size // 2 + 16)
-    entry.order = rank * ID_LIMIT + calendar.next_id
-    entry.time, entry.event = keep(time), keep(event)
-    calendar.next_id += 1
-    calendar.size += 1
-    sift_up(calendar.entries, calendar.size - 1, entry)
+    if as_integer(priority, PRIORITY_LIMIT, &rank):
+        return push_at(env, event, rank, time)
+    return push_plain(env, event, priority, time)
+
+
+cdef int push_now(object env, object event, int priority) except -1:
+    return push_at(env, event, priority, later(load(env, NOW), ZERO))
+
+
+cdef int push_after(object env, object event, object delay) except -1:
+    return push_at(env, event, NORMAL_PRIORITY, later(load(env, NOW), delay))
+
+
+cdef inline int push_at(object env, object event, int64_t priority, object time) except -1:
+    cdef double key = 0
+    cdef bint fits = as_double(time, &key)
+    cdef PyObject* calendar = packed_calendar(env)
+    if calendar == NULL or not fits:
+        return push_plain(env, event, priority, time)
+    cdef Py_ssize_t size = (<Calendar>calendar).size
+    if size == (<Calendar>calendar).allocated:
+        (<Calendar>calendar).reserve(size + size // 2 + 16)
+    cdef int64_t order = priority * ID_LIMIT + (<Calendar>calendar).next_id
+    (<Calendar>calendar).next_id += 1
+    (<Calendar>calendar).size += 1
+    sift_up((<Calendar>calendar).entries, size, Entry(key, order, keep(time), keep(event)))
+    return 0
+
+
+cdef int push_plain(object env, object event, object priority, object time) except -1:
+    heappush(plain(env, QUEUE), (time, priority, next(plain(env, EVENT_IDS)), event))
     return 0
 
 

@@ -7,6 +7,12 @@ from cpython.ref cimport PyObject
 cdef extern from "Python.h":
     ctypedef int (*visitproc)(PyObject*, void*) noexcept
 
+    ctypedef object (*vectorcallfunc)(object, PyObject**, size_t, PyObject*)
+
+    ctypedef struct PyListObject:
+        PyObject** ob_item
+        Py_ssize_t allocated
+
     ctypedef struct PyGetSetDef:
         const char* name
         void* get
@@ -77,3 +83,10 @@ cdef extern from "Python.h":
     PyObject** PySequence_Fast_ITEMS(object)
     bint PyGC_Disable()  # returns whether it was enabled
     bint PyGC_Enable()
+    void PyObject_GC_Track(void*)
+    void Py_SET_SIZE(PyObject*, Py_ssize_t)
+    vectorcallfunc PyVectorcall_Function(object)
+
+
+cdef extern from *:
+    bint likely(bint)  # Cython's own branch hint

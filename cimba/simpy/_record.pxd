@@ -9,21 +9,32 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from ._capi cimport (
     Py_XSETREF,
     PyDict_GET_SIZE,
-    PyDict_GetItem,
     Type,
     keep,
+    likely,
     type_of,
 )
 
 
+cdef enum:
+    FIRST_FIELD_SLOT = 2  # the slots before it hold an event's callbacks
+    SLOT_COUNT = 12
+    GROUP = 16
+    CACHED_TYPES = 256
+    NATIVE_COUNT = 64
+
+
 # The attributes that compiled code uses. Their spellings are given where they are defined.
 cdef enum Name:
-    # Fields
-    CALLBACKS, ENV, VALUE, OK, DELAY, GENERATOR, TARGET, PROCESS
-    EVALUATE, OPERANDS, COUNT, EVENTS
-    RESOURCE, PROC, USAGE_SINCE, PRIORITY, PREEMPT, TIME, KEY, REQUEST, ITEM, AMOUNT, FILTER
-    RESOURCE_ENV, CAPACITY, PUT_QUEUE, GET_QUEUE, USERS, QUEUE_ALIAS, ITEMS, LEVEL
-    NOW, ACTIVE_PROCESS, QUEUE, EVENT_IDS
+    # Fields. The slot is the number modulo GROUP: a constant, so that reading it does not have
+    # to wait for the check. Unrelated classes reuse slots.
+    CALLBACKS = 0
+    ENV = FIRST_FIELD_SLOT, VALUE, OK, DELAY
+    GENERATOR = 1 * GROUP + 5, TARGET, PROCESS, EVALUATE, OPERANDS, COUNT, EVENTS
+    RESOURCE = 2 * GROUP + 5, PROC, USAGE_SINCE, PRIORITY, PREEMPT, TIME, KEY
+    REQUEST = 3 * GROUP + 7, ITEM, AMOUNT, FILTER
+    RESOURCE_ENV = 4 * GROUP + 2, CAPACITY, PUT_QUEUE, GET_QUEUE, USERS, QUEUE_ALIAS, ITEMS, LEVEL
+    NOW = 5 * GROUP + 2, ACTIVE_PROCESS, QUEUE, EVENT_IDS
     # Properties
     PUBLIC_NOW, PUBLIC_ACTIVE_PROCESS, PUBLIC_CAPACITY, TRIGGERED
     # Methods
@@ -33,13 +44,6 @@ cdef enum Name:
     # Not an attribute: see `inherits_only_stock`
     ANCESTRY
     NAME_COUNT
-
-
-cdef enum:
-    FIRST_FIELD_SLOT = 2  # the slots before it hold an event's callbacks
-    SLOT_COUNT = 12
-    CACHED_TYPES = 256
-    NATIVE_COUNT = 64
 
 
 # Zeroed memory is a record with no attributes.
@@ -59,9 +63,11 @@ cdef struct Record:
 # What a name means for one version of one class. A class's version changes when it or a base
 # is patched, which makes its answers stale.
 cdef struct Answer:
-    uint32_t version  # the type's version tag plus one
-    uint8_t direct  # a field's slot plus one, or an index of `natives`; 0: look it up
-    uint8_t home  # the slot plus one where a field's descriptor keeps it; 0: the dictionary
+    uint32_t version  # the type's version tag, or 0 if this is no answer
+    uint32_t direct_version  # the same if lookup arrives at our field, property or method
+    uint8_t native  # for a method, its index in `natives`
+    uint8_t has_slot  # for a field: no other field of the class has claimed the slot
+    uint8_t hides  # for a field: a later base has a class attribute of its name
 
 
 ctypedef object (*Native)(object receiver, object argument)
@@ -83,6 +89,10 @@ cdef int define_stock(type cls, str spelling, Name name, Native native=*) except
 cdef int seal(tuple classes) except -1
 
 cdef Answer resolve(Type* cls, Name name) noexcept
+cdef bint resolves_directly(Type* cls, Name name) noexcept
+cdef uint8_t resolve_method(object instance, Name name) noexcept
+cdef void recycle(PyObject* instance) noexcept  # takes the caller's reference
+cdef int prepare_for_calls(object instance) except -1
 cdef object look_up(object instance, Name name)
 cdef int assign(object instance, Name name, object value) except -1
 cdef object call(object function, tuple arguments)
@@ -93,66 +103,83 @@ cdef int replace_in_slots(Record* owner, object old, object new) except -1
 cdef object construct(object cls, PyObject** arguments, size_t count, PyObject* keywords)
 
 
-cdef inline Answer answer_for(object instance, Name name) noexcept:
+cdef inline Answer* cached_answer(Type* cls, Name name) noexcept:
+    return &answers[cls.tp_version_tag % CACHED_TYPES][<int>name]
+
+
+cdef inline bint is_direct(object instance, Name name) noexcept:
+    # If true, `instance` is a Record.
     cdef Type* cls = type_of(instance)
-    cdef Answer* cached = &answers[cls.tp_version_tag % CACHED_TYPES][<int>name]
-    if cached.version == cls.tp_version_tag + 1:
-        return cached[0]
-    return resolve(cls, name)
+    if likely(cached_answer(cls, name).direct_version == cls.tp_version_tag):
+        return True
+    return resolves_directly(cls, name)
+
+
+cdef inline bint is_known_slot(object instance, Name name) noexcept:
+    cdef Type* cls = type_of(instance)
+    return likely(
+        cached_answer(cls, name).direct_version == cls.tp_version_tag
+        and not (<Record*>instance).spilled
+    )
+
+
+cdef inline PyObject** slot_at(object record, Name name) noexcept:
+    return &(<Record*>record).slots[<unsigned int>name % GROUP]
 
 
 cdef inline PyObject** slot_of(object instance, Name name) noexcept:
     # NULL unless `instance` is a Record whose slot is the attribute.
-    cdef uint8_t direct = answer_for(instance, name).direct
-    if direct and not (<Record*>instance).spilled:
-        return &(<Record*>instance).slots[direct - 1]
+    if likely(is_direct(instance, name) and not (<Record*>instance).spilled):
+        return slot_at(instance, name)
     return NULL
 
 
 cdef inline object load(object instance, Name name):
     # Not for CALLBACKS. The result may be Packed if the field holds a queue or `items`.
-    cdef PyObject** slot = slot_of(instance, name)
-    if slot != NULL and slot[0] != NULL:
-        return <object>slot[0]
+    if is_known_slot(instance, name) and likely(slot_at(instance, name)[0] != NULL):
+        return <object>slot_at(instance, name)[0]
     return look_up(instance, name)
 
 
 cdef inline int store(object instance, Name name, object value) except -1:
     # Not for CALLBACKS, nor for a field that may be Packed.
-    cdef PyObject** slot = slot_of(instance, name)
-    if slot == NULL:
+    if not is_known_slot(instance, name):
         return assign(instance, name, value)
-    Py_XSETREF(slot[0], keep(value))
+    Py_XSETREF(slot_at(instance, name)[0], keep(value))
     return 0
 
 
 cdef inline object load_public(object instance, Name public, Name field):
     # The value of a property that, unless overridden, returns a field.
-    if answer_for(instance, public).direct:
+    if is_direct(instance, public):
         return load(instance, field)
     return look_up(instance, public)
 
 
+cdef inline bint has_attributes(object record) noexcept:
+    cdef PyObject* attributes = (<Record*>record).attributes
+    return attributes != NULL and PyDict_GET_SIZE(attributes) != 0
+
+
 cdef inline uint8_t stock_method(object instance, Name name) noexcept:
     # An index of `natives`, or 0 if the class or the instance overrides the method.
-    cdef uint8_t native = answer_for(instance, name).direct
-    cdef PyObject* attributes = (<Record*>instance).attributes if native else NULL
-    if attributes != NULL and PyDict_GET_SIZE(attributes):
-        if PyDict_GetItem(attributes, spellings[<int>name]) != NULL:
-            return 0
-    return native
+    cdef Type* cls = type_of(instance)
+    cdef Answer* answer = cached_answer(cls, name)
+    if likely(answer.direct_version == cls.tp_version_tag and not has_attributes(instance)):
+        return answer.native
+    return resolve_method(instance, name)
 
 
 cdef inline object invoke(object instance, Name name, object argument):
     cdef uint8_t native = stock_method(instance, name)
-    if native:
+    if likely(native):
         return natives[native](instance, argument)
     return call(look_up(instance, name), (argument,))
 
 
 cdef inline bint inherits_only_stock(object instance) noexcept:
     # True if super(), from any of our classes, leads to that class's own unpatched base.
-    return answer_for(instance, ANCESTRY).direct
+    return is_direct(instance, ANCESTRY)
 
 
 cdef inline object create(object cls, object first, object second):

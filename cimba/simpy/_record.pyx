@@ -2,6 +2,9 @@
 """Instances that behave as plain Python objects and are read at C speed. See `_record.pxd`."""
 
 cimport cython
+from cpython.ref cimport Py_DECREF, Py_XDECREF, Py_XINCREF
+from cpython.version cimport PY_VERSION_HEX
+from libc.stdint cimport UINT32_MAX
 
 from ._capi cimport (
     Py_CLEAR,
@@ -9,17 +12,20 @@ from ._capi cimport (
     Py_LeaveRecursiveCall,
     Py_REFCNT,
     Py_SET_REFCNT,
+    Py_SET_TYPE,
     Py_TPFLAGS_BASETYPE,
     Py_TPFLAGS_DEFAULT,
     Py_TPFLAGS_HAVE_GC,
     Py_TPFLAGS_HEAPTYPE,
     Py_TPFLAGS_IS_ABSTRACT,
     PyBaseObject_Type,
+    PyDict_GetItem,
     PyGC_Disable,
     PyGC_Enable,
     PyGetSetDef,
     PyMethod_New,
     PyObject_ClearWeakRefs,
+    PyObject_GC_Track,
     PyObject_GC_UnTrack,
     PyObject_GenericGetDict,
     PyObject_GenericSetDict,
@@ -28,17 +34,31 @@ from ._capi cimport (
     PyType_IsSubtype,
     PyType_Ready,
     PyType_Type,
+    PyVectorcall_Function,
     PyVectorcall_NARGS,
     type_lookup,
     visitproc,
 )
 
+cdef enum:
+    SPARE_LIMIT = 16
+
 cdef Type layout
+cdef PyObject* spares[SPARE_LIMIT]  # blank, untracked instances of sealed classes
+cdef int spare_count = 0
 cdef PyGetSetDef layout_attributes[2]
 cdef object MISSING = object()
 cdef list stock_objects = [MISSING]  # what Python sees of each of `natives`
 cdef list stock_names = [None]
+cdef dict fields = {}  # by Name
 cdef dict sealed = {}  # our classes, with their attributes as first defined
+
+
+# A class without a version has the tag 0, and so the first row. No tag of that row is all ones.
+cdef Answer NO_ANSWER = Answer(UINT32_MAX, UINT32_MAX, 0, 0, 0)
+cdef int column
+for column in range(<int>NAME_COUNT):
+    answers[0][column] = NO_ANSWER
 
 
 cdef inline PyObject* class_attribute(Type* cls, str spelling) noexcept:
@@ -55,13 +75,16 @@ cdef class Packed:
         raise NotImplementedError
 
 
+cdef inline bint is_packed(object value) noexcept:
+    return not type_of(value).tp_flags & Py_TPFLAGS_HEAPTYPE and isinstance(value, Packed)
+
+
 @cython.final
 cdef class SlotField:
     """An instance attribute that is kept in a slot whenever the class allows it."""
 
     cdef str spelling
     cdef Name name
-    cdef int slot
     cdef object default
 
     def __init__(self):
@@ -74,7 +97,7 @@ cdef class SlotField:
             if slot != NULL and slot[0] != NULL:
                 return <object>slot[0]
             cls = type(instance)
-        hidden = self.hidden_in(cls)
+        hidden = self.hidden_in(cls) if instance is None else self.hidden_from(instance)
         if instance is not None and type_of(hidden).tp_descr_set == NULL:
             value = dictionary_of(instance).get(self.spelling, MISSING)
             if value is not MISSING:
@@ -92,7 +115,7 @@ cdef class SlotField:
             key_edits += self.name == KEY and slot[0] != NULL
             Py_XSETREF(slot[0], keep(value))
             return
-        hidden = self.hidden_in(type(instance))
+        hidden = self.hidden_from(instance)
         if type_of(hidden).tp_descr_set != NULL:
             type(hidden).__set__(hidden, instance, value)
         else:
@@ -110,15 +133,20 @@ cdef class SlotField:
     cdef PyObject** settled_slot(self, instance) except? NULL:
         # The slot, holding what Python code may see, or NULL if the field has none.
         cdef Record* record = <Record*>instance
-        cdef uint8_t home = answer_for(instance, self.name).home
-        if not home or record.spilled:
+        cdef PyObject** slot = slot_at(instance, self.name)
+        if not resolve(type_of(instance), self.name).has_slot or record.spilled:
             return NULL
         if self.name == CALLBACKS:
             expand_callbacks(record)
-        elif record.slots[home - 1] != NULL and isinstance(<object>record.slots[home - 1], Packed):
-            packed = <Packed>record.slots[home - 1]
+        elif slot[0] != NULL and is_packed(<object>slot[0]):
+            packed = <Packed>slot[0]
             packed.unpack(record)
-        return &record.slots[home - 1]
+        return slot
+
+    cdef object hidden_from(self, instance):
+        if resolve(type_of(instance), self.name).hides:
+            return self.hidden_in(type(instance))
+        return self.default
 
     cdef object hidden_in(self, cls):
         # The class attribute that lookup would find if there were no fields.
@@ -153,17 +181,12 @@ cdef list fields_of(Type* cls):
 
 cdef int define_fields(type cls, dict names, dict defaults=None) except -1:
     cdef SlotField field
-    cdef int slot = FIRST_FIELD_SLOT
-    for field in fields_of(<Type*>cls):
-        slot = max(slot, field.slot + 1)
     for spelling, name in names.items():
         field = SlotField.__new__(SlotField)
         field.spelling, field.name = spelling, name
         field.default = (defaults or {}).get(spelling, MISSING)
-        if field.name != CALLBACKS:
-            assert slot < SLOT_COUNT
-            field.slot = slot
-            slot += 1
+        assert name % GROUP < SLOT_COUNT
+        fields[name] = field
         spellings[<int>field.name] = keep(spelling)
         setattr(cls, spelling, field)
     return 0
@@ -185,16 +208,17 @@ cdef int seal(tuple classes) except -1:
     return 0
 
 
-cdef uint8_t home_of(Type* cls, Name name) except? 0:
-    # Unrelated classes reuse slots. In a class with both as bases, the first claim stands.
+cdef int place_field(Type* cls, Name name, Answer* answer) except -1:
+    # In a class with two bases that use one slot, the first claim stands.
     cdef SlotField field
-    cdef set taken = set()
+    cdef bint is_taken = False
     for field in fields_of(cls):
         if field.name == name:
-            if field.slot in taken or type_of(field.hidden_in(<object>cls)).tp_descr_set != NULL:
-                return 0
-            return field.slot + 1
-        taken.add(field.slot)
+            hidden = field.hidden_in(<object>cls)
+            answer.hides = hidden is not field.default
+            answer.has_slot = not is_taken and type_of(hidden).tp_descr_set == NULL
+            break
+        is_taken |= <int>field.name % GROUP == <int>name % GROUP
     return 0
 
 
@@ -221,35 +245,76 @@ cdef bint has_plain_access(Type* cls) noexcept:
     )
 
 
-cdef Answer resolve(Type* cls, Name name) noexcept:
-    cdef Answer answer = Answer(0, 0, 0)
-    cdef bint is_plain = has_plain_access(cls)
-    cdef unsigned int version = cls.tp_version_tag
-    cdef PyObject* found = NULL
+cdef bint examine(Type* cls, Name name, Answer* answer) except -1:
+    # Fills in `answer`, and returns whether the name is direct.
     cdef Py_ssize_t index
     if not PyType_IsSubtype(cls, &layout):
-        pass
-    elif name == ANCESTRY:
-        answer.direct = has_stock_ancestry(cls)
-    elif spellings[<int>name] != NULL:
-        answer.home = home_of(cls, name) if name < PUBLIC_NOW else 0
-        found = type_lookup(cls, spellings[<int>name]) if is_plain else NULL
-    if found != NULL and isinstance(<object>found, SlotField):
-        answer.direct = answer.home if (<SlotField>found).name == name else 0
-    elif found != NULL:
-        for index in range(len(stock_objects)):
-            if found == <PyObject*>stock_objects[index] and stock_names[index] == name:
-                answer.direct = index
-    if version != 0:
-        answer.version = version + 1
-        answers[version % CACHED_TYPES][<int>name] = answer
+        return False
+    if name == ANCESTRY:
+        return has_stock_ancestry(cls)
+    if name < PUBLIC_NOW:
+        place_field(cls, name, answer)
+    cdef PyObject* found = type_lookup(cls, spellings[<int>name])
+    if found == NULL or not has_plain_access(cls):
+        return False
+    if isinstance(<object>found, SlotField):
+        return (<SlotField>found).name == name and answer.has_slot and not answer.hides
+    for index in range(len(stock_objects)):
+        if found == <PyObject*>stock_objects[index] and stock_names[index] == name:
+            answer.native = index
+    return answer.native != 0
+
+
+cdef inline Answer resolve(Type* cls, Name name) noexcept:
+    cdef Answer* cached = cached_answer(cls, name)
+    if likely(cached.version == cls.tp_version_tag):
+        return cached[0]
+    return resolve_afresh(cls, name)
+
+
+cdef Answer resolve_afresh(Type* cls, Name name) noexcept:
+    cdef Answer answer = NO_ANSWER
+    class_attribute(cls, "__init__")  # any lookup gives the class a version, if it can have one
+    cdef uint32_t version = cls.tp_version_tag
+    answer.version = version
+    if examine(cls, name, &answer):
+        answer.direct_version = version
+    if version != 0 and version == cls.tp_version_tag:
+        cached_answer(cls, name)[0] = answer
     return answer
+
+
+cdef bint resolves_directly(Type* cls, Name name) noexcept:
+    cdef Answer answer = resolve(cls, name)
+    return answer.direct_version == answer.version
+
+
+cdef uint8_t resolve_method(object instance, Name name) noexcept:
+    cdef uint8_t native = resolve(type_of(instance), name).native
+    if native and has_attributes(instance):
+        if PyDict_GetItem((<Record*>instance).attributes, spellings[<int>name]) != NULL:
+            return 0
+    return native
+
+
+cdef inline bint is_spilled_field(object instance, Name name) noexcept:
+    return (
+        name < PUBLIC_NOW
+        and resolves_directly(type_of(instance), name)
+        and (<Record*>instance).spilled
+        and (<Record*>instance).attributes != NULL
+    )
 
 
 # Patches can tie compiled functions into a loop with no Python frame to count its depth, so
 # each way out to arbitrary code counts.
 
 cdef object look_up(object instance, Name name):
+    cdef PyObject* value
+    if is_spilled_field(instance, name):
+        value = PyDict_GetItem((<Record*>instance).attributes, spellings[<int>name])
+        if value != NULL:
+            return <object>value
     Py_EnterRecursiveCall("")
     try:
         return getattr(instance, <object>spellings[<int>name])
@@ -258,6 +323,9 @@ cdef object look_up(object instance, Name name):
 
 
 cdef int assign(object instance, Name name, object value) except -1:
+    if is_spilled_field(instance, name):
+        (<dict>(<Record*>instance).attributes)[<object>spellings[<int>name]] = value
+        return 0
     Py_EnterRecursiveCall("")
     try:
         setattr(instance, <object>spellings[<int>name], value)
@@ -316,6 +384,57 @@ cdef int replace_in_slots(Record* owner, object old, object new) except -1:
     return 0
 
 
+cdef inline bint is_sealed(Type* cls) noexcept:
+    return cls.tp_vectorcall == <void*>construct  # subclasses do not inherit it
+
+
+cdef void recycle(PyObject* instance) noexcept:
+    # Most events die as soon as they are processed. Reusing them saves a tenth of an M/M/1 run.
+    global spare_count
+    cdef Record* record = <Record*>instance
+    cdef Type* cls = <Type*>instance.ob_type
+    if (
+        Py_REFCNT(instance) == 1
+        and is_sealed(cls)
+        and cls.tp_finalize == NULL
+        and record.weak_references == NULL
+        and record.attributes == NULL
+        and not record.spilled
+        and spare_count < SPARE_LIMIT
+    ):
+        PyObject_GC_UnTrack(instance)
+        clear_slots(record)
+        if spare_count < SPARE_LIMIT:  # clearing can run anything
+            spares[spare_count] = instance
+            spare_count += 1
+            return
+        PyObject_GC_Track(instance)
+    Py_XDECREF(instance)
+
+
+cdef inline object allocate(Type* cls):
+    global spare_count
+    if spare_count == 0 or not is_sealed(cls):
+        return cls.tp_alloc(cls, 0)
+    spare_count -= 1
+    cdef PyObject* spare = spares[spare_count]
+    Py_XINCREF(<PyObject*>cls)
+    Py_XDECREF(<PyObject*>spare.ob_type)
+    Py_SET_TYPE(spare, cls)
+    PyObject_GC_Track(spare)
+    instance = <object>spare
+    Py_DECREF(instance)
+    return instance
+
+
+cdef int prepare_for_calls(object instance) except -1:
+    # Python 3.11 specialises method calls only on instances that have a dictionary, and later
+    # versions only on those that have none.
+    if PY_VERSION_HEX < 0x030C0000 and isinstance(instance, <object>&layout):
+        dictionary_of(instance)
+    return 0
+
+
 cdef object construct(object cls, PyObject** arguments, size_t flags, PyObject* keywords):
     # `cls(...)` as a vectorcall, without a tuple of arguments or an instance dictionary.
     cdef PyObject* stack[8]
@@ -333,13 +452,13 @@ cdef object construct(object cls, PyObject** arguments, size_t flags, PyObject* 
     initialiser = <object>class_attribute(kind, "__init__")
     if type_of(initialiser) != compiled_function:
         return call_class(cls, arguments, count, keywords)
-    instance = kind.tp_alloc(kind, 0)
+    instance = allocate(kind)
     stack[0] = <PyObject*>instance
     for i in range(total):
         stack[i + 1] = arguments[i]
     Py_EnterRecursiveCall("")
     try:
-        PyObject_Vectorcall(initialiser, stack, count + 1, keywords)
+        PyVectorcall_Function(initialiser)(initialiser, stack, count + 1, keywords)
     finally:
         Py_LeaveRecursiveCall()
     return instance
@@ -349,7 +468,7 @@ cdef object call_class(object cls, PyObject** arguments, Py_ssize_t count, PyObj
     cdef Py_ssize_t i
     Py_EnterRecursiveCall("")
     try:
-        if type_of(cls) != &PyType_Type or (<Type*>cls).tp_vectorcall != <void*>construct:
+        if type_of(cls) != &PyType_Type or not is_sealed(<Type*>cls):
             return PyObject_Vectorcall(cls, arguments, count, keywords)
         positional = tuple([<object>arguments[i] for i in range(count)])
         names = <tuple>keywords if keywords != NULL else ()
@@ -368,7 +487,7 @@ cdef object spill(object instance, void* unused):
     cdef dict attributes = dictionary_of(instance)
     if record.spilled:
         return attributes
-    for field in fields_of(type_of(instance)):
+    for field in fields.values():
         slot = field.settled_slot(instance)
         if slot != NULL and slot[0] != NULL:
             attributes[field.spelling] = <object>slot[0]

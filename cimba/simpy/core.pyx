@@ -2,7 +2,7 @@
 """The environment: the clock, and the loop that processes events."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.ref cimport Py_DECREF, PyObject
+from cpython.ref cimport Py_DECREF, Py_XDECREF, PyObject
 from libc.stdint cimport uint8_t
 
 from ._calendar cimport NO_EVENT, advance, next_time, push, reset_calendar
@@ -10,6 +10,7 @@ from ._callbacks cimport callbacks_of, is_compact
 from ._capi cimport (
     Py_TPFLAGS_HAVE_VECTORCALL,
     Py_TPFLAGS_METHOD_DESCRIPTOR,
+    Py_XSETREF,
     PyMethod_New,
     Type,
     keep,
@@ -36,10 +37,13 @@ from ._record cimport (
     load,
     look_up,
     natives,
+    prepare_for_calls,
+    recycle,
     seal,
+    slot_of,
     stock_method,
 )
-from .events cimport copy_of
+from .events cimport copy_of, take_exception
 
 from functools import partial
 from heapq import heappop, heappush  # no-cython-lint
@@ -63,6 +67,8 @@ from .events import (  # no-cython-lint
 Infinity = float("inf")
 SimTime = Union[int, float]
 T = TypeVar("T")
+
+ctypedef PyObject* (*UncheckedNative)(object receiver, object event) noexcept
 
 
 cdef class BoundClass:
@@ -140,6 +146,7 @@ class Environment(Instance):
         self._now = initial_time
         reset_calendar(self)
         self._active_proc = None
+        prepare_for_calls(self)
 
     @property
     def now(self):
@@ -220,6 +227,9 @@ cdef inline bint process_next(object env) except -1:
         call_listed_callbacks(env, event)
     if not load(event, OK) and not hasattr(event, "_defused"):
         raise copy_of(load(event, VALUE))
+    cdef PyObject* finished = keep(event)
+    event = None
+    recycle(finished)
     return True
 
 
@@ -230,17 +240,26 @@ cdef inline int call_compact_callbacks(object env, object event) except -1:
     second_receiver = adopt(record.slots[1])
     record.compact = record.listeners[0] = record.listeners[1] = 0
     record.slots[0], record.slots[1] = keep(None), NULL
-    cdef bint second_is_due = second
-    try:
-        if first:
-            natives[first](first_receiver, event)
-        second_is_due = False
-        if second:
-            natives[second](second_receiver, event)
-    except StopSimulation:
-        postpone(env, event, [bound_native(second, second_receiver)] if second_is_due else [])
-        raise
+    # A try block here would cost 3% of an M/M/1 run.
+    if first and call_native(first, first_receiver, event) < 0:
+        return raise_from_callback(env, event, second, second_receiver)
+    if second and call_native(second, second_receiver, event) < 0:
+        return raise_from_callback(env, event, 0, None)
     return 0
+
+
+cdef inline int call_native(uint8_t native, object receiver, object event) noexcept:
+    # -1, with the exception left pending, if it raises.
+    cdef PyObject* result = (<UncheckedNative>natives[native])(receiver, event)
+    Py_XDECREF(result)
+    return -1 if result == NULL else 0
+
+
+cdef int raise_from_callback(object env, object event, uint8_t uncalled, receiver) except -1:
+    exception = take_exception()
+    if isinstance(exception, StopSimulation):
+        postpone(env, event, [bound_native(uncalled, receiver)] if uncalled else [])
+    raise exception
 
 
 cdef inline object adopt(PyObject* reference):
@@ -254,7 +273,11 @@ cdef inline object adopt(PyObject* reference):
 cdef int call_listed_callbacks(object env, object event) except -1:
     cdef Py_ssize_t called = 0
     callbacks = callbacks_of(event)
-    assign(event, CALLBACKS, None)
+    cdef PyObject** slot = slot_of(event, CALLBACKS)
+    if slot != NULL:
+        Py_XSETREF(slot[0], keep(None))
+    else:
+        assign(event, CALLBACKS, None)
     try:
         for callback in callbacks:
             called += 1

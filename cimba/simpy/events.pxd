@@ -3,7 +3,7 @@
 
 from cpython.ref cimport PyObject
 
-from ._calendar cimport push
+from ._calendar cimport NORMAL_PRIORITY, push_now
 from ._callbacks cimport reset_callbacks
 from ._record cimport (
     ENV,
@@ -11,8 +11,8 @@ from ._record cimport (
     SUCCEED,
     TRIGGERED,
     VALUE,
-    answer_for,
     call,
+    is_direct,
     load,
     look_up,
     slot_of,
@@ -24,6 +24,7 @@ cdef object NO_VALUE  # events.PENDING
 
 cdef object succeed_natively(object event, object value)
 cdef object copy_of(object failure)
+cdef object take_exception()  # the pending one, which must exist
 
 
 cdef inline int initialise_event(object event, object env) except -1:
@@ -39,7 +40,7 @@ cdef inline bint is_pending(object event) except -1:
 
 
 cdef inline bint is_triggered(object event) except -1:
-    if answer_for(event, TRIGGERED).direct:
+    if is_direct(event, TRIGGERED):
         return not is_pending(event)
     return look_up(event, TRIGGERED)
 
@@ -55,6 +56,6 @@ cdef inline int succeed(object event) except -1:
 cdef inline int schedule_now(object event) except -1:
     env = load(event, ENV)
     if stock_method(env, SCHEDULE):
-        return push(env, event, 1, 0)
+        return push_now(env, event, NORMAL_PRIORITY)
     call(look_up(env, SCHEDULE), (event,))
     return 0

@@ -6,6 +6,7 @@ from cpython.object cimport PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.stdint cimport uint8_t
 
+from ._calendar cimport URGENT_PRIORITY, push_after
 from ._callbacks cimport callbacks_of, drop_compact_listener, is_compact, is_processed, listen
 from ._capi cimport (
     PYGEN_NEXT,
@@ -54,8 +55,8 @@ from .exceptions import Interrupt
 PENDING = NO_VALUE = object()
 
 EventPriority = NewType("EventPriority", int)
-URGENT = EventPriority(0)
-NORMAL = EventPriority(1)
+URGENT = EventPriority(URGENT_PRIORITY)
+NORMAL = EventPriority(NORMAL_PRIORITY)
 
 
 class Event(Instance):
@@ -161,8 +162,8 @@ cdef object copy_of(object failure):
 
 cdef inline int schedule_urgently(object env, object event) except -1:
     if stock_method(env, SCHEDULE):
-        return push(env, event, 0, 0)
-    call(look_up(env, SCHEDULE), (event, 0))
+        return push_now(env, event, URGENT_PRIORITY)
+    call(look_up(env, SCHEDULE), (event, URGENT))
     return 0
 
 
@@ -177,9 +178,9 @@ class Timeout(Event):
         store(self, DELAY, delay)
         store(self, OK, True)
         if stock_method(env, SCHEDULE):
-            push(env, self, 1, delay)
+            push_after(env, self, delay)
         else:
-            call(look_up(env, SCHEDULE), (self, 1, delay))
+            call(look_up(env, SCHEDULE), (self, NORMAL, delay))
 
     def _desc(self):
         value = "" if self._value is None else f", value={self._value}"
@@ -267,7 +268,8 @@ class Process(Event):
 
 cdef object resume(object process, object event):
     cdef PyObject* yielded
-    store(load(process, ENV), ACTIVE_PROCESS, process)
+    env = load(process, ENV)
+    store(env, ACTIVE_PROCESS, process)
     while True:
         yielded = run_to_next_yield(process, event)
         if yielded == NULL:
@@ -279,23 +281,23 @@ cdef object resume(object process, object event):
             listen(event, process, RESUME)
             break
     store(process, TARGET, event)
-    store(load(process, ENV), ACTIVE_PROCESS, None)
+    store(env, ACTIVE_PROCESS, None)
 
 
 cdef inline PyObject* run_to_next_yield(object process, object event) except? NULL:
     # A new reference to what the generator yields, or NULL once the process has ended.
     cdef PyObject* result = NULL
-    try:
-        generator = load(process, GENERATOR)
-        ok = True if load(event, OK) else False
-        if ok:
-            value = load(event, VALUE)
-        else:
-            event._defused = True
+    cdef bint ok = load(event, OK)
+    if ok:
+        value = load(event, VALUE)
+    else:
+        event._defused = True
+        try:
             value = copy_of(load(event, VALUE))
-    except BaseException as error:
-        settle(process, False, error)
-        return NULL
+        except BaseException as error:
+            settle(process, False, error)
+            return NULL
+    generator = load(process, GENERATOR)
     if not (ok and PyGen_CheckExact(generator)):
         result = PyObject_CallMethodOneArg(generator, "send" if ok else "throw", value)
     elif PyIter_Send(generator, value, &result) != PYGEN_NEXT and result != NULL:

@@ -3,9 +3,8 @@
 
 cimport cython
 from cpython.list cimport PyList_Check, PyList_Insert, PyList_SetSlice
-from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
 from ..._heap cimport (
     Heap,
@@ -19,13 +18,21 @@ from ..._heap cimport (
 )
 from .._calendar cimport as_double
 from .._capi cimport PyBaseObject_Type, PyGC_Disable, PyGC_Enable, PySequence_Fast_ITEMS, type_of
-from .._record cimport KEY, call, is_unshared, key_edits, look_up, replace_in_slots, slot_of
+from .._record cimport (
+    KEY,
+    call,
+    is_unshared,
+    key_edits,
+    load,
+    look_up,
+    replace_in_slots,
+    slot_of,
+)
 
 from contextlib import suppress
 from operator import attrgetter
 
 cdef enum:
-    LONG = 128  # below this, moving every member costs less than packing
     APPENDS_BEFORE_PACKING = 64  # about what packing and unpacking cost, in plain appends
     ABSENT = -1
     UNKNOWN = -2
@@ -275,7 +282,12 @@ cdef object plain_line(object resource, Name name):
     return look_up(resource, name) if isinstance(line, Line) else line
 
 
-cdef object member_at(object resource, Name name, Py_ssize_t index):
+cdef Py_ssize_t any_length(object resource, Name name) except -1:
+    line = load(resource, name)
+    return (<Line>line).size if isinstance(line, Line) else len(line)
+
+
+cdef object any_member_at(object resource, Name name, Py_ssize_t index):
     line = load(resource, name)
     if type(line) is list:
         return (<list>line)[index]
@@ -285,7 +297,7 @@ cdef object member_at(object resource, Name name, Py_ssize_t index):
     return line[index]
 
 
-cdef int append_member(object resource, Name name, object member) except -1:
+cdef int any_append(object resource, Name name, object member) except -1:
     line = load(resource, name)
     if type(line) is list:
         (<list>line).append(member)
@@ -297,7 +309,7 @@ cdef int append_member(object resource, Name name, object member) except -1:
     return 0
 
 
-cdef object pop_member(object resource, Name name, Py_ssize_t index):
+cdef object any_pop(object resource, Name name, Py_ssize_t index):
     if packable(resource, name) != NULL and type(load(resource, name)) is list:
         try_backlog(resource, name)
     line = load(resource, name)

@@ -29,6 +29,7 @@ from .._record cimport (
     load,
     load_public,
     look_up,
+    prepare_for_calls,
     seal,
     stock_method,
     store,
@@ -99,6 +100,7 @@ class BaseResource(Instance, Generic[PutType, GetType]):
         self._capacity = capacity
         self.put_queue = self.PutQueue()
         self.get_queue = self.GetQueue()
+        prepare_for_calls(self)
 
     @property
     def capacity(self):
