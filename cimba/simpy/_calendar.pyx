@@ -1,3 +1,4 @@
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """The event queue. `_calendar.pxd` describes its two forms."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
@@ -198,12 +199,9 @@ cdef int reset_calendar(object env) except -1:
 
 
 cdef inline object later(object now, object delay):
-    if type(now) is float:
-        if type(delay) is float:
-            return PyFloat_AS_DOUBLE(now) + PyFloat_AS_DOUBLE(delay)
-        if delay is ZERO and PyFloat_AS_DOUBLE(now) != 0:  # adding would change a negative zero
-            return now
-    elif type(now) is int and delay is ZERO:
+    if type(now) is float and type(delay) is float:
+        return PyFloat_AS_DOUBLE(now) + PyFloat_AS_DOUBLE(delay)
+    if delay is ZERO and (type(now) is float or type(now) is int):
         return now
     return now + delay
 

@@ -75,7 +75,7 @@ cdef extern from "Python.h":
     object PyMethod_New(object, object)
     Py_ssize_t PyVectorcall_NARGS(size_t)
     object PyObject_Vectorcall(object, PyObject**, size_t, PyObject*)
-    int Py_EnterRecursiveCall(const char*) except -1
+    int Py_EnterRecursiveCall "-!!Py_EnterRecursiveCall"(const char*) except -1  # any nonzero
     void Py_LeaveRecursiveCall()
     bint PyGen_CheckExact(object)
     int PyIter_Send(object, object, PyObject**)

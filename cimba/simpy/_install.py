@@ -1,6 +1,8 @@
 """Makes `import simpy` give this package."""
 
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 PACKAGE = "cimba.simpy"
@@ -21,6 +23,15 @@ def install() -> None:
     for name, module in list(sys.modules.items()):
         if name == PACKAGE or name.startswith(f"{PACKAGE}."):
             sys.modules[name.removeprefix("cimba.")] = module
+            _rename_classes(vars(module).values(), name)
     # Workers that multiprocessing spawns inherit the path, but not the modules.
     if SHIM not in sys.path:
         sys.path.insert(0, SHIM)
+
+
+def _rename_classes(members: Iterable[object], module: str) -> None:
+    # A class's module shows in reprs, tracebacks and pickles.
+    for member in members:
+        if isinstance(member, type) and member.__module__ == module:
+            with suppress(TypeError):  # an extension type cannot be renamed
+                member.__module__ = module.removeprefix("cimba.")

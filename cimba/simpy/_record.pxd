@@ -63,8 +63,8 @@ cdef struct Record:
 # What a name means for one version of one class. A class's version changes when it or a base
 # is patched, which makes its answers stale.
 cdef struct Answer:
-    uint32_t version  # the type's version tag, or 0 if this is no answer
-    uint32_t direct_version  # the same if lookup arrives at our field, property or method
+    uint32_t version  # the type's version tag
+    uint32_t direct_version  # the same only if lookup arrives at our field, property or method
     uint8_t native  # for a method, its index in `natives`
     uint8_t has_slot  # for a field: no other field of the class has claimed the slot
     uint8_t hides  # for a field: a later base has a class attribute of its name

@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """Instances that behave as plain Python objects and are read at C speed. See `_record.pxd`."""
 
 cimport cython
@@ -450,7 +450,7 @@ cdef object construct(object cls, PyObject** arguments, size_t flags, PyObject* 
     ):
         return call_class(cls, arguments, count, keywords)
     initialiser = <object>class_attribute(kind, "__init__")
-    if type_of(initialiser) != compiled_function:
+    if type_of(initialiser) != compiled_function or PyVectorcall_Function(initialiser) == NULL:
         return call_class(cls, arguments, count, keywords)
     instance = allocate(kind)
     stack[0] = <PyObject*>instance

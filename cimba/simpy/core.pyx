@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """The environment: the clock, and the loop that processes events."""
 
 from cpython.exc cimport PyErr_CheckSignals

@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """Events, processes and conditions."""
 
 from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
@@ -47,16 +47,16 @@ from ._record cimport (
 
 import linecache
 from collections.abc import Callable, Generator
-from typing import Any, NewType, TypeVar
+from typing import Any, TypeVar
 
 from ._record import Instance
 from .exceptions import Interrupt
 
 PENDING = NO_VALUE = object()
 
-EventPriority = NewType("EventPriority", int)
-URGENT = EventPriority(URGENT_PRIORITY)
-NORMAL = EventPriority(NORMAL_PRIORITY)
+EventPriority = int
+URGENT = URGENT_PRIORITY
+NORMAL = NORMAL_PRIORITY
 
 
 class Event(Instance):

@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """The base of all resources: two queues of requests, and the scans that serve them."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE

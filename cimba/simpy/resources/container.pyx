@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """A resource that holds an amount of something."""
 
 from .._record cimport (

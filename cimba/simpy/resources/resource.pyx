@@ -1,4 +1,4 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
 """Resources with a number of slots, which processes request and release."""
 
 from .._record cimport (

@@ -1,0 +1,50 @@
+from typing import Any
+
+from .._record import bound_class
+from ..core import BoundClass as BoundClass
+from ..core import Environment as Environment
+from ..core import SimTime as SimTime
+from ..events import Process
+from . import base
+from ._lines import SortedQueue as SortedQueue
+
+class Preempted:
+    by: Process | None
+    usage_since: SimTime | None
+    resource: Resource
+    def __init__(
+        self, by: Process | None, usage_since: SimTime | None, resource: Resource
+    ) -> None: ...
+
+class Request(base.Put[Resource]):
+    usage_since: SimTime | None
+
+class Release(base.Get[Resource]):
+    request: Request
+    def __init__(self, resource: Resource, request: Request) -> None: ...
+
+class PriorityRequest(Request):
+    priority: float
+    preempt: bool
+    time: SimTime
+    key: tuple[Any, ...]
+    def __init__(self, resource: Resource, priority: float = 0, preempt: bool = True) -> None: ...
+
+class Resource(base.BaseResource[Request, Release]):
+    users: list[Request]
+    queue: list[Request]
+    def __init__(self, env: Environment, capacity: int = 1) -> None: ...
+    @property
+    def count(self) -> int: ...
+    @bound_class
+    def request(self) -> Request: ...
+    @bound_class
+    def release(self, request: Request) -> Release: ...
+
+class PriorityResource(Resource):
+    @bound_class
+    def request(self, priority: float = 0, preempt: bool = True) -> PriorityRequest: ...
+    @bound_class
+    def release(self, request: Request) -> Release: ...
+
+class PreemptiveResource(PriorityResource): ...
