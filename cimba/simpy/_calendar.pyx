@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """The event queue. `_calendar.pxd` describes its two forms."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
@@ -7,7 +7,17 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.string cimport strcmp
 
-from ._capi cimport Py_REFCNT, Py_XSETREF, PyGC_Disable, PyGC_Enable, Type, keep, type_of, visitproc
+from ._capi cimport (
+    Py_REFCNT,
+    Py_XSETREF,
+    PyGC_Disable,
+    PyGC_Enable,
+    Type,
+    keep,
+    likely,
+    type_of,
+    visitproc,
+)
 from ._record cimport (
     EVENT_IDS,
     NOW,
@@ -55,7 +65,9 @@ cdef inline bint as_double(object number, double* value) noexcept:
 
 
 cdef inline bint precedes(Entry* a, Entry* b) noexcept:
-    return (a.key < b.key) | ((a.key == b.key) & (a.order < b.order))
+    if likely(a.key != b.key):
+        return a.key < b.key
+    return a.order < b.order
 
 
 cdef inline void sift_up(Entry* entries, Py_ssize_t hole, Entry entry) noexcept:

@@ -7,7 +7,6 @@ from cpython.ref cimport PyObject
 cdef extern from "Python.h":
     ctypedef int (*visitproc)(PyObject*, void*) noexcept
 
-    ctypedef object (*vectorcallfunc)(object, PyObject**, size_t, PyObject*)
 
     ctypedef struct PyListObject:
         PyObject** ob_item
@@ -53,6 +52,7 @@ cdef extern from "Python.h":
         Py_TPFLAGS_METHOD_DESCRIPTOR
         PYGEN_NEXT
 
+    const size_t PY_VECTORCALL_ARGUMENTS_OFFSET
     Type PyBaseObject_Type
     Type PyType_Type
 
@@ -85,7 +85,6 @@ cdef extern from "Python.h":
     bint PyGC_Enable()
     void PyObject_GC_Track(void*)
     void Py_SET_SIZE(PyObject*, Py_ssize_t)
-    vectorcallfunc PyVectorcall_Function(object)
 
 
 cdef extern from *:

@@ -38,7 +38,7 @@ cdef enum Name:
     # Properties
     PUBLIC_NOW, PUBLIC_ACTIVE_PROCESS, PUBLIC_CAPACITY, TRIGGERED
     # Methods
-    SCHEDULE, STEP, SUCCEED, RESUME, INTERRUPT
+    INIT, SCHEDULE, STEP, SUCCEED, RESUME, INTERRUPT
     CHECK, BUILD_VALUE, POPULATE_VALUE, REMOVE_CHECKS
     CANCEL, DO_PUT, DO_GET, TRIGGER_PUT, TRIGGER_GET
     # Not an attribute: see `inherits_only_stock`
@@ -71,6 +71,7 @@ cdef struct Answer:
 
 
 ctypedef object (*Native)(object receiver, object argument)
+ctypedef int (*Initialiser)(object instance, PyObject** arguments) except -1
 
 
 # A faster form of a container that nothing but one record refers to. It takes the container's
@@ -86,6 +87,7 @@ cdef uint64_t key_edits  # rises whenever a request's `key` may have changed
 
 cdef int define_fields(type cls, dict names, dict defaults=*) except -1
 cdef int define_stock(type cls, str spelling, Name name, Native native=*) except -1
+cdef int define_initialiser(type cls, Py_ssize_t count=*, Initialiser initialiser=*) except -1
 cdef int seal(tuple classes) except -1
 
 cdef Answer resolve(Type* cls, Name name) noexcept
@@ -96,6 +98,7 @@ cdef int prepare_for_calls(object instance) except -1
 cdef object look_up(object instance, Name name)
 cdef int assign(object instance, Name name, object value) except -1
 cdef object call(object function, tuple arguments)
+cdef object call_with(object function, object argument)
 cdef object bound_native(uint8_t native, object receiver)
 cdef int expand_callbacks(Record* record) except -1
 cdef bint is_unshared(Record* owner, PyObject* container) noexcept
@@ -174,7 +177,7 @@ cdef inline object invoke(object instance, Name name, object argument):
     cdef uint8_t native = stock_method(instance, name)
     if likely(native):
         return natives[native](instance, argument)
-    return call(look_up(instance, name), (argument,))
+    return call_with(look_up(instance, name), argument)
 
 
 cdef inline bint inherits_only_stock(object instance) noexcept:

@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """Instances that behave as plain Python objects and are read at C speed. See `_record.pxd`."""
 
 cimport cython
@@ -7,6 +7,7 @@ from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport UINT32_MAX
 
 from ._capi cimport (
+    PY_VECTORCALL_ARGUMENTS_OFFSET,
     Py_CLEAR,
     Py_EnterRecursiveCall,
     Py_LeaveRecursiveCall,
@@ -34,7 +35,6 @@ from ._capi cimport (
     PyType_IsSubtype,
     PyType_Ready,
     PyType_Type,
-    PyVectorcall_Function,
     PyVectorcall_NARGS,
     type_lookup,
     visitproc,
@@ -42,10 +42,13 @@ from ._capi cimport (
 
 cdef enum:
     SPARE_LIMIT = 16
+    MOST_ARGUMENTS = 3  # of any of our initialisers
 
 cdef Type layout
 cdef PyObject* spares[SPARE_LIMIT]  # blank, untracked instances of sealed classes
 cdef int spare_count = 0
+cdef Initialiser initialisers[NATIVE_COUNT]  # beside `natives`
+cdef Py_ssize_t initialiser_counts[NATIVE_COUNT]
 cdef PyGetSetDef layout_attributes[2]
 cdef object MISSING = object()
 cdef list stock_objects = [MISSING]  # what Python sees of each of `natives`
@@ -80,6 +83,7 @@ cdef inline bint is_packed(object value) noexcept:
 
 
 @cython.final
+@cython.internal
 cdef class SlotField:
     """An instance attribute that is kept in a slot whenever the class allows it."""
 
@@ -87,8 +91,10 @@ cdef class SlotField:
     cdef Name name
     cdef object default
 
-    def __init__(self):
-        raise TypeError("fields cannot be created from Python")
+    def __cinit__(self, permit, Name name, str spelling, default):
+        if permit is not fields:
+            raise TypeError("fields cannot be created from Python")
+        self.name, self.spelling, self.default = name, spelling, default
 
     def __get__(self, instance, cls):
         cdef PyObject** slot = NULL
@@ -180,15 +186,12 @@ cdef list fields_of(Type* cls):
 
 
 cdef int define_fields(type cls, dict names, dict defaults=None) except -1:
-    cdef SlotField field
     for spelling, name in names.items():
-        field = SlotField.__new__(SlotField)
-        field.spelling, field.name = spelling, name
-        field.default = (defaults or {}).get(spelling, MISSING)
-        assert name % GROUP < SLOT_COUNT
-        fields[name] = field
-        spellings[<int>field.name] = keep(spelling)
-        setattr(cls, spelling, field)
+        if name not in fields:
+            default = (defaults or {}).get(spelling, MISSING)
+            fields[name] = SlotField(fields, name, spelling, default)
+            spellings[<int>name] = keep(spelling)
+        setattr(cls, spelling, fields[name])
     return 0
 
 
@@ -199,6 +202,13 @@ cdef int define_stock(type cls, str spelling, Name name, Native native=NULL) exc
     stock_objects.append(namespace_of(cls)[spelling])
     stock_names.append(name)
     return 0
+
+
+cdef int define_initialiser(type cls, Py_ssize_t count=-1, Initialiser initialiser=NULL) except -1:
+    # What `cls.__init__` does when it is given `count` positional arguments, if that is common.
+    initialisers[len(stock_objects)] = initialiser
+    initialiser_counts[len(stock_objects)] = count
+    return define_stock(cls, "__init__", INIT)
 
 
 cdef int seal(tuple classes) except -1:
@@ -344,6 +354,16 @@ cdef object call(object function, tuple arguments):
         Py_LeaveRecursiveCall()
 
 
+cdef object call_with(object function, object argument):
+    cdef PyObject* stack[2]  # a bound method may put its receiver in the first
+    stack[1] = <PyObject*>argument
+    Py_EnterRecursiveCall("")
+    try:
+        return PyObject_Vectorcall(function, &stack[1], 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL)
+    finally:
+        Py_LeaveRecursiveCall()
+
+
 cdef object bound_native(uint8_t native, object receiver):
     return PyMethod_New(stock_objects[native], receiver)
 
@@ -437,45 +457,48 @@ cdef int prepare_for_calls(object instance) except -1:
 
 cdef object construct(object cls, PyObject** arguments, size_t flags, PyObject* keywords):
     # `cls(...)` as a vectorcall, without a tuple of arguments or an instance dictionary.
-    cdef PyObject* stack[8]
     cdef Type* kind = <Type*>cls
-    cdef Py_ssize_t i, count = PyVectorcall_NARGS(flags)
-    cdef Py_ssize_t total = count + (len(<tuple>keywords) if keywords != NULL else 0)
-    if (
-        type_of(cls) != &PyType_Type
-        or kind.tp_new != PyBaseObject_Type.tp_new
-        or kind.tp_flags & Py_TPFLAGS_IS_ABSTRACT
-        or kind.tp_dictoffset != layout.tp_dictoffset
-        or total >= 8
-    ):
-        return call_class(cls, arguments, count, keywords)
-    initialiser = <object>class_attribute(kind, "__init__")
-    if type_of(initialiser) != compiled_function or PyVectorcall_Function(initialiser) == NULL:
-        return call_class(cls, arguments, count, keywords)
-    instance = allocate(kind)
-    stack[0] = <PyObject*>instance
-    for i in range(total):
-        stack[i + 1] = arguments[i]
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flags)
+    cdef uint8_t native = 0
     Py_EnterRecursiveCall("")
     try:
-        PyVectorcall_Function(initialiser)(initialiser, stack, count + 1, keywords)
+        if (
+            type_of(cls) == &PyType_Type
+            and kind.tp_new == PyBaseObject_Type.tp_new
+            and not kind.tp_flags & Py_TPFLAGS_IS_ABSTRACT
+        ):
+            native = resolve(kind, INIT).native
+        if not native or count + (len(<tuple>keywords) if keywords != NULL else 0) > MOST_ARGUMENTS:
+            return call_class(cls, arguments, count, keywords)
+        instance = allocate(kind)
+        if likely(keywords == NULL and count == initialiser_counts[native]):
+            initialisers[native](instance, arguments)
+        else:
+            call_initialiser(stock_objects[native], instance, arguments, count, keywords)
+        return instance
     finally:
         Py_LeaveRecursiveCall()
-    return instance
+
+
+cdef object call_initialiser(
+    object function, object instance, PyObject** arguments, Py_ssize_t count, PyObject* keywords
+):
+    cdef PyObject* stack[MOST_ARGUMENTS + 1]
+    cdef Py_ssize_t i
+    stack[0] = <PyObject*>instance
+    for i in range(count + (len(<tuple>keywords) if keywords != NULL else 0)):
+        stack[i + 1] = arguments[i]
+    return PyObject_Vectorcall(function, stack, count + 1, keywords)
 
 
 cdef object call_class(object cls, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
     cdef Py_ssize_t i
-    Py_EnterRecursiveCall("")
-    try:
-        if type_of(cls) != &PyType_Type or not is_sealed(<Type*>cls):
-            return PyObject_Vectorcall(cls, arguments, count, keywords)
-        positional = tuple([<object>arguments[i] for i in range(count)])
-        names = <tuple>keywords if keywords != NULL else ()
-        named = {names[i]: <object>arguments[count + i] for i in range(len(names))}
-        return PyType_Type.tp_call(cls, positional, <PyObject*>named)
-    finally:
-        Py_LeaveRecursiveCall()
+    if type_of(cls) != &PyType_Type or not is_sealed(<Type*>cls):
+        return PyObject_Vectorcall(cls, arguments, count, keywords)
+    positional = tuple([<object>arguments[i] for i in range(count)])
+    names = <tuple>keywords if keywords != NULL else ()
+    named = {names[i]: <object>arguments[count + i] for i in range(len(names))}
+    return PyType_Type.tp_call(cls, positional, <PyObject*>named)
 
 
 cdef object spill(object instance, void* unused):
@@ -561,6 +584,3 @@ class Instance(ready_layout()):
     def __getstate__(self):
         vars(self)  # copying reads the fields from the dictionary
         return super().__getstate__()
-
-
-cdef Type* compiled_function = type_of(Instance.__getstate__)

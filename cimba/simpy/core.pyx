@@ -1,6 +1,7 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """The environment: the clock, and the loop that processes events."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF, Py_XDECREF, PyObject
 from libc.stdint cimport uint8_t
@@ -31,6 +32,7 @@ from ._record cimport (
     assign,
     bound_native,
     call,
+    call_with,
     construct,
     define_fields,
     define_stock,
@@ -71,6 +73,7 @@ T = TypeVar("T")
 ctypedef PyObject* (*UncheckedNative)(object receiver, object event) noexcept
 
 
+@cython.binding(False)  # a binding method would not check the type of `self`
 cdef class BoundClass:
     """Makes a class act as a method: `instance.name(...)` is `cls(instance, ...)`."""
 
@@ -281,7 +284,7 @@ cdef int call_listed_callbacks(object env, object event) except -1:
     try:
         for callback in callbacks:
             called += 1
-            call(callback, (event,))
+            call_with(callback, event)
     except StopSimulation:
         postpone(env, event, callbacks[called:])
         raise

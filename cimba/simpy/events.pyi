@@ -5,8 +5,6 @@ from ._record import Instance
 from .core import Environment, SimTime
 from .exceptions import Interrupt as Interrupt
 
-__pyx_capi__: dict[str, object]
-
 PENDING: object
 EventPriority: TypeAlias = int
 URGENT: EventPriority

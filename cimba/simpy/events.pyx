@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """Events, processes and conditions."""
 
 from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
@@ -38,6 +38,7 @@ from ._record cimport (
     construct,
     create,
     define_fields,
+    define_initialiser,
     define_stock,
     inherits_only_stock,
     invoke,
@@ -171,20 +172,28 @@ class Timeout(Event):
     """An event that is triggered from the start and processed after `delay`."""
 
     def __init__(self, env, delay, value=None):
-        if delay < 0:
-            raise ValueError(f"Negative delay {delay}")
-        initialise_event(self, env)
-        store(self, VALUE, value)
-        store(self, DELAY, delay)
-        store(self, OK, True)
-        if stock_method(env, SCHEDULE):
-            push_after(env, self, delay)
-        else:
-            call(look_up(env, SCHEDULE), (self, NORMAL, delay))
+        initialise_timeout(self, env, delay, value)
 
     def _desc(self):
         value = "" if self._value is None else f", value={self._value}"
         return f"{type(self).__name__}({self._delay}{value})"
+
+
+cdef inline int initialise_timeout(object timeout, object env, delay, value) except -1:
+    if delay < 0:
+        raise ValueError(f"Negative delay {delay}")
+    initialise_event(timeout, env)
+    store(timeout, VALUE, value)
+    store(timeout, DELAY, delay)
+    store(timeout, OK, True)
+    if stock_method(env, SCHEDULE):
+        return push_after(env, timeout, delay)
+    call(look_up(env, SCHEDULE), (timeout, NORMAL, delay))
+    return 0
+
+
+cdef int initialise_plain_timeout(object timeout, PyObject** arguments) except -1:
+    return initialise_timeout(timeout, <object>arguments[0], <object>arguments[1], None)
 
 
 class Initialize(Event):
@@ -549,4 +558,8 @@ define_stock(Condition, "_check", CHECK, check)
 define_stock(Condition, "_build_value", BUILD_VALUE, build_value)
 define_stock(Condition, "_populate_value", POPULATE_VALUE, populate_value)
 define_stock(Condition, "_remove_check_callbacks", REMOVE_CHECKS)
+define_initialiser(Timeout, 2, initialise_plain_timeout)
+for _cls in Event, Initialize, Interruption, Process, ConditionValue, Condition, AllOf, AnyOf:
+    define_initialiser(_cls)
+del _cls
 seal((Event, Timeout, Initialize, Interruption, Process, ConditionValue, Condition, AllOf, AnyOf))

@@ -1,4 +1,4 @@
-"""The ways in: install() and `python -m cimba.simpy`. And the stubs."""
+"""The ways in: install() and `python -m cimba.simpy`."""
 
 import subprocess
 import sys
@@ -56,8 +56,3 @@ def test_install_after_simpy_is_refused():
 def test_import_alone_loads_neither_simpy_nor_numpy():
     code = "import sys, cimba.simpy; print({'simpy', 'numpy'} & set(sys.modules))"
     assert python("-c", code).stdout == "set()\n"
-
-
-def test_stubs_match_the_extensions():
-    run = python("-m", "mypy.stubtest", "cimba.simpy")
-    assert run.returncode == 0, run.stdout

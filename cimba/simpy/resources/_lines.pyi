@@ -4,8 +4,6 @@ from typing_extensions import disjoint_base
 
 from .._record import Packed
 
-__pyx_capi__: dict[str, object]
-
 @disjoint_base
 class Line(Packed): ...
 

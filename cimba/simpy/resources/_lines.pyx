@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """Lists that stay cheap when they are long. See `_lines.pxd`."""
 
 cimport cython

@@ -8,8 +8,6 @@ from ..core import Environment as Environment
 from ..events import Event as Event
 from ..events import Process as Process
 
-__pyx_capi__: dict[str, object]
-
 ResourceType = TypeVar("ResourceType", bound=BaseResource[Any, Any])
 PutType = TypeVar("PutType", bound=Put[Any])
 GetType = TypeVar("GetType", bound=Get[Any])

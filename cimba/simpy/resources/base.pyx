@@ -1,7 +1,8 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """The base of all resources: two queues of requests, and the scans that serve them."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.ref cimport PyObject
 
 from .._callbacks cimport listen
 from .._record cimport (
@@ -23,6 +24,7 @@ from .._record cimport (
     Name,
     call,
     define_fields,
+    define_initialiser,
     define_stock,
     inherits_only_stock,
     invoke,
@@ -146,6 +148,14 @@ cdef int initialise_get(object event, object resource) except -1:
     return enqueue(GET, event, resource, GET_QUEUE, TRIGGER_GET, TRIGGER_PUT)
 
 
+cdef int initialise_plain_put(object event, PyObject** arguments) except -1:
+    return initialise_put(event, <object>arguments[0])
+
+
+cdef int initialise_plain_get(object event, PyObject** arguments) except -1:
+    return initialise_get(event, <object>arguments[0])
+
+
 cdef int continue_put(object cls, object event, object resource) except -1:
     if inherits_only_stock(event):
         return initialise_put(event, resource)
@@ -225,4 +235,6 @@ define_stock(Get, "cancel", CANCEL, withdraw_get)
 define_stock(BaseResource, "capacity", PUBLIC_CAPACITY)
 define_stock(BaseResource, "_trigger_put", TRIGGER_PUT, scan_puts)
 define_stock(BaseResource, "_trigger_get", TRIGGER_GET, scan_gets)
+define_initialiser(Put, 1, initialise_plain_put)
+define_initialiser(Get, 1, initialise_plain_get)
 seal((Put, Get, BaseResource))

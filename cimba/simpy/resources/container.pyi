@@ -1,6 +1,5 @@
 from typing import TypeAlias
 
-from .._record import bound_class
 from ..core import BoundClass as BoundClass
 from ..core import Environment as Environment
 from . import base
@@ -22,7 +21,5 @@ class Container(base.BaseResource[ContainerPut, ContainerGet]):
     ) -> None: ...
     @property
     def level(self) -> ContainerAmount: ...
-    @bound_class
     def put(self, amount: ContainerAmount) -> ContainerPut: ...
-    @bound_class
     def get(self, amount: ContainerAmount) -> ContainerGet: ...

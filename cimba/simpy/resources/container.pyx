@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """A resource that holds an amount of something."""
 
 from .._record cimport (
@@ -8,6 +8,7 @@ from .._record cimport (
     DO_PUT,
     LEVEL,
     define_fields,
+    define_initialiser,
     define_stock,
     load,
     seal,
@@ -99,4 +100,6 @@ define_fields(ContainerGet, {"amount": AMOUNT})
 define_fields(Container, {"_level": LEVEL})
 define_stock(Container, "_do_put", DO_PUT, fill)
 define_stock(Container, "_do_get", DO_GET, drain)
+define_initialiser(ContainerPut)
+define_initialiser(ContainerGet)
 seal((ContainerPut, ContainerGet, Container))

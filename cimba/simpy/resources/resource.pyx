@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """Resources with a number of slots, which processes request and release."""
 
 from .._record cimport (
@@ -21,6 +21,7 @@ from .._record cimport (
     USERS,
     assign,
     define_fields,
+    define_initialiser,
     define_stock,
     inherits_only_stock,
     load,
@@ -168,4 +169,6 @@ define_fields(Resource, {"users": USERS, "queue": QUEUE_ALIAS})
 define_stock(Resource, "_do_put", DO_PUT, grant)
 define_stock(Resource, "_do_get", DO_GET, free_slot)
 define_stock(PreemptiveResource, "_do_put", DO_PUT, preempt_or_grant)
+define_initialiser(Release)
+define_initialiser(PriorityRequest)
 seal((Request, Release, PriorityRequest, Resource, PriorityResource, PreemptiveResource))

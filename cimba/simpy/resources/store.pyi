@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._record import bound_class
 from ..core import BoundClass as BoundClass
 from ..core import Environment as Environment
 from . import base
@@ -19,9 +18,7 @@ class FilterStoreGet(StoreGet):
 class Store(base.BaseResource[StorePut, StoreGet]):
     items: list[Any]
     def __init__(self, env: Environment, capacity: float = ...) -> None: ...
-    @bound_class
     def put(self, item: Any) -> StorePut: ...
-    @bound_class
     def get(self) -> StoreGet: ...
 
 class PriorityItem(NamedTuple):
@@ -31,5 +28,4 @@ class PriorityItem(NamedTuple):
 class PriorityStore(Store): ...
 
 class FilterStore(Store):
-    @bound_class
     def get(self, filter: Callable[[Any], bool] = ...) -> FilterStoreGet: ...

@@ -1,5 +1,7 @@
-# cython: binding=True, boundscheck=True, wraparound=True, autotestdict=False
+# cython: binding=True, boundscheck=True, wraparound=True
 """Resources that hold objects."""
+
+from cpython.ref cimport PyObject
 
 from .._record cimport (
     CAPACITY,
@@ -9,8 +11,9 @@ from .._record cimport (
     ITEM,
     ITEMS,
     SUCCEED,
-    call,
+    call_with,
     define_fields,
+    define_initialiser,
     define_stock,
     invoke,
     load,
@@ -18,7 +21,15 @@ from .._record cimport (
     store as store_field,
 )
 from ..events cimport succeed
-from ._lines cimport Line, append_member, length_of, member_at, plain_line, pop_member, remove_member
+from ._lines cimport (
+    Line,
+    append_member,
+    length_of,
+    member_at,
+    plain_line,
+    pop_member,
+    remove_member,
+)
 from .base cimport continue_get, continue_put, is_below, require_positive_capacity
 
 from collections import namedtuple
@@ -32,8 +43,7 @@ class StorePut(base.Put):
     """A request to add `item`, granted once there is room."""
 
     def __init__(self, store, item):
-        store_field(self, ITEM, item)
-        continue_put(STORE_PUT, self, store)
+        initialise_store_put(self, [<PyObject*>store, <PyObject*>item])
 
 
 class StoreGet(base.Get):
@@ -97,12 +107,19 @@ class FilterStore(Store):
 cdef object STORE_PUT = StorePut, FILTER_STORE_GET = FilterStoreGet
 
 
+cdef int initialise_store_put(object event, PyObject** arguments) except -1:
+    store_field(event, ITEM, <object>arguments[1])
+    return continue_put(STORE_PUT, event, <object>arguments[0])
+
+
 cdef inline bint has_room(object store) except -1:
     return is_below(length_of(store, ITEMS), load(store, CAPACITY))
 
 
 cdef inline bint has_items(object store) except -1:
     items = load(store, ITEMS)
+    if type(items) is list:
+        return len(<list>items) > 0
     return (<Line>items).size > 0 if isinstance(items, Line) else bool(items)
 
 
@@ -144,7 +161,7 @@ cdef object take_match(object store, object event):
 
 
 cdef inline bint offer(object store, object event, object item) except -1:
-    if not call(load(event, FILTER), (item,)):
+    if not call_with(load(event, FILTER), item):
         return False
     remove_member(store, ITEMS, item, True)
     invoke(event, SUCCEED, item)
@@ -159,4 +176,6 @@ define_stock(Store, "_do_get", DO_GET, take_first)
 define_stock(PriorityStore, "_do_put", DO_PUT, add_to_heap)
 define_stock(PriorityStore, "_do_get", DO_GET, take_least)
 define_stock(FilterStore, "_do_get", DO_GET, take_match)
+define_initialiser(StorePut, 2, initialise_store_put)
+define_initialiser(FilterStoreGet)
 seal((StorePut, StoreGet, FilterStoreGet, Store, PriorityStore, FilterStore))
