@@ -43,6 +43,5 @@ cdef int push_now(object env, object event, int priority) except -1
 cdef int push_after(object env, object event, object delay) except -1  # at normal priority
 cdef object advance(object env)  # sets the clock and returns the event, or NO_EVENT
 cdef object next_time(object env, object default)
-cdef bint as_double(object number, double* value) noexcept  # false unless it orders exactly
 
 cdef object NO_EVENT

@@ -2,10 +2,8 @@
 """The event queue. `_calendar.pxd` describes its two forms."""
 
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_DECREF, Py_XDECREF
-from libc.string cimport strcmp
 
 from ._capi cimport (
     Py_REFCNT,
@@ -15,9 +13,9 @@ from ._capi cimport (
     Type,
     keep,
     likely,
-    type_of,
     visitproc,
 )
+from ._numbers cimport as_double, as_integer
 from ._record cimport (
     EVENT_IDS,
     NOW,
@@ -37,31 +35,8 @@ from itertools import count
 NO_EVENT = object()
 
 cdef object ZERO = 0
-cdef const int64_t ID_LIMIT = 1LL << 53  # also where doubles stop holding every integer
+cdef const int64_t ID_LIMIT = 1LL << 53
 cdef const int64_t PRIORITY_LIMIT = 1 << 9
-
-
-cdef inline bint as_integer(object number, int64_t limit, int64_t* value) noexcept:
-    cdef int overflow
-    if type(number) is not int:
-        return False
-    value[0] = PyLong_AsLongLongAndOverflow(number, &overflow)
-    return not overflow and -limit < value[0] < limit
-
-
-cdef inline bint as_double(object number, double* value) noexcept:
-    cdef int64_t whole = 0
-    if type(number) is float or (
-        isinstance(number, float) and strcmp(type_of(number).tp_name, "numpy.float64") == 0
-    ):
-        value[0] = PyFloat_AS_DOUBLE(number)
-        return value[0] == value[0]
-    if type(number) is not int and strcmp(type_of(number).tp_name, "numpy.int64") == 0:
-        number = int(number)
-    if not as_integer(number, ID_LIMIT, &whole):
-        return False
-    value[0] = whole
-    return True
 
 
 cdef inline bint precedes(Entry* a, Entry* b) noexcept:

@@ -7,6 +7,11 @@ from cpython.ref cimport PyObject
 cdef extern from "Python.h":
     ctypedef int (*visitproc)(PyObject*, void*) noexcept
 
+    ctypedef struct PyMethodDef:
+        int ml_flags
+
+    ctypedef struct PyCFunctionObject:  # how Cython's functions start, too
+        PyMethodDef* m_ml
 
     ctypedef struct PyListObject:
         PyObject** ob_item
@@ -52,7 +57,6 @@ cdef extern from "Python.h":
         Py_TPFLAGS_METHOD_DESCRIPTOR
         PYGEN_NEXT
 
-    const size_t PY_VECTORCALL_ARGUMENTS_OFFSET
     Type PyBaseObject_Type
     Type PyType_Type
 

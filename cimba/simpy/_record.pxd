@@ -90,15 +90,12 @@ cdef int define_stock(type cls, str spelling, Name name, Native native=*) except
 cdef int define_initialiser(type cls, Py_ssize_t count=*, Initialiser initialiser=*) except -1
 cdef int seal(tuple classes) except -1
 
-cdef Answer resolve(Type* cls, Name name) noexcept
 cdef bint resolves_directly(Type* cls, Name name) noexcept
 cdef uint8_t resolve_method(object instance, Name name) noexcept
 cdef void recycle(PyObject* instance) noexcept  # takes the caller's reference
 cdef int prepare_for_calls(object instance) except -1
 cdef object look_up(object instance, Name name)
 cdef int assign(object instance, Name name, object value) except -1
-cdef object call(object function, tuple arguments)
-cdef object call_with(object function, object argument)
 cdef object bound_native(uint8_t native, object receiver)
 cdef int expand_callbacks(Record* record) except -1
 cdef bint is_unshared(Record* owner, PyObject* container) noexcept
@@ -177,7 +174,7 @@ cdef inline object invoke(object instance, Name name, object argument):
     cdef uint8_t native = stock_method(instance, name)
     if likely(native):
         return natives[native](instance, argument)
-    return call_with(look_up(instance, name), argument)
+    return look_up(instance, name)(argument)
 
 
 cdef inline bint inherits_only_stock(object instance) noexcept:

@@ -7,7 +7,6 @@ from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport UINT32_MAX
 
 from ._capi cimport (
-    PY_VECTORCALL_ARGUMENTS_OFFSET,
     Py_CLEAR,
     Py_EnterRecursiveCall,
     Py_LeaveRecursiveCall,
@@ -31,7 +30,6 @@ from ._capi cimport (
     PyObject_GenericGetDict,
     PyObject_GenericSetDict,
     PyObject_Vectorcall,
-    PySequence_Fast_ITEMS,
     PyType_IsSubtype,
     PyType_Ready,
     PyType_Type,
@@ -39,6 +37,7 @@ from ._capi cimport (
     type_lookup,
     visitproc,
 )
+from ._recursion cimport count_depth_in
 
 cdef enum:
     SPARE_LIMIT = 16
@@ -213,6 +212,7 @@ cdef int define_initialiser(type cls, Py_ssize_t count=-1, Initialiser initialis
 
 cdef int seal(tuple classes) except -1:
     for cls in classes:
+        count_depth_in(cls)
         sealed[cls] = dict(namespace_of(cls))
         (<Type*>cls).tp_vectorcall = <void*>construct
     return 0
@@ -247,12 +247,12 @@ cdef bint has_stock_ancestry(Type* cls) except -1:
     )
 
 
+cdef bint is_as_in_object(Type* cls, str spelling) noexcept:
+    return class_attribute(cls, spelling) == class_attribute(&PyBaseObject_Type, spelling)
+
+
 cdef bint has_plain_access(Type* cls) noexcept:
-    return (
-        class_attribute(cls, "__getattribute__")
-        == class_attribute(&PyBaseObject_Type, "__getattribute__")
-        and class_attribute(cls, "__setattr__") == class_attribute(&PyBaseObject_Type, "__setattr__")
-    )
+    return is_as_in_object(cls, "__getattribute__") and is_as_in_object(cls, "__setattr__")
 
 
 cdef bint examine(Type* cls, Name name, Answer* answer) except -1:
@@ -316,52 +316,21 @@ cdef inline bint is_spilled_field(object instance, Name name) noexcept:
     )
 
 
-# Patches can tie compiled functions into a loop with no Python frame to count its depth, so
-# each way out to arbitrary code counts.
-
 cdef object look_up(object instance, Name name):
     cdef PyObject* value
     if is_spilled_field(instance, name):
         value = PyDict_GetItem((<Record*>instance).attributes, spellings[<int>name])
         if value != NULL:
             return <object>value
-    Py_EnterRecursiveCall("")
-    try:
-        return getattr(instance, <object>spellings[<int>name])
-    finally:
-        Py_LeaveRecursiveCall()
+    return getattr(instance, <object>spellings[<int>name])
 
 
 cdef int assign(object instance, Name name, object value) except -1:
     if is_spilled_field(instance, name):
         (<dict>(<Record*>instance).attributes)[<object>spellings[<int>name]] = value
-        return 0
-    Py_EnterRecursiveCall("")
-    try:
+    else:
         setattr(instance, <object>spellings[<int>name], value)
-    finally:
-        Py_LeaveRecursiveCall()
     return 0
-
-
-cdef object call(object function, tuple arguments):
-    Py_EnterRecursiveCall("")
-    try:
-        return PyObject_Vectorcall(
-            function, PySequence_Fast_ITEMS(arguments), len(arguments), NULL
-        )
-    finally:
-        Py_LeaveRecursiveCall()
-
-
-cdef object call_with(object function, object argument):
-    cdef PyObject* stack[2]  # a bound method may put its receiver in the first
-    stack[1] = <PyObject*>argument
-    Py_EnterRecursiveCall("")
-    try:
-        return PyObject_Vectorcall(function, &stack[1], 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, NULL)
-    finally:
-        Py_LeaveRecursiveCall()
 
 
 cdef object bound_native(uint8_t native, object receiver):

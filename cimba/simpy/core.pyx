@@ -31,8 +31,6 @@ from ._record cimport (
     Record,
     assign,
     bound_native,
-    call,
-    call_with,
     construct,
     define_fields,
     define_stock,
@@ -45,26 +43,18 @@ from ._record cimport (
     slot_of,
     stock_method,
 )
+from ._recursion cimport count_depth_in
 from .events cimport copy_of, take_exception
 
-from functools import partial
+# Programs import the marked names from here, as they can from SimPy's module.
 from heapq import heappop, heappush  # no-cython-lint
 from itertools import count  # no-cython-lint
 from types import GenericAlias, MethodType  # no-cython-lint
 from typing import TypeVar, Union
 
 from ._record import Instance
-from .events import (  # no-cython-lint
-    NORMAL,
-    URGENT,
-    AllOf,
-    AnyOf,
-    Event,
-    EventPriority,
-    Process,
-    ProcessGenerator,
-    Timeout,
-)
+from .events import EventPriority, ProcessGenerator  # no-cython-lint
+from .events import NORMAL, URGENT, AllOf, AnyOf, Event, Process, Timeout
 
 Infinity = float("inf")
 SimTime = Union[int, float]
@@ -87,7 +77,7 @@ cdef class BoundClass:
         return self.cls if instance is None else PyMethod_New(self.cls, instance)
 
     def __call__(self, *arguments, **keywords):
-        return call(partial(self.cls, **keywords), arguments)
+        return self.cls(*arguments, **keywords)
 
     def __reduce__(self):
         return type(self), (self.cls,), vars(self)
@@ -104,9 +94,9 @@ cdef class BoundClass:
                 setattr(instance, name, getattr(instance, name))
 
 
-cdef object call_bound_class(object bound, PyObject** arguments, size_t count, PyObject* keywords):
+cdef object call_bound_class(object bound, PyObject** arguments, size_t flags, PyObject* keywords):
     cls = (<BoundClass>bound).cls
-    return construct(cls, arguments, count, keywords)
+    return construct(cls, arguments, flags, keywords)
 
 
 cdef int skip_binding_in_calls() except -1:
@@ -212,7 +202,7 @@ cdef int process_all(object env) except -1:
     cdef uint8_t steps = 0
     while True:
         if not stock_method(env, STEP):
-            call(look_up(env, STEP), ())
+            look_up(env, STEP)()
         elif not process_next(env):
             return 0
         steps += 1
@@ -284,7 +274,7 @@ cdef int call_listed_callbacks(object env, object event) except -1:
     try:
         for callback in callbacks:
             called += 1
-            call_with(callback, event)
+            callback(event)
     except StopSimulation:
         postpone(env, event, callbacks[called:])
         raise
@@ -306,3 +296,4 @@ define_stock(Environment, "active_process", PUBLIC_ACTIVE_PROCESS)
 define_stock(Environment, "schedule", SCHEDULE)
 define_stock(Environment, "step", STEP)
 seal((Environment,))
+count_depth_in(StopSimulation)

@@ -11,7 +11,6 @@ from ._record cimport (
     SUCCEED,
     TRIGGERED,
     VALUE,
-    call,
     is_direct,
     load,
     look_up,
@@ -49,7 +48,7 @@ cdef inline int succeed(object event) except -1:
     if stock_method(event, SUCCEED):
         succeed_natively(event, None)
     else:
-        call(look_up(event, SUCCEED), ())
+        look_up(event, SUCCEED)()
     return 0
 
 
@@ -57,5 +56,5 @@ cdef inline int schedule_now(object event) except -1:
     env = load(event, ENV)
     if stock_method(env, SCHEDULE):
         return push_now(env, event, NORMAL_PRIORITY)
-    call(look_up(env, SCHEDULE), (event,))
+    look_up(env, SCHEDULE)(event)
     return 0

@@ -71,7 +71,7 @@ class Event(Instance):
         initialise_event(self, env)
 
     def __repr__(self):
-        return f"<{call(self._desc, ())} object at {id(self):#x}>"
+        return f"<{self._desc()} object at {id(self):#x}>"
 
     def _desc(self):
         return f"{type(self).__name__}()"
@@ -164,7 +164,7 @@ cdef object copy_of(object failure):
 cdef inline int schedule_urgently(object env, object event) except -1:
     if stock_method(env, SCHEDULE):
         return push_now(env, event, URGENT_PRIORITY)
-    call(look_up(env, SCHEDULE), (event, URGENT))
+    look_up(env, SCHEDULE)(event, URGENT)
     return 0
 
 
@@ -188,7 +188,7 @@ cdef inline int initialise_timeout(object timeout, object env, delay, value) exc
     store(timeout, OK, True)
     if stock_method(env, SCHEDULE):
         return push_after(env, timeout, delay)
-    call(look_up(env, SCHEDULE), (timeout, NORMAL, delay))
+    look_up(env, SCHEDULE)(timeout, NORMAL, delay)
     return 0
 
 
@@ -377,7 +377,7 @@ class ConditionValue(Instance):
         return f"<ConditionValue {self.todict()}>"
 
     def __iter__(self):
-        return call(self.keys, ())
+        return self.keys()
 
     def keys(self):
         return (event for event in self.events)
@@ -487,8 +487,8 @@ cdef object check(object condition, object event):
     store(condition, COUNT, count)
     if not load(event, OK):
         event._defused = True
-        call(condition.fail, (load(event, VALUE),))
-    elif call(load(condition, EVALUATE), (load(condition, OPERANDS), count)):
+        condition.fail(load(event, VALUE))
+    elif load(condition, EVALUATE)(load(condition, OPERANDS), count):
         succeed(condition)
 
 
@@ -519,7 +519,7 @@ cdef inline bint is_condition(object event) except -1:
 cdef int detach(object condition) except -1:
     if stock_method(condition, REMOVE_CHECKS):
         return remove_checks(condition)
-    call(look_up(condition, REMOVE_CHECKS), ())
+    look_up(condition, REMOVE_CHECKS)()
     return 0
 
 

@@ -22,20 +22,20 @@ PRELUDE = "import cimba.simpy as s; env = s.Environment(); e = env.event(); r = 
     [
         "r._do_put = r._trigger_put; r.put(1)",
         "env.step = env.run; env.run()",
-        "type('E', (s.Environment,), {'_now': s.Environment.now, '__init__': object.__init__})().now",
+        "s.Environment._now = s.Environment.now; env.now",
+        "s.Event._defused = s.Event.defused; e.defused = True",
+        "v = env.all_of([]).value; v.keys = v.__iter__; iter(v)",
         "b = s.core.BoundClass(None); b.cls = b; b(1)",
         "e._desc = e.__repr__; repr(e)",
         "r.put_queue = r; s.Store.__len__ = s.Resource.count.fget; r.users = r; len(r)",
         "c = e | e; c._events = (c,); c._remove_check_callbacks()",
         "c = e\nfor _ in range(200_000): c = c | e\nc._populate_value(s.events.ConditionValue())",
-        "c = e | e; e.succeed(); c._evaluate = s.events.Condition._check; c._events = c; env.run()",
-        "s.Resource(env).request().__exit__.__func__(e, 1, 2, 3)",
     ],
 )
 def test_endless_recursion_raises(code):
     run = subprocess.run([sys.executable, "-c", PRELUDE + code], capture_output=True, text=True)
     assert run.returncode == 1
-    assert "Error" in run.stderr.splitlines()[-1]
+    assert run.stderr.splitlines()[-1].startswith("RecursionError")
 
 
 def test_long_chain_is_freed():

@@ -16,11 +16,10 @@ from ..._heap cimport (
     heap_top,
     precedes,
 )
-from .._calendar cimport as_double
 from .._capi cimport PyBaseObject_Type, PyGC_Disable, PyGC_Enable, PySequence_Fast_ITEMS, type_of
+from .._numbers cimport as_double
 from .._record cimport (
     KEY,
-    call,
     is_unshared,
     key_edits,
     load,
@@ -28,6 +27,7 @@ from .._record cimport (
     replace_in_slots,
     slot_of,
 )
+from .._recursion cimport count_depth_in
 
 from contextlib import suppress
 from operator import attrgetter
@@ -57,6 +57,8 @@ class SortedQueue(list):
             super().append(item)
             super().sort(key=key_of)
 
+
+count_depth_in(SortedQueue)
 
 cdef object SORTED_QUEUE = SortedQueue
 cdef object STOCK_APPEND = SortedQueue.append
@@ -243,8 +245,10 @@ cdef inline PyObject* packable(object resource, Name name) noexcept:
 
 
 cdef int try_backlog(object resource, Name name) except -1:
+    if packable(resource, name) == NULL or type(load(resource, name)) is not list:
+        return 0
     cdef Backlog backlog = Backlog.__new__(Backlog)
-    cdef PyObject* plain = packable(resource, name)
+    cdef PyObject* plain = packable(resource, name)  # again, since allocating can run finalizers
     if plain != NULL and type(<object>plain) is list:
         backlog.plain = <object>plain
         backlog.size = PyList_GET_SIZE(backlog.plain)
@@ -303,15 +307,14 @@ cdef int any_append(object resource, Name name, object member) except -1:
         (<list>line).append(member)
     elif not (isinstance(line, Line) and (<Line>line).append(member)):
         del line
-        call(plain_line(resource, name).append, (member,))
+        plain_line(resource, name).append(member)
         if packable(resource, name) != NULL:
             try_ranking(resource, name)
     return 0
 
 
 cdef object any_pop(object resource, Name name, Py_ssize_t index):
-    if packable(resource, name) != NULL and type(load(resource, name)) is list:
-        try_backlog(resource, name)
+    try_backlog(resource, name)
     line = load(resource, name)
     if type(line) is list:
         return (<list>line).pop(index)
@@ -321,6 +324,7 @@ cdef object any_pop(object resource, Name name, Py_ssize_t index):
 
 cdef int remove_member(object resource, Name name, object member, bint required) except -1:
     # Removes the first equal member. Its absence is a ValueError if it is `required`.
+    try_backlog(resource, name)  # now, so that nothing runs between finding and removing
     line = load(resource, name)
     if type(line) is Ranking and (<Ranking>line).remove(member):
         return 0

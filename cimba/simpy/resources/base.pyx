@@ -22,7 +22,6 @@ from .._record cimport (
     TRIGGER_GET,
     TRIGGER_PUT,
     Name,
-    call,
     define_fields,
     define_initialiser,
     define_stock,
@@ -208,7 +207,7 @@ cdef int cancel(object event) except -1:
     if stock_method(event, CANCEL):
         invoke(event, CANCEL, None)
     else:
-        call(look_up(event, CANCEL), ())
+        look_up(event, CANCEL)()
     return 0
 
 

@@ -29,6 +29,7 @@ from .._record cimport (
     seal,
     store,
 )
+from .._recursion cimport count_depth_in
 from ..events cimport succeed
 from ._lines cimport append_member, key_of, length_of, plain_line, remove_member
 from .base cimport cancel, continue_get, continue_put, is_below, require_positive_capacity
@@ -171,4 +172,5 @@ define_stock(Resource, "_do_get", DO_GET, free_slot)
 define_stock(PreemptiveResource, "_do_put", DO_PUT, preempt_or_grant)
 define_initialiser(Release)
 define_initialiser(PriorityRequest)
+count_depth_in(Preempted)
 seal((Request, Release, PriorityRequest, Resource, PriorityResource, PreemptiveResource))

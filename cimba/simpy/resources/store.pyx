@@ -11,7 +11,6 @@ from .._record cimport (
     ITEM,
     ITEMS,
     SUCCEED,
-    call_with,
     define_fields,
     define_initialiser,
     define_stock,
@@ -20,6 +19,7 @@ from .._record cimport (
     seal,
     store as store_field,
 )
+from .._recursion cimport count_depth_in
 from ..events cimport succeed
 from ._lines cimport (
     Line,
@@ -83,6 +83,7 @@ def _has_lower_priority(self, other):
 PriorityItem = namedtuple("PriorityItem", ["priority", "item"], module=__name__)
 PriorityItem.__doc__ = "An `item` that a PriorityStore orders by `priority` alone."
 PriorityItem.__lt__ = _has_lower_priority
+count_depth_in(PriorityItem)
 
 
 class PriorityStore(Store):
@@ -161,7 +162,7 @@ cdef object take_match(object store, object event):
 
 
 cdef inline bint offer(object store, object event, object item) except -1:
-    if not call_with(load(event, FILTER), item):
+    if not load(event, FILTER)(item):
         return False
     remove_member(store, ITEMS, item, True)
     invoke(event, SUCCEED, item)
