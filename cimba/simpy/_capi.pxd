@@ -53,6 +53,7 @@ cdef extern from "Python.h":
         Py_TPFLAGS_HAVE_GC
         Py_TPFLAGS_HAVE_VECTORCALL
         Py_TPFLAGS_HEAPTYPE
+        Py_TPFLAGS_IMMUTABLETYPE
         Py_TPFLAGS_IS_ABSTRACT
         Py_TPFLAGS_METHOD_DESCRIPTOR
         PYGEN_NEXT

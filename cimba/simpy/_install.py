@@ -33,5 +33,5 @@ def _rename_classes(members: Iterable[object], module: str) -> None:
     # A class's module shows in reprs, tracebacks and pickles.
     for member in members:
         if isinstance(member, type) and member.__module__ == module:
-            with suppress(TypeError):  # an extension type cannot be renamed
+            with suppress(TypeError):  # an immutable class cannot be renamed
                 member.__module__ = module.removeprefix("cimba.")

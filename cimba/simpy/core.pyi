@@ -19,7 +19,9 @@ SimTime: TypeAlias = int | float
 T = TypeVar("T")
 
 @disjoint_base
-class BoundClass(Generic[T]):
+class _ClassAsMethod: ...
+
+class BoundClass(_ClassAsMethod, Generic[T]):
     cls: type[T]
     def __init__(self, cls: type[T]) -> None: ...
     @overload
@@ -27,8 +29,6 @@ class BoundClass(Generic[T]):
     @overload
     def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., T]: ...
     def __call__(self, *args: Any, **kwargs: Any) -> T: ...
-    @classmethod
-    def __class_getitem__(cls, parameter: Any) -> Any: ...
     @staticmethod
     def bind_early(instance: object) -> None: ...
 

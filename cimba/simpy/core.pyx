@@ -1,15 +1,16 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """The environment: the clock, and the loop that processes events."""
 
-cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_DECREF, Py_XDECREF, PyObject
+from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport uint8_t
 
 from ._calendar cimport NO_EVENT, advance, next_time, push, reset_calendar
 from ._callbacks cimport callbacks_of, is_compact
 from ._capi cimport (
     Py_TPFLAGS_HAVE_VECTORCALL,
+    Py_TPFLAGS_IMMUTABLETYPE,
     Py_TPFLAGS_METHOD_DESCRIPTOR,
     Py_XSETREF,
     PyMethod_New,
@@ -49,8 +50,8 @@ from .events cimport copy_of, take_exception
 # Programs import the marked names from here, as they can from SimPy's module.
 from heapq import heappop, heappush  # no-cython-lint
 from itertools import count  # no-cython-lint
-from types import GenericAlias, MethodType  # no-cython-lint
-from typing import TypeVar, Union
+from types import MethodType  # no-cython-lint
+from typing import Generic, TypeVar, Union
 
 from ._record import Instance
 from .events import EventPriority, ProcessGenerator  # no-cython-lint
@@ -63,15 +64,9 @@ T = TypeVar("T")
 ctypedef PyObject* (*UncheckedNative)(object receiver, object event) noexcept
 
 
-@cython.binding(False)  # a binding method would not check the type of `self`
-cdef class BoundClass:
-    """Makes a class act as a method: `instance.name(...)` is `cls(instance, ...)`."""
-
+cdef class _ClassAsMethod:
     def __cinit__(self):
         self.vectorcall = <void*>call_bound_class
-
-    def __init__(self, cls):
-        self.cls = cls
 
     def __get__(self, instance, owner):
         return self.cls if instance is None else PyMethod_New(self.cls, instance)
@@ -79,12 +74,15 @@ cdef class BoundClass:
     def __call__(self, *arguments, **keywords):
         return self.cls(*arguments, **keywords)
 
+
+class BoundClass(_ClassAsMethod, Generic[T]):
+    """Makes a class act as a method: `instance.name(...)` is `cls(instance, ...)`."""
+
+    def __init__(self, cls):
+        self.cls = cls
+
     def __reduce__(self):
         return type(self), (self.cls,), vars(self)
-
-    @classmethod
-    def __class_getitem__(cls, parameter):
-        return GenericAlias(cls, parameter)
 
     @staticmethod
     def bind_early(instance):
@@ -95,16 +93,19 @@ cdef class BoundClass:
 
 
 cdef object call_bound_class(object bound, PyObject** arguments, size_t flags, PyObject* keywords):
-    cls = (<BoundClass>bound).cls
+    cls = (<_ClassAsMethod>bound).cls
     return construct(cls, arguments, flags, keywords)
 
 
 cdef int skip_binding_in_calls() except -1:
     # As for a function, `env.timeout(1)` then makes no bound method and no tuple.
-    cdef BoundClass sample = BoundClass(None)
+    cdef _ClassAsMethod sample = BoundClass(None)
     cdef Type* cls = <Type*>BoundClass
     cls.tp_vectorcall_offset = <char*>&sample.vectorcall - <char*><PyObject*>sample
     cls.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR
+    # Only then are such calls specialised. Later versions would also skip __get__ on the class.
+    if PY_VERSION_HEX < 0x030C0000:
+        cls.tp_flags |= Py_TPFLAGS_IMMUTABLETYPE
     return 0
 
 
@@ -296,4 +297,5 @@ define_stock(Environment, "active_process", PUBLIC_ACTIVE_PROCESS)
 define_stock(Environment, "schedule", SCHEDULE)
 define_stock(Environment, "step", STEP)
 seal((Environment,))
+count_depth_in(BoundClass)
 count_depth_in(StopSimulation)

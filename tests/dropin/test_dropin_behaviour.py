@@ -197,6 +197,7 @@ def test_generator_lookalikes_and_foreign_events(s, env):
     return env.run(env.process(coroutine())), env.now
 
 
+@pytest.mark.filterwarnings("ignore:Pickle, copy, and deepcopy support:DeprecationWarning")
 @same_as_simpy
 def test_deep_copy_runs_on_its_own(s, env):
     store = s.Store(env, 200)
@@ -313,7 +314,8 @@ def test_bound_class_on_an_unrelated_class(s, env):
         pair = s.core.BoundClass(slice)
 
     owner = Owner()
-    before = owner.pair(1).stop, Owner.pair, dict(vars(owner))
+    repeated = {Owner.pair for _ in range(200)}  # until the interpreter specialises it
+    before = owner.pair(1).stop, repeated, dict(vars(owner))
     s.core.BoundClass.bind_early(owner)
     return before, list(vars(owner)), owner.pair.__self__ is owner, owner.pair.__func__
 
