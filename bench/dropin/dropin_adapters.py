@@ -79,6 +79,17 @@ def attribute_hooks(simpy):
     return Site, Desk
 
 
+def counter_on_the_class(simpy):
+    class Desk(simpy.Resource):
+        requests = 0
+
+        def request(self):
+            Desk.requests += 1
+            return super().request()
+
+    return simpy.Environment, Desk
+
+
 def fraction_times(simpy):
     class Exact(simpy.Environment):
         def timeout(self, delay):

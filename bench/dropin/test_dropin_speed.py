@@ -31,6 +31,7 @@ CUSTOMISED = [
     adapters.wrapped_resource_methods,
     adapters.dictionaries_in_use,
     adapters.attribute_hooks,
+    adapters.counter_on_the_class,
     adapters.fraction_times,
 ]
 

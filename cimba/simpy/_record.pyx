@@ -52,6 +52,7 @@ cdef PyGetSetDef layout_attributes[2]
 cdef object MISSING = object()
 cdef list stock_objects = [MISSING]  # what Python sees of each of `natives`
 cdef list stock_names = [None]
+cdef dict NO_ATTRIBUTES = {}
 cdef dict fields = {}  # by Name
 cdef dict sealed = {}  # our classes, with their attributes as first defined
 
@@ -69,7 +70,9 @@ cdef inline PyObject* class_attribute(Type* cls, str spelling) noexcept:
 
 cdef dict namespace_of(object cls):
     # Only classes made at run time matter here, and built-in ones may have no tp_dict.
-    return <dict>(<Type*>cls).tp_dict if (<Type*>cls).tp_flags & Py_TPFLAGS_HEAPTYPE else {}
+    if (<Type*>cls).tp_flags & Py_TPFLAGS_HEAPTYPE:
+        return <dict>(<Type*>cls).tp_dict
+    return NO_ATTRIBUTES
 
 
 cdef class Packed:
@@ -89,11 +92,15 @@ cdef class SlotField:
     cdef str spelling
     cdef Name name
     cdef object default
+    cdef list owners  # the classes that define it
+    cdef list rivals  # earlier fields with the same slot
 
     def __cinit__(self, permit, Name name, str spelling, default):
         if permit is not fields:
             raise TypeError("fields cannot be created from Python")
         self.name, self.spelling, self.default = name, spelling, default
+        self.owners = []
+        self.rivals = [fields[other] for other in fields if other % GROUP == <int>name % GROUP]
 
     def __get__(self, instance, cls):
         cdef PyObject** slot = NULL
@@ -148,6 +155,12 @@ cdef class SlotField:
             packed.unpack(record)
         return slot
 
+    cdef bint is_in(self, Type* cls) noexcept:
+        for owner in self.owners:
+            if PyType_IsSubtype(cls, <Type*>owner):
+                return True
+        return False
+
     cdef object hidden_from(self, instance):
         if resolve(type_of(instance), self.name).hides:
             return self.hidden_in(type(instance))
@@ -174,22 +187,13 @@ cdef dict dictionary_of(object instance):
     return <dict>PyObject_GenericGetDict(instance, NULL)
 
 
-cdef list fields_of(Type* cls):
-    # Those of the bases first.
-    return [
-        attribute
-        for base in reversed(<tuple>cls.tp_mro)
-        for attribute in list(namespace_of(base).values())
-        if isinstance(attribute, SlotField)
-    ]
-
-
 cdef int define_fields(type cls, dict names, dict defaults=None) except -1:
     for spelling, name in names.items():
         if name not in fields:
             default = (defaults or {}).get(spelling, MISSING)
             fields[name] = SlotField(fields, name, spelling, default)
             spellings[<int>name] = keep(spelling)
+        (<SlotField>fields[name]).owners.append(cls)
         setattr(cls, spelling, fields[name])
     return 0
 
@@ -219,16 +223,15 @@ cdef int seal(tuple classes) except -1:
 
 
 cdef int place_field(Type* cls, Name name, Answer* answer) except -1:
-    # In a class with two bases that use one slot, the first claim stands.
-    cdef SlotField field
-    cdef bint is_taken = False
-    for field in fields_of(cls):
-        if field.name == name:
-            hidden = field.hidden_in(<object>cls)
-            answer.hides = hidden is not field.default
-            answer.has_slot = not is_taken and type_of(hidden).tp_descr_set == NULL
-            break
-        is_taken |= <int>field.name % GROUP == <int>name % GROUP
+    # In a class with two bases that use one slot, the field defined first keeps it.
+    cdef SlotField rival, field = fields.get(<int>name)
+    if field is None or not field.is_in(cls):
+        return 0
+    hidden = field.hidden_in(<object>cls)
+    answer.hides = hidden is not field.default
+    answer.has_slot = type_of(hidden).tp_descr_set == NULL
+    for rival in field.rivals:
+        answer.has_slot &= not rival.is_in(cls)
     return 0
 
 

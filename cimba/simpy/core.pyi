@@ -19,7 +19,9 @@ SimTime: TypeAlias = int | float
 T = TypeVar("T")
 
 @disjoint_base
-class _ClassAsMethod: ...
+class _ClassAsMethod:
+    cls: Any
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class BoundClass(_ClassAsMethod, Generic[T]):
     cls: type[T]
