@@ -124,10 +124,6 @@ def each(name, *values):
     return pytest.mark.parametrize(name, values)
 
 
-def bug(reason):
-    return pytest.mark.xfail(strict=True, reason=reason)
-
-
 def hog(s):
     """Take all of the resource, the pool and the shelf, so that every call in WAITS waits."""
     s.start("hog", s.resource.acquire, priority=100)

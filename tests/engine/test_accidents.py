@@ -12,7 +12,7 @@ from math import inf
 
 import numpy as np
 import pytest
-from stage import WAITS, bug, each, fails, hog, play, scenario
+from stage import WAITS, each, fails, hog, play, scenario
 
 import cimba.sim as sim
 
@@ -185,7 +185,7 @@ def test_swallowing_generator_exit_and_returning(s):
     assert ((yield sim.wait_process(process)), s.resource.in_use()) == (sim.STOPPED, 0)
 
 
-@each("swallowed", GeneratorExit, pytest.param(BaseException, marks=bug("it spins for ever")))
+@each("swallowed", GeneratorExit, BaseException)
 def test_swallowing_generator_exit_in_a_loop(swallowed):
     rounds = []
 
@@ -287,6 +287,5 @@ Model().experiment(duration=2).run()
 """
 
 
-@bug("signal() goes on to a waiter that has left the line, and crashes")
 def test_a_finalizer_that_stops_a_waiter_during_a_signal():
     assert subprocess.run([sys.executable, "-c", FINALIZER_THAT_STOPS_A_WAITER]).returncode == 0

@@ -5,7 +5,7 @@ from math import inf, isnan, nan
 import numpy as np
 import pytest
 from harness import run
-from stage import bug, build, each, fails, play
+from stage import build, each, fails, play
 
 import cimba.sim as sim
 
@@ -73,7 +73,6 @@ def test_a_history_spans_the_window():
     assert rows == [[1.5, 2, 0.5], [2, 3, 1], [3, 4, 0.5], [3.5, 4, 0]]
 
 
-@bug("the last stretch of the window is given the level at the end of the cooldown")
 @each("warmup", 0, 2)
 def test_changes_in_the_cooldown_leave_the_history_alone(warmup):
     def script(s):
@@ -246,7 +245,6 @@ def test_an_exception_in_the_final_cleanup_fails_the_trial():
     assert "KeyError: 'cleanup'" in fails(script)
 
 
-@bug("a putter whose turn was cleared blocks the line of a store that has space")
 def test_a_line_moves_again_after_clear_events():
     def script(s):
         for item in range(3):
@@ -260,7 +258,6 @@ def test_a_line_moves_again_after_clear_events():
     assert final(script, lambda s: s.shelf.length()) == (2, 2)
 
 
-@bug("only declared datasets follow the window")
 def test_a_dataset_made_by_hand_drops_the_warm_up():
     def script(s):
         samples = sim.Dataset()

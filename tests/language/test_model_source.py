@@ -10,7 +10,6 @@ from harness import failure, run
 
 import cimba.sim as sim
 
-LOSES_FILENAMES = pytest.mark.xfail(strict=True, reason="cloudpickle 3.1.3 drops co_filename")
 
 MODEL = """
 import cimba.sim as sim
@@ -113,7 +112,6 @@ def test_coverage_sees_the_lines_that_ran_and_no_others(script, tmp_path):
     assert measured.analysis(str(tmp_path / "main.py"))[2] == missed
 
 
-@LOSES_FILENAMES
 def test_notebook_cells_here_and_in_spawned_workers(script):
     pytest.importorskip("IPython")
     helper, model = MODEL.split("class Timed")
@@ -197,7 +195,6 @@ exp = build(0.9).experiment(duration=30, replications=4, seed=1, gaps=lambda rng
 """
 
 
-@LOSES_FILENAMES
 def test_local_classes_with_postponed_annotations_reach_spawned_workers(script):
     output = script(
         LOCAL_MODEL
@@ -210,7 +207,6 @@ def test_local_classes_with_postponed_annotations_reach_spawned_workers(script):
     assert min(map(int, here[3:-1].split(","))) > 10
 
 
-@LOSES_FILENAMES
 def test_a_spawned_workers_traceback_shows_the_users_line(script):
     output = script("""
         import multiprocessing
