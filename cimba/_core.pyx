@@ -670,7 +670,11 @@ cdef void inspect_dropped(PyObject* pointer) noexcept:
         return
     generator = <object>pointer
     cdef Trial trial = running
-    if generator.gi_suspended or generator.gi_frame is None or trial.fault is not None:
+    if generator.gi_suspended or trial.fault is not None:
+        return
+    if generator.gi_frame is None:
+        if trial.site_code is None and trial.current is not None and trial.current.verb:
+            trial.site_code, trial.site_offset = generator.gi_code, 0  # it ended in mid-wait
         return
     try:
         body = None if trial.current is None else trial.current.body

@@ -26,12 +26,14 @@ Place = tuple[str, int]  # a file and a line
 def forgotten_yield(
     verb: str, body: Any, site: tuple[CodeType, int] | None, cause: BaseException | None = None
 ) -> SimulationError:
-    """`site` is the code and offset (or minus the line) of the call, if the scheduler noted it."""
+    """`site` is the call's code, and its offset, minus its line, or 0 for somewhere there."""
     # A compiled body has no Python frame, so the scheduler may have noted one of ours.
-    if site is not None and not site[0].co_filename.startswith(os.path.dirname(__file__) + os.sep):
-        places = [(site[0].co_filename, -site[1] if site[1] < 0 else _line_at(*site))]
+    code, offset = site or (None, 0)
+    if code and offset and not code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
+        places = [(code.co_filename, -offset if offset < 0 else _line_at(code, offset))]
     else:
-        near = _places_near(body, cause)
+        near = [(code.co_filename, code.co_firstlineno)] if code and not offset else []
+        near += _places_near(body, cause)
         places = _search(near, lambda tree: _unyielded_calls(tree, verb)) or near[:1]
     return _error(
         places,

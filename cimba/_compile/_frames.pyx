@@ -270,6 +270,13 @@ cdef class Linkage:
         self.find, self.dispatch, self.latest = find, dispatch, latest
 
 
+cdef inline Value not_a_wait(PyObject* site, Value result) except 0:
+    # A helper that hands back a wait has run on past it, so its caller must not wait in its place.
+    if result == waiting and (<Linkage>(<Site>site).context).latest is not None:
+        running.refuse_call()
+    return result
+
+
 cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count) except 0:
     # The caller keeps the target alive.
     cdef Activation* frame
@@ -286,7 +293,7 @@ cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t
                 if frame != NULL and (<Routine>routine).waits:
                     return reference(<PyObject*>frame) | TO_RUN
                 if frame != NULL:
-                    return run_to_end(frame)
+                    return not_a_wait(site, run_to_end(frame))
     return call_python(<Site>site, <object>target, arguments, count)
 
 
@@ -310,7 +317,7 @@ cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t co
             made -= 1
     if linkage.latest is not None and result is linkage.latest.cell_contents:
         return park(result) | TO_ITERATE
-    return result_of(result)
+    return not_a_wait(<PyObject*>site, result_of(result))
 
 
 cdef inline Py_ssize_t gather(

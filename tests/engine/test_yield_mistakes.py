@@ -275,7 +275,8 @@ def test_a_helper_without_yield_from(mistake, waits_before, alone):
 
 @each("mistake", assigned, conditional)
 def test_a_helper_that_is_misused_in_several_places(mistake):
-    check(mistake, 0, "yield from")
+    filename, line = marked(mistake)
+    assert f'File "{filename}", line {line}' in fails(delayed(mistake, 0))
 
 
 def test_a_generator_as_a_callback():

@@ -1,0 +1,250 @@
+"""Writes seeded random models, which use as much of Python as the translator handles."""
+
+import random
+import textwrap
+
+HEADING = '''
+import contextlib
+import math
+from fractions import Fraction
+
+import numpy as np
+
+import cimba.random as random
+import cimba.sim as sim
+
+LOG = []
+TABLE = (3, 0.5, -7, 2**62, "text", None)
+FLOATS = np.array([[0.5, -2.0, 1e30], [0.0, 3.0, 1e-30]])
+SCALE = 3
+
+
+class Tag(sim.Struct):
+    weight: float
+    count: int
+
+
+def note(*values):
+    LOG.append((sim.now(), repr(values)))
+    return values[0]
+
+
+def twice(x, factor=2, *, offset=0):
+    return x * factor + offset
+
+
+@contextlib.contextmanager
+def guard(swallow):
+    note("enter")
+    try:
+        yield 7
+    except ArithmeticError:
+        if not swallow:
+            raise
+    finally:
+        note("exit")
+'''
+
+MODEL = """
+class Model{number}(sim.Model):
+    rate: sim.Param = {rate}
+    total: sim.FloatState
+    count: sim.State
+    pool: sim.Pool = 3
+    store: sim.Store = 4
+    tank: sim.Queue = 5
+    lanes: sim.PQueues = sim.count(1)
+    samples: sim.Dataset
+    workers: sim.Processes
+    alarm: sim.Event
+
+    @sim.event(field="alarm")
+    def ring(self, a):
+{callback}
+
+    def helper(self, a, b=1.5):
+{helper}
+
+    def child(self, a):
+{child}
+
+    @sim.process(copies=3, field="workers")
+    def worker(self, a):
+{worker}
+
+    @sim.collect
+    def measure(self):
+        note(self.total, self.count, self.samples.count(), self.pool.mean_in_use())
+"""
+
+NUMBERS = (
+    *("0", "1", "2", "3", "-1", "-5", "7", "255", "2**31", "2**53 + 1", "2**60 - 1", "-(2**60)"),
+    *("2**63", "0.0", "-0.0", "0.1", "1.5", "-2.5", "3.0", "1e18", "1e-25", "1e300", "math.inf"),
+    *("math.nan", "True", "False", "Fraction(1, 3)", "np.float64(2.5)", "np.int64(-3)"),
+)
+OPERATORS = ("+", "+", "-", "-", "*", "*", "/", "//", "%", "&", "|", "^")
+COMPARISONS = ("<", "<=", "==", "!=", ">", ">=")
+VARIABLES = ("a", "b", "c", "d")
+DRAWS = (
+    *("exponential()", "exponential(2)", "uniform()", "uniform(-1, 2.0)", "normal(1.0)"),
+    *("gamma(2)", "beta(2, 3)", "student_t(3.0)", "pert(1, 2, 5)", "dice(-2, 3)", "poisson(2.0)"),
+    *("bernoulli(0.5)", "stream('x').triangular(0, 1, 3)", "stream('x').dice(1, 6)"),
+)
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.yields = seed % 2 == 0
+        self.may_wait = self.may_call = False
+        self.loops = 0
+
+    def model(self, number):
+        bodies = {}
+        for name in ("callback", "helper", "child", "worker"):
+            self.may_wait, self.may_call = name != "callback", name in ("child", "worker")
+            self.may_spawn = name == "worker"
+            lines = ["b, c = 2, 0.5", "row = np.zeros(3, np.int64)", "items = [1, 2.0, 3]"]
+            lines += ["d = 1"] * (self.random.random() < 0.9)
+            lines += [self.wait("sim.hold(0.25)")] * self.may_wait
+            for _ in range(3 if name == "worker" else 2):
+                lines += ["try:", *indented(self.block(3)), "except Exception as error:"]
+                lines += ["    note(error, error.__traceback__.tb_lineno)"]
+            lines += self.block(1) * (name == "worker") + ["return a"] * (name == "helper")
+            bodies[name] = textwrap.indent("\n".join(lines), " " * 8)
+        return MODEL.format(number=number, rate=self.pick(("2", "0.5")), **bodies)
+
+    def wait(self, call):
+        return f"(yield {call})" if self.yields else call
+
+    def waiting(self):
+        timeout = self.pick(("0", "0.5", "2"))
+        calls = [
+            f"sim.hold({self.pick(('1', '0.5', 'random.exponential(1 / self.rate)'))})",
+            f"self.pool.{self.pick(('acquire', 'preempt'))}(1, timeout={timeout})",
+            f"self.store.put({self.number(1)}, timeout={timeout})",
+            f"self.store.{self.pick(('get', 'take'))}(timeout={timeout})",
+            f"self.tank.{self.pick(('get', 'put'))}(2, timeout={timeout})",
+            f"self.lanes[0].take(timeout={timeout})",
+        ]
+        if self.may_call and self.random.random() < 0.3:
+            call = f"self.helper({self.number(1)}{self.pick(('', ', 2', ', b=c'))})"
+            return f"(yield from {call})" if self.yields else call
+        return self.wait(self.pick(calls))
+
+    def leaf(self):
+        return self.pick(
+            [
+                *VARIABLES * 2,
+                *(f"({self.pick(NUMBERS)})" for _ in range(5)),
+                *("self.total", "self.count", "self.rate", "SCALE", "sim.now()"),
+                *("Tag(sim.current() or self.workers[0]).weight", "self.pool.available()"),
+                *(f"random.{self.pick(DRAWS)}", "self.store.length()", "row[1]"),
+                f"FLOATS[{self.pick('01')}, {self.pick(('0', '1', '2', '-1'))}]",
+            ]
+        )
+
+    def number(self, depth):
+        if depth <= 0:
+            return self.leaf()
+
+        def x():
+            return self.number(depth - 1 - (self.random.random() < 0.4))
+
+        function = self.pick(("abs", "float", "int", "math.floor", "math.ceil", "math.sqrt"))
+        forms = [
+            *[lambda: f"({x()} {self.pick(OPERATORS)} {x()})"] * 6,
+            lambda: f"({x()}\n  {self.pick(OPERATORS)} {x()})",
+            lambda: f"({x()} ** {self.pick(('2', '0.5', '-1', '3'))})",
+            lambda: f"({self.pick(('-', '+', '~', 'not '))}{x()})",
+            lambda: f"({x()} {self.pick(COMPARISONS)} {x()})",
+            lambda: f"({x()} {self.pick(('and', 'or'))} {x()})",
+            lambda: f"({x()} if {self.test(depth - 1)} else {x()})",
+            lambda: f"{function}({x()})",
+            lambda: f"math.{self.pick(('sin', 'cos', 'exp', 'log', 'radians'))}({x()})",
+            lambda: f"{self.pick(('min', 'max'))}({x()}, {x()})",
+            lambda: f"{self.pick(('TABLE', 'items', 'row'))}[{self.pick((x(), '1', '-1'))}]",
+            lambda: f"twice({x()}{self.pick(('', ', 3', ', offset=c', ', *[2]', ', wrong=1'))})",
+            lambda: f"({self.pick(VARIABLES)} := {x()})",
+            lambda: f"sim.i2f(sim.f2i({x()}))",
+            lambda: f"note({x()}, f'{{a}}', [c * 2 for _ in items], (b, {x()}))",
+            lambda: f"len({{1: {x()}, b: 2}})",
+            *[self.waiting] * (3 * self.may_wait),
+        ]
+        return self.pick(forms)()
+
+    def test(self, depth):
+        x, y, z = (self.number(depth) for _ in range(3))
+        less = self.pick(COMPARISONS)
+        forms = (x, f"{x} {less} {y}", f"{x} {less} {y}", f"{x} {less} {y} <= {self.leaf()}")
+        return self.pick((*forms, f"not {x} or {y} > 1 and {z}", f"{x} in (1, 2)", f"{x} is None"))
+
+    def block(self, depth):
+        return [line for _ in range(self.random.randint(1, 3)) for line in self.statement(depth)]
+
+    def loop(self, heading, depth):
+        self.loops += 1
+        lines = [*heading, *indented(self.block(depth - 1))]
+        self.loops -= 1
+        return lines + self.pick(([], ["else:", "    note('exhausted')"]))
+
+    def statement(self, depth):
+        def inner():
+            return indented(self.block(depth - 1))
+
+        def x():
+            return self.number(self.pick((1, 1, 2)))
+
+        name = self.pick(VARIABLES)
+        target = self.pick((name, name, "self.total", "self.count", "items[0]", "row[2]"))
+        jumps = ["return", "raise KeyError(a)", *["break", "continue"] * (2 * (self.loops > 0))]
+        forms = [
+            *[lambda: [f"note({x()})"]] * 3,
+            lambda: [f"{name} = {x()}", f"note({name})"],
+            lambda: [f"{name}, {self.pick(VARIABLES)} = {x()}, {x()}"],
+            lambda: [f"{name}, *_ = items" if depth % 2 else f"c, d = {x()}"],
+            lambda: [f"{target} {self.pick('+-*/')}= {self.leaf()}", f"note({target})"],
+            lambda: [f"{name} += {x()}"],
+            lambda: [f"self.samples.add({x()})"],
+            lambda: [f"self.lanes[0].put({x()}, random.dice(0, 2))"],
+            lambda: [f"if {self.test(1)}:", f"    {self.pick(jumps)}"],
+            lambda: ["if self.pool.held():", "    self.pool.release(1)"],
+            lambda: [f"assert {self.test(1)}, b"],
+            lambda: ["def inner(k=b):", f"    return k, {name}", f"{name} = 4", "note(inner())"],
+            *[lambda: [f"note({self.waiting()})"]] * (3 * self.may_wait),
+        ]
+        if self.may_wait and self.may_spawn:
+            forms += [
+                lambda: [f"Tag(sim.spawn(self.child({x()}), priority=1)).weight = 2.0"],
+                lambda: [f"self.alarm.schedule(0.5, {x()})"],
+                lambda: [f"sim.{self.pick(('stop', 'interrupt'))}(self.workers[random.dice(0, 2)])"],
+                lambda: ["sim.timer_add(sim.current(), 0.75, 9)"],
+            ]
+        if depth > 0:
+            sources = ("range(3)", "range(4, 0, -2)", "items", "range(row[1], 2)", "range(c % 3)")
+            forms += [
+                lambda: [f"if {self.test(1)}:", *inner(), "else:", *inner()],
+                lambda: self.loop([f"for {name} in {self.pick(sources)}:"], depth),
+                lambda: self.loop(["while random.bernoulli(0.6):"], depth),
+                lambda: ["try:", *inner(), "finally:", *self.finally_block(depth)],
+                lambda: [
+                    *("try:", *inner(), "except (TypeError, KeyError) as caught:", "    note(caught)"),
+                    *(*inner(), "except ValueError:", "    raise", "else:", *inner()),
+                ],
+                lambda: [f"with guard({self.pick('01')}) as {name}:", *inner()],
+                lambda: [f"match {x()}:", *indented(["case 1 | 2:", *inner(), "case float(c):", *inner()])],
+            ] * 2
+        return "\n".join(self.pick(forms)()).split("\n")
+
+    def finally_block(self, depth):
+        """It neither waits nor jumps, since it may run as its process is stopped."""
+        return indented([f"note('finally', {self.leaf()})"])
+
+
+def indented(lines):
+    return [f"    {line}" for line in lines]
+
+
+def module_source(seeds):
+    return HEADING + "".join(Writer(seed).model(seed) for seed in seeds)

@@ -1,0 +1,46 @@
+"""Random models give the same log, results and errors compiled as plain."""
+
+import importlib.util
+import re
+import warnings
+
+import pytest
+from harness import SCALE
+from random_programs import module_source
+
+from cimba._compile.analysis import Analysis
+from cimba._compile.build import load_steps
+from cimba._model.yield_free import Translator
+
+BATCH = 24
+
+
+def outcome(module, experiment, compile):
+    module.LOG.clear()
+    experiment.run(workers=1, compile=compile)
+    # Python underlines the culprit, which a compiled line cannot.
+    errors = [(e.time, re.sub(r"\n +[~^]+(?=\n)", "", e.traceback)) for e in experiment.errors]
+    return module.LOG[:], errors, repr(experiment["count"]), experiment["total"].tobytes()
+
+
+@pytest.mark.parametrize("batch", range(SCALE))
+def test_random_models_agree(batch, tmp_path):
+    seeds = range(batch * BATCH, (batch + 1) * BATCH)
+    path = tmp_path / "models.py"
+    path.write_text(module_source(seeds))
+    specification = importlib.util.spec_from_file_location("models", path)
+    module = importlib.util.module_from_spec(specification)
+    with warnings.catch_warnings(action="ignore"):
+        specification.loader.exec_module(module)
+        models = [getattr(module, f"Model{seed}")() for seed in seeds]
+        experiments = [model.experiment(duration=12, replications=6, seed=1) for model in models]
+        plans = [experiment._subject.plan for experiment in experiments]
+        units = [u for plan in plans for u in Analysis(plan, [], Translator(plan)).units.values()]
+        assert len(units) > 4 * BATCH
+        load_steps(units)
+        notes = 0
+        for experiment in experiments:
+            plain = outcome(module, experiment, compile=False)
+            assert outcome(module, experiment, compile=True) == plain
+            notes += len(plain[0])
+    assert notes > 100 * BATCH
