@@ -52,8 +52,8 @@ def best_seconds(benchmark, function, rounds):
 
 
 SWEEPS = {
-    "long trials, 2 cores against 1": {"load": [0.5, 0.6, 0.7, 0.8], "duration": 1e6},
-    "lengths 1 to 100, 2 cores": {"pace": [0.01, 0.03, 0.1, 0.3, 1], "duration": 1.5e6},
+    "long trials, 2 cores against 1": {"load": [0.5, 0.6, 0.7, 0.8], "duration": 5e5},
+    "lengths 1 to 100, 2 cores": {"pace": [0.01, 0.03, 0.1, 0.3, 1], "duration": 1e6},
 }
 
 

@@ -1,6 +1,8 @@
 """Random draws. Inside a trial they come from its stream; outside, from a separate one."""
 
 cimport cython
+from cpython.long cimport PyLong_AsUnsignedLongLong
+from cpython.number cimport PyNumber_Index
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
@@ -11,7 +13,6 @@ from numpy.random cimport c_distributions as c
 from cimba._arguments cimport as_amount, as_integer, as_real
 from cimba._cpython cimport recycled_float
 
-import operator
 import os
 import weakref
 
@@ -26,6 +27,7 @@ cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw'
 # A named stream lasts until the main one is next seeded, and for as long as anyone refers to it.
 cdef dict streams_in_use = {}
 cdef object named_streams = weakref.WeakValueDictionary()
+cdef bint any_named = False
 
 
 cdef int refuse(str name, double value, str requirement) except -1:
@@ -81,10 +83,10 @@ cdef inline uint64_t mixed(uint64_t bits) noexcept:
 
 
 cdef uint64_t as_seed(object value) except? 0:
-    seed = operator.index(value)
-    if not 0 <= seed < 2**64:
-        raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {value!r}")
-    return seed
+    try:
+        return PyLong_AsUnsignedLongLong(PyNumber_Index(value))
+    except OverflowError:
+        raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {value!r}") from None
 
 
 def hwseed():
@@ -95,6 +97,11 @@ def hwseed():
 def fmix64(seed, nonce):
     """A well-mixed 64-bit seed, made from `seed` and a counter."""
     return mixed(as_seed(seed) + as_seed(nonce))
+
+
+cdef struct SmallFastState:  # NumPy's sfc64_state
+    uint64_t[4] words
+    bint has_half_word
 
 
 @cython.final
@@ -132,11 +139,12 @@ cdef class Stream:
         self.origin = origin
         self.spare = 0
         # Seeding through a SeedSequence would take a third of a small trial's time.
+        cdef SmallFastState* state = <SmallFastState*>self.bits.state
         cdef uint64_t i
-        words = [mixed(self.origin + GOLDEN_GAMMA * i) for i in range(1, 4)] + [1]
-        self.generator.state = {
-            "bit_generator": "SFC64", "state": {"state": words}, "has_uint32": 0, "uinteger": 0
-        }
+        for i in range(3):
+            state.words[i] = mixed(origin + GOLDEN_GAMMA * (i + 1))
+        state.words[3] = 1
+        state.has_half_word = False
         for _ in range(12):
             self.bits.next_uint64(self.bits.state)
         return 0
@@ -374,6 +382,8 @@ def stream(name):
 
 
 cdef Stream new_stream(object name):
+    global any_named
+    any_named = True
     cdef Stream made = Stream()
     cdef unsigned char byte
     encoded = <bytes>name.encode()
@@ -391,7 +401,7 @@ cdef inline uint64_t named_origin(Stream named) noexcept:
 
 cdef int restart_named_streams() except -1:
     cdef Stream named
-    for reference in named_streams.valuerefs():
+    for reference in named_streams.valuerefs() if any_named else ():
         named = reference()
         if named is not None:
             named.restart(named_origin(named))
@@ -431,9 +441,10 @@ def _seed_twister(generator, uint64_t seed):
         raise TypeError(f"expected an MT19937, not {generator!r}")
     cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(generator.capsule, "BitGenerator")
     cdef TwisterState* state = <TwisterState*>bits.state
-    cdef uint64_t i
-    for i in range(624):
-        state.key[i] = <uint32_t>mixed(seed + GOLDEN_GAMMA * i)
+    cdef uint64_t i, word
+    for i in range(312):
+        word = mixed(seed + GOLDEN_GAMMA * i)
+        state.key[2 * i], state.key[2 * i + 1] = <uint32_t>word, <uint32_t>(word >> 32)
     state.position = 624
 
 

@@ -60,7 +60,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
                 for heading, means in _by_item({name: shown[name]}).items():
                     cells[heading] = list(map(_interval, means, by_item[heading]))
             elif name not in widths:
-                cells[name] = list(map(label, shown[name].tolist()))
+                form = "{:.2g}".format if name == "p_value" and shown[name].ndim == 1 else label
+                cells[name] = list(map(form, shown[name].tolist()))
         for column in cells.values() if len(shown) < len(self) else ():
             column.insert(half, "...")
         alignment = ["right"] * len(cells) if len(self) else None

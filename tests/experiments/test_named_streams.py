@@ -69,6 +69,19 @@ def test_seed_restarts_named_streams_and_a_run_leaves_them_as_they_were():
     assert draws(lambda: results(trial)) == draws(lambda: None)
 
 
+def test_a_stream_is_numpys_sfc64_whatever_it_drew_before():
+    step, bits = 0x9E3779B97F4A7C15, np.random.SFC64()
+    words = [random.fmix64(5, i * step % 2**64) for i in (1, 2, 3)]
+    bits.state = {**bits.state, "state": {"state": [*words, 1]}}
+    bits.random_raw(12)
+    stream = random.Stream()
+    stream.dice(0, 5)  # which leaves half a word unused
+    stream.seed(5)
+    assert [stream.dice(0, 999) for _ in range(9)] == [
+        *np.random.Generator(bits).integers(1000, size=9)
+    ]
+
+
 def test_streams_do_not_pile_up_over_trials():
     made = []
     results(lambda seed: made.append(weakref.ref(random.stream(str(seed)))) or {}, replications=9)
