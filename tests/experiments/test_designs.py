@@ -40,7 +40,7 @@ class Item(sim.Component):
 
 
 class Shelf(sim.Model):
-    items: list[Item] = [Item(), Item()]  # noqa: RUF012
+    items: list[Item] = [Item(), Item()]
 
 
 def test_sequences_cross_in_declaration_order_with_replications_innermost():
