@@ -621,7 +621,8 @@ cdef class Trial(Window):
 cdef object forgotten_yield(Trial trial, object cause=None):
     site = None if trial.site_code is None else (trial.site_code, trial.site_offset)
     verb = VERB_NAMES[trial.current.verb]
-    return _mistakes.forgotten_yield(verb, trial.current.body, site, cause)
+    trial.report(_mistakes.forgotten_yield(verb, trial.current.body, site, cause))
+    return trial.fault  # which stands even if the model catches it
 
 
 cdef int close_body(Trial trial, object body) except -1:

@@ -1,5 +1,6 @@
 """A script that builds NAME.pyx in the current folder: `builder.py NAME INCLUDE_FOLDER`."""
 
+import os
 import sys
 
 from Cython.Build import cythonize
@@ -15,7 +16,8 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
         if self.compiler.compiler_type == "msvc":
             extension.extra_compile_args = ["/fp:strict"]
         else:
-            extension.extra_compile_args = ["-O2", "-g0", "-w", *_EXACT]
+            level = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]
+            extension.extra_compile_args = [*level, "-g0", "-w", *_EXACT]
             extension.extra_link_args = _EXACT
         super().build_extension(extension)
 

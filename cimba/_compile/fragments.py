@@ -1,12 +1,11 @@
 """What has no translation is compiled by Python, as a small function at the user's own lines."""
 
 import ast
-from copy import deepcopy
 from types import CodeType, FunctionType
 from typing import Any
 
 from cimba._compile.scope import Scope, names_in
-from cimba._model.source import compile_within, nested_codes, template
+from cimba._model.source import compile_within, copied_tree, nested_codes, template
 
 
 class Temporary(ast.Name):
@@ -19,7 +18,7 @@ def make_fragment(
     scope: Scope, statements: list[ast.stmt], bound: frozenset[str]
 ) -> tuple[CodeType, tuple[Any, tuple[int, ...], tuple[int, ...]]]:
     """The code, and its site's subject: what to call, and the slots of its arguments and cells."""
-    body = ast.Module(deepcopy(statements), [])
+    body = ast.Module(copied_tree(statements), [])
     slots = dict(scope.slots)
     for parent in ast.walk(body):
         for name, value in ast.iter_fields(parent):

@@ -62,11 +62,13 @@ class Program:
         mode = self._analysis.mode_for(function, link)
         return self._routines.get((id(function.__code__), mode)) if mode else None
 
-    def entry(self, callback: Callback, plain: Callable[..., Any]) -> Callable[..., Any]:
-        """What to call in place of `plain`, which is the callback as Python would run it."""
+    def entry(self, callback: Callback, as_python: Callable[[Callback], Any]) -> Any:
+        """What to call for a callback: its compiled form if it has one."""
         function: Any = callback.binding.function
         routine = self._routine(function, self._analysis.link_of(callback))
-        return plain if routine is None else Entry(routine, function, plain).caller()
+        if routine is None:
+            return as_python(callback)
+        return Entry(routine, function, lambda *a, **k: as_python(callback)(*a, **k)).caller()
 
     def classes(self) -> list[type]:
         """The class of each part's object: the user's, with a slot for each attribute."""

@@ -32,6 +32,7 @@ _ENGINE_TYPES = (
     *(History, _events.Event, _events.EventHandle, AliasSampler, Stream),
 )
 _CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
+_OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
 _NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
@@ -47,12 +48,11 @@ class Site(enum.Enum):
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """The nodes that run in a function itself, with those of its comprehensions."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(
-            child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
-        ):
+    pending = list(ast.iter_child_nodes(node))
+    for child in pending:
+        if not isinstance(child, _OTHER_SCOPES):
             yield child
-            yield from own_nodes(child)
+            pending += ast.iter_child_nodes(child)
 
 
 def static_value(node: ast.AST, function: FunctionType, shadowed: frozenset[str]) -> Any:

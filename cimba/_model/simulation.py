@@ -109,7 +109,7 @@ class ModelTrials:
         from cimba._compile.program import Program
 
         program = Program(plan, self._compiled_for, translator())
-        return Builder(plan, program.classes(), lambda each: program.entry(each, as_python(each)))
+        return Builder(plan, program.classes(), lambda each: program.entry(each, as_python))
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int

@@ -11,7 +11,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import deepcopy
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
@@ -31,9 +30,20 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
         source = "".join(linecache.getlines(code.co_filename, function.__globals__))
         found = _definitions(source).get((code.co_name, code.co_firstlineno))
         if found is not None and _matches(code, *found):
-            return deepcopy(found[0])
+            return copied_tree(found[0])
         linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
     return None
+
+
+def copied_tree(node: Any) -> Any:
+    """As `deepcopy`, which would be half the time of starting a model."""
+    if type(node) is list:
+        return [copied_tree(item) for item in node]
+    if not isinstance(node, ast.AST):
+        return node
+    duplicate = type(node).__new__(type(node))
+    vars(duplicate).update({name: copied_tree(value) for name, value in vars(node).items()})
+    return duplicate
 
 
 def _enclosing_class(code: CodeType) -> str:

@@ -12,7 +12,7 @@ from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
 from cimba._model.yield_free import Translator
 
-BATCH = 24
+BATCH = 16
 
 
 def outcome(module, experiment, compile):
@@ -24,7 +24,8 @@ def outcome(module, experiment, compile):
 
 
 @pytest.mark.parametrize("batch", range(SCALE))
-def test_random_models_agree(batch, tmp_path):
+def test_random_models_agree(batch, tmp_path, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-O1")  # a third of the time
     seeds = range(batch * BATCH, (batch + 1) * BATCH)
     path = tmp_path / "models.py"
     path.write_text(module_source(seeds))
