@@ -1,7 +1,6 @@
 """What the modelling language costs: bodies without `yield`, logging, and large worlds."""
 
 # Each trial copies the lists that a model class holds.
-# ruff: noqa: RUF012
 
 import gc
 import importlib.util

@@ -45,7 +45,9 @@ def build_cache(tmp_path_factory):
 def way(request, monkeypatch):
     def translate_too(simulation, compile):
         plan = simulation.plan
-        _translated.extend(Analysis(plan, simulation.param_values(), Translator(plan)).units.values())
+        _translated.extend(
+            Analysis(plan, simulation.param_values(), Translator(plan)).units.values()
+        )
         return _trial_function(simulation, compile)
 
     if request.param == "plain":
@@ -53,5 +55,7 @@ def way(request, monkeypatch):
     else:
         load_steps(_translated)
         _translated.clear()
-        monkeypatch.setattr(Simulation, "trial_function", lambda self, _: _trial_function(self, True))
+        monkeypatch.setattr(
+            Simulation, "trial_function", lambda self, _: _trial_function(self, True)
+        )
     return request.param

@@ -29,7 +29,7 @@ class Station(sim.Component):
 class Office(sim.Model):
     arrival_rate: sim.Param
     reception: Station = Station(service_time=1.0)
-    desks: list[Station] = [Station(service_time=0.4), Station(service_time=0.8)]  # noqa: RUF012
+    desks: list[Station] = [Station(service_time=0.4), Station(service_time=0.8)]
 
 
 def main(duration=1e6):

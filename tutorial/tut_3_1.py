@@ -70,8 +70,8 @@ class Park(sim.Model):
     balks: sim.Output
     jockeys: sim.Output
     reneges: sim.Output
-    days: list = []  # noqa: RUF012
-    attractions: list[Attraction] = [  # noqa: RUF012
+    days: list = []
+    attractions: list[Attraction] = [
         Attraction((-150, 100), appeal=3, minutes=4.0, seats=1),
         Attraction((150, 100), appeal=2, minutes=6.0, seats=5),
         Attraction((0, 250), appeal=5, minutes=9.0, seats=1, line_count=3),

@@ -56,7 +56,7 @@ class Park(sim.Model):
     stays: sim.Dataset
     waits: sim.Dataset
     departed: sim.Store
-    rides: list[Ride] = [  # noqa: RUF012
+    rides: list[Ride] = [
         Ride(1, 1, 2.0),
         Ride(3, 1, 6.0),
         Ride(1, 5, 8.0),

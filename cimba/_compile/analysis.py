@@ -102,7 +102,9 @@ class Analysis:
             if cls not in self._classes:
                 self._classes.add(cls)
                 for name, method in vars(cls).items():
-                    method = method.__func__ if type(method) in (staticmethod, classmethod) else method
+                    method = (
+                        method.__func__ if type(method) in (staticmethod, classmethod) else method
+                    )
                     if isinstance(method, FunctionType) and self._sites.is_model_code(method):
                         self._methods[name].append(method)
 
@@ -137,7 +139,9 @@ class Analysis:
             definition = definition_of(function)
             if definition is None:
                 raise Untranslatable(code.co_firstlineno, "its source is missing or has changed")
-            self.units[id(code), mode] = translate(Scope(function, definition, mode, self._sites), self)
+            self.units[id(code), mode] = translate(
+                Scope(function, definition, mode, self._sites), self
+            )
         except Untranslatable as refusal:
             self._stays_whole(code, refusal.line, refusal.reason)
         except RecursionError:
@@ -164,7 +168,10 @@ class Analysis:
             self._add(target, link)
         elif target is UNKNOWN:
             self._wanted[scope.mangled(name), link] += [] if name in ENGINE_METHODS else lines
-        elif not str(getattr(target, "__module__", None) or type(getattr(target, "__self__", None)).__module__).startswith("cimba"):
+        elif not str(
+            getattr(target, "__module__", None)
+            or type(getattr(target, "__self__", None)).__module__
+        ).startswith("cimba"):
             self._python_lines.update(lines)
 
     def _if_hot(self, scope: Scope, line: int, reason: str) -> list[PythonLine]:
@@ -187,8 +194,15 @@ def _local_function(outer: FunctionType, name: str) -> Any:
     if name not in nested:
         return captured[name] if isinstance(captured.get(name), FunctionType) else UNKNOWN
     cells = {each: CellType(value) for each, value in captured.items()}
-    cells |= {each: CellType() for code in nested.values() for each in code.co_freevars if each not in cells}
+    cells |= {
+        each: CellType()
+        for code in nested.values()
+        for each in code.co_freevars
+        if each not in cells
+    }
     for each, code in nested.items():  # they may call one another
         closure = tuple(cells[free] for free in code.co_freevars)
-        cells.setdefault(each, CellType()).cell_contents = FunctionType(code, outer.__globals__, closure=closure)
+        cells.setdefault(each, CellType()).cell_contents = FunctionType(
+            code, outer.__globals__, closure=closure
+        )
     return cells[name].cell_contents

@@ -15,7 +15,9 @@ import cimba
 from cimba._compile.unit import Unit
 
 _PACKAGE = Path(cimba.__file__).parent
-_INSTALL_EXTRA = 'compile=True needs the extra "compile": in a clone of cimba, pip install ".[compile]"'
+_INSTALL_EXTRA = (
+    'compile=True needs the extra "compile": in a clone of cimba, pip install ".[compile]"'
+)
 _HEADING = """\
 # cython: language_level=3, cdivision=True, auto_pickle=False, emit_code_comments=False
 # cython: autotestdict=False, optimize.use_switch=True
@@ -83,7 +85,9 @@ def _checksum(data: bytes) -> str:
 
 
 def _load_module(source: str) -> Any:
-    settings = [os.environ.get(name) for name in ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED")]
+    settings = [
+        os.environ.get(name) for name in ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED")
+    ]
     name = "cimba_model_" + _checksum(repr((source, settings, _engine_fingerprint())).encode())
     # A file is named for its own checksum, so a damaged one is never loaded.
     entries = cache_folder().glob(f"{name}.*{EXTENSION_SUFFIXES[0]}")
@@ -114,7 +118,12 @@ def _build(name: str, source: str) -> Path:
         command = [sys.executable, "-P", str(script), name, str(_PACKAGE.parent)]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         run = subprocess.run(
-            command, cwd=directory, env=environment, capture_output=True, text=True, errors="replace"
+            command,
+            cwd=directory,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
         )
         if run.returncode:
             raise CompileError(
@@ -125,4 +134,6 @@ def _build(name: str, source: str) -> Path:
             )
         built = Path(directory, name + EXTENSION_SUFFIXES[0])
         # Renaming is atomic, so other processes see the whole file or none.
-        return built.replace(folder / f"{name}.{_checksum(built.read_bytes())}{EXTENSION_SUFFIXES[0]}")
+        return built.replace(
+            folder / f"{name}.{_checksum(built.read_bytes())}{EXTENSION_SUFFIXES[0]}"
+        )

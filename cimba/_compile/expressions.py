@@ -51,7 +51,9 @@ class Observer(Protocol):
 
 def line_of(node: Any) -> int:
     """The line that Python blames."""
-    node = node.func if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
+    node = (
+        node.func if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
+    )
     return int(node.end_lineno if isinstance(node, ast.Attribute) else node.lineno)
 
 
@@ -105,7 +107,9 @@ class Expressions:
             return None
         match node:
             case ast.BinOp(left, op, right):
-                a, b = (self._as_real(each) or f"{self._constant_of(each)}.0" for each in (left, right))
+                a, b = (
+                    self._as_real(each) or f"{self._constant_of(each)}.0" for each in (left, right)
+                )
                 if isinstance(op, ast.Div):
                     return at(node.lineno, f"divided({a}, {b})")
                 return f"({a} {_SYMBOLS[type(op)]} {b})"
@@ -180,7 +184,9 @@ class Expressions:
                 tests, previous = [], self.value(left)
                 for op, right in zip(ops, comparators, strict=True):
                     kept = self.out.register()
-                    tests.append(self._compare(node, op, previous, f"({kept} := {self.value(right)})"))
+                    tests.append(
+                        self._compare(node, op, previous, f"({kept} := {self.value(right)})")
+                    )
                     previous = kept
                 return f"({' and '.join(tests)})"
         return at(node.lineno, f"truth({self.value(node, True)})")
@@ -265,7 +271,9 @@ class Expressions:
             gather.args, gather.keywords = call.args, call.keywords
             callee = self.value(function)
             packed = self.fragment([template("return GATHER", call, GATHER=gather)])
-            return at(line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})")
+            return at(
+                line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})"
+            )
         if isinstance(function, ast.Attribute) and self.scope.value_of(function) is UNKNOWN:
             site = self.out.site(self.scope.mangled(name), link, keywords)
             if name in METHODS and (matched := METHODS[name].match(call)) is not None:
@@ -301,7 +309,11 @@ class Expressions:
         target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)
         if isinstance(target, type) and issubclass(target, Struct):
             is_view = len(call.args) == 1 and are_plain(call.args) and not call.keywords
-            return self.apply("view_struct({}, {})", call, [call.func, *call.args]) if is_view else None
+            return (
+                self.apply("view_struct({}, {})", call, [call.func, *call.args])
+                if is_view
+                else None
+            )
         if intrinsic is None:
             return None
         matched, line = intrinsic.match(call) or [], line_of(call)

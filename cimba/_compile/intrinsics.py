@@ -62,7 +62,9 @@ def _holes(count: int, width: int = 0) -> str:
 
 
 def _verb(function: Any, least: int, most: int, **options: Any) -> dict[Any, Intrinsic]:
-    return {function: Intrinsic(f"verb_{function.__name__}({_holes(most)})", least, most, **options)}
+    return {
+        function: Intrinsic(f"verb_{function.__name__}({_holes(most)})", least, most, **options)
+    }
 
 
 def _method(name: str, least: int, most: int, *keywords: str) -> dict[str, Intrinsic]:
@@ -105,7 +107,10 @@ FUNCTIONS: dict[Any, Intrinsic] = {
 
 # A method's form is given its site, its arguments, and then its owner.
 METHODS: dict[str, Intrinsic] = {
-    **{name: _stream_draw(name) for name in (*_REAL_DRAWS, "bernoulli", "geometric", "poisson", "dice")},
+    **{
+        name: _stream_draw(name)
+        for name in (*_REAL_DRAWS, "bernoulli", "geometric", "poisson", "dice")
+    },
     **_method("put", 0, 2, "priority", "timeout"),
     **_method("get", 0, 1, "timeout"),
     **_method("take", 0, 0, "timeout"),

@@ -51,7 +51,11 @@ class Program:
     def _link(self, unit: Unit, step: Any, first_line: int) -> Routine:
         unit.first_line = first_line
         sites = (
-            Site(each.subject, self._linkages[each.link] if each.link else unit.namespace, each.keywords)
+            Site(
+                each.subject,
+                self._linkages[each.link] if each.link else unit.namespace,
+                each.keywords,
+            )
             for each in unit.sites
         )
         return Routine(step, unit, tuple(sites))
@@ -73,7 +77,9 @@ class Program:
     def classes(self) -> list[type]:
         """The class of each part's object: the user's, with a slot for each attribute."""
         users = {base for part in self._plan.parts for base in part.cls.__mro__}
-        functions = [each for cls in users for each in vars(cls).values() if inspect.isfunction(each)]
+        functions = [
+            each for cls in users for each in vars(cls).values() if inspect.isfunction(each)
+        ]
         functions = [each for each in functions if not each.__module__.startswith("cimba.")]
         functions += self._analysis.functions.values()
         functions += [each.binding.function for each in self._plan.collectors]  # type: ignore[misc]
@@ -88,7 +94,9 @@ class Program:
             if (part.cls, slots) not in made:
                 body = {name: getattr(part.cls, name) for name in ("__module__", "__qualname__")}
                 body["__slots__"] = slots
-                made[part.cls, slots] = type(part.cls)(part.cls.__name__, (_Storage, part.cls), body)  # type: ignore[misc]
+                made[part.cls, slots] = type(part.cls)(
+                    part.cls.__name__, (_Storage, part.cls), body
+                )  # type: ignore[misc]
             classes.append(made[part.cls, slots])
         return classes
 

@@ -6,7 +6,9 @@ from typing import Any
 def catches(error: BaseException, classes: Any) -> bool:
     for each in classes if isinstance(classes, tuple) else (classes,):
         if not (isinstance(each, type) and issubclass(each, BaseException)):
-            raise TypeError("catching classes that do not inherit from BaseException is not allowed")
+            raise TypeError(
+                "catching classes that do not inherit from BaseException is not allowed"
+            )
         if each in type(error).__mro__:
             return True
     return False

@@ -60,9 +60,13 @@ class Scope:
         self._shadowed = local_names(function, definition)
         nodes = list(_outer_nodes(self.body))
         self._refuse_the_untranslatable(definition)
-        self.parameters = self.code.co_varnames[: self.code.co_argcount + self.code.co_kwonlyargcount]
+        self.parameters = self.code.co_varnames[
+            : self.code.co_argcount + self.code.co_kwonlyargcount
+        ]
         self.free = self.code.co_freevars
-        self.globals = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        self.globals = {
+            name for node in nodes if isinstance(node, ast.Global) for name in node.names
+        }
         # A handler's name is unbound again at its end.
         self.transient = {n.name for n in nodes if isinstance(n, ast.ExceptHandler) and n.name}
         bound_in_python = {name for node in nodes for name in _bound_by(node)}
@@ -123,9 +127,13 @@ class Scope:
             module = self.value_of(node.value)
             if isinstance(module, ModuleType) and _FIXED_MODULES.fullmatch(module.__name__):
                 return value
-        if isinstance(value, BuiltinFunctionType) or any(value is each for each in (int, float, range)):
+        if isinstance(value, BuiltinFunctionType) or any(
+            value is each for each in (int, float, range)
+        ):
             home = value.__module__ or type(value.__self__).__module__
-            is_builtin = home == "builtins" and getattr(node, "id", "") not in self.function.__globals__
+            is_builtin = (
+                home == "builtins" and getattr(node, "id", "") not in self.function.__globals__
+            )
             return value if is_builtin or _FIXED_MODULES.fullmatch(home) else UNKNOWN
         return value if isinstance(value, type) and issubclass(value, Struct) else UNKNOWN
 

@@ -94,13 +94,19 @@ class _Statements(ast.NodeVisitor):
             call = ast.copy_location(ast.Call(value.func, arguments, []), value)
             logged = self._expressions.fragment([template("CALL", node, CALL=call)])
             self._out.write(f"({logged})", f"is_logged({self._value(arguments[0])})")
-        elif isinstance(node.value, ast.Call) and self._scope.sites.get(node.value) is not Site.WAITS:
+        elif (
+            isinstance(node.value, ast.Call) and self._scope.sites.get(node.value) is not Site.WAITS
+        ):
             self._out.write(f"discard(frame, {line_of(node.value)}, {self._value(value)})")
         elif not isinstance(value, Register | ast.Constant):
             self._out.write(f"received({self._value(value)})")
 
     def _is_log_call(self, node: ast.expr) -> bool:
-        if not isinstance(node, ast.Call) or node.keywords or not (node.args and are_plain(node.args)):
+        if (
+            not isinstance(node, ast.Call)
+            or node.keywords
+            or not (node.args and are_plain(node.args))
+        ):
             return False
         return any(self._scope.fixed_value(node.func) is each for each in LOG_CALLS)
 
@@ -156,14 +162,20 @@ class _Statements(ast.NodeVisitor):
                 self._store_variable(name, self._value(value, True))
             case ast.Attribute(owner, name):
                 site = self._out.field(self._scope.mangled(name))
-                self._out.write(f"({apply(f'set_field({{}}, {site}, {{}})', target, [value, owner])})")
+                self._out.write(
+                    f"({apply(f'set_field({{}}, {site}, {{}})', target, [value, owner])})"
+                )
             case ast.Subscript(container, index) if is_plain_index(index):
-                self._out.write(f"({apply('set_item({}, {}, {})', target, [value, container, index])})")
+                self._out.write(
+                    f"({apply('set_item({}, {}, {})', target, [value, container, index])})"
+                )
             case ast.Tuple(targets) | ast.List(targets):
                 for each, item in zip(targets, self._unpacked(targets, value), strict=True):
                     self._store(each.value if isinstance(each, ast.Starred) else each, item)
             case _:
-                self.generic_visit(template("TARGET = VALUE", target, TARGET=target, VALUE=self._waits.kept(value)))
+                self.generic_visit(
+                    template("TARGET = VALUE", target, TARGET=target, VALUE=self._waits.kept(value))
+                )
 
     def _store_variable(self, name: str, value: str) -> None:
         if name not in self._scope.slots:
@@ -232,7 +244,12 @@ class _Statements(ast.NodeVisitor):
     def visit_For(self, node: ast.For) -> None:
         source, slot = self._waits.settled(node.iter), self._out.slots(3)
         is_range = isinstance(source, ast.Call) and self._scope.fixed_value(source.func) is range
-        if is_range and not source.keywords and 1 <= len(source.args) <= 3 and are_plain(source.args):
+        if (
+            is_range
+            and not source.keywords
+            and 1 <= len(source.args) <= 3
+            and are_plain(source.args)
+        ):
             bounds = padded(self._expressions.operands(source.args), 3)
             self._out.write(f"start_range(slots + {slot}, {bounds})")
         else:
@@ -246,7 +263,10 @@ class _Statements(ast.NodeVisitor):
         self._loop(node, test, lambda: self._out.write(f"assign(slots + {slot}, small_int(0))"))
 
     def _loop(
-        self, node: ast.While | ast.For, test: Callable[[Label], None], on_leaving: Callable[[], None]
+        self,
+        node: ast.While | ast.For,
+        test: Callable[[Label], None],
+        on_leaving: Callable[[], None],
     ) -> None:
         top, exhausted, end = self._out.label(), self._out.label(), self._out.label()
         self._out.start(top)

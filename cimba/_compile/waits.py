@@ -40,7 +40,9 @@ class Waits:
                 return result
             case ast.IfExp(test, body, orelse):
                 result = self._expressions.temporary(node)
-                self.branch(test, lambda: self.kept(body, result), lambda: self.kept(orelse, result))
+                self.branch(
+                    test, lambda: self.kept(body, result), lambda: self.kept(orelse, result)
+                )
                 return result
             case ast.Compare(comparators=[_, *later]) if any(map(self._scope.interrupts, later)):
                 raise Untranslatable(node.lineno, "a chained comparison may wait")
@@ -55,9 +57,13 @@ class Waits:
 
     def kept(self, node: ast.expr, into: Any = None) -> Any:
         """Evaluate an expression now, into a slot."""
-        return self._expressions.spill(self._expressions.value(self.settled(node), True), node, into)
+        return self._expressions.spill(
+            self._expressions.value(self.settled(node), True), node, into
+        )
 
-    def branch(self, test: ast.expr, then: Callable[[], object], otherwise: Callable[[], object] | None) -> None:
+    def branch(
+        self, test: ast.expr, then: Callable[[], object], otherwise: Callable[[], object] | None
+    ) -> None:
         end = self._out.label()
         other = self._out.label() if otherwise else end
         self._out.jump(other, f"not {self._expressions.condition(self.settled(test))}")
@@ -92,7 +98,11 @@ class Waits:
         """Each operand's container and key, in order of evaluation."""
         places: list[tuple[Any, Any]] = []
         for name, value in ast.iter_fields(node):
-            places += [(value, i) for i in range(len(value))] if type(value) is list else [(vars(node), name)]
+            places += (
+                [(value, i) for i in range(len(value))]
+                if type(value) is list
+                else [(vars(node), name)]
+            )
         if isinstance(node, ast.Dict):
             places.sort(key=lambda place: place[1])
         for holder, key in places:
@@ -101,7 +111,11 @@ class Waits:
             is_spawned = self._scope.sites.get(node) is Site.SPAWN and child is node.args[0]
             if is_callee and self._scope.value_of(child) is not UNKNOWN:
                 continue
-            if is_spawned or (is_callee and isinstance(child, ast.Attribute)) or isinstance(child, _WRAPPERS):
+            if (
+                is_spawned
+                or (is_callee and isinstance(child, ast.Attribute))
+                or isinstance(child, _WRAPPERS)
+            ):
                 holder[key] = self._copy(child)
                 yield from self._operand_places(holder[key])
             elif isinstance(child, ast.expr):
@@ -117,7 +131,9 @@ class Waits:
 
     def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
-        return self._suspend(node, yielded, None if self._always_waits(value) else "not is_ready(sent)")
+        return self._suspend(
+            node, yielded, None if self._always_waits(value) else "not is_ready(sent)"
+        )
 
     def _twin_call(self, call: ast.Call) -> Register:
         site = self._scope.sites[call]

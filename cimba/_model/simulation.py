@@ -35,7 +35,13 @@ class Window:
 
 
 class Simulation:
-    def __init__(self, plan: Plan, window: Window, traces: Mapping[str, TraceSource], param_values: Callable[[], list[Any]]):
+    def __init__(
+        self,
+        plan: Plan,
+        window: Window,
+        traces: Mapping[str, TraceSource],
+        param_values: Callable[[], list[Any]],
+    ):
         self.plan = plan
         self.window = window
         self.traces = traces

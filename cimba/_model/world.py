@@ -147,18 +147,14 @@ def _entity_step(field: Field) -> Step:
 
     def add_entities(world: World) -> None:
         for index, (number, size) in enumerate(places):
-            made = entity(
-                index if field.in_collection else None, size and _size(size, world)
-            )
+            made = entity(index if field.in_collection else None, size and _size(size, world))
             assign(world[number], field.name, made)
 
     def add_queues(world: World) -> None:
         end = 0
         for number, size in places:
             start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
-            assign(
-                world[number], field.name, tuple(entity(i, None) for i in range(start, end))
-            )
+            assign(world[number], field.name, tuple(entity(i, None) for i in range(start, end)))
 
     return add_queues if field.kind is Kind.PQUEUES else add_entities
 

@@ -3,7 +3,7 @@
 import random
 import textwrap
 
-HEADING = '''
+HEADING = """
 import contextlib
 import math
 from fractions import Fraction
@@ -43,7 +43,7 @@ def guard(swallow):
             raise
     finally:
         note("exit")
-'''
+"""
 
 MODEL = """
 class Model{number}(sim.Model):
@@ -218,7 +218,9 @@ class Writer:
             forms += [
                 lambda: [f"Tag(sim.spawn(self.child({x()}), priority=1)).weight = 2.0"],
                 lambda: [f"self.alarm.schedule(0.5, {x()})"],
-                lambda: [f"sim.{self.pick(('stop', 'interrupt'))}(self.workers[random.dice(0, 2)])"],
+                lambda: [
+                    f"sim.{self.pick(('stop', 'interrupt'))}(self.workers[random.dice(0, 2)])"
+                ],
                 lambda: ["sim.timer_add(sim.current(), 0.75, 9)"],
             ]
         if depth > 0:
@@ -229,11 +231,19 @@ class Writer:
                 lambda: self.loop(["while random.bernoulli(0.6):"], depth),
                 lambda: ["try:", *inner(), "finally:", *self.finally_block(depth)],
                 lambda: [
-                    *("try:", *inner(), "except (TypeError, KeyError) as caught:", "    note(caught)"),
+                    *(
+                        "try:",
+                        *inner(),
+                        "except (TypeError, KeyError) as caught:",
+                        "    note(caught)",
+                    ),
                     *(*inner(), "except ValueError:", "    raise", "else:", *inner()),
                 ],
                 lambda: [f"with guard({self.pick('01')}) as {name}:", *inner()],
-                lambda: [f"match {x()}:", *indented(["case 1 | 2:", *inner(), "case float(c):", *inner()])],
+                lambda: [
+                    f"match {x()}:",
+                    *indented(["case 1 | 2:", *inner(), "case float(c):", *inner()]),
+                ],
             ] * 2
         return "\n".join(self.pick(forms)()).split("\n")
 

@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import itertools
 import runpy
-import sys
 
 import pytest
 from stage import WAITS, blamed, each, fails, hog, marked, play
@@ -174,8 +173,6 @@ def test_a_forgotten_yield_on_every_verb(wait):
         yield sim.hold(1)
 
     assert blamed(fails(script)) == marked(WAITS[wait])
-
-
 
 
 def discarded(s):

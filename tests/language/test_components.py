@@ -1,7 +1,6 @@
 """Components, their parameters and links, Structs, and both spellings of a callback."""
 
 # Each trial copies the lists that a model class holds.
-# ruff: noqa: RUF012
 
 import copy
 import dataclasses

@@ -10,7 +10,6 @@ from harness import failure, run
 
 import cimba.sim as sim
 
-
 MODEL = """
 import cimba.sim as sim
 

@@ -1,7 +1,6 @@
 """The process graph, and its Mermaid and DOT forms."""
 
 # Each trial copies the lists that a model class holds.
-# ruff: noqa: RUF012
 
 import pytest
 

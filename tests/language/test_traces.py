@@ -1,7 +1,6 @@
 """Replaying recorded data."""
 
 # Each trial copies the lists that a model class holds.
-# ruff: noqa: RUF012
 
 import hashlib
 
