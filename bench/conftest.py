@@ -66,4 +66,4 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(group)
         for name, figure, met, _ in rows:
             verdict = "" if met is None else ": met" if met else ": MISSED"
-            terminalreporter.line(f"{name:<32}{figure}{verdict}")
+            terminalreporter.line(f"{name:<36}{figure}{verdict}")

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 from cimba._heap cimport (
     DETACHED, Entry, Heap, Node, Table, heap_insert, heap_remove, heap_top,
 )
-from cimba._stats cimport Window
+from cimba._stats cimport History, Waits, Window
 from cimba._values cimport Value
 
 
@@ -26,6 +26,7 @@ cdef enum Signal:
 cdef enum Kind:  # of a calendar node
     START  # Process.wake
     WAKE  # Process.wake: its wait ends with SUCCESS
+    ERRAND  # Process.wake: as WAKE, but for its Errand
     REFUSAL  # Process.wake: its wait ends with STOPPED (wait_process) or CANCELLED
     TURN  # Process.wake: it may take what it waits in line for
     DEADLINE  # Request.deadline
@@ -33,6 +34,7 @@ cdef enum Kind:  # of a calendar node
     INTERRUPT
     TIMER
     EVENT  # the owner is a Callback, and the payload its data
+    BACKGROUND  # likewise, but it does not keep a trial from being idle
     STORED  # an entry that is never in the calendar
 
 
@@ -55,6 +57,9 @@ cdef enum Verb:  # the call that a process waits in; VERB_NAMES follows this ord
     GET
     GET_ITEM  # gives (signal, item)
     TAKE_ITEM  # gives the item
+    ACQUIRE_ALL
+    ACQUIRE_ANY  # gives (signal, entity)
+    WORK
 
 
 cdef enum Life:
@@ -66,10 +71,14 @@ cdef enum Life:
     FINISHED
 
 
-# Waiting processes, by priority and then arrival. Zeroed memory is an empty line.
+# Waiting processes, by priority and then arrival. Zeroed memory is an empty line, and
+# line_free releases one.
 cdef struct Line:
     Heap waiting  # of Request.place; each node's owner is the process
     PyObject* called  # borrowed: the one process in this line with a TURN pending, or NULL
+    PyObject* log  # an owned LineLog, or NULL if it keeps no statistics
+    Py_ssize_t passed, refused  # calls in the window that succeeded, or timed out, without waiting
+    bint lifo  # the latest to arrive goes first
 
 
 cdef class Trial
@@ -77,11 +86,19 @@ cdef class Process
 cdef class Request
 
 
+@cython.final
+cdef class LineLog:
+    cdef History length  # of all the lines that share this log
+    cdef Waits waits  # those that have ended
+
+
 cdef class Facility:
     # Something with lines. It calls serve() after every change, so that whoever can make
     # progress has a turn pending, and nobody else has.
     cdef Trial trial
+    cdef readonly str name  # None unless it is an entity
 
+    cdef int open_log(self, Line* line) except -1  # when the line is first joined
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
     cdef int serve(self) except -1
     cdef object take_turn(self)  # for the current process: its call's result, or WAITING
@@ -108,8 +125,15 @@ cdef class Request:
     cdef int64_t amount, moved  # these four are the facility's to use
     cdef object item
     cdef bint flag
+    cdef double since  # when it joined the line; NaN if that was outside the window
 
-    cdef void leave(self) noexcept
+    cdef int join(self, Facility facility, Line* line, PyObject* process, uint64_t rank) except -1
+    cdef int leave(self, bint served) except -1
+
+
+cdef class Errand:
+    # A verb of several waits. It stands between the scheduler and the process's body.
+    cdef object advance(self, object result)  # given one wait's result: the verb's, or WAITING
 
 
 @cython.no_gc
@@ -149,6 +173,8 @@ cdef class Process(Handle):
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
+    cdef Entry* marks  # likewise: the least that it has held there within each `with` block
+    cdef Errand errand  # or None
     cdef Gate joiners  # or None
     cdef object record  # its Struct, or None
     cdef object label  # None to go by the body's name
@@ -161,6 +187,7 @@ cdef class Process(Handle):
 
 cdef class Callback:
     cdef int fire(self, object data) except -1
+    cdef bint is_awaited(self) except -1  # whether, in the background, it may yet end a wait
 
 
 @cython.final
@@ -174,6 +201,10 @@ cdef class Trial(Window):
     cdef bint halted  # by end_trial() or a fault
     cdef bint ends_when_idle
     cdef bint searching  # a predicate runs, so lines and stores must not change
+    cdef Py_ssize_t background  # how many of the calendar's entries are
+    cdef readonly list log  # the event log's rows, or None if it is off
+    cdef int64_t instant_limit  # of events at one time
+    cdef int64_t calls_left  # at this time
     cdef object fault  # an error found where it could not be raised
     cdef int64_t firing  # the running entry's handle, or 0 if it has none yet
     cdef PyObject* oldest
@@ -192,11 +223,14 @@ cdef class Trial(Window):
     cdef Process find_process(self, object handle)
     cdef Process numbered_process(self, int64_t number)
     cdef bint advance(self, double limit) except -1
+    cdef bint is_idle(self) except -1
+    cdef int refuse_loop(self, object culprit) except -1
     cdef int dispatch(self, Node* node) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
     cdef void begin_running(self) noexcept
     cdef int resume(self, PyObject* value) except -1
+    cdef int run_errand(self, object value) except -1
     cdef int step(self, Value sent) except -1
     cdef int conclude(self, PyObject* yielded, bint returned) except -1
     cdef int stop(self, Process process) except? -1
@@ -225,7 +259,12 @@ cdef class Trial(Window):
         self.check_running()
         if self.searching if self.current is None else self.current.verb != NOT_WAITING:
             self.refuse_call()
-        return 0
+        self.calls_left -= 1
+        return self.refuse_loop(self.current) if self.calls_left < 0 else 0
+
+    cdef inline int note(self, PyObject* process, PyObject* name, str action, double amount) except -1:
+        # A row of the event log.
+        return 0 if self.log is None else write_log(process, name, action, amount)
 
     cdef inline object done(self, object result):
         self.ready = <PyObject*>result
@@ -258,9 +297,13 @@ cdef class Trial(Window):
     cdef inline int64_t caller_priority(self) noexcept:
         return 0 if self.current is None else self.current.priority
 
+    cdef inline bint goes_before(self, Node* place, Line* line) noexcept:
+        cdef int64_t priority = self.caller_priority()
+        return priority > place.priority or (line.lifo and priority == place.priority)
+
     cdef inline bint outranks(self, Line* line) noexcept:
         # Whether the caller may go ahead of everyone.
-        return line.waiting.size == 0 or heap_top(&line.waiting).priority < self.caller_priority()
+        return line.waiting.size == 0 or self.goes_before(heap_top(&line.waiting), line)
 
     cdef inline int call_next(self, Line* line, PyObject* process) except -1:
         # Gives the line's pending turn to `process`, or to nobody if it is NULL.
@@ -277,8 +320,11 @@ cdef Trial running  # None outside a trial
 cdef object WAITING
 cdef object SUCCEEDED  # SUCCESS, as a Python object
 cdef tuple VERB_NAMES
+cdef Py_ssize_t PLACE_OFFSET  # within a Request
 
 cdef int refuse_outside() except -1
+cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1
+cdef void line_free(Line* line) noexcept
 cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 
@@ -286,6 +332,10 @@ cdef object outcome(Verb verb, int64_t signal, bint expired)
 cdef inline Trial active():
     running.check_running()
     return running
+
+
+cdef inline PyObject* request_at(Node* place) noexcept:
+    return <PyObject*>(<char*>place - PLACE_OFFSET)
 
 
 cdef inline PyObject* head_of(Line* line) noexcept:

@@ -5,9 +5,10 @@ from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_DECREF, Py_XDECREF
+from cpython.ref cimport Py_CLEAR, Py_DECREF, Py_XDECREF
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport INT64_MAX
 
 from cimba._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
@@ -15,7 +16,7 @@ from cimba._cpython cimport (
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
 )
 from cimba._heap cimport (
-    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, keep, prefetch, table_claim,
+    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, heap_owners, keep, prefetch, table_claim,
     table_find, table_free, table_issued, table_release,
 )
 from cimba._stats cimport set_running_window
@@ -27,6 +28,8 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
+cdef int CALLS_PER_EVENT = 10  # how many more calls than events an instant may have
+cdef int MOST_FRUITLESS = 1_000_000  # background events in a row that end no wait
 cdef int CACHED_PROCESSES = 2000  # more than this, and the next to run is worth fetching ahead
 
 
@@ -39,7 +42,7 @@ WAITING = Waiting()
 SUCCEEDED = <int>SUCCESS
 VERB_NAMES = (
     "", "hold", "suspend", "wait_process", "wait_event", "wait_for", "acquire", "preempt",
-    "put", "get", "get", "take",
+    "put", "get", "get", "take", "acquire_all", "acquire_any", "work",
 )
 running = None
 
@@ -54,9 +57,19 @@ cdef int refuse_outside() except -1:
 
 cdef object outcome(Verb verb, int64_t signal, bint expired):
     # What a call gives when it ends empty-handed.
-    if verb == GET_ITEM:
+    if verb == GET_ITEM or verb == ACQUIRE_ANY:
         return signal, None
     return None if verb == TAKE_ITEM and not expired else signal
+
+
+cdef Py_ssize_t count_never_due(Heap* calendar) noexcept:
+    cdef Py_ssize_t position, count = 0
+    for position in range(ROOT, ROOT + calendar.in_tree):
+        count += calendar.cells[position].time == INFINITY
+    cdef Node* node = calendar.last
+    while node != NULL and node.time == INFINITY:
+        count, node = count + 1, node.earlier
+    return count
 
 
 cdef inline void prefetch_next(Heap* calendar) noexcept:
@@ -73,25 +86,40 @@ cdef inline void prefetch_next(Heap* calendar) noexcept:
         prefetch(calendar.cells[ROOT + line].node)
 
 
+cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1:
+    who = <object>process
+    details = (None, "", 0) if who is None else (who, who.name, (<Process>who).priority)
+    running.log.append((running.now, *details, <object>name or "", action, amount))
+    return 0
+
+
+cdef void line_free(Line* line) noexcept:
+    heap_free(&line.waiting)
+    Py_CLEAR(line.log)
+
+
+@cython.final
+cdef class LineLog:
+    pass
+
+
 cdef class Facility:
+    cdef int open_log(self, Line* line) except -1:
+        return 0
+
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
         # The current process starts to wait. The caller fills in its request, and serves.
         self.trial.begin_wait(verb)
         cdef PyObject* process = <PyObject*>self.trial.current
         if (<Process>process).request is None:
             (<Process>process).request = Request.__new__(Request)
-        cdef Request request = (<Process>process).request
-        request.place.owner = request.deadline.owner = process
-        request.place.priority = (<Process>process).priority
-        request.place.rank = self.trial.next_rank
+        (<Process>process).request.join(self, line, process, self.trial.next_rank)
         self.trial.next_rank += 1
-        heap_insert(&line.waiting, &request.place)
-        request.line = line
-        request.facility = self
-        request.moved = 0
         if timeout != INFINITY:
-            timeout += self.trial.now
-            self.trial.schedule(&request.deadline, DEADLINE, timeout, request.place.priority)
+            self.trial.schedule(
+                &(<Process>process).request.deadline, DEADLINE,
+                self.trial.now + timeout, (<Process>process).priority,
+            )
         return 0
 
     cdef int serve(self) except -1:
@@ -113,7 +141,7 @@ cdef class Facility:
 @cython.final
 cdef class Gate(Facility):
     def __dealloc__(self):
-        heap_free(&self.line.waiting)
+        line_free(&self.line)
 
     cdef int open(self, int64_t signal) except -1:
         while self.line.waiting.size:
@@ -125,17 +153,51 @@ cdef class Gate(Facility):
 @cython.no_gc
 @cython.freelist(64)
 cdef class Request:
-    cdef void leave(self) noexcept:
+    cdef int join(self, Facility facility, Line* line, PyObject* process, uint64_t rank) except -1:
+        if line.log == NULL:
+            facility.open_log(line)
+        self.place.owner = self.deadline.owner = process
+        self.place.priority = (<Process>process).priority
+        self.place.rank = ~rank if line.lifo else rank
+        heap_insert(&line.waiting, &self.place)
+        self.line, self.facility, self.moved = line, facility, 0
+        if line.log != NULL:
+            self.since = facility.trial.now if facility.trial.is_open else NAN
+            (<LineLog>line.log).length.set_level((<LineLog>line.log).length.level + 1)
+            facility.trial.note(process, <PyObject*>facility.name, "wait", NAN)
+        return 0
+
+    cdef int leave(self, bint served) except -1:
         # A caller that goes on to use the facility owns a reference to it.
+        cdef PyObject* log = self.line.log
+        cdef PyObject* trial = <PyObject*>self.facility.trial
+        if log != NULL:
+            (<LineLog>log).length.set_level((<LineLog>log).length.level - 1)
+            if not served:
+                (<Trial>trial).note(self.place.owner, <PyObject*>self.facility.name, "leave", NAN)
+            if self.since == self.since:
+                (<LineLog>log).waits.served += served
+                (<LineLog>log).waits.gave_up += not served
+                (<LineLog>log).waits.add((<Trial>trial).now - self.since, 1)
         if self.line.called == self.place.owner:
             self.line.called = NULL
-            self.facility.trial.unschedule(&(<Process>self.place.owner).wake)
+            (<Trial>trial).unschedule(&(<Process>self.place.owner).wake)
         heap_remove(&self.line.waiting, &self.place)
-        self.facility.trial.unschedule(&self.deadline)
+        (<Trial>trial).unschedule(&self.deadline)
         self.line = NULL
         self.facility = None
         if self.item is not None:
             self.item = None
+        return 0
+
+
+cdef Request specimen = Request.__new__(Request)
+PLACE_OFFSET = <char*>&specimen.place - <char*><PyObject*>specimen
+
+
+cdef class Errand:
+    cdef object advance(self, object result):
+        return result
 
 
 @cython.no_gc
@@ -207,12 +269,21 @@ cdef class Callback:
     cdef int fire(self, object data) except -1:
         return 0
 
+    cdef bint is_awaited(self) except -1:
+        return False
+
 
 @cython.final
 cdef class Trial(Window):
     """One run of a model. Verbs act on it inside its `with` block, which it cleans up after."""
 
-    def __cinit__(self, Py_ssize_t index, uint64_t seed, double start_time, Py_ssize_t row_limit):
+    def __cinit__(
+        self, Py_ssize_t index, uint64_t seed, double start_time,
+        Py_ssize_t row_limit, int64_t instant_limit, bint keeps_log,
+    ):
+        self.instant_limit = min(instant_limit, 1LL << 56)
+        self.calls_left = INT64_MAX
+        self.log = [] if keeps_log else None
         self.index = index
         self.seed = seed
         self.now = start_time
@@ -235,7 +306,7 @@ cdef class Trial(Window):
     def __exit__(self, kind, error, traceback):
         global running
         self.check_running()
-        self.searching = False
+        self.searching, self.log, self.calls_left = False, None, INT64_MAX
         failure = None
         while self.oldest != NULL:
             try:
@@ -275,6 +346,7 @@ cdef class Trial(Window):
             self.advance(self.now + cooldown)
         self.firing = 0
         self.current = None
+        self.calls_left = INT64_MAX
         if self.fault is not None:
             raise self.fault
 
@@ -282,13 +354,29 @@ cdef class Trial(Window):
         # Runs all that precedes a priority 0 entry at `limit` that is older than any other.
         # Returns whether the trial goes on.
         cdef Node* node
+        cdef int64_t events = 0, fruitless = 0
+        cdef int64_t calls = CALLS_PER_EVENT * self.instant_limit
+        cdef uint64_t rank = 0
+        self.calls_left = calls
         while not self.halted:
             node = heap_top(&self.calendar)
             if node == NULL or node.time >= limit and (node.time > limit or node.priority <= 0):
-                if self.ends_when_idle and (node == NULL or node.time >= DBL_MAX):
+                if self.ends_when_idle and (node == NULL or node.time >= DBL_MAX or self.is_idle()):
                     return False
                 self.now = limit
                 return True
+            if node.kind == BACKGROUND and self.ends_when_idle:
+                if self.is_idle():
+                    return False
+                fruitless = fruitless + 1 if self.next_rank <= rank + 1 else 0
+                rank = self.next_rank
+                if fruitless > MOST_FRUITLESS and limit == DBL_MAX:
+                    raise SimulationError("processes wait for shifts or repairs that never help")
+            # Arithmetic, since whether the clock moves is hard to predict.
+            events = (events + 1) * (node.time == self.now)
+            self.calls_left += (calls - self.calls_left) * (node.time != self.now)
+            if events > self.instant_limit:
+                self.refuse_loop(<object>node.owner)
             heap_remove(&self.calendar, node)
             if self.calendar.in_tree > CACHED_PROCESSES:
                 prefetch_next(&self.calendar)
@@ -307,6 +395,24 @@ cdef class Trial(Window):
                 self.step(small_int(SUCCESS))
         return False
 
+    cdef bint is_idle(self) except -1:
+        # Whether nothing is due but shifts and breakdowns that nobody waits for.
+        cdef Node* top = heap_top(&self.calendar)
+        cdef bint idle = True
+        if top.kind != BACKGROUND:
+            return False
+        if self.calendar.size - count_never_due(&self.calendar) > self.background:
+            return False
+        for owner in heap_owners(&self.calendar):
+            idle = idle and not (isinstance(owner, Callback) and (<Callback>owner).is_awaited())
+        return idle
+
+    cdef int refuse_loop(self, object culprit) except -1:
+        self.calls_left = INT64_MAX
+        body = (<Process>culprit).body if type(culprit) is Process else None
+        self.report(_mistakes.zero_time_loop(culprit, body, self.now, self.instant_limit))
+        raise self.fault
+
     cdef inline int dispatch(self, Node* node) except -1:
         # A node of the current process's own.
         if node.kind == TURN:
@@ -318,7 +424,10 @@ cdef class Trial(Window):
             if Py_REFCNT(<PyObject*>self.current.body) > 1:
                 _mistakes.check_unstarted(self.current.body)
             self.current.life = LIVE
+            self.note(<PyObject*>self.current, <PyObject*>None, "start", NAN)
             return self.resume(<PyObject*>None)
+        if node.kind == ERRAND:
+            return self.resume(<PyObject*>SUCCEEDED)
         if node.kind == DEADLINE:
             return self.deliver(TIMEOUT, True)
         return self.deliver(STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED, False)
@@ -333,7 +442,8 @@ cdef class Trial(Window):
         if kind == TIMER:
             chain_remove(&(<Process>owner).timers, entry)
         table_release(&self.table, entry)
-        if kind == EVENT:
+        self.background -= kind == BACKGROUND
+        if kind == EVENT or kind == BACKGROUND:
             (<Callback>owner).fire(data)
         elif (<Process>owner).life == LIVE:
             if kind == INTERRUPT:
@@ -357,6 +467,8 @@ cdef class Trial(Window):
     cdef inline int resume(self, PyObject* value) except -1:
         # Runs the current process until it waits or ends.
         cdef PyObject* yielded
+        if self.current.errand is not None:
+            return self.run_errand(<object>value)
         if self.current.resumable != NULL:
             return self.step(peek(value))
         self.begin_running()
@@ -370,6 +482,15 @@ cdef class Trial(Window):
             Py_XDECREF(yielded)
             return 0
         return self.conclude(yielded, status == PYGEN_RETURN)
+
+    cdef int run_errand(self, object value) except -1:
+        errand = self.current.errand
+        self.current.verb = NOT_WAITING
+        result = errand.advance(value)
+        if result is WAITING:
+            return 0
+        self.current.errand = None
+        return self.resume(<PyObject*>result)
 
     cdef inline int step(self, Value sent) except -1:
         cdef PyObject* yielded
@@ -470,7 +591,7 @@ cdef class Trial(Window):
         cdef PyObject* ready = self.ready
         self.current = process
         cdef bint is_abandoned = process.life == DEFIANT and process.verb != NOT_WAITING
-        process.life = STOPPING
+        process.life, process.errand = STOPPING, None
         process.executing = True
         try:
             self.cancel_wait(process, False)
@@ -499,9 +620,14 @@ cdef class Trial(Window):
         Py_DECREF(process)  # the chain's reference; the caller has another
         process.life = FINISHED
         self.clear_timers(process)
+        while process.marks != NULL:
+            mark = process.marks
+            chain_remove(&process.marks, mark)
+            table_release(&self.table, mark)
         while process.holdings != NULL:
             facility = <Facility>process.holdings.payload
             facility.drop_holding(process.holdings)
+        self.note(<PyObject*>process, <PyObject*>None, "end" if signal == SUCCESS else "stop", NAN)
         if process.joiners is not None:
             process.joiners.open(signal)
         if process.record is None or not process.converted:
@@ -555,13 +681,13 @@ cdef class Trial(Window):
             return 0
         facility = request.facility
         cdef bint was_head = head_of(request.line) == <PyObject*>process
-        request.leave()
+        request.leave(False)
         return facility.withdraw(request, was_head, expired)
 
     cdef int wake(self, Process process, int64_t signal) except -1:
         # Ends a wait in a line that gives no turns.
         _item = process.request.item  # freed only when the process is in the calendar
-        process.request.leave()
+        process.request.leave(True)
         cdef Kind kind = WAKE if signal == SUCCESS else REFUSAL
         return self.schedule(&process.wake, kind, self.now, process.priority)
 
@@ -576,6 +702,7 @@ cdef class Trial(Window):
 
     cdef int cancel_entry(self, Entry* entry) except -1:
         heap_remove(&self.calendar, &entry.node)
+        self.background -= entry.node.kind == BACKGROUND
         if entry.node.kind == TIMER:
             chain_remove(&(<Process>entry.node.owner).timers, entry)
         if entry.watchers != NULL:

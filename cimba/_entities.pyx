@@ -1,46 +1,197 @@
 """What all entities share, and the Queue and the Condition."""
 
 cimport cython
-from libc.math cimport INFINITY
+from cpython.mem cimport PyMem_Free
+from cpython.number cimport PyIndex_Check
+from libc.math cimport INFINITY, llround
 from libc.stdint cimport INT64_MAX
 
-from cimba._arguments cimport as_amount, as_integer, as_timeout
+from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WAIT_FOR, Request, active, head_of,
+    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, VERB_NAMES, WAITING, WAIT_FOR, LineLog, Request, active,
+    head_of, line_free, request_at, running,
 )
-from cimba._heap cimport heap_free, heap_owners
-from cimba._stats cimport new_history
+from cimba._heap cimport Node, heap_owners, heap_sorted, keep
+from cimba._stats cimport Waits, new_history
 
 from cimba import _reports
+from cimba._errors import SimulationError
+
+
+cdef int64_t LEVELS_PER_UNIT = 1_000_000_000  # of a continuous amount
+cdef int64_t SLACK = 100_000_000  # a transfer may fall short by one part in this, as thirds do
+
+
+@cython.final
+cdef class WaitingLine:
+    """The processes that wait at an entity, and the statistics of their waits."""
+
+    cdef list requests(self):
+        (active() if self.owner is None else self.owner.trial).check_running()
+        requests = requests_in(self.line) + requests_in(self.sibling)
+        if self.sibling != NULL:
+            requests.sort(key=rank_of)
+        return requests
+
+    def __len__(self):
+        return self.length()
+
+    def length(self):
+        return (<History>self.history()).level
+
+    def waiters(self):
+        """The handles of those in line, first to last."""
+        return [<Process>(<Request>each).place.owner for each in self.requests()]
+
+    def history(self):
+        """The time-weighted history of the length."""
+        if self.owner is None:
+            raise TypeError("a line belongs to an entity, as in `pool.line`")
+        return (<LineLog>self.line.log).length
+
+    def mean_length(self):
+        return self.history().mean()
+
+    def waits(self):
+        """The waits of calls made in the window: served at once, given up and unfinished too."""
+        cdef Request request
+        cdef list requests = self.requests()
+        cdef Waits waits = Waits.__new__(Waits)
+        if self.owner is None:
+            return waits
+        cdef Waits ended = (<LineLog>self.line.log).waits
+        waits.served, waits.gave_up = ended.served + self.line.passed, ended.gave_up + self.line.refused
+        waits.centre, waits.squares, waits.longest = ended.centre, ended.squares, ended.longest
+        if self.line.passed + self.line.refused:
+            waits.add(0, self.line.passed + self.line.refused)
+        for request in requests:
+            if request.since == request.since:
+                waits.waiting += 1
+                waits.add(running.now - request.since, 1)
+        return waits
+
+    @property
+    def lifo(self):
+        """Whether the latest to arrive goes first, among equal priorities."""
+        return self.owner is not None and self.line.lifo
+
+    @lifo.setter
+    def lifo(self, bint lifo):
+        if self.length():
+            raise SimulationError(f"the order of {self.owner.name}'s line cannot change while in use")
+        self.line.lifo = lifo
+        if self.sibling != NULL:
+            self.sibling.lifo = lifo
+
+
+def rank_of(Request request not None):
+    return ~request.place.priority, request.place.rank
+
+
+cdef list requests_in(Line* line):
+    if line == NULL:
+        return []
+    cdef Node** places = heap_sorted(&line.waiting)
+    cdef Py_ssize_t i
+    try:
+        return [<object>request_at(places[i]) for i in range(line.waiting.size)]
+    finally:
+        PyMem_Free(places)
 
 
 cdef class Named(Facility):
-    def __cinit__(self, *arguments, str name=None):
+    def __cinit__(self, *arguments, str name=None, **options):
         self.trial = active()
         self.name = name or type(self).__name__.lower()
+        self.created_at = self.trial.now
 
     def __repr__(self):
         return f"<{type(self).__name__} {self.name}>"
+
+    cdef int open_log(self, Line* line) except -1:
+        self.trial.check_running()
+        cdef LineLog log = LineLog.__new__(LineLog)
+        log.length, log.waits = new_history(f"{self.name} (line)"), Waits.__new__(Waits)
+        log.length.created_at = self.created_at
+        line.log = keep(log)
+        return 0
+
+    cdef WaitingLine view(self, Line* line, Line* sibling):
+        if line.log == NULL:
+            self.open_log(line)
+        cdef WaitingLine view = WaitingLine.__new__(WaitingLine)
+        view.owner, view.line, view.sibling = self, line, sibling
+        return view
 
 
 cdef class Entity(Named):
     """Something with a level, whose history is recorded through the measuring window."""
 
-    def __cinit__(self, capacity=None, *, name=None):
+    def __cinit__(self, capacity=None, *, name=None, maximum=None):
         self.record = new_history(self.name)
-        self.limit = INT64_MAX
-        if capacity is not None and capacity != INFINITY:
-            self.limit = as_integer(capacity, f"the capacity of {self.name}")
-            if self.limit < 1:
-                raise ValueError(f"the capacity of {self.name} must be positive, not {capacity!r}")
+        self.nominal = self.maximum = INT64_MAX
+        if maximum is not None:
+            self.maximum = self.nominal = as_bound(maximum, f"the maximum of {self.name}", 1)
+        if capacity is not None:
+            self.nominal = as_bound(capacity, f"the capacity of {self.name}", maximum is None)
+        if self.nominal > self.maximum:
+            raise ValueError(f"the capacity of {self.name} is above its maximum, {maximum}")
+        self.limit = self.nominal
+
+    cdef int64_t as_levels(self, object amount, str name) except -1:
+        return as_amount(amount, name)
+
+    cdef int change_capacity(self, object capacity) except -1:
+        self.trial.check_caller()
+        name = f"the capacity of {self.name}"
+        cdef int64_t levels = INT64_MAX if capacity == INFINITY else self.as_levels(capacity, name)
+        if levels > self.maximum:
+            raise ValueError(f"{name} has a maximum of {self.maximum // self.record.scale}, not {capacity}")
+        (<History>self.capacity_history()).change_to(levels)
+        if self.record.excess is None:
+            self.record.excess = self.record.sibling("excess", 0)
+        self.record.bound = self.nominal = self.limit = levels
+        self.record.excess.change_to(max(0, self.record.level - levels))
+        return self.note("capacity", capacity)
+
+    def _start_at(self, capacity):
+        """Have a capacity that will vary, before anything else happens."""
+        self.nominal = self.limit = self.as_levels(capacity, f"the capacity of {self.name}")
+        self.change_capacity(capacity)
 
     def capacity(self):
         """The highest level; 2**63 - 1 if there is no bound."""
-        return self.limit
+        is_whole = self.record.scale == 1 or self.nominal == INT64_MAX
+        return self.nominal if is_whole else <double>self.nominal / self.record.scale
+
+    def set_capacity(self, capacity, preempt=False):
+        """Change the capacity. What a fall leaves no room for stays until it is taken."""
+        if preempt:
+            raise ValueError(f"nobody holds what is in {self.name}, so there is nobody to preempt")
+        self.change_capacity(capacity)
+        self.serve()
 
     def history(self):
         """The time-weighted history of the level."""
         return self.record
+
+    def capacity_history(self):
+        """The time-weighted history of the capacity."""
+        if self.capacities is None:
+            self.trial.check_running()
+            self.capacities = self.record.sibling("capacity", self.nominal)
+        return self.capacities
+
+    def utilization(self):
+        """The share of the capacity's time that was used. Overtime does not count."""
+        cdef History capacities = self.capacity_history()
+        if capacities.total() == 0 or capacities.high == INT64_MAX:
+            return NAN
+        return (self.record.total() - self.overtime() * self.record.scale) / capacities.total()
+
+    def overtime(self):
+        """The time spent above the capacity, summed over the units that were."""
+        return 0.0 if self.record.excess is None else self.record.excess.total() / self.record.scale
 
     def report(self):
         """Print a summary and a histogram of the level."""
@@ -50,20 +201,71 @@ cdef class Entity(Named):
         _reports.save(path, append, _reports.entity_report(self))
 
 
+cdef int64_t as_bound(object value, str name, int64_t least) except -1:
+    cdef int64_t bound = INT64_MAX if value == INFINITY else as_integer(value, name)
+    if bound < least:
+        raise ValueError(f"{name} must be {'positive' if least else 'zero or more'}, not {value!r}")
+    return bound
+
+
+cdef inline int64_t scaled(int64_t units) noexcept:
+    return INT64_MAX if units == INT64_MAX else units * LEVELS_PER_UNIT
+
+
 @cython.final
 cdef class Queue(Entity):
-    """A count of identical things. Transfers are incremental, so they may exceed capacity."""
+    """An amount of one thing. Transfers are incremental, so they may exceed capacity.
+
+    It counts whole numbers until it is first given a fraction, and is continuous from then on.
+    """
 
     def __dealloc__(self):
-        heap_free(&self.putters.waiting)
-        heap_free(&self.getters.waiting)
+        line_free(&self.putters)
+        line_free(&self.getters)
+
+    cdef int64_t as_levels(self, object amount, str name) except -1:
+        if self.record.scale == 1:
+            if PyIndex_Check(amount) or as_real(amount, name) % 1 == 0:
+                return as_amount(amount, name)
+        cdef double units = as_span(amount, name)
+        if units >= INT64_MAX // LEVELS_PER_UNIT or 0 < units * LEVELS_PER_UNIT < 1:
+            raise ValueError(f"a continuous {name} must be 0, or 1e-9 to 9e9, not {amount!r}")
+        self.trial.check_caller()
+        if self.record.scale == 1:
+            self.become_continuous()
+        return llround(units * LEVELS_PER_UNIT)
+
+    cdef int become_continuous(self) except -1:
+        cdef Request request
+        requests = requests_in(&self.putters) + requests_in(&self.getters)
+        cdef History capacities = self.capacities
+        sizes = [self.record.level, self.record.high, self.nominal, self.maximum]
+        sizes += [request.amount for request in requests]
+        sizes += [] if capacities is None else [capacities.high]
+        if any([INT64_MAX // LEVELS_PER_UNIT < size < INT64_MAX for size in sizes]):
+            raise ValueError(f"{self.name} has had amounts above 9e9, so it cannot take fractions")
+        if capacities is not None and INT64_MAX in (capacities.high, self.nominal):
+            raise ValueError(f"{self.name} has been unbounded, so give it a fraction before that")
+        for request in requests:
+            request.amount, request.moved = scaled(request.amount), scaled(request.moved)
+        self.limit = self.nominal = scaled(self.nominal)
+        self.maximum = scaled(self.maximum)
+        self.record.rescale(LEVELS_PER_UNIT)
+        return 0 if capacities is None else capacities.rescale(LEVELS_PER_UNIT)
+
+    cdef object in_units(self, int64_t levels):
+        if self.record.scale == 1:
+            return levels
+        return <double>levels / self.record.scale
 
     cdef inline int64_t room_for(self, Verb verb) noexcept:
-        return self.limit - self.record.level if verb == PUT else self.record.level
+        return self.room() if verb == PUT else self.record.level
 
     cdef inline int move(self, Verb verb, int64_t amount) except -1:
         if amount:
             self.record.set_level(self.record.level + (amount if verb == PUT else -amount))
+            if self.trial.log is not None:
+                self.note(VERB_NAMES[<int>verb], self.in_units(amount))
         return 0
 
     cdef inline int serve(self) except -1:
@@ -80,14 +282,16 @@ cdef class Queue(Entity):
         cdef Line* line = &self.putters if verb == PUT else &self.getters
         cdef int64_t room = self.room_for(verb) if self.trial.outranks(line) else 0
         cdef Request request
-        if amount <= room:
-            self.move(verb, amount)
+        if amount <= room or (self.record.scale != 1 and amount - room <= amount // SLACK):
+            self.move(verb, min(amount, room))
             self.serve()
-            return self.trial.done(SUCCEEDED)
+            return self.without_waiting(line, True, SUCCEEDED)
+        if verb == PUT and self.limit == INT64_MAX and self.record.scale != 1:
+            raise OverflowError(f"the continuous level of {self.name} would pass 9e9")
         if timeout == 0:
             if self.trial.current is not None and self.trial.current.request is not None:
                 self.trial.current.request.moved = 0
-            return self.trial.done(TIMEOUT)
+            return self.without_waiting(line, False, TIMEOUT)
         self.enqueue(line, verb, timeout)
         request = self.trial.current.request
         request.amount, request.moved = amount, room
@@ -101,8 +305,8 @@ cdef class Queue(Entity):
         cdef int64_t amount = min(request.amount - request.moved, self.room_for(verb))
         self.move(verb, amount)
         request.moved += amount
-        if request.moved == request.amount:
-            request.leave()
+        if request.amount - request.moved <= (self.record.scale != 1) * (request.amount // SLACK):
+            request.leave(True)
         self.serve()
         return SUCCEEDED if request.line == NULL else WAITING
 
@@ -115,25 +319,33 @@ cdef class Queue(Entity):
 
     def put(self, amount=1, *, timeout=None):
         """Add `amount`, waiting for space. Gives a signal."""
-        return self.transfer(PUT, as_amount(amount, "amount"), as_timeout(timeout))
+        return self.transfer(PUT, self.as_levels(amount, "amount"), as_timeout(timeout))
 
     def get(self, amount=1, *, timeout=None):
         """Remove `amount`, waiting for it to arrive. Gives a signal."""
-        return self.transfer(GET, as_amount(amount, "amount"), as_timeout(timeout))
+        return self.transfer(GET, self.as_levels(amount, "amount"), as_timeout(timeout))
 
     def moved(self):
         """After a `put` or `get` that did not succeed, how much of it stays done."""
         process = active().current
-        return 0 if process is None or process.request is None else process.request.moved
+        return self.in_units(0 if process is None or process.request is None else process.request.moved)
 
     def level(self):
-        return self.record.level
+        return self.in_units(self.record.level)
 
     def space(self):
-        return self.room_for(PUT)
+        return self.in_units(self.room())
 
     def mean_level(self):
         return self.record.average()
+
+    @property
+    def put_line(self):
+        return self.view(&self.putters, NULL)
+
+    @property
+    def get_line(self):
+        return self.view(&self.getters, NULL)
 
 
 @cython.final
@@ -144,11 +356,11 @@ cdef class Condition(Named):
         pass
 
     def __dealloc__(self):
-        heap_free(&self.line.waiting)
+        line_free(&self.waiters)
 
     cdef inline bint is_waiting(self, Process process) noexcept:
         # Freeing one waiter's predicate may run code that stops another.
-        return process.request is not None and process.request.line == &self.line
+        return process.request is not None and process.request.line == &self.waiters
 
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
@@ -159,10 +371,15 @@ cdef class Condition(Named):
         if not callable(predicate):
             raise TypeError(f"wait_for() needs a function to call at signals, not {predicate!r}")
         if timeout == 0:
-            return self.trial.done(SUCCESS if self.trial.test(predicate, ()) else TIMEOUT)
-        self.enqueue(&self.line, WAIT_FOR, timeout)
+            passes = self.trial.test(predicate, ())
+            return self.without_waiting(&self.waiters, passes, SUCCESS if passes else TIMEOUT)
+        self.enqueue(&self.waiters, WAIT_FOR, timeout)
         self.trial.current.request.item = predicate
         return WAITING
+
+    @property
+    def line(self):
+        return self.view(&self.waiters, NULL)
 
     def signal(self):
         """Wake every waiter whose predicate is true, and return how many there were."""
@@ -172,10 +389,11 @@ cdef class Condition(Named):
         cdef Process process
         cdef Py_ssize_t woken = 0
         self.trial.check_caller()
-        if self.line.waiting.size:
-            for process in heap_owners(&self.line.waiting):
+        if self.waiters.waiting.size:
+            for process in heap_owners(&self.waiters.waiting):
                 if self.is_waiting(process) and self.trial.test(process.request.item, ()):
                     if self.is_waiting(process):
                         self.trial.wake(process, SUCCESS)
                         woken += 1
+        self.note("signal", woken)
         return woken

@@ -7,6 +7,10 @@ class SimulationError(RuntimeError):
     """Model code broke a rule of the simulation while a trial ran."""
 
 
+class DeadlockError(SimulationError):
+    """Processes ended a trial waiting for each other, with nothing due to wake them."""
+
+
 class ModelError(TypeError):
     """A model's declaration is wrong, so no trial can run."""
 

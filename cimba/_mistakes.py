@@ -55,22 +55,31 @@ def wrong_yield(body: Any, value: object) -> SimulationError:
         fix = "Calls that never wait, such as release(), take no `yield`"
     else:
         fix = "Yield a call that may wait, such as `yield sim.hold(delay)`"
-    return _error([_position(body)], f"a process yielded {value!r}, which no verb gave. {fix}")
+    return _error([position(body)], f"a process yielded {value!r}, which no verb gave. {fix}")
 
 
 def check_unstarted(body: Any) -> None:
     if not isinstance(body, GeneratorType) or not (body.gi_suspended or body.gi_frame is None):
         return
     raise _error(
-        [_position(body)],
+        [position(body)],
         f"the generator {body.__name__} was spawned after it had started. "
         "Call the function anew for each spawn()",
     )
 
 
+def zero_time_loop(culprit: Any, body: Any, time: float, limit: int) -> SimulationError:
+    who = "a callback" if culprit is None else f"{type(culprit).__name__.lower()} {culprit.name}"
+    return _error(
+        [] if body is None else [position(body)],
+        f"the clock is stuck at {time:g}, and {who} is in a loop that takes no time. If so much "
+        f"is meant to happen at one instant, raise experiment(instant_limit={limit:_})",
+    )
+
+
 def returned_helper(body: Any, helper: Any) -> SimulationError:
     helper.close()
-    return _unused_helper(helper, _misuses(helper, body) or [_position(body)])
+    return _unused_helper(helper, _misuses(helper, body) or [position(body)])
 
 
 def discarded_helper(helper: Any, filename: str, line: int) -> SimulationError | None:
@@ -92,7 +101,7 @@ def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
 
 
 def _misuses(helper: Any, body: Any) -> list[Place]:
-    near = [*_places_near(body), _position(helper)]
+    near = [*_places_near(body), position(helper)]
     return _search(near, lambda tree: _misused_calls(tree, helper.gi_code.co_name))
 
 
@@ -134,10 +143,10 @@ def _line_at(code: CodeType, offset: int) -> int:
     return next(lines, None) or code.co_firstlineno
 
 
-def _position(body: Any) -> Place:
+def position(body: Any) -> Place:
     """Where a generator is paused, in its innermost helper; else where it is defined."""
     if compiled := getattr(body, "paused_at", None):
-        return compiled if isinstance(compiled, tuple) else _position(compiled)
+        return compiled if isinstance(compiled, tuple) else position(compiled)
     while hasattr(getattr(body, "gi_yieldfrom", None), "gi_code"):
         body = body.gi_yieldfrom
     if getattr(body, "gi_frame", None) is not None:
@@ -156,7 +165,7 @@ def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
             break
         if not module.startswith("cimba."):
             places.append((frame.f_code.co_filename, line or frame.f_code.co_firstlineno))
-    return [*places, _position(body)]
+    return [*places, position(body)]
 
 
 def _search(near: list[Place], find: Callable[[ast.Module], list[int]]) -> list[Place]:

@@ -1,41 +1,46 @@
 """Resource and Pool: who holds how many units, who waits, and preemption."""
 
 cimport cython
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport INT64_MAX
 
-from cimba._arguments cimport as_amount, as_timeout
+from cimba._arguments cimport as_amount, as_span, as_timeout
 from cimba._core cimport (
-    ACQUIRE, PREEMPT, PREEMPTED, RESUME, STORED, SUCCEEDED, TIMEOUT, WAITING, Request, head_of,
+    ACQUIRE, ERRAND, PREEMPT, PREEMPTED, RESUME, STORED, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WORK,
+    Facility, Request, Trial, head_of, line_free, request_at, running,
 )
 from cimba._heap cimport (
-    Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_remove,
-    heap_top, keep, table_claim, table_release,
+    Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_owners,
+    heap_remove, heap_top, keep, table_claim, table_release,
 )
 
 from cimba._errors import SimulationError
 
 
-cdef inline int change_use(Units units, int64_t change) except -1:
-    return units.record.set_level(units.record.level + change) if change else 0
+cdef enum:  # causes of being down
+    BY_HAND = 1
+    BY_CLOCK = 2
 
 
 cdef class Units(Entity):
     """What a Resource and a Pool have in common."""
 
     def __dealloc__(self):
-        heap_free(&self.line.waiting)
-        heap_free(&self.holders)
+        line_free(&self.waiters)
+        heap_free(&self.holdings)
 
     cdef Entry* holding_of(self, Process process) noexcept:
         cdef Entry* holding = process.holdings
-        if self.holders.size <= 1:  # spares a process that holds many resources the search
-            holding = <Entry*>heap_top(&self.holders)
+        if self.holdings.size <= 1:  # spares a process that holds many resources the search
+            holding = <Entry*>heap_top(&self.holdings)
             return holding if holding != NULL and holding.node.owner == <PyObject*>process else NULL
         while holding != NULL and holding.payload != <PyObject*>self:
             holding = holding.next
         return holding
 
     cdef int add_holding(self, Process process, int64_t amount) except -1:
-        cdef Entry* holding = self.holding_of(process)
+        self.trial.note(<PyObject*>process, <PyObject*>self.name, "acquire", amount)
+        cdef Entry* holding = NULL if process.holdings == NULL else self.holding_of(process)
         if holding != NULL:
             holding.value += amount
             return 0
@@ -47,24 +52,35 @@ cdef class Units(Entity):
         holding.node.rank = ~self.trial.next_rank  # and the most recent among equals
         self.trial.next_rank += 1
         chain_add(&process.holdings, holding)
-        return heap_insert(&self.holders, &holding.node)
+        return heap_insert(&self.holdings, &holding.node)
 
     cdef void remove_holding(self, Entry* holding) noexcept:
-        heap_remove(&self.holders, &holding.node)
+        if (<Process>holding.node.owner).marks != NULL:
+            self.lower_marks(<Process>holding.node.owner, 0)
+        heap_remove(&self.holdings, &holding.node)
         chain_remove(&(<Process>holding.node.owner).holdings, holding)
         table_release(&self.trial.table, holding)
 
     cdef int rerank_holding(self, Entry* holding) except -1:
-        heap_move(&self.holders, &holding.node, 0, ~(<Process>holding.node.owner).priority)
+        heap_move(&self.holdings, &holding.node, 0, ~(<Process>holding.node.owner).priority)
         return self.serve()
 
     cdef int drop_holding(self, Entry* holding) except -1:
-        change_use(self, -holding.value)
+        self.trial.note(holding.node.owner, <PyObject*>self.name, "release", holding.value)
+        self.change_use(-holding.value)
         self.remove_holding(holding)
-        return self.serve()
+        return self.serve() if self.waiters.waiting.size else 0
+
+    cdef int lower_marks(self, Process process, int64_t held) noexcept:
+        cdef Entry* mark = process.marks
+        while mark != NULL:
+            if mark.payload == <PyObject*>self:
+                mark.value = min(mark.value, held)
+            mark = mark.next
+        return 0
 
     cdef bint can_rob(self, int64_t priority) noexcept:
-        return self.holders.size and ~heap_top(&self.holders).priority < priority
+        return self.holdings.size and ~heap_top(&self.holdings).priority < priority
 
     cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1:
         # Counts no further than `enough`, by lifting holders off the heap and putting them back.
@@ -72,104 +88,150 @@ cdef class Units(Entity):
         cdef int64_t total = 0
         cdef Node* node
         while total < enough and self.can_rob(priority):
-            node = heap_top(&self.holders)
+            node = heap_top(&self.holdings)
             lifted.append(<size_t>node)
             total += (<Entry*>node).value
-            heap_remove(&self.holders, node)
+            heap_remove(&self.holdings, node)
         for address in reversed(lifted):
-            heap_insert(&self.holders, <Node*><size_t>address)
+            heap_insert(&self.holdings, <Node*><size_t>address)
         return total
 
-    cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1:
+    cdef int64_t evict_first(self) except -1:
         # Returns the units taken, which still count as in use.
-        cdef int64_t taken = 0
-        cdef Entry* holding
-        cdef Process victim
-        while taken < wanted and self.can_rob(priority):
-            holding = <Entry*>heap_top(&self.holders)
-            victim = <Process>holding.node.owner
-            taken += holding.value
-            self.remove_holding(holding)
-            self.trial.cancel_wait(victim, False)
-            self.trial.clear_timers(victim)
-            self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
+        cdef Entry* holding = <Entry*>heap_top(&self.holdings)
+        cdef Process victim = <Process>holding.node.owner
+        cdef int64_t taken = holding.value
+        self.trial.note(<PyObject*>victim, <PyObject*>self.name, "preempted", taken)
+        self.remove_holding(holding)
+        self.trial.cancel_wait(victim, False)
+        self.trial.clear_timers(victim)
+        self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
         return taken
 
+    cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1:
+        cdef int64_t taken = 0
+        while taken < wanted and self.can_rob(priority):
+            taken += self.evict_first()
+        return taken
+
+    cdef inline int64_t reach(self, bint first) noexcept:
+        # What a request has without robbing: free units only if it is `first` in rank.
+        # It is negative while more are in use than there are.
+        cdef int64_t spare = self.limit - self.record.level
+        return self.gathered + spare if first else min(0, spare)
+
     cdef bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1:
-        # Takes what `process` may have now: free units only if it is `first` in rank.
-        # Returns whether that completes its request; if not, the units go to the line's head.
-        cdef int64_t reachable = self.gathered + self.free_units() if first else 0
-        cdef int64_t robbed = self.rob(process.priority, amount - reachable) if robs else 0
-        cdef int64_t fresh, inherited
-        if reachable + robbed < amount:
-            fresh = self.free_units() if first else 0
-            self.gathered += fresh + robbed
-            change_use(self, fresh)
+        # Takes what `process` may have now. Returns whether that completes its request; if not,
+        # the units go to the line's head.
+        cdef int64_t supply = self.reach(first)
+        if amount > self.limit:
+            return False
+        cdef int64_t robbed = self.rob(process.priority, amount - supply) if robs else 0
+        cdef int64_t gain, inherited
+        if supply + robbed < amount:
+            gain = max(0, supply + robbed) - (self.gathered if first else 0)
+            self.gathered += gain
+            self.change_use(gain - robbed)
             return False
         inherited = min(self.gathered, amount) if first else 0
         self.gathered -= inherited
         self.add_holding(process, amount)
-        change_use(self, amount - inherited - robbed)
+        self.change_use(amount - inherited - robbed)
         return True
 
     cdef int serve(self) except -1:
-        cdef PyObject* head = head_of(&self.line)
-        if head == NULL:
+        if self.waiters.waiting.size == 0:
             return 0
-        cdef Request request = (<Process>head).request
-        if self.gathered > request.amount:
-            change_use(self, request.amount - self.gathered)
-            self.gathered = request.amount
-        if not (
-            self.free_units()
-            or self.gathered == request.amount
-            or request.flag and self.can_rob(request.place.priority)
-        ):
-            head = NULL
-        return self.trial.call_next(&self.line, head)
+        cdef Node* place = heap_top(&self.waiters.waiting)
+        cdef PyObject* request = request_at(place)
+        cdef int64_t amount = (<Request>request).amount
+        cdef bint gathers = amount <= self.limit and (<Request>request).item is None
+        cdef int64_t kept = min(self.gathered, amount, max(0, self.reach(True))) if gathers else 0
+        self.change_use(kept - self.gathered)
+        self.gathered = kept
+        cdef bint may_go = gathers and (
+            self.room() or kept == amount or (<Request>request).flag and self.can_rob(place.priority)
+        )
+        self.trial.call_next(&self.waiters, place.owner if may_go else NULL)
+        if (<Request>request).item is not None:
+            (<Facility>(<Request>request).item).serve()
+        return 0
+
+    cdef inline int check_request(self, int64_t amount) except -1:
+        self.trial.check_caller()
+        if self.trial.current is None:
+            raise SimulationError(f"only a process can hold {self.name}: not a callback")
+        if amount > self.nominal:
+            # Once its capacity has varied, it may come to have enough.
+            varies = self.record.excess is not None or self.maximum != INT64_MAX
+            if amount > self.maximum or not varies:
+                bound = f"a maximum of {self.maximum}" if varies else f"a capacity of {self.nominal}"
+                raise ValueError(f"{self.name} has {bound}, so {amount} is too many")
+        if self.holdings.size and type(self) is Resource and self.holding_of(self.trial.current):
+            raise SimulationError(f"process {self.trial.current.name} already holds {self.name}")
+        return 0
 
     cdef object request(self, Verb verb, int64_t amount, double timeout):
-        self.trial.check_caller()
+        self.check_request(amount)
         cdef Process process = self.trial.current
-        if process is None:
-            raise SimulationError(f"only a process can hold {self.name}: not a callback")
-        if amount > self.limit:
-            raise ValueError(f"{self.name} has a capacity of {self.limit}, so {amount} is too many")
-        if type(self) is Resource and self.holding_of(process) != NULL:
-            raise SimulationError(f"process {process.name} already holds {self.name}")
         if amount == 0:
             return self.trial.done(SUCCEEDED)
-        cdef bint first = self.trial.outranks(&self.line), robs = verb == PREEMPT
-        cdef int64_t reachable = self.gathered + self.free_units() if first else 0
-        if reachable < amount and timeout == 0:
-            if not robs or self.robbable(process.priority, amount - reachable) < amount - reachable:
-                return self.trial.done(TIMEOUT)
+        if self.waiters.waiting.size == 0 and amount <= self.limit - self.record.level:
+            self.add_holding(process, amount)
+            self.change_use(amount)
+            return self.without_waiting(&self.waiters, True, SUCCEEDED)
+        cdef bint first = self.trial.outranks(&self.waiters), robs = verb == PREEMPT
+        cdef int64_t lacking = amount - self.reach(first)
+        if lacking > 0 and timeout == 0:
+            if not robs or amount > self.limit or self.robbable(process.priority, lacking) < lacking:
+                return self.without_waiting(&self.waiters, False, TIMEOUT)
         if self.gather(process, amount, robs, first):
-            result = self.trial.done(SUCCEEDED)
-        else:
-            result = WAITING
-            try:
-                self.enqueue(&self.line, verb, timeout)
-            except SimulationError:  # it may not wait, so what it gathered has no owner
-                self.withdraw(None, first, False)
-                raise
-            process.request.amount = amount
-            process.request.flag = robs and type(self) is Pool
+            self.serve()
+            return self.without_waiting(&self.waiters, True, SUCCEEDED)
+        try:
+            self.enqueue(&self.waiters, verb, timeout)
+        except SimulationError:  # it may not wait, so what it gathered has no owner
+            self.withdraw(None, first, True)
+            raise
+        process.request.amount = amount
+        process.request.flag = robs and type(self) is Pool
         self.serve()
-        return result
+        return WAITING
 
     cdef object take_turn(self):
         cdef Request request = self.trial.current.request
         if self.gather(self.trial.current, request.amount, request.flag, True):
-            request.leave()
+            request.leave(True)
         self.serve()
         return SUCCEEDED if request.line == NULL else WAITING
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
+        if not expired and (<Process>request.place.owner).holdings != NULL:
+            self.frees_holders = True
         if was_head:
-            change_use(self, -self.gathered)
+            self.change_use(-self.gathered)
             self.gathered = 0
         return self.serve()
+
+    cdef int apply_limit(self, int64_t evict_above) except -1:
+        self.limit = 0 if self.faults else self.nominal
+        self.peak = max(self.peak, self.nominal)
+        if self.lost is not None:
+            self.lost.change_to((self.faults != 0) * (1 if self.nominal == INT64_MAX else self.nominal))
+        self.serve()  # which frees what was gathered and no longer fits
+        while self.holdings.size and self.record.level > evict_above:
+            self.change_use(-self.evict_first())
+        return self.serve()
+
+    cdef int set_fault(self, int cause, bint present, bint evicts) except -1:
+        self.trial.check_caller()
+        cdef bint was_down = self.faults != 0
+        if self.lost is None:
+            self.lost = self.record.sibling("down", 0)
+        self.faults = self.faults | cause if present else self.faults & ~cause
+        if was_down != (self.faults != 0):
+            self.note("fail" if present else "repair", NAN)
+        return self.apply_limit(0 if evicts else INT64_MAX)
 
     cdef int give_back(self, int64_t amount) except -1:
         self.trial.check_caller()
@@ -184,19 +246,94 @@ cdef class Units(Entity):
         if amount == held:
             return self.drop_holding(holding)
         holding.value -= amount
-        change_use(self, -amount)
+        self.note("release", amount)
+        self.lower_marks(process, holding.value)
+        self.change_use(-amount)
         return self.serve()
 
     cdef int64_t held_by(self, PyObject* process) noexcept:
         cdef Entry* holding = self.holding_of(<Process>process)
         cdef int64_t held = 0 if holding == NULL else holding.value
-        return held + self.gathered if self.gathered and head_of(&self.line) == process else held
+        return held + self.gathered if self.gathered and head_of(&self.waiters) == process else held
 
     def held(self, process=None):
         """How many units `process` holds; by default, the caller."""
         self.trial.check_running()
         holder = self.trial.current if process is None else self.trial.find_process(process)
         return 0 if holder is None else self.held_by(<PyObject*>holder)
+
+    def holders(self):
+        """How many units each holder has, by handle, in the order in which they would be evicted."""
+        self.trial.check_running()
+        return {each: self.holding_of(each).value for each in heap_owners(&self.holdings)}
+
+    @property
+    def line(self):
+        return self.view(&self.waiters, NULL)
+
+    def __enter__(self):
+        self.trial.check_caller()
+        if self.trial.current is None:
+            raise SimulationError(f"only a process can hold {self.name}: not a callback")
+        cdef Entry* mark = table_claim(&self.trial.table, STORED, None)
+        mark.payload, mark.value = keep(self), self.held_by(<PyObject*>self.trial.current)
+        chain_add(&self.trial.current.marks, mark)
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        """Release whatever the process took here inside the block, and still holds."""
+        cdef Process process = self.trial.current if self.trial is running else None
+        cdef Entry* mark = NULL if process is None else process.marks
+        while mark != NULL and mark.payload != <PyObject*>self:
+            mark = mark.next
+        if mark != NULL:
+            taken = self.held_by(<PyObject*>process) - mark.value
+            chain_remove(&process.marks, mark)
+            table_release(&self.trial.table, mark)
+            if error is None or not process.verb:  # else a forgotten `yield` is being reported
+                self.give_back(taken)
+
+    def set_capacity(self, capacity, preempt=False):
+        """Change the capacity. After a fall, holders finish, unless `preempt` evicts them."""
+        self.peak = max(self.peak, self.nominal)
+        self.change_capacity(capacity)
+        self.apply_limit(self.nominal if preempt else INT64_MAX)
+
+    def fail(self, interrupt=True):
+        """Break down until `repair()`. The holders are preempted, or else left to finish."""
+        self.set_fault(BY_HAND, True, interrupt)
+
+    def repair(self):
+        """End what `fail()` began."""
+        self.set_fault(BY_HAND, False, False)
+
+    def _break_down(self, bint down, bint interrupt):
+        self.set_fault(BY_CLOCK, down, down and interrupt)
+
+    def _expect(self, int64_t peak, bint evictions):
+        """Its timetable or failure clock will bring these."""
+        self.peak = max(self.peak, peak)
+        self.frees_holders |= evictions
+
+    def is_down(self):
+        return self.faults != 0
+
+    def availability(self):
+        """The share of the time on duty in which it was not down, weighted by capacity."""
+        cdef History capacities = self.capacity_history()
+        if capacities.total() == 0 or self.lost is None:
+            return 1.0 if capacities.total() else NAN
+        if capacities.low == INT64_MAX:
+            return 1 - self.lost.average()
+        return 1 - self.lost.total() / capacities.total()
+
+    def work(self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None):
+        """Acquire, hold for `duration` and release. Gives a signal.
+
+        If the units are lost to a preemption or a breakdown, `on_interrupt` says whether to
+        "resume", "restart" or "abandon". `timeout` limits the first wait in line.
+        """
+        return start_work(self, duration, amount, on_interrupt, preempt, timeout)
 
     def available(self):
         return self.free_units()
@@ -208,12 +345,75 @@ cdef class Units(Entity):
         return self.record.average()
 
 
+cdef object start_work(Units units, duration, amount, on_interrupt, preempt, timeout):
+    if on_interrupt not in ("resume", "restart", "abandon"):
+        raise ValueError(f'on_interrupt must be "resume", "restart" or "abandon", not {on_interrupt!r}')
+    cdef Work work = Work.__new__(Work)
+    work.units, work.duration, work.on_interrupt = units, duration, str(on_interrupt)
+    work.left = NAN if callable(duration) else as_span(duration, "duration")
+    work.amount, work.verb = as_amount(amount, "amount"), PREEMPT if preempt else ACQUIRE
+    cdef double patience = as_timeout(timeout)
+    units.check_request(work.amount)
+    cdef Trial trial = units.trial
+    work.held_before, work.rank = units.held_by(<PyObject*>trial.current), trial.next_rank
+    trial.next_rank += 1
+    result = work.ask(patience)
+    if result is WAITING:
+        trial.current.errand = work
+    return result
+
+
+@cython.final
+cdef class Work(Errand):
+    cdef object ask(self, double timeout):
+        result = self.units.request(self.verb, self.amount, timeout)
+        if result is not WAITING:
+            return self.advance(result)
+        cdef Request request = self.units.trial.current.request
+        if request.line != NULL and not request.line.lifo and request.place.rank > self.rank + 1:
+            heap_remove(&request.line.waiting, &request.place)
+            request.place.rank = self.rank
+            heap_insert(&request.line.waiting, &request.place)
+            self.units.serve()
+        return WAITING
+
+    cdef object advance(self, object signal):
+        if self.units is None:
+            return signal
+        cdef Trial trial = self.units.trial
+        if not self.is_working:
+            if signal != SUCCESS:
+                return signal
+            if self.left != self.left:
+                self.left = as_span(self.duration(), "duration")
+            self.is_working, self.ends_at = True, trial.now + self.left
+            trial.begin_wait(WORK)
+            trial.schedule(&trial.current.wake, ERRAND, self.ends_at, trial.current.priority)
+            return WAITING
+        self.is_working = False
+        if self.units.held_by(<PyObject*>trial.current) or self.amount == 0:
+            self.units.give_back(self.amount)
+            return signal
+        # The units are gone. Losing earlier ones with them is for the process itself to hear of.
+        if signal != PREEMPTED or self.held_before:
+            return signal
+        if self.ends_at <= trial.now:
+            return SUCCEEDED
+        if self.on_interrupt == "abandon":
+            return signal
+        if self.on_interrupt == "resume":
+            self.left = self.ends_at - trial.now
+        elif callable(self.duration):
+            self.left = NAN
+        return self.ask(INFINITY)
+
+
 @cython.final
 cdef class Resource(Units):
     """One unit, which one process holds at a time."""
 
     def __cinit__(self, *, name=None):
-        self.limit = 1
+        self.limit = self.nominal = self.maximum = 1
 
     def acquire(self, *, timeout=None):
         """Wait for the resource. Gives a signal."""

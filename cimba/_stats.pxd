@@ -64,6 +64,12 @@ cdef class History(Recorder):
     cdef dict time_at_sparse  # levels too far above the others for time_at
     cdef Row* rows  # all `changes` rows, or NULL once they pass the limit
     cdef Py_ssize_t allocated  # -1 once they do
+    # How many levels make a unit: 1, or more for continuous amounts. Those take too many values
+    # to keep the time at each, so `squares` (of deviations) serves in place of time_at.
+    cdef int64_t scale
+    cdef double squares
+    cdef History excess  # the level above `bound`; None unless a capacity has varied
+    cdef int64_t bound
 
     cdef bint begin(self) except -1
     cdef double end(self) noexcept
@@ -71,6 +77,10 @@ cdef class History(Recorder):
     cdef int add_time(self, double duration) except -1
     cdef int add_row(self, int64_t level) except -1
     cdef double average(self) except? -1
+    cdef double total(self) except? -1  # the integral of the level so far
+    cdef int change_to(self, int64_t level) except -1  # which may be the current level
+    cdef int rescale(self, int64_t factor) except -1
+    cdef History sibling(self, str suffix, int64_t level)  # as if it had had `level` all along
 
     cdef inline int set_level(self, int64_t level) except -1:
         # `level` differs from the current one.
@@ -95,7 +105,23 @@ cdef class History(Recorder):
         elif not self.outlived and self.window.closed_at <= self.window.now:
             self.closing_level, self.outlived = self.level, True
         self.level = level
+        if self.excess is not None:
+            self.excess.change_to(max(0, level - self.bound))
         return 0
+
+
+@cython.final
+cdef class Waits:
+    # A summary of the waits that began in the window, in memory that does not grow.
+    cdef readonly Py_ssize_t served, gave_up, waiting
+    cdef double centre, squares, longest  # of them all, by Welford's method
+
+    cdef inline void add(self, double wait, Py_ssize_t times) noexcept:
+        # The caller has already counted them.
+        cdef double step = wait - self.centre
+        self.centre += step * times / (self.served + self.gave_up + self.waiting)
+        self.squares += step * times * (wait - self.centre)
+        self.longest = max(self.longest, wait)
 
 
 cdef void set_running_window(Window window) noexcept

@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
-from libc.stdint cimport SIZE_MAX
+from libc.stdint cimport INT64_MAX, SIZE_MAX
 from libc.string cimport memcpy, memset
 
 from cimba._arguments cimport as_real
@@ -226,6 +226,13 @@ cdef object copied(double* numbers, Py_ssize_t count):
     return array
 
 
+cdef inline double added_squares(double area, double span, double level, double duration) noexcept:
+    # What the last stretch of `span`, which `area` includes, adds to the squared deviations.
+    if duration >= span:
+        return 0
+    return duration * (level - (area - level * duration) / (span - duration)) * (level - area / span)
+
+
 cdef History new_history(str name):
     cdef History history = History.__new__(History)
     history.name = name
@@ -236,6 +243,9 @@ cdef History new_history(str name):
 @cython.final
 cdef class History(Recorder):
     """An entity's level through the measuring window, as rows of (time, value, duration)."""
+
+    def __cinit__(self):
+        self.scale = 1
 
     def __dealloc__(self):
         PyMem_Free(self.time_at)
@@ -272,6 +282,9 @@ cdef class History(Recorder):
         return 0
 
     cdef int add_time(self, double duration) except -1:
+        if self.scale != 1:
+            self.squares += added_squares(self.area, self.since - self.created_at, self.level, duration)
+            return 0
         # The array follows a level that climbs gradually, but not one that leaps.
         cdef int64_t levels = max(2 * self.levels, 32)
         while levels <= self.level and levels < 4096:
@@ -290,11 +303,36 @@ cdef class History(Recorder):
             self.time_at_sparse[self.level] = self.time_at_sparse.get(self.level, 0.0) + duration
         return 0
 
+    cdef double total(self) except? -1:
+        return self.area + self.last_level() * (self.end() - self.since) if self.begin() else 0
+
     cdef double average(self) except? -1:
         if not self.begin() or self.end() == self.created_at:
             return NAN
-        cdef double area = self.area + self.last_level() * (self.end() - self.since)
-        return area / (self.end() - self.created_at)
+        return self.total() / (self.end() - self.created_at) / self.scale
+
+    cdef int change_to(self, int64_t level) except -1:
+        return 0 if level == self.level else self.set_level(level)
+
+    cdef History sibling(self, str suffix, int64_t level):
+        cdef History history = new_history(f"{self.name} ({suffix})")
+        history.created_at, history.scale, history.level = self.created_at, self.scale, level
+        return history
+
+    cdef int rescale(self, int64_t factor) except -1:
+        cdef Py_ssize_t row
+        if self.changes and self.end() > self.created_at:
+            # What the stretch since the last change adds is counted when it ends.
+            span, lately = self.end() - self.created_at, self.end() - self.since
+            unfinished = added_squares(self.total(), span, self.last_level(), lately)
+            self.squares = (self.std() ** 2 * span - unfinished) * factor * factor
+        for row in range(self.changes if self.rows != NULL else 0):
+            self.rows[row].level *= factor
+        self.scale, self.area, self.levels, self.time_at_sparse = factor, self.area * factor, 0, None
+        self.level, self.low, self.high = self.level * factor, self.low * factor, self.high * factor
+        self.closing_level *= factor
+        self.bound = self.bound * factor if self.bound <= INT64_MAX // factor else INT64_MAX
+        return 0 if self.excess is None else self.excess.rescale(factor)
 
     def count(self):
         """The number of rows: one at the window's opening, one per change, one at its close."""
@@ -305,14 +343,18 @@ cdef class History(Recorder):
         return self.average()
 
     def min(self):
-        return <double>self.low if self.begin() else NAN
+        return <double>self.low / self.scale if self.begin() else NAN
 
     def max(self):
-        return <double>self.high if self.begin() else NAN
+        return <double>self.high / self.scale if self.begin() else NAN
 
     def std(self):
         """The population standard deviation, weighted by duration."""
-        return sqrt(_series.central_moment(*self.distribution(), 2))
+        if self.scale == 1 or self.average() != self.average():
+            return sqrt(_series.central_moment(*self.distribution(), 2))
+        cdef double span = self.end() - self.created_at
+        unfinished = added_squares(self.total(), span, self.last_level(), self.end() - self.since)
+        return sqrt(fabs(self.squares + unfinished) / span) / self.scale
 
     def quantile(self, q):
         """The smallest value whose cumulative duration reaches the fraction `q`."""
@@ -329,12 +371,14 @@ cdef class History(Recorder):
         """The values that lasted any time, ascending, and the total time at each."""
         if not self.begin():
             return np.empty(0), np.empty(0)
-        sparse = self.time_at_sparse or {}
-        seen = np.concatenate([np.arange(self.levels), list(sparse), [self.last_level()]])
-        unfinished = self.end() - self.since
-        spans = [copied(self.time_at, self.levels), list(sparse.values()), [unfinished]]
+        if self.scale == 1:
+            sparse, lately = self.time_at_sparse or {}, self.end() - self.since
+            seen = np.concatenate([np.arange(self.levels), list(sparse), [self.last_level()]])
+            spans = np.concatenate([copied(self.time_at, self.levels), [*sparse.values(), lately]])
+        else:
+            _, seen, spans = self.table().T
         values, group = np.unique(seen, return_inverse=True)
-        durations = np.bincount(group, np.concatenate(spans))
+        durations = np.bincount(group, spans)
         return values[durations > 0], durations[durations > 0]
 
     def _lasting_rows(self):
@@ -354,6 +398,7 @@ cdef class History(Recorder):
         if self.changes:
             table[: self.changes, :2] = copied(<double*>self.rows, 2 * self.changes).reshape(-1, 2)
             table[self.changes :, :2] = self.end(), self.last_level()
+            table[:, 1] /= self.scale
             table[:, 2] = np.diff(table[:, 0], append=self.end())
         return table
 
@@ -365,3 +410,26 @@ cdef class History(Recorder):
         """Keep the rows for `exp.history(name)`."""
         self._require_rows()
         self.request_capture()
+
+
+@cython.final
+cdef class Waits:
+    """The waits in one line. Statistics of no waits are NaN."""
+
+    def __repr__(self):
+        counts = f"{self.served} served, {self.gave_up} gave up, {self.waiting} waiting"
+        return f"<Waits: {counts}; mean {self.mean():g}>"
+
+    def count(self):
+        """`served`, `gave_up` and `waiting` together."""
+        return self.served + self.gave_up + self.waiting
+
+    def mean(self):
+        return self.centre if self.count() else NAN
+
+    def std(self):
+        """The standard deviation, with divisor n - 1; 0 for one wait."""
+        return sqrt(fabs(self.squares) / max(1, self.count() - 1)) if self.count() else NAN
+
+    def max(self):
+        return self.longest if self.count() else NAN

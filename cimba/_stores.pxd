@@ -55,13 +55,14 @@ cdef class Store(Stock):
         self.arrivals += 1
         self.record.set_level(self.record.level + 1)
         retain(item)
-        return 0
+        return self.note("put", 1)
 
     cdef inline Value shift(self) except 0:
         # The caller comes to own the first item.
         cdef Value item = self.at(0)[0]
         self.record.set_level(self.record.level - 1)
         self.start += 1
+        self.note("get", 1)
         return item
 
     cdef inline bint put_at_once(self, Value item) except -1:
@@ -69,6 +70,7 @@ cdef class Store(Stock):
         if self.record.level >= self.limit or not self.trial.outranks(&self.putters):
             return False
         self.append(item)
+        self.putters.passed += self.trial.is_open
         if self.has_waiters():
             self.serve()
         return True
@@ -76,7 +78,10 @@ cdef class Store(Stock):
     cdef inline Value take_at_once(self) except? 0:
         # As shift(), if there is an item and nobody waits; else zero.
         self.trial.check_caller()
-        return self.shift() if self.record.level and not self.has_waiters() else 0
+        if self.record.level == 0 or self.has_waiters():
+            return 0
+        self.getters.passed += self.trial.is_open
+        return self.shift()
 
 
 @cython.final

@@ -4,7 +4,7 @@ from typing import Any, Self, SupportsIndex, TypeAlias, final
 from typing_extensions import disjoint_base
 
 from cimba._core import Handle
-from cimba._entities import Entity
+from cimba._entities import Entity, WaitingLine
 
 _Where: TypeAlias = Callable[[Any], object] | None
 
@@ -18,6 +18,8 @@ class Stock(Entity):
     def length(self) -> int: ...
     def space(self) -> int: ...
     def mean_length(self) -> float: ...
+    @property
+    def get_line(self) -> WaitingLine: ...
 
 @final
 class Store(Stock):
@@ -28,6 +30,8 @@ class Store(Stock):
     def take(
         self, item: Any = ..., *, where: _Where = None, timeout: float | None = None
     ) -> Any: ...
+    @property
+    def put_line(self) -> WaitingLine: ...
     def position(self, item: Any) -> int: ...
 
 @final

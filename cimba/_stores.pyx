@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
     GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, TAKE_ITEM, TIMEOUT, WAITING, Process,
-    head_of, outcome, running,
+    head_of, line_free, outcome, running,
 )
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
@@ -49,9 +49,16 @@ cdef class Stock(Entity):
     """What a Store and a PQueue have in common."""
 
     def __dealloc__(self):
-        heap_free(&self.getters.waiting)
-        heap_free(&self.pickers.waiting)
-        heap_free(&self.putters.waiting)
+        line_free(&self.getters)
+        line_free(&self.pickers)
+        line_free(&self.putters)
+
+    cdef int open_log(self, Line* line) except -1:
+        if line == &self.putters:
+            return Entity.open_log(self, line)
+        Entity.open_log(self, &self.getters)
+        self.pickers.log = keep(<object>self.getters.log)
+        return 0
 
     cdef object remove(self, int64_t place):
         raise NotImplementedError
@@ -115,7 +122,7 @@ cdef class Stock(Entity):
         if place == ABSENT:
             request.moved = self.arrivals
         else:
-            request.leave()
+            request.leave(True)
         self.serve()
         return result
 
@@ -123,7 +130,7 @@ cdef class Stock(Entity):
         # Pickers with no match hold nobody up.
         cdef PyObject* picker = self.pickers.called
         if picker != NULL:
-            return self.trial.caller_priority() > (<Process>picker).priority
+            return self.trial.goes_before(&(<Process>picker).request.place, &self.pickers)
         return self.trial.outranks(&self.getters)
 
     cdef inline object fetch(self, Verb verb, object wanted, object where, double timeout):
@@ -133,9 +140,9 @@ cdef class Stock(Entity):
                 item = self.remove(FIRST)
                 if self.has_waiters():
                     self.serve()
-                return self.trial.done(handed_over(verb, item))
+                return self.without_waiting(&self.getters, True, handed_over(verb, item))
             if timeout == 0:
-                return self.trial.done(outcome(verb, TIMEOUT, True))
+                return self.without_waiting(&self.getters, False, outcome(verb, TIMEOUT, True))
             self.enqueue(&self.getters, verb, timeout)
             if self.record.level:
                 self.serve()
@@ -151,9 +158,9 @@ cdef class Stock(Entity):
         if place != ABSENT and self.outranks_takers():
             item = self.remove(place)
             self.serve()
-            return self.trial.done(handed_over(verb, item))
+            return self.without_waiting(&self.getters, True, handed_over(verb, item))
         if timeout == 0:
-            return self.trial.done(outcome(verb, TIMEOUT, True))
+            return self.without_waiting(&self.getters, False, outcome(verb, TIMEOUT, True))
         self.enqueue(&self.pickers, verb, timeout)
         cdef Request request = self.trial.current.request
         request.item, request.flag = wanted, where is not None
@@ -171,10 +178,14 @@ cdef class Stock(Entity):
         return self.record.level
 
     def space(self):
-        return self.limit - self.record.level
+        return self.room()
 
     def mean_length(self):
         return self.record.average()
+
+    @property
+    def get_line(self):
+        return self.view(&self.getters, &self.pickers)
 
 
 @cython.final
@@ -216,7 +227,7 @@ cdef class Store(Stock):
         if self.put_at_once(reference(<PyObject*>item)):
             return self.trial.done(SUCCEEDED)
         if timeout == 0:
-            return self.trial.done(TIMEOUT)
+            return self.without_waiting(&self.putters, False, TIMEOUT)
         self.enqueue(&self.putters, PUT, timeout)
         self.trial.current.request.item = item
         self.serve()
@@ -236,6 +247,10 @@ cdef class Store(Stock):
     def take(self, item=ANYTHING, *, where=None, timeout=None):
         """As `get`, but gives the item alone: None if interrupted, TIMEOUT if timed out."""
         return self.fetch(TAKE_ITEM, item, where, as_timeout(timeout))
+
+    @property
+    def put_line(self):
+        return self.view(&self.putters, NULL)
 
     def position(self, item):
         """The place of the first item equal to `item`, from 1; 0 if there is none."""
@@ -295,6 +310,9 @@ cdef class PQueue(Stock):
     def __dealloc__(self):
         heap_free(&self.entries)
 
+    cdef int change_capacity(self, object capacity) except -1:
+        raise TypeError(f"{self.name} is a priority queue, which has no capacity")
+
     cdef QueueEntry insert(self, object item, int64_t priority):
         cdef QueueEntry handle = QueueEntry.__new__(QueueEntry)
         self.trial.check_caller()
@@ -310,6 +328,7 @@ cdef class PQueue(Stock):
         self.record.set_level(self.entries.size)
         if self.ranking is not None:
             self.ranking.add(key_of(entry))
+        self.note("put", 1)
         self.serve()
         return handle
 
@@ -334,6 +353,7 @@ cdef class PQueue(Stock):
         return item
 
     cdef object remove(self, int64_t place):
+        self.note("get", 1)
         if place == FIRST:
             return self.extract(<Entry*>heap_top(&self.entries))
         return self.extract(table_find(&self.trial.table, place))
@@ -371,6 +391,7 @@ cdef class PQueue(Stock):
         self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found != NULL:
+            self.note("cancel", 1)
             _item = self.extract(found)  # freed only when the lines are served
             self.serve()
         return int(found != NULL)

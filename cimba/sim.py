@@ -1,8 +1,8 @@
 """Everything that a model is written with. Random draws are in `cimba.random`."""
 
 from cimba._core import Process
-from cimba._entities import Condition, Queue
-from cimba._errors import ModelError, SimulationError
+from cimba._entities import Condition, Queue, WaitingLine
+from cimba._errors import DeadlockError, ModelError, SimulationError
 from cimba._events import (
     Event,
     EventHandle,
@@ -20,6 +20,10 @@ from cimba._events import (
 )
 from cimba._experiment.batch import TrialFailure
 from cimba._experiment.experiment import Experiment
+from cimba._experiment.attachments import Stall
+from cimba._joint import acquire_all, acquire_any
+from cimba._model.setups import breakdowns, capacity, continuous, lifo, shifts
+from cimba._timetables import RateProfile
 from cimba._logging import (
     LOGGER_ERROR,
     LOGGER_FATAL,
@@ -43,7 +47,6 @@ from cimba._model.fields import (
     Refs,
     Spawnable,
     State,
-    capacity,
     count,
 )
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
@@ -73,10 +76,11 @@ from cimba._processes import (
     suspend,
     wait_process,
 )
-from cimba._stats import Dataset, History
+from cimba._stats import Dataset, History, Waits
 from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
 
 __all__ = [
+"WaitingLine", "DeadlockError", "Stall", "acquire_all", "acquire_any", "breakdowns", "continuous", "lifo", "shifts", "RateProfile", "Waits",
     "CANCELLED",
     "INTERRUPTED",
     "LOGGER_ERROR",

@@ -225,6 +225,12 @@ cdef inline double draw_float(
     return stream.f_dist(w, x)
 
 
+cdef inline bint is_counted(Value owner, Value amount) noexcept:
+    # Whether it is a Queue of whole numbers, and is to stay one.
+    is_whole = amount == 0 or kind_of(amount) == INT
+    return is_a(owner, Queue) and is_whole and (<Queue>pointer(owner)).record.scale == 1
+
+
 cdef Value method_put(
     PyObject* site, Value item, Value priority, Value timeout, Value owner
 ) except 0:
@@ -232,7 +238,7 @@ cdef Value method_put(
         if not timeout and (<Store>pointer(owner)).put_at_once(item):
             return ready(small_int(SUCCESS))
         return signal_of((<Store>pointer(owner)).deposit(box(item), patience(timeout)))
-    if is_a(owner, Queue) and not priority:
+    if is_counted(owner, item) and not priority:
         return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
     if is_a(owner, PQueue) and item and not timeout:
         rank = integer(priority, "priority") if priority else 0
@@ -245,7 +251,7 @@ cdef inline Value take_first(Value owner, Verb verb, Value timeout) except 0:
 
 
 cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
-    if is_a(owner, Queue):
+    if is_counted(owner, amount):
         return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
     if (is_a(owner, Store) or is_a(owner, PQueue)) and not amount:
         return take_first(owner, GET_ITEM, timeout)
@@ -319,7 +325,7 @@ cdef Value method_length(PyObject* site, Value owner) except 0:
 
 
 cdef Value method_level(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_a(owner, Queue))
+    return level_of(site, owner, is_counted(owner, 0))
 
 
 cdef Value method_in_use(PyObject* site, Value owner) except 0:

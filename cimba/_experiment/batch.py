@@ -26,6 +26,7 @@ Trials = NDArray[np.int64]
 
 class TrialFunction(Protocol):
     time: float | None  # the simulated time at which the latest call ended, if known
+    # It may also have `attachments`: what the latest call leaves, even if it failed.
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
@@ -116,6 +117,8 @@ def run_batch(
                     raise
                 except BaseException as error:
                     batch.failures[trial] = job.function.time, _user_traceback(error)
+                    if attachments := getattr(job.function, "attachments", None):
+                        batch.captures[trial] = attachments
                 else:
                     if captures:
                         batch.captures[trial] = captures

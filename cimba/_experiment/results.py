@@ -15,6 +15,7 @@ from cimba._errors import suggestion
 from cimba._experiment import comparison, plots, steady_state
 from cimba._experiment.analysis import Floats, estimate_mean
 from cimba._experiment.batch import TrialFailure
+from cimba._experiment.attachments import Stall, Stalls
 from cimba._experiment.design import Design
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.table import DONE, FAILED, STATUS_NAMES, UNFINISHED, Table
@@ -270,12 +271,22 @@ class Results:
             raise IndexError(f"there are {len(self)} trials, so none is number {trial}")
         return operator.index(trial) % len(self)
 
-    def _attachment(self, key: str, trial: int) -> Any:
-        """What the trial put in its captures under a plain string, or None if nothing."""
+    def stalls(self, trial: int = 0) -> Stalls:
+        """Who was waiting for what when the trial ended, and who held it."""
+        waiting = self._attachment("stalls", trial, "it is no model's")
+        return Stalls(Stall(*names, dict(holders), count) for (*names, holders), count in waiting)  # type: ignore[call-arg]
+
+    def event_log(self, trial: int = 0) -> NDArray[np.void]:
+        """A row for all that happened, as a structured array that `pandas.DataFrame` reads."""
+        log: NDArray[np.void] = self._attachment("event log", trial, "ask with event_log=True")
+        return log
+
+    def _attachment(self, key: str, trial: int, if_absent: str) -> Any:
         trial, table = self._trial_number(trial), self._finished()
-        if table.status[trial] != DONE:
-            raise KeyError(f"trial {trial} has no {key}: {self._why_not_captured(trial)}")
-        return table.captures.get(trial, {}).get(key)
+        if key not in table.captures.get(trial, {}):
+            why = if_absent if table.status[trial] == DONE else self._why_not_captured(trial)
+            raise KeyError(f"trial {trial} has no {key}: {why}")
+        return table.captures[trial][key]
 
     def _why_not_captured(self, trial: int) -> str:
         reasons = {FAILED: "it failed", UNFINISHED: "it is unfinished"}

@@ -17,21 +17,28 @@ from typing import Any
 
 import numpy as np
 
-from cimba import _events, _processes
+from cimba import _events, _joint, _processes
+from cimba._entities import WaitingLine
 from cimba._model.callbacks import Job, role_of
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.plan import Plan
 from cimba._model.source import definition_of, is_model_module
-from cimba._stats import History
+from cimba._stats import History, Waits
+from cimba._timetables import RateProfile
 from cimba.random import AliasSampler, Stream
 
 UNKNOWN: Any = object()
-WAITING_METHODS = {"acquire", "preempt", "put", "get", "take", "wait_for", "wait_event"}
+WAITING_METHODS = {"acquire", "preempt", "put", "get", "take", "wait_for", "wait_event", "work"}
 _ENGINE_TYPES = (
     *ENTITY_TYPES.values(),
     *(History, _events.Event, _events.EventHandle, AliasSampler, Stream),
+    *(WaitingLine, Waits, RateProfile),
 )
 _CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
+_FUNCTION_VERBS = (
+    *(_processes.wait_process, _events.wait_event),
+    *(_joint.acquire_all, _joint.acquire_any),
+)
 _OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
@@ -162,7 +169,7 @@ class CallSites:
         target = static_value(call.func, function, shadowed)
         if target is _processes.hold or target is _processes.suspend:
             return Site.WAITS, []
-        if target is _processes.wait_process or target is _events.wait_event:
+        if any(target is verb for verb in _FUNCTION_VERBS):
             return Site.VERB, []
         if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
             return Site.SPAWN, []

@@ -79,11 +79,6 @@ Ref: TypeAlias = Annotated[T, Kind.REF]
 Refs: TypeAlias = Annotated[Sequence[T], Kind.REFS]
 
 
-def capacity(size: int | str) -> Any:
-    """An entity's capacity: a whole number, or the name of a parameter or constant."""
-    return size
-
-
 def count(number: int | str) -> Any:
     """How many queues a PQueues has: a whole number, or the name of a parameter or constant."""
     return number

@@ -11,7 +11,7 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
-from cimba import _events, _processes
+from cimba import _events, _joint, _processes
 from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
@@ -21,7 +21,7 @@ from cimba._model.plan import Callback, Plan
 from cimba._model.source import definition_of
 
 _NODE_KINDS = {kind: kind.value.lower() for kind in Kind} | {Kind.FLOAT_STATE: "fstate"}
-_USES = dict.fromkeys(("acquire", "preempt", "release"), "uses")
+_USES = dict.fromkeys(("acquire", "preempt", "release", "work"), "uses")
 _METHOD_LABELS = {
     "queue": {"put": "put", "get": "get"},
     "store": {"put": "store_put", "get": "store_get", "take": "store_take"},
@@ -32,6 +32,8 @@ _METHOD_LABELS = {
     "event": {"schedule": "schedule", "schedule_at": "schedule", "wait_event": "wait_event"},
 }
 _VERB_LABELS: dict[Any, str] = {
+    _joint.acquire_all: "uses",
+    _joint.acquire_any: "uses",
     _processes.spawn: "spawn",
     _processes.interrupt: "interrupt",
     _events.schedule: "schedule",

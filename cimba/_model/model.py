@@ -68,12 +68,15 @@ class Model(Template):
         seeding: Seeding = "independent",
         scenarios: Scenarios | None = None,
         history_limit: int = 4_000_000,
+        instant_limit: int = 10_000_000,
+        event_log: bool = False,
         **fields: Any,
     ) -> Experiment:
         """Plan `replications` trials at every combination of the parameters' values.
 
         Statistics cover the `duration` after `warmup`. With `duration=None`, a trial runs until
-        nothing is left to happen. `history_limit` is the most raw rows that an entity keeps.
+        nothing is left to happen. `history_limit` is the most raw rows that an entity keeps,
+        and `instant_limit` the most events at one time. `event_log` keeps `exp.event_log()`.
         With `seeding="common"`, a replication has the same seed at every design point.
         Each of the `scenarios` sets some parameters, and takes the rest from the keywords.
         """
@@ -83,6 +86,8 @@ class Model(Template):
             None if duration is None else finite_number(duration, "duration", 0),
             finite_number(cooldown, "cooldown", 0),
             whole_number(history_limit, "history_limit", 0),
+            whole_number(instant_limit, "instant_limit", 1),
+            bool(event_log),
         )
         if duration is None and cooldown:
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")

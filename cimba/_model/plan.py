@@ -21,6 +21,8 @@ from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
+from cimba._model.setups import Setup
+from cimba._timetables import Timetable
 from cimba._model.templates import Template, Wire
 from cimba.random import AliasSampler
 
@@ -35,7 +37,15 @@ class Lookup:
     name: str
 
 
-Size = int | Lookup | None
+@dataclass(frozen=True)
+class Arrangement:
+    """A setup, and where each trial finds what its names stand for."""
+
+    setup: Setup
+    lookups: dict[str, Lookup]
+
+
+Size = int | Lookup | Arrangement | None
 
 
 @dataclass
@@ -191,6 +201,12 @@ class Plan:
             self.constants.append(
                 (part.number, name, initial if kind is Kind.STATE else float(initial))
             )
+        elif isinstance(value, Setup) and kind in ENTITY_TYPES:
+            if misfit := value.misfit(ENTITY_TYPES[kind]):
+                raise part.error(name, f"is a {kind.value}, but is declared with {misfit}")
+            places = {each: _owner_of(part, name, each, "setup") for each in value.names()}
+            lookups = {each: Lookup(owner.number, found) for each, (owner, found) in places.items()}
+            entry.sizes.append(Arrangement(value, lookups))
         elif kind is Kind.PQUEUES:
             entry.sizes.append(self._size(part, name, 1 if value is MISSING else value, "count", 0))
         elif kind in WITH_CAPACITY and value is not MISSING and value not in (None, math.inf):
@@ -268,7 +284,7 @@ def _owner_of(part: Part, name: str, size: str, what: str) -> tuple[Part, str]:
 
 
 _IMMUTABLE = (
-    *(type(None), Number, str, bytes, range, enum.Enum, PurePath, np.generic, AliasSampler),
+    *(type(None), Number, str, bytes, range, enum.Enum, PurePath, np.generic, AliasSampler, Timetable),
     *(type, FunctionType, BuiltinFunctionType, ModuleType),
 )
 

@@ -20,6 +20,9 @@ from cimba._model.plan import WINDOW_NAMES, Callback, Field, Plan
 from cimba._model.source import restore_source, source_snapshot
 from cimba._model.traces import TraceSource
 from cimba._model.world import Builder, World
+from cimba._errors import DeadlockError
+from cimba._experiment.attachments import event_table
+from cimba._stalls import stalls
 from cimba._stats import Dataset
 
 _RESULT_KINDS = (Kind.OUTPUT, Kind.STATE, Kind.FLOAT_STATE)
@@ -32,6 +35,8 @@ class Window:
     duration: float | None
     cooldown: float
     history_limit: int
+    instant_limit: int
+    event_log: bool
 
 
 class Simulation:
@@ -83,6 +88,8 @@ class ModelTrials:
     def __init__(self, simulation: Simulation, compile: bool):
         self._compiled_for = _objects_among(simulation.param_values()) if compile else None
         self.time: float | None = None
+        self.attachments: Captures = {}
+        self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
         self._plan = simulation.plan
         self._window = window = simulation.window
         self._traces = simulation.traces
@@ -121,22 +128,36 @@ class ModelTrials:
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
         window = self._window
-        trial = Trial(index, seed, window.start_time, window.history_limit)
+        trial = Trial(index, seed, window.start_time, window.history_limit, window.instant_limit, window.event_log)
         flags, _logging.settings.flags = _logging.settings.flags, self._log_flags
+        log, self.attachments = trial.log, {}
         try:
             with trial:
                 inputs = {**params, **self._trace_inputs(seed, index)} if self._traces else params
                 world = self.builder.build({**self._settings, "seed": seed}, inputs)
                 trial.run(window.warmup, window.duration, window.cooldown)
+                waiting, deadlock = stalls(trial)
+                self.attachments = self._stall_attachment(tuple(waiting.items()))
+                if deadlock:
+                    raise DeadlockError(deadlock)
                 self.builder.collect(world)
                 self.builder.check_attributes(world)
-                return self._read_results(world), _captures(trial) if trial.captured else {}
+                results, captures = self._read_results(world), trial.captured and _captures(trial)
         except AttributeError as error:
             suggest_attribute(error)
             raise
         finally:
             self.time = trial.now
             _logging.settings.flags = flags
+            if log is not None:
+                self.attachments = {**self.attachments, "event log": event_table(log)}
+        return results, {**captures, **self.attachments} if captures else self.attachments
+
+    def _stall_attachment(self, waiting: tuple[Any, ...]) -> Captures:
+        """Most trials end with the same few servers idle, and share one attachment."""
+        if len(self._stalls_seen) > 1000:
+            self._stalls_seen.clear()
+        return self._stalls_seen.setdefault(waiting, {"stalls": waiting})
 
     def _trace_inputs(self, seed: int, index: int) -> dict[str, Any]:
         inputs = {}

@@ -13,9 +13,10 @@ from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._events import Event
 from cimba._mistakes import cite
+from cimba._model import setups
 from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.plan import Callback, Field, Lookup, Plan, Size, is_immutable
+from cimba._model.plan import WINDOW_NAMES, Arrangement, Callback, Field, Lookup, Plan, Size, is_immutable
 from cimba._model.templates import Wire
 from cimba._processes import Spawnable, spawn
 from cimba._stats import Dataset
@@ -104,7 +105,8 @@ class Builder:
                 ):
                     raise AttributeError(
                         f"{part.describe(name)} was assigned, but is not a declared field or "
-                        f"attribute{suggestion(name, sorted(known - {''}))}"
+                        f"attribute (declare one as in `{name}: list = []`)"
+ f"{suggestion(name, sorted(known - {'', *WINDOW_NAMES}))}"
                         f"{self._assignments(name)}"
                     )
 
@@ -126,6 +128,11 @@ def _size(size: Size, world: World) -> Any:
     return getattr(world[size.part], size.name) if type(size) is Lookup else size
 
 
+def _read(arrangement: Arrangement, world: World, value: Any) -> Any:
+    is_name = isinstance(value, str) and value in arrangement.lookups
+    return _size(arrangement.lookups[value], world) if is_name else value
+
+
 def _bound(function: Function, world: World, number: int) -> Function:
     method = MethodType(function, world[number])
     return MethodType(method, world[0]) if number else method
@@ -136,9 +143,14 @@ def _entity_step(field: Field) -> Step:
     has_history = field.kind not in (Kind.DATASET, Kind.CONDITION)
     places = [(part.number, size) for part, size in zip(field.owners, field.sizes, strict=True)]
 
-    def entity(index: int | None, capacity: Any) -> Any:
+    def entity(index: int | None, size: Size, world: World) -> Any:
         name = flat if index is None else f"{flat}_{index}"
-        made = make(name=name) if capacity is None else make(capacity, name=name)
+        if size is None:
+            made = make(name=name)
+        elif type(size) is Arrangement:
+            made = setups.make(size.setup, make, name, partial(_read, size, world), world[0])
+        else:
+            made = make(_size(size, world), name=name)
         if has_history:
             made.history().key = flat, index
         elif make is Dataset:
@@ -147,14 +159,14 @@ def _entity_step(field: Field) -> Step:
 
     def add_entities(world: World) -> None:
         for index, (number, size) in enumerate(places):
-            made = entity(index if field.in_collection else None, size and _size(size, world))
+            made = entity(index if field.in_collection else None, size, world)
             assign(world[number], field.name, made)
 
     def add_queues(world: World) -> None:
         end = 0
         for number, size in places:
             start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
-            assign(world[number], field.name, tuple(entity(i, None) for i in range(start, end)))
+            assign(world[number], field.name, tuple(entity(i, None, world) for i in range(start, end)))
 
     return add_queues if field.kind is Kind.PQUEUES else add_entities
 

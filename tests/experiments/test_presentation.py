@@ -53,10 +53,10 @@ def test_captures_carry_attachments_of_any_class():
 
     exp = Experiment(Noting(None, ()), Design(dict, {}, None, 3, 1, "common"))
     assert exp.run(2) == 1
-    assert exp._attachment("note", -1).trial == 2 and exp._attachment("other", 1) is None
+    assert exp._attachment("note", -1, "").trial == 2
     assert vars(exp.results).keys() == {"x", "data"}
     with pytest.raises(KeyError, match="it failed"):
-        exp._attachment("note", 0)
+        exp._attachment("note", 0, "")
 
 
 def test_the_printed_table_rounds_to_the_interval():

@@ -199,3 +199,11 @@ def test_assembly_line(tmp_path):
     assert '"process:cutting__work" -> "store:welding__inbox"' in dot
     assert (tmp_path / "assembly_line.mmd").read_text().startswith("flowchart")
     assert_is_png(tmp_path / "cycle_times.png")
+
+
+def test_emergency_department():
+    summary = main("emergency", "--duration", 24 * 200, "--replications", 6).summary()
+    mean_life, mean_repair = 60 * math.gamma(1 + 1 / 1.5), 3
+    assert summary["scanner_up"] == approx(mean_life / (mean_life + mean_repair), abs=0.005)
+    assert (summary["wait_for_doctor"][1:] < summary["wait_for_doctor"][0]).all()
+    assert (summary["overtime_per_day"] > 0).all()

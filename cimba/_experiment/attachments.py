@@ -1,0 +1,45 @@
+"""What a trial leaves for diagnosis: who was waiting at its end, and its event log."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Stall:
+    """`count` processes of one name were waiting in `call`, on `entity` if it has one."""
+
+    process: str
+    call: str
+    entity: str
+    holders: dict[str, int]  # the entity's units, by the name of the processes that held them
+    count: int
+
+    def __str__(self) -> str:
+        who = f"{self.process} waits" if self.count == 1 else f"{self.count} x {self.process} wait"
+        held = ", ".join(f"{name} ({units})" for name, units in self.holders.items())
+        where = f" on {self.entity}" if self.entity else ""
+        return f"{who} in {self.call}(){where}" + (f", held by {held}" if held else "")
+
+
+class Stalls(tuple[Stall, ...]):
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self)) or "Nobody is waiting."
+
+
+def event_table(rows: list[tuple[Any, ...]]) -> NDArray[np.void]:
+    """The scheduler's rows as a structured array. Processes are numbered from 1 as they appear."""
+    numbers = {id(None): 0}
+    time, handles, process, priority, entity, action, amount = zip(*rows, strict=True) if rows else [()] * 7
+    columns = {
+        "time": np.array(time, np.float64),
+        "process": np.array(process, str),
+        "process_id": np.array([numbers.setdefault(id(each), len(numbers)) for each in handles], np.int64),
+        "entity": np.array(entity, str),
+        "action": np.array(action, str),
+        "amount": np.array(amount, np.float64),
+        "priority": np.array(priority, np.int64),
+    }
+    return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))

@@ -1,0 +1,144 @@
+"""Acquiring from several pools in one call: all of them, or any one."""
+
+cimport cython
+from cpython.ref cimport PyObject
+
+from cimba._arguments cimport as_amount, as_timeout
+from cimba._core cimport (
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Trial, Verb, active, head_of, line_free,
+    outcome,
+)
+from cimba._heap cimport heap_move, heap_top
+
+from collections import Counter
+from collections.abc import Mapping, Set
+
+from cimba._errors import SimulationError
+
+
+@cython.final
+cdef class Joint(Facility):
+    def __dealloc__(self):
+        line_free(&self.line)
+
+    cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept:
+        if claim is None:
+            return self.trial.outranks(&units.waiters) and amount <= units.reach(True)
+        return heap_top(&units.waiters.waiting) == &claim.place and amount <= units.reach(True)
+
+    cdef object choice(self):
+        cdef Py_ssize_t index = 0
+        for units, amount in self.amounts.items():
+            claim = self.claims[index] if self.claims else None
+            if self.can_take(units, amount, claim) != self.takes_all:
+                return None if self.takes_all else units
+            index += 1
+        return True if self.takes_all else None
+
+    cdef int take(self, Process process, object choice) except -1:
+        for units, amount in self.amounts.items():
+            if choice is True or choice is units:
+                (<Units>units).gather(process, amount, False, True)
+        return 0
+
+    cdef int leave_lines(self, object choice) except -1:
+        claims, self.claims = self.claims, []
+        for claim in claims:
+            (<Request>claim).leave(choice is True or choice is (<Request>claim).facility)
+        for units in self.amounts:
+            (<Units>units).serve()
+        return 0
+
+    cdef object result_for(self, object choice):
+        return SUCCEEDED if self.takes_all else (SUCCEEDED, choice)
+
+    cdef int serve(self) except -1:
+        cdef PyObject* process = head_of(&self.line)
+        cdef Request claim
+        if process == NULL or not self.claims:
+            return 0
+        cdef int64_t priority = (<Process>process).priority
+        if (<Request>self.claims[0]).place.priority != priority:
+            for claim in self.claims:
+                heap_move(&claim.line.waiting, &claim.place, 0, priority)
+            for units in self.amounts:
+                (<Units>units).serve()
+        return self.trial.call_next(&self.line, NULL if self.choice() is None else process)
+
+    cdef object take_turn(self):
+        choice = self.choice()
+        if choice is None:  # it has been overtaken in one of the lines
+            return WAITING
+        self.take(self.trial.current, choice)
+        self.trial.current.request.leave(True)
+        self.leave_lines(choice)
+        return self.result_for(choice)
+
+    cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
+        if not expired and (<Process>request.place.owner).holdings != NULL:
+            for units in self.amounts:
+                (<Units>units).frees_holders = True
+        return self.leave_lines(None)
+
+
+cdef dict amounts_in(object wanted, Verb verb):
+    if isinstance(wanted, Set):
+        raise TypeError("give the entities in a list or a dict, whose order is the same every time")
+    if not isinstance(wanted, Mapping):
+        wanted = Counter(wanted) if verb == ACQUIRE_ALL else dict.fromkeys(wanted, 1)
+    cdef dict amounts = {}
+    for units, amount in wanted.items():
+        if not isinstance(units, Units):
+            raise TypeError(f"only a Resource or a Pool can be acquired, not {units!r}")
+        amounts[units] = as_amount(amount, "amount")
+    for units, amount in amounts.items():
+        (<Units>units).check_request(amount)
+        if verb == ACQUIRE_ALL and (<Units>units).waiters.lifo:
+            raise SimulationError(f"{units.name} has a LIFO line, in which acquire_all() could deadlock")
+    if verb == ACQUIRE_ANY and not (amounts and all(amounts.values())):
+        raise ValueError("acquire_any() needs at least one entity, and amounts above zero")
+    return {units: amount for units, amount in amounts.items() if amount}
+
+
+cdef object acquire(Verb verb, object wanted, double timeout):
+    cdef Joint joint = Joint.__new__(Joint)
+    cdef Trial trial = active()
+    cdef Units units
+    cdef Request claim
+    joint.trial, joint.takes_all, joint.claims = trial, verb == ACQUIRE_ALL, []
+    joint.amounts = amounts_in(wanted, verb)
+    trial.check_caller()
+    choice = joint.choice()
+    if choice is not None or timeout == 0:
+        joint.take(trial.current, choice)
+        for units in joint.amounts:
+            units.serve()
+            if choice is None or choice is True or choice is units:
+                units.without_waiting(&units.waiters, choice is not None, None)
+        return trial.done(outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice))
+    joint.enqueue(&joint.line, verb, timeout)
+    for units, amount in joint.amounts.items():
+        # The same rank in every line, so that two such calls agree on which of them is first.
+        claim = Request.__new__(Request)
+        claim.join(units, &units.waiters, <PyObject*>trial.current, trial.current.request.place.rank)
+        claim.amount, claim.item = amount, joint
+        joint.claims.append(claim)
+    for units in joint.amounts:
+        units.serve()
+    return WAITING
+
+
+def acquire_all(amounts, *, timeout=None):
+    """Wait to take all of `{entity: amount}` at one instant, or one of each in a list.
+
+    Gives a signal. The caller keeps its place in every line, and holds none of it meanwhile.
+    """
+    return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout))
+
+
+def acquire_any(entities, *, timeout=None):
+    """Wait for one unit of any entity in a list, or for any one of `{entity: amount}`.
+
+    Gives (signal, entity). If several could serve, the earliest in the list does.
+    """
+    return acquire(ACQUIRE_ANY, entities, as_timeout(timeout))

@@ -1,0 +1,6 @@
+from cimba._core import Process, Trial
+
+def stalls(
+    trial: Trial,
+) -> tuple[dict[tuple[str, str, str, tuple[tuple[str, int], ...]], int], str | None]: ...
+def place_in_line(process: Process) -> tuple[int, ...]: ...
