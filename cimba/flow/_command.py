@@ -1,0 +1,132 @@
+"""The `cimba` command."""
+
+import argparse
+import contextlib
+import io
+import os
+import secrets
+import sys
+from collections.abc import Callable, Sequence
+
+import cimba
+from cimba.flow._context import SimulationContext
+from cimba.flow._json_lines import json_sink
+from cimba.flow._scalars import as_whole, time_to_seconds
+from cimba.flow._statistics import table
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0, or 1 for a bad blueprint or a failed run. Bad arguments exit with 2."""
+    options = _parser().parse_args(arguments)
+    try:
+        options.action(SimulationContext.from_yaml(options.file), options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as when piped to `head`; Python would flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"{error.filename or 'cimba'}: {error.strerror}", file=sys.stderr)
+        return 1
+    except ValueError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _option(read: Callable[[str], float], above: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        if value <= above:
+            raise argparse.ArgumentTypeError(f"must be more than {above}")
+        return value
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("cimba", description="Run simulations from YAML blueprints.")
+    parser.add_argument("--version", action="version", version=f"cimba {cimba.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    run = commands.add_parser("run", help="run a blueprint and print its summary")
+    check = commands.add_parser("check", help="validate a blueprint without running it")
+    for command, action in (run, _run), (check, _check):
+        command.add_argument("file", metavar="FILE", help="the blueprint")
+        command.set_defaults(action=action)
+    run.add_argument(
+        "--until",
+        type=_option(time_to_seconds, 0),
+        metavar="TIME",
+        help="when to stop, such as 3600 or 8h (default: run.until)",
+    )
+    run.add_argument(
+        "--seed",
+        type=_option(as_whole, -1),
+        metavar="N",
+        help="the random seed (default: simulation.random_seed, or a new one)",
+    )
+    output = run.add_mutually_exclusive_group()
+    output.add_argument(
+        "--events",
+        metavar="FILE",
+        help="write the events as JSON Lines; with -, to stdout, and the summary to stderr",
+    )
+    output.add_argument(
+        "--replications",
+        type=_option(as_whole, 1),
+        metavar="N",
+        help="run N times on all cores, and print means with 95%% intervals",
+    )
+    return parser
+
+
+def _check(app: SimulationContext, options: argparse.Namespace) -> None:
+    _warn_of_idle_arrivals(app, options.file)
+    print(f"{options.file}: ok")
+
+
+def _warn_of_idle_arrivals(app: SimulationContext, file: str) -> None:
+    for name, arrival in app.blueprint.arrivals.items():
+        if arrival.spawn is None:
+            print(f"{file}: warning: {name!r} has no spawn, so starts nothing", file=sys.stderr)
+
+
+def _run(app: SimulationContext, options: argparse.Namespace) -> None:
+    _warn_of_idle_arrivals(app, options.file)
+    settings = app.blueprint.simulation
+    until = options.until or app.blueprint.run.until
+    if until is None:
+        raise ValueError(f"{options.file}: the run needs an end: set run.until, or give --until")
+    seed = settings.random_seed if options.seed is None else options.seed
+    if seed is None:
+        seed = secrets.randbits(32)
+        print(f"No seed is set. To repeat this run, give --seed {seed}", file=sys.stderr)
+    title = f"{settings.sim_id}: {until:.12g} s, seed {seed}"
+    if options.replications:
+        print(f"{title}, {_replicated(app, options.replications, until, seed)}")
+        return
+    events, report = options.events, sys.stdout
+    if events == "-":
+        events, report = json_sink(sys.stdout.buffer, flush=settings.factor > 0), sys.stderr
+    elif events and os.path.exists(events) and os.path.samefile(events, options.file):
+        raise ValueError(f"{events}: the events would replace the blueprint")
+    print(f"{title}\n\n{app.run(until, seed=seed, events=events)}", file=report)
+
+
+def _replicated(app: SimulationContext, replications: int, until: float, seed: int) -> str:
+    experiment = app.experiment(replications, until, seed=seed)
+    with contextlib.redirect_stderr(io.StringIO()):  # where it would print a traceback
+        experiment.run()
+    for failure in experiment.errors:
+        cause = failure.traceback.strip().splitlines()[-1].removeprefix("ValueError: ")
+        raise ValueError(f"{cause}\nTo repeat the failed replication, give --seed {failure.seed}")
+    summary = experiment.summary()
+    rows = (
+        [name, *(summary[name + suffix][0].item() for suffix in ("", "_hw", "_n"))]
+        for name in (summary.dtype.names or ())[::3]
+    )
+    return f"{replications} replications\n\n{table(['figure', 'mean', '95% +/-', 'runs'], rows)}"

@@ -1,0 +1,256 @@
+"""The builder: a model put together in Python, or read from a blueprint."""
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import cimba
+from cimba.flow import _config as config
+from cimba.flow._checks import check, check_expression
+from cimba.flow._environment import DynamicRealtimeEnvironment, Sink
+from cimba.flow._json_lines import json_sink, replacing
+from cimba.flow._mistakes import Mistake, Path, require_known
+from cimba.flow._resource import DynamicResource
+from cimba.flow._sampling import Sampler
+from cimba.flow._scalars import as_name
+from cimba.flow._simulation import Simulation
+from cimba.flow._statistics import Summary
+from cimba.flow._yaml import Document
+from cimba.simpy.events import ProcessGenerator
+
+if TYPE_CHECKING:
+    from cimba._experiment.experiment import Experiment
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Time = float | str
+File = str | os.PathLike[str]
+
+
+def _caller() -> str:
+    """The file and line from which this package was called."""
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith(("cimba.flow.", "contextlib")):
+            return f"{frame.f_code.co_filename}:{line}"
+    return "<unknown>"
+
+
+class SimulationContext:
+    """A model. The `add_` methods take the keys of a blueprint, and can be chained."""
+
+    def __init__(self, sim_id: str, factor: float = 0.0, random_seed: int | None = None) -> None:
+        self._document: Document | None = None
+        self._callers: dict[Path, str] = {}
+        self._processes: list[Callable[[Self], ProcessGenerator]] = []
+        self._latest: Simulation | None = None
+        keys = {"sim_id": sim_id, "factor": factor, "random_seed": random_seed}
+        self._model = config.Blueprint(
+            simulation=self._part(config.SimulationConfig, keys, "simulation")
+        )
+
+    @classmethod
+    def from_yaml(cls, file: File) -> Self:
+        """Load and check a blueprint. Raises BlueprintError, which names the file and line."""
+        document = Document(file)
+        model = config.validated(config.Blueprint, document.content, document.locate)
+        check(model, document.locate)
+        context = cls(model.simulation.sim_id)
+        context._model, context._document, context._callers = model, document, {}
+        return context
+
+    @property
+    def blueprint(self) -> config.Blueprint:
+        """The model's configuration objects, to be read."""
+        return self._model
+
+    def add_resource(
+        self, name: str, current_cap: float = 1, max_cap: float | None = None, **keys: Any
+    ) -> Self:
+        keys |= {"current_cap": current_cap, "max_cap": max_cap}
+        return self._add("resources", name, config.ResourceConfig, keys)
+
+    def add_service(self, name: str, dist: str, **keys: Any) -> Self:
+        return self._add("services", name, config.DistributionConfig, {"dist": dist, **keys})
+
+    def add_arrival(self, name: str, dist: str, **keys: Any) -> Self:
+        return self._add("arrivals", name, config.ArrivalConfig, {"dist": dist, **keys})
+
+    def add_breakdown(
+        self, resource: str, time_to_failure: Any, repair: Any, work: str = "interrupt"
+    ) -> Self:
+        """The distributions are mappings, or DistributionConfig objects."""
+        resources, path = self._model.resources, ("resources", resource, "breakdown")
+        with _refusing():
+            require_known("resource", resource, resources)
+            if resources[resource].breakdown is not None:
+                raise Mistake("is already defined", *path)
+        keys = {"time_to_failure": time_to_failure, "repair": repair, "work": work}
+        breakdown = self._part(config.BreakdownConfig, keys, *path)
+        resources[resource] = resources[resource].changed({"breakdown": breakdown})
+        return self
+
+    def add_step(
+        self,
+        at: Time,
+        path: str | None = None,
+        value: Any = None,
+        interrupt: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Add a step to the scenario."""
+        steps = self._model.scenario
+        keys = {"at": at, "path": path, "value": value, "interrupt": interrupt}
+        steps.append(self._part(config.Step, keys, "scenario", len(steps)))
+        return self
+
+    def add_process(self, function: Callable[[Self], ProcessGenerator]) -> Self:
+        """Start `function(context)` as a low-level process in each run, after the arrivals."""
+        self._processes.append(function)
+        return self
+
+    def task(
+        self,
+        service_id: str | None = None,
+        resource_id: str | None = None,
+        *,
+        name: str | None = None,
+        **keys: Any,
+    ) -> Callable[[Function], Function]:
+        """Decorate a function that returns the payload, as the task of its name.
+
+        It is given the instance's number, and `entity` and `context` if it declares them.
+        """
+        if callable(service_id):
+            raise TypeError("write @app.task() with parentheses")
+        with _refusing():
+            for key in sorted({"service", "resource", "payload", "attributes"} & keys.keys()):
+                raise Mistake(f"task() takes service_id, resource_id and a function, not {key}")
+
+        def register(function: Function) -> Function:
+            task = getattr(function, "__name__", "") if name is None else name
+            with _refusing():
+                _check_function(function, "tasks", task)
+            parts = {"service": service_id, "resource": resource_id, "payload": function}
+            self._add("tasks", task, config.TaskConfig, keys | parts)
+            return function
+
+        return register
+
+    def run(
+        self,
+        until: Time | None = None,
+        *,
+        seed: int | None = None,
+        events: File | Sink | None = None,
+    ) -> Summary:
+        """Run afresh. `events` is a function to call with each record, or a JSON Lines file."""
+        end, factor = self._checked_end(until), self._model.simulation.factor
+        with ExitStack() as stack:
+            if events is not None and not callable(events):
+                events = json_sink(stack.enter_context(replacing(events)), flush=factor > 0)
+            return self._run(end, self._seed(seed), factor, events)
+
+    def experiment(
+        self, replications: int, until: Time | None = None, *, seed: int | None = None
+    ) -> "Experiment":
+        """Plan unpaced runs, whose outputs are their summaries' readings."""
+        end, context = self._checked_end(until), copy(self)
+        context._model, context._latest = _snapshot(self._model), None
+
+        def trial(seed: int) -> dict[str, float]:
+            return context._run(end, seed, 0.0, None).readings()
+
+        return cimba.experiment(trial, replications=replications, seed=self._seed(seed))
+
+    @property
+    def env(self) -> DynamicRealtimeEnvironment:
+        """The environment of the present or latest run."""
+        return self._simulation().env
+
+    @property
+    def sampler(self) -> Sampler:
+        """The sampler of the present or latest run, which has its `seed`."""
+        return self._simulation().sampler
+
+    def get_resource(self, name: str) -> DynamicResource:
+        resources = self._simulation().resources
+        require_known("resource", name, resources)
+        return resources[name]
+
+    def interrupt(self, task: str, where: str | None = None, cause: Any = None) -> int:
+        """Interrupt the task's live instances, as a scenario does, and return how many."""
+        keys = {"task": task, "where": where, "cause": cause}
+        action = self._part(config.InterruptConfig, keys, "interrupt")
+        with _refusing():
+            require_known("task", task, self._model.tasks)
+            check_expression(self._model, action.where)
+        return self._simulation().interrupt(action, ("interrupt",))
+
+    def _simulation(self) -> Simulation:
+        if self._latest is None:
+            raise RuntimeError("the model has not been run yet")
+        return self._latest
+
+    def _seed(self, seed: int | None) -> int | None:
+        return self._model.simulation.random_seed if seed is None else seed
+
+    def _checked_end(self, until: Time | None) -> float:
+        check(self._model, self._locate)
+        end = self._part(config.RunConfig, {"until": until}, "run").until or self._model.run.until
+        if end is None:
+            raise config.refusal([Mistake("the run needs an end: give until")], self._locate)
+        return end
+
+    def _run(self, end: float, seed: int | None, factor: float, sink: Sink | None) -> Summary:
+        self._latest = Simulation(self._model, self._locate, self, seed, factor, end)
+        env = self._latest.env
+        env.sinks += [] if sink is None else [sink]
+        for function in self._processes:
+            env.process(function(self))
+        return self._latest.run()
+
+    def _locate(self, path: Path) -> str:
+        for start in path[:2], path[:1]:
+            if start in self._callers:
+                return self._callers[start]
+        return _caller() if self._document is None else self._document.locate(path)
+
+    def _part(self, kind: type[config.ConfigType], keys: Any, *path: str | int) -> config.ConfigType:
+        caller = _caller()
+        part = config.validated(kind, keys, lambda _: caller, path)
+        self._callers[path] = caller
+        return part
+
+    def _add(self, section: str, name: str, kind: type[config.Config], keys: Any) -> Self:
+        parts = getattr(self._model, section)
+        with _refusing():
+            if as_name(name) in parts:
+                raise Mistake("is already defined", section, name)
+        parts[name] = self._part(kind, keys, section, name)
+        return self
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        raise config.refusal([mistake], lambda _: _caller()) from None
+
+
+def _snapshot(model: config.Blueprint) -> config.Blueprint:
+    """A copy that later additions do not reach."""
+    return model.model_copy(update={section: copy(parts) for section, parts in model})
+
+
+def _check_function(function: Callable[..., Any], *path: str) -> None:
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise Mistake("a task's function returns its payload, and cannot wait", *path)
+    signature = inspect.signature(function)
+    try:
+        signature.bind(0, **{n: None for n in ("entity", "context") if n in signature.parameters})
+    except TypeError as error:
+        cause = f"the function must take the instance number, then entity or context: {error}"
+        raise Mistake(cause, *path) from None

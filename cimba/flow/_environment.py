@@ -1,0 +1,83 @@
+"""The environment of a flow model: SimPy's, with parameters, statistics and events."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from cimba.flow._registry import Registry
+from cimba.flow._scalars import as_finite
+from cimba.flow._statistics import Statistics
+from cimba.simpy import Environment, RealtimeEnvironment
+
+Record = dict[str, Any]
+Sink = Callable[[Record], object]
+
+_MILLISECONDS = [f".{count:03}+00:00" for count in range(1000)]
+_SECONDS = [f"{count // 60:02}:{count % 60:02}" for count in range(3600)]
+
+
+class DynamicRealtimeEnvironment(RealtimeEnvironment):
+    """Takes `factor` seconds for each simulated second, or with 0 runs at full speed.
+
+    Every function in `sinks` is given each published record.
+    """
+
+    step = Environment.step  # the compiled loop runs only while this is not overridden
+
+    def __init__(self, *, factor: float = 0.0, logical_start_time: datetime | None = None) -> None:
+        if as_finite(factor) < 0:
+            raise ValueError(f"factor must be 0 or more, not {factor}")
+        super().__init__(0.0, as_finite(factor), strict=False)
+        if self.factor:
+            self.step = partial(RealtimeEnvironment.step, self)
+        self.registry = Registry()
+        self.stats = Statistics(self)
+        self.sinks: list[Sink] = []
+        self._stamps = _Stamps((logical_start_time or datetime.now(UTC)).astimezone(UTC))
+
+    def publish_event(
+        self, key: str, value: Any, task: str | None = None, instance: int | None = None
+    ) -> None:
+        """Give the sinks a record of `value` at the present time."""
+        if not self.sinks:
+            return
+        stamps = self._stamps
+        if self._now != stamps.now:
+            stamps.move_to(self._now)
+        record = {
+            "stream_type": "event",
+            "sim_ts": stamps.rounded,
+            "timestamp": stamps.timestamp,
+            "key": key,
+            "task": task,
+            "instance": instance,
+            "value": value,
+        }
+        for sink in self.sinks:
+            sink(record)
+
+
+class _Stamps:
+    """The times in a record. Formatting a datetime for each would take as long as a task."""
+
+    def __init__(self, start: datetime) -> None:
+        self._first_hour = start.replace(minute=0, second=0, microsecond=0)
+        self._offset = (start - self._first_hour) // timedelta(milliseconds=1)
+        self._hour = -1
+        self._prefix = ""
+        self.move_to(0.0)
+
+    def move_to(self, now: float) -> None:
+        self.now = now
+        self.rounded = round(now, 3)
+        try:
+            seconds, milliseconds = divmod(self._offset + int(self.rounded * 1000 + 0.5), 1000)
+            hour, seconds = divmod(seconds, 3600)
+            if hour != self._hour:
+                self._prefix = (self._first_hour + timedelta(hours=hour)).isoformat()[:14]
+                self._hour = hour
+        except OverflowError:  # past the year 9999
+            self.timestamp: str | None = None
+        else:
+            self.timestamp = f"{self._prefix}{_SECONDS[seconds]}{_MILLISECONDS[milliseconds]}"

@@ -1,0 +1,52 @@
+"""Events as JSON Lines."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import orjson
+
+from cimba.flow._environment import Record, Sink
+
+_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+
+
+def json_sink(stream: BinaryIO, *, flush: bool) -> Sink:
+    def write(record: Record) -> None:
+        try:
+            line = orjson.dumps(record, None, _OPTIONS)
+        except TypeError as error:
+            whose = f"{record['key']} in the task {record['task']!r}"
+            raise ValueError(f"the event of {whose} cannot be written as JSON: {error}") from None
+        stream.write(line)
+        if flush:
+            stream.flush()
+
+    return write
+
+
+@contextmanager
+def replacing(file: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream that becomes `file` only if the block succeeds. A pipe or a device is just opened."""
+    if os.path.exists(file) and not os.path.isfile(file):
+        with open(file, "wb") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(file))
+    try:
+        if target.exists():
+            target.open("ab").close()  # a rename would ignore that it is read-only
+        scratch = TemporaryDirectory(prefix=".cimba-", dir=target.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(file)) from None
+    with scratch:
+        draft = Path(scratch.name, target.name)
+        with draft.open("wb", buffering=1 << 16) as stream:
+            yield stream
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

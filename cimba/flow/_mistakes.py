@@ -1,0 +1,31 @@
+"""Mistakes in a model, and where they were made."""
+
+from collections.abc import Callable, Collection
+
+from cimba._errors import suggestion
+
+Path = tuple[str | int, ...]  # the keys that lead to a value of a blueprint
+Locator = Callable[[Path], str]  # gives "file:line" for a path
+
+
+class BlueprintError(ValueError):
+    """A blueprint, or a model from the builder, is wrong. The message says where and why."""
+
+
+class Mistake(ValueError):
+    """A refusal that does not know its file yet. `path` leads from the checked value to it."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def describe(locate: Locator, path: Path) -> str:
+    """The start of a message, such as "shop.yaml:7: tasks.pack.priority"."""
+    keys = ".".join(key if key.isprintable() else repr(key) for key in map(str, path))
+    return f"{locate(path)}: {keys}" if keys else locate(path)
+
+
+def require_known(kind: str, name: object, known: Collection[str], *path: str | int) -> None:
+    if not isinstance(name, str) or name not in known:
+        raise Mistake(f"unknown {kind} {name!r:.80}{suggestion(str(name)[:80], known)}", *path)

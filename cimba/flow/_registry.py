@@ -1,0 +1,92 @@
+"""A run's parameters, which are found and changed by path."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from cimba.flow._config import PARAMETERS, Config, DistributionConfig, SimParameter, mistakes_in
+from cimba.flow._mistakes import Mistake, require_known
+
+
+class LiveConfig:
+    """A distribution or a capacity as it is now. It has the attributes of its `config`."""
+
+    __slots__ = ("config", "stream", "watchers")
+
+    def __init__(self, config: Config, stream: str) -> None:
+        self.config: Any = config
+        self.stream = stream
+        self.watchers: list[Callable[[], object]] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "config"), name)
+
+    def __repr__(self) -> str:
+        return f"<{self.stream}: {self.config!r}>"
+
+
+class Registry:
+    """Holds `SIM.arrival.NAME`, `SIM.service.NAME`, `SIM.resources.NAME`, and for a breakdown
+    `SIM.breakdown.NAME.time_to_failure` and `.repair`. A parameter's path adds its name.
+    """
+
+    def __init__(self) -> None:
+        self._configs: dict[str, LiveConfig] = {}
+        self._parameters: dict[str, tuple[LiveConfig, str]] = {}
+        self.breakdown_work: dict[str, str] = {}  # by `SIM.breakdown.NAME`
+
+    def register_sim_parameter(self, parameters: SimParameter) -> None:
+        configs: dict[str, Config] = {}
+        for kind in "arrival", "service", "resources":
+            configs |= {f"{kind}.{name}": each for name, each in getattr(parameters, kind).items()}
+        for name, breakdown in parameters.breakdowns.items():
+            require_known("resource", name, parameters.resources)
+            configs[f"breakdown.{name}.time_to_failure"] = breakdown.time_to_failure
+            configs[f"breakdown.{name}.repair"] = breakdown.repair
+            self.breakdown_work[f"{parameters.sim_id}.breakdown.{name}"] = breakdown.work
+        for stream, config in configs.items():
+            path = f"{parameters.sim_id}.{stream}"
+            if path in self._configs:
+                raise ValueError(f"{path} is already registered; change it with update()")
+            live = self._configs[path] = LiveConfig(config, stream)
+            is_distribution = isinstance(config, DistributionConfig)
+            for name in PARAMETERS[live.dist] if is_distribution else ("current_cap", "max_cap"):
+                self._parameters[f"{path}.{name}"] = live, name
+
+    def paths(self) -> list[str]:
+        """What `update` can change."""
+        return list(self._parameters)
+
+    def get_config(self, path: str) -> LiveConfig:
+        """The result follows later updates."""
+        require_known("path", path, self._configs)
+        return self._configs[path]
+
+    def update(self, path: str, value: Any) -> None:
+        self.update_all({path: value})
+
+    def update_all(self, changes: Mapping[str, Any]) -> None:
+        """Make all the changes or none. They are checked together, as `low` and `high` must be."""
+        grouped: dict[LiveConfig, dict[str, Any]] = defaultdict(dict)
+        paths = {}
+        for path, value in changes.items():
+            require_known("path", path, self._parameters, path)
+            if value is None:
+                raise Mistake(f"{path} needs a value", path)
+            live, name = self._parameters[path]
+            grouped[live][name] = value
+            paths[live, name] = path
+        configs = {}
+        for live, values in grouped.items():
+            try:
+                configs[live] = live.config.changed(values)
+            except ValidationError as error:
+                mistake = mistakes_in(error)[0]
+                path = paths[live, next((n for n in values if n in mistake.path), [*values][-1])]
+                raise Mistake(f"cannot set {path}: {mistake}", path) from None
+        for live, config in configs.items():
+            live.config = config
+            for watcher in live.watchers:
+                watcher()

@@ -1,0 +1,40 @@
+from typing import Any
+
+from typing_extensions import disjoint_base
+
+from cimba.flow._environment import DynamicRealtimeEnvironment
+from cimba.simpy import Event
+from cimba.simpy.resources import resource as simpy_resource
+
+class Request(simpy_resource.Request):
+    def cancel(self) -> None: ...
+
+@disjoint_base
+class DynamicResource:
+    env: DynamicRealtimeEnvironment
+    sim_id: str
+    name: str
+    preempt: bool
+    is_down: bool
+    def __init__(
+        self,
+        env: DynamicRealtimeEnvironment,
+        sim_id: str,
+        resource_id: str,
+        queue: str = "fifo",
+        preempt: bool = False,
+    ) -> None: ...
+    @property
+    def capacity(self) -> float: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def waiting(self) -> int: ...
+    @property
+    def users(self) -> tuple[Request, ...]: ...
+    @property
+    def queue(self) -> tuple[Request, ...]: ...
+    def request(self, priority: Any = 0, preempt: bool = True) -> Request: ...
+    def release(self, request: Request) -> Event: ...
+    def fail(self, interrupt_work: bool = True) -> int: ...
+    def repair(self) -> None: ...

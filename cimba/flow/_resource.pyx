@@ -1,0 +1,209 @@
+# cython: binding=True
+"""A resource whose capacity changes, and which breaks down."""
+
+from libc.math cimport isinf
+
+from cimba.simpy._record cimport (
+    ACTIVE_PROCESS,
+    NOW,
+    PROC,
+    RESOURCE,
+    USAGE_SINCE,
+    load,
+    store,
+)
+from cimba.simpy.events cimport initialise_event, succeed
+
+from heapq import heapify, heappop, heappush
+from numbers import Real
+
+from cimba.flow._config import QUEUES
+from cimba.flow._mistakes import require_known
+from cimba.simpy.resources import resource as simpy_resource
+
+
+class Request(simpy_resource.Request):
+    """Succeeds when it is granted a unit. Leaving its `with` block releases it."""
+
+    def cancel(self):
+        """Leave the queue, unless the request has been granted."""
+        (<DynamicResource?>self.resource).withdraw(self)
+
+
+cdef object REQUEST = Request, new_instance = object.__new__
+
+
+cdef class DynamicResource:
+    """Units that processes request and release, as many as `SIM.resources.NAME` says."""
+
+    def __init__(
+        self, env, str sim_id not None, str resource_id not None, queue="fifo", preempt=False
+    ):
+        require_known("queue", queue, QUEUES)
+        if preempt and queue != "priority":
+            raise ValueError('preempt needs queue="priority"')
+        if not hasattr(env, "registry"):
+            raise TypeError(f"expected a DynamicRealtimeEnvironment, not {env!r}")
+        self.live = env.registry.get_config(f"{sim_id}.resources.{resource_id}")
+        if resource_id in env.stats.resources:
+            raise ValueError(f"the environment already has a resource named {resource_id!r}")
+        self.env, self.sim_id, self.name, self.preempt = env, sim_id, resource_id, preempt
+        self.by_priority, self.newest_first = queue == "priority", queue == "lifo"
+        self.holders, self.line, self.waiters = {}, [], set()
+        self.retry = self._retry
+        self.tally = env.stats.resources[resource_id] = ResourceTally(env)
+        self.live.watchers.append(self._capacity_changed)
+        self._resize()
+
+    @property
+    def capacity(self):
+        """The units that can be granted: `current_cap`, or 0 while it is down."""
+        return 0 if self.is_down else self.live.current_cap
+
+    @property
+    def count(self):
+        """The number of units in use."""
+        return len(self.holders)
+
+    @property
+    def waiting(self):
+        """The number of requests in the queue."""
+        return len(self.waiters)
+
+    @property
+    def users(self):
+        """The granted requests, oldest first."""
+        return tuple(self.holders)
+
+    @property
+    def queue(self):
+        """The waiting requests, from the head."""
+        return tuple([entry[3] for entry in sorted(self.line) if entry[3] in self.waiters])
+
+    cpdef request(self, priority=0, preempt=True):
+        """Ask for a unit. In a priority queue, the lowest `priority` is served first."""
+        if self.tally is None:
+            raise TypeError("DynamicResource.__init__ has not been called")
+        self.requests += 1
+        if self.by_priority:
+            if type(priority) is not int and not (
+                isinstance(priority, (float, Real)) and priority == priority
+            ):
+                raise ValueError(f"a priority must be a number, not {priority!r}")
+        request = new_instance(REQUEST)
+        initialise_event(request, self.env)
+        store(request, RESOURCE, self)
+        store(request, PROC, load(self.env, ACTIVE_PROCESS))
+        if self.by_priority:
+            rank = priority, load(self.env, NOW), not preempt
+        else:
+            rank = ()
+        order = -self.requests if self.newest_first else self.requests
+        heappush(self.line, (rank, order, self.preempt and bool(preempt), request))
+        self.waiters.add(request)
+        self.try_head()
+        self.record()
+        return request
+
+    cpdef release(self, request):
+        """Give back the unit of `request`, or its place in the queue, if it still has either."""
+        if type(request) is not REQUEST or load(request, RESOURCE) is not self:
+            raise ValueError(f"{request!r} is not a request of the resource {self.name!r}")
+        if self.holders.pop(request, None) is None:
+            self.withdraw(request)
+        self.record()
+        released = self.env.timeout(0)
+        released.callbacks.append(self.retry)
+        return released
+
+    def fail(self, interrupt_work=True):
+        """Go down until `repair()`. Returns how many holders are interrupted with "breakdown"."""
+        if self.is_down:
+            return 0
+        self.env.publish_event(self.name, {"status": "down", "reason": "failure"})
+        self.is_down = True
+        self.tally.failures += 1
+        self.tally.down.set(1)
+        processes = dict.fromkeys([request.proc for request in self.holders if interrupt_work])
+        victims = [each for each in processes if can_interrupt(each)]
+        for process in victims:
+            process.interrupt("breakdown")
+        return len(victims)
+
+    def repair(self):
+        """Come back up, if it is down."""
+        if self.is_down:
+            self.env.publish_event(self.name, {"status": "repaired", "reason": "failure"})
+            self.is_down = False
+            self.tally.down.set(0)
+            self._grant_all()
+
+    def _retry(self, event):
+        if self.try_head():
+            self.record()
+
+    def _grant_all(self):
+        while self.try_head():
+            pass
+        self.record()
+
+    def _resize(self):
+        self.units = self.live.current_cap
+        self.tally.unlimited.set(isinf(self.units) != 0)
+        self.tally.capacity.set(0 if isinf(self.units) else <int64_t>self.units)
+
+    def _capacity_changed(self):
+        if self.units != self.live.current_cap:
+            self._resize()
+            self._grant_all()
+
+    cdef int withdraw(self, request) except -1:
+        if request in self.waiters:
+            self.waiters.remove(request)
+            self.record()
+            if len(self.line) > 2 * len(self.waiters) + 16:
+                self.line = [entry for entry in self.line if entry[3] in self.waiters]
+                heapify(self.line)
+        return 0
+
+    cdef bint try_head(self) except -1:
+        if self.is_down or not self.waiters:
+            return False
+        cdef tuple entry = self.line[0]
+        while entry[3] not in self.waiters:
+            heappop(self.line)
+            entry = self.line[0]
+        if len(self.holders) >= self.units and not self.evict_for(entry):
+            return False
+        heappop(self.line)
+        request = entry[3]
+        self.waiters.remove(request)
+        self.holders[request] = entry[0]
+        store(request, USAGE_SINCE, load(self.env, NOW))
+        succeed(request)
+        return True
+
+    cdef bint evict_for(self, tuple entry) except -1:
+        if not entry[2] or len(self.holders) > self.units:
+            return False
+        victim, worst = None, entry[0]
+        for holder, rank in self.holders.items():
+            if rank > worst:
+                victim, worst = holder, rank
+        if victim is None:
+            return False
+        process = victim.proc
+        if process is not None and process.is_alive:
+            process.interrupt(simpy_resource.Preempted(entry[3].proc, victim.usage_since, self))
+        del self.holders[victim]
+        self.tally.preemptions += 1
+        return True
+
+    cdef int record(self) except -1:
+        self.tally.busy.set(len(self.holders))
+        return self.tally.waiting.set(len(self.waiters))
+
+
+cdef bint can_interrupt(process) except -1:
+    # A holder that calls fail() knows of it already.
+    return process is not None and process.is_alive and process is not process.env.active_process

@@ -1,0 +1,162 @@
+"""One run of a checked model, put together from the low-level parts."""
+
+import inspect
+from bisect import bisect_right
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+from itertools import accumulate
+from numbers import Real
+from typing import Any
+
+from cimba.flow._breakdowns import run_breakdowns
+from cimba.flow._checks import changes_in, instants
+from cimba.flow._config import Blueprint, InterruptConfig, Route, Step, TaskConfig
+from cimba.flow._environment import DynamicRealtimeEnvironment
+from cimba.flow._expressions import Expression
+from cimba.flow._mistakes import Locator, Path, describe
+from cimba.flow._resource import DynamicResource
+from cimba.flow._sampling import Sampler
+from cimba.flow._statistics import Summary
+from cimba.flow._tasks import Entity, Task, arrive
+from cimba.simpy import Event, Process
+from cimba.simpy.events import URGENT
+
+OfInstance = Callable[[int, Entity], Any]
+
+
+class Simulation:
+    """`context` is what a task's function gets if it asks for one."""
+
+    def __init__(
+        self, model: Blueprint, locate: Locator, context: object, seed: int | None, factor: float, until: float
+    ) -> None:
+        self._sim_id, self._locate, self._context = model.simulation.sim_id, locate, context
+        self._until = until
+        self.sampler = Sampler(seed=seed)
+        env = self.env = DynamicRealtimeEnvironment(factor=factor)
+        env.registry.register_sim_parameter(model.parameters())
+        self.resources = {
+            name: DynamicResource(env, self._sim_id, name, config.queue, config.preempt)
+            for name, config in model.resources.items()
+        }
+        entities: dict[Process, Entity] = {}
+        self._tasks = {
+            name: Task(env, name, entities, describe(locate, ("tasks", name)))
+            for name in model.tasks
+        }
+        for name, task in model.tasks.items():
+            self._configure(name, task)
+        for at, steps in instants(model.scenario):
+            if at < until:
+                self._schedule(at, steps)
+        for name, resource in model.resources.items():
+            if resource.breakdown is not None:
+                env.process(run_breakdowns(env, self.resources[name], self.sampler))
+        for name, arrival in model.arrivals.items():
+            if arrival.spawn is not None:
+                gap, first = self._source("arrival", name), self._tasks[arrival.spawn]
+                env.process(arrive(env, name, gap, _copier(arrival.attributes), first))
+
+    def run(self) -> Summary:
+        self.env.sync()
+        self.env.run(self._until)
+        return self.env.stats.summary()
+
+    def interrupt(self, action: InterruptConfig, path: Path) -> int:
+        where = action.where and self._bind(action.where, *path, "where")
+        return self._tasks[action.task].interrupt(where, action.cause)
+
+    def _source(self, kind: str, name: str) -> Callable[[], float]:
+        return self.sampler.source(self.env.registry.get_config(f"{self._sim_id}.{kind}.{name}"))
+
+    def _bind(self, expression: Expression, *path: str | int) -> Callable[[Entity], Any]:
+        return expression.bind(self, describe(self._locate, path))
+
+    def _schedule(self, at: float, steps: dict[int, Step]) -> None:
+        def apply(event: Event) -> None:
+            changes = changes_in(steps)
+            for index, step in steps.items():
+                if step.interrupt is not None:
+                    self.interrupt(step.interrupt, ("scenario", index, "interrupt"))
+                elif changes:
+                    self.env.registry.update_all(changes)
+                    changes = {}
+
+        event = self.env.event()
+        event._ok, event._value = True, None
+        event.callbacks.append(apply)
+        self.env.schedule(event, URGENT, at)
+
+    def _configure(self, name: str, config: TaskConfig) -> None:
+        service = config.service
+        self._tasks[name].configure(
+            config,
+            path_id=service and f"{self._sim_id}.service.{service}",
+            draw=None if service is None else self._source("service", service),
+            resource=self.resources.get(config.resource or ""),
+            priority=None if config.priority is None else self._priority(name, config.priority),
+            payload=self._call(config.payload) if callable(config.payload) else _literal(config),
+            route=config.next and self._route(name, config.next),
+            after_abandoning=self._tasks.get(config.on_interrupt_next or ""),
+        )
+
+    def _priority(self, name: str, priority: Expression | Callable[..., Any]) -> OfInstance:
+        path = "tasks", name, "priority"
+        if isinstance(priority, Expression):
+            evaluate = self._bind(priority, *path)
+            return lambda instance, entity: evaluate(entity)
+
+        def checked(instance: int, entity: Entity) -> Any:
+            value = priority(instance, entity.attributes)
+            if not isinstance(value, int | float | Real) or value != value:
+                raise ValueError(f"{describe(self._locate, path)}: {value!r:.60} is not a number")
+            return value
+
+        return checked
+
+    def _call(self, function: Callable[..., Any]) -> OfInstance:
+        declared = inspect.signature(function).parameters
+        if "context" in declared:
+            function = partial(function, context=self._context)
+        if "entity" in declared:
+            return lambda instance, entity: function(instance, entity=entity)
+        return lambda instance, entity: function(instance)
+
+    def _route(self, name: str, route: Route) -> Callable[[Entity], Task | None]:
+        if route.weights is not None:
+            tasks = [self._tasks[target] for target in route.weights]
+            totals = list(accumulate(route.weights.values()))
+            shares = [total / totals[-1] for total in totals]
+            chance = self.sampler.generator(f"route.{name}").random
+            return lambda entity: tasks[bisect_right(shares, chance())]
+        default = self._tasks.get(route.default or "")
+        branches = [
+            (self._bind(each.condition, "tasks", name, "next", "when", index), each.task)
+            for index, each in enumerate(route.when)
+        ]
+
+        def choose(entity: Entity) -> Task | None:
+            for holds, target in branches:
+                if holds(entity):
+                    return self._tasks[target]
+            return default
+
+        return choose
+
+
+def _copier(fields: dict[str, Any]) -> Callable[[], dict[str, Any]]:
+    is_flat = all(isinstance(value, str | int | float | None) for value in fields.values())
+    return fields.copy if is_flat else partial(deepcopy, fields)
+
+
+def _literal(config: TaskConfig) -> OfInstance:
+    copy, names = _copier(config.payload), config.attributes
+
+    def build(instance: int, entity: Entity) -> dict[str, Any]:
+        payload = copy()
+        for name in names:
+            payload[name] = entity.attributes.get(name)
+        return payload
+
+    return build

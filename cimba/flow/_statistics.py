@@ -1,0 +1,145 @@
+"""`env.stats`, and the summary that it gives."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from cimba.flow._tallies import FlowTally, ResourceTally, TaskTally
+from cimba.simpy import Environment
+
+Rows = dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Figures by name, such as `tasks["pack"]["wait_mean"]`. Times are in seconds."""
+
+    time: float
+    flows: Rows
+    tasks: Rows
+    resources: Rows
+
+    def readings(self) -> dict[str, float]:
+        """All the figures, with names such as "tasks.pack.wait_mean"."""
+        return {
+            f"{group}.{name}.{figure}": value
+            for group in ("flows", "tasks", "resources")
+            for name, row in getattr(self, group).items()
+            for figure, value in row.items()
+        }
+
+    def __str__(self) -> str:
+        groups = {"flow": self.flows, "task": self.tasks, "resource": self.resources}
+        return "\n\n".join(
+            table([heading, *next(iter(rows.values()))], ([n, *r.values()] for n, r in rows.items()))
+            for heading, rows in groups.items()
+            if rows
+        )
+
+
+def table(headings: list[str], rows: Iterable[list[str | float]]) -> str:
+    """A name, then figures, on each row."""
+    from tabulate import tabulate  # slow to import
+
+    cells = [[_cell(value) for value in row] for row in rows]
+    alignment = ["left"] + ["right"] * (len(headings) - 1)
+    return tabulate(cells, headings, disable_numparse=True, colalign=alignment if cells else None)
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str | int):
+        return str(value)
+    if math.isnan(value):
+        return "-"
+    return f"{value:.0f}" if 1000 <= value < 1e15 else f"{value:.4g}"
+
+
+class Statistics:
+    """Resources report here by themselves. A low-level process reports its flow and its tasks."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self.flows: dict[str, FlowTally] = defaultdict(lambda: FlowTally(env))
+        self.tasks: dict[str, TaskTally] = defaultdict(TaskTally)
+        self.resources: dict[str, ResourceTally] = {}
+
+    def flow_started(self, flow: str) -> None:
+        self.flows[flow].enter()
+
+    def flow_finished(self, flow: str) -> None:
+        self.flows[flow].leave()
+
+    def task_queued(self, task: str, instance: Hashable) -> None:
+        if instance in self.tasks[task]:
+            raise ValueError(f"instance {instance!r} of the task {task!r} is already under way")
+        self.tasks[task].enter(instance, self._env.now)
+
+    def task_started(self, task: str, instance: Hashable) -> None:
+        if instance not in self.tasks[task]:
+            self.task_queued(task, instance)
+        self.tasks[task].start(instance, self._env.now)
+
+    def task_resumed(self, task: str, instance: Hashable) -> None:
+        self._under_way(task, instance)
+
+    def task_interrupted(self, task: str, instance: Hashable, preempted: bool = False) -> None:
+        self._under_way(task, instance).interrupt(preempted)
+
+    def task_finished(self, task: str, instance: Hashable) -> None:
+        self._under_way(task, instance).finish(instance, self._env.now)
+
+    def task_dropped(self, task: str, instance: Hashable) -> None:
+        """The instance was abandoned."""
+        self._under_way(task, instance).drop(instance, False)
+
+    def task_failed(self, task: str, instance: Hashable) -> None:
+        self._under_way(task, instance).drop(instance, True)
+
+    def summary(self) -> Summary:
+        """The figures from time 0 until now."""
+        return Summary(
+            self._env.now,
+            {name: _flow_row(tally) for name, tally in self.flows.items()},
+            {name: _task_row(tally) for name, tally in self.tasks.items()},
+            {name: _resource_row(tally) for name, tally in self.resources.items()},
+        )
+
+    def _under_way(self, task: str, instance: Hashable) -> TaskTally:
+        if instance not in self.tasks[task]:
+            raise ValueError(
+                f"instance {instance!r} of the task {task!r} is not under way: "
+                "report task_queued or task_started first"
+            )
+        return self.tasks[task]
+
+
+def _flow_row(tally: FlowTally) -> dict[str, float]:
+    inside = tally.inside.history()
+    return {"entered": tally.entered, "left": tally.left, "inside_mean": inside.mean()}
+
+
+def _task_row(tally: TaskTally) -> dict[str, float]:
+    counts = "arrived", "finished", "preempted", "interrupted", "abandoned", "failed"
+    return {name: getattr(tally, name) for name in counts} | {
+        "wait_mean": tally.waits.mean(),
+        "wait_p95": tally.waits.sample.quantile(0.95),
+        "wait_max": tally.waits.max(),
+        "time_mean": tally.stays.mean(),
+    }
+
+
+def _resource_row(tally: ResourceTally) -> dict[str, float]:
+    busy, capacity = tally.busy.history().mean(), tally.capacity.history().mean()
+    is_limited = capacity > 0 and tally.unlimited.history().mean() == 0
+    down = tally.down.history()
+    levels, durations = down.distribution()
+    return {
+        "utilisation": busy / capacity if is_limited else math.nan,
+        "busy_mean": busy,
+        "queue_mean": tally.waiting.history().mean(),
+        "preemptions": tally.preemptions,
+        "failures": tally.failures,
+        "downtime": float(levels @ durations),
+        "availability": 1 - down.mean(),
+    }

@@ -1,0 +1,124 @@
+"""Counts, durations and levels of tasks, flows and resources."""
+
+cimport cython
+from libc.math cimport NAN
+
+from cimba._stats cimport new_history
+
+import random
+
+cdef Py_ssize_t SAMPLE_SIZE = 50_000
+
+
+@cython.final
+cdef class Level:
+    """A whole number over time. It is 0 from time 0 until it is first set."""
+
+    def __cinit__(self, env):
+        self.env = env
+        self.window = Window()
+        self.window.opened_at = 0
+        self.window.is_open = True
+        self.window.row_limit = 1
+        self.recorded = new_history("a level of a flow model")
+        self.recorded.window = self.window
+        self.recorded.created_at = 0
+
+    cdef int set(self, int64_t level) except -1:
+        if level != self.recorded.level:
+            self.window.now = self.env._now
+            self.recorded.set_level(level)
+        return 0
+
+    cdef int add(self, int64_t change) except -1:
+        return self.set(self.recorded.level + change)
+
+    def history(self):
+        """The level up to now. It has every statistic, but no rows."""
+        self.window.now = self.env.now
+        return self.recorded
+
+
+@cython.final
+cdef class Durations:
+    """The count, mean and maximum are exact. Quantiles come from `sample`."""
+
+    def __cinit__(self):
+        self.sample = Dataset()
+
+    cdef int add(self, double duration) except -1:
+        self.count += 1
+        self.total += duration
+        self.longest = max(self.longest, duration)
+        if self.sample.size < SAMPLE_SIZE:
+            return self.sample.append(duration)
+        if self.chance is None:
+            self.chance = random.Random(0).random
+        cdef Py_ssize_t place = <Py_ssize_t>(<double>self.chance() * self.count)
+        if place < SAMPLE_SIZE:  # reservoir sampling
+            self.sample.samples[place] = duration
+            self.sample.summed = self.sample.squared = 0
+        return 0
+
+    def mean(self):
+        return self.total / self.count if self.count else NAN
+
+    def max(self):
+        return self.longest if self.count else NAN
+
+
+@cython.final
+cdef class TaskTally:
+    """`waits` end at an instance's first start, and `stays` at its finish."""
+
+    def __cinit__(self):
+        self.waits, self.stays = Durations(), Durations()
+        self.entered_at = {}
+
+    def __contains__(self, instance):
+        return instance in self.entered_at
+
+    cpdef enter(self, object instance, object now):
+        self.arrived += 1
+        self.entered_at[instance] = now
+
+    cpdef start(self, object instance, object now):
+        self.waits.add(<double>now - <double>self.entered_at[instance])
+
+    cpdef interrupt(self, bint preempted):
+        self.preempted += preempted
+        self.interrupted += not preempted
+
+    cpdef finish(self, object instance, object now):
+        self.finished += 1
+        self.stays.add(<double>now - <double>self.entered_at.pop(instance))
+
+    cpdef drop(self, object instance, bint failed):
+        del self.entered_at[instance]
+        self.failed += failed
+        self.abandoned += not failed
+
+
+@cython.final
+cdef class FlowTally:
+    """The entities of one arrival."""
+
+    def __cinit__(self, env):
+        self.inside = Level(env)
+
+    cpdef enter(self):
+        self.entered += 1
+        self.inside.add(1)
+
+    cpdef leave(self):
+        if self.left == self.entered:
+            raise ValueError("more entities have finished this flow than have started it")
+        self.left += 1
+        self.inside.add(-1)
+
+
+@cython.final
+cdef class ResourceTally:
+    def __cinit__(self, env):
+        self.busy, self.waiting, self.down = Level(env), Level(env), Level(env)
+        self.capacity, self.unlimited = Level(env), Level(env)

@@ -1,0 +1,45 @@
+from collections.abc import Callable
+from typing import Any, Self, final
+
+from cimba.flow._config import TaskConfig
+from cimba.flow._environment import DynamicRealtimeEnvironment
+from cimba.flow._resource import DynamicResource
+from cimba.simpy import Process
+from cimba.simpy.events import ProcessGenerator
+
+@final
+class Entity:
+    arrival: str
+    attributes: dict[str, Any]
+    payload: Any
+    @property
+    def key(self) -> str: ...
+
+@final
+class Task:
+    def __new__(
+        cls, env: DynamicRealtimeEnvironment, name: str, entities: dict[Process, Entity], place: str
+    ) -> Self: ...
+    def configure(
+        self,
+        config: TaskConfig,
+        *,
+        path_id: str | None,
+        draw: Callable[[], float] | None,
+        resource: DynamicResource | None,
+        priority: Callable[[int, Entity], Any] | None,
+        payload: Callable[[int, Entity], Any],
+        route: Callable[[Entity], Task | None] | None,
+        after_abandoning: Task | None,
+    ) -> None: ...
+    def interrupt(self, where: Callable[[Entity], Any] | None, cause: Any) -> int: ...
+
+def arrive(
+    env: DynamicRealtimeEnvironment,
+    name: str,
+    draw_gap: Callable[[], float],
+    new_attributes: Callable[[], dict[str, Any]],
+    first: Task,
+) -> ProcessGenerator: ...
+def pass_through(task: Task, entity: Entity, instance: int) -> ProcessGenerator: ...
+def serve(task: Task, entity: Entity, instance: int) -> ProcessGenerator: ...
