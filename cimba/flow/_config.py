@@ -129,8 +129,8 @@ class DistributionConfig(Config):
             raise Mistake("low must be less than high", "low")
         if "mode" in given and not given["low"] <= given["mode"] <= given["high"]:
             raise Mistake("mode must lie between low and high", "mode")
-        if self.dist == "lognormal" and not given.get("std", 0) < 1e150 * given["mean"]:
-            raise Mistake("a lognormal's mean must be more than 0", "mean")
+        if self.dist == "lognormal" and (given["mean"] < 1e-50 or max(given.values()) > 1e50):
+            raise Mistake("a lognormal needs a mean above 0, and mean and std below 1e50", "mean")
         return self
 
 

@@ -142,7 +142,7 @@ cdef class DynamicResource:
         if self.try_head():
             self.record()
 
-    def _grant_all(self):
+    def _grant_all(self, event=None):
         while self.try_head():
             pass
         self.record()
@@ -155,7 +155,7 @@ cdef class DynamicResource:
     def _capacity_changed(self):
         if self.units != self.live.current_cap:
             self._resize()
-            self._grant_all()
+            self.env.timeout(0).callbacks.append(self._grant_all)
 
     cdef int withdraw(self, request) except -1:
         if request in self.waiters:

@@ -21,8 +21,8 @@ _BLOCK = 256  # a call into NumPy costs as much as a third of a task
 def _lognormal(generator: Generator, mean: float, std: float, size: int) -> Any:
     if std == 0:
         return np.full(size, mean)
-    variance = math.log(1 + (std / mean) ** 2)
-    return generator.lognormal(math.log(mean) - variance / 2, math.sqrt(variance), size)
+    mu = math.log(mean**2 / math.sqrt(std**2 + mean**2))
+    return generator.lognormal(mu, math.sqrt(math.log(1 + std**2 / mean**2)), size)
 
 
 _FAMILIES: dict[str, Callable[[Generator, Any, int], Any]] = {

@@ -47,9 +47,6 @@ class Simulation:
         }
         for name, task in model.tasks.items():
             self._configure(name, task)
-        for at, steps in instants(model.scenario):
-            if at < until:
-                self._schedule(at, steps)
         for name, resource in model.resources.items():
             if resource.breakdown is not None:
                 env.process(run_breakdowns(env, self.resources[name], self.sampler))
@@ -57,6 +54,9 @@ class Simulation:
             if arrival.spawn is not None:
                 gap, first = self._source("arrival", name), self._tasks[arrival.spawn]
                 env.process(arrive(env, name, gap, _copier(arrival.attributes), first))
+        for at, steps in instants(model.scenario):
+            if at < until:
+                self._schedule(at, steps)
 
     def run(self) -> Summary:
         self.env.sync()

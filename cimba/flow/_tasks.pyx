@@ -195,10 +195,11 @@ def serve(Task task not None, Entity entity not None, instance):
             if remaining is None or task.restarts:
                 remaining = task.draw()
             since = load(env, NOW)
-            yield env.timeout(remaining)
+            if remaining > 0:
+                yield env.timeout(remaining)
         except Interrupt as interrupt:
             if since is not None:
-                remaining = max(0.0, remaining - (env.now - since))
+                remaining -= env.now - since
             task.note_interrupt(entity, instance, interrupt.cause)
             if task.abandons:
                 task.tally.drop(instance, False)
