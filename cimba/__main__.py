@@ -1,0 +1,16 @@
+"""Starts the `cimba` command, which needs the `flow` extra."""
+
+import sys
+
+
+def main() -> int:
+    try:
+        from cimba.flow import _command
+    except ModuleNotFoundError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return _command.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
