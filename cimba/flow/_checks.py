@@ -82,7 +82,7 @@ def _check_scenario(model: Blueprint) -> None:
     registry = Registry()
     registry.register_sim_parameter(model.parameters())
     for _, steps in instants(model.scenario):
-        positions = {}
+        positions: dict[str | None, int] = {}
         for index, step in steps.items():
             if step.interrupt is not None:
                 path = "scenario", index, "interrupt"

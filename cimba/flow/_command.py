@@ -5,8 +5,9 @@ import contextlib
 import io
 import os
 import secrets
+import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cimba
 from cimba.flow._context import SimulationContext
@@ -110,11 +111,23 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
         print(f"{title}, {_replicated(app, options.replications, until, seed)}")
         return
     events, report = options.events, sys.stdout
-    if events == "-":
+    if events in ("-", "/dev/stdout"):
         events, report = json_sink(sys.stdout.buffer, flush=settings.factor > 0), sys.stderr
     elif events and os.path.exists(events) and os.path.samefile(events, options.file):
         raise ValueError(f"{events}: the events would replace the blueprint")
-    print(f"{title}\n\n{app.run(until, seed=seed, events=events)}", file=report)
+    with _unwinding_if_terminated():
+        summary = app.run(until, seed=seed, events=events)
+    print(f"{title}\n\n{summary}", file=report)
+
+
+@contextlib.contextmanager
+def _unwinding_if_terminated() -> Iterator[None]:
+    """So that no draft of an events file is left behind."""
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _replicated(app: SimulationContext, replications: int, until: float, seed: int) -> str:

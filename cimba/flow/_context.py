@@ -44,7 +44,7 @@ class SimulationContext:
     def __init__(self, sim_id: str, factor: float = 0.0, random_seed: int | None = None) -> None:
         self._document: Document | None = None
         self._callers: dict[Path, str] = {}
-        self._processes: list[Callable[[Self], ProcessGenerator]] = []
+        self._processes: list[Callable[[Any], ProcessGenerator]] = []
         self._latest: Simulation | None = None
         keys = {"sim_id": sim_id, "factor": factor, "random_seed": random_seed}
         self._model = config.Blueprint(
@@ -217,7 +217,9 @@ class SimulationContext:
                 return self._callers[start]
         return _caller() if self._document is None else self._document.locate(path)
 
-    def _part(self, kind: type[config.ConfigType], keys: Any, *path: str | int) -> config.ConfigType:
+    def _part(
+        self, kind: type[config.ConfigType], keys: Any, *path: str | int
+    ) -> config.ConfigType:
         caller = _caller()
         part = config.validated(kind, keys, lambda _: caller, path)
         self._callers[path] = caller

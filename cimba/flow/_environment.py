@@ -30,7 +30,7 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
             raise ValueError(f"factor must be 0 or more, not {factor}")
         super().__init__(0.0, as_finite(factor), strict=False)
         if self.factor:
-            self.step = partial(RealtimeEnvironment.step, self)
+            self.step = partial(RealtimeEnvironment.step, self)  # type: ignore[method-assign]
         self.registry = Registry()
         self.stats = Statistics(self)
         self.sinks: list[Sink] = []

@@ -93,7 +93,9 @@ class Expression:
                     raise ValueError("the result is not a number")
             except (ValueError, ArithmeticError) as error:
                 when = f"for {entity.key} at time {world.env.now:g}"
-                raise ValueError(f"{place}: cannot evaluate {self.text!r} {when}: {error}") from None
+                raise ValueError(
+                    f"{place}: cannot evaluate {self.text!r} {when}: {error}"
+                ) from None
             return value
 
         return evaluate

@@ -31,7 +31,7 @@ def json_sink(stream: BinaryIO, *, flush: bool) -> Sink:
 
 @contextmanager
 def replacing(file: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream that becomes `file` only if the block succeeds. A pipe or a device is just opened."""
+    """A stream that becomes `file` only if the block succeeds. A pipe or device is opened."""
     if os.path.exists(file) and not os.path.isfile(file):
         with open(file, "wb") as stream:
             yield stream

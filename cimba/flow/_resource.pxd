@@ -19,6 +19,7 @@ cdef class DynamicResource:
 
     cpdef request(self, priority=*, preempt=*)
     cpdef release(self, request)
+    cdef object soon(self, callback)
     cdef int withdraw(self, request) except -1
     cdef bint try_head(self) except -1
     cdef bint evict_for(self, tuple entry) except -1

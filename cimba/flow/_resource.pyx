@@ -112,9 +112,7 @@ cdef class DynamicResource:
         if self.holders.pop(request, None) is None:
             self.withdraw(request)
         self.record()
-        released = self.env.timeout(0)
-        released.callbacks.append(self.retry)
-        return released
+        return self.soon(self.retry)
 
     def fail(self, interrupt_work=True):
         """Go down until `repair()`. Returns how many holders are interrupted with "breakdown"."""
@@ -155,7 +153,13 @@ cdef class DynamicResource:
     def _capacity_changed(self):
         if self.units != self.live.current_cap:
             self._resize()
-            self.env.timeout(0).callbacks.append(self._grant_all)
+            # Two turns, so that the releases due at this instant have their retries first.
+            self.soon(lambda _: self.soon(self._grant_all))
+
+    cdef object soon(self, callback):
+        event = self.env.timeout(0)
+        event.callbacks.append(callback)
+        return event
 
     cdef int withdraw(self, request) except -1:
         if request in self.waiters:

@@ -29,7 +29,13 @@ class Simulation:
     """`context` is what a task's function gets if it asks for one."""
 
     def __init__(
-        self, model: Blueprint, locate: Locator, context: object, seed: int | None, factor: float, until: float
+        self,
+        model: Blueprint,
+        locate: Locator,
+        context: object,
+        seed: int | None,
+        factor: float,
+        until: float,
     ) -> None:
         self._sim_id, self._locate, self._context = model.simulation.sim_id, locate, context
         self._until = until
@@ -64,7 +70,7 @@ class Simulation:
         return self.env.stats.summary()
 
     def interrupt(self, action: InterruptConfig, path: Path) -> int:
-        where = action.where and self._bind(action.where, *path, "where")
+        where = None if action.where is None else self._bind(action.where, *path, "where")
         return self._tasks[action.task].interrupt(where, action.cause)
 
     def _source(self, kind: str, name: str) -> Callable[[], float]:
@@ -97,7 +103,7 @@ class Simulation:
             resource=self.resources.get(config.resource or ""),
             priority=None if config.priority is None else self._priority(name, config.priority),
             payload=self._call(config.payload) if callable(config.payload) else _literal(config),
-            route=config.next and self._route(name, config.next),
+            route=None if config.next is None else self._route(name, config.next),
             after_abandoning=self._tasks.get(config.on_interrupt_next or ""),
         )
 

@@ -32,7 +32,9 @@ class Summary:
     def __str__(self) -> str:
         groups = {"flow": self.flows, "task": self.tasks, "resource": self.resources}
         return "\n\n".join(
-            table([heading, *next(iter(rows.values()))], ([n, *r.values()] for n, r in rows.items()))
+            table(
+                [heading, *next(iter(rows.values()))], ([n, *r.values()] for n, r in rows.items())
+            )
             for heading, rows in groups.items()
             if rows
         )
