@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -37,6 +38,7 @@ PARAMETERS = {
 QUEUES = ("fifo", "lifo", "priority")
 WORK = ("interrupt", "finish")
 _MOST_MISTAKES = 10
+_parsed = lru_cache(4096)(Expression)  # aliases can repeat one many times
 
 
 def _one_of(kind: str, *options: str) -> PlainValidator:
@@ -60,7 +62,7 @@ def _at_least_zero(read: Callable[[Any], float], *, or_zero: bool) -> PlainValid
 def _as_expression(value: Any) -> Expression:
     if isinstance(value, Expression):
         return value
-    return Expression(value if isinstance(value, str) else repr(as_finite(value)))
+    return _parsed(value if isinstance(value, str) else repr(as_finite(value)))
 
 
 def _as_fields(value: Any) -> dict[str, Any]:

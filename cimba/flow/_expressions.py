@@ -70,7 +70,7 @@ class Expression:
     def __init__(self, text: str) -> None:
         if len(text) > MOST_CHARACTERS:
             raise Mistake(f"an expression may have at most {MOST_CHARACTERS:,} characters")
-        self.text = text.strip().replace("\n", " ")
+        self.text = " ".join(text.strip().splitlines())
         self.resources: list[str] = []
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -132,7 +132,7 @@ class Expression:
         raise Mistake(f"{self._source(node)!r:.80} is not allowed in an expression{_hint(node)}")
 
     def _source(self, node: ast.expr) -> str:
-        return ast.get_source_segment(self.text, node) or self.text
+        return self.text.encode()[node.col_offset : node.end_col_offset].decode()
 
     def _numeric(self, node: ast.expr) -> _Term:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):

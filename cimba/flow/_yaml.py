@@ -5,6 +5,7 @@ its expanded size without being expanded.
 """
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -44,9 +45,11 @@ class Document:
         try:
             self._root = _Composer(self.name, yaml.parse(data, yaml.SafeLoader)).document()
         except yaml.MarkedYAMLError as error:
-            raise BlueprintError(f"{self.name}:{_syntax_problem(error)}") from None
+            raise BlueprintError(f"{self.name}:{_syntax_problem(error, data)}") from None
         except yaml.reader.ReaderError as error:
             raise BlueprintError(f"{self.name}:{_text_problem(error, data)}") from None
+        if self._root.value is None:
+            raise BlueprintError(f"{self.name}:1: the file is empty")
         self.content = self._root.value
 
     def locate(self, path: Path) -> str:
@@ -59,10 +62,13 @@ class Document:
         return f"{self.name}:{line}"
 
 
-def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
+def _syntax_problem(error: yaml.MarkedYAMLError, data: bytes) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in str(error.problem):
         return f"{line}: a tab is not allowed here; use spaces"
+    for number, text in list(enumerate(data.splitlines(), 1))[max(line - 2, 0) : line]:
+        if re.search(r"(^ *|[:,-])\xa0", text.decode(errors="replace")):
+            return f"{number}: a no-break space (U+00A0) is not allowed here; use a plain one"
     if error.context_mark and error.context_mark.line + 1 != line:
         return f"{line}: {error.problem}, {error.context} from line {error.context_mark.line + 1}"
     return f"{line}: {error.problem}"

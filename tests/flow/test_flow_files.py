@@ -100,6 +100,7 @@ WRONG = [
     ("until: 120", "until: 0", 19, "more than 0"),
     ("until: 120", "until: .inf", 19, "finite"),
     ("until: 120", "until: true", 19, "expected a number"),
+    ("service: paying", "service:\xa0paying", 10, "no-break space"),
     ("  until", "\tuntil", 19, "a tab"),
     ("price: 1000", "paid: [no]", 13, "paid.0: 'no' is ambiguous"),
     ("price: 1000", "price: .nan", 13, "cannot hold"),
@@ -180,7 +181,7 @@ def aliases(levels, copies, first="x"):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", ":1: expected a mapping"),
+        ("# nothing", ":1: the file is empty"),
         ("- a", ":1: expected a mapping"),
         ("run: {}", ":1: simulation: this key is required"),
         (b"\n\n" + CLEAN.encode("cp1252"), ":3: this is not UTF-8"),
