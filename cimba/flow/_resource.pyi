@@ -2,6 +2,7 @@ from typing import Any
 
 from typing_extensions import disjoint_base
 
+from cimba.flow._config import QUEUES as QUEUES
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.simpy import Event
 from cimba.simpy.resources import resource as simpy_resource
