@@ -164,17 +164,17 @@ cdef class Process(Handle):
     # Only then may a heap point at it.
     cdef object body  # a generator or a Body; None once finished
     cdef Resumable* resumable  # its Body's, or NULL
+    cdef Errand errand  # or None
     cdef Node wake
     cdef int64_t priority
     cdef Verb verb
     cdef Life life
-    cdef bint executing  # its body is on the C stack
-    cdef bint converted  # its number was given out, so its Struct must outlast it
+    cdef char executing  # its body is on the C stack
+    cdef char converted  # its number was given out, so its Struct must outlast it
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
     cdef Entry* marks  # likewise: the least that it has held there within each `with` block
-    cdef Errand errand  # or None
     cdef Gate joiners  # or None
     cdef object record  # its Struct, or None
     cdef object label  # None to go by the body's name
@@ -202,9 +202,12 @@ cdef class Trial(Window):
     cdef bint ends_when_idle
     cdef bint searching  # a predicate runs, so lines and stores must not change
     cdef Py_ssize_t background  # how many of the calendar's entries are
+    cdef Py_ssize_t fruitless  # how many of those have run in a row, with nothing else to do
+    cdef uint64_t rank_when_idle
     cdef readonly list log  # the event log's rows, or None if it is off
-    cdef int64_t instant_limit  # of events at one time
-    cdef int64_t calls_left  # at this time
+    # Every so many events and calls, we look whether the clock has moved since the last look.
+    cdef int64_t instant_limit, until_look, since_moving
+    cdef double last_seen
     cdef object fault  # an error found where it could not be raised
     cdef int64_t firing  # the running entry's handle, or 0 if it has none yet
     cdef PyObject* oldest
@@ -224,7 +227,7 @@ cdef class Trial(Window):
     cdef Process numbered_process(self, int64_t number)
     cdef bint advance(self, double limit) except -1
     cdef bint is_idle(self) except -1
-    cdef int refuse_loop(self, object culprit) except -1
+    cdef int watch_clock(self, PyObject* culprit) except -1
     cdef int dispatch(self, Node* node) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
@@ -254,15 +257,20 @@ cdef class Trial(Window):
     cdef inline int check_running(self) except -1:
         return refuse_outside() if self is not running or self is None else 0
 
+    cdef inline int count_event(self, PyObject* culprit) except -1:
+        self.until_look -= 1
+        return self.watch_clock(culprit) if self.until_look < 0 else 0
+
     cdef inline int check_caller(self) except -1:
         # Every call that may wait, or that changes a line or a store, starts here.
         self.check_running()
         if self.searching if self.current is None else self.current.verb != NOT_WAITING:
             self.refuse_call()
-        self.calls_left -= 1
-        return self.refuse_loop(self.current) if self.calls_left < 0 else 0
+        return self.count_event(<PyObject*>self.current)
 
-    cdef inline int note(self, PyObject* process, PyObject* name, str action, double amount) except -1:
+    cdef inline int note(
+        self, PyObject* process, PyObject* name, str action, double amount
+    ) except -1:
         # A row of the event log.
         return 0 if self.log is None else write_log(process, name, action, amount)
 

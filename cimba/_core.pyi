@@ -46,7 +46,15 @@ class Callback: ...
 
 @final
 class Trial(Window):
-    def __new__(cls, index: int, seed: int, start_time: float, row_limit: int, instant_limit: int, keeps_log: bool) -> Self: ...
+    def __new__(
+        cls,
+        index: int,
+        seed: int,
+        start_time: float,
+        row_limit: int,
+        instant_limit: int,
+        keeps_log: bool,
+    ) -> Self: ...
     @property
     def log(self) -> list[tuple[Any, ...]] | None: ...
     @property

@@ -28,8 +28,7 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
-cdef int CALLS_PER_EVENT = 10  # how many more calls than events an instant may have
-cdef int MOST_FRUITLESS = 1_000_000  # background events in a row that end no wait
+cdef int MOST_FRUITLESS = 100_000  # background events in a row that end no wait
 cdef int CACHED_PROCESSES = 2000  # more than this, and the next to run is worth fetching ahead
 
 
@@ -153,7 +152,9 @@ cdef class Gate(Facility):
 @cython.no_gc
 @cython.freelist(64)
 cdef class Request:
-    cdef int join(self, Facility facility, Line* line, PyObject* process, uint64_t rank) except -1:
+    cdef inline int join(
+        self, Facility facility, Line* line, PyObject* process, uint64_t rank
+    ) except -1:
         if line.log == NULL:
             facility.open_log(line)
         self.place.owner = self.deadline.owner = process
@@ -176,9 +177,9 @@ cdef class Request:
             if not served:
                 (<Trial>trial).note(self.place.owner, <PyObject*>self.facility.name, "leave", NAN)
             if self.since == self.since:
+                (<LineLog>log).waits.add((<Trial>trial).now - self.since, 1)
                 (<LineLog>log).waits.served += served
                 (<LineLog>log).waits.gave_up += not served
-                (<LineLog>log).waits.add((<Trial>trial).now - self.since, 1)
         if self.line.called == self.place.owner:
             self.line.called = NULL
             (<Trial>trial).unschedule(&(<Process>self.place.owner).wake)
@@ -281,8 +282,7 @@ cdef class Trial(Window):
         self, Py_ssize_t index, uint64_t seed, double start_time,
         Py_ssize_t row_limit, int64_t instant_limit, bint keeps_log,
     ):
-        self.instant_limit = min(instant_limit, 1LL << 56)
-        self.calls_left = INT64_MAX
+        self.instant_limit, self.until_look, self.last_seen = instant_limit, INT64_MAX, NAN
         self.log = [] if keeps_log else None
         self.index = index
         self.seed = seed
@@ -306,7 +306,7 @@ cdef class Trial(Window):
     def __exit__(self, kind, error, traceback):
         global running
         self.check_running()
-        self.searching, self.log, self.calls_left = False, None, INT64_MAX
+        self.searching, self.log, self.until_look = False, None, INT64_MAX
         failure = None
         while self.oldest != NULL:
             try:
@@ -334,6 +334,7 @@ cdef class Trial(Window):
         """Run through the warm-up, the window and the cooldown."""
         self.check_running()
         self.ends_when_idle = duration is None
+        self.until_look = 0
         cdef bint going = warmup == 0 or self.advance(self.now + warmup)
         self.warmed_up = True
         if going:
@@ -346,7 +347,7 @@ cdef class Trial(Window):
             self.advance(self.now + cooldown)
         self.firing = 0
         self.current = None
-        self.calls_left = INT64_MAX
+        self.until_look = INT64_MAX
         if self.fault is not None:
             raise self.fault
 
@@ -354,10 +355,6 @@ cdef class Trial(Window):
         # Runs all that precedes a priority 0 entry at `limit` that is older than any other.
         # Returns whether the trial goes on.
         cdef Node* node
-        cdef int64_t events = 0, fruitless = 0
-        cdef int64_t calls = CALLS_PER_EVENT * self.instant_limit
-        cdef uint64_t rank = 0
-        self.calls_left = calls
         while not self.halted:
             node = heap_top(&self.calendar)
             if node == NULL or node.time >= limit and (node.time > limit or node.priority <= 0):
@@ -365,18 +362,8 @@ cdef class Trial(Window):
                     return False
                 self.now = limit
                 return True
-            if node.kind == BACKGROUND and self.ends_when_idle:
-                if self.is_idle():
-                    return False
-                fruitless = fruitless + 1 if self.next_rank <= rank + 1 else 0
-                rank = self.next_rank
-                if fruitless > MOST_FRUITLESS and limit == DBL_MAX:
-                    raise SimulationError("processes wait for shifts or repairs that never help")
-            # Arithmetic, since whether the clock moves is hard to predict.
-            events = (events + 1) * (node.time == self.now)
-            self.calls_left += (calls - self.calls_left) * (node.time != self.now)
-            if events > self.instant_limit:
-                self.refuse_loop(<object>node.owner)
+            if node.kind == BACKGROUND and self.ends_when_idle and self.is_idle():
+                return False
             heap_remove(&self.calendar, node)
             if self.calendar.in_tree > CACHED_PROCESSES:
                 prefetch_next(&self.calendar)
@@ -405,12 +392,22 @@ cdef class Trial(Window):
             return False
         for owner in heap_owners(&self.calendar):
             idle = idle and not (isinstance(owner, Callback) and (<Callback>owner).is_awaited())
+        # Each background event takes one rank for its successor, and any process takes more.
+        self.fruitless = self.fruitless + 1 if self.next_rank <= self.rank_when_idle + 1 else 0
+        self.rank_when_idle = self.next_rank
+        if self.fruitless > MOST_FRUITLESS:
+            raise SimulationError("processes wait for shifts or repairs that never help them")
         return idle
 
-    cdef int refuse_loop(self, object culprit) except -1:
-        self.calls_left = INT64_MAX
-        body = (<Process>culprit).body if type(culprit) is Process else None
-        self.report(_mistakes.zero_time_loop(culprit, body, self.now, self.instant_limit))
+    cdef int watch_clock(self, PyObject* culprit) except -1:
+        cdef int64_t interval = self.instant_limit // 64 + 1
+        self.since_moving = self.since_moving + interval if self.now == self.last_seen else 0
+        self.until_look, self.last_seen = interval - 1, self.now
+        if self.since_moving < self.instant_limit:
+            return 0
+        who = <object>culprit
+        body = (<Process>who).body if type(who) is Process else None
+        self.report(_mistakes.zero_time_loop(who, body, self.now, self.instant_limit))
         raise self.fault
 
     cdef inline int dispatch(self, Node* node) except -1:
@@ -423,6 +420,7 @@ cdef class Trial(Window):
         if node.kind == START:
             if Py_REFCNT(<PyObject*>self.current.body) > 1:
                 _mistakes.check_unstarted(self.current.body)
+            self.count_event(node.owner)
             self.current.life = LIVE
             self.note(<PyObject*>self.current, <PyObject*>None, "start", NAN)
             return self.resume(<PyObject*>None)
@@ -442,6 +440,7 @@ cdef class Trial(Window):
         if kind == TIMER:
             chain_remove(&(<Process>owner).timers, entry)
         table_release(&self.table, entry)
+        self.count_event(<PyObject*>owner)
         self.background -= kind == BACKGROUND
         if kind == EVENT or kind == BACKGROUND:
             (<Callback>owner).fire(data)
@@ -686,7 +685,6 @@ cdef class Trial(Window):
 
     cdef int wake(self, Process process, int64_t signal) except -1:
         # Ends a wait in a line that gives no turns.
-        _item = process.request.item  # freed only when the process is in the calendar
         process.request.leave(True)
         cdef Kind kind = WAKE if signal == SUCCESS else REFUSAL
         return self.schedule(&process.wake, kind, self.now, process.priority)
@@ -737,7 +735,9 @@ cdef class Trial(Window):
         caller, was_searching = self.current, self.searching
         self.current, self.searching = None, True
         try:
-            verdict = predicate(*arguments)
+            verdict = predicate(*arguments) if arguments else predicate()
+            if verdict is True or verdict is False:
+                return verdict is True
             if PyGen_CheckExact(verdict):
                 raise SimulationError(f"the predicate {verdict.__name__} must not yield")
             return verdict
@@ -793,10 +793,10 @@ cdef void finalize_generator(PyObject* generator) noexcept:
     cpython_finalize_generator(generator)
 
 
-cdef void inspect_dropped(PyObject* pointer) noexcept:
+cdef void inspect_dropped(PyObject* dropped) noexcept:
     if PyErr_Occurred() != NULL:
         return
-    generator = <object>pointer
+    generator = <object>dropped
     cdef Trial trial = running
     if generator.gi_suspended or trial.fault is not None:
         return

@@ -8,7 +8,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Facility, Line, Process, Verb
+from cimba._core cimport Facility, Line, Verb
 from cimba._stats cimport History
 
 
@@ -78,4 +78,3 @@ cdef class Condition(Named):
 
     cdef object await_signal(self, object predicate, double timeout)
     cdef Py_ssize_t wake_passing(self) except -1
-    cdef bint is_waiting(self, Process process) noexcept

@@ -8,10 +8,10 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, VERB_NAMES, WAITING, WAIT_FOR, LineLog, Request, active,
-    head_of, line_free, request_at, running,
+    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, VERB_NAMES, WAITING, WAIT_FOR, LineLog, Process, Request,
+    active, head_of, line_free, request_at, running,
 )
-from cimba._heap cimport Node, heap_owners, heap_sorted, keep
+from cimba._heap cimport Node, heap_sorted, keep
 from cimba._stats cimport Waits, new_history
 
 from cimba import _reports
@@ -60,14 +60,15 @@ cdef class WaitingLine:
         if self.owner is None:
             return waits
         cdef Waits ended = (<LineLog>self.line.log).waits
-        waits.served, waits.gave_up = ended.served + self.line.passed, ended.gave_up + self.line.refused
-        waits.centre, waits.squares, waits.longest = ended.centre, ended.squares, ended.longest
-        if self.line.passed + self.line.refused:
-            waits.add(0, self.line.passed + self.line.refused)
+        waits.served, waits.gave_up, waits.longest = ended.served, ended.gave_up, ended.longest
+        waits.first, waits.total, waits.squares = ended.first, ended.total, ended.squares
+        waits.add(0, self.line.passed + self.line.refused)
+        waits.served += self.line.passed
+        waits.gave_up += self.line.refused
         for request in requests:
             if request.since == request.since:
-                waits.waiting += 1
                 waits.add(running.now - request.since, 1)
+                waits.waiting += 1
         return waits
 
     @property
@@ -78,7 +79,7 @@ cdef class WaitingLine:
     @lifo.setter
     def lifo(self, bint lifo):
         if self.length():
-            raise SimulationError(f"the order of {self.owner.name}'s line cannot change while in use")
+            raise SimulationError(f"{self.owner.name}'s line cannot change order while in use")
         self.line.lifo = lifo
         if self.sibling != NULL:
             self.sibling.lifo = lifo
@@ -146,7 +147,8 @@ cdef class Entity(Named):
         name = f"the capacity of {self.name}"
         cdef int64_t levels = INT64_MAX if capacity == INFINITY else self.as_levels(capacity, name)
         if levels > self.maximum:
-            raise ValueError(f"{name} has a maximum of {self.maximum // self.record.scale}, not {capacity}")
+            most = self.maximum // self.record.scale
+            raise ValueError(f"{name} has a maximum of {most}, not {capacity}")
         (<History>self.capacity_history()).change_to(levels)
         if self.record.excess is None:
             self.record.excess = self.record.sibling("excess", 0)
@@ -328,7 +330,8 @@ cdef class Queue(Entity):
     def moved(self):
         """After a `put` or `get` that did not succeed, how much of it stays done."""
         process = active().current
-        return self.in_units(0 if process is None or process.request is None else process.request.moved)
+        has_waited = process is not None and process.request is not None
+        return self.in_units(process.request.moved if has_waited else 0)
 
     def level(self):
         return self.in_units(self.record.level)
@@ -358,10 +361,6 @@ cdef class Condition(Named):
     def __dealloc__(self):
         line_free(&self.waiters)
 
-    cdef inline bint is_waiting(self, Process process) noexcept:
-        # Freeing one waiter's predicate may run code that stops another.
-        return process.request is not None and process.request.line == &self.waiters
-
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
         return self.await_signal(predicate, as_timeout(timeout))
@@ -386,14 +385,18 @@ cdef class Condition(Named):
         return self.wake_passing()
 
     cdef Py_ssize_t wake_passing(self) except -1:
-        cdef Process process
-        cdef Py_ssize_t woken = 0
         self.trial.check_caller()
-        if self.waiters.waiting.size:
-            for process in heap_owners(&self.waiters.waiting):
-                if self.is_waiting(process) and self.trial.test(process.request.item, ()):
-                    if self.is_waiting(process):
-                        self.trial.wake(process, SUCCESS)
-                        woken += 1
+        cdef Py_ssize_t i, woken = 0, count = self.waiters.waiting.size
+        cdef list finished_with = []  # freeing a predicate might run code that changes the line
+        cdef Node** places = heap_sorted(&self.waiters.waiting) if count else NULL
+        try:
+            for i in range(count):
+                predicate = (<Request>request_at(places[i])).item
+                if self.trial.test(predicate, ()):
+                    finished_with.append(predicate)
+                    self.trial.wake(<Process>places[i].owner, SUCCESS)
+                    woken += 1
+        finally:
+            PyMem_Free(places)
         self.note("signal", woken)
         return woken

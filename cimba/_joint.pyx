@@ -94,7 +94,7 @@ cdef dict amounts_in(object wanted, Verb verb):
     for units, amount in amounts.items():
         (<Units>units).check_request(amount)
         if verb == ACQUIRE_ALL and (<Units>units).waiters.lifo:
-            raise SimulationError(f"{units.name} has a LIFO line, in which acquire_all() could deadlock")
+            raise SimulationError(f"{units.name} is LIFO, so acquire_all() could deadlock there")
     if verb == ACQUIRE_ANY and not (amounts and all(amounts.values())):
         raise ValueError("acquire_any() needs at least one entity, and amounts above zero")
     return {units: amount for units, amount in amounts.items() if amount}
@@ -115,12 +115,14 @@ cdef object acquire(Verb verb, object wanted, double timeout):
             units.serve()
             if choice is None or choice is True or choice is units:
                 units.without_waiting(&units.waiters, choice is not None, None)
-        return trial.done(outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice))
+        result = outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice)
+        return trial.done(result)
     joint.enqueue(&joint.line, verb, timeout)
+    # The same rank in every line, so that two such calls agree on which of them is first.
+    rank = trial.current.request.place.rank
     for units, amount in joint.amounts.items():
-        # The same rank in every line, so that two such calls agree on which of them is first.
         claim = Request.__new__(Request)
-        claim.join(units, &units.waiters, <PyObject*>trial.current, trial.current.request.place.rank)
+        claim.join(units, &units.waiters, <PyObject*>trial.current, rank)
         claim.amount, claim.item = amount, joint
         joint.claims.append(claim)
     for units in joint.amounts:

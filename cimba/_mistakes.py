@@ -157,7 +157,7 @@ def position(body: Any) -> Place:
 
 def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
     """The user's lines that are running or have just raised, innermost first; then the body's."""
-    raised = reversed(list(traceback.walk_tb(cause and cause.__traceback__)))
+    raised = reversed(list(traceback.walk_tb(None if cause is None else cause.__traceback__)))
     places = []
     for frame, line in (*raised, *traceback.walk_stack(sys._getframe())):
         module = frame.f_globals.get("__name__", "")

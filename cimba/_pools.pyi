@@ -3,8 +3,8 @@ from typing import Literal, Self, SupportsIndex, final
 
 from typing_extensions import disjoint_base
 
-from cimba._entities import Entity, WaitingLine
 from cimba._core import Errand, Process
+from cimba._entities import Entity, WaitingLine
 
 @disjoint_base
 class Units(Entity):

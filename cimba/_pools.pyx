@@ -29,7 +29,8 @@ cdef class Units(Entity):
         line_free(&self.waiters)
         heap_free(&self.holdings)
 
-    cdef Entry* holding_of(self, Process process) noexcept:
+    @cython.final
+    cdef inline Entry* holding_of(self, Process process) noexcept:
         cdef Entry* holding = process.holdings
         if self.holdings.size <= 1:  # spares a process that holds many resources the search
             holding = <Entry*>heap_top(&self.holdings)
@@ -38,7 +39,8 @@ cdef class Units(Entity):
             holding = holding.next
         return holding
 
-    cdef int add_holding(self, Process process, int64_t amount) except -1:
+    @cython.final
+    cdef inline int add_holding(self, Process process, int64_t amount) except -1:
         self.trial.note(<PyObject*>process, <PyObject*>self.name, "acquire", amount)
         cdef Entry* holding = NULL if process.holdings == NULL else self.holding_of(process)
         if holding != NULL:
@@ -54,7 +56,8 @@ cdef class Units(Entity):
         chain_add(&process.holdings, holding)
         return heap_insert(&self.holdings, &holding.node)
 
-    cdef void remove_holding(self, Entry* holding) noexcept:
+    @cython.final
+    cdef inline void remove_holding(self, Entry* holding) noexcept:
         if (<Process>holding.node.owner).marks != NULL:
             self.lower_marks(<Process>holding.node.owner, 0)
         heap_remove(&self.holdings, &holding.node)
@@ -65,12 +68,13 @@ cdef class Units(Entity):
         heap_move(&self.holdings, &holding.node, 0, ~(<Process>holding.node.owner).priority)
         return self.serve()
 
-    cdef int drop_holding(self, Entry* holding) except -1:
+    cdef inline int drop_holding(self, Entry* holding) except -1:
         self.trial.note(holding.node.owner, <PyObject*>self.name, "release", holding.value)
         self.change_use(-holding.value)
         self.remove_holding(holding)
-        return self.serve() if self.waiters.waiting.size else 0
+        return Units.serve(self)
 
+    @cython.final
     cdef int lower_marks(self, Process process, int64_t held) noexcept:
         cdef Entry* mark = process.marks
         while mark != NULL:
@@ -79,9 +83,11 @@ cdef class Units(Entity):
             mark = mark.next
         return 0
 
-    cdef bint can_rob(self, int64_t priority) noexcept:
+    @cython.final
+    cdef inline bint can_rob(self, int64_t priority) noexcept:
         return self.holdings.size and ~heap_top(&self.holdings).priority < priority
 
+    @cython.final
     cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1:
         # Counts no further than `enough`, by lifting holders off the heap and putting them back.
         cdef list lifted = []
@@ -96,6 +102,7 @@ cdef class Units(Entity):
             heap_insert(&self.holdings, <Node*><size_t>address)
         return total
 
+    @cython.final
     cdef int64_t evict_first(self) except -1:
         # Returns the units taken, which still count as in use.
         cdef Entry* holding = <Entry*>heap_top(&self.holdings)
@@ -108,19 +115,22 @@ cdef class Units(Entity):
         self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
         return taken
 
+    @cython.final
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1:
         cdef int64_t taken = 0
         while taken < wanted and self.can_rob(priority):
             taken += self.evict_first()
         return taken
 
+    @cython.final
     cdef inline int64_t reach(self, bint first) noexcept:
         # What a request has without robbing: free units only if it is `first` in rank.
         # It is negative while more are in use than there are.
         cdef int64_t spare = self.limit - self.record.level
         return self.gathered + spare if first else min(0, spare)
 
-    cdef bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1:
+    @cython.final
+    cdef inline bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1:
         # Takes what `process` may have now. Returns whether that completes its request; if not,
         # the units go to the line's head.
         cdef int64_t supply = self.reach(first)
@@ -139,24 +149,29 @@ cdef class Units(Entity):
         self.change_use(amount - inherited - robbed)
         return True
 
-    cdef int serve(self) except -1:
+    cdef inline int serve(self) except -1:
         if self.waiters.waiting.size == 0:
             return 0
         cdef Node* place = heap_top(&self.waiters.waiting)
         cdef PyObject* request = request_at(place)
         cdef int64_t amount = (<Request>request).amount
-        cdef bint gathers = amount <= self.limit and (<Request>request).item is None
-        cdef int64_t kept = min(self.gathered, amount, max(0, self.reach(True))) if gathers else 0
-        self.change_use(kept - self.gathered)
-        self.gathered = kept
+        cdef inline bint gathers = amount <= self.limit and (<Request>request).item is None
+        cdef int64_t kept = self.gathered
+        if kept and not (gathers and kept <= amount and self.record.level <= self.limit):
+            kept = min(kept, amount, max(0, self.reach(True))) if gathers else 0
+            self.change_use(kept - self.gathered)
+            self.gathered = kept
         cdef bint may_go = gathers and (
-            self.room() or kept == amount or (<Request>request).flag and self.can_rob(place.priority)
+            self.room()
+            or kept == amount
+            or (<Request>request).flag and self.can_rob(place.priority)
         )
         self.trial.call_next(&self.waiters, place.owner if may_go else NULL)
         if (<Request>request).item is not None:
             (<Facility>(<Request>request).item).serve()
         return 0
 
+    @cython.final
     cdef inline int check_request(self, int64_t amount) except -1:
         self.trial.check_caller()
         if self.trial.current is None:
@@ -165,12 +180,13 @@ cdef class Units(Entity):
             # Once its capacity has varied, it may come to have enough.
             varies = self.record.excess is not None or self.maximum != INT64_MAX
             if amount > self.maximum or not varies:
-                bound = f"a maximum of {self.maximum}" if varies else f"a capacity of {self.nominal}"
-                raise ValueError(f"{self.name} has {bound}, so {amount} is too many")
+                what, bound = ("maximum", self.maximum) if varies else ("capacity", self.nominal)
+                raise ValueError(f"{self.name} has a {what} of {bound}, so {amount} is too many")
         if self.holdings.size and type(self) is Resource and self.holding_of(self.trial.current):
             raise SimulationError(f"process {self.trial.current.name} already holds {self.name}")
         return 0
 
+    @cython.final
     cdef object request(self, Verb verb, int64_t amount, double timeout):
         self.check_request(amount)
         cdef Process process = self.trial.current
@@ -183,9 +199,10 @@ cdef class Units(Entity):
         cdef bint first = self.trial.outranks(&self.waiters), robs = verb == PREEMPT
         cdef int64_t lacking = amount - self.reach(first)
         if lacking > 0 and timeout == 0:
-            if not robs or amount > self.limit or self.robbable(process.priority, lacking) < lacking:
+            may_rob = robs and amount <= self.limit
+            if not may_rob or self.robbable(process.priority, lacking) < lacking:
                 return self.without_waiting(&self.waiters, False, TIMEOUT)
-        if self.gather(process, amount, robs, first):
+        if (first or robs) and self.gather(process, amount, robs, first):
             self.serve()
             return self.without_waiting(&self.waiters, True, SUCCEEDED)
         try:
@@ -195,15 +212,19 @@ cdef class Units(Entity):
             raise
         process.request.amount = amount
         process.request.flag = robs and type(self) is Pool
-        self.serve()
+        if first or robs:  # else nothing has changed at the head
+            self.serve()
         return WAITING
 
     cdef object take_turn(self):
-        cdef Request request = self.trial.current.request
-        if self.gather(self.trial.current, request.amount, request.flag, True):
-            request.leave(True)
-        self.serve()
-        return SUCCEEDED if request.line == NULL else WAITING
+        cdef PyObject* request = <PyObject*>self.trial.current.request
+        cdef bint robs = (<Request>request).flag
+        if not self.gather(self.trial.current, (<Request>request).amount, robs, True):
+            Units.serve(self)
+            return WAITING
+        (<Request>request).leave(True)
+        Units.serve(self)
+        return SUCCEEDED
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         if not expired and (<Process>request.place.owner).holdings != NULL:
@@ -217,7 +238,8 @@ cdef class Units(Entity):
         self.limit = 0 if self.faults else self.nominal
         self.peak = max(self.peak, self.nominal)
         if self.lost is not None:
-            self.lost.change_to((self.faults != 0) * (1 if self.nominal == INT64_MAX else self.nominal))
+            weight = 1 if self.nominal == INT64_MAX else self.nominal
+            self.lost.change_to(weight if self.faults else 0)
         self.serve()  # which frees what was gathered and no longer fits
         while self.holdings.size and self.record.level > evict_above:
             self.change_use(-self.evict_first())
@@ -233,24 +255,28 @@ cdef class Units(Entity):
             self.note("fail" if present else "repair", NAN)
         return self.apply_limit(0 if evicts else INT64_MAX)
 
+    @cython.final
     cdef int give_back(self, int64_t amount) except -1:
         self.trial.check_caller()
-        cdef Process process = self.trial.current
-        cdef Entry* holding = NULL if process is None else self.holding_of(process)
+        cdef Entry* holding = NULL
+        if self.trial.current is not None:
+            holding = self.holding_of(self.trial.current)
         cdef int64_t held = 0 if holding == NULL else holding.value
         if amount > held:
+            process = self.trial.current
             who = "a callback" if process is None else f"process {process.name}"
             raise SimulationError(f"{who} releases {amount} of {self.name}, but holds {held}")
         if amount == 0:
             return 0
         if amount == held:
-            return self.drop_holding(holding)
+            return Units.drop_holding(self, holding)
         holding.value -= amount
         self.note("release", amount)
-        self.lower_marks(process, holding.value)
+        self.lower_marks(self.trial.current, holding.value)
         self.change_use(-amount)
         return self.serve()
 
+    @cython.final
     cdef int64_t held_by(self, PyObject* process) noexcept:
         cdef Entry* holding = self.holding_of(<Process>process)
         cdef int64_t held = 0 if holding == NULL else holding.value
@@ -263,7 +289,7 @@ cdef class Units(Entity):
         return 0 if holder is None else self.held_by(<PyObject*>holder)
 
     def holders(self):
-        """How many units each holder has, by handle, in the order in which they would be evicted."""
+        """How many units each holder has, by handle, the first to be evicted first."""
         self.trial.check_running()
         return {each: self.holding_of(each).value for each in heap_owners(&self.holdings)}
 
@@ -347,7 +373,7 @@ cdef class Units(Entity):
 
 cdef object start_work(Units units, duration, amount, on_interrupt, preempt, timeout):
     if on_interrupt not in ("resume", "restart", "abandon"):
-        raise ValueError(f'on_interrupt must be "resume", "restart" or "abandon", not {on_interrupt!r}')
+        raise ValueError(f"on_interrupt must be resume, restart or abandon, not {on_interrupt!r}")
     cdef Work work = Work.__new__(Work)
     work.units, work.duration, work.on_interrupt = units, duration, str(on_interrupt)
     work.left = NAN if callable(duration) else as_span(duration, "duration")

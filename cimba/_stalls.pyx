@@ -20,7 +20,8 @@ cdef list waiting_processes(Trial trial):
     cdef PyObject* each = trial.oldest
     while each != NULL:
         if (<Process>each).life == LIVE and (<Process>each).wake.position == DETACHED:
-            if is_in_line(<Process>each) or (<Process>each).verb == SUSPEND and not (<Process>each).timers:
+            is_stranded = (<Process>each).verb == SUSPEND and (<Process>each).timers == NULL
+            if is_stranded or is_in_line(<Process>each):
                 waiting.append(<Process>each)
         each = (<Process>each).newer
     return waiting
@@ -66,9 +67,11 @@ def stalls(Trial trial not None):
             if facility not in holders:
                 holders[facility] = holders_by_name(facility) if isinstance(facility, Units) else ()
             target = joined[facility] if process.verb == WAIT_PROCESS else facility
-            key = process.name, VERB_NAMES[<int>process.verb], "" if target is None else target.name or "", holders[facility]
+            name = "" if target is None else target.name or ""
+            key = process.name, VERB_NAMES[<int>process.verb], name, holders[facility]
             counts[key] = counts.get(key, 0) + 1
-    return counts, deadlock(trial, waiting, joined or {}) if some_hold and len(waiting) > 1 else None
+    is_possible = some_hold and len(waiting) > 1
+    return counts, deadlock(trial, waiting, joined or {}) if is_possible else None
 
 
 cdef tuple holders_by_name(Units units):
@@ -172,6 +175,7 @@ cdef str report(list cycle):
             pools = [(<Request>claim).facility for claim in claims_of(process)]
             held = " and ".join([each.name for each in pools if each.held(other)])
             behind = f"{' and '.join([each.name for each in pools])}, behind {other.name}"
-            lines.append(f"{process.name} waits for {f'{held}, held by {other.name}' if held else behind}")
+            what = f"{held}, held by {other.name}" if held else behind
+            lines.append(f"{process.name} waits for {what}")
         lines.append(_mistakes.cite(*_mistakes.position(process.body)))
     return "\n".join(lines)

@@ -105,22 +105,23 @@ cdef class History(Recorder):
         elif not self.outlived and self.window.closed_at <= self.window.now:
             self.closing_level, self.outlived = self.level, True
         self.level = level
-        if self.excess is not None:
-            self.excess.change_to(max(0, level - self.bound))
-        return 0
+        return 0 if self.excess is None else self.excess.change_to(max(0, level - self.bound))
 
 
 @cython.final
 cdef class Waits:
     # A summary of the waits that began in the window, in memory that does not grow.
     cdef readonly Py_ssize_t served, gave_up, waiting
-    cdef double centre, squares, longest  # of them all, by Welford's method
+    cdef double longest
+    # The sums are of differences from the first wait, so that equal waits have no spread.
+    cdef double first, total, squares
 
     cdef inline void add(self, double wait, Py_ssize_t times) noexcept:
-        # The caller has already counted them.
-        cdef double step = wait - self.centre
-        self.centre += step * times / (self.served + self.gave_up + self.waiting)
-        self.squares += step * times * (wait - self.centre)
+        # The caller counts them afterwards.
+        if self.served + self.gave_up + self.waiting == 0:
+            self.first = wait
+        self.total += (wait - self.first) * times
+        self.squares += (wait - self.first) * (wait - self.first) * times
         self.longest = max(self.longest, wait)
 
 

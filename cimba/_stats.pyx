@@ -230,7 +230,8 @@ cdef inline double added_squares(double area, double span, double level, double 
     # What the last stretch of `span`, which `area` includes, adds to the squared deviations.
     if duration >= span:
         return 0
-    return duration * (level - (area - level * duration) / (span - duration)) * (level - area / span)
+    cdef double earlier_mean = (area - level * duration) / (span - duration)
+    return duration * (level - earlier_mean) * (level - area / span)
 
 
 cdef History new_history(str name):
@@ -283,7 +284,8 @@ cdef class History(Recorder):
 
     cdef int add_time(self, double duration) except -1:
         if self.scale != 1:
-            self.squares += added_squares(self.area, self.since - self.created_at, self.level, duration)
+            span = self.since - self.created_at
+            self.squares += added_squares(self.area, span, self.level, duration)
             return 0
         # The array follows a level that climbs gradually, but not one that leaps.
         cdef int64_t levels = max(2 * self.levels, 32)
@@ -328,7 +330,8 @@ cdef class History(Recorder):
             self.squares = (self.std() ** 2 * span - unfinished) * factor * factor
         for row in range(self.changes if self.rows != NULL else 0):
             self.rows[row].level *= factor
-        self.scale, self.area, self.levels, self.time_at_sparse = factor, self.area * factor, 0, None
+        self.scale, self.area = factor, self.area * factor
+        self.levels, self.time_at_sparse = 0, None
         self.level, self.low, self.high = self.level * factor, self.low * factor, self.high * factor
         self.closing_level *= factor
         self.bound = self.bound * factor if self.bound <= INT64_MAX // factor else INT64_MAX
@@ -425,11 +428,12 @@ cdef class Waits:
         return self.served + self.gave_up + self.waiting
 
     def mean(self):
-        return self.centre if self.count() else NAN
+        return self.first + self.total / self.count() if self.count() else NAN
 
     def std(self):
         """The standard deviation, with divisor n - 1; 0 for one wait."""
-        return sqrt(fabs(self.squares) / max(1, self.count() - 1)) if self.count() else NAN
+        cdef double count = self.count() or NAN
+        return sqrt(fabs(self.squares - self.total * self.total / count) / (count - 1 or 1))
 
     def max(self):
         return self.longest if self.count() else NAN

@@ -33,7 +33,8 @@ cdef class Stock(Entity):
     cdef object await_item(self, Verb verb, object wanted, object where, double timeout)
 
     cdef inline bint has_waiters(self) noexcept:
-        return self.getters.waiting.size | self.pickers.waiting.size | self.putters.waiting.size != 0
+        cdef Py_ssize_t takers = self.getters.waiting.size + self.pickers.waiting.size
+        return takers + self.putters.waiting.size > 0
 
 
 @cython.final

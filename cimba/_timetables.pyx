@@ -16,11 +16,13 @@ from cimba._arguments import finite_number
 
 def steps_of(table, period):
     """The checked (time, value) pairs of a dict or a list of pairs, and the period as a float."""
-    period = INFINITY if period is None or period == INFINITY else finite_number(period, "period", 0)
+    repeats = period is not None and period != INFINITY
+    period = finite_number(period, "period", 0) if repeats else INFINITY
     try:
-        steps = [(time, value) for time, value in (table.items() if hasattr(table, "items") else table)]
+        pairs = table.items() if hasattr(table, "items") else table
+        steps = [(time, value) for time, value in pairs]
     except (TypeError, ValueError):
-        raise TypeError(f"a timetable is {{time: value}} or [(time, value)], not {table!r}") from None
+        raise TypeError(f"a timetable is a dict or a list of pairs, not {table!r}") from None
     steps = [(finite_number(time, "a timetable's time"), value) for time, value in steps]
     steps = sorted(steps, key=first) if isinstance(table, Mapping) else steps
     times = [time for time, _ in steps]
@@ -70,7 +72,7 @@ cdef class Timetable:
     def changes(self, double after):
         """Each later time at which a value starts, with that value."""
         cdef double phase = phase_of(after, self.period)
-        cdef double cycle = 0 if self.period == INFINITY else floor((after - phase) / self.period + 0.5)
+        cdef double cycle = floor((after - phase) / self.period + 0.5)
         cdef Py_ssize_t step = self.step_at(phase)
         while self.end_of(step) != INFINITY:
             step = (step + 1) % self.times.shape[0]
@@ -85,7 +87,7 @@ cdef double phase_of(double time, double period) noexcept:
 
 @cython.final
 cdef class RateProfile(Timetable):
-    """Poisson arrivals whose rate steps through `{time: rate}`, repeating if there is a `period`."""
+    """Poisson arrivals whose rate steps through `{time: rate}`, and repeats with a `period`."""
 
     def __cinit__(self, table, period=None):
         cdef Py_ssize_t step

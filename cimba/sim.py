@@ -18,12 +18,10 @@ from cimba._events import (
     timers_clear,
     wait_event,
 )
+from cimba._experiment.attachments import Stall
 from cimba._experiment.batch import TrialFailure
 from cimba._experiment.experiment import Experiment
-from cimba._experiment.attachments import Stall
 from cimba._joint import acquire_all, acquire_any
-from cimba._model.setups import breakdowns, capacity, continuous, lifo, shifts
-from cimba._timetables import RateProfile
 from cimba._logging import (
     LOGGER_ERROR,
     LOGGER_FATAL,
@@ -51,6 +49,7 @@ from cimba._model.fields import (
 )
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.model import Model
+from cimba._model.setups import breakdowns, capacity, continuous, lifo, shifts
 from cimba._model.structs import Struct
 from cimba._model.templates import Component
 from cimba._model.traces import Trace, trace_rng
@@ -78,9 +77,9 @@ from cimba._processes import (
 )
 from cimba._stats import Dataset, History, Waits
 from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
+from cimba._timetables import RateProfile
 
 __all__ = [
-"WaitingLine", "DeadlockError", "Stall", "acquire_all", "acquire_any", "breakdowns", "continuous", "lifo", "shifts", "RateProfile", "Waits",
     "CANCELLED",
     "INTERRUPTED",
     "LOGGER_ERROR",
@@ -95,6 +94,7 @@ __all__ = [
     "Condition",
     "Const",
     "Dataset",
+    "DeadlockError",
     "Event",
     "EventHandle",
     "Experiment",
@@ -116,19 +116,27 @@ __all__ = [
     "Processes",
     "Queue",
     "QueueEntry",
+    "RateProfile",
     "Ref",
     "Refs",
     "Resource",
     "SimulationError",
     "Spawnable",
+    "Stall",
     "State",
     "Store",
     "Struct",
     "Trace",
     "TrialFailure",
+    "WaitingLine",
+    "Waits",
+    "acquire_all",
+    "acquire_any",
+    "breakdowns",
     "capacity",
     "clear_events",
     "collect",
+    "continuous",
     "count",
     "current",
     "current_event",
@@ -141,6 +149,7 @@ __all__ = [
     "hold",
     "i2f",
     "interrupt",
+    "lifo",
     "log_text",
     "log_user",
     "log_user_f64",
@@ -153,6 +162,7 @@ __all__ = [
     "schedule",
     "schedule_at",
     "set_priority",
+    "shifts",
     "spawn",
     "status",
     "stop",

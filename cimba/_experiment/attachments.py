@@ -32,14 +32,19 @@ class Stalls(tuple[Stall, ...]):
 def event_table(rows: list[tuple[Any, ...]]) -> NDArray[np.void]:
     """The scheduler's rows as a structured array. Processes are numbered from 1 as they appear."""
     numbers = {id(None): 0}
-    time, handles, process, priority, entity, action, amount = zip(*rows, strict=True) if rows else [()] * 7
+    time, handles, process, priority, entity, action, amount = (
+        zip(*rows, strict=True) if rows else [()] * 7
+    )
     columns = {
         "time": np.array(time, np.float64),
         "process": np.array(process, str),
-        "process_id": np.array([numbers.setdefault(id(each), len(numbers)) for each in handles], np.int64),
+        "process_id": np.array(
+            [numbers.setdefault(id(each), len(numbers)) for each in handles], np.int64
+        ),
         "entity": np.array(entity, str),
         "action": np.array(action, str),
         "amount": np.array(amount, np.float64),
         "priority": np.array(priority, np.int64),
     }
-    return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+    dtype = [(name, column.dtype) for name, column in columns.items()]
+    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))

@@ -14,8 +14,8 @@ from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._experiment import comparison, plots, steady_state
 from cimba._experiment.analysis import Floats, estimate_mean
-from cimba._experiment.batch import TrialFailure
 from cimba._experiment.attachments import Stall, Stalls
+from cimba._experiment.batch import TrialFailure
 from cimba._experiment.design import Design
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.table import DONE, FAILED, STATUS_NAMES, UNFINISHED, Table

@@ -22,8 +22,8 @@ from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
 from cimba._model.setups import Setup
-from cimba._timetables import Timetable
 from cimba._model.templates import Template, Wire
+from cimba._timetables import Timetable
 from cimba.random import AliasSampler
 
 WINDOW_NAMES = ("start_time", "warmup_s", "duration_s", "cooldown_s", "seed")
@@ -77,9 +77,11 @@ class _Rehearsal(dict[int, Any]):
     def __init__(self, tree: Tree):
         super().__init__({id(part.template): part for part in tree.parts})
         self._tree = tree
+        self.met_a_template = False
 
     def get(self, key: int, default: Any = None) -> Any:
         found = super().get(key, default)
+        self.met_a_template |= isinstance(found, Part)
         if isinstance(found, Part) and self._tree.is_repeated(found.template):
             raise ValueError(
                 f"it holds a {found.cls.__name__} that is in several places, such as "
@@ -117,7 +119,16 @@ class Plan:
         self.attributes[0].update(WINDOW_NAMES)
         for each in self.callbacks:
             self.attributes[each.part.number].add(each.binding.field or "")
+        if not self._copies_made.met_a_template:
+            self._let_go_of_templates()
         del self._tree, self._copies_made  # they go by id(), which would not survive pickling
+
+    def _let_go_of_templates(self) -> None:
+        """They point at each other, and a long chain of them is too deep to pickle."""
+        for number, name in (each[:2] for each in (*self.links, *self.wires)):
+            self.parts[number].values[name] = None
+        for part in self.parts:
+            part.template, part.defaults = object.__new__(part.cls), {}
 
     def fields_of(self, *kinds: Kind) -> list[Field]:
         return [each for each in self.fields.values() if each.kind in kinds]
@@ -284,7 +295,18 @@ def _owner_of(part: Part, name: str, size: str, what: str) -> tuple[Part, str]:
 
 
 _IMMUTABLE = (
-    *(type(None), Number, str, bytes, range, enum.Enum, PurePath, np.generic, AliasSampler, Timetable),
+    *(
+        type(None),
+        Number,
+        str,
+        bytes,
+        range,
+        enum.Enum,
+        PurePath,
+        np.generic,
+        AliasSampler,
+        Timetable,
+    ),
     *(type, FunctionType, BuiltinFunctionType, ModuleType),
 )
 

@@ -46,7 +46,9 @@ class Setup:
             return "continuous amounts, which need a Queue"
         if not hasattr(cls, "line") and not hasattr(cls, "put_line"):
             return "what only a Resource, Pool, Queue, Store or Condition can"
-        if (cls is Condition and self.timetable) or (cls in (Resource, Condition) and (self.capacity, self.maximum) != (None, None)):
+        if (cls is Condition and self.timetable) or (
+            cls in (Resource, Condition) and (self.capacity, self.maximum) != (None, None)
+        ):
             return "a capacity"
         return None
 
@@ -109,9 +111,12 @@ def make(setup: Setup, cls: Any, name: str, read: Reader, model: Any) -> Any:
     """One trial's entity."""
     options = {} if setup.maximum is None else {"maximum": read(setup.maximum)}
     table = None
+    entity: Any
     if setup.timetable is not None:
         steps = steps_of(read(setup.timetable), setup.period)[0]
-        table = Timetable([(time, _capacity(read(each), cls, name)) for time, each in steps], setup.period)
+        table = Timetable(
+            [(time, _capacity(read(each), cls, name)) for time, each in steps], setup.period
+        )
     start = read(setup.capacity) if table is None else table.value_at(now())
     if table is None and not setup.is_continuous:
         entity = cls(name=name, **options) if start is None else cls(start, name=name, **options)
@@ -125,8 +130,9 @@ def make(setup: Setup, cls: Any, name: str, read: Reader, model: Any) -> Any:
     if table is not None:
         _follow(entity, table, setup.shifts_preempt)
     if setup.time_to_failure is not None:
-        draws = (_drawer(read(each), model) for each in (setup.time_to_failure, setup.repair))
-        _start_failure_clock(entity, *draws, setup.failures_interrupt)  # type: ignore[call-arg]
+        to_failure, repair = (read(each) for each in (setup.time_to_failure, setup.repair))
+        draws = _drawer(to_failure, model), _drawer(repair, model)
+        _start_failure_clock(entity, *draws, setup.failures_interrupt)
     return entity
 
 
@@ -163,7 +169,9 @@ def _drawer(span: Any, model: Any) -> Callable[[], Any]:
     if not callable(span):
         return lambda: span
     parameters = inspect.signature(span).parameters.values()
-    takes_model = any(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+    takes_model = any(
+        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters
+    )
     return (lambda: span(model)) if takes_model else span
 
 

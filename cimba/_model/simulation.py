@@ -10,6 +10,8 @@ from typing import Any
 
 from cimba import _logging
 from cimba._core import Trial
+from cimba._errors import DeadlockError
+from cimba._experiment.attachments import event_table
 from cimba._experiment.batch import Captures
 from cimba._experiment.design import plain
 from cimba._mistakes import suggest_attribute
@@ -20,8 +22,6 @@ from cimba._model.plan import WINDOW_NAMES, Callback, Field, Plan
 from cimba._model.source import restore_source, source_snapshot
 from cimba._model.traces import TraceSource
 from cimba._model.world import Builder, World
-from cimba._errors import DeadlockError
-from cimba._experiment.attachments import event_table
 from cimba._stalls import stalls
 from cimba._stats import Dataset
 
@@ -128,7 +128,14 @@ class ModelTrials:
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
         window = self._window
-        trial = Trial(index, seed, window.start_time, window.history_limit, window.instant_limit, window.event_log)
+        trial = Trial(
+            index,
+            seed,
+            window.start_time,
+            window.history_limit,
+            window.instant_limit,
+            window.event_log,
+        )
         flags, _logging.settings.flags = _logging.settings.flags, self._log_flags
         log, self.attachments = trial.log, {}
         try:

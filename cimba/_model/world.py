@@ -16,7 +16,16 @@ from cimba._mistakes import cite
 from cimba._model import setups
 from cimba._model.callbacks import Job
 from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.plan import WINDOW_NAMES, Arrangement, Callback, Field, Lookup, Plan, Size, is_immutable
+from cimba._model.plan import (
+    WINDOW_NAMES,
+    Arrangement,
+    Callback,
+    Field,
+    Lookup,
+    Plan,
+    Size,
+    is_immutable,
+)
 from cimba._model.templates import Wire
 from cimba._processes import Spawnable, spawn
 from cimba._stats import Dataset
@@ -106,7 +115,7 @@ class Builder:
                     raise AttributeError(
                         f"{part.describe(name)} was assigned, but is not a declared field or "
                         f"attribute (declare one as in `{name}: list = []`)"
- f"{suggestion(name, sorted(known - {'', *WINDOW_NAMES}))}"
+                        f"{suggestion(name, sorted(known - {'', *WINDOW_NAMES}))}"
                         f"{self._assignments(name)}"
                     )
 
@@ -166,7 +175,9 @@ def _entity_step(field: Field) -> Step:
         end = 0
         for number, size in places:
             start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
-            assign(world[number], field.name, tuple(entity(i, None, world) for i in range(start, end)))
+            assign(
+                world[number], field.name, tuple(entity(i, None, world) for i in range(start, end))
+            )
 
     return add_queues if field.kind is Kind.PQUEUES else add_entities
 

@@ -27,7 +27,7 @@ def test_a_bad_time(call, delay):
     assert_blames(fails(lambda s: call(s, delay)), call, repr(delay))
 
 
-@each("amount", -1, 1.5, nan, float("inf"), "1", None, 2**63)
+@each("amount", -1, -1.5, nan, float("inf"), "1", None, 2**63)
 @each(
     "call",
     lambda s, amount: s.queue.put(amount),
@@ -38,6 +38,10 @@ def test_a_bad_time(call, delay):
 )
 def test_a_bad_amount(call, amount):
     assert_blames(fails(lambda s: call(s, amount)), call, "amount")
+
+
+def test_a_fraction_of_a_pool():
+    assert "whole number" in fails(lambda s: s.pool.acquire(1.5))
 
 
 @each("number", 1.5, nan, "1", 2**63)

@@ -208,3 +208,5 @@ def test_against_an_oracle(s, name, kind, seed):
         oracle.check(entity, processes)
         results.clear()
         oracle.results.clear()
+    for process in processes:  # they may have reached a true deadlock
+        sim.stop(process)

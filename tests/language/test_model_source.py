@@ -228,7 +228,6 @@ class Link(sim.Component):
     before: sim.Ref["Link"]
 
 
-@pytest.mark.xfail(strict=True, raises=pickle.PicklingError, reason="pickle recurses along it")
 def test_a_long_chain_of_references_can_be_sent_to_workers():
     links = [Link(before=None)]
     for _ in range(5000):

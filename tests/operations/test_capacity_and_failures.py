@@ -38,7 +38,10 @@ def test_a_fall_lets_holders_finish_and_counts_overtime(s):
 
 @scenario
 def test_a_fall_that_preempts_evicts_the_lowest_and_latest(s):
-    holders = [s.start(name, s.pool.acquire, 1, priority=p) for name, p in zip("abcd", (1, 0, 0, 2), strict=True)]
+    holders = [
+        s.start(name, s.pool.acquire, 1, priority=p)
+        for name, p in zip("abcd", (1, 0, 0, 2), strict=True)
+    ]
     yield sim.hold(1)
     assert list(s.pool.holders()) == [holders[2], holders[1], holders[0], holders[3]]
     s.seen()
@@ -339,7 +342,9 @@ def test_mm1_with_breakdowns_agrees_with_theory():
             self.in_system, self.up = self.jobs.mean_level(), self.machine.availability()
 
     up = repairing / (failing + repairing)
-    in_system = arrival * (1 + service * (1 - up) / (failing + repairing)) / (service * up - arrival)
+    in_system = (
+        arrival * (1 + service * (1 - up) / (failing + repairing)) / (service * up - arrival)
+    )
     agrees(run(Machine, duration=2e4, warmup=100, replications=12), in_system=in_system, up=up)
 
 

@@ -177,7 +177,11 @@ def test_line_statistics_count_everyone_who_came_in_the_window():
 
 @scenario
 def test_a_stores_takers_of_all_kinds_form_one_line(s):
-    takers = [s.start("a", s.store.take, 7), s.start("b", s.store.get), s.start("c", s.store.take, 8)]
+    takers = [
+        s.start("a", s.store.take, 7),
+        s.start("b", s.store.get),
+        s.start("c", s.store.take, 8),
+    ]
     yield sim.hold(1)
     assert (s.store.get_line.waiters(), len(s.store.put_line)) == (takers, 0)
     with pytest.raises(sim.SimulationError, match="while in use"):

@@ -26,7 +26,8 @@ def check(pools, wanted, processes):
         lines = [pool for pool in amounts if process in pool.line.waiters()]
         fits = [
             pool.line.waiters()[0] == process
-            and pool.available() + pool.held(process) - pool.holders().get(process, 0) >= amounts[pool]
+            and pool.available() + pool.held(process) - pool.holders().get(process, 0)
+            >= amounts[pool]
             for pool in lines
         ]
         if lines:  # no wake-up is lost, and a joint request is in all its lines and gathers nothing

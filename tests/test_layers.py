@@ -1,0 +1,42 @@
+"""Imports point down the table in docs/architecture.md."""
+
+import re
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1] / "cimba"
+LAYERS = [
+    "__init__ __main__",
+    "flow",
+    "sim",
+    "simpy",
+    "_compile",
+    "_model",
+    "_experiment",
+    "_stalls _joint _timetables",
+    "_pools _stores _entities",
+    "_processes _events _logging",
+    "_core",
+    "_stats random _reports _series _mistakes",
+    "_heap _values _arguments _cpython _errors",
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
+# Model loads the compiler on demand.
+EXCEPTIONS = {("_model/model.py", "_compile"), ("_model/simulation.py", "_compile")}
+
+
+def imported_by(source):
+    names = re.findall(r"(?m)^\s*(?:from|import) cimba\.(\w+)", source)
+    for listed in re.findall(r"(?m)^\s*from cimba import ([\w, ]+)", source):
+        names += [name.split()[0] for name in listed.split(",")]
+    return {name for name in names if name in DEPTH}
+
+
+def test_imports_point_down():
+    upward = set()
+    for path in PACKAGE.rglob("*"):
+        if path.suffix in (".py", ".pyx", ".pxd"):
+            place = path.relative_to(PACKAGE)
+            depth = DEPTH[Path(place.parts[0]).stem]
+            names = imported_by(path.read_text(encoding="utf-8"))
+            upward |= {(place.as_posix(), name) for name in names if DEPTH[name] < depth}
+    assert upward == EXCEPTIONS
