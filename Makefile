@@ -37,7 +37,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@ $(VENV)/.built
 
 $(VENV)/.dev: $(VENV)/.installed
-	$(PIP) install $$($(BIN)/python -c "$(PRINT_EXTRAS)")
+	set -f; $(PIP) install $$($(BIN)/python -c "$(PRINT_EXTRAS)")
 	touch $@
 
 $(VENV)/.built: $(CYTHON_SOURCES) setup.py | $(VENV)/.installed

@@ -34,6 +34,7 @@ from cimba._logging import (
 )
 from cimba._model.callbacks import collect, event, function, predicate, process
 from cimba._model.fields import (
+    Body,
     Const,
     FloatState,
     Output,
@@ -90,6 +91,7 @@ __all__ = [
     "STOPPED",
     "SUCCESS",
     "TIMEOUT",
+    "Body",
     "Component",
     "Condition",
     "Const",

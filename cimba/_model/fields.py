@@ -6,7 +6,7 @@ import inspect
 import sys
 import typing
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from cimba._core import Process
@@ -62,8 +62,11 @@ if TYPE_CHECKING:
     import typing_extensions
 
     Value = typing_extensions.TypeVar("Value", default=float)
+    Result = typing_extensions.TypeVar("Result", default=None)
 else:
-    Value = T
+    Value = Result = T
+
+Body: TypeAlias = Generator[Any, Any, Result]  # what a function that yields is annotated to return
 
 # Type checkers see the first argument, and we see the second.
 Param: TypeAlias = Annotated[Value, Kind.PARAM]

@@ -14,7 +14,7 @@ from cimba._timetables import Background, Timetable, steps_of
 
 # A number, or the name of a parameter or constant.
 Amount = float | str
-Table = Mapping[float, Amount] | Iterable[tuple[float, Amount]]
+Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
 Span = Amount | Callable[[], float] | Callable[[Any], float]
 Reader = Callable[[Any], Any]  # gives what a name stands for in this trial, and else its argument
 

@@ -1,0 +1,101 @@
+"""Models whose one argument is how many of something they have."""
+
+import models
+
+import cimba.random as random
+import cimba.sim as sim
+
+
+class Scripted(sim.Model):
+    script: sim.Param
+    server: sim.Resource
+    store: sim.Store
+    lanes: sim.PQueues
+
+    @sim.process
+    def main(self):
+        yield from self.script(self)
+
+
+def play(script):
+    assert Scripted().experiment(script=script, duration=None, seed=1).run() == 0
+
+
+def live_processes(count):
+    models.holding(2 * count, count)
+
+
+def long_line(count):
+    def customer(server):
+        yield server.acquire()
+        yield sim.hold(1.0)
+
+    def script(env):
+        for _ in range(count):
+            sim.spawn(customer(env.server), priority=random.dice(0, 3))
+            yield sim.hold(0.0)
+
+    play(script)
+
+
+def long_store(count):
+    def script(env):
+        for item in range(count):
+            yield env.store.put(item)
+        for _ in range(count):
+            yield env.store.take()
+
+    play(script)
+
+
+def long_priority_queue(count):
+    def script(env):
+        entries = [env.lanes[0].put(item, random.dice(0, 999)) for item in range(count)]
+        for entry in entries[::10]:
+            env.lanes[0].position(entry)
+            env.lanes[0].cancel(entry)
+        while env.lanes[0].length():
+            yield env.lanes[0].take()
+
+    play(script)
+
+
+def cancelled_timers(count):
+    def script(env):
+        me = sim.current()
+        for timer in [sim.timer_add(me, random.exponential(), 1) for _ in range(count)]:
+            sim.timer_cancel(me, timer)
+        yield sim.hold(1.0)
+
+    play(script)
+
+
+def components(count):
+    class Station(sim.Component):
+        served: sim.State
+        inbox: sim.Queue
+
+        @sim.process
+        def work(self, env):
+            while True:
+                yield sim.hold(random.exponential())
+                yield self.inbox.put(1)
+                self.served += 1
+
+    class Plant(sim.Model):
+        stations: list[Station] = [Station() for _ in range(count)]
+
+    assert Plant().experiment(duration=10, seed=1).run() == 0
+
+
+def passing_customers(count):
+    def customer(server):
+        yield server.acquire()
+        yield sim.hold(random.exponential(0.5))
+
+    def script(env):
+        for _ in range(count):
+            yield sim.hold(random.exponential())
+            sim.spawn(customer(env.server))
+
+    play(script)
