@@ -10,6 +10,7 @@ import importlib
 import inspect
 import itertools
 import pickle
+import sys
 import weakref
 from fractions import Fraction
 from unittest import mock
@@ -198,6 +199,7 @@ def test_generator_lookalikes_and_foreign_events(s, env):
 
 
 @pytest.mark.filterwarnings("ignore:Pickle, copy, and deepcopy support:DeprecationWarning")
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="SimPy itself can no longer be copied")
 @same_as_simpy
 def test_deep_copy_runs_on_its_own(s, env):
     store = s.Store(env, 200)
@@ -409,7 +411,11 @@ def test_every_name_and_signature_is_there(name):
             continue
         assert hasattr(ours, key), key
         for method, function in vars(value).items() if inspect.isclass(value) else ():
-            if inspect.isfunction(function) and method not in ("__get__", "_replace"):
+            if inspect.isfunction(function) and method not in (
+                "__get__",
+                "_replace",
+                "__annotate_func__",
+            ):
                 mine = getattr(getattr(ours, key), method)
                 if not inspect.ismethoddescriptor(mine) or hasattr(mine, "__code__"):
                     expected = list(inspect.signature(function).parameters)

@@ -96,7 +96,7 @@ def test_runs_leak_nothing():
             crowd(simpy, seed)
         while gc.collect():
             pass
-        sys._clear_type_cache()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return sys.getallocatedblocks()
 
     blocks_after_runs()
