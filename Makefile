@@ -6,7 +6,7 @@ CYTHON_SOURCES := $(shell find cimba -name '*.pyx' -o -name '*.pxd')
 EXTENSIONS := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON_SOURCES))))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint bench sanitize clean
 
 build: $(VENV)/.built
 
@@ -25,6 +25,19 @@ lint: $(VENV)/.dev build
 
 bench: $(VENV)/.dev build
 	$(BIN)/python -m pytest -q bench
+
+# The suite, or TESTS, on a copy of the tree that is built with bounds checks, ASan and UBSan.
+# Python itself is not built with them, so it is given the run-time library; that needs gcc.
+# A report ends the process, so pytest must leave the real stderr alone.
+SANITIZED := $(abspath build/sanitize)
+sanitize: $(VENV)/.dev
+	mkdir -p $(SANITIZED)
+	git ls-files --cached --others --exclude-standard | xargs cp -pu --parents -t $(SANITIZED)
+	cd $(SANITIZED) && CIMBA_SANITIZE=1 python setup.py --quiet build_ext --inplace
+	cd $(SANITIZED) && PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		python -m pytest -q --capture=sys $(TESTS)
 
 clean:
 	rm -rf $(VENV) build *.egg-info

@@ -8,6 +8,13 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+SANITIZE = bool(os.environ.get("CIMBA_SANITIZE"))  # `make sanitize` sets it
+SANITIZER_FLAGS = [
+    *("-O1", "-g1", "-UNDEBUG", "-fno-wrapv", "-fno-omit-frame-pointer"),
+    *("-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"),
+    "-DCYTHON_USE_FREELISTS=0",  # a recycled object would hide a use after free
+]
+
 DIRECTIVES = {
     "language_level": 3,
     # CPython specialises calls to built-in functions, but not to Cython's binding ones.
@@ -15,7 +22,7 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
     "auto_pickle": False,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
     "cdivision": True,
 }
@@ -41,6 +48,9 @@ class BuildExtensions(build_ext):
             for extension in self.extensions:
                 # A fused multiply-add rounds differently from Python's arithmetic.
                 extension.extra_compile_args += ["-g0", "-ffp-contract=off"]
+                if SANITIZE:
+                    extension.extra_compile_args += SANITIZER_FLAGS
+                    extension.extra_link_args += SANITIZER_FLAGS
         super().build_extensions()
 
 
