@@ -54,6 +54,13 @@ cdef int refuse_outside() except -1:
     raise SimulationError("this entity or handle belongs to another trial")
 
 
+cdef inline int check_thread(unsigned long owner) except -1:
+    # Before a call that runs model code: the trial's own thread might go on in the middle of it.
+    if owner != <unsigned long>PyThread_get_thread_ident():
+        raise SimulationError("the trial is running in another thread")
+    return 0
+
+
 cdef object outcome(Verb verb, int64_t signal, bint expired):
     # What a call gives when it ends empty-handed.
     if verb == GET_ITEM or verb == ACQUIRE_ANY:
@@ -61,14 +68,15 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
     return None if verb == TAKE_ITEM and not expired else signal
 
 
-cdef Py_ssize_t count_never_due(Heap* calendar) noexcept:
-    cdef Py_ssize_t position, count = 0
-    for position in range(ROOT, ROOT + calendar.in_tree):
-        count += calendar.cells[position].time == INFINITY
-    cdef Node* node = calendar.last
-    while node != NULL and node.time == INFINITY:
-        count, node = count + 1, node.earlier
-    return count
+cdef bint has_more_due(Heap* calendar, Py_ssize_t allowed) noexcept:
+    # Whether more than `allowed` nodes have a finite time. It looks no further than it must.
+    cdef Py_ssize_t position = ROOT
+    cdef Node* node = calendar.first
+    while allowed >= 0 and node != NULL and node.time < INFINITY:
+        allowed, node = allowed - 1, node.later
+    while allowed >= 0 and position < ROOT + calendar.in_tree:
+        allowed, position = allowed - (calendar.cells[position].time < INFINITY), position + 1
+    return allowed < 0
 
 
 cdef inline void prefetch_next(Heap* calendar) noexcept:
@@ -386,9 +394,7 @@ cdef class Trial(Window):
         # Whether nothing is due but shifts and breakdowns that nobody waits for.
         cdef Node* top = heap_top(&self.calendar)
         cdef bint idle = True
-        if top.kind != BACKGROUND:
-            return False
-        if self.calendar.size - count_never_due(&self.calendar) > self.background:
+        if top.kind != BACKGROUND or has_more_due(&self.calendar, self.background):
             return False
         for owner in heap_owners(&self.calendar):
             idle = idle and not (isinstance(owner, Callback) and (<Callback>owner).is_awaited())
@@ -571,6 +577,7 @@ cdef class Trial(Window):
 
     cdef int stop(self, Process process) except? -1:
         # Returns the signal that the verb does. The caller owns a reference to `process`.
+        check_thread(self.thread)
         cdef Process caller = self.current
         if process.executing:
             if process.life != LIVE:
@@ -732,6 +739,7 @@ cdef class Trial(Window):
         return number
 
     cdef bint test(self, object predicate, tuple arguments) except -1:
+        check_thread(self.thread)
         caller, was_searching = self.current, self.searching
         self.current, self.searching = None, True
         try:

@@ -14,6 +14,8 @@ from cimba._stats cimport History
 
 cdef class Named
 
+cdef list requests_in(Line* line)  # first to last; none if it is NULL
+
 
 @cython.final
 cdef class WaitingLine:

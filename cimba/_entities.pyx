@@ -12,7 +12,7 @@ from cimba._core cimport (
     active, head_of, line_free, request_at, running,
 )
 from cimba._heap cimport Node, heap_sorted, keep
-from cimba._stats cimport Waits, new_history
+from cimba._stats cimport Waits, new_history, scaled
 
 from cimba import _reports
 from cimba._errors import SimulationError
@@ -158,7 +158,8 @@ cdef class Entity(Named):
 
     def _start_at(self, capacity):
         """Have a capacity that will vary, before anything else happens."""
-        self.nominal = self.limit = self.as_levels(capacity, f"the capacity of {self.name}")
+        name = f"the capacity of {self.name}"
+        self.nominal = INT64_MAX if capacity == INFINITY else self.as_levels(capacity, name)
         self.change_capacity(capacity)
 
     def capacity(self):
@@ -187,7 +188,7 @@ cdef class Entity(Named):
     def utilization(self):
         """The share of the capacity's time that was used. Overtime does not count."""
         cdef History capacities = self.capacity_history()
-        if capacities.total() == 0 or capacities.high == INT64_MAX:
+        if capacities.total() == 0 or capacities._was_unbounded():
             return NAN
         return (self.record.total() - self.overtime() * self.record.scale) / capacities.total()
 
@@ -210,10 +211,6 @@ cdef int64_t as_bound(object value, str name, int64_t least) except -1:
     return bound
 
 
-cdef inline int64_t scaled(int64_t units) noexcept:
-    return INT64_MAX if units == INT64_MAX else units * LEVELS_PER_UNIT
-
-
 @cython.final
 cdef class Queue(Entity):
     """An amount of one thing. Transfers are incremental, so they may exceed capacity.
@@ -230,8 +227,8 @@ cdef class Queue(Entity):
             if PyIndex_Check(amount) or as_real(amount, name) % 1 == 0:
                 return as_amount(amount, name)
         cdef double units = as_span(amount, name)
-        if units >= INT64_MAX // LEVELS_PER_UNIT or 0 < units * LEVELS_PER_UNIT < 1:
-            raise ValueError(f"a continuous {name} must be 0, or 1e-9 to 9e9, not {amount!r}")
+        if units >= INT64_MAX // LEVELS_PER_UNIT:
+            raise ValueError(f"{name} must be at most 9e9 in a continuous queue, not {amount!r}")
         self.trial.check_caller()
         if self.record.scale == 1:
             self.become_continuous()
@@ -246,12 +243,11 @@ cdef class Queue(Entity):
         sizes += [] if capacities is None else [capacities.high]
         if any([INT64_MAX // LEVELS_PER_UNIT < size < INT64_MAX for size in sizes]):
             raise ValueError(f"{self.name} has had amounts above 9e9, so it cannot take fractions")
-        if capacities is not None and INT64_MAX in (capacities.high, self.nominal):
-            raise ValueError(f"{self.name} has been unbounded, so give it a fraction before that")
         for request in requests:
-            request.amount, request.moved = scaled(request.amount), scaled(request.moved)
-        self.limit = self.nominal = scaled(self.nominal)
-        self.maximum = scaled(self.maximum)
+            request.amount = scaled(request.amount, LEVELS_PER_UNIT)
+            request.moved = scaled(request.moved, LEVELS_PER_UNIT)
+        self.limit = self.nominal = scaled(self.nominal, LEVELS_PER_UNIT)
+        self.maximum = scaled(self.maximum, LEVELS_PER_UNIT)
         self.record.rescale(LEVELS_PER_UNIT)
         return 0 if capacities is None else capacities.rescale(LEVELS_PER_UNIT)
 

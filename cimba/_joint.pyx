@@ -85,7 +85,7 @@ cdef dict amounts_in(object wanted, Verb verb):
     if isinstance(wanted, Set):
         raise TypeError("give the entities in a list or a dict, whose order is the same every time")
     if not isinstance(wanted, Mapping):
-        wanted = Counter(wanted) if verb == ACQUIRE_ALL else dict.fromkeys(wanted, 1)
+        wanted = Counter(iter(wanted)) if verb == ACQUIRE_ALL else dict.fromkeys(wanted, 1)
     cdef dict amounts = {}
     for units, amount in wanted.items():
         if not isinstance(units, Units):

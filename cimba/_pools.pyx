@@ -14,12 +14,21 @@ from cimba._heap cimport (
     heap_remove, heap_top, keep, table_claim, table_release,
 )
 
+from cimba import _mistakes
 from cimba._errors import SimulationError
 
 
 cdef enum:  # causes of being down
     BY_HAND = 1
     BY_CLOCK = 2
+
+
+cdef inline bint is_only_working(Process process, Units units) noexcept:
+    # Whether all that it holds there is what its call of work() took.
+    if type(process.errand) is not Work:
+        return False
+    cdef Work work = <Work>process.errand
+    return work.units is units and work.is_working and not work.held_before
 
 
 cdef class Units(Entity):
@@ -111,8 +120,11 @@ cdef class Units(Entity):
         self.trial.note(<PyObject*>victim, <PyObject*>self.name, "preempted", taken)
         self.remove_holding(holding)
         self.trial.cancel_wait(victim, False)
-        self.trial.clear_timers(victim)
-        self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
+        if is_only_working(victim, self):  # the process itself need never hear of it
+            self.trial.schedule(&victim.wake, ERRAND, self.trial.now, victim.priority)
+        else:
+            self.trial.clear_timers(victim)
+            self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
         return taken
 
     @cython.final
@@ -351,6 +363,8 @@ cdef class Units(Entity):
             return 1.0 if capacities.total() else NAN
         if capacities.low == INT64_MAX:
             return 1 - self.lost.average()
+        if capacities._was_unbounded():
+            return NAN
         return 1 - self.lost.total() / capacities.total()
 
     def work(self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None):
@@ -389,6 +403,14 @@ cdef object start_work(Units units, duration, amount, on_interrupt, preempt, tim
     return result
 
 
+cdef double drawn_span(object draw, object body) except -1:
+    try:
+        return as_span(draw(), "duration")
+    except Exception as error:  # after a wait, the body is not in the traceback
+        error.add_note(f"in the duration of work():\n{_mistakes.cite(*_mistakes.position(body))}")
+        raise
+
+
 @cython.final
 cdef class Work(Errand):
     cdef object ask(self, double timeout):
@@ -411,7 +433,8 @@ cdef class Work(Errand):
             if signal != SUCCESS:
                 return signal
             if self.left != self.left:
-                self.left = as_span(self.duration(), "duration")
+                self.left = drawn_span(self.duration, trial.current.body)
+                trial.check_caller()  # the function may have begun a wait
             self.is_working, self.ends_at = True, trial.now + self.left
             trial.begin_wait(WORK)
             trial.schedule(&trial.current.wake, ERRAND, self.ends_at, trial.current.priority)
@@ -420,13 +443,12 @@ cdef class Work(Errand):
         if self.units.held_by(<PyObject*>trial.current) or self.amount == 0:
             self.units.give_back(self.amount)
             return signal
-        # The units are gone. Losing earlier ones with them is for the process itself to hear of.
-        if signal != PREEMPTED or self.held_before:
+        # The units are gone, and SUCCESS is evict_first() waking it to decide what comes next.
+        if signal != SUCCESS or self.ends_at <= trial.now:
             return signal
-        if self.ends_at <= trial.now:
-            return SUCCEEDED
         if self.on_interrupt == "abandon":
-            return signal
+            trial.clear_timers(trial.current)
+            return PREEMPTED
         if self.on_interrupt == "resume":
             self.left = self.ends_at - trial.now
         elif callable(self.duration):

@@ -15,7 +15,6 @@ RULE = "-" * 80
 HISTOGRAM_WIDTH = 50
 CORRELOGRAM_WIDTH = 33
 MOST_BINS = 100_000
-UNBOUNDED = 2**63 - 1
 
 _TITLES = {
     "Queue": "Buffer levels for {}",
@@ -123,10 +122,10 @@ def entity_report(entity: Any) -> list[str]:
     if kind == "PQueue":
         top = int(history.max()) + 1
         bins = min(10, top)
-    elif entity.capacity() == UNBOUNDED:
+    elif entity.capacity_history()._was_unbounded():
         top, bins = 0, 20  # an empty range asks for one that fits the data
     else:
-        top = entity.capacity() + 1
+        top = int(max(entity.capacity_history().quantile(1), history.max())) + 1
         bins = min(20, top)
     return [title, _summary(history, rows), *histogram(history, bins, 0, top)]
 

@@ -1,17 +1,23 @@
 """Who waits for what at the end of a trial, and whether that is a deadlock."""
 
+cimport cython
 from cpython.mem cimport PyMem_Free
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t
 
 from cimba._core cimport (
     INTERRUPT, LIVE, RESUME, SUSPEND, VERB_NAMES, WAIT_PROCESS, Process, Request, Trial,
 )
-from cimba._heap cimport DETACHED, Node, heap_sorted
+from cimba._entities cimport requests_in
+from cimba._heap cimport DETACHED, Entry, Node, heap_sorted, heap_top
 from cimba._joint cimport Joint
 from cimba._pools cimport Units
 
 from cimba import _mistakes
+
+
+cdef Py_ssize_t MOST_REPORTED = 20  # processes of a cycle
 
 
 cdef list waiting_processes(Trial trial):
@@ -95,6 +101,7 @@ cdef set notified_processes(Trial trial):
 
 
 cdef bint may_be_freed(Process process, bint anything_pending):
+    cdef Request claim
     if process.timers != NULL or not is_in_line(process):
         return True
     if process.request.deadline.position != DETACHED and process.request.deadline.time != INFINITY:
@@ -102,73 +109,130 @@ cdef bint may_be_freed(Process process, bint anything_pending):
     if process.verb == WAIT_PROCESS:
         return False
     for claim in claims_of(process):
-        units = (<Request>claim).facility
-        if not isinstance(units, Units) or (anything_pending and (<Units>units).frees_holders):
+        if not isinstance(claim.facility, Units):
+            return True
+        units = <Units>claim.facility
+        will_rob = claim.flag and units.can_rob(process.priority)  # after a repair or a shift
+        if anything_pending and (units.frees_holders or will_rob):
             return True
     return False
 
 
+cdef bint has_pending(Trial trial) except -1:
+    cdef Node* top = heap_top(&trial.calendar)
+    return top != NULL and top.time < INFINITY and not (trial.ends_when_idle and trial.is_idle())
+
+
+cdef inline Request request_of(Node* node):
+    # Its process's own request, which stands for the process: a handle is slow to hash.
+    return (<Process>node.owner).request
+
+
+@cython.final
+cdef class Blockage:
+    """The stuck processes that hold a pool's units or wait for them."""
+
+    cdef dict holders
+    cdef list claims  # last to first
+    cdef int64_t spare  # what there may come to be, without the holders' units
+
+    def __cinit__(self, Units units not None, dict stuck not None, bint anything_pending):
+        self.holders = {
+            (<Process>holder).request: amount
+            for holder, amount in units.holders().items() if (<Process>holder).request in stuck
+        }
+        self.claims = requests_in(&units.waiters)[::-1]
+        self.spare = units.nominal
+        if anything_pending:
+            declared = 0 if units.maximum == INT64_MAX else units.maximum
+            self.spare = max(self.spare, units.peak, declared)
+        self.spare -= sum(self.holders.values())
+
+    cdef Request first_claim(self, dict stuck):
+        while self.claims:
+            claim = <Request>self.claims[len(self.claims) - 1]
+            if request_of(&claim.place) in stuck:
+                return claim
+            self.claims.pop()
+        return None
+
+
+cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined):
+    # Groups of the stuck that `process` waits for. There are none if it can go on.
+    cdef list obstacles = [], claims = claims_of(process)
+    cdef Request claim
+    facility = process.request.facility
+    if process.verb == WAIT_PROCESS:
+        target = (<Process>joined[facility]).request
+        return [(target,)] if target in stuck else []
+    for claim in claims:
+        blockage = <Blockage>blockages[claim.facility]
+        first = blockage.first_claim(stuck)
+        if first is not claim:
+            obstacles.append((request_of(&first.place),))
+        elif claim.amount > blockage.spare:
+            obstacles.append(blockage.holders)
+    needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
+    return [] if needs_one and len(obstacles) < len(claims) else obstacles
+
+
+cdef list let_go(Process process, dict stuck, dict blockages):
+    # Supposes that it goes on and releases everything. Returns those whom that may help.
+    cdef list helped = [] if process.joiners is None else requests_in(&process.joiners.line)
+    cdef list pools = [(<Request>claim).facility for claim in claims_of(process)]
+    cdef Entry* holding = process.holdings
+    cdef Blockage blockage
+    del stuck[process.request]
+    while holding != NULL:
+        pools.append(<object>holding.payload)
+        holding = holding.next
+    for units in pools:
+        blockage = blockages.get(units)
+        if blockage is not None:
+            blockage.spare += blockage.holders.pop(process.request, 0)
+            first = blockage.first_claim(stuck)
+            helped += [] if first is None else [request_of(&first.place)]
+    return helped
+
+
 cdef str deadlock(Trial trial, list waiting, dict joined):
     # Assume that whoever can go on will release everything, and see who is left.
-    cdef bint pending = trial.calendar.size > 0
-    cdef dict blockers = {each: [] for each in waiting if not may_be_freed(each, pending)}
-    if len(blockers) > 1:
-        for process in notified_processes(trial):
-            blockers.pop(process, None)
-    cdef Py_ssize_t count = 0
-    while len(blockers) > 1 and len(blockers) != count:
-        count = len(blockers)
-        blockers = still_blocked(blockers, joined)
-    if len(blockers) < 2:
+    cdef bint pending = has_pending(trial)
+    cdef Process process
+    cdef dict stuck = {}, blockages = {}, graph = {}
+    for process in waiting:
+        if not may_be_freed(process, pending):
+            stuck[process.request] = process
+    for process in notified_processes(trial) if stuck else ():
+        stuck.pop(process.request, None)
+    for process in stuck.values():
+        for claim in claims_of(process):
+            units = (<Request>claim).facility
+            if process.verb != WAIT_PROCESS and units not in blockages:
+                blockages[units] = Blockage(units, stuck, pending)
+    cdef list to_try = list(stuck)
+    while to_try:
+        process = stuck.get(to_try.pop())
+        if process is not None and not obstacles_of(process, stuck, blockages, joined):
+            to_try += let_go(process, stuck, blockages)
+    if len(stuck) < 2:
         return None
     import graphlib
 
+    for request, process in stuck.items():
+        obstacles = obstacles_of(process, stuck, blockages, joined)
+        graph[request] = [each for group in obstacles for each in group if each is not request]
     try:
-        graphlib.TopologicalSorter(blockers).prepare()
+        graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
-        return report(error.args[1][::-1])
+        return report([stuck[each] for each in reversed(error.args[1])])
     return None
-
-
-cdef dict still_blocked(dict stuck, dict joined):
-    # Those of `stuck` that cannot go on unless another does, with those others.
-    cdef dict blocked = {}, holders = {}, totals = {}, last_in_line = {}
-    cdef Process process
-    cdef Request claim
-    cdef Units units
-    for process in sorted(stuck, key=place_in_line):
-        if process.verb == WAIT_PROCESS:
-            if joined[process.request.facility] in stuck:
-                blocked[process] = [joined[process.request.facility]]
-            continue
-        obstacles = []
-        claims = claims_of(process)
-        for claim in claims:
-            units = <Units>claim.facility
-            if units not in holders:
-                holders[units] = {each: n for each, n in units.holders().items() if each in stuck}
-                totals[units] = sum(holders[units].values())
-            if units in last_in_line:
-                obstacles.append([last_in_line[units]])
-            elif claim.amount > max(units.peak, units.nominal) - totals[units]:
-                obstacles.append([each for each in holders[units] if each is not process])
-        facility = process.request.facility
-        needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
-        if len(obstacles) >= (len(claims) if needs_one else 1):
-            blocked[process] = [each for obstacle in obstacles for each in obstacle]
-            for claim in claims:
-                last_in_line[claim.facility] = process
-    return blocked
-
-
-def place_in_line(Process process not None):
-    return (~process.priority, process.request.place.rank) if is_in_line(process) else ()
 
 
 cdef str report(list cycle):
     lines = ["these processes wait for each other, and nothing is due to wake them:"]
     cdef Process process
-    for process, other in zip(cycle, cycle[1:]):
+    for process, other in zip(cycle[:MOST_REPORTED], cycle[1:]):
         if process.verb == WAIT_PROCESS:
             lines.append(f"{process.name} waits for {other.name} to end")
         else:
@@ -178,4 +242,6 @@ cdef str report(list cycle):
             what = f"{held}, held by {other.name}" if held else behind
             lines.append(f"{process.name} waits for {what}")
         lines.append(_mistakes.cite(*_mistakes.position(process.body)))
+    if len(cycle) - 1 > MOST_REPORTED:
+        lines.append(f"and {len(cycle) - 1 - MOST_REPORTED:,} more")
     return "\n".join(lines)

@@ -2,7 +2,7 @@
 # they are used, so a trial keeps no list of them and an unused one costs nothing.
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 
 
 cdef class Window:
@@ -127,3 +127,8 @@ cdef class Waits:
 
 cdef void set_running_window(Window window) noexcept
 cdef History new_history(str name)
+
+
+cdef inline int64_t scaled(int64_t level, int64_t factor) noexcept:
+    # No bound stays no bound.
+    return level * factor if level <= INT64_MAX // factor else INT64_MAX

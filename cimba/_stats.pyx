@@ -329,12 +329,12 @@ cdef class History(Recorder):
             unfinished = added_squares(self.total(), span, self.last_level(), lately)
             self.squares = (self.std() ** 2 * span - unfinished) * factor * factor
         for row in range(self.changes if self.rows != NULL else 0):
-            self.rows[row].level *= factor
+            self.rows[row].level = min(self.rows[row].level * factor, <double>INT64_MAX)
         self.scale, self.area = factor, self.area * factor
         self.levels, self.time_at_sparse = 0, None
-        self.level, self.low, self.high = self.level * factor, self.low * factor, self.high * factor
-        self.closing_level *= factor
-        self.bound = self.bound * factor if self.bound <= INT64_MAX // factor else INT64_MAX
+        self.low, self.high = scaled(self.low, factor), scaled(self.high, factor)
+        self.level, self.bound = scaled(self.level, factor), scaled(self.bound, factor)
+        self.closing_level = scaled(self.closing_level, factor)
         return 0 if self.excess is None else self.excess.rescale(factor)
 
     def count(self):
@@ -383,6 +383,10 @@ cdef class History(Recorder):
         values, group = np.unique(seen, return_inverse=True)
         durations = np.bincount(group, spans)
         return values[durations > 0], durations[durations > 0]
+
+    def _was_unbounded(self):
+        """Whether a capacity spent any time with no bound."""
+        return self.begin() and self.high == INT64_MAX and self.quantile(1) == self.max()
 
     def _lasting_rows(self):
         return self.lasting + (self.end() > self.since) if self.begin() else 0

@@ -42,6 +42,7 @@ cdef class Store(Stock):
     # A ring of owned Values, oldest first from `start`. Its size is zero or a power of two.
     cdef Value* ring
     cdef size_t start, size
+    cdef object unused  # Cython ignores `trashcan` on a class with no object field of its own
 
     cdef int grow(self) except -1
     cdef object deposit(self, object item, double timeout)

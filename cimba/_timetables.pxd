@@ -11,6 +11,7 @@ cdef class Timetable:
     cdef double[::1] times
     cdef double[::1] values
     cdef readonly double period  # infinity if it does not repeat
+    cdef bint wraps  # value 0 is only the last one, running on into the next period
 
     cdef Py_ssize_t step_at(self, double phase) noexcept
     cdef double end_of(self, Py_ssize_t step) noexcept

@@ -46,12 +46,13 @@ cdef class Timetable:
             steps.insert(0, (-INFINITY, 0))
         elif steps[0][0] > 0:
             steps.insert(0, (0, steps[len(steps) - 1][1]))
+            self.wraps = True
         self.times = np.array([time for time, _ in steps], np.float64)
         self.values = np.array([finite_number(each, "a timetable's value", 0) for _, each in steps])
 
     def __reduce__(self):
-        steps = [step for step in zip(self.times, self.values) if step[0] > -INFINITY]
-        return type(self), (steps, self.period)
+        steps = list(zip(self.times, self.values))
+        return type(self), (steps[self.wraps or self.period == INFINITY :], self.period)
 
     cdef Py_ssize_t step_at(self, double phase) noexcept:
         cdef Py_ssize_t middle, low = 0, high = self.times.shape[0]
@@ -77,7 +78,8 @@ cdef class Timetable:
         while self.end_of(step) != INFINITY:
             step = (step + 1) % self.times.shape[0]
             cycle += step == 0
-            yield self.times[step] + (cycle * self.period if cycle else 0), self.values[step]
+            if step or not self.wraps:
+                yield self.times[step] + (cycle * self.period if cycle else 0), self.values[step]
 
 
 cdef double phase_of(double time, double period) noexcept:
@@ -106,7 +108,7 @@ cdef class RateProfile(Timetable):
         # Inversion: walk on until the expected number of arrivals reaches an exponential draw.
         cdef double left = (main_stream if stream is None else stream).draw_exponential(1) / factor
         cdef Py_ssize_t step = self.step_at(phase)
-        if factor == 0 or (self.period != INFINITY and self.per_period == 0):
+        if not left < INFINITY or (self.period != INFINITY and self.per_period == 0):
             return INFINITY
         if self.period != INFINITY and left > self.per_period:
             gap, left = floor(left / self.per_period) * self.period, fmod(left, self.per_period)

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from cimba._arguments import finite_number, whole_number
@@ -15,7 +16,7 @@ from cimba._timetables import Background, Timetable, steps_of
 # A number, or the name of a parameter or constant.
 Amount = float | str
 Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
-Span = Amount | Callable[[], float] | Callable[[Any], float]
+Span = Amount | Callable[[], float] | Callable[[Any], float] | Callable[[Any, Any], float]
 Reader = Callable[[Any], Any]  # gives what a name stands for in this trial, and else its argument
 
 
@@ -96,8 +97,11 @@ def breakdowns(
 ) -> Any:
     """The Resource or Pool that `base` declares, with a failure clock.
 
-    Each time is a number, a name, or a function of nothing or of the model that draws one.
+    Each time is a number, a name, or a function that draws one. That takes nothing, or `self`
+    (the model or component that declares the entity), or `self` and the model.
     """
+    if _based_on(base).time_to_failure is not None:
+        raise ValueError("an entity has one failure clock; call fail() and repair() for a second")
     if work not in ("interrupt", "finish"):
         raise ValueError(f'work must be "interrupt" or "finish", not {work!r}')
     for name, span in (("time_to_failure", time_to_failure), ("repair", repair)):
@@ -107,8 +111,8 @@ def breakdowns(
     return replace(_based_on(base), **changes, failures_interrupt=work == "interrupt")  # type: ignore[arg-type]
 
 
-def make(setup: Setup, cls: Any, name: str, read: Reader, model: Any) -> Any:
-    """One trial's entity."""
+def make(setup: Setup, cls: Any, name: str, read: Reader, owners: tuple[Any, Any]) -> Any:
+    """One trial's entity. `owners` are the part that declares it, and the model."""
     options = {} if setup.maximum is None else {"maximum": read(setup.maximum)}
     table = None
     entity: Any
@@ -131,7 +135,7 @@ def make(setup: Setup, cls: Any, name: str, read: Reader, model: Any) -> Any:
         _follow(entity, table, setup.shifts_preempt)
     if setup.time_to_failure is not None:
         to_failure, repair = (read(each) for each in (setup.time_to_failure, setup.repair))
-        draws = _drawer(to_failure, model), _drawer(repair, model)
+        draws = _drawer(to_failure, owners), _drawer(repair, owners)
         _start_failure_clock(entity, *draws, setup.failures_interrupt)
     return entity
 
@@ -165,14 +169,15 @@ def _follow(entity: Any, table: Timetable, preempt: bool) -> None:
     plan(Background(f"{entity.name}'s shifts", change, is_awaited))
 
 
-def _drawer(span: Any, model: Any) -> Callable[[], Any]:
+def _drawer(span: Any, owners: tuple[Any, Any]) -> Callable[[], Any]:
     if not callable(span):
         return lambda: span
-    parameters = inspect.signature(span).parameters.values()
-    takes_model = any(
-        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters
-    )
-    return (lambda: span(model)) if takes_model else span
+    try:
+        parameters = inspect.signature(span).parameters.values()
+    except ValueError:  # some built-in functions have none
+        return partial(span)
+    required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+    return partial(span, *owners[:required])
 
 
 def _start_failure_clock(

@@ -152,12 +152,13 @@ def _entity_step(field: Field) -> Step:
     has_history = field.kind not in (Kind.DATASET, Kind.CONDITION)
     places = [(part.number, size) for part, size in zip(field.owners, field.sizes, strict=True)]
 
-    def entity(index: int | None, size: Size, world: World) -> Any:
+    def entity(index: int | None, number: int, size: Size, world: World) -> Any:
         name = flat if index is None else f"{flat}_{index}"
         if size is None:
             made = make(name=name)
         elif type(size) is Arrangement:
-            made = setups.make(size.setup, make, name, partial(_read, size, world), world[0])
+            owners = world[number], world[0]
+            made = setups.make(size.setup, make, name, partial(_read, size, world), owners)
         else:
             made = make(_size(size, world), name=name)
         if has_history:
@@ -168,16 +169,15 @@ def _entity_step(field: Field) -> Step:
 
     def add_entities(world: World) -> None:
         for index, (number, size) in enumerate(places):
-            made = entity(index if field.in_collection else None, size, world)
+            made = entity(index if field.in_collection else None, number, size, world)
             assign(world[number], field.name, made)
 
     def add_queues(world: World) -> None:
         end = 0
         for number, size in places:
             start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
-            assign(
-                world[number], field.name, tuple(entity(i, None, world) for i in range(start, end))
-            )
+            queues = tuple(entity(i, number, None, world) for i in range(start, end))
+            assign(world[number], field.name, queues)
 
     return add_queues if field.kind is Kind.PQUEUES else add_entities
 

@@ -128,7 +128,7 @@ def test_acquire_any_takes_one_and_says_which(s):
         (lambda s: s.pool.work(1, on_interrupt="retry"), "on_interrupt must be"),
         (lambda s: s.pool.set_capacity(1.5), "whole number"),
         (lambda s: s.lanes[0].set_capacity(1), "has no capacity"),
-        (lambda s: s.queue.put(1e10 + 0.5), "1e-9 to 9e9"),
+        (lambda s: s.queue.put(1e10 + 0.5), "at most 9e9"),
     ],
 )
 def test_bad_calls_say_why(call, words):
