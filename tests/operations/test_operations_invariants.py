@@ -2,9 +2,10 @@
 
 import random
 
+import numpy as np
 import pytest
-from harness import SCALE
-from stage import play
+from harness import SCALE, run
+from stage import build, play
 
 import cimba.sim as sim
 
@@ -105,3 +106,68 @@ def test_invariants_hold(seed):
 
     play(script, duration=1e6)
     assert len(checks) == 300 and sum(checks) > 300
+
+
+@pytest.mark.parametrize("seed", range(10 * SCALE))
+def test_resumed_work_takes_just_its_duration(seed):
+    rng = random.Random(seed)
+    jobs = [(rng.randint(0, 5), rng.randint(1, 3)) for _ in range(60)]
+
+    def script(s):
+        s.pool.line.lifo = seed % 2
+        for job in jobs:
+            options = {"preempt": rng.random() < 0.5, "priority": rng.randint(0, 2)}
+            s.start("job", s.pool.work, *job, keep=0, **options)
+            s.pool.set_capacity(rng.randint(0, 5), preempt=rng.random() < 0.5)
+            s.pool.fail(rng.random() < 0.5) if rng.random() < 0.3 else s.pool.repair()
+            yield sim.hold(rng.randint(0, 2))
+        s.pool.set_capacity(5)
+        s.pool.repair()
+
+    model, log = build(script)
+    events = run(model, event_log=True).event_log()
+    assert [signal for _, _, signal in log] == [sim.SUCCESS] * len(jobs)
+    taken, freed = (
+        events["action"] == "acquire",
+        np.isin(events["action"], ("release", "preempted")),
+    )
+    unit_times = events["time"] * events["amount"]
+    assert unit_times[freed].sum() - unit_times[taken].sum() == sum(d * n for d, n in jobs)
+    assert "preempted" in events["action"]
+
+
+@pytest.mark.parametrize("seed", range(10 * SCALE))
+def test_tanks_and_stores_lose_nothing_as_their_capacities_change(seed):
+    rng = random.Random(seed)
+    net = {"tank": 0.0, "shelf": 0}
+
+    def mover(s):
+        sign, amount, timeout = rng.choice((1, -1)), rng.randint(1, 12) / 4, rng.choice((0, 2, 9))
+        signal = yield (s.tank.put if sign > 0 else s.tank.get)(amount, timeout=timeout)
+        net["tank"] += sign * (amount if signal == sim.SUCCESS else s.tank.moved())
+        if sign > 0:
+            signal = yield s.shelf.put("x", timeout=timeout)
+        else:
+            signal, _ = yield s.shelf.get(timeout=timeout)
+        net["shelf"] += sign * (signal == sim.SUCCESS)
+
+    def script(s):
+        sim.set_priority(sim.current(), -99)
+        for entity in (s.tank, s.shelf):
+            entity.put_line.lifo = entity.get_line.lifo = seed % 2
+        for _ in range(300):
+            sim.spawn(mover(s), priority=rng.randint(0, 1))
+            s.tank.set_capacity(rng.randint(0, 12) / 2)
+            s.shelf.set_capacity(rng.randint(0, 3))
+            yield sim.hold(rng.randint(0, 1))
+            for entity, level in ((s.tank, s.tank.level()), (s.shelf, s.shelf.length())):
+                assert not (entity.space() and entity.put_line.length())
+                assert not (level and entity.get_line.length())
+
+    def collect(s):
+        assert net == {"tank": s.tank.level(), "shelf": s.shelf.length()}
+        for line in (s.tank.put_line, s.tank.get_line, s.shelf.put_line, s.shelf.get_line):
+            waited = line.waits().mean() * line.waits().count()
+            assert 0 < waited == pytest.approx(line.mean_length() * sim.now())
+
+    play(script, collect)
