@@ -1,7 +1,6 @@
 """Any call on any of the engine's types, however it was made, returns or raises."""
 
 import gc
-import importlib
 import random
 import sys
 import threading
@@ -13,19 +12,30 @@ from harness import SCALE
 from stage import build, each, fails, hog, play, scenario
 
 import cimba.sim as sim
+from cimba import (
+    _core,
+    _entities,
+    _events,
+    _joint,
+    _pools,
+    _processes,
+    _stats,
+    _stores,
+    _timetables,
+)
 
 pytestmark = pytest.mark.plain_only
 
-MODULES = "core entities events joint pools processes stats stores timetables".split()
+MODULES = _core, _entities, _events, _joint, _pools, _processes, _stats, _stores, _timetables
 TYPES = [
     kind
-    for module in (importlib.import_module(f"cimba._{name}") for name in MODULES)
+    for module in MODULES
     for name, kind in vars(module).items()
     # Nothing gives a model its Trial.
     if isinstance(kind, type) and kind.__module__ == module.__name__ and name != "Trial"
 ]
 ODD = [None, 0, 1, 3, -1, 0.5, inf, nan, 1e308, 2**63 - 1, -(2**63), 10**30, "x", int, {0: 1}, []]
-SPECIAL = "__enter__ __exit__ __len__ __repr__ __hash__ __index__ __init__ __reduce__".split()
+SPECIAL = {f"__{name}__" for name in ("enter", "exit", "len", "repr", "hash", "index", "init")}
 VERBS = [
     verb
     for verb in vars(sim).values()
@@ -70,22 +80,30 @@ def test_types_made_by_hand_before_within_and_after_a_trial(kind):
 
     def script(s):
         things.extend(made_by_hand(kind))
-        finished.append(all([try_everything(thing) for thing in things]))
+        finished.append(all(map(try_everything, things)))
 
-    assert all([try_everything(thing) for thing in things])
+    assert all(map(try_everything, things))
     build(script)[0].experiment(duration=1).run()
-    assert all([try_everything(thing) for thing in things])
+    assert all(map(try_everything, things))
     assert finished == [True]
 
 
 @each("seed", *range(30 * SCALE))
-def test_random_calls_from_processes_callbacks_predicates_and_finally_blocks(seed):
+def test_random_calls_from_processes_callbacks_predicates_and_finalizers(seed):
     rng = random.Random(seed)
     things, calls = [], []
 
+    class Meddler:
+        def __call__(self, *_):
+            return rng.choice((meddle(), 0, 1))
+
+        def __del__(self):
+            meddle()
+
     def argument():
         pools = rng.choices([each for each in things if isinstance(each, sim.Pool)], k=2)
-        return rng.choice([rng.choice(ODD), rng.choice(things), 1, 2, pools, meddle])
+        chosen = rng.choice([rng.choice(ODD), rng.choice(things), 1, 2, pools, Meddler])
+        return Meddler() if chosen is Meddler else chosen
 
     def meddle(*_):
         target = rng.choice(things)

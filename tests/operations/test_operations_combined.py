@@ -98,7 +98,7 @@ class Machine(sim.Component):
 class Factory(sim.Model):
     life: sim.Param = 1000
     repair: sim.Param
-    machines: list[Machine] = [Machine(life=1), Machine(life=3)]  # noqa: RUF012
+    machines: list[Machine] = [Machine(life=1), Machine(life=3)]
 
 
 @each("workers", 1, 2)
