@@ -98,7 +98,9 @@ def test_random_calls_from_processes_callbacks_predicates_and_finalizers(seed):
             return rng.choice((meddle(), 0, 1))
 
         def __del__(self):
-            meddle()
+            with suppress(GeneratorExit):  # it may stop the running process
+                if things:
+                    meddle()
 
     def argument():
         pools = rng.choices([each for each in things if isinstance(each, sim.Pool)], k=2)
@@ -132,6 +134,7 @@ def test_random_calls_from_processes_callbacks_predicates_and_finalizers(seed):
 
     model = build(script)[0]
     model.experiment(duration=20, replications=10, seed=seed, event_log=seed % 2 == 0).run(1)
+    things.clear()  # or late finalizers would meddle in other tests
     assert len(calls) > 100
 
 
