@@ -19,7 +19,7 @@ from cimba._errors import SimulationError
 
 
 cdef int64_t LEVELS_PER_UNIT = 1_000_000_000  # of a continuous amount
-cdef int64_t SLACK = 100_000_000  # a transfer may fall short by one part in this, as thirds do
+cdef int64_t SLACK = 1_000_000  # a transfer may fall short by one part in this, as thirds do
 
 
 @cython.final

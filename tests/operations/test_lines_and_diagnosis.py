@@ -196,6 +196,9 @@ def test_fractions_add_up_as_people_expect(s):
         assert (yield s.tank.get(round(part * count), timeout=0)) == sim.SUCCESS
         assert s.tank.level() == approx(0, abs=1e-8)
     assert (yield s.tank.get(1e-6, timeout=0)) == sim.TIMEOUT
+    yield s.queue.put(100)
+    for _ in range(150):
+        assert (yield s.queue.get(2 / 3, timeout=0)) == sim.SUCCESS
 
 
 def test_a_queue_that_turns_continuous_keeps_its_history_and_its_waiters():
