@@ -1,6 +1,6 @@
 # The parts of CPython's C API that Cython does not declare, or not in the form that we need.
 
-from cpython.object cimport PyObject, PyTypeObject, Py_TYPE
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XDECREF
 
 
@@ -46,6 +46,18 @@ cdef extern from "Python.h":
     void Py_LeaveRecursiveCall()
 
 
+cdef extern from "structmember.h":
+    ctypedef struct PyMemberDef:
+        int type
+        Py_ssize_t offset
+        int flags
+
+    ctypedef struct PyMemberDescrObject:
+        PyMemberDef* d_member
+
+    int T_OBJECT_EX
+
+
 cdef inline int raise_pending() except -1:
     return -1
 
@@ -64,7 +76,3 @@ cdef inline object recycled_float(PyObject** latest, double value):
 
 cdef inline object new_object(object cls):
     return PyType_GenericAlloc(<PyTypeObject*>cls, 0)
-
-
-cdef inline int set_through(object descriptor, object target, object value) except -1:
-    return Py_TYPE(descriptor).tp_descr_set(descriptor, target, value)

@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Callback, Handle, Process, Trial
-from cimba._heap cimport Entry
+from cimba._core cimport TIMER, Callback, Handle, Process, Trial
+from cimba._heap cimport Entry, chain_add, table_claim
 
 
 @cython.final
@@ -25,3 +25,12 @@ cdef class Event(Callback):
 
 
 cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t signal)
+
+
+cdef inline Entry* arm_timer(Process process, double delay, int64_t signal) except NULL:
+    # The process has not finished.
+    cdef Entry* entry = table_claim(&process.trial.table, TIMER, process)
+    process.trial.schedule(&entry.node, TIMER, process.trial.now + delay, process.priority)
+    entry.value = signal
+    chain_add(&process.timers, entry)
+    return entry

@@ -5,12 +5,12 @@ from cpython.ref cimport Py_CLEAR, PyObject
 
 from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TIMER, TURN, WAITING, WAIT_EVENT,
+    CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TURN, WAITING, WAIT_EVENT,
     Gate, active,
 )
 from cimba._cpython cimport PyGen_CheckExact
 from cimba._heap cimport (
-    Node, chain_add, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
+    Node, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
 )
 
 from cimba._errors import SimulationError
@@ -155,10 +155,7 @@ def wait_event(handle, *, timeout=None):
 cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t signal):
     if process.life == FINISHED:
         return new_handle(trial, trial.spent_handle(CALENDAR_TAG))
-    cdef Entry* entry = trial.add_entry(TIMER, process, trial.now + delay, process.priority)
-    entry.value = signal
-    chain_add(&process.timers, entry)
-    return new_handle(trial, handle_of(entry, CALENDAR_TAG))
+    return new_handle(trial, handle_of(arm_timer(process, delay, signal), CALENDAR_TAG))
 
 
 def timer_add(process, delay, signal=TIMEOUT):

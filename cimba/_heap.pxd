@@ -159,8 +159,27 @@ cdef struct Table:
 cdef int table_grow(Table* table) except -1
 cdef void table_release(Table* table, Entry* entry) noexcept  # may run finalizers
 cdef bint table_issued(Table* table, int64_t handle) noexcept
-cdef Entry* table_find(Table* table, int64_t handle) noexcept  # NULL once released
 cdef void table_free(Table* table) noexcept
+
+
+cdef inline Entry* entry_at(Table* table, uint32_t index) noexcept:
+    return &table.blocks[index >> BLOCK_BITS][index & ((1 << BLOCK_BITS) - 1)]
+
+
+cdef inline uint32_t index_in(int64_t handle) noexcept:
+    return handle & ((1 << INDEX_BITS) - 1)
+
+
+cdef inline uint32_t generation_in(int64_t handle) noexcept:
+    return (handle >> INDEX_BITS) & ((1 << GENERATION_BITS) - 1)
+
+
+cdef inline Entry* table_find(Table* table, int64_t handle) noexcept:
+    # NULL once released.
+    if index_in(handle) >= table.created:
+        return NULL
+    cdef Entry* entry = entry_at(table, index_in(handle))
+    return entry if entry.generation == generation_in(handle) and entry.node.owner else NULL
 
 
 cdef inline Entry* table_claim(Table* table, int32_t kind, object owner) except NULL:

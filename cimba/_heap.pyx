@@ -149,18 +149,6 @@ cdef void heap_free(Heap* heap) noexcept:
     memset(heap, 0, sizeof(Heap))
 
 
-cdef inline Entry* entry_at(Table* table, uint32_t index) noexcept:
-    return &table.blocks[index >> BLOCK_BITS][index & ((1 << BLOCK_BITS) - 1)]
-
-
-cdef inline uint32_t index_in(int64_t handle) noexcept:
-    return handle & ((1 << INDEX_BITS) - 1)
-
-
-cdef inline uint32_t generation_in(int64_t handle) noexcept:
-    return (handle >> INDEX_BITS) & ((1 << GENERATION_BITS) - 1)
-
-
 cdef int add_block(Table* table) except -1:
     cdef size_t count = table.created >> BLOCK_BITS
     cdef Entry** blocks = <Entry**>PyMem_Realloc(table.blocks, (count + 1) * sizeof(Entry*))
@@ -208,13 +196,6 @@ cdef bint table_issued(Table* table, int64_t handle) noexcept:
         return False
     cdef Entry* entry = entry_at(table, index_in(handle))
     return generation_in(handle) < entry.generation + (entry.node.owner != NULL)
-
-
-cdef Entry* table_find(Table* table, int64_t handle) noexcept:
-    if not table_issued(table, handle):
-        return NULL
-    cdef Entry* entry = entry_at(table, index_in(handle))
-    return entry if entry.generation == generation_in(handle) else NULL
 
 
 cdef void table_free(Table* table) noexcept:

@@ -10,8 +10,8 @@ from cimba._core cimport Process, Trial
 cdef class Layout:
     # How to make a Struct: a subclass of the user's class, with a slot for each field.
     cdef object storage
-    cdef tuple slots  # the slots' descriptors
-    cdef tuple initial  # and their values
+    cdef tuple initial  # the slots' values
+    cdef Py_ssize_t* offsets  # owned: their places in the object
 
     cdef object blank(self)
 

@@ -1,8 +1,9 @@
 """The verbs that start, delay, wake and end processes."""
 
 cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
-from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject, Py_TYPE
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._core cimport (
@@ -10,8 +11,8 @@ from cimba._core cimport (
     SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, Gate, active, running,
 )
 from cimba._cpython cimport (
-    METH_FASTCALL, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, new_object, recycled_float,
-    set_through,
+    METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
+    PyMethodDef, new_object, recycled_float,
 )
 from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
 
@@ -178,19 +179,28 @@ cdef class Layout:
     def __cinit__(self, storage, dict initial not None):
         object.__new__(storage)  # refuses a class that new_object could not make
         self.storage = storage
-        self.slots = tuple([vars(storage)[name] for name in initial])
         self.initial = tuple(initial.values())
-        if not all([type(slot) is MemberDescriptorType for slot in self.slots]):
-            raise TypeError("every field needs a slot")
+        self.offsets = <Py_ssize_t*>PyMem_Calloc(len(initial), sizeof(Py_ssize_t))
+        if self.offsets == NULL:
+            raise MemoryError
+        for i, name in enumerate(initial):
+            slot = vars(storage)[name]
+            if type(slot) is not MemberDescriptorType or slot.__objclass__ is not storage:
+                raise TypeError("every field needs a slot")
+            self.offsets[i] = (<PyMemberDescrObject*><PyObject*>slot).d_member.offset
+
+    def __dealloc__(self):
+        PyMem_Free(self.offsets)
 
     def __reduce__(self):
         return type(None), ()  # a class that is pickled by value makes its layout anew
 
     cdef object blank(self):
         record = new_object(self.storage)
+        cdef char* start = <char*><PyObject*>record
         cdef Py_ssize_t i
-        for i in range(len(self.slots)):
-            set_through(self.slots[i], record, self.initial[i])
+        for i in range(len(self.initial)):
+            (<PyObject**>(start + self.offsets[i]))[0] = Py_NewRef(self.initial[i])
         return record
 
 
@@ -239,7 +249,7 @@ cdef Process start_process(object process, object env, object priority):
     if type(process) is Spawnable:
         rank = (<Spawnable>process).priority if priority is None else rank
         return (<Spawnable>process).start(trial, rank)
-    if not (PyGen_CheckExact(process) or isinstance(process, Body) or isinstance(process, Generator)):
+    if not (PyGen_CheckExact(process) or isinstance(process, (Body, Generator))):
         raise TypeError(
             f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
             "that yields, as in spawn(self.customer()), or declare it with spawnable=True"
@@ -257,6 +267,8 @@ cdef object record_of(type record_type, Process process):
                 "(despawn frees it)"
             )
         process.record = layout_of(record_type).blank()
+    elif Py_TYPE(process.record).tp_base == <PyTypeObject*>record_type:
+        pass  # the usual case, which spares a search of the bases
     elif not PyObject_TypeCheck(process.record, <PyTypeObject*>record_type):
         raise TypeError(
             f"process {process.name} has a {type(process.record).__name__}, "

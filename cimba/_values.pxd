@@ -22,6 +22,11 @@ cdef extern from "Python.h":
     Py_ssize_t compact_value "__Pyx_PyLong_CompactValue"(PyObject*) noexcept
 
 
+cdef extern from *:  # Cython's hints, which keep the common case in a straight line
+    bint likely(bint) noexcept
+    bint unlikely(bint) noexcept
+
+
 cdef enum:  # the low three bits; objects are aligned to eight bytes
     OBJECT = 0
     INT = 1  # 61 bits
@@ -95,11 +100,11 @@ cdef Value park_int(int64_t number) except 0
 
 cdef inline Value from_float(double number) except 0:
     cdef uint64_t bits = rotated(number)
-    return park_float(number) if bits & 7 else bits | FLOAT
+    return park_float(number) if unlikely(bits & 7 != 0) else bits | FLOAT
 
 
 cdef inline Value from_int(int64_t number) except 0:
-    return small_int(number) if fits_int(number) else park_int(number)
+    return small_int(number) if likely(fits_int(number)) else park_int(number)
 
 
 cdef inline Value peek(PyObject* target) noexcept:
@@ -107,11 +112,20 @@ cdef inline Value peek(PyObject* target) noexcept:
     cdef uint64_t bits
     if is_exact_float(target):
         bits = rotated(float_value(target))
-        if bits & 7 == 0 and float_value(target) == float_value(target):
+        if likely(bits & 7 == 0) and likely(float_value(target) == float_value(target)):
             return bits | FLOAT
-    elif is_exact_int(target) and is_compact(target):
+    elif is_exact_int(target) and likely(is_compact(target)):
         return small_int(compact_value(target))
     return reference(target)
+
+
+cdef inline Value peek_if(bint unboxes, PyObject* target) noexcept:
+    # A number may stay an object. That is quicker for what is unlikely to be one.
+    return peek(target) if unboxes else reference(target)
+
+
+cdef inline bint is_a(Value value, type cls) noexcept:
+    return kind_of(value) == OBJECT and <PyObject*>pointer(value).ob_type == <PyObject*>cls
 
 
 cdef inline Value retain(Value value) noexcept:
@@ -127,7 +141,7 @@ cdef inline void release(Value value) noexcept:
 
 cdef inline Value keep_alive(Value value) except 0:
     if kind_of(value) == OBJECT:
-        if parking.size == parking.allocated:
+        if unlikely(parking.size == parking.allocated):
             grow_parking()
         parking.objects[parking.size] = pointer(retain(value))
         parking.size += 1
@@ -135,7 +149,7 @@ cdef inline Value keep_alive(Value value) except 0:
 
 
 cdef inline void unpark(Py_ssize_t size) noexcept:
-    if parking.size > size:
+    if unlikely(parking.size > size):
         unpark_to(size)
 
 

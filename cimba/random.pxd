@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from numpy.random cimport bitgen_t
 from numpy.random.c_distributions cimport binomial_t
 
@@ -14,15 +14,35 @@ cdef inline int not_negative(str name, double value) except -1:
     return 0 if 0 <= value < INFINITY else refuse(name, value, "zero or more, and finite")
 
 
+cdef struct SmallFastState:  # NumPy's sfc64_state
+    uint64_t[4] words
+    bint has_half_word
+    uint32_t half_word
+
+
+cdef inline uint64_t next_word(SmallFastState* state) noexcept:
+    # SFC64's step, which NumPy offers only through a function pointer.
+    cdef uint64_t a = state.words[0], b = state.words[1], c = state.words[2]
+    cdef uint64_t word = a + b + state.words[3]
+    state.words[0] = b ^ (b >> 11)
+    state.words[1] = c + (c << 3)
+    state.words[2] = (c << 24 | c >> 40) + word
+    state.words[3] += 1
+    return word
+
+
 @cython.final
 cdef class Stream:
     cdef object generator  # a NumPy bit generator, which owns the memory behind `bits`
     cdef bitgen_t* bits  # never NULL
+    cdef SmallFastState* state  # that of `bits`
     cdef binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
     cdef uint64_t origin  # the last seed
     # Standard exponentials, drawn ahead; the first `spare` are unused. A block is twice as fast.
     cdef double[32] exponentials
     cdef int spare
+    cdef double[32] normals  # likewise, for gamma variates
+    cdef int spare_normals
     cdef str name  # None unless `stream(name)` made it
     cdef uint64_t tag  # a hash of the name
     cdef object __weakref__
@@ -30,10 +50,19 @@ cdef class Stream:
     cdef int refill(self) noexcept
     cdef int restart(self, uint64_t origin) except -1
 
+    cdef double standard_gamma(self, double shape) noexcept
+    cdef double standard_beta(self, double a, double b) noexcept
+
+    cdef inline double unit(self) noexcept:
+        return <int64_t>(next_word(self.state) >> 11) * (1.0 / 9007199254740992.0)
+
+    cdef inline double standard_exponential(self) noexcept:
+        self.spare = (self.spare or self.refill()) - 1
+        return self.exponentials[self.spare]
+
     cdef inline double draw_exponential(self, double mean) except -1:
         not_negative("mean", mean)
-        self.spare = (self.spare or self.refill()) - 1
-        return mean * self.exponentials[self.spare]
+        return mean * self.standard_exponential()
 
     cpdef double uniform(self, double min=*, double max=*) except? -1
     cpdef double triangular(self, double min, double mode, double max) except? -1
@@ -70,4 +99,5 @@ cdef class AliasSampler:
     cdef int64_t[::1] alias
 
 
+cdef Stream stream_named(object name)
 cdef Stream main_stream  # one object for good: a trial reseeds it, and its runner restores it

@@ -6,8 +6,8 @@ from cpython.number cimport PyNumber_Index
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
-from libc.math cimport INFINITY, fabs, fmax, fmin, isfinite, sqrt
-from libc.stdint cimport uint32_t
+from libc.math cimport INFINITY, fabs, fmax, isfinite, log1p, sqrt
+from libc.stdint cimport UINT32_MAX
 from numpy.random cimport c_distributions as c
 
 from cimba._arguments cimport as_amount, as_integer, as_real
@@ -99,9 +99,17 @@ def fmix64(seed, nonce):
     return mixed(as_seed(seed) + as_seed(nonce))
 
 
-cdef struct SmallFastState:  # NumPy's sfc64_state
-    uint64_t[4] words
-    bint has_half_word
+cdef inline uint64_t next_half_word(SmallFastState* state) noexcept:
+    state.has_half_word = not state.has_half_word
+    if not state.has_half_word:
+        return state.half_word
+    cdef uint64_t word = next_word(state)
+    state.half_word = word >> 32
+    return <uint32_t>word
+
+
+cdef inline double clamped(double value, double most) noexcept:
+    return value if value < most else most
 
 
 @cython.final
@@ -111,6 +119,7 @@ cdef class Stream:
     def __cinit__(self):
         self.generator = SFC64(0)
         self.bits = <bitgen_t*>PyCapsule_GetPointer(self.generator.capsule, "BitGenerator")
+        self.state = <SmallFastState*>self.bits.state
         self.restart(hwseed())
 
     def __reduce__(self):
@@ -123,6 +132,31 @@ cdef class Stream:
     cdef int refill(self) noexcept:
         c.random_standard_exponential_fill(self.bits, 32, self.exponentials)
         return 32
+
+    cdef inline double standard_gamma(self, double shape) noexcept:
+        # Marsaglia and Tsang's method. It accepts if an exponential variate exceeds 3 d r(t),
+        # where r(t) is the integral of s**3 / (1 + s) from 0 to t. Taking 1 + s at its least
+        # bounds that so closely that the logarithm is rarely needed.
+        if shape <= 1:
+            return c.random_standard_gamma(self.bits, shape)
+        cdef double d = shape - 1.0 / 3, spread = 1 / (3 * sqrt(d)), t, allowance
+        while True:
+            if self.spare_normals == 0:
+                c.random_standard_normal_fill(self.bits, 32, self.normals)
+                self.spare_normals = 32
+            self.spare_normals -= 1
+            t = spread * self.normals[self.spare_normals]
+            allowance = self.standard_exponential()
+            if allowance * (2 + t - fabs(t)) > 1.5 * d * (t * t) * (t * t) or (
+                t > -1 and allowance > 3 * d * (t - t * t / 2 + t * t * t / 3 - log1p(t))
+            ):
+                return d * (1 + t) * ((1 + t) * (1 + t))
+
+    cdef inline double standard_beta(self, double a, double b) noexcept:
+        if a <= 1 and b <= 1:  # both gamma variates might underflow
+            return c.random_beta(self.bits, a, b)
+        cdef double part = self.standard_gamma(a)
+        return part / (part + self.standard_gamma(b))
 
     def seed(self, value=None):
         """Restart the stream from `value`, or from entropy, and return the seed.
@@ -137,16 +171,16 @@ cdef class Stream:
 
     cdef int restart(self, uint64_t origin) except -1:
         self.origin = origin
-        self.spare = 0
+        self.spare = self.spare_normals = 0
         # Seeding through a SeedSequence would take a third of a small trial's time.
-        cdef SmallFastState* state = <SmallFastState*>self.bits.state
+        cdef SmallFastState* state = self.state
         cdef uint64_t i
         for i in range(3):
             state.words[i] = mixed(origin + GOLDEN_GAMMA * (i + 1))
         state.words[3] = 1
         state.has_half_word = False
         for _ in range(12):
-            self.bits.next_uint64(self.bits.state)
+            next_word(state)
         return 0
 
     def current_seed(self):
@@ -155,15 +189,15 @@ cdef class Stream:
 
     def random_u64(self):
         """64 random bits."""
-        return self.bits.next_uint64(self.bits.state)
+        return next_word(self.state)
 
     cpdef double uniform(self, double min=0.0, double max=1.0) except? -1:
         bounds(min, max)
-        return min + (max - min) * self.bits.next_double(self.bits.state)
+        return min + (max - min) * self.unit()
 
     cpdef double triangular(self, double min, double mode, double max) except? -1:
         peaked(min, mode, max)
-        cdef double u = self.bits.next_double(self.bits.state), width = max - min
+        cdef double u = self.unit(), width = max - min
         if u * width < mode - min:
             return min + width * sqrt(u * (mode - min) / width)
         return fmax(min, max - width * sqrt((1 - u) * (max - mode) / width)) if width else min
@@ -177,7 +211,7 @@ cdef class Stream:
         cdef int64_t stages = as_integer(k, "k")
         positive("k", stages)
         not_negative("mean", mean)
-        return mean * c.random_standard_gamma(self.bits, stages)
+        return mean * self.standard_gamma(stages)
 
     cpdef double hypoexponential(self, means) except -1:
         """The sum of one exponential stage for each mean."""
@@ -213,7 +247,7 @@ cdef class Stream:
     cpdef double gamma(self, double shape, double scale=1.0) except -1:
         positive("shape", shape)
         not_negative("scale", scale)
-        return scale * c.random_standard_gamma(self.bits, shape)
+        return scale * self.standard_gamma(shape)
 
     cpdef double weibull(self, double shape, double scale) except -1:
         positive("shape", shape)
@@ -225,7 +259,7 @@ cdef class Stream:
         positive("a", a)
         positive("b", b)
         bounds(min, max)
-        return fmin(max, min + (max - min) * c.random_beta(self.bits, a, b))
+        return clamped(min + (max - min) * self.standard_beta(a, b), max)
 
     cpdef double pert(self, double min, double mode, double max) except? -1:
         """The mean is (min + 4 * mode + max) / 6."""
@@ -236,7 +270,8 @@ cdef class Stream:
         peaked(min, mode, max)
         not_negative("lambda_", lambda_)
         cdef double peak = (mode - min) / (max - min) if max > min else 0.5
-        return self.beta(1 + lambda_ * peak, 1 + lambda_ * (1 - peak), min, max)
+        cdef double share = self.standard_beta(1 + lambda_ * peak, 1 + lambda_ * (1 - peak))
+        return clamped(min + (max - min) * share, max)
 
     cpdef double logistic(self, double m, double s) except? -1:
         """`m` is the location and `s` the scale."""
@@ -265,7 +300,7 @@ cdef class Stream:
     cpdef double rayleigh(self, double s) except -1:
         """`s` is the scale; the mean is s * sqrt(pi / 2)."""
         not_negative("s", s)
-        return c.random_rayleigh(self.bits, s)
+        return s * sqrt(2 * self.standard_exponential())
 
     cpdef double chi_squared(self, double k) except -1:
         positive("k", k)
@@ -280,7 +315,7 @@ cdef class Stream:
     cpdef bint bernoulli(self, double p) except -1:
         """True with probability `p`."""
         probability("p", p)
-        return self.bits.next_double(self.bits.state) < p
+        return self.unit() < p
 
     def dice(self, min, max):
         """A whole number from `min` to `max`, both included."""
@@ -290,7 +325,14 @@ cdef class Stream:
         if low > high:
             raise ValueError(f"min and max must be in order, not {low} and {high}")
         cdef uint64_t span = <uint64_t>high - <uint64_t>low
-        return <int64_t>c.random_bounded_uint64(self.bits, <uint64_t>low, span, 0, False)
+        if not 0 < span < UINT32_MAX:
+            return <int64_t>c.random_bounded_uint64(self.bits, <uint64_t>low, span, 0, False)
+        # Lemire's method, as NumPy has it behind three calls.
+        cdef uint32_t sides = span + 1
+        cdef uint64_t scaled = next_half_word(self.state) * sides
+        while <uint32_t>scaled < sides and <uint32_t>scaled < (UINT32_MAX - span) % sides:
+            scaled = next_half_word(self.state) * sides
+        return low + <int64_t>(scaled >> 32)
 
     cpdef int64_t geometric(self, double p) except -1:
         """The number of tries up to and including the first success."""
@@ -321,7 +363,7 @@ cdef class Stream:
     cpdef int64_t categorical(self, probabilities) except -1:
         """An index, from 0, picked with the given probabilities."""
         cdef tuple weights = numbers_in(probabilities, "probabilities")
-        cdef double left = total_probability(weights) * self.bits.next_double(self.bits.state)
+        cdef double left = total_probability(weights) * self.unit()
         cdef double weight
         cdef Py_ssize_t index, picked = 0
         for index, weight in enumerate(weights):
@@ -373,6 +415,10 @@ cdef class AliasSampler:
 
 def stream(name):
     """The stream of that name. Its draws depend on the trial's seed and on no other stream's."""
+    return stream_named(name)
+
+
+cdef Stream stream_named(object name):
     found = streams_in_use.get(name)
     if found is None:
         if not isinstance(name, str):
@@ -416,16 +462,19 @@ def _save_streams():
     cdef Stream each
     saved = []
     for each in [main_stream, *named_streams.values()]:
-        saved.append((each, each.origin, each.generator.state, each.exponentials, each.spare))
+        ahead = each.exponentials, each.spare, each.normals, each.spare_normals
+        saved.append((each, each.origin, each.generator.state, *ahead))
     return saved
 
 
 def _restore_streams(saved):
     cdef Stream each
     main_stream.seed(saved[0][1])  # for the named streams that are newer than `saved`
-    for each, origin, state, exponentials, spare in saved:
+    for each, origin, state, exponentials, spare, normals, spare_normals in saved:
         each.origin, each.generator.state, each.spare = origin, state, min(abs(spare), 32)
         each.exponentials[:] = exponentials
+        each.normals[:] = normals
+        each.spare_normals = min(abs(spare_normals), 32)
         if each.name is not None:
             streams_in_use[each.name] = each
 

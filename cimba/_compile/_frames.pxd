@@ -5,7 +5,7 @@
 
 from cpython.object cimport PyObject
 
-from cimba._values cimport Value, kind_of, pointer, unpark
+from cimba._values cimport Value, kind_of, likely, pointer, unlikely, unpark
 
 
 cdef enum:
@@ -55,6 +55,7 @@ cdef Value enter_iterable(Activation* frame, Value iterable) except 0
 cdef Value delegate(Activation* frame, Value sent) except 0
 cdef bint is_ready(Value yielded) noexcept
 
+cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept
 cdef void switch_handled(Activation* frame, Value error) noexcept
 cdef Value reraise(Value error) except 0
 cdef bint catches(Value error, Value classes) except -1
@@ -71,13 +72,13 @@ cdef inline bint must_yield(Activation* frame, Value delegated) noexcept:
 
 
 cdef inline Value unyielded(Activation* frame, int line, Value result) except 0:
-    if result == waiting:
+    if unlikely(result == waiting):
         note_unyielded(frame, line)
     return result
 
 
 cdef inline int discard(Activation* frame, int line, Value result) except -1:
-    if kind_of(result) or pointer(result) == <PyObject*>None:
+    if likely(kind_of(result) or pointer(result) == <PyObject*>None):
         return 0
     return check_discarded(frame, line, result)
 
@@ -90,7 +91,7 @@ cdef inline void handling(Activation* frame, Value error) noexcept:
 cdef inline int tick() except -1:
     global ticks
     ticks -= 1
-    return poll() if ticks < 0 else 0
+    return poll() if unlikely(ticks < 0) else 0
 
 
 cdef inline int next_round(Py_ssize_t parked) except -1:

@@ -6,6 +6,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from cimba._compile._sites cimport Site, find_field, find_method
 from cimba._core cimport WAITING, Body, Resumable, close_body, running
@@ -15,7 +16,7 @@ from cimba._cpython cimport (
     raise_pending,
 )
 from cimba._values cimport (
-    assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
+    assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
 )
 
 from functools import partial
@@ -153,17 +154,18 @@ cdef class Routine:
         return matched == len(keywords)
 
 
+cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept:
+    cdef Py_ssize_t i
+    for i in range(count):
+        unbind(slots + i)
+
+
 cdef void dispose(Activation* frame) noexcept:
     cdef PyObject* routine = frame.routine
-    cdef Value* slots = frame.slots
-    cdef Value value
-    cdef Py_ssize_t i
     if frame.child != NULL:
         dispose(frame.child)
     Py_CLEAR(frame.iterator)
-    for i in range((<Routine>routine).size):
-        value, slots[i] = slots[i], 0
-        release(value)
+    clear_slots(frame.slots, (<Routine>routine).size)
     frame.child, (<Routine>routine).spare = (<Routine>routine).spare, frame
     Py_XDECREF(routine)
 
@@ -207,6 +209,9 @@ cdef Value recover(Activation* frame) noexcept:
         frame.state = (<Routine>frame.routine).unit.locate(error)
         if frame.state != RETURNED:
             return park(error)
+        if (<Routine>frame.routine).waits and isinstance(error, StopIteration):
+            cause, error = error, RuntimeError("generator raised StopIteration")
+            error.__cause__ = error.__context__ = cause
     except BaseException as interruption:
         frame.state, error = RETURNED, interruption
     set_pending(error)
@@ -215,9 +220,8 @@ cdef Value recover(Activation* frame) noexcept:
 
 cdef void set_pending(object error) noexcept:
     traceback = error.__traceback__
-    PyErr_Restore(
-        Py_NewRef(type(error)), Py_NewRef(error), NULL if traceback is None else Py_NewRef(traceback)
-    )
+    cdef PyObject* owned = NULL if traceback is None else Py_NewRef(traceback)
+    PyErr_Restore(Py_NewRef(type(error)), Py_NewRef(error), owned)
 
 
 cdef Value reraise(Value error) except 0:
@@ -277,7 +281,9 @@ cdef inline Value not_a_wait(PyObject* site, Value result) except 0:
     return result
 
 
-cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count) except 0:
+cdef inline Value invoke(
+    PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count
+) except 0:
     # The caller keeps the target alive.
     cdef Activation* frame
     cdef PyObject* routine
@@ -323,12 +329,14 @@ cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t co
 cdef inline Py_ssize_t gather(
     Value* arguments, Value a, Value b, Value c, Value d, Value e, Value f
 ) noexcept:
-    cdef Value[6] given = [a, b, c, d, e, f]
-    cdef Py_ssize_t i, count = 0
-    for i in range(6):
-        arguments[count] = given[i]
-        count += given[i] != 0
-    return count
+    cdef Py_ssize_t count = 0
+    arguments[count], count = a, count + (a != 0)
+    arguments[count], count = b, count + (b != 0)
+    arguments[count], count = c, count + (c != 0)
+    arguments[count], count = d, count + (d != 0)
+    arguments[count], count = e, count + (e != 0)
+    arguments[count] = f
+    return count + (f != 0)
 
 
 cdef Value call(
@@ -379,8 +387,14 @@ cdef Value fragment(Activation* frame, PyObject* site) except 0:
     if cells:
         closure = tuple([box(slots[slot]) if slot >= 0 else CellType() for slot in <tuple>cells])
         function = FunctionType(function, (<Site>site).context, None, None, closure)
-    values = [box(slots[slot]) if slots[slot] else <object>site for slot in <tuple>arguments]
-    return result_of(function(<object>site, *values))
+    cdef Py_ssize_t i, count = len(<tuple>arguments)
+    values = PyTuple_New(count + 1)
+    PyTuple_SET_ITEM(values, 0, <object>Py_NewRef(<object>site))
+    for i in range(count):
+        slot = (<tuple>arguments)[i]
+        value = box(slots[slot]) if slots[slot] else <object>site
+        PyTuple_SET_ITEM(values, i + 1, <object>Py_NewRef(value))
+    return result_of(PyObject_Vectorcall(function, items_of(<PyObject*>values), count + 1, NULL))
 
 
 cdef int check_discarded(Activation* frame, int line, Value result) except -1:

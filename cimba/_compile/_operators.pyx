@@ -9,8 +9,9 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc cimport math as libm
 
 from cimba._core cimport Process
+from cimba._cpython cimport raise_pending
 from cimba._values cimport (
-    NUMPY_FLOAT, NUMPY_INT, assign, box, fits_int, keep_alive, numeric, park, rotated, small_int,
+    NUMPY_FLOAT, NUMPY_INT, box, fits_int, is_a, keep_alive, numeric, park, peek, rotated,
 )
 
 import math
@@ -21,6 +22,7 @@ np.import_array()
 
 cdef extern from "Python.h":
     PyObject* PyIter_Next(PyObject*)
+    PyObject* PyErr_Occurred()
     void Py_XDECREF(PyObject*)
 
 
@@ -64,7 +66,7 @@ cdef inline Value unboxed(Value value) noexcept:
     return numeric(value)
 
 
-cdef Value on_integers(int operator, int64_t a, int64_t b, int kind) noexcept:
+cdef inline Value on_integers(int operator, int64_t a, int64_t b, int kind) noexcept:
     # Zero if Python must decide.
     cdef int64_t result
     if operator == Add or operator == Sub:
@@ -81,7 +83,7 @@ cdef Value on_integers(int operator, int64_t a, int64_t b, int kind) noexcept:
     return <Value>result << 3 | kind if fits_int(result) else 0
 
 
-cdef Value on_reals(int operator, double a, double b, int kind) noexcept:
+cdef inline Value on_reals(int operator, double a, double b, int kind) noexcept:
     cdef double result
     if operator == Add or operator == Sub:
         result = a + b if operator == Add else a - b
@@ -110,7 +112,7 @@ cdef Value operate(int operator, Value a, Value b) except 0:
     return result if result else park(OPERATORS[operator](box(a), box(b)))
 
 
-cdef Value apply(Builtin function, Value a) except 0:
+cdef Value apply_slowly(Builtin function, Value a) except 0:
     cdef double x = real(a)
     if function == builtin_len:
         return small_int(len(box(a)))
@@ -153,11 +155,16 @@ cdef bint truth_slowly(Value value) except -1:
     return real(value) != 0 if is_real(value) else bool(box(value))
 
 
+cdef bint is_same_number(Value a, Value b) except -1:
+    x, y = box(a), box(b)
+    return type(x) is type(y) and (kind_of(a) != FLOAT or kind_of(b) != FLOAT) and x == y
+
+
 cdef bint contains(Value item, Value container) except -1:
     return box(item) in box(container)
 
 
-cdef Value extreme(int operator, Value a, Value b) except 0:
+cdef Value extreme_slowly(int operator, Value a, Value b) except 0:
     keep_alive(a)
     keep_alive(b)
     return b if compare(operator, b, a) else a
@@ -170,9 +177,9 @@ cdef inline Py_ssize_t position(Value index, Py_ssize_t length) noexcept:
     return number if is_whole(index) and number < length else -1
 
 
-cdef char* element(Value container, int dimensions, Value row, Value column) noexcept:
+cdef inline char* element(Value container, int dimensions, Value row, Value column) noexcept:
     # The address of an element of a plain float64 or int64 array; else NULL.
-    if kind_of(container) != OBJECT or type(<object>pointer(container)) is not np.ndarray:
+    if not is_a(container, np.ndarray):
         return NULL
     cdef np.ndarray array = <np.ndarray>pointer(container)
     if np.PyArray_NDIM(array) != dimensions or not np.PyArray_ISBEHAVED_RO(array):
@@ -190,7 +197,7 @@ cdef inline bint holds_floats(Value array) noexcept:
     return np.PyArray_TYPE(<np.ndarray>pointer(array)) == np.NPY_FLOAT64
 
 
-cdef Value read_element(Value array, char* address) noexcept:
+cdef inline Value read_element(Value array, char* address) noexcept:
     if address == NULL:
         return 0
     cdef Value bits = rotated((<double*>address)[0])
@@ -202,7 +209,7 @@ cdef Value read_element(Value array, char* address) noexcept:
 cdef Value find_item(Value container, Value index) except 0:
     cdef PyObject* sequence = pointer(container)
     cdef Py_ssize_t place
-    if kind_of(container) == OBJECT and (is_tuple(sequence) or is_list(sequence)):
+    if is_sequence(container):
         place = position(index, Py_SIZE(sequence))
         if place >= 0:
             return keep_alive(peek(items_of(sequence)[place]))
@@ -225,7 +232,7 @@ cdef int set_item(Value item, Value container, Value index) except -1:
         elif is_whole(item):
             (<int64_t*>address)[0] = int_in(item)
             return 0
-        elif kind_of(item) == OBJECT and type(<object>pointer(item)) is Process:
+        elif is_a(item, Process):
             (<int64_t*>address)[0] = (<Process>pointer(item)).as_integer()
             return 0
     box(container)[box(index)] = box(item)
@@ -249,15 +256,22 @@ cdef Value pack(bint as_list, Value a, Value b, Value c, Value d, Value e, Value
     return park(packed)
 
 
-cdef bint is_tuple_of(Value value, Py_ssize_t length) noexcept:
-    return kind_of(value) == OBJECT and is_tuple(pointer(value)) and Py_SIZE(pointer(value)) == length
+cdef Value new_dict(Value a, Value b, Value c, Value d, Value e, Value f) except 0:
+    cdef dict made = {}
+    if a:
+        made[box(a)] = box(b)
+    if c:
+        made[box(c)] = box(d)
+    if e:
+        made[box(e)] = box(f)
+    return park(made)
 
 
-cdef Value tuple_item(Value value, Py_ssize_t index) noexcept:
-    return peek(items_of(pointer(value))[index])
+cdef Value new_slice(Value start, Value stop, Value step) except 0:
+    return park(slice(box(start), box(stop), box(step)))
 
 
-cdef int start_range(Value* loop, Value a, Value b, Value c) except -1:
+cdef int start_any_range(Value* loop, Value a, Value b, Value c) except -1:
     cdef Value[3] bounds = [a if b else small_int(0), b if b else a, c if c else small_int(1)]
     cdef int i
     for i in range(3):
@@ -275,11 +289,11 @@ cdef int start_loop(Value* loop, Value iterable) except -1:
     return 0
 
 
-cdef Value next_slowly(Value* loop) except? 0:
-    cdef PyObject* item = PyIter_Next(pointer(loop[0]))
-    if item == NULL:
-        return 0
-    try:
-        return park(<object>item)
-    finally:
-        Py_XDECREF(item)
+cdef bint iterate_once(Value* loop, Value* item) except -1:
+    cdef PyObject* given = PyIter_Next(pointer(loop[0]))
+    if given == NULL:
+        return raise_pending() if PyErr_Occurred() else False
+    found = <object>given
+    Py_XDECREF(given)
+    item[0] = park(found)
+    return True

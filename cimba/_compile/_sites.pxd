@@ -2,9 +2,12 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from cimba._values cimport OBJECT, Value, kind_of, peek, pointer
+from cimba._cpython cimport Py_REFCNT, PyFloatObject
+from cimba._values cimport (
+    FLOAT, OBJECT, Value, float_in, is_exact_float, kind_of, likely, peek, peek_if, pointer,
+)
 
 
 cdef extern from "Python.h":
@@ -14,18 +17,33 @@ cdef extern from "Python.h":
     TypeHeader* type_of "Py_TYPE"(PyObject*) noexcept
 
 
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX < 0x030E0000
+    #define cimba_dict_version(dict) (((PyDictObject*)(dict))->ma_version_tag)
+    #else
+    #define cimba_dict_version(dict) 0
+    #endif
+    """
+    # It changes with the dict's contents; 0 if this Python keeps none.
+    uint64_t dict_version "cimba_dict_version"(PyObject*) noexcept
+    PyObject* PyCell_GET(PyObject* cell) noexcept
+
+
 # Where a class keeps an attribute. Generated code has these as statics, which start zeroed.
 cdef struct SlotCache:
     int64_t version  # the class's version tag plus one
     Py_ssize_t offset
+    int64_t slotless  # likewise, the version of a class that has no slot for it
 
 
 @cython.final
 cdef class Site:
     # A place in compiled code that needs a Python object, with what it has learnt there.
     # Generated code passes it as a PyObject*, so that Cython counts no references.
-    cdef Value value  # `subject` as a Value
-    cdef Py_ssize_t position  # a global's last one in `context`
+    cdef Value value  # `subject` as a Value; for a global, its value, borrowed
+    cdef uint64_t version  # of `context` when it had that global; at first, one that no dict has
+    cdef uint64_t builtins_version  # likewise, if the value is a built-in; else 0
     cdef int64_t method_version  # of the class that has `method`; at first -1
     cdef object method
     cdef object code  # of the latest function that was called here
@@ -36,15 +54,14 @@ cdef class Site:
 
 
 cdef Value unbound(PyObject* site, bint is_free) except 0
-# What these three give lasts only until Python code runs, unless it is kept alive.
-cdef Value get_global(PyObject* site) except 0
-cdef Value get_shared(PyObject* site, Value cell, bint is_free) except 0
+# What the get_ and find_ functions give lasts only until Python code runs, unless it is kept alive.
+cdef Value find_global(PyObject* site) except 0
 cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0
 
 cdef int set_global(Value value, PyObject* site) except -1
 cdef int set_shared(Value value, Value cell) except -1
 cdef int share(Value* slot) except -1  # puts what the slot holds, if anything, in a new cell
-cdef int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1
+cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1
 cdef PyObject* find_method(PyObject* site, Value owner) noexcept  # NULL unless the class decides
 
 
@@ -53,15 +70,42 @@ cdef inline Value constant(PyObject* site) noexcept:
 
 
 cdef inline Value local(PyObject* site, Value value) except 0:
-    return value if value else unbound(site, False)
+    return value if likely(value != 0) else unbound(site, False)
+
+
+cdef inline Value get_global(PyObject* site) except 0:
+    if likely(dict_version(<PyObject*>(<Site>site).context) == (<Site>site).version):
+        if likely((<Site>site).builtins_version == 0):
+            return (<Site>site).value
+    return find_global(site)
+
+
+cdef inline Value get_shared(PyObject* site, Value cell, bint is_free) except 0:
+    cdef PyObject* value = PyCell_GET(pointer(cell))
+    return peek(value) if likely(value != NULL) else unbound(site, is_free)
+
+
+cdef inline bint has_slot(SlotCache* cache, Value owner) noexcept:
+    return likely(kind_of(owner) == OBJECT) and likely(
+        type_of(pointer(owner)).tp_version_tag + 1LL == cache.version
+    )
 
 
 cdef inline PyObject** slot_of(SlotCache* cache, Value owner) noexcept:
-    if kind_of(owner) == OBJECT and type_of(pointer(owner)).tp_version_tag + 1LL == cache.version:
-        return <PyObject**>(<char*>pointer(owner) + cache.offset)
-    return NULL
+    return <PyObject**>(<char*>pointer(owner) + cache.offset)
 
 
-cdef inline Value get_field(SlotCache* cache, PyObject* site, Value owner) except 0:
-    cdef PyObject** slot = slot_of(cache, owner)
-    return peek(slot[0]) if slot != NULL and slot[0] != NULL else find_field(cache, site, owner)
+cdef inline Value get_field(SlotCache* cache, PyObject* site, Value owner, bint unboxes) except 0:
+    if has_slot(cache, owner) and likely(slot_of(cache, owner)[0] != NULL):
+        return peek_if(unboxes, slot_of(cache, owner)[0])
+    return find_field(cache, site, owner)
+
+
+cdef inline int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
+    cdef PyObject* old
+    if kind_of(value) == FLOAT and has_slot(cache, owner):
+        old = slot_of(cache, owner)[0]
+        if likely(old != NULL and is_exact_float(old) and Py_REFCNT(old) == 1):
+            (<PyFloatObject*>old).ob_fval = float_in(value)
+            return 0
+    return store_field(value, cache, site, owner)

@@ -2,39 +2,30 @@
 
 cimport cython
 from cpython.cellobject cimport PyCell_New, PyCell_Set
-from cpython.dict cimport PyDict_Next
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject_GetAttr, PyObject_SetAttr
 from cpython.ref cimport Py_XDECREF
 
-from cimba._cpython cimport Py_NewRef, Py_REFCNT, PyFloatObject
-from cimba._values cimport FLOAT, assign, box, float_in, is_exact_float, park, reference
+from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
+from cimba._values cimport assign, box, park, reference
 
 import builtins
 from types import FunctionType, MemberDescriptorType, MethodDescriptorType
 
 
-cdef extern from "structmember.h":
-    ctypedef struct PyMemberDef:
-        int type
-        Py_ssize_t offset
-        int flags
-
-    ctypedef struct PyMemberDescrObject:
-        PyMemberDef* d_member
-
+cdef extern from "Python.h":
     ctypedef struct Accessors "PyTypeObject":
         void* tp_getattro
         void* tp_setattro
         Py_ssize_t tp_dictoffset
 
-    int T_OBJECT_EX
     void* PyObject_GenericGetAttr
     void* PyObject_GenericSetAttr
     PyObject* type_lookup "_PyType_Lookup"(TypeHeader* cls, object name)
-    PyObject* PyCell_GET(PyObject* cell)
 
 
 cdef object member_type = MemberDescriptorType
+cdef dict builtin_names = vars(builtins)
 
 
 @cython.final
@@ -45,6 +36,7 @@ cdef class Site:
         self.context = context
         self.keywords = keywords or None
         self.method_version = -1
+        self.version = <uint64_t>-1
 
 
 cdef Value unbound(PyObject* site, bint is_free) except 0:
@@ -55,35 +47,28 @@ cdef Value unbound(PyObject* site, bint is_free) except 0:
     raise UnboundLocalError(f"cannot access local {problem}")
 
 
-cdef Value get_global(PyObject* site) except 0:
-    cdef PyObject* key
-    cdef PyObject* value
-    cdef Py_ssize_t position = (<Site>site).position
-    if PyDict_Next((<Site>site).context, &position, &key, &value):
-        if key == <PyObject*>(<Site>site).subject:
-            return peek(value)
-    name, namespace = (<Site>site).subject, (<Site>site).context
-    if name not in namespace:
-        if not hasattr(builtins, name):
-            raise NameError(f"name {name!r} is not defined", name=name)
-        return park(getattr(builtins, name))
-    position = (<Site>site).position = 0
-    while PyDict_Next(namespace, &position, &key, &value):
-        if type(<object>key) is str and <str>key == name:
-            (<Site>site).subject = <object>key
-            break
-        (<Site>site).position = position
-    return park(namespace[name])
+cdef Value find_global(PyObject* site) except 0:
+    cdef uint64_t version = dict_version(<PyObject*>(<Site>site).context)
+    cdef uint64_t builtins_version = dict_version(<PyObject*>builtin_names)
+    if version == (<Site>site).version and builtins_version == (<Site>site).builtins_version:
+        return (<Site>site).value
+    name = (<Site>site).subject
+    cdef PyObject* found = PyDict_GetItemWithError((<Site>site).context, name)
+    if found == NULL:
+        found = PyDict_GetItemWithError(builtin_names, name)
+    else:
+        builtins_version = 0
+    if found == NULL:
+        raise NameError(f"name {name!r} is not defined", name=name)
+    if version:
+        (<Site>site).version, (<Site>site).builtins_version = version, builtins_version
+    (<Site>site).value = peek(found)
+    return (<Site>site).value
 
 
 cdef int set_global(Value value, PyObject* site) except -1:
     (<Site>site).context[(<Site>site).subject] = box(value)
     return 0
-
-
-cdef Value get_shared(PyObject* site, Value cell, bint is_free) except 0:
-    cdef PyObject* value = PyCell_GET(pointer(cell))
-    return unbound(site, is_free) if value == NULL else peek(value)
 
 
 cdef int set_shared(Value value, Value cell) except -1:
@@ -110,14 +95,20 @@ cdef inline Accessors* plain_class(Value owner) noexcept:
     return NULL
 
 
-cdef int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef TypeHeader* cls = NULL if cache == NULL else <TypeHeader*>plain_class(owner)
-    cdef PyObject* found = NULL if cls == NULL else type_lookup(cls, (<Site>site).subject)
-    if found == NULL or <PyObject*>found.ob_type != <PyObject*>member_type:
+cdef inline int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
+    if cache == NULL or kind_of(owner) != OBJECT:
         return 0
-    cdef PyMemberDef* member = (<PyMemberDescrObject*>found).d_member
-    if member.type == T_OBJECT_EX and member.flags == 0 and cls.tp_version_tag:
+    cdef TypeHeader* cls = type_of(pointer(owner))
+    if cls.tp_version_tag + 1LL == cache.slotless or cls.tp_version_tag == 0:
+        return 0
+    cdef PyObject* found = type_lookup(cls, (<Site>site).subject) if plain_class(owner) else NULL
+    cdef PyMemberDef* member = NULL
+    if found != NULL and <PyObject*>found.ob_type == <PyObject*>member_type:
+        member = (<PyMemberDescrObject*>found).d_member
+    if member != NULL and member.type == T_OBJECT_EX and member.flags == 0:
         cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
+    else:
+        cache.slotless = cls.tp_version_tag + 1LL
     return 0
 
 
@@ -128,24 +119,20 @@ cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0:
     return park(value)
 
 
-cdef int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef PyObject** slot = slot_of(cache, owner)
+cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
     cdef PyObject* old
-    if slot == NULL:
-        target = box(owner)
-        try:
-            PyObject_SetAttr(target, (<Site>site).subject, box(value))
-        except AttributeError as error:
-            error.obj = target  # for the suggestion of a name
-            raise
-        return learn_slot(cache, site, owner)
-    old = slot[0]
-    if kind_of(value) == FLOAT and old != NULL and is_exact_float(old) and Py_REFCNT(old) == 1:
-        (<PyFloatObject*>old).ob_fval = float_in(value)
-    else:
-        slot[0] = Py_NewRef(box(value))
+    if has_slot(cache, owner):
+        old = slot_of(cache, owner)[0]
+        slot_of(cache, owner)[0] = Py_NewRef(box(value))
         Py_XDECREF(old)
-    return 0
+        return 0
+    target = box(owner)
+    try:
+        PyObject_SetAttr(target, (<Site>site).subject, box(value))
+    except AttributeError as error:
+        error.obj = target  # for the suggestion of a name
+        raise
+    return learn_slot(cache, site, owner)
 
 
 cdef object sealed = "_cimba_sealed"

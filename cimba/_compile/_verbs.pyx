@@ -4,30 +4,25 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
-from cimba._compile._frames cimport call_method, result_of, waiting
+from cimba._compile._frames cimport result_of, waiting
 from cimba._compile._operators cimport Py_None, boolean
 from cimba._core cimport (
-    ACQUIRE, GET, GET_ITEM, PREEMPT, PUT, RESUME, SUCCEEDED, SUCCESS, SUSPEND, TAKE_ITEM, TIMEOUT,
-    Process, Verb, running,
+    ACQUIRE, FINISHED, GET, GET_ITEM, INTERRUPT, INTERRUPTED, PREEMPT, PUT, RESUME, SUCCEEDED,
+    SUCCESS, SUSPEND, TAKE_ITEM, TIMEOUT, Process, Verb,
 )
-from cimba._entities cimport Condition, Entity, Queue
-from cimba._events cimport add_timer
+from cimba._entities cimport Condition
+from cimba._events cimport add_timer, arm_timer
+from cimba._heap cimport Entry, table_find
 from cimba._logging cimport is_on
-from cimba._pools cimport Pool, Resource, Units
 from cimba._processes cimport record_of, remove_process, rerank, start_process
 from cimba._stats cimport Dataset
-from cimba._stores cimport ANYTHING, PQueue, Stock, Store
+from cimba._stores cimport ANYTHING, Stock
 from cimba._values cimport (
-    INT, NUMPY_INT, OBJECT, box, from_float, from_int, int_in, keep_alive, park, pointer,
-    reference, release, small_int,
+    INT, NUMPY_INT, OBJECT, box, from_float, int_in, keep_alive, park, release,
 )
-from cimba.random cimport Stream, main_stream
+from cimba.random cimport Stream, main_stream, stream_named
 
 from cimba._stores import f2i, i2f
-
-
-cdef inline bint is_a(Value owner, type cls) noexcept:
-    return kind_of(owner) == OBJECT and <PyObject*>pointer(owner).ob_type == <PyObject*>cls
 
 
 cdef inline Value kept(object new) except 0:
@@ -41,16 +36,25 @@ cdef double convert(Value value, bint is_delay) except? -1:
 
 
 cdef inline int64_t integer(Value value, str name) except? -1:
-    return int_in(value) if kind_of(value) == INT else as_integer(box(value), name)
+    return int_in(value) if likely(kind_of(value) == INT) else as_integer(box(value), name)
 
 
-cdef inline Process process_for(Value handle):
-    running.check_running()
-    if is_a(handle, Process) and (<Process>pointer(handle)).trial is running:
-        return <Process>pointer(handle)
-    is_number = kind_of(handle) == INT or kind_of(handle) == NUMPY_INT
-    process = running.numbered_process(int_in(handle)) if is_number else None
-    return running.find_process(box(handle)) if process is None else process
+cdef inline int64_t integer_or(int64_t default, Value value, str name) except? -1:
+    return integer(value, name) if value else default
+
+
+cdef inline PyObject* process_for(Value handle) except NULL:
+    # Borrowed. Whoever may run Python code, or drop the trial's references, counts its own.
+    cdef Entry* entry
+    if is_a(handle, Process):
+        if likely((<Process>pointer(handle)).trial is running):
+            return pointer(handle)
+    elif kind_of(handle) == INT or kind_of(handle) == NUMPY_INT:
+        entry = table_find(&running.table, int_in(handle))
+        if likely(entry != NULL and is_a(reference(entry.node.owner), Process)):
+            if likely((<Process>entry.node.owner).number == int_in(handle)):
+                return entry.node.owner
+    return pointer(kept(running.find_process(box(handle))))
 
 
 cdef inline double span(Value value, str name) except -1:
@@ -85,16 +89,6 @@ cdef inline Value signal_of(object result) except 0:
     return waiting if <PyObject*>result == pointer(waiting) else result_of(result)
 
 
-cdef double verb_now() except? -1:
-    running.check_running()
-    return running.now
-
-
-cdef Value verb_current() except 0:
-    running.check_running()
-    return small_int(0) if running.current is None else reference(<PyObject*>running.current)
-
-
 cdef Value verb_hold(double delay) except 0:
     if not delay >= 0:
         refuse_negative(delay, "delay")
@@ -110,34 +104,56 @@ cdef Value verb_suspend() except 0:
 
 cdef Value verb_spawn(Value process, Value env, Value priority) except 0:
     body = box(process)
-    return kept(start_process(body, box(env) if env else None, box(priority) if priority else None))
+    started = start_process(body, box(env) if env else None, box(priority) if priority else None)
+    return reference(<PyObject*>started)
 
 
 cdef Value verb_despawn(Value process) except 0:
-    remove_process(process_for(process))
+    target = <Process>process_for(process)
+    remove_process(target)
     return reference(Py_None)
 
 
 cdef Value verb_resume(Value process, Value signal) except 0:
-    target = process_for(process)
-    running.notify(target, RESUME, integer(signal, "signal") if signal else SUCCESS, target.priority)
+    target = <Process>process_for(process)
+    running.notify(target, RESUME, integer_or(SUCCESS, signal, "signal"), target.priority)
+    return reference(Py_None)
+
+
+cdef Value verb_interrupt(Value process, Value signal, Value priority) except 0:
+    target = <Process>process_for(process)
+    cdef int64_t number = integer_or(INTERRUPTED, signal, "signal")
+    running.notify(target, INTERRUPT, number, integer_or(0, priority, "priority"))
     return reference(Py_None)
 
 
 cdef Value verb_set_priority(Value process, Value priority) except 0:
-    target = process_for(process)
+    target = <Process>process_for(process)
     rerank(running, target, integer(priority, "priority"))
     return reference(Py_None)
 
 
 cdef Value verb_timer_add(Value process, Value delay, Value signal) except 0:
-    target = process_for(process)
+    target = <Process>process_for(process)
     cdef double time = span(delay, "delay")
-    return kept(add_timer(running, target, time, integer(signal, "signal") if signal else TIMEOUT))
+    return kept(add_timer(running, target, time, integer_or(TIMEOUT, signal, "signal")))
+
+
+cdef Value verb_timer_add_unseen(Value process, Value delay, Value signal) except 0:
+    target = <Process>process_for(process)
+    cdef double time = span(delay, "delay")
+    cdef int64_t number = integer_or(TIMEOUT, signal, "signal")
+    if target.life == FINISHED:
+        add_timer(running, target, time, number)  # it uses up a handle
+    else:
+        arm_timer(target, time, number)
+    return reference(Py_None)
 
 
 cdef Value verb_timers_clear(Value process) except 0:
-    running.clear_timers(process_for(process))
+    target = <Process>process_for(process)
+    if target.timers != NULL:
+        running.clear_timers(target)
     return reference(Py_None)
 
 
@@ -146,7 +162,8 @@ cdef Value reinterpret(Value value, bint to_float) except 0:
 
 
 cdef Value view_struct(Value record_type, Value process) except 0:
-    return kept(record_of(<type>pointer(record_type), process_for(process)))
+    record = record_of(<type>pointer(record_type), <Process>process_for(process))
+    return reference(<PyObject*>record)
 
 
 cdef bint is_logged(Value flags) except -1:
@@ -159,6 +176,10 @@ cdef double verb_exponential(double mean) except -1:
 
 cdef double verb_draw(Distribution which, double w, double x, double y, double z) except? -1:
     return draw_float(which, main_stream, w, x, y, z)
+
+
+cdef Value verb_stream(Value name) except 0:
+    return kept(stream_named(box(name)))
 
 
 cdef Value verb_bernoulli(double p) except 0:
@@ -235,7 +256,7 @@ cdef Value method_put(
     if is_a(owner, Queue) and not priority:
         return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
     if is_a(owner, PQueue) and item and not timeout:
-        rank = integer(priority, "priority") if priority else 0
+        rank = integer_or(0, priority, "priority")
         return ready(kept((<PQueue>pointer(owner)).insert(box(item), rank)))
     return call_method(site, owner, item, priority, timeout, 0, 0, 0)
 
@@ -302,39 +323,16 @@ cdef Value method_add(PyObject* site, Value sample, Value owner) except 0:
 
 
 cdef Value method_held(PyObject* site, Value process, Value owner) except 0:
-    if counts_units(owner, 0) and process == reference(<PyObject*>running.current):
+    if is_units(owner) and process == reference(<PyObject*>running.current):
         if running.current is not None and (<Units>pointer(owner)).trial is running:
             return from_int((<Units>pointer(owner)).held_by(pointer(process)))
     return call_method(site, owner, process, 0, 0, 0, 0, 0)
 
 
-cdef Value method_available(PyObject* site, Value owner) except 0:
-    if counts_units(owner, 0):
-        return from_int((<Units>pointer(owner)).free_units())
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
-
-
-cdef Value method_length(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_a(owner, Store) or is_a(owner, PQueue))
-
-
-cdef Value method_level(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_a(owner, Queue))
-
-
-cdef Value method_in_use(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, counts_units(owner, 0))
-
-
-cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
-    if is_ours:
-        return from_int((<Entity>pointer(owner)).record.level)
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
-
-
 cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0:
     if is_a(owner, Condition):
-        return signal_of((<Condition>pointer(owner)).await_signal(box(predicate), patience(timeout)))
+        condition = <Condition>pointer(owner)
+        return signal_of(condition.await_signal(box(predicate), patience(timeout)))
     return call_method(site, owner, predicate, timeout, 0, 0, 0, 0)
 
 

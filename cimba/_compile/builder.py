@@ -9,6 +9,8 @@ from setuptools.command.build_ext import build_ext
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
+# Most of an inline function folds away at each call, which the compiler's estimate misses.
+_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 
 
 class _ExactBuild(build_ext):  # type: ignore[misc]
@@ -16,7 +18,7 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
         if self.compiler.compiler_type == "msvc":
             extension.extra_compile_args = ["/fp:strict"]
         else:
-            level = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]
+            level = [] if "-O" in os.environ.get("CFLAGS", "") else _FAST
             extension.extra_compile_args = [*level, "-g0", "-w", *_EXACT]
             extension.extra_link_args = _EXACT
         super().build_extension(extension)

@@ -30,7 +30,7 @@ _SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _DESCRIPTIONS: dict[type, str] = {
     **dict.fromkeys(COMPREHENSIONS, "a comprehension"),
     **{ast.JoinedStr: "an f-string", ast.Lambda: "a lambda", ast.Dict: "a dict", ast.Set: "a set"},
-    **{ast.Subscript: "a slice", ast.Call: "a call of this shape"},
+    **{ast.Subscript: "this index", ast.Call: "a call of this shape"},
 }
 
 
@@ -84,7 +84,15 @@ class Expressions:
     def _is_borrowed(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name) and not isinstance(node, Temporary):
             return node.id in self.scope.shared or node.id not in self.scope.slots
+        if isinstance(node, ast.Call):
+            intrinsic = self._function_intrinsic(node)
+            return intrinsic.is_borrowed if intrinsic else self._is_struct_view(node)
         return isinstance(node, ast.Attribute | ast.Subscript)
+
+    def _is_struct_view(self, call: ast.Call) -> bool:
+        target = self.scope.fixed_value(call.func)
+        is_struct = isinstance(target, type) and issubclass(target, Struct)
+        return is_struct and len(call.args) == 1 and are_plain(call.args) and not call.keywords
 
     def _is_real(self, node: ast.expr) -> bool:
         """Whether it is surely a float."""
@@ -131,6 +139,7 @@ class Expressions:
         return type(op).__name__ + " | HAS_SMALL_INT" * any(map(self._is_small_int, operands))
 
     def _native(self, node: ast.expr) -> str | None:
+        unboxes = node not in self.scope.owners
         match node:
             case Register(name=name):
                 return name
@@ -140,11 +149,11 @@ class Expressions:
                 return self._variable(name, node.lineno)
             case ast.Attribute(owner, name):
                 field = self.out.field(self.scope.mangled(name))
-                return at(line_of(node), f"get_field({field}, {self.value(owner, True)})")
+                return self.apply(f"get_field({field}, {{}}, {unboxes})", node, [owner])
             case ast.Subscript(container, ast.Tuple([row, column])) if are_plain([row, column]):
                 return self.apply("get_cell({}, {}, {})", node, [container, row, column])
             case ast.Subscript(container, index) if is_plain_index(index):
-                return self.apply("get_item({}, {})", node, [container, index])
+                return self.apply(f"get_item({{}}, {{}}, {unboxes})", node, [container, index])
             case ast.BinOp(left, op, right):
                 form = f"arithmetic({self.operator(op, [left, right])}, {{}}, {{}})"
                 return self.apply(form, node, [left, right])
@@ -167,6 +176,12 @@ class Expressions:
             case ast.Tuple(items) | ast.List(items) if are_plain(items):
                 form = f"pack({isinstance(node, ast.List)}, {padded(['{}'] * len(items))})"
                 return self.apply(form, node, items)
+            case ast.Dict(keys, values) if all(keys) and 2 * len(keys) <= MOST_OPERANDS:
+                pairs = [self.value(each) for pair in zip(keys, values, strict=True) for each in pair if each]
+                return at(node.lineno, f"new_dict({padded(pairs)})")
+            case ast.Slice(start, stop, step):
+                bounds = (self.value(n) if n else self.literal(None) for n in (start, stop, step))
+                return f"new_slice({', '.join(bounds)})"
             case ast.Call():
                 return self._unyielded(node)
         return None
@@ -247,6 +262,13 @@ class Expressions:
     def apply(self, form: str, node: ast.expr, operands: Sequence[ast.expr | None]) -> str:
         return at(line_of(node), form.format(*self.operands(operands)))
 
+    def discarded(self, node: ast.expr) -> str:
+        """A Value that nothing will use."""
+        intrinsic = self._function_intrinsic(node) if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.Call) and intrinsic and intrinsic.if_discarded:
+            return self.apply(intrinsic.if_discarded, node, intrinsic.match(node) or [])
+        return self.value(node)
+
     def _unyielded(self, call: ast.Call) -> str | None:
         text = self.call(call, Link.CALL)
         target = self.scope.fixed_value(call.func)
@@ -289,11 +311,24 @@ class Expressions:
     def _owner_last(
         self, form: str, call: ast.Call, owner: ast.expr, arguments: list[ast.expr | None]
     ) -> str:
-        if all(self._is_pure(each) for each in (owner, *arguments) if each is not None):
+        are_pure = all(self._is_pure(each) for each in arguments if each is not None)
+        if (are_pure and self._is_steady(owner)) or all(map(self._is_inert, arguments)):
             return self.apply(form, call, [*arguments, owner])
         first = self.out.register()
         found = f"({first} := {self.value(owner)})"
         return f"({self.apply(form, call, [*arguments, Register(first)])} if {found} else 0)"
+
+    def _is_steady(self, node: ast.expr) -> bool:
+        """Whether it is a variable, or a declared field of one: no draw or property."""
+        if isinstance(node, ast.Attribute):
+            return self.observer.is_attribute(node.attr) and self._is_steady(node.value)
+        return isinstance(node, ast.Name)
+
+    def _is_inert(self, node: ast.expr | None) -> bool:
+        """Whether no call can change its value, and it cannot raise."""
+        if isinstance(node, ast.Name):
+            return node.id in self.out.bound - self.scope.shared
+        return self.is_quiet(node)
 
     def _is_pure(self, node: ast.expr) -> bool:
         """Whether it calls nothing that could change what another expression means."""
@@ -307,13 +342,8 @@ class Expressions:
 
     def _intrinsic(self, call: ast.Call) -> str | None:
         target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)
-        if isinstance(target, type) and issubclass(target, Struct):
-            is_view = len(call.args) == 1 and are_plain(call.args) and not call.keywords
-            return (
-                self.apply("view_struct({}, {})", call, [call.func, *call.args])
-                if is_view
-                else None
-            )
+        if self._is_struct_view(call):
+            return self.apply("view_struct({}, {})", call, [call.func, *call.args])
         if intrinsic is None:
             return None
         matched, line = intrinsic.match(call) or [], line_of(call)
@@ -372,4 +402,4 @@ def are_plain(nodes: Sequence[ast.expr]) -> bool:
 
 
 def is_plain_index(index: ast.expr) -> bool:
-    return are_plain(index.elts if isinstance(index, ast.Tuple) else [index])
+    return are_plain(index.elts) if isinstance(index, ast.Tuple) else True

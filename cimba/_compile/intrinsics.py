@@ -20,7 +20,9 @@ class Intrinsic:
     keyword_only: int = 0
     reals: tuple[str, ...] | None = None  # if it takes C doubles instead: each one's default
     gives_real: bool = False  # a C double, in place of a Value
-    is_pure: bool = False  # it changes nothing in the model
+    is_pure: bool = False  # it changes nothing in the model, other than a random stream
+    is_borrowed: bool = False  # its result lasts only until Python code runs
+    if_discarded: str = ""  # a cheaper form, for when nothing uses the result
 
     def match(self, call: ast.Call) -> list[ast.expr | None] | None:
         """The argument for each parameter; None if the call is not of this plain shape."""
@@ -91,17 +93,19 @@ FUNCTIONS: dict[Any, Intrinsic] = {
     min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2, is_pure=True),
     max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2, is_pure=True),
     **_verb(random.dice, 2, 2, is_pure=True),
+    **_verb(random.stream, 1, 1, is_pure=True),
     **_verb(sim.now, 0, 0, gives_real=True, is_pure=True),
     **_verb(sim.current, 0, 0, is_pure=True),
     **_verb(sim.f2i, 1, 1, is_pure=True),
     **_verb(sim.i2f, 1, 1, is_pure=True),
     **_verb(sim.hold, 1, 1, reals=("",)),
     **_verb(sim.suspend, 0, 0),
-    **_verb(sim.spawn, 1, 3, keywords=("priority",)),
+    **_verb(sim.spawn, 1, 3, keywords=("priority",), is_borrowed=True),
     **_verb(sim.despawn, 1, 1),
     **_verb(sim.resume, 1, 2),
     **_verb(sim.set_priority, 2, 2),
-    **_verb(sim.timer_add, 2, 3),
+    **_verb(sim.interrupt, 1, 3),
+    **_verb(sim.timer_add, 2, 3, if_discarded="verb_timer_add_unseen({}, {}, {})"),
     **_verb(sim.timers_clear, 1, 1),
 }
 

@@ -78,6 +78,8 @@ class Scope:
         captured = {name for node in closures for name in names_in(node)} & {*self.code.co_cellvars}
         # These live in cells, which fragments of Python and nested functions share with us.
         self.shared = (captured | bound_in_python | set(self.free)) & names.keys()
+        # The expressions that are only looked into, and so are unlikely to be numbers.
+        self.owners = {n.value for n in nodes if isinstance(n, ast.Attribute | ast.Subscript)}
         self.sites: dict[ast.AST, Site] = {}
         for call in own_nodes(self.body):
             if isinstance(call, ast.Call):

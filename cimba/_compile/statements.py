@@ -97,7 +97,8 @@ class _Statements(ast.NodeVisitor):
         elif (
             isinstance(node.value, ast.Call) and self._scope.sites.get(node.value) is not Site.WAITS
         ):
-            self._out.write(f"discard(frame, {line_of(node.value)}, {self._value(value)})")
+            result = self._expressions.discarded(value)
+            self._out.write(f"discard(frame, {line_of(node.value)}, {result})")
         elif not isinstance(value, Register | ast.Constant):
             self._out.write(f"received({self._value(value)})")
 
@@ -243,24 +244,26 @@ class _Statements(ast.NodeVisitor):
 
     def visit_For(self, node: ast.For) -> None:
         source, slot = self._waits.settled(node.iter), self._out.slots(3)
-        is_range = isinstance(source, ast.Call) and self._scope.fixed_value(source.func) is range
-        if (
-            is_range
-            and not source.keywords
-            and 1 <= len(source.args) <= 3
-            and are_plain(source.args)
-        ):
-            bounds = padded(self._expressions.operands(source.args), 3)
-            self._out.write(f"start_range(slots + {slot}, {bounds})")
+        bounds = self._range_bounds(source)
+        if bounds:
+            operands = padded(self._expressions.operands(bounds), 3)
+            self._out.write(f"start_range(slots + {slot}, {operands})")
         else:
             self._out.write(f"start_loop(slots + {slot}, {self._value(source)})")
 
         def test(exhausted: Label) -> None:
-            item = self._computed(f"next_in(slots + {slot})", node)
-            self._out.jump(exhausted, f"{item.name} == 0")
+            item = ast.copy_location(Register(self._out.register()), node)
+            self._out.jump(exhausted, f"not next_in(slots + {slot}, &{item.name}, {bool(bounds)})")
             self._store(node.target, item)
 
         self._loop(node, test, lambda: self._out.write(f"assign(slots + {slot}, small_int(0))"))
+
+    def _range_bounds(self, source: ast.expr) -> list[ast.expr]:
+        """The arguments, if it is a plain call of `range`."""
+        match source:
+            case ast.Call(function, bounds, []) if len(bounds) <= 3 and are_plain(bounds):
+                return bounds if self._scope.fixed_value(function) is range else []
+        return []
 
     def _loop(
         self,
@@ -354,6 +357,8 @@ class _Statements(ast.NodeVisitor):
         self._out.jump(end)
         self._out.start(handler)
         self._out.write(f"assign(slots + {slot}, sent)")
+        # As in Python, the loops that the exception has left let go of their iterators.
+        self._out.write(f"clear_slots(slots + {slot + 1}, {self._out.unit.size - slot - 1})")
         with self._block(lambda: None, handled=f"slots[{slot}]"):
             on_error(f"slots[{slot}]", end)
         self._out.leave(f"return ({at(0, f'reraise(slots[{slot}])')})")
