@@ -1,14 +1,14 @@
 """Runs compiled functions. `_frames.pxd` describes the protocol."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_GivenExceptionMatches
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
-from cimba._compile._sites cimport Site, find_field, find_method
+from cimba._compile._sites cimport Site, find_method
 from cimba._core cimport WAITING, Body, Resumable, close_body, running
 from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT,
@@ -16,7 +16,7 @@ from cimba._cpython cimport (
     raise_pending,
 )
 from cimba._values cimport (
-    assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
+    OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
 )
 
 from functools import partial
@@ -27,6 +27,7 @@ from cimba._compile import protocols as _protocols
 
 
 cdef extern from "Python.h":
+    bint PyExceptionClass_Check(PyObject*)
     bint is_function "PyFunction_Check"(PyObject*)
     bint is_method "PyMethod_Check"(PyObject*)
     PyObject* PyMethod_GET_FUNCTION(PyObject*)
@@ -42,10 +43,19 @@ cdef extern from "Python.h":
     void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
 
 
+cdef extern from *:
+    """
+    PyAPI_FUNC(int) _PyObject_GetMethod(PyObject*, PyObject*, PyObject**);
+    """
+    # As getattr, but it returns 1 and a method's function rather than bind it. NULL if it raised.
+    bint get_method "_PyObject_GetMethod"(object owner, object name, PyObject** found)
+
+
 ctypedef Value (*UncheckedStep)(Activation* frame, Value sent) noexcept
 
 cdef enum:
     MOST_ARGUMENTS = 8
+    MOST_LEFT_PARKED = 8  # by a call; a recursion has no loop that would let go of them
     DEEPEST = 100  # deeper calls run as Python, which does not recurse on the C stack
 
 cdef int depth = 0
@@ -230,6 +240,8 @@ cdef Value reraise(Value error) except 0:
 
 
 cdef bint catches(Value error, Value classes) except -1:
+    if kind_of(classes) == OBJECT and PyExceptionClass_Check(pointer(classes)):
+        return PyErr_GivenExceptionMatches(box(error), box(classes))
     return _protocols.catches(box(error), box(classes))
 
 
@@ -257,8 +269,14 @@ cdef void switch_handled(Activation* frame, Value error) noexcept:
 
 
 cdef Value run_to_end(Activation* frame) noexcept:
+    cdef Py_ssize_t parked = parking.size
     cdef Value result = advance(frame, none)
     dispose(frame)
+    if result and parking.size > parked + MOST_LEFT_PARKED:
+        retain(result)
+        unpark(parked)
+        if kind_of(result) == OBJECT:  # there is room for it, since more have just left
+            parking.objects[parked], parking.size = pointer(result), parked + 1
     return result
 
 
@@ -356,13 +374,22 @@ cdef Value call_method(
 ) except 0:
     cdef Value[MOST_ARGUMENTS] arguments
     cdef PyObject* method = find_method(site, owner)
-    if method == NULL:
-        for i in range(gather(&arguments[0], a, b, c, d, e, f)):
-            keep_alive(arguments[i])  # the lookup may run Python code
-        return call(site, find_field(NULL, site, owner), a, b, c, d, e, f)
-    held = <object>method
+    cdef Py_ssize_t i, count = 1 + gather(&arguments[1], a, b, c, d, e, f)
+    cdef bint is_unbound = method != NULL
     arguments[0] = owner
-    return invoke(site, <PyObject*>held, arguments, 1 + gather(&arguments[1], a, b, c, d, e, f))
+    if is_unbound:
+        held = <object>method
+    else:
+        for i in range(count):
+            keep_alive(arguments[i])  # the lookup may run Python code
+        is_unbound = get_method(box(owner), (<Site>site).subject, &method)
+        if method == NULL:
+            return 0
+        held = <object>method
+        Py_XDECREF(method)
+    if is_unbound:
+        return invoke(site, <PyObject*>held, arguments, count)
+    return call(site, reference(<PyObject*>held), a, b, c, d, e, f)
 
 
 cdef Value call_spread(PyObject* site, Value target, Value packed) except 0:

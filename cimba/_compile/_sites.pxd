@@ -35,6 +35,8 @@ cdef struct SlotCache:
     int64_t version  # the class's version tag plus one
     Py_ssize_t offset
     int64_t slotless  # likewise, the version of a class that has no slot for it
+    bint is_in_instance  # that class leaves it to its instances
+    Py_ssize_t index  # if so, its place among their values, or -1
 
 
 @cython.final

@@ -2,10 +2,11 @@
 
 cimport cython
 from cpython.cellobject cimport PyCell_New, PyCell_Set
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
 from cpython.object cimport PyObject_GetAttr, PyObject_SetAttr
 from cpython.ref cimport Py_XDECREF
 
+from cimba._compile._instances cimport dict_of, has_known_layout, shared_index, values_of
 from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
 from cimba._values cimport assign, box, park, reference
 
@@ -18,7 +19,11 @@ cdef extern from "Python.h":
         void* tp_getattro
         void* tp_setattro
         Py_ssize_t tp_dictoffset
+        void* tp_descr_get
+        void* tp_descr_set
+        unsigned long tp_flags
 
+    unsigned long Py_TPFLAGS_IMMUTABLETYPE
     void* PyObject_GenericGetAttr
     void* PyObject_GenericSetAttr
     PyObject* type_lookup "_PyType_Lookup"(TypeHeader* cls, object name)
@@ -95,44 +100,86 @@ cdef inline Accessors* plain_class(Value owner) noexcept:
     return NULL
 
 
-cdef inline int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
-    if cache == NULL or kind_of(owner) != OBJECT:
+cdef inline bint is_inert(PyObject* class_attribute) noexcept:
+    # Whether it is no descriptor, and cannot become one.
+    cdef Accessors* cls = <Accessors*>type_of(class_attribute)
+    return cls.tp_flags & Py_TPFLAGS_IMMUTABLETYPE and not (cls.tp_descr_get or cls.tp_descr_set)
+
+
+cdef inline bint is_slotless(SlotCache* cache, Value owner) noexcept:
+    if kind_of(owner) != OBJECT:
+        return False
+    return type_of(pointer(owner)).tp_version_tag + 1LL == cache.slotless
+
+
+cdef int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
+    if kind_of(owner) != OBJECT or type_of(pointer(owner)).tp_version_tag == 0:
         return 0
     cdef TypeHeader* cls = type_of(pointer(owner))
-    if cls.tp_version_tag + 1LL == cache.slotless or cls.tp_version_tag == 0:
-        return 0
-    cdef PyObject* found = type_lookup(cls, (<Site>site).subject) if plain_class(owner) else NULL
-    cdef PyMemberDef* member = NULL
+    cdef bint is_plain = plain_class(owner) != NULL
+    cdef PyObject* found = type_lookup(cls, (<Site>site).subject) if is_plain else NULL
+    cdef PyMemberDef* member
     if found != NULL and <PyObject*>found.ob_type == <PyObject*>member_type:
         member = (<PyMemberDescrObject*>found).d_member
-    if member != NULL and member.type == T_OBJECT_EX and member.flags == 0:
-        cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
-    else:
-        cache.slotless = cls.tp_version_tag + 1LL
+        if member.type == T_OBJECT_EX and member.flags == 0:
+            cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
+            return 0
+    cache.slotless = cls.tp_version_tag + 1LL
+    cache.is_in_instance = (
+        is_plain and has_known_layout(pointer(owner)) and (found == NULL or is_inert(found))
+    )
+    if cache.is_in_instance:
+        cache.index = shared_index(pointer(owner), <PyObject*>(<Site>site).subject)
     return 0
 
 
+cdef inline PyObject** instance_slot(SlotCache* cache, Value owner) noexcept:
+    # NULL unless the attribute has a value among the instance's.
+    cdef PyObject** values = values_of(pointer(owner))
+    if values == NULL or cache.index < 0 or values[cache.index] == NULL:
+        return NULL
+    return values + cache.index
+
+
 cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0:
+    cdef PyObject* found
+    if is_slotless(cache, owner) and cache.is_in_instance:
+        if instance_slot(cache, owner) != NULL:
+            return peek(instance_slot(cache, owner)[0])
+        if dict_of(pointer(owner)) != NULL:
+            found = PyDict_GetItemWithError(<object>dict_of(pointer(owner)), (<Site>site).subject)
+            if found != NULL:
+                return peek(found)
     target = box(owner)
     value = PyObject_GetAttr(target, (<Site>site).subject)
-    learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
+    if not is_slotless(cache, owner):
+        learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
     return park(value)
 
 
+cdef inline int replace(PyObject** slot, Value value) except -1:
+    cdef PyObject* old = slot[0]
+    slot[0] = Py_NewRef(box(value))
+    Py_XDECREF(old)
+    return 0
+
+
 cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef PyObject* old
     if has_slot(cache, owner):
-        old = slot_of(cache, owner)[0]
-        slot_of(cache, owner)[0] = Py_NewRef(box(value))
-        Py_XDECREF(old)
-        return 0
+        return replace(slot_of(cache, owner), value)
+    if is_slotless(cache, owner) and cache.is_in_instance:
+        if instance_slot(cache, owner) != NULL:
+            return replace(instance_slot(cache, owner), value)
+        if dict_of(pointer(owner)) != NULL:
+            attributes = <object>dict_of(pointer(owner))
+            return PyDict_SetItem(attributes, (<Site>site).subject, box(value))
     target = box(owner)
     try:
         PyObject_SetAttr(target, (<Site>site).subject, box(value))
     except AttributeError as error:
         error.obj = target  # for the suggestion of a name
         raise
-    return learn_slot(cache, site, owner)
+    return 0 if is_slotless(cache, owner) else learn_slot(cache, site, owner)
 
 
 cdef object sealed = "_cimba_sealed"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 from cimba._compile.scope import Scope
 from cimba._compile.statements import translate
@@ -62,8 +62,8 @@ class Analysis:
             self._meet(part.cls)
         for value in (*values, *(entry[2] for entry in (*plan.constants, *plan.copied))):
             self._meet(value)
-        for binding in {id(each.binding): each for each in plan.callbacks}.values():
-            self._add(binding.binding.function, self.link_of(binding))
+        for callback in {id(each.binding): each for each in plan.callbacks}.values():
+            self._add(cast(FunctionType, callback.binding.function), self.link_of(callback))
         self._add_what_is_wanted()
 
     def report(self) -> CompileReport:
@@ -101,12 +101,13 @@ class Analysis:
         for cls in (value if isinstance(value, type) else type(value)).__mro__:
             if cls not in self._classes:
                 self._classes.add(cls)
-                for name, method in vars(cls).items():
-                    method = (
-                        method.__func__ if type(method) in (staticmethod, classmethod) else method
-                    )
-                    if isinstance(method, FunctionType) and self._sites.is_model_code(method):
-                        self._methods[name].append(method)
+                self._meet_methods(cls)
+
+    def _meet_methods(self, cls: type) -> None:
+        for name, value in vars(cls).items():
+            method = value.__func__ if type(value) in (staticmethod, classmethod) else value
+            if isinstance(method, FunctionType) and self._sites.is_model_code(method):
+                self._methods[name].append(method)
 
     def _candidates(self, name: str) -> list[FunctionType]:
         loose = self._loose if name == "" or name in self._attributes else []
@@ -139,9 +140,8 @@ class Analysis:
             definition = definition_of(function)
             if definition is None:
                 raise Untranslatable(code.co_firstlineno, "its source is missing or has changed")
-            self.units[id(code), mode] = translate(
-                Scope(function, definition, mode, self._sites), self
-            )
+            scope = Scope(function, definition, mode, self._sites)
+            self.units[id(code), mode] = translate(scope, self)
         except Untranslatable as refusal:
             self._stays_whole(code, refusal.line, refusal.reason)
         except RecursionError:
@@ -168,15 +168,17 @@ class Analysis:
             self._add(target, link)
         elif target is UNKNOWN:
             self._wanted[scope.mangled(name), link] += [] if name in ENGINE_METHODS else lines
-        elif not str(
-            getattr(target, "__module__", None)
-            or type(getattr(target, "__self__", None)).__module__
-        ).startswith("cimba"):
+        elif not _is_ours(target):
             self._python_lines.update(lines)
 
     def _if_hot(self, scope: Scope, line: int, reason: str) -> list[PythonLine]:
         is_hot = scope.code not in self._run_once or scope.is_in_loop(line)
         return [PythonLine(scope.code.co_filename, line, reason)] * is_hot
+
+
+def _is_ours(target: Any) -> bool:
+    owner = type(getattr(target, "__self__", None))
+    return str(getattr(target, "__module__", None) or owner.__module__).startswith("cimba")
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
@@ -193,16 +195,8 @@ def _local_function(outer: FunctionType, name: str) -> Any:
     nested = {each.co_name: each for each in outer.__code__.co_consts if isinstance(each, CodeType)}
     if name not in nested:
         return captured[name] if isinstance(captured.get(name), FunctionType) else UNKNOWN
-    cells = {each: CellType(value) for each, value in captured.items()}
-    cells |= {
-        each: CellType()
-        for code in nested.values()
-        for each in code.co_freevars
-        if each not in cells
-    }
+    cells = defaultdict(CellType, {each: CellType(value) for each, value in captured.items()})
     for each, code in nested.items():  # they may call one another
         closure = tuple(cells[free] for free in code.co_freevars)
-        cells.setdefault(each, CellType()).cell_contents = FunctionType(
-            code, outer.__globals__, closure=closure
-        )
+        cells[each].cell_contents = FunctionType(code, outer.__globals__, closure=closure)
     return cells[name].cell_contents

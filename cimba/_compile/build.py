@@ -1,11 +1,18 @@
-"""Builds translated functions into an extension module, and keeps it in the user's cache."""
+"""Builds translated functions into extension modules, and keeps them in the user's cache.
+
+The cache has a folder for each engine and toolchain. In it, a module's file is named for its own
+checksum, and each function has a note that names a module which holds it.
+"""
 
 import hashlib
 import importlib.util
 import os
+import shutil
 import sys
 import sysconfig
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -15,6 +22,15 @@ import cimba
 from cimba._compile.unit import Unit
 
 _PACKAGE = Path(cimba.__file__).parent
+_SUFFIX = EXTENSION_SUFFIXES[0]
+_SETTINGS = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED")
+_WORKSHOP_PREFIX = "building-"
+_LONGEST_BUILD = 24 * 3600  # seconds; an older workshop is what a killed build left
+_INSTALL_COMPILER = (
+    "compile=True needs a C compiler and Python's headers: `apt install build-essential "
+    "python3-dev` on Debian or Ubuntu, `xcode-select --install` on macOS, or Microsoft C++ Build "
+    "Tools on Windows"
+)
 _INSTALL_EXTRA = (
     'compile=True needs the extra "compile": in a clone of cimba, pip install ".[compile]"'
 )
@@ -40,12 +56,16 @@ class CompileError(RuntimeError):
 
 
 def load_steps(units: Iterable[Unit]) -> dict[str, tuple[Any, int]]:
-    """Each unit's step, by its digest. Those that are not loaded yet are built as one module."""
-    units = list(units)
-    missing = {unit.digest: unit for unit in units if unit.digest not in _loaded}
-    if missing:
-        _loaded.update(_load_module(_module_source(missing)).steps)
-    return {unit.digest: _loaded[unit.digest] for unit in units}
+    """Each unit's step, by its digest. Those that no cached module has are built as one."""
+    wanted = {unit.digest: unit for unit in units}
+    if not wanted.keys() <= _loaded.keys():
+        folder = cache_folder()
+        for digest in wanted:
+            if digest not in _loaded and (path := _cached_module(folder, digest)):
+                _load(path)
+        if missing := {digest: unit for digest, unit in wanted.items() if digest not in _loaded}:
+            _load(_build(folder, missing))
+    return {digest: _loaded[digest] for digest in wanted}
 
 
 def _module_source(units: dict[str, Unit]) -> str:
@@ -62,78 +82,96 @@ def _module_source(units: dict[str, Unit]) -> str:
 
 @cache
 def _engine_fingerprint() -> str:
+    cython = _required("Cython")
+    interfaces = [*_PACKAGE.glob("*.pxd"), *_PACKAGE.glob("_compile/*.pxd")]
+    files = [*sorted(interfaces), _PACKAGE / "_compile/builder.py", Path(__file__)]
+    versions = cimba.__version__, cython.__version__, sys.version, sysconfig.get_platform()
+    return repr((versions, _SUFFIX, [file.read_bytes() for file in files]))
+
+
+def _required(name: str) -> Any:
     try:
-        import Cython
+        return importlib.import_module(name)
     except ImportError as error:
         raise CompileError(_INSTALL_EXTRA) from error
-    interfaces = [*_PACKAGE.glob("*.pxd"), *_PACKAGE.glob("_compile/*.pxd")]
-    files = [*sorted(interfaces), Path(__file__).with_name("builder.py")]
-    versions = cimba.__version__, Cython.__version__, sys.version, sysconfig.get_platform()
-    return repr((versions, EXTENSION_SUFFIXES[0], [file.read_bytes() for file in files]))
 
 
 def cache_folder() -> Path:
-    try:
-        import platformdirs
-    except ImportError as error:
-        raise CompileError(_INSTALL_EXTRA) from error
-    return Path(os.environ.get("CIMBA_CACHE_DIR") or platformdirs.user_cache_dir("cimba"))
+    root = os.environ.get("CIMBA_CACHE_DIR") or _required("platformdirs").user_cache_dir("cimba")
+    toolchain = _engine_fingerprint(), [os.environ.get(name) for name in _SETTINGS]
+    return Path(root, _checksum(repr(toolchain).encode())).absolute()
 
 
 def _checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _load_module(source: str) -> Any:
-    settings = [
-        os.environ.get(name) for name in ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED")
-    ]
-    name = "cimba_model_" + _checksum(repr((source, settings, _engine_fingerprint())).encode())
-    # A file is named for its own checksum, so a damaged one is never loaded.
-    entries = cache_folder().glob(f"{name}.*{EXTENSION_SUFFIXES[0]}")
-    intact = (path for path in entries if _checksum(path.read_bytes()) == path.name.split(".")[1])
-    path = next(intact, None) or _build(name, source)
-    specification = importlib.util.spec_from_file_location(name, path)
+def _cached_module(folder: Path, digest: str) -> Path | None:
+    """The module that has that step, unless it or its note is missing or damaged."""
+    with suppress(OSError, ValueError):
+        name, checksum = (folder / f"{digest}.txt").read_text(encoding="ascii").split()
+        path = folder / f"{name}.{checksum}{_SUFFIX}"
+        if _checksum(path.read_bytes()) == checksum:
+            return path
+    return None
+
+
+def _load(path: Path) -> None:
+    specification = importlib.util.spec_from_file_location(path.name.partition(".")[0], path)
     assert specification is not None and specification.loader is not None
     module = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
-    return module
+    _loaded.update(module.steps)
 
 
-def _build(name: str, source: str) -> Path:
-    import subprocess
+def _build(folder: Path, units: dict[str, Unit]) -> Path:
     import tempfile
+
+    source = _module_source(units)
+    name = f"cimba_model_{_checksum(source.encode())}"
+    try:
+        for each in (folder.parent, folder):  # what they hold is run, so they are private
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _clear_abandoned_workshops(folder)
+        with tempfile.TemporaryDirectory(prefix=_WORKSHOP_PREFIX, dir=folder) as workshop:
+            built = _run_builder(Path(workshop), name, source)
+            checksum = _checksum(built.read_bytes())
+            # Renaming is atomic, so other processes see a whole file or none.
+            path = built.replace(folder / f"{name}.{checksum}{_SUFFIX}")
+            for digest in units:
+                note = Path(workshop, f"{digest}.txt")
+                note.write_text(f"{name} {checksum}", encoding="ascii")
+                note.replace(folder / note.name)
+    except OSError as error:
+        raise CompileError(f"cannot write to the cache ({error}); set CIMBA_CACHE_DIR") from error
+    return path
+
+
+def _clear_abandoned_workshops(folder: Path) -> None:
+    for workshop in folder.glob(f"{_WORKSHOP_PREFIX}*"):
+        with suppress(OSError):  # another process may be clearing it too
+            if workshop.stat().st_mtime < time.time() - _LONGEST_BUILD:
+                shutil.rmtree(workshop)
+
+
+def _run_builder(workshop: Path, name: str, source: str) -> Path:
+    import subprocess
 
     if importlib.util.find_spec("setuptools") is None:
         raise CompileError(_INSTALL_EXTRA)
-    folder = cache_folder()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        workshop = tempfile.TemporaryDirectory(prefix="building-", dir=folder)
-    except OSError as error:
-        raise CompileError(f"cannot write to the cache ({error}); set CIMBA_CACHE_DIR") from error
-    with workshop as directory:
-        Path(directory, f"{name}.pyx").write_text(source, encoding="utf-8")
-        script = Path(__file__).with_name("builder.py")
-        command = [sys.executable, "-P", str(script), name, str(_PACKAGE.parent)]
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        run = subprocess.run(
-            command,
-            cwd=directory,
-            env=environment,
-            capture_output=True,
-            text=True,
-            errors="replace",
+    (workshop / f"{name}.pyx").write_text(source, encoding="utf-8")
+    run = subprocess.run(
+        [sys.executable, "-P", _PACKAGE / "_compile/builder.py", name, _PACKAGE.parent],
+        cwd=workshop,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if run.returncode:
+        raise CompileError(
+            f"the model could not be built. {_INSTALL_COMPILER}. The build said:\n"
+            f"{run.stdout[-3000:]}"
         )
-        if run.returncode:
-            raise CompileError(
-                "the model could not be built. compile=True needs a C compiler and Python's "
-                "headers: `apt install build-essential python3-dev` on Debian or Ubuntu, "
-                "`xcode-select --install` on macOS, or Microsoft C++ Build Tools on Windows. "
-                f"The build said:\n{(run.stdout + run.stderr)[-3000:]}"
-            )
-        built = Path(directory, name + EXTENSION_SUFFIXES[0])
-        # Renaming is atomic, so other processes see the whole file or none.
-        return built.replace(
-            folder / f"{name}.{_checksum(built.read_bytes())}{EXTENSION_SUFFIXES[0]}"
-        )
+    return workshop / (name + _SUFFIX)

@@ -9,8 +9,9 @@ from setuptools.command.build_ext import build_ext
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
-# Most of an inline function folds away at each call, which the compiler's estimate misses.
-_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+# Most of an inline function folds away at each call, which the compiler's estimate misses; and
+# processors predict a few branches to a step's state better than one jump through a table.
+_FAST = ["-O2", "-fno-jump-tables", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 
 
 class _ExactBuild(build_ext):  # type: ignore[misc]
@@ -26,9 +27,10 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
 
 if __name__ == "__main__":
     name, include_folder = sys.argv[1:]
+    modules = cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True)  # type: ignore[no-untyped-call]
     setup(
         script_args=["--quiet", "build_ext", "--inplace"],
         py_modules=[],
         cmdclass={"build_ext": _ExactBuild},
-        ext_modules=cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True),
+        ext_modules=modules,
     )

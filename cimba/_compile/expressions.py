@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -41,6 +42,11 @@ class Register(ast.expr):
     name: str
 
 
+def register_at(place: ast.AST, name: str) -> Register:
+    fields: dict[str, Any] = {"name": name}
+    return ast.copy_location(Register(**fields), place)
+
+
 class Observer(Protocol):
     """Is told what the function calls, and what in it stays in Python."""
 
@@ -51,10 +57,10 @@ class Observer(Protocol):
 
 def line_of(node: Any) -> int:
     """The line that Python blames."""
-    node = (
-        node.func if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
-    )
-    return int(node.end_lineno if isinstance(node, ast.Attribute) else node.lineno)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        node = node.func
+    line: int = (node.end_lineno or node.lineno) if isinstance(node, ast.Attribute) else node.lineno
+    return line
 
 
 def padded(values: Sequence[str], count: int = MOST_OPERANDS) -> str:
@@ -83,7 +89,7 @@ class Expressions:
 
     def _is_borrowed(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name) and not isinstance(node, Temporary):
-            return node.id in self.scope.shared or node.id not in self.scope.slots
+            return not self.scope.is_own(node)
         if isinstance(node, ast.Call):
             intrinsic = self._function_intrinsic(node)
             return intrinsic.is_borrowed if intrinsic else self._is_struct_view(node)
@@ -164,26 +170,35 @@ class Expressions:
                 return self.apply(form, node, [left, right])
             case ast.UnaryOp() | ast.Compare(ops=[_]):
                 return f"boolean({self.condition(node)})"
-            case ast.BoolOp(op, [*firsts, last]):
-                text = self.value(last)
-                for first in reversed(firsts):
-                    kept, negation = self.out.register(), "not " * isinstance(op, ast.And)
-                    test = at(node.lineno, f"truth(({kept} := {self.value(first)}))")
-                    text = f"({kept} if {negation}{test} else {text})"
-                return text
+            case ast.BoolOp():
+                return self._short_circuit(node)
             case ast.IfExp(test, body, orelse):
                 return f"({self.value(body)} if {self.condition(test)} else {self.value(orelse)})"
+            case ast.Call():
+                return self._unyielded(node)
+        return self._display(node)
+
+    def _short_circuit(self, node: ast.BoolOp) -> str:
+        *firsts, last = node.values
+        text, negation = self.value(last), "not " * isinstance(node.op, ast.And)
+        for first in reversed(firsts):
+            kept = self.out.register()
+            test = at(node.lineno, f"truth(({kept} := {self.value(first)}))")
+            text = f"({kept} if {negation}{test} else {text})"
+        return text
+
+    def _display(self, node: ast.expr) -> str | None:
+        """A new tuple, list, dict or slice."""
+        match node:
             case ast.Tuple(items) | ast.List(items) if are_plain(items):
                 form = f"pack({isinstance(node, ast.List)}, {padded(['{}'] * len(items))})"
                 return self.apply(form, node, items)
             case ast.Dict(keys, values) if all(keys) and 2 * len(keys) <= MOST_OPERANDS:
-                pairs = [self.value(each) for pair in zip(keys, values, strict=True) for each in pair if each]
-                return at(node.lineno, f"new_dict({padded(pairs)})")
+                items = [each for pair in zip(keys, values, strict=True) for each in pair if each]
+                return at(node.lineno, f"new_dict({padded([*map(self.value, items)])})")
             case ast.Slice(start, stop, step):
                 bounds = (self.value(n) if n else self.literal(None) for n in (start, stop, step))
                 return f"new_slice({', '.join(bounds)})"
-            case ast.Call():
-                return self._unyielded(node)
         return None
 
     def condition(self, node: ast.expr) -> str:
@@ -259,7 +274,7 @@ class Expressions:
             for index, node in enumerate(nodes)
         ]
 
-    def apply(self, form: str, node: ast.expr, operands: Sequence[ast.expr | None]) -> str:
+    def apply(self, form: str, node: ast.AST, operands: Sequence[ast.expr | None]) -> str:
         return at(line_of(node), form.format(*self.operands(operands)))
 
     def discarded(self, node: ast.expr) -> str:
@@ -289,15 +304,9 @@ class Expressions:
         self.observer.calls(self.scope, call, link)
         function, name = call.func, getattr(call.func, "attr", "")
         if not are_plain(arguments) or "" in keywords:
-            gather = template("(lambda *given, **named: (given, named))()", call).value
-            gather.args, gather.keywords = call.args, call.keywords
-            callee = self.value(function)
-            packed = self.fragment([template("return GATHER", call, GATHER=gather)])
-            return at(
-                line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})"
-            )
+            return self._spread_call(call, link)
         if isinstance(function, ast.Attribute) and self.scope.value_of(function) is UNKNOWN:
-            site = self.out.site(self.scope.mangled(name), link, keywords)
+            site = self.out.site(sys.intern(self.scope.mangled(name)), link, keywords)
             if name in METHODS and (matched := METHODS[name].match(call)) is not None:
                 form = METHODS[name].form.replace("{}", site, 1)
                 return self._owner_last(form, call, function.value, matched)
@@ -308,6 +317,14 @@ class Expressions:
         site = self.out.site(None, link, keywords)
         return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
 
+    def _spread_call(self, call: ast.Call, link: Link) -> str:
+        """Python gathers the arguments, and words any error in them."""
+        gather = template("(lambda *given, **named: (given, named))()", call).value
+        gather.args, gather.keywords = call.args, call.keywords
+        callee = self.value(call.func)
+        packed = self.fragment([template("return GATHER", call, GATHER=gather)])
+        return at(line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})")
+
     def _owner_last(
         self, form: str, call: ast.Call, owner: ast.expr, arguments: list[ast.expr | None]
     ) -> str:
@@ -316,7 +333,9 @@ class Expressions:
             return self.apply(form, call, [*arguments, owner])
         first = self.out.register()
         found = f"({first} := {self.value(owner)})"
-        return f"({self.apply(form, call, [*arguments, Register(first)])} if {found} else 0)"
+        return (
+            f"({self.apply(form, call, [*arguments, register_at(owner, first)])} if {found} else 0)"
+        )
 
     def _is_steady(self, node: ast.expr) -> bool:
         """Whether it is a variable, or a declared field of one: no draw or property."""
@@ -327,7 +346,7 @@ class Expressions:
     def _is_inert(self, node: ast.expr | None) -> bool:
         """Whether no call can change its value, and it cannot raise."""
         if isinstance(node, ast.Name):
-            return node.id in self.out.bound - self.scope.shared
+            return self.scope.is_own(node) and node.id in self.out.bound
         return self.is_quiet(node)
 
     def _is_pure(self, node: ast.expr) -> bool:
@@ -397,8 +416,7 @@ def is_common_float(value: object) -> bool:
 
 
 def are_plain(nodes: Sequence[ast.expr]) -> bool:
-    unusual = any(isinstance(node, ast.Starred | ast.Slice) for node in nodes)
-    return len(nodes) <= MOST_OPERANDS and not unusual
+    return len(nodes) <= MOST_OPERANDS and not any(isinstance(n, ast.Starred) for n in nodes)
 
 
 def is_plain_index(index: ast.expr) -> bool:

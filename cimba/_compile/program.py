@@ -34,30 +34,27 @@ class Program:
     def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
         self._plan = plan
         self._analysis = Analysis(plan, values, translator)
+        helpers, bodies = translator.helpers, translator.bodies
         self._linkages = {
-            link: Linkage(partial(self._routine, link=link), *dispatch)
-            for link, dispatch in {
-                Link.CALL: (),
-                Link.RUN: (),
-                Link.TWIN_CALL: (translator.helpers.caller(), translator.helpers.latest),
-                Link.TWIN_SPAWN: (translator.bodies.caller(),),
-            }.items()
+            Link.CALL: self._linkage(Link.CALL),
+            Link.RUN: self._linkage(Link.RUN),
+            Link.TWIN_CALL: self._linkage(Link.TWIN_CALL, helpers.caller(), helpers.latest),
+            Link.TWIN_SPAWN: self._linkage(Link.TWIN_SPAWN, bodies.caller()),
         }
         units = self._analysis.units
         steps = load_steps(units.values())
         self._routines = {key: self._link(unit, *steps[unit.digest]) for key, unit in units.items()}
         self._compiled_codes = {code for code, _ in units}
 
+    def _linkage(self, link: Link, *dispatch: Any) -> Linkage:
+        return Linkage(partial(self._routine, link=link), *dispatch)
+
     def _link(self, unit: Unit, step: Any, first_line: int) -> Routine:
         unit.first_line = first_line
-        sites = (
-            Site(
-                each.subject,
-                self._linkages[each.link] if each.link else unit.namespace,
-                each.keywords,
-            )
-            for each in unit.sites
-        )
+        sites = []
+        for spec in unit.sites:
+            context = self._linkages[spec.link] if spec.link else unit.namespace
+            sites.append(Site(spec.subject, context, spec.keywords))
         return Routine(step, unit, tuple(sites))
 
     def _routine(self, function: FunctionType, link: Link) -> Routine | None:
@@ -76,15 +73,7 @@ class Program:
 
     def classes(self) -> list[type]:
         """The class of each part's object: the user's, with a slot for each attribute."""
-        users = {base for part in self._plan.parts for base in part.cls.__mro__}
-        functions = [
-            each for cls in users for each in vars(cls).values() if inspect.isfunction(each)
-        ]
-        functions = [each for each in functions if not each.__module__.startswith("cimba.")]
-        functions += self._analysis.functions.values()
-        functions += [each.binding.function for each in self._plan.collectors]  # type: ignore[misc]
-        codes = (code for function in functions for code in nested_codes(function.__code__))
-        if any(_INTROSPECTION.intersection(code.co_names) for code in codes):
+        if self._looks_at_classes():
             return [part.cls for part in self._plan.parts]
         fields = {(each.part, each.binding.field) for each in self._plan.callbacks}
         made: dict[tuple[type, tuple[str, ...]], type] = {}
@@ -92,13 +81,26 @@ class Program:
         for part, names in zip(self._plan.parts, self._plan.attributes, strict=True):
             slots = tuple(name for name in sorted(names) if _suits_a_slot(part, name, fields))
             if (part.cls, slots) not in made:
-                body = {name: getattr(part.cls, name) for name in ("__module__", "__qualname__")}
-                body["__slots__"] = slots
-                made[part.cls, slots] = type(part.cls)(
-                    part.cls.__name__, (_Storage, part.cls), body
-                )  # type: ignore[misc]
+                made[part.cls, slots] = _storage_class(part.cls, slots)
             classes.append(made[part.cls, slots])
         return classes
+
+    def _looks_at_classes(self) -> bool:
+        bases = {base for part in self._plan.parts for base in part.cls.__mro__}
+        methods = (each for cls in bases for each in vars(cls).values() if inspect.isfunction(each))
+        functions = [
+            *(each for each in methods if not each.__module__.startswith("cimba.")),
+            *self._analysis.functions.values(),
+            *(each.binding.function for each in self._plan.collectors),
+        ]
+        codes = (code for function in functions for code in nested_codes(function.__code__))
+        return any(_INTROSPECTION.intersection(code.co_names) for code in codes)
+
+
+def _storage_class(cls: type, slots: tuple[str, ...]) -> type:
+    body = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__slots__": slots}
+    metaclass: Callable[..., type] = type(cls)
+    return metaclass(cls.__name__, (_Storage, cls), body)
 
 
 def _suits_a_slot(part: Part, name: str, callback_fields: set[tuple[Part, str | None]]) -> bool:

@@ -16,11 +16,12 @@ _CLOSURES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, as
 _NEED_A_FRAME = {"locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe"}
 # These are taken to keep their attributes through a run.
 _FIXED_MODULES = re.compile(r"cimba(\..*)?|math")
+_FIXED_CLASSES = (int, float, range)
 
 
 def names_in(node: ast.AST) -> set[str]:
     """Every variable that the node mentions, in nested scopes too."""
-    names = set()
+    names: set[str] = set()
     for each in ast.walk(node):
         names.update(_bound_by(each))
         if isinstance(each, ast.Name):
@@ -111,6 +112,10 @@ class Scope:
             names = ("__class__", *self.parameters[:1])
             call.args = [ast.copy_location(ast.Name(name, ast.Load()), call) for name in names]
 
+    def is_own(self, node: ast.AST) -> bool:
+        """Whether it is a variable that only this function's own statements can change."""
+        return isinstance(node, ast.Name) and node.id in self.slots.keys() - self.shared
+
     def mangled(self, name: str) -> str:
         return mangled(name, self.code)
 
@@ -129,14 +134,11 @@ class Scope:
             module = self.value_of(node.value)
             if isinstance(module, ModuleType) and _FIXED_MODULES.fullmatch(module.__name__):
                 return value
-        if isinstance(value, BuiltinFunctionType) or any(
-            value is each for each in (int, float, range)
-        ):
+        if isinstance(value, BuiltinFunctionType) or any(value is each for each in _FIXED_CLASSES):
             home = value.__module__ or type(value.__self__).__module__
-            is_builtin = (
-                home == "builtins" and getattr(node, "id", "") not in self.function.__globals__
-            )
-            return value if is_builtin or _FIXED_MODULES.fullmatch(home) else UNKNOWN
+            if home == "builtins":  # under its own name, and not a global's
+                return UNKNOWN if getattr(node, "id", "") in self.function.__globals__ else value
+            return value if _FIXED_MODULES.fullmatch(home) else UNKNOWN
         return value if isinstance(value, type) and issubclass(value, Struct) else UNKNOWN
 
     def is_wait(self, node: ast.AST) -> bool:

@@ -16,6 +16,7 @@ from cimba._compile.expressions import (
     is_plain_index,
     line_of,
     padded,
+    register_at,
 )
 from cimba._compile.scope import Scope
 from cimba._compile.unit import RETURNED, Unit, Untranslatable
@@ -83,33 +84,29 @@ class _Statements(ast.NodeVisitor):
 
     def visit_Assert(self, node: ast.Assert) -> None:
         if not sys.flags.optimize:
-            failure = template("assert False, MESSAGE", node, MESSAGE=node.msg)
+            failure = template("assert False", node)
+            failure.msg = node.msg
             failed = ast.copy_location(ast.UnaryOp(ast.Not(), node.test), node)
             self._waits.branch(failed, lambda: self.visit_Raise(failure), None)
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        value = self._waits.settled(node.value)
+        value, site = self._waits.settled(node.value), self._scope.sites.get(node.value)
         if self._is_log_call(value):  # Python makes the call, so that it names the user's line
             arguments = [self._waits.kept(argument) for argument in value.args]
             call = ast.copy_location(ast.Call(value.func, arguments, []), value)
             logged = self._expressions.fragment([template("CALL", node, CALL=call)])
             self._out.write(f"({logged})", f"is_logged({self._value(arguments[0])})")
-        elif (
-            isinstance(node.value, ast.Call) and self._scope.sites.get(node.value) is not Site.WAITS
-        ):
+        elif isinstance(node.value, ast.Call) and site is not Site.WAITS:
             result = self._expressions.discarded(value)
             self._out.write(f"discard(frame, {line_of(node.value)}, {result})")
         elif not isinstance(value, Register | ast.Constant):
             self._out.write(f"received({self._value(value)})")
 
     def _is_log_call(self, node: ast.expr) -> bool:
-        if (
-            not isinstance(node, ast.Call)
-            or node.keywords
-            or not (node.args and are_plain(node.args))
-        ):
-            return False
-        return any(self._scope.fixed_value(node.func) is each for each in LOG_CALLS)
+        match node:
+            case ast.Call(function, [_, *_] as arguments, []) if are_plain(arguments):
+                return any(self._scope.fixed_value(function) is each for each in LOG_CALLS)
+        return False
 
     # Assignments
 
@@ -117,7 +114,7 @@ class _Statements(ast.NodeVisitor):
         """Evaluate an expression now, to last until the statement's end."""
         name = self._out.register()
         self._out.write(f"{name} = keep_alive({self._value(node, True)})")
-        return ast.copy_location(Register(name), node)
+        return register_at(node, name)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         value = self._waits.settled(node.value)
@@ -138,7 +135,7 @@ class _Statements(ast.NodeVisitor):
         def once(operand: ast.expr) -> ast.expr:
             if waits:
                 return self._waits.kept(operand)  # type: ignore[no-any-return]
-            return operand if isinstance(operand, ast.Name) else self._held(operand)
+            return operand if self._scope.is_own(operand) else self._held(operand)
 
         if isinstance(target, ast.Attribute):
             target = ast.Attribute(once(target.value), target.attr, ast.Load())
@@ -152,31 +149,29 @@ class _Statements(ast.NodeVisitor):
     def _computed(self, value: str, place: ast.AST) -> Register:
         name = self._out.register()
         self._out.write(f"{name} = ({value})")
-        return ast.copy_location(Register(name), place)
+        return register_at(place, name)
 
     def _store(self, target: ast.expr, value: ast.expr) -> None:
         if self._scope.interrupts(target):
             raise Untranslatable(target.lineno, "the target of an assignment may wait")
-        apply = self._expressions.apply
+
+        def store(form: str, *operands: ast.expr) -> None:
+            self._out.write(f"({self._expressions.apply(form, target, [value, *operands])})")
+
         match target:
             case ast.Name(name):
                 self._store_variable(name, self._value(value, True))
             case ast.Attribute(owner, name):
-                site = self._out.field(self._scope.mangled(name))
-                self._out.write(
-                    f"({apply(f'set_field({{}}, {site}, {{}})', target, [value, owner])})"
-                )
+                field = self._out.field(self._scope.mangled(name))
+                store(f"set_field({{}}, {field}, {{}})", owner)
             case ast.Subscript(container, index) if is_plain_index(index):
-                self._out.write(
-                    f"({apply('set_item({}, {}, {})', target, [value, container, index])})"
-                )
+                store("set_item({}, {}, {})", container, index)
             case ast.Tuple(targets) | ast.List(targets):
                 for each, item in zip(targets, self._unpacked(targets, value), strict=True):
                     self._store(each.value if isinstance(each, ast.Starred) else each, item)
             case _:
-                self.generic_visit(
-                    template("TARGET = VALUE", target, TARGET=target, VALUE=self._waits.kept(value))
-                )
+                kept = self._waits.kept(value)
+                self.generic_visit(template("TARGET = VALUE", target, TARGET=target, VALUE=kept))
 
     def _store_variable(self, name: str, value: str) -> None:
         if name not in self._scope.slots:
@@ -189,9 +184,9 @@ class _Statements(ast.NodeVisitor):
 
     def _unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[Register]:
         is_simple = not any(isinstance(each, ast.Starred) for each in targets)
-        if isinstance(value, ast.Tuple) and is_simple and are_plain(value.elts):
-            if len(value.elts) == len(targets):
-                return [self._held(item) for item in value.elts]
+        match value:
+            case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
+                return [self._held(part) for part in parts]
         # Python unpacks whatever is not a tuple of the right length, and words the errors.
         whole, kept = self._held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]
@@ -252,7 +247,7 @@ class _Statements(ast.NodeVisitor):
             self._out.write(f"start_loop(slots + {slot}, {self._value(source)})")
 
         def test(exhausted: Label) -> None:
-            item = ast.copy_location(Register(self._out.register()), node)
+            item = register_at(node, self._out.register())
             self._out.jump(exhausted, f"not next_in(slots + {slot}, &{item.name}, {bool(bounds)})")
             self._store(node.target, item)
 

@@ -9,7 +9,7 @@ from copy import copy
 from typing import Any
 
 from cimba import _processes
-from cimba._compile.expressions import Expressions, Register, line_of
+from cimba._compile.expressions import Expressions, Register, line_of, register_at
 from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
 from cimba._model.call_sites import UNKNOWN, Site
@@ -57,9 +57,8 @@ class Waits:
 
     def kept(self, node: ast.expr, into: Any = None) -> Any:
         """Evaluate an expression now, into a slot."""
-        return self._expressions.spill(
-            self._expressions.value(self.settled(node), True), node, into
-        )
+        value = self._expressions.value(self.settled(node), fleeting=True)
+        return self._expressions.spill(value, node, into)
 
     def branch(
         self, test: ast.expr, then: Callable[[], object], otherwise: Callable[[], object] | None
@@ -98,11 +97,10 @@ class Waits:
         """Each operand's container and key, in order of evaluation."""
         places: list[tuple[Any, Any]] = []
         for name, value in ast.iter_fields(node):
-            places += (
-                [(value, i) for i in range(len(value))]
-                if type(value) is list
-                else [(vars(node), name)]
-            )
+            if type(value) is list:
+                places += [(value, index) for index in range(len(value))]
+            else:
+                places.append((vars(node), name))
         if isinstance(node, ast.Dict):
             places.sort(key=lambda place: place[1])
         for holder, key in places:
@@ -111,11 +109,8 @@ class Waits:
             is_spawned = self._scope.sites.get(node) is Site.SPAWN and child is node.args[0]
             if is_callee and self._scope.value_of(child) is not UNKNOWN:
                 continue
-            if (
-                is_spawned
-                or (is_callee and isinstance(child, ast.Attribute))
-                or isinstance(child, _WRAPPERS)
-            ):
+            is_method = is_callee and isinstance(child, ast.Attribute)
+            if is_spawned or is_method or isinstance(child, _WRAPPERS):
                 holder[key] = self._copy(child)
                 yield from self._operand_places(holder[key])
             elif isinstance(child, ast.expr):
@@ -131,9 +126,8 @@ class Waits:
 
     def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
-        return self._suspend(
-            node, yielded, None if self._always_waits(value) else "not is_ready(sent)"
-        )
+        condition = None if self._always_waits(value) else "not is_ready(sent)"
+        return self._suspend(node, yielded, condition)
 
     def _twin_call(self, call: ast.Call) -> Register:
         site = self._scope.sites[call]
@@ -156,7 +150,7 @@ class Waits:
         self._out.start(resume)
         self._out.write("received(sent)")
         self._out.line = outer
-        return ast.copy_location(Register("sent"), node)
+        return register_at(node, "sent")
 
     def _delegate(self, node: ast.expr, first: str) -> Register:
         resume = self._out.label()
@@ -166,7 +160,7 @@ class Waits:
         self._out.write("sent = delegate(frame, sent)")
         self._out.suspend(resume, "sent", "must_yield(frame, sent)")
         self._out.line = outer
-        return ast.copy_location(Register("sent"), node)
+        return register_at(node, "sent")
 
 
 # These are not values of their own, but hold some.

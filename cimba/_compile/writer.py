@@ -1,6 +1,7 @@
 """Writes a Step: the lines of Cython, divided into states, and where each came from."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -94,7 +95,7 @@ class Writer:
     def field(self, name: str) -> str:
         """The cache and the site for an attribute."""
         self.unit.fields.append(name)
-        return f"caches + {len(self.unit.fields) - 1}, {self.site(name)}"
+        return f"caches + {len(self.unit.fields) - 1}, {self.site(sys.intern(name))}"
 
     def register(self) -> str:
         """A C variable, which does not outlast a wait."""

@@ -6,6 +6,7 @@ import textwrap
 HEADING = """
 import contextlib
 import math
+from collections import deque
 from fractions import Fraction
 
 import numpy as np
@@ -17,11 +18,45 @@ LOG = []
 TABLE = (3, 0.5, -7, 2**62, "text", None)
 FLOATS = np.array([[0.5, -2.0, 1e30], [0.0, 3.0, 1e-30]])
 SCALE = 3
+BIG = 2**40
 
 
 class Tag(sim.Struct):
     weight: float
     count: int
+
+
+class Crate:
+    kind = 5
+
+    def __init__(self, mass):
+        self.mass = mass
+        self.log = deque()
+
+    @property
+    def jolted(self):
+        return self.mass + random.dice(0, 9)
+
+    def grown(self, by):
+        self.mass = by
+        return self
+
+
+def rescale(value):
+    global SCALE
+    SCALE = value
+    return 1
+
+
+def countdown(n):
+    try:
+        yield from range(n)
+    finally:
+        note("closed")
+
+
+def tree(depth, leaf):
+    return (leaf,) if depth == 0 else (tree(depth - 1, leaf), [depth], tree(depth - 1, depth))[::2]
 
 
 def note(*values):
@@ -53,7 +88,7 @@ class Model{number}(sim.Model):
     pool: sim.Pool = 3
     store: sim.Store = 4
     tank: sim.Queue = 5
-    lanes: sim.PQueues = sim.count(1)
+    lanes: sim.PQueues = sim.count(2)
     samples: sim.Dataset
     workers: sim.Processes
     alarm: sim.Event
@@ -75,6 +110,7 @@ class Model{number}(sim.Model):
     @sim.collect
     def measure(self):
         note(self.total, self.count, self.samples.count(), self.pool.mean_in_use())
+        note([lane.mean_length() for lane in self.lanes], sim.event_count(), random.random_u64())
 """
 
 NUMBERS = (
@@ -106,6 +142,7 @@ class Writer:
             self.may_wait, self.may_call = name != "callback", name in ("child", "worker")
             self.may_spawn = name == "worker"
             lines = ["b, c = 2, 0.5", "row = np.zeros(3, np.int64)", "items = [1, 2.0, 3]"]
+            lines += ["crate, table = Crate(2), {1: 0.5, 'k': BIG}"]
             lines += ["d = 1"] * (self.random.random() < 0.9)
             lines += [self.wait("sim.hold(0.25)")] * self.may_wait
             for _ in range(3 if name == "worker" else 2):
@@ -141,6 +178,7 @@ class Writer:
                 *("self.total", "self.count", "self.rate", "SCALE", "sim.now()"),
                 *("Tag(sim.current() or self.workers[0]).weight", "self.pool.available()"),
                 *(f"random.{self.pick(DRAWS)}", "self.store.length()", "row[1]"),
+                *("crate.mass", "crate.kind", "crate.jolted", "table[1]"),
                 f"FLOATS[{self.pick('01')}, {self.pick(('0', '1', '2', '-1'))}]",
             ]
         )
@@ -170,6 +208,13 @@ class Writer:
             lambda: f"sim.i2f(sim.f2i({x()}))",
             lambda: f"note({x()}, f'{{a}}', [c * 2 for _ in items], (b, {x()}))",
             lambda: f"len({{1: {x()}, b: 2}})",
+            lambda: f"len(items[{x()}:]) + FLOATS[1, ::2].sum()",
+            lambda: f"crate.grown({x()}).mass",
+            lambda: f"(SCALE + rescale({self.pick(NUMBERS)}) + SCALE)",
+            lambda: f"table.get({x()}, b)",
+            lambda: f"len(tree(4, {x()}))",
+            lambda: "(table['k'] is BIG)",
+            lambda: f"([{(name := self.pick(VARIABLES))}][0] is {name})",
             *[self.waiting] * (3 * self.may_wait),
         ]
         return self.pick(forms)()
@@ -198,7 +243,10 @@ class Writer:
 
         name = self.pick(VARIABLES)
         target = self.pick((name, name, "self.total", "self.count", "items[0]", "row[2]"))
-        jumps = ["return", "raise KeyError(a)", *["break", "continue"] * (2 * (self.loops > 0))]
+        target = self.pick((target, target, "crate.mass", "crate.kind", "table[1]", "table[SCALE]"))
+        jumps = ["return", "raise KeyError(a)", "next(iter(()))"]
+        jumps += ["break", "continue"] * (2 * (self.loops > 0))
+        meddling = ("del crate.mass", "crate.__dict__['kind'] = 8", "crate.grown = Crate")
         forms = [
             *[lambda: [f"note({x()})"]] * 3,
             lambda: [f"{name} = {x()}", f"note({name})"],
@@ -208,6 +256,9 @@ class Writer:
             lambda: [f"{name} += {x()}"],
             lambda: [f"self.samples.add({x()})"],
             lambda: [f"self.lanes[0].put({x()}, random.dice(0, 2))"],
+            lambda: ["self.lanes[random.dice(0, 1)].put(random.uniform(), random.dice(0, 2))"],
+            lambda: [f"{target} = {x()}", f"note({target})"],
+            lambda: [self.pick(meddling), "note(crate.kind, crate.grown(1).mass)"],
             lambda: [f"if {self.test(1)}:", f"    {self.pick(jumps)}"],
             lambda: ["if self.pool.held():", "    self.pool.release(1)"],
             lambda: [f"assert {self.test(1)}, b"],
@@ -222,9 +273,13 @@ class Writer:
                     f"sim.{self.pick(('stop', 'interrupt'))}(self.workers[random.dice(0, 2)])"
                 ],
                 lambda: ["sim.timer_add(sim.current(), 0.75, 9)"],
+                lambda: ["note(sim.timer_add(self.workers[1], 0.25).time())"],
+                lambda: [f"sim.interrupt(int(self.workers[2]), {self.leaf()}, 1)"],
+                lambda: ["sim.timers_clear(np.int64(self.workers[0]))"],
             ]
         if depth > 0:
             sources = ("range(3)", "range(4, 0, -2)", "items", "range(row[1], 2)", "range(c % 3)")
+            sources += ("countdown(2)", "range(-1, 1)")
             forms += [
                 lambda: [f"if {self.test(1)}:", *inner(), "else:", *inner()],
                 lambda: self.loop([f"for {name} in {self.pick(sources)}:"], depth),

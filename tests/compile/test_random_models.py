@@ -17,6 +17,7 @@ BATCH = 16
 
 def outcome(module, experiment, compile):
     module.LOG.clear()
+    module.SCALE = 3
     experiment.run(workers=1, compile=compile)
     # Python underlines the culprit, which a compiled line cannot.
     errors = [(e.time, re.sub(r"\n +[~^]+(?=\n)", "", e.traceback)) for e in experiment.errors]
