@@ -126,7 +126,8 @@ cdef Value apply_slowly(Builtin function, Value a) except 0:
         if function == builtin_int:
             return small_int(<int64_t>x)
         if function == builtin_floor or function == builtin_ceil:
-            return small_int(<int64_t>(libm.floor(x) if function == builtin_floor else libm.ceil(x)))
+            x = libm.floor(x) if function == builtin_floor else libm.ceil(x)
+            return small_int(<int64_t>x)
         if function == builtin_sin or function == builtin_cos:
             return from_float(libm.sin(x) if function == builtin_sin else libm.cos(x))
         if function == builtin_radians:

@@ -10,7 +10,7 @@ from cimba._entities cimport Entity, Queue
 from cimba._pools cimport Pool, Resource, Units
 from cimba._stores cimport PQueue, Store
 from cimba._values cimport (
-    FLOAT, FLOAT_BITS, Value, float_in, from_int, is_a, kind_of, likely, pointer, reference,
+    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, is_a, kind_of, likely, pointer, reference,
     small_int,
 )
 
@@ -75,6 +75,12 @@ cdef inline bint is_units(Value owner) noexcept:
     return is_a(owner, Pool) or is_a(owner, Resource)
 
 
+cdef inline bint is_counted(Value owner, Value amount) noexcept:
+    # Whether it is a Queue of whole numbers, and is to stay one.
+    is_whole = amount == 0 or kind_of(amount) == INT
+    return is_a(owner, Queue) and is_whole and (<Queue>pointer(owner)).record.scale == 1
+
+
 cdef inline Value method_available(PyObject* site, Value owner) except 0:
     if likely(is_units(owner)):
         return from_int((<Units>pointer(owner)).free_units())
@@ -92,7 +98,7 @@ cdef inline Value method_length(PyObject* site, Value owner) except 0:
 
 
 cdef inline Value method_level(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_a(owner, Queue))
+    return level_of(site, owner, is_counted(owner, 0))
 
 
 cdef inline Value method_in_use(PyObject* site, Value owner) except 0:

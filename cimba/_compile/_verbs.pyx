@@ -18,7 +18,7 @@ from cimba._processes cimport record_of, remove_process, rerank, start_process
 from cimba._stats cimport Dataset
 from cimba._stores cimport ANYTHING, Stock
 from cimba._values cimport (
-    INT, NUMPY_INT, OBJECT, box, from_float, int_in, keep_alive, park, release,
+    NUMPY_INT, OBJECT, box, from_float, int_in, keep_alive, park, release,
 )
 from cimba.random cimport Stream, main_stream, stream_named
 
@@ -253,7 +253,7 @@ cdef Value method_put(
         if not timeout and (<Store>pointer(owner)).put_at_once(item):
             return ready(small_int(SUCCESS))
         return signal_of((<Store>pointer(owner)).deposit(box(item), patience(timeout)))
-    if is_a(owner, Queue) and not priority:
+    if is_counted(owner, item) and not priority:
         return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
     if is_a(owner, PQueue) and item and not timeout:
         rank = integer_or(0, priority, "priority")
@@ -266,7 +266,7 @@ cdef inline Value take_first(Value owner, Verb verb, Value timeout) except 0:
 
 
 cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
-    if is_a(owner, Queue):
+    if is_counted(owner, amount):
         return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
     if (is_a(owner, Store) or is_a(owner, PQueue)) and not amount:
         return take_first(owner, GET_ITEM, timeout)

@@ -4,8 +4,8 @@ import os
 import sys
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
+from setuptools import Extension, setup  # type: ignore[import-untyped]
+from setuptools.command.build_ext import build_ext  # type: ignore[import-untyped]
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]

@@ -88,7 +88,7 @@ class Program:
     def _looks_at_classes(self) -> bool:
         bases = {base for part in self._plan.parts for base in part.cls.__mro__}
         methods = (each for cls in bases for each in vars(cls).values() if inspect.isfunction(each))
-        functions = [
+        functions: list[Any] = [
             *(each for each in methods if not each.__module__.startswith("cimba.")),
             *self._analysis.functions.values(),
             *(each.binding.function for each in self._plan.collectors),

@@ -39,13 +39,13 @@ class Writer:
     def _add(self, text: str, indent: int) -> None:
         # Cython reports the line of each call, so a call from another line starts a new one.
         pieces = _MARK.split(text)
-        lines = [[self.line, "    " * indent + pieces[0]]]
+        lines = [(self.line, ["    " * indent + pieces[0]])]
         for line, piece in zip(map(int, pieces[1::2]), pieces[2::2], strict=True):
             if line != lines[-1][0]:
-                lines.append([line, "    " * (indent + 1)])
-            lines[-1][1] += piece
+                lines.append((line, ["    " * (indent + 1)]))
+            lines[-1][1].append(piece)
         for line, code in lines:
-            self.unit.body.append(code)
+            self.unit.body.append("".join(code))
             self.unit.origins.append((line, self.handler.state if self.handler else RETURNED))
 
     def write(self, statement: str, condition: str | None = None) -> None:

@@ -21,7 +21,7 @@ def outcome(module, experiment, compile):
     experiment.run(workers=1, compile=compile)
     # Python underlines the culprit, which a compiled line cannot.
     errors = [(e.time, re.sub(r"\n +[~^]+(?=\n)", "", e.traceback)) for e in experiment.errors]
-    return module.LOG[:], errors, repr(experiment["count"]), experiment["total"].tobytes()
+    return [*module.LOG, *errors, repr(experiment["count"]), experiment["total"].tobytes()]
 
 
 @pytest.mark.parametrize("batch", range(SCALE))
@@ -43,6 +43,8 @@ def test_random_models_agree(batch, tmp_path, monkeypatch):
         notes = 0
         for experiment in experiments:
             plain = outcome(module, experiment, compile=False)
-            assert outcome(module, experiment, compile=True) == plain
-            notes += len(plain[0])
+            compiled = outcome(module, experiment, compile=True)
+            for index, (ours, expected) in enumerate(zip(compiled, plain, strict=False)):
+                assert ours == expected, f"{path}, after {plain[max(0, index - 3) : index]}"
+            notes += len(plain)
     assert notes > 100 * BATCH
