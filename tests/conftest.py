@@ -1,19 +1,26 @@
 """Runs the behavioural tests twice: as plain Python, and then with `compile=True`.
 
 The plain pass translates every model that it runs, so that one build serves the compiled pass.
+The compiled pass notes which functions still ran as Python, lest it pass by compiling nothing.
 """
+
+from pathlib import Path
 
 import pytest
 
 from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
+from cimba._compile.program import Program
 from cimba._model.simulation import Simulation
 from cimba._model.yield_free import Translator
 
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
+LEAST_SHARE_COMPILED = 0.9
+
 _translated = []
 _trial_function = Simulation.trial_function
+_routine = Program._routine
 
 
 def pytest_configure(config):
@@ -41,21 +48,42 @@ def build_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def found_compiled():
+    """For each of the models' functions that the compiled pass looked up, whether it found it."""
+    found = {}
+    yield found
+    if len(found) > 300:  # a few tests alone may all be about what cannot be translated
+        assert sum(found.values()) / len(found) >= LEAST_SHARE_COMPILED
+
+
 @pytest.fixture
-def way(request, monkeypatch):
+def way(request, monkeypatch, found_compiled):
+    found = {}
+
     def translate_too(simulation, compile):
         plan = simulation.plan
-        _translated.extend(
-            Analysis(plan, simulation.param_values(), Translator(plan)).units.values()
-        )
+        analysis = Analysis(plan, simulation.param_values(), Translator(plan))
+        _translated.extend(analysis.units.values())
         return _trial_function(simulation, compile)
+
+    def compile_anyway(simulation, compile):
+        return _trial_function(simulation, True)
+
+    def noting_routine(program, function, link):
+        routine = _routine(program, function, link)
+        if program._analysis.mode_for(function, link):
+            found[function.__code__] = routine is not None
+        return routine
 
     if request.param == "plain":
         monkeypatch.setattr(Simulation, "trial_function", translate_too)
     else:
         load_steps(_translated)
         _translated.clear()
-        monkeypatch.setattr(
-            Simulation, "trial_function", lambda self, _: _trial_function(self, True)
-        )
-    return request.param
+        monkeypatch.setattr(Simulation, "trial_function", compile_anyway)
+        monkeypatch.setattr(Program, "_routine", noting_routine)
+    yield request.param
+    found_compiled.update(found)
+    in_python = [code for code, is_compiled in found.items() if not is_compiled]
+    assert not [code for code in in_python if Path(code.co_filename).parent.name == "tutorial"]

@@ -388,7 +388,9 @@ class Expressions:
             _Spiller(self).visit(statement)
         code, subject = make_fragment(self.scope, statements, self.out.bound)
         self.out.unit.fragments.append(code)
-        return at(statements[0].lineno, f"fragment(frame, {self.out.site(subject)})")
+        first = statements[0]
+        adds_no_line = isinstance(first, ast.Raise) and first.exc is None  # to the traceback
+        return at(0 if adds_no_line else first.lineno, f"fragment(frame, {self.out.site(subject)})")
 
     def spill(self, value: str, place: ast.AST, into: Temporary | None = None) -> Temporary:
         """Keep a Value in a slot, where it outlasts waits and fragments can reach it."""

@@ -7,13 +7,15 @@ from cpython.method cimport PyMethod_Check, PyMethod_GET_FUNCTION, PyMethod_GET_
 from cpython.object cimport PyObject
 from libc.string cimport memcpy
 
-from cimba._core cimport WAITING
+from cimba._core cimport NOT_WAITING, WAITING, running
 from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PyCFunction_NewEx, PyMethodDef, PyObject_Vectorcall,
 )
 
 from functools import partial
 from types import BuiltinFunctionType, CellType, MethodDescriptorType, MethodType
+
+from cimba._errors import SimulationError
 
 cdef enum:
     MOST_CACHED = 2000  # a closure may be made for every customer
@@ -67,6 +69,15 @@ cdef bint is_compiled(object target) except -1:
     return type(target) is BuiltinFunctionType or type(target) is MethodDescriptorType
 
 
+cdef object handed_back(object target):
+    if running is not None and running.current is not None and running.current.verb == NOT_WAITING:
+        raise SimulationError(
+            f"{target!r} gave a wait that is already over, as a cache of a function that waits "
+            "would. Write `yield` before the call that waits, and keep none of its results"
+        )
+    return WAITING
+
+
 cdef object call(Dispatcher self, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
     # Written against the C API to forward the arguments without packing them.
     cdef PyObject* with_self[MOST_COPIED]
@@ -77,8 +88,10 @@ cdef object call(Dispatcher self, PyObject** arguments, Py_ssize_t count, PyObje
     twin = self.stand_in(<object>PyMethod_GET_FUNCTION(target) if is_method else target)
     if twin is None:
         result = PyObject_Vectorcall(target, arguments + 1, count - 1, keywords)
-        if result is not WAITING or not is_compiled(target):
+        if result is not WAITING:
             return result
+        if not is_compiled(target):
+            return handed_back(target)
         result = pass_on()
     elif is_method:
         memcpy(with_self, arguments, count * sizeof(PyObject*))

@@ -193,7 +193,8 @@ class Writer:
         function = self.pick(("abs", "float", "int", "math.floor", "math.ceil", "math.sqrt"))
         forms = [
             *[lambda: f"({x()} {self.pick(OPERATORS)} {x()})"] * 6,
-            lambda: f"({x()}\n  {self.pick(OPERATORS)} {x()})",
+            # With no call between them, CPython blames an unbound variable on the line before.
+            lambda: f"(note({x()})\n  {self.pick(OPERATORS)} {x()})",
             lambda: f"({x()} ** {self.pick(('2', '0.5', '-1', '3'))})",
             lambda: f"({self.pick(('-', '+', '~', 'not '))}{x()})",
             lambda: f"({x()} {self.pick(COMPARISONS)} {x()})",
