@@ -9,7 +9,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-
 from pathlib import Path
 
 import everyday

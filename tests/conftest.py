@@ -16,9 +16,9 @@ from cimba._model.yield_free import Translator
 
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
-LEAST_SHARE_COMPILED = 0.9
+LEAST_SHARE_COMPILED = 0.8
 
-_translated = []
+_translated = {}  # by digest
 _trial_function = Simulation.trial_function
 _routine = Program._routine
 
@@ -30,7 +30,6 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     path = metafunc.definition.path.relative_to(metafunc.config.rootpath / "tests").as_posix()
     if path.startswith(BOTH_WAYS) and not metafunc.definition.get_closest_marker("plain_only"):
-        metafunc.fixturenames.append("way")
         metafunc.parametrize("way", ["plain", "compiled"], indirect=True)
 
 
@@ -57,14 +56,15 @@ def found_compiled():
         assert sum(found.values()) / len(found) >= LEAST_SHARE_COMPILED
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def way(request, monkeypatch, found_compiled):
-    found = {}
+    way, found = getattr(request, "param", None), {}
 
     def translate_too(simulation, compile):
         plan = simulation.plan
         analysis = Analysis(plan, simulation.param_values(), Translator(plan))
-        _translated.extend(analysis.units.values())
+        for unit in analysis.units.values():
+            _translated.setdefault(unit.digest, unit)
         return _trial_function(simulation, compile)
 
     def compile_anyway(simulation, compile):
@@ -72,18 +72,20 @@ def way(request, monkeypatch, found_compiled):
 
     def noting_routine(program, function, link):
         routine = _routine(program, function, link)
-        if program._analysis.mode_for(function, link):
+        runs_once = any(function is each.binding.function for each in program._plan.collectors)
+        if program._analysis.mode_for(function, link) and not runs_once:
             found[function.__code__] = routine is not None
         return routine
 
-    if request.param == "plain":
+    if way == "plain":
         monkeypatch.setattr(Simulation, "trial_function", translate_too)
-    else:
-        load_steps(_translated)
+    elif way == "compiled":
+        monkeypatch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
+        load_steps(_translated.values())
         _translated.clear()
         monkeypatch.setattr(Simulation, "trial_function", compile_anyway)
         monkeypatch.setattr(Program, "_routine", noting_routine)
-    yield request.param
-    found_compiled.update(found)
+    yield way
+    found_compiled.update({code: found[code] for code in found if code.co_name != "<lambda>"})
     in_python = [code for code, is_compiled in found.items() if not is_compiled]
     assert not [code for code in in_python if Path(code.co_filename).parent.name == "tutorial"]

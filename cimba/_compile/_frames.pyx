@@ -12,8 +12,8 @@ from cimba._compile._sites cimport Site, find_method
 from cimba._core cimport WAITING, Body, Resumable, close_body, running
 from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT,
-    PyCFunction_NewEx, PyGen_CheckExact, PyIter_Send, PyMethodDef, PyObject_Vectorcall,
-    raise_pending,
+    PyCFunction_NewEx, PyEval_GetFrame, PyFrame_GetCode, PyGen_CheckExact, PyIter_Send,
+    PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
 from cimba._values cimport (
     OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
@@ -434,6 +434,9 @@ cdef int check_discarded(Activation* frame, int line, Value result) except -1:
 
 
 cdef int note_unyielded(Activation* frame, int line) except -1:
+    if running.sites_to_note and running.site_code is not None:
+        if running.site_code is not PyFrame_GetCode(PyEval_GetFrame()):
+            return 0  # a function that this one called has begun the wait, and is noted
     running.site_code, running.site_offset = (<Routine>frame.routine).unit.code, -line
     return 0
 

@@ -20,7 +20,12 @@ cdef extern from "Python.h":
 cdef extern from *:
     """
     #if PY_VERSION_HEX < 0x030E0000
-    #define cimba_dict_version(dict) (((PyDictObject*)(dict))->ma_version_tag)
+    _Py_COMP_DIAG_PUSH
+    _Py_COMP_DIAG_IGNORE_DEPR_DECLS
+    static inline uint64_t cimba_dict_version(PyObject* dict) {
+        return ((PyDictObject*)dict)->ma_version_tag;
+    }
+    _Py_COMP_DIAG_POP
     #else
     #define cimba_dict_version(dict) 0
     #endif

@@ -328,7 +328,7 @@ class Expressions:
     def _owner_last(
         self, form: str, call: ast.Call, owner: ast.expr, arguments: list[ast.expr | None]
     ) -> str:
-        are_pure = all(self._is_pure(each) for each in arguments if each is not None)
+        are_pure = all(self.is_pure(each) for each in arguments if each is not None)
         if (are_pure and self._is_steady(owner)) or all(map(self._is_inert, arguments)):
             return self.apply(form, call, [*arguments, owner])
         first = self.out.register()
@@ -349,7 +349,7 @@ class Expressions:
             return self.scope.is_own(node) and node.id in self.out.bound
         return self.is_quiet(node)
 
-    def _is_pure(self, node: ast.expr) -> bool:
+    def is_pure(self, node: ast.AST) -> bool:
         """Whether it calls nothing that could change what another expression means."""
         calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
         return all((each := self._function_intrinsic(call)) and each.is_pure for call in calls)

@@ -25,6 +25,7 @@ from cimba._compile.writer import Label, Writer, at
 from cimba._model.call_sites import Site, own_nodes
 from cimba._model.source import template
 
+_SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _COLD = (ast.Raise, ast.Import, ast.ImportFrom)
 
 
@@ -66,6 +67,9 @@ class _Statements(ast.NodeVisitor):
             if self._out.reachable:
                 with self._out.statement(statement.lineno):
                     self.visit(statement)
+                    # The objects that its calls made and dropped may have finalizers.
+                    if isinstance(statement, _SIMPLE) and not self._expressions.is_pure(statement):
+                        self._out.write("unpark(parked)")
 
     def generic_visit(self, node: Any) -> None:
         if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in _inside(node)):

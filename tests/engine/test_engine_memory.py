@@ -1,6 +1,7 @@
 """Nothing piles up within a trial, or leaks between trials."""
 
 import gc
+import sys
 import tracemalloc
 import weakref
 
@@ -117,6 +118,7 @@ def test_trials_leave_nothing_behind(ending, slack, traced):
     for replications in (20, 20, 100):
         model.experiment(duration=5, replications=replications, seed=1).run(1)
         log.clear()
+        sys._clear_type_cache()  # it keeps names that translating a model looked up
         gc.collect()
         sizes.append(traced())
     assert not parcels

@@ -1,0 +1,42 @@
+"""The draws that we make without NumPy's functions agree with NumPy, or with theory."""
+
+import numpy as np
+import pytest
+from harness import SCALE
+from scipy import stats
+
+import cimba.random as random
+
+pytestmark = pytest.mark.plain_only
+
+
+def numpy_twin():
+    """A NumPy generator in the main stream's state."""
+    random.seed(7)
+    bits = np.random.SFC64()
+    bits.state = random._save_streams()[0][2]
+    return np.random.Generator(bits)
+
+
+@pytest.mark.parametrize("sides", [1, 2, 6, 3 * 2**30, 2**32 - 1, 2**32, 2**40])
+def test_uniforms_and_dice_are_numpys(sides):
+    twin = numpy_twin()
+    for _ in range(500):
+        assert random.dice(-2, sides - 3) == twin.integers(-2, sides - 2)
+        assert random.uniform() == twin.random()
+
+
+@pytest.mark.parametrize("shape", [1.0001, 1.3, 2.0, 5.0, 1e6])
+def test_gamma_variates_closely(shape):
+    random.seed(1)
+    draws = [random.gamma(shape) for _ in range(400_000 * SCALE)]
+    assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 1e-4
+
+
+def test_restoring_a_stream_restores_what_it_drew_ahead():
+    random.seed(1)
+    random.gamma(2.0)
+    saved = random._save_streams()
+    expected = [random.gamma(2.0) for _ in range(50)]
+    random._restore_streams(saved)
+    assert [random.gamma(2.0) for _ in range(50)] == expected
