@@ -9,9 +9,8 @@ from setuptools.command.build_ext import build_ext  # type: ignore[import-untype
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
-# Most of an inline function folds away at each call, which the compiler's estimate misses; and
-# processors predict a few branches to a step's state better than one jump through a table.
-_FAST = ["-O2", "-fno-jump-tables", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+# Most of an inline function folds away at each call, which the compiler's estimate misses.
+_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 
 
 class _ExactBuild(build_ext):  # type: ignore[misc]

@@ -4,6 +4,7 @@ import _thread
 import builtins
 import gc
 import runpy
+import signal
 import sys
 import threading
 import weakref
@@ -166,8 +167,12 @@ def test_globals_and_built_ins_changed_between_runs_are_seen(monkeypatch):
 
 
 def test_ctrl_c_ends_a_loop_that_never_waits_and_other_threads_run_meanwhile():
-    with pytest.raises(KeyboardInterrupt):
-        experiment_on(Spinning).run(compile=True)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            experiment_on(Spinning).run(compile=True)
+    finally:
+        signal.signal(signal.SIGINT, previous)
     assert compiled(Stepping, "total") == 6
 
 
