@@ -1,19 +1,26 @@
 """Runs the behavioural tests twice: as plain Python, and then with `compile=True`.
 
 The plain pass translates every model that it runs, so that one build serves the compiled pass.
+The compiled pass notes which functions still ran as Python, lest it pass by compiling nothing.
 """
+
+from pathlib import Path
 
 import pytest
 
 from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
+from cimba._compile.program import Program
 from cimba._model.simulation import Simulation
 from cimba._model.yield_free import Translator
 
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
-_translated = []
+LEAST_SHARE_COMPILED = 0.8
+
+_translated = {}  # by digest
 _trial_function = Simulation.trial_function
+_routine = Program._routine
 
 
 def pytest_configure(config):
@@ -23,7 +30,6 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     path = metafunc.definition.path.relative_to(metafunc.config.rootpath / "tests").as_posix()
     if path.startswith(BOTH_WAYS) and not metafunc.definition.get_closest_marker("plain_only"):
-        metafunc.fixturenames.append("way")
         metafunc.parametrize("way", ["plain", "compiled"], indirect=True)
 
 
@@ -41,21 +47,45 @@ def build_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture
-def way(request, monkeypatch):
+@pytest.fixture(scope="session")
+def found_compiled():
+    """For each of the models' functions that the compiled pass looked up, whether it found it."""
+    found = {}
+    yield found
+    if len(found) > 300:  # a few tests alone may all be about what cannot be translated
+        assert sum(found.values()) / len(found) >= LEAST_SHARE_COMPILED
+
+
+@pytest.fixture(autouse=True)
+def way(request, monkeypatch, found_compiled):
+    way, found = getattr(request, "param", None), {}
+
     def translate_too(simulation, compile):
         plan = simulation.plan
-        _translated.extend(
-            Analysis(plan, simulation.param_values(), Translator(plan)).units.values()
-        )
+        analysis = Analysis(plan, simulation.param_values(), Translator(plan))
+        for unit in analysis.units.values():
+            _translated.setdefault(unit.digest, unit)
         return _trial_function(simulation, compile)
 
-    if request.param == "plain":
+    def compile_anyway(simulation, compile):
+        return _trial_function(simulation, True)
+
+    def noting_routine(program, function, link):
+        routine = _routine(program, function, link)
+        runs_once = any(function is each.binding.function for each in program._plan.collectors)
+        if program._analysis.mode_for(function, link) and not runs_once:
+            found[function.__code__] = routine is not None
+        return routine
+
+    if way == "plain":
         monkeypatch.setattr(Simulation, "trial_function", translate_too)
-    else:
-        load_steps(_translated)
+    elif way == "compiled":
+        monkeypatch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
+        load_steps(_translated.values())
         _translated.clear()
-        monkeypatch.setattr(
-            Simulation, "trial_function", lambda self, _: _trial_function(self, True)
-        )
-    return request.param
+        monkeypatch.setattr(Simulation, "trial_function", compile_anyway)
+        monkeypatch.setattr(Program, "_routine", noting_routine)
+    yield way
+    found_compiled.update({code: found[code] for code in found if code.co_name != "<lambda>"})
+    in_python = [code for code, is_compiled in found.items() if not is_compiled]
+    assert not [code for code in in_python if Path(code.co_filename).parent.name == "tutorial"]

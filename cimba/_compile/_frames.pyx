@@ -1,21 +1,22 @@
 """Runs compiled functions. `_frames.pxd` describes the protocol."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.exc cimport PyErr_CheckSignals, PyErr_GivenExceptionMatches
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
-from cimba._compile._sites cimport Site, find_field, find_method
+from cimba._compile._sites cimport Site, find_method
 from cimba._core cimport WAITING, Body, Resumable, close_body, running
 from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT,
-    PyCFunction_NewEx, PyGen_CheckExact, PyIter_Send, PyMethodDef, PyObject_Vectorcall,
-    raise_pending,
+    PyCFunction_NewEx, PyEval_GetFrame, PyFrame_GetCode, PyGen_CheckExact, PyIter_Send,
+    PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
 from cimba._values cimport (
-    assign, box, keep_alive, park, parking, peek, pointer, reference, release, retain,
+    OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
 )
 
 from functools import partial
@@ -26,6 +27,7 @@ from cimba._compile import protocols as _protocols
 
 
 cdef extern from "Python.h":
+    bint PyExceptionClass_Check(PyObject*)
     bint is_function "PyFunction_Check"(PyObject*)
     bint is_method "PyMethod_Check"(PyObject*)
     PyObject* PyMethod_GET_FUNCTION(PyObject*)
@@ -41,10 +43,19 @@ cdef extern from "Python.h":
     void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
 
 
+cdef extern from *:
+    """
+    PyAPI_FUNC(int) _PyObject_GetMethod(PyObject*, PyObject*, PyObject**);
+    """
+    # As getattr, but it returns 1 and a method's function rather than bind it. NULL if it raised.
+    bint get_method "_PyObject_GetMethod"(object owner, object name, PyObject** found)
+
+
 ctypedef Value (*UncheckedStep)(Activation* frame, Value sent) noexcept
 
 cdef enum:
     MOST_ARGUMENTS = 8
+    MOST_LEFT_PARKED = 8  # by a call; a recursion has no loop that would let go of them
     DEEPEST = 100  # deeper calls run as Python, which does not recurse on the C stack
 
 cdef int depth = 0
@@ -153,17 +164,18 @@ cdef class Routine:
         return matched == len(keywords)
 
 
+cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept:
+    cdef Py_ssize_t i
+    for i in range(count):
+        unbind(slots + i)
+
+
 cdef void dispose(Activation* frame) noexcept:
     cdef PyObject* routine = frame.routine
-    cdef Value* slots = frame.slots
-    cdef Value value
-    cdef Py_ssize_t i
     if frame.child != NULL:
         dispose(frame.child)
     Py_CLEAR(frame.iterator)
-    for i in range((<Routine>routine).size):
-        value, slots[i] = slots[i], 0
-        release(value)
+    clear_slots(frame.slots, (<Routine>routine).size)
     frame.child, (<Routine>routine).spare = (<Routine>routine).spare, frame
     Py_XDECREF(routine)
 
@@ -207,6 +219,9 @@ cdef Value recover(Activation* frame) noexcept:
         frame.state = (<Routine>frame.routine).unit.locate(error)
         if frame.state != RETURNED:
             return park(error)
+        if (<Routine>frame.routine).waits and isinstance(error, StopIteration):
+            cause, error = error, RuntimeError("generator raised StopIteration")
+            error.__cause__ = error.__context__ = cause
     except BaseException as interruption:
         frame.state, error = RETURNED, interruption
     set_pending(error)
@@ -215,9 +230,8 @@ cdef Value recover(Activation* frame) noexcept:
 
 cdef void set_pending(object error) noexcept:
     traceback = error.__traceback__
-    PyErr_Restore(
-        Py_NewRef(type(error)), Py_NewRef(error), NULL if traceback is None else Py_NewRef(traceback)
-    )
+    cdef PyObject* owned = NULL if traceback is None else Py_NewRef(traceback)
+    PyErr_Restore(Py_NewRef(type(error)), Py_NewRef(error), owned)
 
 
 cdef Value reraise(Value error) except 0:
@@ -226,6 +240,8 @@ cdef Value reraise(Value error) except 0:
 
 
 cdef bint catches(Value error, Value classes) except -1:
+    if kind_of(classes) == OBJECT and PyExceptionClass_Check(pointer(classes)):
+        return PyErr_GivenExceptionMatches(box(error), box(classes))
     return _protocols.catches(box(error), box(classes))
 
 
@@ -253,8 +269,14 @@ cdef void switch_handled(Activation* frame, Value error) noexcept:
 
 
 cdef Value run_to_end(Activation* frame) noexcept:
+    cdef Py_ssize_t parked = parking.size
     cdef Value result = advance(frame, none)
     dispose(frame)
+    if result and parking.size > parked + MOST_LEFT_PARKED:
+        retain(result)
+        unpark(parked)
+        if kind_of(result) == OBJECT:  # there is room for it, since more have just left
+            parking.objects[parked], parking.size = pointer(result), parked + 1
     return result
 
 
@@ -277,7 +299,9 @@ cdef inline Value not_a_wait(PyObject* site, Value result) except 0:
     return result
 
 
-cdef Value invoke(PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count) except 0:
+cdef inline Value invoke(
+    PyObject* site, PyObject* target, Value* arguments, Py_ssize_t count
+) except 0:
     # The caller keeps the target alive.
     cdef Activation* frame
     cdef PyObject* routine
@@ -323,12 +347,14 @@ cdef Value call_python(Site site, object target, Value* arguments, Py_ssize_t co
 cdef inline Py_ssize_t gather(
     Value* arguments, Value a, Value b, Value c, Value d, Value e, Value f
 ) noexcept:
-    cdef Value[6] given = [a, b, c, d, e, f]
-    cdef Py_ssize_t i, count = 0
-    for i in range(6):
-        arguments[count] = given[i]
-        count += given[i] != 0
-    return count
+    cdef Py_ssize_t count = 0
+    arguments[count], count = a, count + (a != 0)
+    arguments[count], count = b, count + (b != 0)
+    arguments[count], count = c, count + (c != 0)
+    arguments[count], count = d, count + (d != 0)
+    arguments[count], count = e, count + (e != 0)
+    arguments[count] = f
+    return count + (f != 0)
 
 
 cdef Value call(
@@ -348,13 +374,22 @@ cdef Value call_method(
 ) except 0:
     cdef Value[MOST_ARGUMENTS] arguments
     cdef PyObject* method = find_method(site, owner)
-    if method == NULL:
-        for i in range(gather(&arguments[0], a, b, c, d, e, f)):
-            keep_alive(arguments[i])  # the lookup may run Python code
-        return call(site, find_field(NULL, site, owner), a, b, c, d, e, f)
-    held = <object>method
+    cdef Py_ssize_t i, count = 1 + gather(&arguments[1], a, b, c, d, e, f)
+    cdef bint is_unbound = method != NULL
     arguments[0] = owner
-    return invoke(site, <PyObject*>held, arguments, 1 + gather(&arguments[1], a, b, c, d, e, f))
+    if is_unbound:
+        held = <object>method
+    else:
+        for i in range(count):
+            keep_alive(arguments[i])  # the lookup may run Python code
+        is_unbound = get_method(box(owner), (<Site>site).subject, &method)
+        if method == NULL:
+            return 0
+        held = <object>method
+        Py_XDECREF(method)
+    if is_unbound:
+        return invoke(site, <PyObject*>held, arguments, count)
+    return call(site, reference(<PyObject*>held), a, b, c, d, e, f)
 
 
 cdef Value call_spread(PyObject* site, Value target, Value packed) except 0:
@@ -379,8 +414,14 @@ cdef Value fragment(Activation* frame, PyObject* site) except 0:
     if cells:
         closure = tuple([box(slots[slot]) if slot >= 0 else CellType() for slot in <tuple>cells])
         function = FunctionType(function, (<Site>site).context, None, None, closure)
-    values = [box(slots[slot]) if slots[slot] else <object>site for slot in <tuple>arguments]
-    return result_of(function(<object>site, *values))
+    cdef Py_ssize_t i, count = len(<tuple>arguments)
+    values = PyTuple_New(count + 1)
+    PyTuple_SET_ITEM(values, 0, <object>Py_NewRef(<object>site))
+    for i in range(count):
+        slot = (<tuple>arguments)[i]
+        value = box(slots[slot]) if slots[slot] else <object>site
+        PyTuple_SET_ITEM(values, i + 1, <object>Py_NewRef(value))
+    return result_of(PyObject_Vectorcall(function, items_of(<PyObject*>values), count + 1, NULL))
 
 
 cdef int check_discarded(Activation* frame, int line, Value result) except -1:
@@ -393,6 +434,9 @@ cdef int check_discarded(Activation* frame, int line, Value result) except -1:
 
 
 cdef int note_unyielded(Activation* frame, int line) except -1:
+    if running.sites_to_note and running.site_code is not None:
+        if running.site_code is not PyFrame_GetCode(PyEval_GetFrame()):
+            return 0  # a function that this one called has begun the wait, and is noted
     running.site_code, running.site_offset = (<Routine>frame.routine).unit.code, -line
     return 0
 

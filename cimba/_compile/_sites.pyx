@@ -2,39 +2,35 @@
 
 cimport cython
 from cpython.cellobject cimport PyCell_New, PyCell_Set
-from cpython.dict cimport PyDict_Next
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
 from cpython.object cimport PyObject_GetAttr, PyObject_SetAttr
 from cpython.ref cimport Py_XDECREF
 
-from cimba._cpython cimport Py_NewRef, Py_REFCNT, PyFloatObject
-from cimba._values cimport FLOAT, assign, box, float_in, is_exact_float, park, reference
+from cimba._compile._instances cimport dict_of, has_known_layout, shared_index, values_of
+from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
+from cimba._values cimport assign, box, park, reference
 
 import builtins
 from types import FunctionType, MemberDescriptorType, MethodDescriptorType
 
 
-cdef extern from "structmember.h":
-    ctypedef struct PyMemberDef:
-        int type
-        Py_ssize_t offset
-        int flags
-
-    ctypedef struct PyMemberDescrObject:
-        PyMemberDef* d_member
-
+cdef extern from "Python.h":
     ctypedef struct Accessors "PyTypeObject":
         void* tp_getattro
         void* tp_setattro
         Py_ssize_t tp_dictoffset
+        void* tp_descr_get
+        void* tp_descr_set
+        unsigned long tp_flags
 
-    int T_OBJECT_EX
+    unsigned long Py_TPFLAGS_IMMUTABLETYPE
     void* PyObject_GenericGetAttr
     void* PyObject_GenericSetAttr
     PyObject* type_lookup "_PyType_Lookup"(TypeHeader* cls, object name)
-    PyObject* PyCell_GET(PyObject* cell)
 
 
 cdef object member_type = MemberDescriptorType
+cdef dict builtin_names = vars(builtins)
 
 
 @cython.final
@@ -45,6 +41,7 @@ cdef class Site:
         self.context = context
         self.keywords = keywords or None
         self.method_version = -1
+        self.version = <uint64_t>-1
 
 
 cdef Value unbound(PyObject* site, bint is_free) except 0:
@@ -55,35 +52,28 @@ cdef Value unbound(PyObject* site, bint is_free) except 0:
     raise UnboundLocalError(f"cannot access local {problem}")
 
 
-cdef Value get_global(PyObject* site) except 0:
-    cdef PyObject* key
-    cdef PyObject* value
-    cdef Py_ssize_t position = (<Site>site).position
-    if PyDict_Next((<Site>site).context, &position, &key, &value):
-        if key == <PyObject*>(<Site>site).subject:
-            return peek(value)
-    name, namespace = (<Site>site).subject, (<Site>site).context
-    if name not in namespace:
-        if not hasattr(builtins, name):
-            raise NameError(f"name {name!r} is not defined", name=name)
-        return park(getattr(builtins, name))
-    position = (<Site>site).position = 0
-    while PyDict_Next(namespace, &position, &key, &value):
-        if type(<object>key) is str and <str>key == name:
-            (<Site>site).subject = <object>key
-            break
-        (<Site>site).position = position
-    return park(namespace[name])
+cdef Value find_global(PyObject* site) except 0:
+    cdef uint64_t version = dict_version(<PyObject*>(<Site>site).context)
+    cdef uint64_t builtins_version = dict_version(<PyObject*>builtin_names)
+    if version == (<Site>site).version and builtins_version == (<Site>site).builtins_version:
+        return (<Site>site).value
+    name = (<Site>site).subject
+    cdef PyObject* found = PyDict_GetItemWithError((<Site>site).context, name)
+    if found == NULL:
+        found = PyDict_GetItemWithError(builtin_names, name)
+    else:
+        builtins_version = 0
+    if found == NULL:
+        raise NameError(f"name {name!r} is not defined", name=name)
+    if version:
+        (<Site>site).version, (<Site>site).builtins_version = version, builtins_version
+    (<Site>site).value = peek(found)
+    return (<Site>site).value
 
 
 cdef int set_global(Value value, PyObject* site) except -1:
     (<Site>site).context[(<Site>site).subject] = box(value)
     return 0
-
-
-cdef Value get_shared(PyObject* site, Value cell, bint is_free) except 0:
-    cdef PyObject* value = PyCell_GET(pointer(cell))
-    return unbound(site, is_free) if value == NULL else peek(value)
 
 
 cdef int set_shared(Value value, Value cell) except -1:
@@ -110,42 +100,86 @@ cdef inline Accessors* plain_class(Value owner) noexcept:
     return NULL
 
 
+cdef inline bint is_inert(PyObject* class_attribute) noexcept:
+    # Whether it is no descriptor, and cannot become one.
+    cdef Accessors* cls = <Accessors*>type_of(class_attribute)
+    return cls.tp_flags & Py_TPFLAGS_IMMUTABLETYPE and not (cls.tp_descr_get or cls.tp_descr_set)
+
+
+cdef inline bint is_slotless(SlotCache* cache, Value owner) noexcept:
+    if kind_of(owner) != OBJECT:
+        return False
+    return type_of(pointer(owner)).tp_version_tag + 1LL == cache.slotless
+
+
 cdef int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef TypeHeader* cls = NULL if cache == NULL else <TypeHeader*>plain_class(owner)
-    cdef PyObject* found = NULL if cls == NULL else type_lookup(cls, (<Site>site).subject)
-    if found == NULL or <PyObject*>found.ob_type != <PyObject*>member_type:
+    if kind_of(owner) != OBJECT or type_of(pointer(owner)).tp_version_tag == 0:
         return 0
-    cdef PyMemberDef* member = (<PyMemberDescrObject*>found).d_member
-    if member.type == T_OBJECT_EX and member.flags == 0 and cls.tp_version_tag:
-        cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
+    cdef TypeHeader* cls = type_of(pointer(owner))
+    cdef bint is_plain = plain_class(owner) != NULL
+    cdef PyObject* found = type_lookup(cls, (<Site>site).subject) if is_plain else NULL
+    cdef PyMemberDef* member
+    if found != NULL and <PyObject*>found.ob_type == <PyObject*>member_type:
+        member = (<PyMemberDescrObject*>found).d_member
+        if member.type == T_OBJECT_EX and member.flags == 0:
+            cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
+            return 0
+    cache.slotless = cls.tp_version_tag + 1LL
+    cache.is_in_instance = (
+        is_plain and has_known_layout(pointer(owner)) and (found == NULL or is_inert(found))
+    )
+    if cache.is_in_instance:
+        cache.index = shared_index(pointer(owner), <PyObject*>(<Site>site).subject)
     return 0
+
+
+cdef inline PyObject** instance_slot(SlotCache* cache, Value owner) noexcept:
+    # NULL unless the attribute has a value among the instance's.
+    cdef PyObject** values = values_of(pointer(owner))
+    if values == NULL or cache.index < 0 or values[cache.index] == NULL:
+        return NULL
+    return values + cache.index
 
 
 cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0:
+    cdef PyObject* found
+    if is_slotless(cache, owner) and cache.is_in_instance:
+        if instance_slot(cache, owner) != NULL:
+            return peek(instance_slot(cache, owner)[0])
+        if dict_of(pointer(owner)) != NULL:
+            found = PyDict_GetItemWithError(<object>dict_of(pointer(owner)), (<Site>site).subject)
+            if found != NULL:
+                return peek(found)
     target = box(owner)
     value = PyObject_GetAttr(target, (<Site>site).subject)
-    learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
+    if not is_slotless(cache, owner):
+        learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
     return park(value)
 
 
-cdef int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef PyObject** slot = slot_of(cache, owner)
-    cdef PyObject* old
-    if slot == NULL:
-        target = box(owner)
-        try:
-            PyObject_SetAttr(target, (<Site>site).subject, box(value))
-        except AttributeError as error:
-            error.obj = target  # for the suggestion of a name
-            raise
-        return learn_slot(cache, site, owner)
-    old = slot[0]
-    if kind_of(value) == FLOAT and old != NULL and is_exact_float(old) and Py_REFCNT(old) == 1:
-        (<PyFloatObject*>old).ob_fval = float_in(value)
-    else:
-        slot[0] = Py_NewRef(box(value))
-        Py_XDECREF(old)
+cdef inline int replace(PyObject** slot, Value value) except -1:
+    cdef PyObject* old = slot[0]
+    slot[0] = Py_NewRef(box(value))
+    Py_XDECREF(old)
     return 0
+
+
+cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
+    if has_slot(cache, owner):
+        return replace(slot_of(cache, owner), value)
+    if is_slotless(cache, owner) and cache.is_in_instance:
+        if instance_slot(cache, owner) != NULL:
+            return replace(instance_slot(cache, owner), value)
+        if dict_of(pointer(owner)) != NULL:
+            attributes = <object>dict_of(pointer(owner))
+            return PyDict_SetItem(attributes, (<Site>site).subject, box(value))
+    target = box(owner)
+    try:
+        PyObject_SetAttr(target, (<Site>site).subject, box(value))
+    except AttributeError as error:
+        error.obj = target  # for the suggestion of a name
+        raise
+    return 0 if is_slotless(cache, owner) else learn_slot(cache, site, owner)
 
 
 cdef object sealed = "_cimba_sealed"

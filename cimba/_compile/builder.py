@@ -4,11 +4,13 @@ import os
 import sys
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
+from setuptools import Extension, setup  # type: ignore[import-untyped]
+from setuptools.command.build_ext import build_ext  # type: ignore[import-untyped]
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
+# Most of an inline function folds away at each call, which the compiler's estimate misses.
+_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 
 
 class _ExactBuild(build_ext):  # type: ignore[misc]
@@ -16,7 +18,7 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
         if self.compiler.compiler_type == "msvc":
             extension.extra_compile_args = ["/fp:strict"]
         else:
-            level = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]
+            level = [] if "-O" in os.environ.get("CFLAGS", "") else _FAST
             extension.extra_compile_args = [*level, "-g0", "-w", *_EXACT]
             extension.extra_link_args = _EXACT
         super().build_extension(extension)
@@ -24,9 +26,10 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
 
 if __name__ == "__main__":
     name, include_folder = sys.argv[1:]
+    modules = cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True)  # type: ignore[no-untyped-call]
     setup(
         script_args=["--quiet", "build_ext", "--inplace"],
         py_modules=[],
         cmdclass={"build_ext": _ExactBuild},
-        ext_modules=cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True),
+        ext_modules=modules,
     )

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -30,7 +31,7 @@ _SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _DESCRIPTIONS: dict[type, str] = {
     **dict.fromkeys(COMPREHENSIONS, "a comprehension"),
     **{ast.JoinedStr: "an f-string", ast.Lambda: "a lambda", ast.Dict: "a dict", ast.Set: "a set"},
-    **{ast.Subscript: "a slice", ast.Call: "a call of this shape"},
+    **{ast.Subscript: "this index", ast.Call: "a call of this shape"},
 }
 
 
@@ -39,6 +40,11 @@ class Register(ast.expr):
 
     _fields = ("name",)
     name: str
+
+
+def register_at(place: ast.AST, name: str) -> Register:
+    fields: dict[str, Any] = {"name": name}
+    return ast.copy_location(Register(**fields), place)
 
 
 class Observer(Protocol):
@@ -51,10 +57,10 @@ class Observer(Protocol):
 
 def line_of(node: Any) -> int:
     """The line that Python blames."""
-    node = (
-        node.func if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else node
-    )
-    return int(node.end_lineno if isinstance(node, ast.Attribute) else node.lineno)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        node = node.func
+    line: int = (node.end_lineno or node.lineno) if isinstance(node, ast.Attribute) else node.lineno
+    return line
 
 
 def padded(values: Sequence[str], count: int = MOST_OPERANDS) -> str:
@@ -83,8 +89,16 @@ class Expressions:
 
     def _is_borrowed(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name) and not isinstance(node, Temporary):
-            return node.id in self.scope.shared or node.id not in self.scope.slots
+            return not self.scope.is_own(node)
+        if isinstance(node, ast.Call):
+            intrinsic = self._function_intrinsic(node)
+            return intrinsic.is_borrowed if intrinsic else self._is_struct_view(node)
         return isinstance(node, ast.Attribute | ast.Subscript)
+
+    def _is_struct_view(self, call: ast.Call) -> bool:
+        target = self.scope.fixed_value(call.func)
+        is_struct = isinstance(target, type) and issubclass(target, Struct)
+        return is_struct and len(call.args) == 1 and are_plain(call.args) and not call.keywords
 
     def _is_real(self, node: ast.expr) -> bool:
         """Whether it is surely a float."""
@@ -131,6 +145,7 @@ class Expressions:
         return type(op).__name__ + " | HAS_SMALL_INT" * any(map(self._is_small_int, operands))
 
     def _native(self, node: ast.expr) -> str | None:
+        unboxes = node not in self.scope.owners
         match node:
             case Register(name=name):
                 return name
@@ -140,11 +155,11 @@ class Expressions:
                 return self._variable(name, node.lineno)
             case ast.Attribute(owner, name):
                 field = self.out.field(self.scope.mangled(name))
-                return at(line_of(node), f"get_field({field}, {self.value(owner, True)})")
+                return self.apply(f"get_field({field}, {{}}, {unboxes})", node, [owner])
             case ast.Subscript(container, ast.Tuple([row, column])) if are_plain([row, column]):
                 return self.apply("get_cell({}, {}, {})", node, [container, row, column])
             case ast.Subscript(container, index) if is_plain_index(index):
-                return self.apply("get_item({}, {})", node, [container, index])
+                return self.apply(f"get_item({{}}, {{}}, {unboxes})", node, [container, index])
             case ast.BinOp(left, op, right):
                 form = f"arithmetic({self.operator(op, [left, right])}, {{}}, {{}})"
                 return self.apply(form, node, [left, right])
@@ -155,20 +170,35 @@ class Expressions:
                 return self.apply(form, node, [left, right])
             case ast.UnaryOp() | ast.Compare(ops=[_]):
                 return f"boolean({self.condition(node)})"
-            case ast.BoolOp(op, [*firsts, last]):
-                text = self.value(last)
-                for first in reversed(firsts):
-                    kept, negation = self.out.register(), "not " * isinstance(op, ast.And)
-                    test = at(node.lineno, f"truth(({kept} := {self.value(first)}))")
-                    text = f"({kept} if {negation}{test} else {text})"
-                return text
+            case ast.BoolOp():
+                return self._short_circuit(node)
             case ast.IfExp(test, body, orelse):
                 return f"({self.value(body)} if {self.condition(test)} else {self.value(orelse)})"
+            case ast.Call():
+                return self._unyielded(node)
+        return self._display(node)
+
+    def _short_circuit(self, node: ast.BoolOp) -> str:
+        *firsts, last = node.values
+        text, negation = self.value(last), "not " * isinstance(node.op, ast.And)
+        for first in reversed(firsts):
+            kept = self.out.register()
+            test = at(node.lineno, f"truth(({kept} := {self.value(first)}))")
+            text = f"({kept} if {negation}{test} else {text})"
+        return text
+
+    def _display(self, node: ast.expr) -> str | None:
+        """A new tuple, list, dict or slice."""
+        match node:
             case ast.Tuple(items) | ast.List(items) if are_plain(items):
                 form = f"pack({isinstance(node, ast.List)}, {padded(['{}'] * len(items))})"
                 return self.apply(form, node, items)
-            case ast.Call():
-                return self._unyielded(node)
+            case ast.Dict(keys, values) if all(keys) and 2 * len(keys) <= MOST_OPERANDS:
+                items = [each for pair in zip(keys, values, strict=True) for each in pair if each]
+                return at(node.lineno, f"new_dict({padded([*map(self.value, items)])})")
+            case ast.Slice(start, stop, step):
+                bounds = (self.value(n) if n else self.literal(None) for n in (start, stop, step))
+                return f"new_slice({', '.join(bounds)})"
         return None
 
     def condition(self, node: ast.expr) -> str:
@@ -244,8 +274,15 @@ class Expressions:
             for index, node in enumerate(nodes)
         ]
 
-    def apply(self, form: str, node: ast.expr, operands: Sequence[ast.expr | None]) -> str:
+    def apply(self, form: str, node: ast.AST, operands: Sequence[ast.expr | None]) -> str:
         return at(line_of(node), form.format(*self.operands(operands)))
+
+    def discarded(self, node: ast.expr) -> str:
+        """A Value that nothing will use."""
+        intrinsic = self._function_intrinsic(node) if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.Call) and intrinsic and intrinsic.if_discarded:
+            return self.apply(intrinsic.if_discarded, node, intrinsic.match(node) or [])
+        return self.value(node)
 
     def _unyielded(self, call: ast.Call) -> str | None:
         text = self.call(call, Link.CALL)
@@ -267,15 +304,9 @@ class Expressions:
         self.observer.calls(self.scope, call, link)
         function, name = call.func, getattr(call.func, "attr", "")
         if not are_plain(arguments) or "" in keywords:
-            gather = template("(lambda *given, **named: (given, named))()", call).value
-            gather.args, gather.keywords = call.args, call.keywords
-            callee = self.value(function)
-            packed = self.fragment([template("return GATHER", call, GATHER=gather)])
-            return at(
-                line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})"
-            )
+            return self._spread_call(call, link)
         if isinstance(function, ast.Attribute) and self.scope.value_of(function) is UNKNOWN:
-            site = self.out.site(self.scope.mangled(name), link, keywords)
+            site = self.out.site(sys.intern(self.scope.mangled(name)), link, keywords)
             if name in METHODS and (matched := METHODS[name].match(call)) is not None:
                 form = METHODS[name].form.replace("{}", site, 1)
                 return self._owner_last(form, call, function.value, matched)
@@ -286,16 +317,39 @@ class Expressions:
         site = self.out.site(None, link, keywords)
         return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
 
+    def _spread_call(self, call: ast.Call, link: Link) -> str:
+        """Python gathers the arguments, and words any error in them."""
+        gather = template("(lambda *given, **named: (given, named))()", call).value
+        gather.args, gather.keywords = call.args, call.keywords
+        callee = self.value(call.func)
+        packed = self.fragment([template("return GATHER", call, GATHER=gather)])
+        return at(line_of(call), f"call_spread({self.out.site(None, link)}, {callee}, {packed})")
+
     def _owner_last(
         self, form: str, call: ast.Call, owner: ast.expr, arguments: list[ast.expr | None]
     ) -> str:
-        if all(self._is_pure(each) for each in (owner, *arguments) if each is not None):
+        are_pure = all(self.is_pure(each) for each in arguments if each is not None)
+        if (are_pure and self._is_steady(owner)) or all(map(self._is_inert, arguments)):
             return self.apply(form, call, [*arguments, owner])
         first = self.out.register()
         found = f"({first} := {self.value(owner)})"
-        return f"({self.apply(form, call, [*arguments, Register(first)])} if {found} else 0)"
+        return (
+            f"({self.apply(form, call, [*arguments, register_at(owner, first)])} if {found} else 0)"
+        )
 
-    def _is_pure(self, node: ast.expr) -> bool:
+    def _is_steady(self, node: ast.expr) -> bool:
+        """Whether it is a variable, or a declared field of one: no draw or property."""
+        if isinstance(node, ast.Attribute):
+            return self.observer.is_attribute(node.attr) and self._is_steady(node.value)
+        return isinstance(node, ast.Name)
+
+    def _is_inert(self, node: ast.expr | None) -> bool:
+        """Whether no call can change its value, and it cannot raise."""
+        if isinstance(node, ast.Name):
+            return self.scope.is_own(node) and node.id in self.out.bound
+        return self.is_quiet(node)
+
+    def is_pure(self, node: ast.AST) -> bool:
         """Whether it calls nothing that could change what another expression means."""
         calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
         return all((each := self._function_intrinsic(call)) and each.is_pure for call in calls)
@@ -307,13 +361,8 @@ class Expressions:
 
     def _intrinsic(self, call: ast.Call) -> str | None:
         target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)
-        if isinstance(target, type) and issubclass(target, Struct):
-            is_view = len(call.args) == 1 and are_plain(call.args) and not call.keywords
-            return (
-                self.apply("view_struct({}, {})", call, [call.func, *call.args])
-                if is_view
-                else None
-            )
+        if self._is_struct_view(call):
+            return self.apply("view_struct({}, {})", call, [call.func, *call.args])
         if intrinsic is None:
             return None
         matched, line = intrinsic.match(call) or [], line_of(call)
@@ -339,7 +388,9 @@ class Expressions:
             _Spiller(self).visit(statement)
         code, subject = make_fragment(self.scope, statements, self.out.bound)
         self.out.unit.fragments.append(code)
-        return at(statements[0].lineno, f"fragment(frame, {self.out.site(subject)})")
+        first = statements[0]
+        adds_no_line = isinstance(first, ast.Raise) and first.exc is None  # to the traceback
+        return at(0 if adds_no_line else first.lineno, f"fragment(frame, {self.out.site(subject)})")
 
     def spill(self, value: str, place: ast.AST, into: Temporary | None = None) -> Temporary:
         """Keep a Value in a slot, where it outlasts waits and fragments can reach it."""
@@ -367,9 +418,8 @@ def is_common_float(value: object) -> bool:
 
 
 def are_plain(nodes: Sequence[ast.expr]) -> bool:
-    unusual = any(isinstance(node, ast.Starred | ast.Slice) for node in nodes)
-    return len(nodes) <= MOST_OPERANDS and not unusual
+    return len(nodes) <= MOST_OPERANDS and not any(isinstance(n, ast.Starred) for n in nodes)
 
 
 def is_plain_index(index: ast.expr) -> bool:
-    return are_plain(index.elts if isinstance(index, ast.Tuple) else [index])
+    return are_plain(index.elts) if isinstance(index, ast.Tuple) else True

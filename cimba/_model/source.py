@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 from cimba._mistakes import first_line
 
@@ -30,7 +30,7 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
         source = "".join(linecache.getlines(code.co_filename, function.__globals__))
         found = _definitions(source).get((code.co_name, code.co_firstlineno))
         if found is not None and _matches(code, *found):
-            return copied_tree(found[0])
+            return cast(ast.FunctionDef, copied_tree(found[0]))
         linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
     return None
 
