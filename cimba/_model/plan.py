@@ -125,7 +125,8 @@ class Plan:
 
     def _let_go_of_templates(self) -> None:
         """They point at each other, and a long chain of them is too deep to pickle."""
-        for number, name in (each[:2] for each in (*self.links, *self.wires)):
+        links = [(number, name) for number, name, _ in self.links]
+        for number, name in links + [(number, name) for number, name, _, _ in self.wires]:
             self.parts[number].values[name] = None
         for part in self.parts:
             part.template, part.defaults = object.__new__(part.cls), {}
