@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cimba import random, sim
+from cimba import _events, _processes, _stores, random
 
 
 @dataclass(frozen=True)
@@ -94,19 +94,19 @@ FUNCTIONS: dict[Any, Intrinsic] = {
     max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2, is_pure=True),
     **_verb(random.dice, 2, 2, is_pure=True),
     **_verb(random.stream, 1, 1, is_pure=True),
-    **_verb(sim.now, 0, 0, gives_real=True, is_pure=True),
-    **_verb(sim.current, 0, 0, is_pure=True),
-    **_verb(sim.f2i, 1, 1, is_pure=True),
-    **_verb(sim.i2f, 1, 1, is_pure=True),
-    **_verb(sim.hold, 1, 1, reals=("",)),
-    **_verb(sim.suspend, 0, 0),
-    **_verb(sim.spawn, 1, 3, keywords=("priority",), is_borrowed=True),
-    **_verb(sim.despawn, 1, 1),
-    **_verb(sim.resume, 1, 2),
-    **_verb(sim.set_priority, 2, 2),
-    **_verb(sim.interrupt, 1, 3),
-    **_verb(sim.timer_add, 2, 3, if_discarded="verb_timer_add_unseen({}, {}, {})"),
-    **_verb(sim.timers_clear, 1, 1),
+    **_verb(_processes.now, 0, 0, gives_real=True, is_pure=True),
+    **_verb(_processes.current, 0, 0, is_pure=True),
+    **_verb(_stores.f2i, 1, 1, is_pure=True),
+    **_verb(_stores.i2f, 1, 1, is_pure=True),
+    **_verb(_processes.hold, 1, 1, reals=("",)),
+    **_verb(_processes.suspend, 0, 0),
+    **_verb(_processes.spawn, 1, 3, keywords=("priority",), is_borrowed=True),
+    **_verb(_processes.despawn, 1, 1),
+    **_verb(_processes.resume, 1, 2),
+    **_verb(_processes.set_priority, 2, 2),
+    **_verb(_processes.interrupt, 1, 3),
+    **_verb(_events.timer_add, 2, 3, if_discarded="verb_timer_add_unseen({}, {}, {})"),
+    **_verb(_events.timers_clear, 1, 1),
 }
 
 # A method's form is given its site, its arguments, and then its owner.
