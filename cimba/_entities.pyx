@@ -114,6 +114,7 @@ cdef class Named(Facility):
         cdef LineLog log = LineLog.__new__(LineLog)
         log.length, log.waits = new_history(f"{self.name} (line)"), Waits.__new__(Waits)
         log.length.created_at = self.created_at
+        log.length.drops_rows = self.trial.log is None  # they would cost a busy pool 3%
         line.log = keep(log)
         return 0
 

@@ -1,6 +1,10 @@
-from cimba._core import Process, Trial
+from typing import final
+
+from cimba._core import Trial
 
 def stalls(
     trial: Trial,
 ) -> tuple[dict[tuple[str, str, str, tuple[tuple[str, int], ...]], int], str | None]: ...
-def place_in_line(process: Process) -> tuple[int, ...]: ...
+
+@final
+class Blockage: ...

@@ -64,6 +64,7 @@ cdef class History(Recorder):
     cdef dict time_at_sparse  # levels too far above the others for time_at
     cdef Row* rows  # all `changes` rows, or NULL once they pass the limit
     cdef Py_ssize_t allocated  # -1 once they do
+    cdef bint drops_rows  # from the first change on
     # How many levels make a unit: 1, or more for continuous amounts. Those take too many values
     # to keep the time at each, so `squares` (of deviations) serves in place of time_at.
     cdef int64_t scale

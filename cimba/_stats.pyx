@@ -257,7 +257,7 @@ cdef class History(Recorder):
         if self.changes == 0 and start <= self.end():
             self.rows = <Row*>self.grow(NULL, SIZE_MAX)
             self.allocated = self.size_in_bytes // sizeof(Row)
-            self.allocated = min(self.allocated, self.window.row_limit)
+            self.allocated = 0 if self.drops_rows else min(self.allocated, self.window.row_limit)
             self.rows[0] = Row(start, self.last_level())
             self.created_at = self.since = start
             self.low = self.high = self.last_level()
@@ -272,7 +272,7 @@ cdef class History(Recorder):
 
     cdef int add_row(self, int64_t level) except -1:
         self.begin()
-        if self.changes >= self.window.row_limit:
+        if self.drops_rows or self.changes >= self.window.row_limit:
             self.memory, self.rows, self.allocated = None, NULL, -1
             return 0
         if self.changes == self.allocated:
@@ -392,6 +392,10 @@ cdef class History(Recorder):
         return self.lasting + (self.end() > self.since) if self.begin() else 0
 
     def _require_rows(self):
+        if self.drops_rows:
+            raise SimulationError(
+                f"the rows of {self.name} are kept only with experiment(event_log=True)"
+            )
         if self.count() > self.window.row_limit:
             raise SimulationError(
                 f"the history of {self.name} has {self.count():,} rows, and only "

@@ -175,6 +175,15 @@ def test_line_statistics_count_everyone_who_came_in_the_window():
     play(script, collect, warmup=1, duration=10)
 
 
+def test_a_line_keeps_its_rows_with_the_event_log():
+    def script(s):
+        yield s.queue.get(1, timeout=2)
+        s.note(s.queue.get_line.history().table().tolist())
+
+    assert play(script, event_log=True) == [(2, [[0, 0, 0], [0, 1, 2], [2, 0, 0]])]
+    assert "event_log=True" in fails(script)
+
+
 @scenario
 def test_a_stores_takers_of_all_kinds_form_one_line(s):
     takers = [
