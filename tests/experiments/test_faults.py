@@ -146,7 +146,7 @@ def test_a_time_limit_stops_a_compiled_model():
             while True:
                 yield sim.hold(self.gap)
 
-    exp = Endless().experiment(gap=[1.0, 0.0, 2.0], duration=10)
+    exp = Endless().experiment(gap=[1.0, 1e-12, 2.0], duration=10)
     assert exp.run(compile=True, time_limit=1) == 1
     assert exp.errors[0].trial == 1 and "time_limit=1" in exp.errors[0].traceback
 
