@@ -15,6 +15,9 @@ SANITIZER_FLAGS = [
     "-DCYTHON_USE_FREELISTS=0",  # a recycled object would hide a use after free
 ]
 
+# Most of an inline function folds away at each call, which the compiler's estimate misses.
+ALWAYS_INLINE = "-DCYTHON_INLINE=inline __attribute__((always_inline))"
+
 DIRECTIVES = {
     "language_level": 3,
     # CPython specialises calls to built-in functions, but not to Cython's binding ones.
@@ -48,6 +51,7 @@ class BuildExtensions(build_ext):
             for extension in self.extensions:
                 # A fused multiply-add rounds differently from Python's arithmetic.
                 extension.extra_compile_args += ["-g0", "-ffp-contract=off"]
+                extension.extra_compile_args += [ALWAYS_INLINE]
                 if SANITIZE:
                     extension.extra_compile_args += SANITIZER_FLAGS
                     extension.extra_link_args += SANITIZER_FLAGS

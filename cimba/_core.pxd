@@ -1,17 +1,17 @@
-# The scheduler: a trial's clock and calendar, its processes, and the waiting line.
+# The scheduler: a trial's clock and calendar, and its processes.
 #
 # A verb that may wait calls check_caller(), then either returns done(result), or starts its wait
-# with begin_wait() or Facility.enqueue() and returns WAITING.
+# with begin_wait() or Host.enqueue() and returns WAITING.
 
 cimport cython
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uint64_t
 
-from cimba._heap cimport (
-    DETACHED, Entry, Heap, Node, Table, heap_insert, heap_remove, heap_top,
-)
-from cimba._stats cimport History, Waits, Window
-from cimba._values cimport Value
+from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN, PyIter_Send
+from cimba._heap cimport DETACHED, Entry, Heap, Node, Table, heap_insert, heap_remove
+from cimba._hints cimport likely, unlikely
+from cimba._stats cimport Window
+from cimba._values cimport Value, pointer, unpark
 
 
 cdef enum Signal:
@@ -21,6 +21,13 @@ cdef enum Signal:
     STOPPED = -3
     CANCELLED = -4
     TIMEOUT = -5
+
+
+cdef enum Progress:  # of a call that gives a signal
+    FAILED = -1  # it raised
+    DONE
+    GAVE_UP  # it had a timeout of zero
+    WAITS
 
 
 cdef enum Kind:  # of a calendar node
@@ -86,33 +93,17 @@ cdef class Process
 cdef class Request
 
 
-@cython.final
-cdef class LineLog:
-    cdef History length  # of all the lines that share this log
-    cdef Waits waits  # those that have ended
-
-
 cdef class Facility:
-    # Something with lines. It calls serve() after every change, so that whoever can make
-    # progress has a turn pending, and nobody else has.
+    # Something that processes wait at, or hold, as the scheduler sees it. See `_lines.pxd`.
     cdef Trial trial
     cdef readonly str name  # None unless it is an entity
 
-    cdef int open_log(self, Line* line) except -1  # when the line is first joined
-    cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
     cdef int serve(self) except -1
-    cdef object take_turn(self)  # for the current process: its call's result, or WAITING
-    cdef int withdraw(self, Request request, bint was_head, bint expired) except -1
+    cdef Value take_turn(self) except 0  # owned: the current process's result, or WAITING
+    cdef int cancel_request(self, Request request, bint expired) except -1
+    cdef int open(self, int64_t signal) except -1  # what they waited for has ended
     cdef int rerank_holding(self, Entry* holding) except -1
     cdef int drop_holding(self, Entry* holding) except -1
-
-
-@cython.final
-cdef class Gate(Facility):
-    # Those who wait for a process or an event.
-    cdef Line line
-
-    cdef int open(self, int64_t signal) except -1
 
 
 @cython.final
@@ -126,9 +117,6 @@ cdef class Request:
     cdef object item
     cdef bint flag
     cdef double since  # when it joined the line; NaN if that was outside the window
-
-    cdef int join(self, Facility facility, Line* line, PyObject* process, uint64_t rank) except -1
-    cdef int leave(self, bint served) except -1
 
 
 cdef class Errand:
@@ -175,7 +163,7 @@ cdef class Process(Handle):
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
     cdef Entry* marks  # likewise: the least that it has held there within each `with` block
-    cdef Gate joiners  # or None
+    cdef Facility joiners  # a Gate, or None
     cdef object record  # its Struct, or None
     cdef object label  # None to go by the body's name
     cdef PyObject* older
@@ -198,6 +186,9 @@ cdef class Trial(Window):
     cdef Process current  # the last to run; None in callbacks, predicates and collectors
     cdef PyObject* ready  # what `current` may yield without waiting, or NULL. Only compared
     cdef object ready_float  # keeps that alive if it is a float, whose address the next would get
+    # True only while it is the running trial, and a LIVE process that does not wait is executing.
+    # Whatever changes one of those resets it. A verb then has nothing more to check.
+    cdef bint is_clear
     cdef bint halted  # by end_trial() or a fault
     cdef bint ends_when_idle
     cdef bint searching  # a predicate runs, so lines and stores must not change
@@ -226,24 +217,25 @@ cdef class Trial(Window):
     cdef Process find_process(self, object handle)
     cdef Process numbered_process(self, int64_t number)
     cdef bint advance(self, double limit) except -1
+    cdef bint is_over(self, Node* next_node) except -1
     cdef bint is_idle(self) except -1
     cdef int watch_clock(self, PyObject* culprit) except -1
     cdef int dispatch(self, Node* node) except -1
+    cdef int give_turn(self) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
-    cdef void begin_running(self) noexcept
-    cdef int resume(self, PyObject* value) except -1
+    cdef int resume(self, Value value) except -1
     cdef int run_errand(self, object value) except -1
-    cdef int step(self, Value sent) except -1
+    cdef int complete_step(self, Value result) except -1
     cdef int conclude(self, PyObject* yielded, bint returned) except -1
     cdef int stop(self, Process process) except? -1
     cdef int unwind(self, Process process) except -1
     cdef int finish(self, Process process, int64_t signal) except -1
     cdef void report(self, object fault) noexcept
     cdef int refuse_call(self) except -1
+    cdef int check_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
     cdef int cancel_wait(self, Process process, bint expired) except -1
-    cdef int wake(self, Process process, int64_t signal) except -1
     cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL
     cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1
     cdef int cancel_entry(self, Entry* entry) except -1
@@ -259,24 +251,29 @@ cdef class Trial(Window):
 
     cdef inline int count_event(self, PyObject* culprit) except -1:
         self.until_look -= 1
-        return self.watch_clock(culprit) if self.until_look < 0 else 0
+        return self.watch_clock(culprit) if unlikely(self.until_look < 0) else 0
 
     cdef inline int check_caller(self) except -1:
-        # Every call that may wait, or that changes a line or a store, starts here.
-        self.check_running()
-        if self.searching if self.current is None else self.current.verb != NOT_WAITING:
-            self.refuse_call()
+        # Every call that may wait, or that changes a line or a store, starts here. `self` is not
+        # None: where it might be, check_running() goes first.
+        if unlikely(not self.is_clear):
+            self.check_call()
         return self.count_event(<PyObject*>self.current)
 
     cdef inline int note(
         self, PyObject* process, PyObject* name, str action, double amount
     ) except -1:
         # A row of the event log.
-        return 0 if self.log is None else write_log(process, name, action, amount)
+        return 0 if likely(self.log is None) else write_log(process, name, action, amount)
 
     cdef inline object done(self, object result):
         self.ready = <PyObject*>result
         return result
+
+    cdef inline object signal_for(self, Progress progress):
+        if progress == WAITS:
+            return WAITING
+        return self.done(SUCCEEDED) if progress == DONE else self.done(<int>TIMEOUT)
 
     cdef inline int schedule(self, Node* node, Kind kind, double time, int64_t priority) except -1:
         node.kind = kind
@@ -291,9 +288,9 @@ cdef class Trial(Window):
             heap_remove(&self.calendar, node)
 
     cdef inline int begin_wait(self, Verb verb) except -1:
-        if self.current is None or self.current.life != LIVE or self.sites_to_note:
+        if unlikely(not self.is_clear):
             self.check_wait(verb)
-        self.current.verb = verb
+        self.current.verb, self.is_clear = verb, False
         return 0
 
     cdef inline int begin_hold(self, double delay) except -1:
@@ -302,25 +299,37 @@ cdef class Trial(Window):
         self.begin_wait(HOLD)
         return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)
 
-    cdef inline int64_t caller_priority(self) noexcept:
-        return 0 if self.current is None else self.current.priority
+    cdef inline void begin_running(self) noexcept:
+        self.ready, self.is_clear = NULL, self.sites_to_note == 0
+        self.current.verb = NOT_WAITING
+        self.current.executing = True
 
-    cdef inline bint goes_before(self, Node* place, Line* line) noexcept:
-        cdef int64_t priority = self.caller_priority()
-        return priority > place.priority or (line.lifo and priority == place.priority)
+    # These two run the current process until it waits or ends: as a generator, and compiled.
 
-    cdef inline bint outranks(self, Line* line) noexcept:
-        # Whether the caller may go ahead of everyone.
-        return line.waiting.size == 0 or self.goes_before(heap_top(&line.waiting), line)
+    cdef inline int send(self, PyObject* value) except -1:
+        cdef PyObject* yielded
+        self.begin_running()
+        status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+        while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
+            value, self.ready = yielded, NULL
+            status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+            Py_XDECREF(value)
+        self.current.executing = False
+        if likely(status == PYGEN_NEXT and yielded == <PyObject*>WAITING and self.current.verb):
+            Py_XDECREF(yielded)
+            return 0
+        return self.conclude(yielded, status == PYGEN_RETURN)
 
-    cdef inline int call_next(self, Line* line, PyObject* process) except -1:
-        # Gives the line's pending turn to `process`, or to nobody if it is NULL.
-        if line.called != process:
-            if line.called != NULL:
-                self.unschedule(&(<Process>line.called).wake)
-            line.called = process
-            if process != NULL:
-                self.schedule(&(<Process>process).wake, TURN, self.now, (<Process>process).priority)
+    cdef inline int step(self, Value sent) except -1:
+        cdef Resumable* resumable = self.current.resumable
+        self.begin_running()
+        cdef Value result = resumable.step(resumable, sent)
+        if unlikely(pointer(result) != <PyObject*>WAITING) or unlikely(resumable.state < 0):
+            return self.complete_step(result)
+        if unlikely(self.current.verb == NOT_WAITING):
+            return self.complete_step(result)
+        unpark(self.parked)
+        self.current.executing = False
         return 0
 
 
@@ -328,11 +337,9 @@ cdef Trial running  # None outside a trial
 cdef object WAITING
 cdef object SUCCEEDED  # SUCCESS, as a Python object
 cdef tuple VERB_NAMES
-cdef Py_ssize_t PLACE_OFFSET  # within a Request
 
 cdef int refuse_outside() except -1
 cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1
-cdef void line_free(Line* line) noexcept
 cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 
@@ -340,11 +347,3 @@ cdef object outcome(Verb verb, int64_t signal, bint expired)
 cdef inline Trial active():
     running.check_running()
     return running
-
-
-cdef inline PyObject* request_at(Node* place) noexcept:
-    return <PyObject*>(<char*>place - PLACE_OFFSET)
-
-
-cdef inline PyObject* head_of(Line* line) noexcept:
-    return heap_top(&line.waiting).owner if line.waiting.size else NULL

@@ -5,22 +5,25 @@ from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_CLEAR, Py_DECREF, Py_XDECREF
+from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport INT64_MAX
 
 from cimba._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
-    PyFrameObject, PyGen_CheckExact, PyGen_Type, PyIter_Send, PyObject_CallMethodOneArg,
+    PyFrameObject, PyGen_CheckExact, PyGen_Type, PyObject_CallMethodOneArg,
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
 )
 from cimba._heap cimport (
-    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, heap_owners, keep, prefetch, table_claim,
+    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, heap_owners, heap_top, keep, table_claim,
     table_find, table_free, table_issued, table_release,
 )
+from cimba._hints cimport prefetch
 from cimba._stats cimport set_running_window
-from cimba._values cimport parking, peek, pointer, small_int, unpark
+from cimba._values cimport (
+    OBJECT, box, box_owned, kind_of, parking, peek, reference, retain, small_int,
+)
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
@@ -29,7 +32,9 @@ from cimba._errors import SimulationError
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
 cdef int MOST_FRUITLESS = 100_000  # background events in a row that end no wait
-cdef int CACHED_PROCESSES = 2000  # more than this, and the next to run is worth fetching ahead
+
+cdef enum:
+    CACHED_PROCESSES = 2000  # more than this, and the next to run is worth fetching ahead
 
 
 class Waiting:
@@ -100,43 +105,18 @@ cdef int write_log(PyObject* process, PyObject* name, str action, double amount)
     return 0
 
 
-cdef void line_free(Line* line) noexcept:
-    heap_free(&line.waiting)
-    Py_CLEAR(line.log)
-
-
-@cython.final
-cdef class LineLog:
-    pass
-
-
 cdef class Facility:
-    cdef int open_log(self, Line* line) except -1:
-        return 0
-
-    cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
-        # The current process starts to wait. The caller fills in its request, and serves.
-        self.trial.begin_wait(verb)
-        cdef PyObject* process = <PyObject*>self.trial.current
-        if (<Process>process).request is None:
-            (<Process>process).request = Request.__new__(Request)
-        (<Process>process).request.join(self, line, process, self.trial.next_rank)
-        self.trial.next_rank += 1
-        if timeout != INFINITY:
-            self.trial.schedule(
-                &(<Process>process).request.deadline, DEADLINE,
-                self.trial.now + timeout, (<Process>process).priority,
-            )
-        return 0
-
     cdef int serve(self) except -1:
         return 0
 
-    cdef object take_turn(self):
-        return WAITING
+    cdef Value take_turn(self) except 0:
+        return retain(reference(<PyObject*>WAITING))
 
-    cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
-        return self.serve()
+    cdef int cancel_request(self, Request request, bint expired) except -1:
+        return 0
+
+    cdef int open(self, int64_t signal) except -1:
+        return 0
 
     cdef int rerank_holding(self, Entry* holding) except -1:
         return 0
@@ -146,62 +126,10 @@ cdef class Facility:
 
 
 @cython.final
-cdef class Gate(Facility):
-    def __dealloc__(self):
-        line_free(&self.line)
-
-    cdef int open(self, int64_t signal) except -1:
-        while self.line.waiting.size:
-            self.trial.wake(<Process>head_of(&self.line), signal)
-        return 0
-
-
-@cython.final
 @cython.no_gc
 @cython.freelist(64)
 cdef class Request:
-    cdef inline int join(
-        self, Facility facility, Line* line, PyObject* process, uint64_t rank
-    ) except -1:
-        if line.log == NULL:
-            facility.open_log(line)
-        self.place.owner = self.deadline.owner = process
-        self.place.priority = (<Process>process).priority
-        self.place.rank = ~rank if line.lifo else rank
-        heap_insert(&line.waiting, &self.place)
-        self.line, self.facility, self.moved = line, facility, 0
-        if line.log != NULL:
-            self.since = facility.trial.now if facility.trial.is_open else NAN
-            (<LineLog>line.log).length.set_level((<LineLog>line.log).length.level + 1)
-            facility.trial.note(process, <PyObject*>facility.name, "wait", NAN)
-        return 0
-
-    cdef int leave(self, bint served) except -1:
-        # A caller that goes on to use the facility owns a reference to it.
-        cdef PyObject* log = self.line.log
-        cdef PyObject* trial = <PyObject*>self.facility.trial
-        if log != NULL:
-            (<LineLog>log).length.set_level((<LineLog>log).length.level - 1)
-            if not served:
-                (<Trial>trial).note(self.place.owner, <PyObject*>self.facility.name, "leave", NAN)
-            if self.since == self.since:
-                (<LineLog>log).waits.add((<Trial>trial).now - self.since, 1)
-                (<LineLog>log).waits.served += served
-                (<LineLog>log).waits.gave_up += not served
-        if self.line.called == self.place.owner:
-            self.line.called = NULL
-            (<Trial>trial).unschedule(&(<Process>self.place.owner).wake)
-        heap_remove(&self.line.waiting, &self.place)
-        (<Trial>trial).unschedule(&self.deadline)
-        self.line = NULL
-        self.facility = None
-        if self.item is not None:
-            self.item = None
-        return 0
-
-
-cdef Request specimen = Request.__new__(Request)
-PLACE_OFFSET = <char*>&specimen.place - <char*><PyObject*>specimen
+    pass
 
 
 cdef class Errand:
@@ -306,6 +234,8 @@ cdef class Trial(Window):
         self.used = True
         self.parked = parking.size
         self.thread = PyThread_get_thread_ident()
+        if running is not None:
+            running.is_clear = False
         self.outer, running = running, self
         set_running_window(self)
         PyGen_Type.tp_finalize = finalize_generator
@@ -363,17 +293,16 @@ cdef class Trial(Window):
         # Runs all that precedes a priority 0 entry at `limit` that is older than any other.
         # Returns whether the trial goes on.
         cdef Node* node
-        while not self.halted:
+        while likely(not self.halted):
             node = heap_top(&self.calendar)
-            if node == NULL or node.time >= limit and (node.time > limit or node.priority <= 0):
-                if self.ends_when_idle and (node == NULL or node.time >= DBL_MAX or self.is_idle()):
+            if unlikely(node == NULL or node.time >= limit or node.kind == BACKGROUND):
+                if self.is_over(node):
                     return False
-                self.now = limit
-                return True
-            if node.kind == BACKGROUND and self.ends_when_idle and self.is_idle():
-                return False
+                if node == NULL or node.time > limit or node.time == limit and node.priority <= 0:
+                    self.now = limit
+                    return True
             heap_remove(&self.calendar, node)
-            if self.calendar.in_tree > CACHED_PROCESSES:
+            if unlikely(self.calendar.in_tree > CACHED_PROCESSES):
                 prefetch_next(&self.calendar)
             self.now = node.time
             self.firing = 0
@@ -382,13 +311,20 @@ cdef class Trial(Window):
                 self.fire(<Entry*>node)
                 continue
             self.current = <Process>node.owner
-            if node.kind != WAKE:
+            if node.kind == TURN:
+                self.give_turn()
+            elif node.kind != WAKE:
                 self.dispatch(node)
             elif self.current.resumable == NULL:
-                self.resume(<PyObject*>SUCCEEDED)
+                self.send(<PyObject*>SUCCEEDED)
             else:
                 self.step(small_int(SUCCESS))
         return False
+
+    cdef bint is_over(self, Node* next_node) except -1:
+        if not self.ends_when_idle:
+            return False
+        return next_node == NULL or next_node.time >= DBL_MAX or self.is_idle()
 
     cdef bint is_idle(self) except -1:
         # Whether nothing is due but shifts and breakdowns that nobody waits for.
@@ -416,22 +352,26 @@ cdef class Trial(Window):
         self.report(_mistakes.zero_time_loop(who, body, self.now, self.instant_limit))
         raise self.fault
 
-    cdef inline int dispatch(self, Node* node) except -1:
+    cdef int give_turn(self) except -1:
+        self.current.request.line.called = NULL
+        facility = self.current.request.facility
+        cdef Value result = facility.take_turn()
+        if likely(kind_of(result) != OBJECT):
+            return self.resume(result)
+        boxed = box_owned(result)
+        return 0 if boxed is WAITING else self.resume(result)
+
+    cdef int dispatch(self, Node* node) except -1:
         # A node of the current process's own.
-        if node.kind == TURN:
-            self.current.request.line.called = NULL
-            facility = self.current.request.facility
-            result = facility.take_turn()
-            return 0 if result is WAITING else self.resume(<PyObject*>result)
         if node.kind == START:
             if Py_REFCNT(<PyObject*>self.current.body) > 1:
                 _mistakes.check_unstarted(self.current.body)
             self.count_event(node.owner)
             self.current.life = LIVE
             self.note(<PyObject*>self.current, <PyObject*>None, "start", NAN)
-            return self.resume(<PyObject*>None)
+            return self.resume(reference(<PyObject*>None))
         if node.kind == ERRAND:
-            return self.resume(<PyObject*>SUCCEEDED)
+            return self.resume(small_int(SUCCESS))
         if node.kind == DEADLINE:
             return self.deliver(TIMEOUT, True)
         return self.deliver(STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED, False)
@@ -439,7 +379,7 @@ cdef class Trial(Window):
     cdef int fire(self, Entry* entry) except -1:
         owner = <object>entry.node.owner
         data = None if entry.payload == NULL else <object>entry.payload
-        cdef Gate watchers = None if entry.watchers == NULL else <Gate>entry.watchers
+        cdef Facility watchers = None if entry.watchers == NULL else <Facility>entry.watchers
         cdef int kind = entry.node.kind
         cdef int64_t signal = entry.value
         self.firing = handle_of(entry, CALENDAR_TAG)
@@ -462,31 +402,15 @@ cdef class Trial(Window):
     cdef int deliver(self, int64_t signal, bint expired) except -1:
         self.cancel_wait(self.current, expired)
         result = outcome(self.current.verb, signal, expired)
-        return self.resume(<PyObject*>result)
+        return self.resume(reference(<PyObject*>result))
 
-    cdef inline void begin_running(self) noexcept:
-        self.ready = NULL
-        self.current.verb = NOT_WAITING
-        self.current.executing = True
-
-    cdef inline int resume(self, PyObject* value) except -1:
-        # Runs the current process until it waits or ends.
-        cdef PyObject* yielded
-        if self.current.errand is not None:
-            return self.run_errand(<object>value)
+    cdef int resume(self, Value value) except -1:
+        if unlikely(self.current.errand is not None):
+            return self.run_errand(box(value))
         if self.current.resumable != NULL:
-            return self.step(peek(value))
-        self.begin_running()
-        status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
-        while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
-            value, self.ready = yielded, NULL
-            status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
-            Py_XDECREF(value)
-        self.current.executing = False
-        if status == PYGEN_NEXT and yielded == <PyObject*>WAITING and self.current.verb:
-            Py_XDECREF(yielded)
-            return 0
-        return self.conclude(yielded, status == PYGEN_RETURN)
+            return self.step(peek(pointer(value)) if kind_of(value) == OBJECT else value)
+        boxed = SUCCEEDED if value == small_int(SUCCESS) else box(value)
+        return self.send(<PyObject*>boxed)
 
     cdef int run_errand(self, object value) except -1:
         errand = self.current.errand
@@ -495,28 +419,22 @@ cdef class Trial(Window):
         if result is WAITING:
             return 0
         self.current.errand = None
-        return self.resume(<PyObject*>result)
+        return self.resume(reference(<PyObject*>result))
 
-    cdef inline int step(self, Value sent) except -1:
+    cdef int complete_step(self, Value result) except -1:
         cdef PyObject* yielded
-        cdef Resumable* resumable = self.current.resumable
-        self.begin_running()
-        cdef Value result = resumable.step(resumable, sent)
-        cdef int status = PYGEN_NEXT
-        if pointer(result) != <PyObject*>WAITING or resumable.state < 0 or not self.current.verb:
-            status = (<Body>self.current.body).complete(result, &yielded)
-            if status != PYGEN_NEXT or yielded != <PyObject*>WAITING or not self.current.verb:
-                self.current.executing = False
-                unpark(self.parked)
-                return self.conclude(yielded, status == PYGEN_RETURN)
-            Py_XDECREF(yielded)
-        unpark(self.parked)
+        cdef int status = (<Body>self.current.body).complete(result, &yielded)
         self.current.executing = False
+        unpark(self.parked)
+        if status != PYGEN_NEXT or yielded != <PyObject*>WAITING or not self.current.verb:
+            return self.conclude(yielded, status == PYGEN_RETURN)
+        Py_XDECREF(yielded)
         return 0
 
     cdef int conclude(self, PyObject* yielded, bint returned) except -1:
         # The body did something other than wait: it raised, returned or yielded nonsense.
         cdef Process process = self.current
+        self.is_clear = False
         value = None if yielded == NULL else <object>yielded
         Py_XDECREF(yielded)
         if yielded == NULL:
@@ -579,6 +497,7 @@ cdef class Trial(Window):
         # Returns the signal that the verb does. The caller owns a reference to `process`.
         check_thread(self.thread)
         cdef Process caller = self.current
+        self.is_clear = False
         if process.executing:
             if process.life != LIVE:
                 return STOPPED
@@ -595,7 +514,7 @@ cdef class Trial(Window):
     cdef int unwind(self, Process process) except -1:
         caller = self.current
         cdef PyObject* ready = self.ready
-        self.current = process
+        self.current, self.is_clear = process, False
         cdef bint is_abandoned = process.life == DEFIANT and process.verb != NOT_WAITING
         process.life, process.errand = STOPPING, None
         process.executing = True
@@ -652,6 +571,12 @@ cdef class Trial(Window):
             raise SimulationError("a predicate may look at the model, but not wait or change it")
         raise forgotten_yield(self)
 
+    cdef int check_call(self) except -1:
+        self.check_running()
+        if self.searching if self.current is None else self.current.verb != NOT_WAITING:
+            self.refuse_call()
+        return 0
+
     cdef int check_wait(self, Verb verb) except -1:
         if self.current is None:
             raise SimulationError(
@@ -671,6 +596,8 @@ cdef class Trial(Window):
                 self.report(error)
                 return 0
             raise error
+        if self.sites_to_note == 0:
+            return 0
         self.sites_to_note -= 1
         self.site_code = None
         cdef PyFrameObject* frame = PyEval_GetFrame()
@@ -686,15 +613,7 @@ cdef class Trial(Window):
         if request is None or request.line == NULL:
             return 0
         facility = request.facility
-        cdef bint was_head = head_of(request.line) == <PyObject*>process
-        request.leave(False)
-        return facility.withdraw(request, was_head, expired)
-
-    cdef int wake(self, Process process, int64_t signal) except -1:
-        # Ends a wait in a line that gives no turns.
-        process.request.leave(True)
-        cdef Kind kind = WAKE if signal == SUCCESS else REFUSAL
-        return self.schedule(&process.wake, kind, self.now, process.priority)
+        return facility.cancel_request(request, expired)
 
     cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL:
         cdef Entry* entry = table_claim(&self.table, kind, owner)
@@ -711,7 +630,7 @@ cdef class Trial(Window):
         if entry.node.kind == TIMER:
             chain_remove(&(<Process>entry.node.owner).timers, entry)
         if entry.watchers != NULL:
-            (<Gate>entry.watchers).open(CANCELLED)
+            (<Facility>entry.watchers).open(CANCELLED)
         table_release(&self.table, entry)
         return 0
 
@@ -741,7 +660,7 @@ cdef class Trial(Window):
     cdef bint test(self, object predicate, tuple arguments) except -1:
         check_thread(self.thread)
         caller, was_searching = self.current, self.searching
-        self.current, self.searching = None, True
+        self.current, self.searching, self.is_clear = None, True, False
         try:
             verdict = predicate(*arguments) if arguments else predicate()
             if verdict is True or verdict is False:

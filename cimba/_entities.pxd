@@ -8,13 +8,13 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Facility, Line, Verb
+from cimba._core cimport DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Progress, Verb
+from cimba._hints cimport unlikely
+from cimba._lines cimport Host
 from cimba._stats cimport History
 
 
 cdef class Named
-
-cdef list requests_in(Line* line)  # first to last; none if it is NULL
 
 
 @cython.final
@@ -26,7 +26,7 @@ cdef class WaitingLine:
     cdef list requests(self)
 
 
-cdef class Named(Facility):
+cdef class Named(Host):
     # It belongs to the trial that was running when it was made, so `trial` is never None.
     cdef double created_at
 
@@ -36,13 +36,16 @@ cdef class Named(Facility):
         # A row of the event log, for the current process.
         return self.trial.note(<PyObject*>self.trial.current, <PyObject*>self.name, action, amount)
 
-    cdef inline object without_waiting(self, Line* line, bint served, object result):
-        if served:
-            line.passed += self.trial.is_open
-        else:
-            line.refused += self.trial.is_open
-            self.note("leave", NAN)
-        return self.trial.done(result)
+    # The two ends of a call that does not wait.
+
+    cdef inline Progress serve_at_once(self, Line* line) noexcept:
+        line.passed += self.trial.is_open
+        return DONE
+
+    cdef inline Progress refuse_at_once(self, Line* line) except FAILED:
+        line.refused += self.trial.is_open
+        self.note("leave", NAN)
+        return GAVE_UP
 
 
 cdef class Entity(Named):
@@ -67,16 +70,27 @@ cdef class Queue(Entity):
     cdef Line putters
     cdef Line getters
 
-    cdef int64_t room_for(self, Verb verb) noexcept
-    cdef int move(self, Verb verb, int64_t amount) except -1
     cdef int become_continuous(self) except -1
     cdef object in_units(self, int64_t levels)
-    cdef object transfer(self, Verb verb, int64_t amount, double timeout)
+    cdef Progress transfer(self, Verb verb, int64_t amount, double timeout) except FAILED
+    cdef Progress await_room(
+        self, Verb verb, int64_t amount, int64_t room, double timeout
+    ) except FAILED
+
+    cdef inline int64_t room_for(self, Verb verb) noexcept:
+        return self.room() if verb == PUT else self.record.level
+
+    cdef inline int move(self, Verb verb, int64_t amount) except -1:
+        if amount:
+            self.record.change_by(amount if verb == PUT else -amount)
+            if unlikely(self.trial.log is not None):
+                self.note(VERB_NAMES[<int>verb], self.in_units(amount))
+        return 0
 
 
 @cython.final
 cdef class Condition(Named):
     cdef Line waiters  # a request's item is its predicate
 
-    cdef object await_signal(self, object predicate, double timeout)
+    cdef Progress await_signal(self, object predicate, double timeout) except FAILED
     cdef Py_ssize_t wake_passing(self) except -1

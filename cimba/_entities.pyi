@@ -4,7 +4,8 @@ from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
 
-from cimba._core import Facility, Process, Request
+from cimba._core import Process, Request
+from cimba._lines import Host
 from cimba._stats import History, Waits
 
 @final
@@ -20,7 +21,7 @@ class WaitingLine:
 def rank_of(request: Request) -> tuple[int, int]: ...
 
 @disjoint_base
-class Named(Facility): ...
+class Named(Host): ...
 
 @disjoint_base
 class Entity(Named):

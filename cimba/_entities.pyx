@@ -1,18 +1,19 @@
 """What all entities share, and the Queue and the Condition."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free
 from cpython.number cimport PyIndex_Check
 from libc.math cimport INFINITY, llround
 from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    GET, PUT, SUCCEEDED, SUCCESS, TIMEOUT, VERB_NAMES, WAITING, WAIT_FOR, LineLog, Process, Request,
-    active, head_of, line_free, request_at, running,
+    GET, SUCCESS, WAIT_FOR, WAITING, WAITS, Process, Request, active, running,
 )
-from cimba._heap cimport Node, heap_sorted, keep
+from cimba._heap cimport Node, heap_in_order, keep
+from cimba._hints cimport likely
+from cimba._lines cimport LineLog, head_of, line_free, request_at, requests_in
 from cimba._stats cimport Waits, new_history, scaled
+from cimba._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
 
 from cimba import _reports
 from cimba._errors import SimulationError
@@ -89,18 +90,7 @@ def rank_of(Request request not None):
     return ~request.place.priority, request.place.rank
 
 
-cdef list requests_in(Line* line):
-    if line == NULL:
-        return []
-    cdef Node** places = heap_sorted(&line.waiting)
-    cdef Py_ssize_t i
-    try:
-        return [<object>request_at(places[i]) for i in range(line.waiting.size)]
-    finally:
-        PyMem_Free(places)
-
-
-cdef class Named(Facility):
+cdef class Named(Host):
     def __cinit__(self, *arguments, str name=None, **options):
         self.trial = active()
         self.name = name or type(self).__name__.lower()
@@ -151,10 +141,8 @@ cdef class Entity(Named):
             most = self.maximum // self.record.scale
             raise ValueError(f"{name} has a maximum of {most}, not {capacity}")
         (<History>self.capacity_history()).change_to(levels)
-        if self.record.excess is None:
-            self.record.excess = self.record.sibling("excess", 0)
-        self.record.bound = self.nominal = self.limit = levels
-        self.record.excess.change_to(max(0, self.record.level - levels))
+        self.nominal = self.limit = levels
+        self.record.set_bound(levels)
         return self.note("capacity", capacity)
 
     def _start_at(self, capacity):
@@ -239,9 +227,10 @@ cdef class Queue(Entity):
         cdef Request request
         requests = requests_in(&self.putters) + requests_in(&self.getters)
         cdef History capacities = self.capacities
+        self.record.catch_up()
         sizes = [self.record.level, self.record.high, self.nominal, self.maximum]
         sizes += [request.amount for request in requests]
-        sizes += [] if capacities is None else [capacities.high]
+        sizes += [capacities.high] if capacities is not None and capacities.catch_up() else []
         if any([INT64_MAX // LEVELS_PER_UNIT < size < INT64_MAX for size in sizes]):
             raise ValueError(f"{self.name} has had amounts above 9e9, so it cannot take fractions")
         for request in requests:
@@ -257,57 +246,52 @@ cdef class Queue(Entity):
             return levels
         return <double>levels / self.record.scale
 
-    cdef inline int64_t room_for(self, Verb verb) noexcept:
-        return self.room() if verb == PUT else self.record.level
-
-    cdef inline int move(self, Verb verb, int64_t amount) except -1:
-        if amount:
-            self.record.set_level(self.record.level + (amount if verb == PUT else -amount))
-            if self.trial.log is not None:
-                self.note(VERB_NAMES[<int>verb], self.in_units(amount))
-        return 0
-
-    cdef inline int serve(self) except -1:
+    cdef int serve(self) except -1:
         if self.getters.waiting.size:
             getter = head_of(&self.getters) if self.room_for(GET) else NULL
-            self.trial.call_next(&self.getters, getter)
+            self.call_next(&self.getters, getter)
         if self.putters.waiting.size:
             putter = head_of(&self.putters) if self.room_for(PUT) else NULL
-            self.trial.call_next(&self.putters, putter)
+            self.call_next(&self.putters, putter)
         return 0
 
-    cdef inline object transfer(self, Verb verb, int64_t amount, double timeout):
+    cdef Progress transfer(self, Verb verb, int64_t amount, double timeout) except FAILED:
         self.trial.check_caller()
         cdef Line* line = &self.putters if verb == PUT else &self.getters
-        cdef int64_t room = self.room_for(verb) if self.trial.outranks(line) else 0
-        cdef Request request
-        if amount <= room or (self.record.scale != 1 and amount - room <= amount // SLACK):
-            self.move(verb, min(amount, room))
+        cdef int64_t room = self.room_for(verb) if self.outranks(line) else 0
+        if amount > room and (likely(self.record.scale == 1) or amount - room > amount // SLACK):
+            return self.await_room(verb, amount, room, timeout)
+        self.move(verb, min(amount, room))
+        if self.getters.waiting.size | self.putters.waiting.size:
             self.serve()
-            return self.without_waiting(line, True, SUCCEEDED)
+        return self.serve_at_once(line)
+
+    cdef Progress await_room(
+        self, Verb verb, int64_t amount, int64_t room, double timeout
+    ) except FAILED:
+        cdef Line* line = &self.putters if verb == PUT else &self.getters
         if verb == PUT and self.limit == INT64_MAX and self.record.scale != 1:
             raise OverflowError(f"the continuous level of {self.name} would pass 9e9")
         if timeout == 0:
             if self.trial.current is not None and self.trial.current.request is not None:
                 self.trial.current.request.moved = 0
-            return self.without_waiting(line, False, TIMEOUT)
+            return self.refuse_at_once(line)
         self.enqueue(line, verb, timeout)
-        request = self.trial.current.request
-        request.amount, request.moved = amount, room
+        self.trial.current.request.amount, self.trial.current.request.moved = amount, room
         self.move(verb, room)
         self.serve()
-        return WAITING
+        return WAITS
 
-    cdef object take_turn(self):
+    cdef Value take_turn(self) except 0:
         cdef Request request = self.trial.current.request
         cdef Verb verb = self.trial.current.verb
         cdef int64_t amount = min(request.amount - request.moved, self.room_for(verb))
         self.move(verb, amount)
         request.moved += amount
         if request.amount - request.moved <= (self.record.scale != 1) * (request.amount // SLACK):
-            request.leave(True)
+            self.leave(<PyObject*>request, True)
         self.serve()
-        return SUCCEEDED if request.line == NULL else WAITING
+        return small_int(SUCCESS) if request.line == NULL else retain(reference(<PyObject*>WAITING))
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         cdef Verb reverse = GET if (<Process>request.place.owner).verb == PUT else PUT
@@ -318,11 +302,13 @@ cdef class Queue(Entity):
 
     def put(self, amount=1, *, timeout=None):
         """Add `amount`, waiting for space. Gives a signal."""
-        return self.transfer(PUT, self.as_levels(amount, "amount"), as_timeout(timeout))
+        cdef int64_t levels = self.as_levels(amount, "amount")
+        return self.trial.signal_for(self.transfer(PUT, levels, as_timeout(timeout)))
 
     def get(self, amount=1, *, timeout=None):
         """Remove `amount`, waiting for it to arrive. Gives a signal."""
-        return self.transfer(GET, self.as_levels(amount, "amount"), as_timeout(timeout))
+        cdef int64_t levels = self.as_levels(amount, "amount")
+        return self.trial.signal_for(self.transfer(GET, levels, as_timeout(timeout)))
 
     def moved(self):
         """After a `put` or `get` that did not succeed, how much of it stays done."""
@@ -360,18 +346,19 @@ cdef class Condition(Named):
 
     def wait_for(self, predicate, *, timeout=None):
         """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
-        return self.await_signal(predicate, as_timeout(timeout))
+        return self.trial.signal_for(self.await_signal(predicate, as_timeout(timeout)))
 
-    cdef object await_signal(self, object predicate, double timeout):
+    cdef Progress await_signal(self, object predicate, double timeout) except FAILED:
         self.trial.check_caller()
         if not callable(predicate):
             raise TypeError(f"wait_for() needs a function to call at signals, not {predicate!r}")
         if timeout == 0:
-            passes = self.trial.test(predicate, ())
-            return self.without_waiting(&self.waiters, passes, SUCCESS if passes else TIMEOUT)
+            if self.trial.test(predicate, ()):
+                return self.serve_at_once(&self.waiters)
+            return self.refuse_at_once(&self.waiters)
         self.enqueue(&self.waiters, WAIT_FOR, timeout)
         self.trial.current.request.item = predicate
-        return WAITING
+        return WAITS
 
     @property
     def line(self):
@@ -383,17 +370,16 @@ cdef class Condition(Named):
 
     cdef Py_ssize_t wake_passing(self) except -1:
         self.trial.check_caller()
-        cdef Py_ssize_t i, woken = 0, count = self.waiters.waiting.size
-        cdef list finished_with = []  # freeing a predicate might run code that changes the line
-        cdef Node** places = heap_sorted(&self.waiters.waiting) if count else NULL
-        try:
-            for i in range(count):
-                predicate = (<Request>request_at(places[i])).item
-                if self.trial.test(predicate, ()):
-                    finished_with.append(predicate)
-                    self.trial.wake(<Process>places[i].owner, SUCCESS)
-                    woken += 1
-        finally:
-            PyMem_Free(places)
+        cdef Py_ssize_t woken = 0, parked = parking.size
+        cdef Node* place
+        cdef Node* later = heap_in_order(&self.waiters.waiting)
+        while later != NULL:
+            place, later = later, later.later
+            predicate = <PyObject*>(<Request>request_at(place)).item
+            if self.trial.test(<object>predicate, ()):
+                keep_alive(reference(predicate))  # freeing it might run code that changes the line
+                self.wake(place.owner, SUCCESS)
+                woken += 1
+        unpark(parked)
         self.note("signal", woken)
         return woken

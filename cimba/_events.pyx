@@ -6,12 +6,13 @@ from cpython.ref cimport Py_CLEAR, PyObject
 from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
     CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TURN, WAITING, WAIT_EVENT,
-    Gate, active,
+    active,
 )
 from cimba._cpython cimport PyGen_CheckExact
 from cimba._heap cimport (
     Node, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
 )
+from cimba._lines cimport Gate
 
 from cimba._errors import SimulationError
 
@@ -88,6 +89,7 @@ cdef class EventHandle(Handle):
     def wait_event(self, *, timeout=None):
         """Wait for it. Gives SUCCESS once it has run; CANCELLED if it is, or is not pending."""
         cdef double patience = as_timeout(timeout)
+        self.trial.check_running()
         self.trial.check_caller()
         cdef Gate gate = Gate.__new__(Gate)
         cdef Entry* entry = self.pending()

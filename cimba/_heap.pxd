@@ -1,23 +1,14 @@
 # The hashheap: a priority queue whose members are moved and removed in O(log n), and a
 # table that finds them by integer handle. The hot paths are here so that callers inline them.
 
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from cimba._hints cimport likely, unlikely
 
 
 cdef extern from "Python.h":
     PyObject* keep "Py_NewRef"(object)  # a reference for a struct field to own
-
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define cimba_prefetch(address) __builtin_prefetch(address)
-    #else
-    #define cimba_prefetch(address) ((void)0)
-    #endif
-    """
-    void prefetch "cimba_prefetch"(void* address) noexcept  # a hint; any address is safe
 
 
 cdef enum:
@@ -62,14 +53,16 @@ cdef int tree_insert(Heap* heap, Node* node) except -1
 cdef void tree_remove(Heap* heap, Node* node) noexcept
 cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1
 cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept
-cdef Node** heap_sorted(Heap* heap) except NULL  # the caller frees it with PyMem_Free
+cdef void empty_tree(Heap* heap) noexcept  # into the run
 cdef list heap_owners(Heap* heap)  # in order
 cdef void heap_free(Heap* heap) noexcept
 
 
 cdef inline bint precedes(Node* a, Node* b) noexcept nogil:
-    if a.time != b.time:
-        return a.time < b.time
+    if a.time < b.time:
+        return True
+    if a.time > b.time:
+        return False
     if a.priority != b.priority:
         return a.priority > b.priority
     return a.rank < b.rank
@@ -79,6 +72,13 @@ cdef inline Node* heap_top(Heap* heap) noexcept:
     # NULL if the heap is empty.
     if heap.in_tree and (heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first)):
         return heap.cells[ROOT].node
+    return heap.first
+
+
+cdef inline Node* heap_in_order(Heap* heap) noexcept:
+    # The first node, or NULL. Until the next insertion, `later` leads through all the rest.
+    if unlikely(heap.in_tree):
+        empty_tree(heap)
     return heap.first
 
 
@@ -98,7 +98,7 @@ cdef inline void run_link(Heap* heap, Node* node, Node* earlier, Node* later) no
 
 cdef inline int heap_insert(Heap* heap, Node* node) except -1:
     cdef Node* later
-    if heap.first == NULL or precedes(heap.last, node):
+    if heap.last == NULL or precedes(heap.last, node):
         run_link(heap, node, heap.last, NULL)
     elif heap.size < SHORT_RUN or precedes(node, heap.first):
         later = heap.first
@@ -157,7 +157,6 @@ cdef struct Table:
 
 
 cdef int table_grow(Table* table) except -1
-cdef void table_release(Table* table, Entry* entry) noexcept  # may run finalizers
 cdef bint table_issued(Table* table, int64_t handle) noexcept
 cdef void table_free(Table* table) noexcept
 
@@ -183,13 +182,28 @@ cdef inline Entry* table_find(Table* table, int64_t handle) noexcept:
 
 
 cdef inline Entry* table_claim(Table* table, int32_t kind, object owner) except NULL:
-    if table.free == NULL:
+    if unlikely(table.free == NULL):
         table_grow(table)
     cdef Entry* entry = table.free
     table.free = entry.next
     entry.node.kind = kind
     entry.node.owner = keep(owner)
     return entry
+
+
+cdef inline void table_release(Table* table, Entry* entry) noexcept:
+    # May run finalizers.
+    cdef PyObject* owner = entry.node.owner
+    cdef PyObject* payload = entry.payload
+    cdef PyObject* watchers = entry.watchers
+    entry.node.owner = entry.payload = entry.watchers = NULL
+    entry.generation += 1
+    if likely(entry.generation < 1 << GENERATION_BITS):  # otherwise it has no unused handle left
+        entry.next = table.free
+        table.free = entry
+    Py_XDECREF(owner)
+    Py_XDECREF(payload)
+    Py_XDECREF(watchers)
 
 
 cdef inline int64_t handle_of(Entry* entry, int64_t tag) noexcept:

@@ -1,10 +1,11 @@
 """The hashheap's tree and handle table. `_heap.pxd` describes the types."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
-from cpython.ref cimport Py_XDECREF
 from libc.stdint cimport INT32_MAX
 from libc.stdlib cimport qsort
 from libc.string cimport memset
+
+from cimba._hints cimport prefetch
 
 cdef enum:
     CACHED_CELLS = 4096  # a larger tree's lower levels are worth fetching ahead
@@ -112,35 +113,27 @@ cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept:
     return count
 
 
-cdef int compare_nodes(const void* a, const void* b) noexcept nogil:
-    return precedes((<Node**>b)[0], (<Node**>a)[0]) - precedes((<Node**>a)[0], (<Node**>b)[0])
+cdef int compare_cells(const void* a, const void* b) noexcept nogil:
+    return precedes((<Cell*>b).node, (<Cell*>a).node) - precedes((<Cell*>a).node, (<Cell*>b).node)
 
 
-cdef Node** heap_sorted(Heap* heap) except NULL:
-    cdef Node** nodes = <Node**>PyMem_Malloc(heap.size * sizeof(Node*))
-    if nodes == NULL:
-        raise MemoryError
-    cdef Node* node = heap.first
-    cdef Py_ssize_t i, in_run = heap.size - heap.in_tree
-    for i in range(in_run):
-        nodes[i] = node
-        node = node.later
-    for i in range(heap.in_tree):
-        nodes[in_run + i] = heap.cells[ROOT + i].node
-    if heap.in_tree:
-        qsort(nodes, heap.size, sizeof(Node*), compare_nodes)
-    return nodes
+cdef void empty_tree(Heap* heap) noexcept:
+    cdef Node* later = heap.first
+    cdef Cell cell
+    qsort(heap.cells + ROOT, heap.in_tree, sizeof(Cell), compare_cells)
+    for cell in heap.cells[ROOT : ROOT + heap.in_tree]:
+        while later != NULL and precedes(later, cell.node):
+            later = later.later
+        run_link(heap, cell.node, heap.last if later == NULL else later.earlier, later)
+    heap.in_tree = 0
 
 
 cdef list heap_owners(Heap* heap):
     cdef list owners = []
-    cdef Py_ssize_t i
-    cdef Node** nodes = heap_sorted(heap)
-    try:
-        for i in range(heap.size):
-            owners.append(<object>nodes[i].owner)
-    finally:
-        PyMem_Free(nodes)
+    cdef Node* node = heap_in_order(heap)
+    while node != NULL:
+        owners.append(<object>node.owner)
+        node = node.later
     return owners
 
 
@@ -175,20 +168,6 @@ cdef int table_grow(Table* table) except -1:
     table.created += 1
     table.free = entry
     return 0
-
-
-cdef void table_release(Table* table, Entry* entry) noexcept:
-    cdef PyObject* owner = entry.node.owner
-    cdef PyObject* payload = entry.payload
-    cdef PyObject* watchers = entry.watchers
-    entry.node.owner = entry.payload = entry.watchers = NULL
-    entry.generation += 1
-    if entry.generation < 1 << GENERATION_BITS:  # otherwise it has no unused handle left
-        entry.next = table.free
-        table.free = entry
-    Py_XDECREF(owner)
-    Py_XDECREF(payload)
-    Py_XDECREF(watchers)
 
 
 cdef bint table_issued(Table* table, int64_t handle) noexcept:

@@ -3,12 +3,13 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Facility, Line, Process, Request
+from cimba._core cimport Line, Request
+from cimba._lines cimport Host
 from cimba._pools cimport Units
 
 
 @cython.final
-cdef class Joint(Facility):
+cdef class Joint(Host):
     # The process waits in this private line, which gives it timeouts, turns and notices like any
     # other. Its places in the pools' lines are `claims`: requests whose item is this object.
     cdef Line line
@@ -18,6 +19,6 @@ cdef class Joint(Facility):
 
     cdef object choice(self)  # what it can take now: a pool, True for all, or None
     cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept
-    cdef int take(self, Process process, object choice) except -1
+    cdef int take(self, object choice) except -1
     cdef int leave_lines(self, object choice) except -1
     cdef object result_for(self, object choice)

@@ -1,13 +1,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, final
 
-from cimba._core import Facility
+from cimba._lines import Host
 from cimba._pools import Units
 
 _U = TypeVar("_U", bound=Units)
 
 @final
-class Joint(Facility): ...
+class Joint(Host): ...
 
 def acquire_all(
     amounts: Mapping[_U, float] | Iterable[Units], *, timeout: float | None = None

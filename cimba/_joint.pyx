@@ -5,10 +5,12 @@ from cpython.ref cimport PyObject
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Trial, Verb, active, head_of, line_free,
-    outcome,
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Process, Trial, Verb, active, outcome,
 )
 from cimba._heap cimport heap_move, heap_top
+from cimba._lines cimport head_of, line_free
+from cimba._pools cimport frees_a_holder
+from cimba._values cimport Value, reference, retain
 
 from collections import Counter
 from collections.abc import Mapping, Set
@@ -16,14 +18,18 @@ from collections.abc import Mapping, Set
 from cimba._errors import SimulationError
 
 
+cdef inline bint is_chosen(object units, object choice) noexcept:
+    return choice is True or choice is units
+
+
 @cython.final
-cdef class Joint(Facility):
+cdef class Joint(Host):
     def __dealloc__(self):
         line_free(&self.line)
 
     cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept:
         if claim is None:
-            return self.trial.outranks(&units.waiters) and amount <= units.reach(True)
+            return self.outranks(&units.waiters) and amount <= units.reach(True)
         return heap_top(&units.waiters.waiting) == &claim.place and amount <= units.reach(True)
 
     cdef object choice(self):
@@ -35,16 +41,17 @@ cdef class Joint(Facility):
             index += 1
         return True if self.takes_all else None
 
-    cdef int take(self, Process process, object choice) except -1:
+    cdef int take(self, object choice) except -1:
         for units, amount in self.amounts.items():
-            if choice is True or choice is units:
-                (<Units>units).gather(process, amount, False, True)
+            if is_chosen(units, choice):
+                (<Units>units).gather(amount, False, True)
         return 0
 
     cdef int leave_lines(self, object choice) except -1:
         claims, self.claims = self.claims, []
         for claim in claims:
-            (<Request>claim).leave(choice is True or choice is (<Request>claim).facility)
+            pool = <Units>(<Request>claim).facility
+            pool.leave(<PyObject*>claim, is_chosen(pool, choice))
         for units in self.amounts:
             (<Units>units).serve()
         return 0
@@ -63,21 +70,21 @@ cdef class Joint(Facility):
                 heap_move(&claim.line.waiting, &claim.place, 0, priority)
             for units in self.amounts:
                 (<Units>units).serve()
-        return self.trial.call_next(&self.line, NULL if self.choice() is None else process)
+        return self.call_next(&self.line, NULL if self.choice() is None else process)
 
-    cdef object take_turn(self):
+    cdef Value take_turn(self) except 0:
         choice = self.choice()
-        if choice is None:  # it has been overtaken in one of the lines
-            return WAITING
-        self.take(self.trial.current, choice)
-        self.trial.current.request.leave(True)
-        self.leave_lines(choice)
-        return self.result_for(choice)
+        result = WAITING
+        if choice is not None:  # else it has been overtaken in one of the lines
+            self.take(choice)
+            self.leave(<PyObject*>self.trial.current.request, True)
+            self.leave_lines(choice)
+            result = self.result_for(choice)
+        return retain(reference(<PyObject*>result))
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
-        if not expired and (<Process>request.place.owner).holdings != NULL:
-            for units in self.amounts:
-                (<Units>units).frees_holders = True
+        for units in self.amounts:
+            (<Units>units).frees_holders |= frees_a_holder(request, expired)
         return self.leave_lines(None)
 
 
@@ -110,11 +117,13 @@ cdef object acquire(Verb verb, object wanted, double timeout):
     trial.check_caller()
     choice = joint.choice()
     if choice is not None or timeout == 0:
-        joint.take(trial.current, choice)
+        joint.take(choice)
         for units in joint.amounts:
             units.serve()
-            if choice is None or choice is True or choice is units:
-                units.without_waiting(&units.waiters, choice is not None, None)
+            if choice is None:
+                units.refuse_at_once(&units.waiters)
+            elif is_chosen(units, choice):
+                units.serve_at_once(&units.waiters)
         result = outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice)
         return trial.done(result)
     joint.enqueue(&joint.line, verb, timeout)
@@ -122,7 +131,7 @@ cdef object acquire(Verb verb, object wanted, double timeout):
     rank = trial.current.request.place.rank
     for units, amount in joint.amounts.items():
         claim = Request.__new__(Request)
-        claim.join(units, &units.waiters, <PyObject*>trial.current, rank)
+        units.join(<PyObject*>claim, &units.waiters, <PyObject*>trial.current, rank)
         claim.amount, claim.item = amount, joint
         joint.claims.append(claim)
     for units in joint.amounts:

@@ -4,9 +4,13 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
-from cimba._core cimport Errand, Line, Process, Verb
+from cimba._core cimport FAILED, STORED, Errand, Line, Process, Progress, Request, Verb
 from cimba._entities cimport Entity
-from cimba._heap cimport Entry, Heap
+from cimba._heap cimport (
+    Entry, Heap, chain_add, chain_remove, heap_insert, heap_remove, heap_top, keep, table_claim,
+    table_release,
+)
+from cimba._hints cimport likely, unlikely
 from cimba._stats cimport History
 
 
@@ -24,28 +28,87 @@ cdef class Units(Entity):
     cdef int64_t peak  # the most that it has had, or that its timetable will give
     cdef bint frees_holders  # it has ended a holder's wait, or is set to evict
 
-    cdef Entry* holding_of(self, Process process) noexcept
-    cdef int add_holding(self, Process process, int64_t amount) except -1
-    cdef void remove_holding(self, Entry* holding) noexcept
-    cdef int lower_marks(self, Process process, int64_t held) noexcept
+    cdef int lower_marks(self, PyObject* process, int64_t held) noexcept
     cdef int64_t evict_first(self) except -1
     cdef int apply_limit(self, int64_t evict_above) except -1
     cdef int set_fault(self, int cause, bint present, bint evicts) except -1
-    cdef int check_request(self, int64_t amount) except -1
-    cdef int64_t reach(self, bint first) noexcept
-    cdef bint can_rob(self, int64_t priority) noexcept
+    cdef int check_unusual_request(self, int64_t amount) except -1
+    cdef int serve_head(self) except -1
     cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1
-    cdef bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1
-    cdef object request(self, Verb verb, int64_t amount, double timeout)
+    cdef bint gather(self, int64_t amount, bint robs, bint first) except -1
+    cdef Progress request(self, Verb verb, int64_t amount, double timeout) except FAILED
+    cdef Progress contend(self, Verb verb, int64_t amount, double timeout) except FAILED
     cdef int give_back(self, int64_t amount) except -1
+    cdef int give_back_part(self, Entry* holding, int64_t amount) except -1
     cdef int64_t held_by(self, PyObject* process) noexcept
 
     cdef inline int change_use(self, int64_t change) except -1:
-        return self.record.set_level(self.record.level + change) if change else 0
+        return self.record.change_by(change) if change else 0
 
-    cdef inline int64_t free_units(self) noexcept:
-        return self.room()
+    cdef inline int serve_if_awaited(self) except -1:
+        return self.serve_head() if self.waiters.waiting.size else 0
+
+    cdef inline int check_request(self, int64_t amount) except -1:
+        self.trial.check_caller()
+        cdef bint is_taken = self.maximum == 1 and self.holdings.size
+        if unlikely(self.trial.current is None or amount > self.nominal or is_taken):
+            self.check_unusual_request(amount)
+        return 0
+
+    cdef inline Entry* holding_of(self, PyObject* process) noexcept:
+        cdef Entry* holding = (<Process>process).holdings
+        if likely(holding == NULL or holding.payload == <PyObject*>self):
+            return holding
+        if self.holdings.size <= 1:  # spares a process that holds many resources the search
+            holding = <Entry*>heap_top(&self.holdings)
+            return holding if holding != NULL and holding.node.owner == process else NULL
+        while holding != NULL and holding.payload != <PyObject*>self:
+            holding = holding.next
+        return holding
+
+    cdef inline int add_holding(self, PyObject* process, int64_t amount) except -1:
+        self.trial.note(process, <PyObject*>self.name, "acquire", amount)
+        cdef Entry* holding = self.holding_of(process)
+        if holding != NULL:
+            holding.value += amount
+            return 0
+        holding = table_claim(&self.trial.table, STORED, <object>process)
+        holding.payload = keep(self)
+        holding.value = amount
+        holding.node.time = 0
+        holding.node.priority = ~(<Process>process).priority  # the lowest priority first,
+        holding.node.rank = ~self.trial.next_rank  # and the most recent among equals
+        self.trial.next_rank += 1
+        chain_add(&(<Process>process).holdings, holding)
+        return heap_insert(&self.holdings, &holding.node)
+
+    cdef inline void remove_holding(self, Entry* holding) noexcept:
+        if unlikely((<Process>holding.node.owner).marks != NULL):
+            self.lower_marks(holding.node.owner, 0)
+        heap_remove(&self.holdings, &holding.node)
+        chain_remove(&(<Process>holding.node.owner).holdings, holding)
+        table_release(&self.trial.table, holding)
+
+    cdef inline int release_all(self, Entry* holding) except -1:
+        self.trial.note(holding.node.owner, <PyObject*>self.name, "release", holding.value)
+        self.record.change_by(-holding.value)
+        self.remove_holding(holding)
+        return self.serve_if_awaited()
+
+    cdef inline int64_t reach(self, bint first) noexcept:
+        # What a request has without robbing: free units only if it is `first` in rank.
+        # It is negative while more are in use than there are.
+        cdef int64_t spare = self.limit - self.record.level
+        return self.gathered + spare if first else min(0, spare)
+
+    cdef inline bint can_rob(self, int64_t priority) noexcept:
+        return self.holdings.size and ~heap_top(&self.holdings).priority < priority
+
+
+cdef inline bint frees_a_holder(Request request, bint expired) noexcept:
+    # Whether it was another's doing that ended the wait, and the process holds something.
+    return not expired and (<Process>request.place.owner).holdings != NULL
 
 
 @cython.final

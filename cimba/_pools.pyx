@@ -6,13 +6,12 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_span, as_timeout
 from cimba._core cimport (
-    ACQUIRE, ERRAND, PREEMPT, PREEMPTED, RESUME, STORED, SUCCEEDED, SUCCESS, TIMEOUT, WAITING, WORK,
-    Facility, Request, Trial, head_of, line_free, request_at, running,
+    ACQUIRE, DONE, ERRAND, PREEMPT, PREEMPTED, RESUME, SUCCESS, WAITING, WAITS,
+    WORK, Facility, Trial, running,
 )
-from cimba._heap cimport (
-    Node, chain_add, chain_remove, heap_free, heap_insert, heap_move, heap_owners,
-    heap_remove, heap_top, keep, table_claim, table_release,
-)
+from cimba._heap cimport Node, heap_free, heap_move, heap_owners
+from cimba._lines cimport head_of, line_free, request_at
+from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
@@ -38,63 +37,21 @@ cdef class Units(Entity):
         line_free(&self.waiters)
         heap_free(&self.holdings)
 
-    @cython.final
-    cdef inline Entry* holding_of(self, Process process) noexcept:
-        cdef Entry* holding = process.holdings
-        if self.holdings.size <= 1:  # spares a process that holds many resources the search
-            holding = <Entry*>heap_top(&self.holdings)
-            return holding if holding != NULL and holding.node.owner == <PyObject*>process else NULL
-        while holding != NULL and holding.payload != <PyObject*>self:
-            holding = holding.next
-        return holding
-
-    @cython.final
-    cdef inline int add_holding(self, Process process, int64_t amount) except -1:
-        self.trial.note(<PyObject*>process, <PyObject*>self.name, "acquire", amount)
-        cdef Entry* holding = NULL if process.holdings == NULL else self.holding_of(process)
-        if holding != NULL:
-            holding.value += amount
-            return 0
-        holding = table_claim(&self.trial.table, STORED, process)
-        holding.payload = keep(self)
-        holding.value = amount
-        holding.node.time = 0
-        holding.node.priority = ~process.priority  # the lowest priority first,
-        holding.node.rank = ~self.trial.next_rank  # and the most recent among equals
-        self.trial.next_rank += 1
-        chain_add(&process.holdings, holding)
-        return heap_insert(&self.holdings, &holding.node)
-
-    @cython.final
-    cdef inline void remove_holding(self, Entry* holding) noexcept:
-        if (<Process>holding.node.owner).marks != NULL:
-            self.lower_marks(<Process>holding.node.owner, 0)
-        heap_remove(&self.holdings, &holding.node)
-        chain_remove(&(<Process>holding.node.owner).holdings, holding)
-        table_release(&self.trial.table, holding)
-
     cdef int rerank_holding(self, Entry* holding) except -1:
         heap_move(&self.holdings, &holding.node, 0, ~(<Process>holding.node.owner).priority)
         return self.serve()
 
-    cdef inline int drop_holding(self, Entry* holding) except -1:
-        self.trial.note(holding.node.owner, <PyObject*>self.name, "release", holding.value)
-        self.change_use(-holding.value)
-        self.remove_holding(holding)
-        return Units.serve(self)
+    cdef int drop_holding(self, Entry* holding) except -1:
+        return self.release_all(holding)
 
     @cython.final
-    cdef int lower_marks(self, Process process, int64_t held) noexcept:
-        cdef Entry* mark = process.marks
+    cdef int lower_marks(self, PyObject* process, int64_t held) noexcept:
+        cdef Entry* mark = (<Process>process).marks
         while mark != NULL:
             if mark.payload == <PyObject*>self:
                 mark.value = min(mark.value, held)
             mark = mark.next
         return 0
-
-    @cython.final
-    cdef inline bint can_rob(self, int64_t priority) noexcept:
-        return self.holdings.size and ~heap_top(&self.holdings).priority < priority
 
     @cython.final
     cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1:
@@ -135,20 +92,13 @@ cdef class Units(Entity):
         return taken
 
     @cython.final
-    cdef inline int64_t reach(self, bint first) noexcept:
-        # What a request has without robbing: free units only if it is `first` in rank.
-        # It is negative while more are in use than there are.
-        cdef int64_t spare = self.limit - self.record.level
-        return self.gathered + spare if first else min(0, spare)
-
-    @cython.final
-    cdef inline bint gather(self, Process process, int64_t amount, bint robs, bint first) except -1:
-        # Takes what `process` may have now. Returns whether that completes its request; if not,
-        # the units go to the line's head.
+    cdef bint gather(self, int64_t amount, bint robs, bint first) except -1:
+        # Takes what the current process may have now. Returns whether that completes its request;
+        # if not, the units go to the line's head.
         cdef int64_t supply = self.reach(first)
         if amount > self.limit:
             return False
-        cdef int64_t robbed = self.rob(process.priority, amount - supply) if robs else 0
+        cdef int64_t robbed = self.rob(self.trial.current.priority, amount - supply) if robs else 0
         cdef int64_t gain, inherited
         if supply + robbed < amount:
             gain = max(0, supply + robbed) - (self.gathered if first else 0)
@@ -157,17 +107,19 @@ cdef class Units(Entity):
             return False
         inherited = min(self.gathered, amount) if first else 0
         self.gathered -= inherited
-        self.add_holding(process, amount)
+        self.add_holding(<PyObject*>self.trial.current, amount)
         self.change_use(amount - inherited - robbed)
         return True
 
-    cdef inline int serve(self) except -1:
-        if self.waiters.waiting.size == 0:
-            return 0
+    cdef int serve(self) except -1:
+        return self.serve_if_awaited()
+
+    @cython.final
+    cdef int serve_head(self) except -1:
         cdef Node* place = heap_top(&self.waiters.waiting)
         cdef PyObject* request = request_at(place)
         cdef int64_t amount = (<Request>request).amount
-        cdef inline bint gathers = amount <= self.limit and (<Request>request).item is None
+        cdef bint gathers = amount <= self.limit and (<Request>request).item is None
         cdef int64_t kept = self.gathered
         if kept and not (gathers and kept <= amount and self.record.level <= self.limit):
             kept = min(kept, amount, max(0, self.reach(True))) if gathers else 0
@@ -178,14 +130,13 @@ cdef class Units(Entity):
             or kept == amount
             or (<Request>request).flag and self.can_rob(place.priority)
         )
-        self.trial.call_next(&self.waiters, place.owner if may_go else NULL)
+        self.call_next(&self.waiters, place.owner if may_go else NULL)
         if (<Request>request).item is not None:
             (<Facility>(<Request>request).item).serve()
         return 0
 
     @cython.final
-    cdef inline int check_request(self, int64_t amount) except -1:
-        self.trial.check_caller()
+    cdef int check_unusual_request(self, int64_t amount) except -1:
         if self.trial.current is None:
             raise SimulationError(f"only a process can hold {self.name}: not a callback")
         if amount > self.nominal:
@@ -194,53 +145,57 @@ cdef class Units(Entity):
             if amount > self.maximum or not varies:
                 what, bound = ("maximum", self.maximum) if varies else ("capacity", self.nominal)
                 raise ValueError(f"{self.name} has a {what} of {bound}, so {amount} is too many")
-        if self.holdings.size and type(self) is Resource and self.holding_of(self.trial.current):
+        if type(self) is Resource and self.holding_of(<PyObject*>self.trial.current):
             raise SimulationError(f"process {self.trial.current.name} already holds {self.name}")
         return 0
 
     @cython.final
-    cdef object request(self, Verb verb, int64_t amount, double timeout):
+    cdef Progress request(self, Verb verb, int64_t amount, double timeout) except FAILED:
         self.check_request(amount)
-        cdef Process process = self.trial.current
-        if amount == 0:
-            return self.trial.done(SUCCEEDED)
-        if self.waiters.waiting.size == 0 and amount <= self.limit - self.record.level:
-            self.add_holding(process, amount)
-            self.change_use(amount)
-            return self.without_waiting(&self.waiters, True, SUCCEEDED)
-        cdef bint first = self.trial.outranks(&self.waiters), robs = verb == PREEMPT
-        cdef int64_t lacking = amount - self.reach(first)
-        if lacking > 0 and timeout == 0:
-            may_rob = robs and amount <= self.limit
-            if not may_rob or self.robbable(process.priority, lacking) < lacking:
-                return self.without_waiting(&self.waiters, False, TIMEOUT)
-        if (first or robs) and self.gather(process, amount, robs, first):
-            self.serve()
-            return self.without_waiting(&self.waiters, True, SUCCEEDED)
-        try:
-            self.enqueue(&self.waiters, verb, timeout)
-        except SimulationError:  # it may not wait, so what it gathered has no owner
-            self.withdraw(None, first, True)
-            raise
-        process.request.amount = amount
-        process.request.flag = robs and type(self) is Pool
-        if first or robs:  # else nothing has changed at the head
-            self.serve()
-        return WAITING
+        if unlikely(amount == 0):
+            return DONE
+        if self.waiters.waiting.size or amount > self.limit - self.record.level:
+            return self.contend(verb, amount, timeout)
+        self.add_holding(<PyObject*>self.trial.current, amount)
+        self.record.change_by(amount)
+        return self.serve_at_once(&self.waiters)
 
-    cdef object take_turn(self):
+    @cython.final
+    cdef Progress contend(self, Verb verb, int64_t amount, double timeout) except FAILED:
+        cdef bint first = self.outranks(&self.waiters), robs = verb == PREEMPT
+        cdef int64_t lacking = amount - self.reach(first)
+        if lacking > 0 and unlikely(timeout == 0):
+            may_rob = robs and amount <= self.limit
+            if not may_rob or self.robbable(self.trial.current.priority, lacking) < lacking:
+                return self.refuse_at_once(&self.waiters)
+        if (first or robs) and self.gather(amount, robs, first):
+            self.serve_if_awaited()
+            return self.serve_at_once(&self.waiters)
+        if likely(self.trial.is_clear):  # `try` would cost a sixth of this call
+            self.enqueue(&self.waiters, verb, timeout)
+        else:
+            try:
+                self.enqueue(&self.waiters, verb, timeout)
+            except SimulationError:  # it may not wait, so what it gathered has no owner
+                self.withdraw(None, first, True)
+                raise
+        self.trial.current.request.amount = amount
+        self.trial.current.request.flag = robs and type(self) is Pool
+        if first or robs:  # else nothing has changed at the head
+            self.serve_head()
+        return WAITS
+
+    cdef Value take_turn(self) except 0:
         cdef PyObject* request = <PyObject*>self.trial.current.request
-        cdef bint robs = (<Request>request).flag
-        if not self.gather(self.trial.current, (<Request>request).amount, robs, True):
-            Units.serve(self)
-            return WAITING
-        (<Request>request).leave(True)
-        Units.serve(self)
-        return SUCCEEDED
+        if not self.gather((<Request>request).amount, (<Request>request).flag, True):
+            self.serve_if_awaited()
+            return retain(reference(<PyObject*>WAITING))
+        self.leave(request, True)
+        self.serve_if_awaited()
+        return small_int(SUCCESS)
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
-        if not expired and (<Process>request.place.owner).holdings != NULL:
-            self.frees_holders = True
+        self.frees_holders |= frees_a_holder(request, expired)
         if was_head:
             self.change_use(-self.gathered)
             self.gathered = 0
@@ -271,8 +226,14 @@ cdef class Units(Entity):
     cdef int give_back(self, int64_t amount) except -1:
         self.trial.check_caller()
         cdef Entry* holding = NULL
-        if self.trial.current is not None:
-            holding = self.holding_of(self.trial.current)
+        if likely(self.trial.current is not None):
+            holding = self.holding_of(<PyObject*>self.trial.current)
+        if holding != NULL and amount == holding.value:
+            return self.release_all(holding)
+        return self.give_back_part(holding, amount)
+
+    @cython.final
+    cdef int give_back_part(self, Entry* holding, int64_t amount) except -1:
         cdef int64_t held = 0 if holding == NULL else holding.value
         if amount > held:
             process = self.trial.current
@@ -280,17 +241,15 @@ cdef class Units(Entity):
             raise SimulationError(f"{who} releases {amount} of {self.name}, but holds {held}")
         if amount == 0:
             return 0
-        if amount == held:
-            return Units.drop_holding(self, holding)
         holding.value -= amount
         self.note("release", amount)
-        self.lower_marks(self.trial.current, holding.value)
+        self.lower_marks(holding.node.owner, holding.value)
         self.change_use(-amount)
         return self.serve()
 
     @cython.final
     cdef int64_t held_by(self, PyObject* process) noexcept:
-        cdef Entry* holding = self.holding_of(<Process>process)
+        cdef Entry* holding = self.holding_of(process)
         cdef int64_t held = 0 if holding == NULL else holding.value
         return held + self.gathered if self.gathered and head_of(&self.waiters) == process else held
 
@@ -303,7 +262,8 @@ cdef class Units(Entity):
     def holders(self):
         """How many units each holder has, by handle, the first to be evicted first."""
         self.trial.check_running()
-        return {each: self.holding_of(each).value for each in heap_owners(&self.holdings)}
+        holders = heap_owners(&self.holdings)
+        return {each: self.holding_of(<PyObject*>each).value for each in holders}
 
     @property
     def line(self):
@@ -376,7 +336,7 @@ cdef class Units(Entity):
         return start_work(self, duration, amount, on_interrupt, preempt, timeout)
 
     def available(self):
-        return self.free_units()
+        return self.room()
 
     def in_use(self):
         return self.record.level
@@ -414,9 +374,9 @@ cdef double drawn_span(object draw, object body) except -1:
 @cython.final
 cdef class Work(Errand):
     cdef object ask(self, double timeout):
-        result = self.units.request(self.verb, self.amount, timeout)
-        if result is not WAITING:
-            return self.advance(result)
+        cdef Progress progress = self.units.request(self.verb, self.amount, timeout)
+        if progress != WAITS:
+            return self.advance(self.units.trial.signal_for(progress))
         cdef Request request = self.units.trial.current.request
         if request.line != NULL and not request.line.lifo and request.place.rank > self.rank + 1:
             heap_remove(&request.line.waiting, &request.place)
@@ -465,11 +425,11 @@ cdef class Resource(Units):
 
     def acquire(self, *, timeout=None):
         """Wait for the resource. Gives a signal."""
-        return self.request(ACQUIRE, 1, as_timeout(timeout))
+        return self.trial.signal_for(self.request(ACQUIRE, 1, as_timeout(timeout)))
 
     def preempt(self, *, timeout=None):
         """Take the resource from a holder of lower priority, or else wait as `acquire` does."""
-        return self.request(PREEMPT, 1, as_timeout(timeout))
+        return self.trial.signal_for(self.request(PREEMPT, 1, as_timeout(timeout)))
 
     def release(self):
         self.give_back(1)
@@ -481,11 +441,13 @@ cdef class Pool(Units):
 
     def acquire(self, amount=1, *, timeout=None):
         """Wait for `amount` more units. Gives a signal."""
-        return self.request(ACQUIRE, as_amount(amount, "amount"), as_timeout(timeout))
+        cdef int64_t units = as_amount(amount, "amount")
+        return self.trial.signal_for(self.request(ACQUIRE, units, as_timeout(timeout)))
 
     def preempt(self, amount=1, *, timeout=None):
         """Take free units, then all those of lower-priority holders, then wait for the rest."""
-        return self.request(PREEMPT, as_amount(amount, "amount"), as_timeout(timeout))
+        cdef int64_t units = as_amount(amount, "amount")
+        return self.trial.signal_for(self.request(PREEMPT, units, as_timeout(timeout)))
 
     def release(self, amount=1):
         self.give_back(as_amount(amount, "amount"))

@@ -8,13 +8,14 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject, Py_TYPE
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._core cimport (
     CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
-    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, Gate, active, running,
+    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, active, running,
 )
 from cimba._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
     PyMethodDef, new_object, recycled_float,
 )
 from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
+from cimba._lines cimport Gate
 
 from collections.abc import Generator
 from types import MemberDescriptorType
@@ -57,12 +58,14 @@ def current():
 
 def hold(delay):
     """Wait for `delay`. Gives SUCCESS, or the signal that cut the wait short."""
+    running.check_running()
     running.begin_hold(as_span(delay, "delay"))
     return WAITING
 
 
 def suspend():
     """Wait for a timer, resume, interrupt or preemption, and give its signal."""
+    running.check_running()
     running.check_caller()
     running.begin_wait(SUSPEND)
     return WAITING
@@ -121,7 +124,7 @@ def wait_process(process, *, timeout=None):
     if target.joiners is None:
         target.joiners = Gate.__new__(Gate)
         target.joiners.trial = trial
-    target.joiners.enqueue(&target.joiners.line, WAIT_PROCESS, patience)
+    (<Gate>target.joiners).enqueue(&(<Gate>target.joiners).line, WAIT_PROCESS, patience)
     return WAITING
 
 

@@ -1,7 +1,6 @@
 """Who waits for what at the end of a trial, and whether that is a deadlock."""
 
 cimport cython
-from cpython.mem cimport PyMem_Free
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
@@ -9,9 +8,9 @@ from libc.stdint cimport INT64_MAX, int64_t
 from cimba._core cimport (
     INTERRUPT, LIVE, RESUME, SUSPEND, VERB_NAMES, WAIT_PROCESS, Process, Request, Trial,
 )
-from cimba._entities cimport requests_in
-from cimba._heap cimport DETACHED, Entry, Node, heap_sorted, heap_top
+from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, heap_top
 from cimba._joint cimport Joint
+from cimba._lines cimport Gate, requests_in
 from cimba._pools cimport Units
 
 from cimba import _mistakes
@@ -20,8 +19,9 @@ from cimba import _mistakes
 cdef Py_ssize_t MOST_REPORTED = 20  # processes of a cycle
 
 
-cdef list waiting_processes(Trial trial):
-    # Those in a line, and those that are suspended with no timer to wake them.
+cdef list waiting_processes(Trial trial, dict joined):
+    # Those in a line, and those that are suspended with no timer to wake them. It files in
+    # `joined` the processes that others wait for, by the gate in which they do.
     cdef list waiting = []
     cdef PyObject* each = trial.oldest
     while each != NULL:
@@ -29,6 +29,8 @@ cdef list waiting_processes(Trial trial):
             is_stranded = (<Process>each).verb == SUSPEND and (<Process>each).timers == NULL
             if is_stranded or is_in_line(<Process>each):
                 waiting.append(<Process>each)
+        if (<Process>each).joiners is not None:
+            joined[(<Process>each).joiners] = <Process>each
         each = (<Process>each).newer
     return waiting
 
@@ -44,30 +46,17 @@ cdef list claims_of(Process process):
     return (<Joint>facility).claims if type(facility) is Joint else [process.request]
 
 
-cdef dict joined_processes(Trial trial):
-    # By the gate in which their joiners wait.
-    cdef dict joined = {}
-    cdef PyObject* each = trial.oldest
-    while each != NULL:
-        if (<Process>each).joiners is not None:
-            joined[(<Process>each).joiners] = <Process>each
-        each = (<Process>each).newer
-    return joined
-
-
 def stalls(Trial trial not None):
     """How many wait, by (process name, call, entity name, (holder name, units) pairs); and
     the report of a deadlock among them, or None.
     """
     trial.check_running()
-    cdef list waiting = waiting_processes(trial)
-    cdef dict counts = {}, holders = {}, joined = None
+    cdef dict counts = {}, holders = {}, joined = {}
+    cdef list waiting = waiting_processes(trial, joined)
     cdef Process process
     cdef bint some_hold = False
     for process in waiting:
         some_hold |= process.holdings != NULL or process.verb == WAIT_PROCESS
-        if process.verb == WAIT_PROCESS and joined is None:
-            joined = joined_processes(trial)
         for claim in claims_of(process) or [None]:
             facility = None if claim is None else (<Request>claim).facility
             if facility not in holders:
@@ -77,7 +66,7 @@ def stalls(Trial trial not None):
             key = process.name, VERB_NAMES[<int>process.verb], name, holders[facility]
             counts[key] = counts.get(key, 0) + 1
     is_possible = some_hold and len(waiting) > 1
-    return counts, deadlock(trial, waiting, joined or {}) if is_possible else None
+    return counts, deadlock(trial, waiting, joined) if is_possible else None
 
 
 cdef tuple holders_by_name(Units units):
@@ -89,14 +78,11 @@ cdef tuple holders_by_name(Units units):
 
 cdef set notified_processes(Trial trial):
     cdef set notified = set()
-    cdef Node** nodes = heap_sorted(&trial.calendar)
-    cdef Node* node
-    try:
-        for node in nodes[: trial.calendar.size]:
-            if node.kind == RESUME or node.kind == INTERRUPT:
-                notified.add(<Process>node.owner)
-    finally:
-        PyMem_Free(nodes)
+    cdef Node* node = heap_in_order(&trial.calendar)
+    while node != NULL:
+        if node.kind == RESUME or node.kind == INTERRUPT:
+            notified.add(<Process>node.owner)
+        node = node.later
     return notified
 
 
@@ -178,7 +164,7 @@ cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined)
 
 cdef list let_go(Process process, dict stuck, dict blockages):
     # Supposes that it goes on and releases everything. Returns those whom that may help.
-    cdef list helped = [] if process.joiners is None else requests_in(&process.joiners.line)
+    cdef list helped = requests_in(NULL if process.joiners is None else &(<Gate>process.joiners).line)
     cdef list pools = [(<Request>claim).facility for claim in claims_of(process)]
     cdef Entry* holding = process.holdings
     cdef Blockage blockage

@@ -2,7 +2,10 @@
 # they are used, so a trial keeps no list of them and an unused one costs nothing.
 
 cimport cython
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+
+from cimba._hints cimport likely, unlikely
+from cimba._rows cimport RowReader, bits_of, is_narrow, narrow_row
 
 
 cdef class Window:
@@ -23,7 +26,7 @@ cdef class Recorder:
     cdef object memory  # owns the samples or rows; None while there are none
     cdef size_t size_in_bytes  # of `memory`
 
-    cdef void* grow(self, void* old, size_t most) except NULL
+    cdef void* grow(self, void* old) except NULL
     cdef int request_capture(self) except -1
 
 
@@ -36,77 +39,85 @@ cdef class Dataset(Recorder):
     cdef Py_ssize_t summed, squared
     cdef double total, total_error, low, high, centre, squares
 
-    cdef int append(self, double sample) except -1
+    cdef int prepare(self, double sample) except -1
     cdef void discard_warmup(self) noexcept
     cdef void sum_up(self) noexcept
 
-
-cdef struct Row:
-    double time
-    double level
+    cdef inline int append(self, double sample) except -1:
+        if unlikely(sample != sample or self.warmed_up != self.window.warmed_up):
+            self.prepare(sample)
+        if unlikely(self.size == self.allocated):
+            self.prepare(sample)
+        self.samples[self.size] = sample
+        self.size += 1
+        return 0
 
 
 @cython.final
 cdef class History(Recorder):
-    # An entity's level, which is never negative. Everything below `level` describes the
-    # window from its opening up to `since`, and is meaningless until `changes` is positive.
+    # An entity's level, which is never negative. A change in the window only adds a row.
     cdef int64_t level
+    cdef uint64_t* cursor  # where the next row goes; NULL until the opening row is made
+    cdef uint64_t* stop  # rows that end here or before need no more thought
+    cdef uint64_t written_at  # the bits of the last row's time
+    cdef uint64_t* words  # the rows, in `memory`
+    cdef Py_ssize_t wide_rows
+    cdef bint has_lost_rows  # `memory` then holds only the latest, and is used over and over
+    cdef bint drops_rows  # from the first on
     cdef int64_t closing_level  # once `outlived`
     cdef bint outlived  # the level has changed since the window closed
     cdef double created_at
-    cdef double since  # when the level last changed
+    # The next eight sum up the rows that `summed` has read. They are whole after catch_up().
+    cdef RowReader summed
     cdef double area  # the integral of the level
     cdef int64_t low, high
-    cdef Py_ssize_t changes  # rows so far, without the closing one
+    cdef Py_ssize_t changes  # rows, without the closing one
     cdef Py_ssize_t lasting  # rows that have ended and had a positive duration
     cdef double* time_at  # owned; indexed by level, below `levels`
-    cdef int64_t levels
     cdef dict time_at_sparse  # levels too far above the others for time_at
-    cdef Row* rows  # all `changes` rows, or NULL once they pass the limit
-    cdef Py_ssize_t allocated  # -1 once they do
-    cdef bint drops_rows  # from the first change on
+    cdef int64_t levels
     # How many levels make a unit: 1, or more for continuous amounts. Those take too many values
     # to keep the time at each, so `squares` (of deviations) serves in place of time_at.
     cdef int64_t scale
+    cdef Py_ssize_t unscaled_rows  # the first ones, if the scale was 1 when they were written
     cdef double squares
     cdef History excess  # the level above `bound`; None unless a capacity has varied
     cdef int64_t bound
 
-    cdef bint begin(self) except -1
+    cdef int begin(self) except -1
+    cdef bint catch_up(self) except -1  # returns whether there are rows
+    cdef int sum_up(self) except -1
     cdef double end(self) noexcept
+    cdef double lately(self) noexcept
     cdef int64_t last_level(self) noexcept
-    cdef int add_time(self, double duration) except -1
-    cdef int add_row(self, int64_t level) except -1
+    cdef int add_time(self, int64_t level, double duration) except -1
+    cdef Py_ssize_t make_room(self) except -1
+    cdef void add_wide_row(self, double time, int64_t level) noexcept
+    cdef int change_slowly(self, int64_t change) except -1
     cdef double average(self) except? -1
     cdef double total(self) except? -1  # the integral of the level so far
     cdef int change_to(self, int64_t level) except -1  # which may be the current level
+    cdef int set_bound(self, int64_t bound) except -1
     cdef int rescale(self, int64_t factor) except -1
     cdef History sibling(self, str suffix, int64_t level)  # as if it had had `level` all along
 
-    cdef inline int set_level(self, int64_t level) except -1:
-        # `level` differs from the current one.
-        cdef double now, duration
-        if self.window.is_open:
-            now = self.window.now
-            if self.changes < self.allocated:
-                self.rows[self.changes] = Row(now, level)
-            elif self.allocated >= 0:
-                self.add_row(level)
-            self.changes += 1
-            duration = now - self.since
-            self.since = now
-            self.area += self.level * duration
-            self.lasting += duration > 0
-            if self.level < self.levels:
-                self.time_at[self.level] += duration
-            else:
-                self.add_time(duration)
-            self.low = min(self.low, level)
-            self.high = max(self.high, level)
-        elif not self.outlived and self.window.closed_at <= self.window.now:
-            self.closing_level, self.outlived = self.level, True
-        self.level = level
-        return 0 if self.excess is None else self.excess.change_to(max(0, level - self.bound))
+    cdef inline bint add_narrow_row(self, int64_t change) noexcept:
+        # There is room for it. False if it would not be narrow.
+        cdef uint64_t now = bits_of(self.window.now)
+        if unlikely(not is_narrow(now - self.written_at, change)):
+            return False
+        self.cursor[0] = narrow_row(now - self.written_at, change)
+        self.cursor += 1
+        self.written_at = now
+        return True
+
+    cdef inline int change_by(self, int64_t change) except -1:
+        # `change` is not zero.
+        if likely(self.cursor < self.stop) and likely(self.window.is_open):
+            if self.add_narrow_row(change):
+                self.level += change
+                return 0
+        return self.change_slowly(change)
 
 
 @cython.final

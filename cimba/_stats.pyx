@@ -4,10 +4,11 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
-from libc.stdint cimport INT64_MAX, SIZE_MAX
+from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy, memset
 
 from cimba._arguments cimport as_real
+from cimba._rows cimport read_row, time_of, write_wide_row
 
 import numpy as np
 
@@ -23,7 +24,7 @@ cdef class Window:
 
 cdef Window TIMELESS = Window()
 cdef Window running_window = None
-cdef Py_ssize_t MOST_ROWS = SIZE_MAX // (2 * sizeof(Row))
+cdef size_t SCRATCH = 1024  # bytes, for the latest rows of a history that keeps none
 cdef size_t LARGE = 1 << 20
 
 
@@ -46,13 +47,12 @@ cdef class Recorder:
         self.window = TIMELESS if running_window is None else running_window
         self.name = "dataset"
 
-    cdef void* grow(self, void* old, size_t most) except NULL:
+    cdef void* grow(self, void* old) except NULL:
         # A large buffer leaps ahead, since pages cost nothing until they are used. It comes from
         # NumPy, which asks for huge pages: faulting in small ones is 5% of an M/M/1 job.
         cdef Py_buffer view
         cdef size_t used = self.size_in_bytes
         cdef size_t wanted = 4 * used + 256 if used < LARGE else max(2 * used, 64 * LARGE)
-        wanted = min(wanted, most)
         memory = bytearray(wanted) if wanted < LARGE else np.empty(wanted, np.uint8)
         PyObject_GetBuffer(memory, &view, PyBUF_WRITABLE)
         cdef void* new = view.buf
@@ -129,15 +129,13 @@ cdef class Dataset(Recorder):
             self.warmed_up = self.window.warmed_up
             self.size = self.summed = self.squared = 0
 
-    cdef inline int append(self, double sample) except -1:
+    cdef int prepare(self, double sample) except -1:
         if sample != sample:
             raise ValueError(f"a sample for {self.name} is NaN")
         self.discard_warmup()
         if self.size == self.allocated:
-            self.samples = <double*>self.grow(self.samples, SIZE_MAX)
+            self.samples = <double*>self.grow(self.samples)
             self.allocated = self.size_in_bytes // sizeof(double)
-        self.samples[self.size] = sample
-        self.size += 1
         return 0
 
     cdef void sum_up(self) noexcept:
@@ -251,70 +249,135 @@ cdef class History(Recorder):
     def __dealloc__(self):
         PyMem_Free(self.time_at)
 
-    cdef bint begin(self) except -1:
-        # Makes the opening row if it is due. Returns whether the history has rows.
+    cdef int begin(self) except -1:
+        # Makes the opening row, if it is due.
         cdef double start = max(self.window.opened_at, self.created_at)
-        if self.changes == 0 and start <= self.end():
-            self.rows = <Row*>self.grow(NULL, SIZE_MAX)
-            self.allocated = self.size_in_bytes // sizeof(Row)
-            self.allocated = 0 if self.drops_rows else min(self.allocated, self.window.row_limit)
-            self.rows[0] = Row(start, self.last_level())
-            self.created_at = self.since = start
+        if self.cursor == NULL and start <= self.end():
+            self.make_room()
+            self.created_at, self.changes = start, 1
             self.low = self.high = self.last_level()
-            self.changes = 1
+            self.add_wide_row(start, self.last_level())
+            self.summed = RowReader(self.cursor, self.written_at, self.last_level())
+        return 0
+
+    cdef Py_ssize_t make_room(self) except -1:
+        # For one row, at least. Returns how many more narrow ones will then fit.
+        cdef Py_ssize_t used = self.cursor - self.words, read = self.summed.next - self.words
+        cdef Py_ssize_t allowed = self.window.row_limit - (used - self.wide_rows)
+        if not self.has_lost_rows and (self.drops_rows or allowed <= 0):
+            self.sum_up()
+            self.has_lost_rows, self.size_in_bytes, used, read = True, 0, 0, 0
+        cdef bint is_full = <size_t>used + 2 > self.size_in_bytes // 8
+        if is_full and self.has_lost_rows and self.size_in_bytes >= SCRATCH:
+            self.sum_up()
+            used = read = 0
+        elif is_full:
+            self.words = <uint64_t*>self.grow(self.words)
+        self.cursor = self.stop = self.words + used
+        self.summed.next = self.words + read
+        cdef Py_ssize_t spare = self.size_in_bytes // 8 - used - 2
+        return spare if self.has_lost_rows else min(spare, allowed - 1)
+
+    cdef void add_wide_row(self, double time, int64_t level) noexcept:
+        self.written_at = bits_of(time)
+        write_wide_row(self.cursor, self.written_at, level)
+        self.cursor += 2
+        self.wide_rows += 1
+
+    cdef int change_slowly(self, int64_t change) except -1:
+        cdef Py_ssize_t spare
+        if self.window.is_open:
+            self.begin()
+            spare = self.make_room()
+            if not self.add_narrow_row(change):
+                self.add_wide_row(self.window.now, self.level + change)
+            self.stop = self.cursor + (spare if self.excess is None else 0)
+        elif not self.outlived and self.window.closed_at <= self.window.now:
+            self.closing_level, self.outlived = self.level, True
+        self.level += change
+        return 0 if self.excess is None else self.excess.change_to(max(0, self.level - self.bound))
+
+    cdef int change_to(self, int64_t level) except -1:
+        return 0 if level == self.level else self.change_by(level - self.level)
+
+    cdef int set_bound(self, int64_t bound) except -1:
+        if self.excess is None:
+            self.excess = self.sibling("excess", 0)
+        self.bound, self.stop = bound, self.cursor
+        return self.excess.change_to(max(0, self.level - bound))
+
+    cdef bint catch_up(self) except -1:
+        self.begin()
+        self.sum_up()
         return self.changes > 0
+
+    cdef int sum_up(self) except -1:
+        cdef RowReader row
+        cdef double area, duration
+        cdef int64_t level, low, high
+        cdef Py_ssize_t changes, lasting
+        while self.summed.next != self.cursor:
+            # Copies can stay in registers.
+            row, area, low, high = self.summed, self.area, self.low, self.high
+            changes, lasting = self.changes, self.lasting
+            while True:
+                level, duration = row.level, -time_of(&row)
+                read_row(&row)
+                duration += time_of(&row)
+                area += level * duration
+                low, high = min(low, row.level), max(high, row.level)
+                changes, lasting = changes + 1, lasting + (duration > 0)
+                if unlikely(level >= self.levels):
+                    break
+                self.time_at[level] += duration
+                if unlikely(row.next == self.cursor):
+                    break
+            self.summed, self.area, self.low, self.high = row, area, low, high
+            self.changes, self.lasting = changes, lasting
+            if level >= self.levels:
+                self.add_time(level, duration)
+        return 0
 
     cdef double end(self) noexcept:
         return min(self.window.now, self.window.closed_at)
 
+    cdef double lately(self) noexcept:
+        # How long the last row has lasted.
+        return self.end() - time_of(&self.summed)
+
     cdef int64_t last_level(self) noexcept:
         return self.closing_level if self.outlived else self.level
 
-    cdef int add_row(self, int64_t level) except -1:
-        self.begin()
-        if self.drops_rows or self.changes >= self.window.row_limit:
-            self.memory, self.rows, self.allocated = None, NULL, -1
-            return 0
-        if self.changes == self.allocated:
-            most = min(self.window.row_limit, MOST_ROWS) * sizeof(Row)
-            self.rows = <Row*>self.grow(self.rows, most)
-            self.allocated = self.size_in_bytes // sizeof(Row)
-        self.rows[self.changes] = Row(self.window.now, level)
-        return 0
-
-    cdef int add_time(self, double duration) except -1:
+    cdef int add_time(self, int64_t level, double duration) except -1:
         if self.scale != 1:
-            span = self.since - self.created_at
-            self.squares += added_squares(self.area, span, self.level, duration)
+            span = time_of(&self.summed) - self.created_at
+            self.squares += added_squares(self.area, span, level, duration)
             return 0
         # The array follows a level that climbs gradually, but not one that leaps.
         cdef int64_t levels = max(2 * self.levels, 32)
-        while levels <= self.level and levels < 4096:
+        while levels <= level and levels < 4096:
             levels *= 2
-        if self.level < levels <= max(4096, 4 * self.changes):
+        if level < levels <= max(4096, 4 * self.changes):
             grown = <double*>PyMem_Realloc(self.time_at, levels * sizeof(double))
             if grown == NULL:
                 raise MemoryError
             self.time_at = grown
             memset(self.time_at + self.levels, 0, (levels - self.levels) * sizeof(double))
             self.levels = levels
-            self.time_at[self.level] = duration
+            self.time_at[level] = duration
         elif duration > 0:
             if self.time_at_sparse is None:
                 self.time_at_sparse = {}
-            self.time_at_sparse[self.level] = self.time_at_sparse.get(self.level, 0.0) + duration
+            self.time_at_sparse[level] = self.time_at_sparse.get(level, 0.0) + duration
         return 0
 
     cdef double total(self) except? -1:
-        return self.area + self.last_level() * (self.end() - self.since) if self.begin() else 0
+        return self.area + self.last_level() * self.lately() if self.catch_up() else 0
 
     cdef double average(self) except? -1:
-        if not self.begin() or self.end() == self.created_at:
+        if not self.catch_up() or self.end() == self.created_at:
             return NAN
         return self.total() / (self.end() - self.created_at) / self.scale
-
-    cdef int change_to(self, int64_t level) except -1:
-        return 0 if level == self.level else self.set_level(level)
 
     cdef History sibling(self, str suffix, int64_t level):
         cdef History history = new_history(f"{self.name} ({suffix})")
@@ -322,14 +385,12 @@ cdef class History(Recorder):
         return history
 
     cdef int rescale(self, int64_t factor) except -1:
-        cdef Py_ssize_t row
-        if self.changes and self.end() > self.created_at:
+        if self.catch_up() and self.end() > self.created_at:
             # What the stretch since the last change adds is counted when it ends.
-            span, lately = self.end() - self.created_at, self.end() - self.since
-            unfinished = added_squares(self.total(), span, self.last_level(), lately)
+            span = self.end() - self.created_at
+            unfinished = added_squares(self.total(), span, self.last_level(), self.lately())
             self.squares = (self.std() ** 2 * span - unfinished) * factor * factor
-        for row in range(self.changes if self.rows != NULL else 0):
-            self.rows[row].level = min(self.rows[row].level * factor, <double>INT64_MAX)
+        self.unscaled_rows, self.summed.level = self.changes, scaled(self.summed.level, factor)
         self.scale, self.area = factor, self.area * factor
         self.levels, self.time_at_sparse = 0, None
         self.low, self.high = scaled(self.low, factor), scaled(self.high, factor)
@@ -339,24 +400,24 @@ cdef class History(Recorder):
 
     def count(self):
         """The number of rows: one at the window's opening, one per change, one at its close."""
-        return self.changes + (not self.window.is_open) if self.begin() else 0
+        return self.changes + (not self.window.is_open) if self.catch_up() else 0
 
     def mean(self):
         """The mean, weighted by duration."""
         return self.average()
 
     def min(self):
-        return <double>self.low / self.scale if self.begin() else NAN
+        return <double>self.low / self.scale if self.catch_up() else NAN
 
     def max(self):
-        return <double>self.high / self.scale if self.begin() else NAN
+        return <double>self.high / self.scale if self.catch_up() else NAN
 
     def std(self):
         """The population standard deviation, weighted by duration."""
         if self.scale == 1 or self.average() != self.average():
             return sqrt(_series.central_moment(*self.distribution(), 2))
         cdef double span = self.end() - self.created_at
-        unfinished = added_squares(self.total(), span, self.last_level(), self.end() - self.since)
+        unfinished = added_squares(self.total(), span, self.last_level(), self.lately())
         return sqrt(fabs(self.squares + unfinished) / span) / self.scale
 
     def quantile(self, q):
@@ -372,10 +433,10 @@ cdef class History(Recorder):
 
     def distribution(self):
         """The values that lasted any time, ascending, and the total time at each."""
-        if not self.begin():
+        if not self.catch_up():
             return np.empty(0), np.empty(0)
         if self.scale == 1:
-            sparse, lately = self.time_at_sparse or {}, self.end() - self.since
+            sparse, lately = self.time_at_sparse or {}, self.lately()
             seen = np.concatenate([np.arange(self.levels), list(sparse), [self.last_level()]])
             spans = np.concatenate([copied(self.time_at, self.levels), [*sparse.values(), lately]])
         else:
@@ -386,10 +447,10 @@ cdef class History(Recorder):
 
     def _was_unbounded(self):
         """Whether a capacity spent any time with no bound."""
-        return self.begin() and self.high == INT64_MAX and self.quantile(1) == self.max()
+        return self.catch_up() and self.high == INT64_MAX and self.quantile(1) == self.max()
 
     def _lasting_rows(self):
-        return self.lasting + (self.end() > self.since) if self.begin() else 0
+        return self.lasting + (self.lately() > 0) if self.catch_up() else 0
 
     def _require_rows(self):
         if self.drops_rows:
@@ -406,9 +467,17 @@ cdef class History(Recorder):
         """The rows, as an array with the columns time, value and duration."""
         self._require_rows()
         table = np.empty((self.count(), 3))
-        if self.changes:
-            table[: self.changes, :2] = copied(<double*>self.rows, 2 * self.changes).reshape(-1, 2)
-            table[self.changes :, :2] = self.end(), self.last_level()
+        cdef double[:, ::1] cells = table
+        cdef RowReader row = RowReader(self.words, 0, 0)
+        cdef Py_ssize_t index, written = min(self.changes, len(table))
+        for index in range(written):
+            if index == self.unscaled_rows:
+                row.level = scaled(row.level, self.scale)
+            read_row(&row)
+            cells[index, 0] = time_of(&row)
+            cells[index, 1] = scaled(row.level, self.scale if index < self.unscaled_rows else 1)
+        if written:
+            table[written:, :2] = self.end(), self.last_level()
             table[:, 1] /= self.scale
             table[:, 2] = np.diff(table[:, 0], append=self.end())
         return table

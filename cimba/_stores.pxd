@@ -4,11 +4,16 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Handle, Line, Request, Verb
+from cimba._core cimport FAILED, Handle, Line, Process, Progress, Request, Verb
 from cimba._entities cimport Entity
 from cimba._heap cimport Entry, Heap
-from cimba._values cimport Value, retain
+from cimba._hints cimport unlikely
+from cimba._values cimport Value, is_a, reference, retain
 
+
+cdef enum:  # places
+    ABSENT = -1
+    FIRST = 0
 
 cdef object ANYTHING  # in place of the item to wait for
 
@@ -24,17 +29,24 @@ cdef class Stock(Entity):
     cdef int64_t arrivals
     cdef int64_t all_tried  # the value of `arrivals` when no picker last had a match
 
-    cdef object remove(self, int64_t place)  # FIRST is the first item's place
+    cdef Value remove(self, int64_t place) except 0  # the caller comes to own it
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL
-    cdef bint outranks_takers(self) noexcept
+    cdef Progress await_first(self, Verb verb, double timeout) except FAILED
     cdef object fetch(self, Verb verb, object wanted, object where, double timeout)
     cdef object await_item(self, Verb verb, object wanted, object where, double timeout)
 
-    cdef inline bint has_waiters(self) noexcept:
-        cdef Py_ssize_t takers = self.getters.waiting.size + self.pickers.waiting.size
-        return takers + self.putters.waiting.size > 0
+    cdef inline bint outranks_takers(self) noexcept:
+        # Pickers with no match hold nobody up.
+        cdef PyObject* picker = self.pickers.called
+        if unlikely(picker != NULL):
+            return self.goes_before(&(<Process>picker).request.place, &self.pickers)
+        return self.outranks(&self.getters)
+
+    cdef inline int serve_if_awaited(self) except -1:
+        cdef Py_ssize_t takers = self.getters.waiting.size | self.pickers.waiting.size
+        return self.serve() if takers | self.putters.waiting.size else 0
 
 
 @cython.final
@@ -45,45 +57,28 @@ cdef class Store(Stock):
     cdef object unused  # Cython ignores `trashcan` on a class with no object field of its own
 
     cdef int grow(self) except -1
-    cdef object deposit(self, object item, double timeout)
+    cdef Progress deposit(self, Value item, double timeout) except FAILED
+    cdef Progress await_space(self, Value item, double timeout) except FAILED
 
     cdef inline Value* at(self, size_t place) noexcept:
         return self.ring + ((self.start + place) & (self.size - 1))
 
     cdef inline int append(self, Value item) except -1:
-        if <size_t>self.record.level == self.size:
+        if unlikely(<size_t>self.record.level == self.size):
             self.grow()
         self.at(self.record.level)[0] = item
         self.arrivals += 1
-        self.record.set_level(self.record.level + 1)
+        self.record.change_by(1)
         retain(item)
         return self.note("put", 1)
 
     cdef inline Value shift(self) except 0:
         # The caller comes to own the first item.
         cdef Value item = self.at(0)[0]
-        self.record.set_level(self.record.level - 1)
+        self.record.change_by(-1)
         self.start += 1
         self.note("get", 1)
         return item
-
-    cdef inline bint put_at_once(self, Value item) except -1:
-        self.trial.check_caller()
-        if self.record.level >= self.limit or not self.trial.outranks(&self.putters):
-            return False
-        self.append(item)
-        self.putters.passed += self.trial.is_open
-        if self.has_waiters():
-            self.serve()
-        return True
-
-    cdef inline Value take_at_once(self) except? 0:
-        # As shift(), if there is an item and nobody waits; else zero.
-        self.trial.check_caller()
-        if self.record.level == 0 or self.has_waiters():
-            return 0
-        self.getters.passed += self.trial.is_open
-        return self.shift()
 
 
 @cython.final
@@ -102,3 +97,18 @@ cdef class PQueue(Stock):
     cdef QueueEntry insert(self, object item, int64_t priority)
     cdef Entry* find(self, object entry) except? NULL
     cdef object extract(self, Entry* entry)
+    cdef bint withdraw_entry(self, object entry) except -1
+    cdef Py_ssize_t place_of(self, object entry) except -1
+
+
+cdef inline bint take_at_once(PyObject* stock, Value* item) except -1:
+    # Whether the caller may have the first item now. If so it owns it, and then serves the lines.
+    (<Stock>stock).trial.check_caller()
+    if (<Stock>stock).record.level == 0 or not (<Stock>stock).outranks_takers():
+        return False
+    if is_a(reference(stock), Store):
+        item[0] = (<Store>stock).shift()
+    else:
+        item[0] = (<Stock>stock).remove(FIRST)
+    (<Stock>stock).serve_at_once(&(<Stock>stock).getters)
+    return True

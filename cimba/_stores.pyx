@@ -10,20 +10,22 @@ from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
-    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, TAKE_ITEM, TIMEOUT, WAITING, Process,
-    head_of, line_free, outcome, running,
+    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, WAITS,
+    Process, outcome, running,
 )
 from cimba._heap cimport (
-    Node, handle_of, heap_count_before, heap_free, heap_insert, heap_move, heap_owners,
-    heap_remove, heap_sorted, heap_top, keep, precedes, table_claim, table_find, table_release,
+    Node, handle_of, heap_count_before, heap_free, heap_in_order, heap_insert, heap_move,
+    heap_owners, heap_remove, heap_top, keep, precedes, table_claim, table_find, table_release,
 )
-from cimba._values cimport OBJECT, box, kind_of, pointer, reference, release
+from cimba._hints cimport likely, unlikely
+from cimba._lines cimport head_of, line_free
+from cimba._values cimport (
+    OBJECT, box, box_owned, kind_of, pointer, reference, release, retain, small_int,
+)
 
 from cimba._errors import SimulationError
 
 cdef enum:
-    ABSENT = -1
-    FIRST = 0
     SHORT_QUEUE = 200  # up to here, counting entries is quicker than keeping them ranked
 
 
@@ -40,9 +42,12 @@ def is_equal(wanted, item):
 
 
 cdef inline object handed_over(Verb verb, object item):
-    if verb == TAKE_ITEM and type(item) is float:
+    # The result of a call that got an item without waiting.
+    if verb == GET_ITEM:
+        return running.done((SUCCEEDED, item))
+    if type(item) is float:
         running.ready_float = item
-    return (SUCCEEDED, item) if verb == GET_ITEM else item
+    return running.done(item)
 
 
 cdef class Stock(Entity):
@@ -60,7 +65,7 @@ cdef class Stock(Entity):
         self.pickers.log = keep(<object>self.getters.log)
         return 0
 
-    cdef object remove(self, int64_t place):
+    cdef Value remove(self, int64_t place) except 0:
         raise NotImplementedError
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
@@ -98,69 +103,76 @@ cdef class Stock(Entity):
     cdef int serve(self) except -1:
         cdef PyObject* getter = head_of(&self.getters) if self.record.level else NULL
         cdef PyObject* taker = getter
-        if self.pickers.waiting.size:
+        if unlikely(self.pickers.waiting.size):
             if self.record.level:
                 taker = self.first_picker(getter)
-            self.trial.call_next(&self.pickers, NULL if taker == getter else taker)
-        self.trial.call_next(&self.getters, getter if taker == getter else NULL)
+            self.call_next(&self.pickers, NULL if taker == getter else taker)
+        self.call_next(&self.getters, getter if taker == getter else NULL)
         if self.putters.waiting.size:
             putter = head_of(&self.putters) if self.record.level < self.limit else NULL
-            self.trial.call_next(&self.putters, putter)
+            self.call_next(&self.putters, putter)
         return 0
 
-    cdef object take_turn(self):
-        cdef Request request = self.trial.current.request
+    cdef Value take_turn(self) except 0:
+        cdef PyObject* request = <PyObject*>self.trial.current.request
         cdef int64_t place = FIRST
-        if request.line == &self.putters:
-            (<Store>self).append(reference(<PyObject*>request.item))
-            result = SUCCEEDED
+        cdef Value result = small_int(SUCCESS)
+        if unlikely((<Request>request).line == &self.pickers):
+            place = self.search((<Request>request).item, (<Request>request).flag, INT64_MAX)
+        if unlikely(place == ABSENT):
+            (<Request>request).moved = self.arrivals
+            Stock.serve(self)
+            return retain(reference(<PyObject*>WAITING))
+        if (<Request>request).line == &self.putters:
+            (<Store>self).append(reference(<PyObject*>(<Request>request).item))
         else:
-            if request.line == &self.pickers:
-                place = self.search(request.item, request.flag, INT64_MAX)
-            verb = self.trial.current.verb
-            result = WAITING if place == ABSENT else handed_over(verb, self.remove(place))
-        if place == ABSENT:
-            request.moved = self.arrivals
-        else:
-            request.leave(True)
-        self.serve()
-        return result
+            result = self.remove(place)
+        if self.trial.current.verb == GET_ITEM:
+            pair = SUCCEEDED, box_owned(result)
+            result = retain(reference(<PyObject*>pair))
+        held = <object>pointer(result) if kind_of(result) == OBJECT else None
+        release(result)  # `held` lets go of it if a picker's predicate raises
+        self.leave(request, True)
+        self.serve_if_awaited()
+        return retain(result)
 
-    cdef inline bint outranks_takers(self) noexcept:
-        # Pickers with no match hold nobody up.
-        cdef PyObject* picker = self.pickers.called
-        if picker != NULL:
-            return self.trial.goes_before(&(<Process>picker).request.place, &self.pickers)
-        return self.trial.outranks(&self.getters)
+    @cython.final
+    cdef Progress await_first(self, Verb verb, double timeout) except FAILED:
+        if unlikely(timeout == 0):
+            return self.refuse_at_once(&self.getters)
+        self.enqueue(&self.getters, verb, timeout)
+        if self.record.level:
+            Stock.serve(self)
+        return WAITS
 
-    cdef inline object fetch(self, Verb verb, object wanted, object where, double timeout):
-        self.trial.check_caller()
-        if wanted is ANYTHING and where is None:
-            if self.record.level and self.outranks_takers():
-                item = self.remove(FIRST)
-                if self.has_waiters():
-                    self.serve()
-                return self.without_waiting(&self.getters, True, handed_over(verb, item))
-            if timeout == 0:
-                return self.without_waiting(&self.getters, False, outcome(verb, TIMEOUT, True))
-            self.enqueue(&self.getters, verb, timeout)
-            if self.record.level:
-                self.serve()
+    @cython.final
+    cdef object fetch(self, Verb verb, object wanted, object where, double timeout):
+        cdef Value taken = 0
+        if unlikely(wanted is not ANYTHING or where is not None):
+            return self.await_item(verb, wanted, where, timeout)
+        if take_at_once(<PyObject*>self, &taken):
+            item = box_owned(taken)
+            self.serve_if_awaited()
+            return handed_over(verb, item)
+        if self.await_first(verb, timeout) == WAITS:
             return WAITING
-        return self.await_item(verb, wanted, where, timeout)
+        return self.trial.done(outcome(verb, TIMEOUT, True))
 
     cdef object await_item(self, Verb verb, object wanted, object where, double timeout):
+        self.trial.check_caller()
         if where is not None:
             if wanted is not ANYTHING or not callable(where):
                 raise TypeError("give either the item to wait for, or where= a function of an item")
             wanted = where
         cdef int64_t place = self.search(wanted, where is not None, INT64_MAX)
         if place != ABSENT and self.outranks_takers():
-            item = self.remove(place)
+            item = box_owned(self.remove(place))
             self.serve()
-            return self.without_waiting(&self.getters, True, handed_over(verb, item))
+            self.serve_at_once(&self.getters)
+            return handed_over(verb, item)
         if timeout == 0:
-            return self.without_waiting(&self.getters, False, outcome(verb, TIMEOUT, True))
+            self.refuse_at_once(&self.getters)
+            return self.trial.done(outcome(verb, TIMEOUT, True))
         self.enqueue(&self.pickers, verb, timeout)
         cdef Request request = self.trial.current.request
         request.item, request.flag = wanted, where is not None
@@ -208,13 +220,11 @@ cdef class Store(Stock):
         self.ring, self.start, self.size = ring, 0, size
         return 0
 
-    cdef inline object remove(self, int64_t place):
-        item = box(self.at(place)[0])
-        while place:
+    cdef Value remove(self, int64_t place) except 0:
+        while unlikely(place):
             self.at(place)[0], self.at(place - 1)[0] = self.at(place - 1)[0], self.at(place)[0]
             place -= 1
-        release(self.shift())
-        return item
+        return self.shift()
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
         cdef int64_t place
@@ -223,19 +233,26 @@ cdef class Store(Stock):
                 return place
         return ABSENT
 
-    cdef inline object deposit(self, object item, double timeout):
-        if self.put_at_once(reference(<PyObject*>item)):
-            return self.trial.done(SUCCEEDED)
+    cdef Progress deposit(self, Value item, double timeout) except FAILED:
+        self.trial.check_caller()
+        if unlikely(self.record.level >= self.limit) or not self.outranks(&self.putters):
+            return self.await_space(item, timeout)
+        self.append(item)
+        self.serve_if_awaited()
+        return self.serve_at_once(&self.putters)
+
+    cdef Progress await_space(self, Value item, double timeout) except FAILED:
         if timeout == 0:
-            return self.without_waiting(&self.putters, False, TIMEOUT)
+            return self.refuse_at_once(&self.putters)
+        boxed = box(item)
         self.enqueue(&self.putters, PUT, timeout)
-        self.trial.current.request.item = item
-        self.serve()
-        return WAITING
+        self.trial.current.request.item = boxed
+        Stock.serve(self)
+        return WAITS
 
     def put(self, item, *, timeout=None):
         """Add `item`, waiting for space. Gives a signal."""
-        return self.deposit(item, as_timeout(timeout))
+        return self.trial.signal_for(self.deposit(reference(<PyObject*>item), as_timeout(timeout)))
 
     def get(self, item=ANYTHING, *, where=None, timeout=None):
         """Wait for the first item, or the first equal to `item` or passing `where`.
@@ -325,7 +342,7 @@ cdef class PQueue(Stock):
         entry.node.rank = self.arrivals
         self.arrivals += 1
         heap_insert(&self.entries, &entry.node)
-        self.record.set_level(self.entries.size)
+        self.record.change_by(1)
         if self.ranking is not None:
             self.ranking.add(key_of(entry))
         self.note("put", 1)
@@ -349,30 +366,27 @@ cdef class PQueue(Stock):
             self.ranking = self.ranking or None
         heap_remove(&self.entries, &entry.node)
         table_release(&self.trial.table, entry)
-        self.record.set_level(self.entries.size)
+        self.record.change_by(-1)
         return item
 
-    cdef object remove(self, int64_t place):
+    cdef Value remove(self, int64_t place) except 0:
         self.note("get", 1)
-        if place == FIRST:
-            return self.extract(<Entry*>heap_top(&self.entries))
-        return self.extract(table_find(&self.trial.table, place))
+        cdef Entry* first = <Entry*>heap_top(&self.entries)
+        item = self.extract(first if place == FIRST else table_find(&self.trial.table, place))
+        return retain(reference(<PyObject*>item))
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
         cdef Entry* entry = table_find(&self.trial.table, self.latest)
         if newest == 1:
             found = entry != NULL and self.matches(<object>entry.node.owner, wanted, is_predicate)
             return self.latest if found else ABSENT
-        cdef Node** nodes = heap_sorted(&self.entries)
-        cdef Node* node
-        try:
-            for node in nodes[: self.entries.size]:
-                if self.arrivals - <int64_t>node.rank <= newest:
-                    if self.matches(<object>node.owner, wanted, is_predicate):
-                        return handle_of(<Entry*>node, QUEUED_TAG)
-            return ABSENT
-        finally:
-            PyMem_Free(nodes)
+        cdef Node* node = heap_in_order(&self.entries)
+        while node != NULL:
+            if self.arrivals - <int64_t>node.rank <= newest:
+                if self.matches(<object>node.owner, wanted, is_predicate):
+                    return handle_of(<Entry*>node, QUEUED_TAG)
+            node = node.later
+        return ABSENT
 
     def put(self, item, priority=0):
         """Add `item`, which never waits. Returns the handle of its entry."""
@@ -388,13 +402,16 @@ cdef class PQueue(Stock):
 
     def cancel(self, entry):
         """Remove an entry. Returns 1 if it was still there, else 0."""
+        return <int>self.withdraw_entry(entry)
+
+    cdef bint withdraw_entry(self, object entry) except -1:
         self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found != NULL:
             self.note("cancel", 1)
             _item = self.extract(found)  # freed only when the lines are served
             self.serve()
-        return int(found != NULL)
+        return found != NULL
 
     def reprioritize(self, entry, priority):
         """Change an entry's priority. Returns 1 if it was still there, else 0."""
@@ -411,6 +428,9 @@ cdef class PQueue(Stock):
 
     def position(self, entry):
         """An entry's place in the queue, from 1; 0 once it has left."""
+        return self.place_of(entry)
+
+    cdef Py_ssize_t place_of(self, object entry) except -1:
         cdef Entry* found = self.find(entry)
         if found == NULL:
             return 0
@@ -425,12 +445,12 @@ cdef class PQueue(Stock):
 cdef object ranked_keys(Heap* entries):
     from sortedcontainers import SortedList
 
-    cdef Node** nodes = heap_sorted(entries)
-    cdef Py_ssize_t i
-    try:
-        return SortedList([key_of(<Entry*>nodes[i]) for i in range(entries.size)])
-    finally:
-        PyMem_Free(nodes)
+    cdef list keys = []
+    cdef Node* node = heap_in_order(entries)
+    while node != NULL:
+        keys.append((~node.priority, node.rank))
+        node = node.later
+    return SortedList(keys)
 
 
 def f2i(value):

@@ -8,6 +8,8 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
+from cimba._hints cimport likely, unlikely
+
 ctypedef uint64_t Value
 
 
@@ -20,11 +22,6 @@ cdef extern from "Python.h":
     # Cython's portable forms of PyUnstable_Long_IsCompact and PyUnstable_Long_CompactValue.
     bint is_compact "__Pyx_PyLong_IsCompact"(PyObject*) noexcept
     Py_ssize_t compact_value "__Pyx_PyLong_CompactValue"(PyObject*) noexcept
-
-
-cdef extern from *:  # Cython's hints, which keep the common case in a straight line
-    bint likely(bint) noexcept
-    bint unlikely(bint) noexcept
 
 
 cdef enum:  # the low three bits; objects are aligned to eight bytes
@@ -157,6 +154,13 @@ cdef inline object box(Value value):
     if kind_of(value) == OBJECT:
         return <object>pointer(value)
     return box_number(value)
+
+
+cdef inline object box_owned(Value value):
+    # The caller's reference passes to the result.
+    boxed = box(value)
+    release(value)
+    return boxed
 
 
 cdef inline void assign(Value* slot, Value value) noexcept:

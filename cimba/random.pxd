@@ -2,41 +2,26 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint32_t, uint64_t
-from numpy.random cimport bitgen_t
-from numpy.random.c_distributions cimport binomial_t
+from libc.stdint cimport int64_t, uint64_t
+
+from cimba._hints cimport unlikely
+from cimba._variates cimport SmallFastState, fill_exponentials, next_unit
 
 
 cdef int refuse(str name, double value, str requirement) except -1
 
 
 cdef inline int not_negative(str name, double value) except -1:
-    return 0 if 0 <= value < INFINITY else refuse(name, value, "zero or more, and finite")
-
-
-cdef struct SmallFastState:  # NumPy's sfc64_state
-    uint64_t[4] words
-    bint has_half_word
-    uint32_t half_word
-
-
-cdef inline uint64_t next_word(SmallFastState* state) noexcept:
-    # SFC64's step, which NumPy offers only through a function pointer.
-    cdef uint64_t a = state.words[0], b = state.words[1], c = state.words[2]
-    cdef uint64_t word = a + b + state.words[3]
-    state.words[0] = b ^ (b >> 11)
-    state.words[1] = c + (c << 3)
-    state.words[2] = (c << 24 | c >> 40) + word
-    state.words[3] += 1
-    return word
+    if unlikely(not 0 <= value < INFINITY):
+        refuse(name, value, "zero or more, and finite")
+    return 0
 
 
 @cython.final
 cdef class Stream:
     cdef object generator  # a NumPy bit generator, which owns the memory behind `bits`
-    cdef bitgen_t* bits  # never NULL
+    cdef void* bits  # its bitgen_t, untyped so that compiled models need no NumPy headers
     cdef SmallFastState* state  # that of `bits`
-    cdef binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
     cdef uint64_t origin  # the last seed
     # Standard exponentials, drawn ahead; the first `spare` are unused. A block is twice as fast.
     cdef double[32] exponentials
@@ -47,17 +32,19 @@ cdef class Stream:
     cdef uint64_t tag  # a hash of the name
     cdef object __weakref__
 
-    cdef int refill(self) noexcept
     cdef int restart(self, uint64_t origin) except -1
 
     cdef double standard_gamma(self, double shape) noexcept
     cdef double standard_beta(self, double a, double b) noexcept
 
     cdef inline double unit(self) noexcept:
-        return <int64_t>(next_word(self.state) >> 11) * (1.0 / 9007199254740992.0)
+        return next_unit(self.state)
 
     cdef inline double standard_exponential(self) noexcept:
-        self.spare = (self.spare or self.refill()) - 1
+        if unlikely(self.spare == 0):
+            fill_exponentials(self.state, self.exponentials, 32)
+            self.spare = 32
+        self.spare -= 1
         return self.exponentials[self.spare]
 
     cdef inline double draw_exponential(self, double mean) except -1:

@@ -7,11 +7,13 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
 from libc.math cimport INFINITY, fabs, fmax, isfinite, log1p, sqrt
-from libc.stdint cimport UINT32_MAX
+from libc.stdint cimport UINT32_MAX, uint32_t
+from numpy.random cimport bitgen_t
 from numpy.random cimport c_distributions as c
 
 from cimba._arguments cimport as_amount, as_integer, as_real
 from cimba._cpython cimport recycled_float
+from cimba._variates cimport fill_normals, next_half_word, next_word
 
 import os
 import weakref
@@ -20,6 +22,7 @@ import numpy as np
 from numpy.random import MT19937, SFC64
 
 cdef PyObject* latest_draw = NULL
+cdef c.binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
 cdef uint64_t GOLDEN_GAMMA = 0x9E3779B97F4A7C15ULL  # SplitMix64's step
 cdef double SUM_TOLERANCE = 0.0011  # three thirds, rounded to 0.333, pass
 cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw's spread
@@ -99,15 +102,6 @@ def fmix64(seed, nonce):
     return mixed(as_seed(seed) + as_seed(nonce))
 
 
-cdef inline uint64_t next_half_word(SmallFastState* state) noexcept:
-    state.has_half_word = not state.has_half_word
-    if not state.has_half_word:
-        return state.half_word
-    cdef uint64_t word = next_word(state)
-    state.half_word = word >> 32
-    return <uint32_t>word
-
-
 cdef inline double clamped(double value, double most) noexcept:
     return value if value < most else most
 
@@ -118,8 +112,8 @@ cdef class Stream:
 
     def __cinit__(self):
         self.generator = SFC64(0)
-        self.bits = <bitgen_t*>PyCapsule_GetPointer(self.generator.capsule, "BitGenerator")
-        self.state = <SmallFastState*>self.bits.state
+        self.bits = PyCapsule_GetPointer(self.generator.capsule, "BitGenerator")
+        self.state = <SmallFastState*>(<bitgen_t*>self.bits).state
         self.restart(hwseed())
 
     def __reduce__(self):
@@ -129,20 +123,16 @@ cdef class Stream:
             raise TypeError("a stream belongs to one process, and cannot be pickled")
         return _main_stream, ()
 
-    cdef int refill(self) noexcept:
-        c.random_standard_exponential_fill(self.bits, 32, self.exponentials)
-        return 32
-
     cdef inline double standard_gamma(self, double shape) noexcept:
         # Marsaglia and Tsang's method. It accepts if an exponential variate exceeds 3 d r(t),
         # where r(t) is the integral of s**3 / (1 + s) from 0 to t. Taking 1 + s at its least
         # bounds that so closely that the logarithm is rarely needed.
         if shape <= 1:
-            return c.random_standard_gamma(self.bits, shape)
+            return c.random_standard_gamma(<bitgen_t*>self.bits, shape)
         cdef double d = shape - 1.0 / 3, spread = 1 / (3 * sqrt(d)), t, allowance
         while True:
             if self.spare_normals == 0:
-                c.random_standard_normal_fill(self.bits, 32, self.normals)
+                fill_normals(self.state, self.normals, 32)
                 self.spare_normals = 32
             self.spare_normals -= 1
             t = spread * self.normals[self.spare_normals]
@@ -154,7 +144,7 @@ cdef class Stream:
 
     cdef inline double standard_beta(self, double a, double b) noexcept:
         if a <= 1 and b <= 1:  # both gamma variates might underflow
-            return c.random_beta(self.bits, a, b)
+            return c.random_beta(<bitgen_t*>self.bits, a, b)
         cdef double part = self.standard_gamma(a)
         return part / (part + self.standard_gamma(b))
 
@@ -236,13 +226,15 @@ cdef class Stream:
     cpdef double normal(self, double mu=0.0, double sigma=1.0) except? -1:
         finite("mu", mu)
         not_negative("sigma", sigma)
-        return mu + sigma * c.random_standard_normal(self.bits)
+        cdef double standard = 0
+        fill_normals(self.state, &standard, 1)
+        return mu + sigma * standard
 
     cpdef double lognormal(self, double m, double s) except -1:
         """`m` and `s` are the mean and standard deviation of the logarithm."""
         finite("m", m)
         not_negative("s", s)
-        return c.random_lognormal(self.bits, m, s)
+        return c.random_lognormal(<bitgen_t*>self.bits, m, s)
 
     cpdef double gamma(self, double shape, double scale=1.0) except -1:
         positive("shape", shape)
@@ -252,7 +244,7 @@ cdef class Stream:
     cpdef double weibull(self, double shape, double scale) except -1:
         positive("shape", shape)
         not_negative("scale", scale)
-        return scale * c.random_weibull(self.bits, shape)
+        return scale * c.random_weibull(<bitgen_t*>self.bits, shape)
 
     cpdef double beta(self, double a, double b, double min=0.0, double max=1.0) except? -1:
         """A beta variate, rescaled to lie between `min` and `max`."""
@@ -277,25 +269,25 @@ cdef class Stream:
         """`m` is the location and `s` the scale."""
         finite("m", m)
         not_negative("s", s)
-        return c.random_logistic(self.bits, m, s)
+        return c.random_logistic(<bitgen_t*>self.bits, m, s)
 
     cpdef double cauchy(self, double mode, double scale) except? -1:
         finite("mode", mode)
         not_negative("scale", scale)
-        return mode + scale * c.random_standard_cauchy(self.bits)
+        return mode + scale * c.random_standard_cauchy(<bitgen_t*>self.bits)
 
     cpdef double student_t(self, double v, double m=0.0, double s=1.0) except? -1:
         """`v` is the degrees of freedom, `m` the location and `s` the scale."""
         positive("v", v)
         finite("m", m)
         not_negative("s", s)
-        return m + s * c.random_standard_t(self.bits, v)
+        return m + s * c.random_standard_t(<bitgen_t*>self.bits, v)
 
     cpdef double pareto(self, double shape, double mode) except -1:
         """`mode` is the smallest value."""
         positive("shape", shape)
         positive("mode", mode)
-        return mode * (1 + c.random_pareto(self.bits, shape))
+        return mode * (1 + c.random_pareto(<bitgen_t*>self.bits, shape))
 
     cpdef double rayleigh(self, double s) except -1:
         """`s` is the scale; the mean is s * sqrt(pi / 2)."""
@@ -304,13 +296,13 @@ cdef class Stream:
 
     cpdef double chi_squared(self, double k) except -1:
         positive("k", k)
-        return c.random_chisquare(self.bits, k)
+        return c.random_chisquare(<bitgen_t*>self.bits, k)
 
     cpdef double f_dist(self, double a, double b) except -1:
         """`a` and `b` are the degrees of freedom of the numerator and the denominator."""
         positive("a", a)
         positive("b", b)
-        return c.random_f(self.bits, a, b)
+        return c.random_f(<bitgen_t*>self.bits, a, b)
 
     cpdef bint bernoulli(self, double p) except -1:
         """True with probability `p`."""
@@ -326,7 +318,7 @@ cdef class Stream:
             raise ValueError(f"min and max must be in order, not {low} and {high}")
         cdef uint64_t span = <uint64_t>high - <uint64_t>low
         if not 0 < span < UINT32_MAX:
-            return <int64_t>c.random_bounded_uint64(self.bits, <uint64_t>low, span, 0, False)
+            return c.random_bounded_uint64(<bitgen_t*>self.bits, low, span, 0, False)
         # Lemire's method, as NumPy has it behind three calls.
         cdef uint32_t sides = span + 1
         cdef uint64_t scaled = next_half_word(self.state) * sides
@@ -338,27 +330,27 @@ cdef class Stream:
         """The number of tries up to and including the first success."""
         if not 1e-17 <= p <= 1:
             refuse("p", p, "between 1e-17 and 1")
-        return max(1, c.random_geometric(self.bits, p))
+        return max(1, c.random_geometric(<bitgen_t*>self.bits, p))
 
     cpdef int64_t negative_binomial(self, double m, double p) except -1:
         """The number of failures before `m` successes."""
         not_negative("m", m)
         if not 0 < p <= 1:
             refuse("p", p, "above 0 and at most 1")
-        cdef double rate = c.random_standard_gamma(self.bits, m) * (1 - p) / p
+        cdef double rate = c.random_standard_gamma(<bitgen_t*>self.bits, m) * (1 - p) / p
         if rate > LARGEST_COUNT:
             refuse("p", p, "large enough for the count to fit in 64 bits")
-        return c.random_poisson(self.bits, rate)
+        return c.random_poisson(<bitgen_t*>self.bits, rate)
 
     cpdef int64_t binomial(self, n, double p) except -1:
         cdef int64_t tries = as_amount(n, "n")
         probability("p", p)
-        return c.random_binomial(self.bits, p, tries, &self.binomial_setup)
+        return c.random_binomial(<bitgen_t*>self.bits, p, tries, &binomial_setup)
 
     cpdef int64_t poisson(self, double r) except -1:
         if not 0 <= r <= LARGEST_COUNT:
             refuse("r", r, "between 0 and 9e18")
-        return c.random_poisson(self.bits, r)
+        return c.random_poisson(<bitgen_t*>self.bits, r)
 
     cpdef int64_t categorical(self, probabilities) except -1:
         """An index, from 0, picked with the given probabilities."""
@@ -408,7 +400,7 @@ cdef class AliasSampler:
 
     def sample(self, Stream stream=None):
         """An index, from 0, drawn from the given stream or else the main one."""
-        cdef bitgen_t* bits = main_stream.bits if stream is None else stream.bits
+        cdef bitgen_t* bits = <bitgen_t*>(main_stream if stream is None else stream).bits
         cdef int64_t column = c.random_bounded_uint64(bits, 0, self.keep.shape[0] - 1, 0, False)
         return column if bits.next_double(bits.state) < self.keep[column] else self.alias[column]
 

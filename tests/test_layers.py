@@ -15,9 +15,10 @@ LAYERS = [
     "_stalls _joint _timetables",
     "_pools _stores _entities",
     "_processes _events _logging",
+    "_lines",
     "_core",
     "_stats random _reports _series _mistakes",
-    "_heap _values _arguments _cpython _errors",
+    "_heap _values _variates _rows _arguments _cpython _hints _errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 # Model loads the compiler on demand.

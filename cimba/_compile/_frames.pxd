@@ -5,7 +5,19 @@
 
 from cpython.object cimport PyObject
 
-from cimba._values cimport Value, kind_of, likely, pointer, unlikely, unpark
+from cimba._hints cimport likely, unlikely
+from cimba._values cimport Value, kind_of, pointer, unpark
+
+
+cdef extern from *:
+    """
+    #define cimba_label(state) cimba_state_##state:
+    #define cimba_go_to(state) goto cimba_state_##state
+    """
+    # Cython has no goto, and a C compiler leaves most of a loop around a switch as it is.
+    void label "cimba_label"(int state) noexcept
+    void go_to "cimba_go_to"(int state) noexcept
+    bint always "1"  # keeps Cython from dropping the labels that follow a `return`
 
 
 cdef enum:

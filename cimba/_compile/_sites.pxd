@@ -2,11 +2,13 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from cimba._cpython cimport Py_REFCNT, PyFloatObject
+from cimba._hints cimport likely
 from cimba._values cimport (
-    FLOAT, OBJECT, Value, float_in, is_exact_float, kind_of, likely, peek, peek_if, pointer,
+    FLOAT, INT, OBJECT, Value, compact_value, float_in, int_in, is_compact, is_exact_float,
+    is_exact_int, kind_of, peek, peek_if, pointer,
 )
 
 
@@ -32,14 +34,17 @@ cdef extern from *:
     """
     # It changes with the dict's contents; 0 if this Python keeps none.
     uint64_t dict_version "cimba_dict_version"(PyObject*) noexcept
+    uint32_t* digits_of "__Pyx_PyLong_Digits"(PyObject*) noexcept
+    int64_t PyLong_MASK  # the largest digit
     PyObject* PyCell_GET(PyObject* cell) noexcept
 
 
-# Where a class keeps an attribute. Generated code has these as statics, which start zeroed.
+# Where a class keeps an attribute. Generated code has these as statics, set by name_field().
 cdef struct SlotCache:
-    int64_t version  # the class's version tag plus one
+    unsigned int version  # the class's version tag
+    unsigned int slotless  # likewise, the version of a class that has no slot for it
     Py_ssize_t offset
-    int64_t slotless  # likewise, the version of a class that has no slot for it
+    PyObject* name  # owned for good, and interned
     bint is_in_instance  # that class leaves it to its instances
     Py_ssize_t index  # if so, its place among their values, or -1
 
@@ -60,15 +65,16 @@ cdef class Site:
     cdef tuple keywords  # they name a call's last arguments; or None
 
 
+cdef int name_field(SlotCache* cache, str name) except -1
 cdef Value unbound(PyObject* site, bint is_free) except 0
 # What the get_ and find_ functions give lasts only until Python code runs, unless it is kept alive.
 cdef Value find_global(PyObject* site) except 0
-cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0
+cdef Value find_field(SlotCache* cache, Value owner) except 0
 
 cdef int set_global(Value value, PyObject* site) except -1
 cdef int set_shared(Value value, Value cell) except -1
 cdef int share(Value* slot) except -1  # puts what the slot holds, if anything, in a new cell
-cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1
+cdef int store_field(Value value, SlotCache* cache, Value owner) except -1
 cdef PyObject* find_method(PyObject* site, Value owner) noexcept  # NULL unless the class decides
 
 
@@ -94,7 +100,7 @@ cdef inline Value get_shared(PyObject* site, Value cell, bint is_free) except 0:
 
 cdef inline bint has_slot(SlotCache* cache, Value owner) noexcept:
     return likely(kind_of(owner) == OBJECT) and likely(
-        type_of(pointer(owner)).tp_version_tag + 1LL == cache.version
+        type_of(pointer(owner)).tp_version_tag == cache.version
     )
 
 
@@ -102,17 +108,28 @@ cdef inline PyObject** slot_of(SlotCache* cache, Value owner) noexcept:
     return <PyObject**>(<char*>pointer(owner) + cache.offset)
 
 
-cdef inline Value get_field(SlotCache* cache, PyObject* site, Value owner, bint unboxes) except 0:
+cdef inline Value get_field(SlotCache* cache, Value owner, bint unboxes) except 0:
     if has_slot(cache, owner) and likely(slot_of(cache, owner)[0] != NULL):
         return peek_if(unboxes, slot_of(cache, owner)[0])
-    return find_field(cache, site, owner)
+    return find_field(cache, owner)
 
 
-cdef inline int set_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
-    cdef PyObject* old
-    if kind_of(value) == FLOAT and has_slot(cache, owner):
-        old = slot_of(cache, owner)[0]
-        if likely(old != NULL and is_exact_float(old) and Py_REFCNT(old) == 1):
-            (<PyFloatObject*>old).ob_fval = float_in(value)
-            return 0
-    return store_field(value, cache, site, owner)
+cdef inline bint overwrite(PyObject* old, Value value) noexcept:
+    # Puts a number into the object that it replaces, if nobody else can see that. Python has one
+    # object for each int up to 256.
+    if old == NULL or Py_REFCNT(old) != 1:
+        return False
+    if kind_of(value) == FLOAT and is_exact_float(old):
+        (<PyFloatObject*>old).ob_fval = float_in(value)
+        return True
+    if kind_of(value) == INT and 256 < int_in(value) <= PyLong_MASK:
+        if is_exact_int(old) and is_compact(old) and compact_value(old) > 0:
+            digits_of(old)[0] = int_in(value)
+            return True
+    return False
+
+
+cdef inline int set_field(Value value, SlotCache* cache, Value owner) except -1:
+    if has_slot(cache, owner) and likely(overwrite(slot_of(cache, owner)[0], value)):
+        return 0
+    return store_field(value, cache, owner)

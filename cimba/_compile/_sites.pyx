@@ -5,12 +5,14 @@ from cpython.cellobject cimport PyCell_New, PyCell_Set
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
 from cpython.object cimport PyObject_GetAttr, PyObject_SetAttr
 from cpython.ref cimport Py_XDECREF
+from libc.limits cimport UINT_MAX
 
 from cimba._compile._instances cimport dict_of, has_known_layout, shared_index, values_of
 from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
 from cimba._values cimport assign, box, park, reference
 
 import builtins
+import sys
 from types import FunctionType, MemberDescriptorType, MethodDescriptorType
 
 
@@ -42,6 +44,12 @@ cdef class Site:
         self.keywords = keywords or None
         self.method_version = -1
         self.version = <uint64_t>-1
+
+
+cdef int name_field(SlotCache* cache, str name) except -1:
+    cache.name = Py_NewRef(sys.intern(name))
+    cache.version = cache.slotless = UINT_MAX  # no class has it before four billion others
+    return 0
 
 
 cdef Value unbound(PyObject* site, bint is_free) except 0:
@@ -109,27 +117,27 @@ cdef inline bint is_inert(PyObject* class_attribute) noexcept:
 cdef inline bint is_slotless(SlotCache* cache, Value owner) noexcept:
     if kind_of(owner) != OBJECT:
         return False
-    return type_of(pointer(owner)).tp_version_tag + 1LL == cache.slotless
+    return type_of(pointer(owner)).tp_version_tag == cache.slotless
 
 
-cdef int learn_slot(SlotCache* cache, PyObject* site, Value owner) except -1:
+cdef int learn_slot(SlotCache* cache, Value owner) except -1:
     if kind_of(owner) != OBJECT or type_of(pointer(owner)).tp_version_tag == 0:
         return 0
     cdef TypeHeader* cls = type_of(pointer(owner))
     cdef bint is_plain = plain_class(owner) != NULL
-    cdef PyObject* found = type_lookup(cls, (<Site>site).subject) if is_plain else NULL
+    cdef PyObject* found = type_lookup(cls, <object>cache.name) if is_plain else NULL
     cdef PyMemberDef* member
     if found != NULL and <PyObject*>found.ob_type == <PyObject*>member_type:
         member = (<PyMemberDescrObject*>found).d_member
         if member.type == T_OBJECT_EX and member.flags == 0:
-            cache.version, cache.offset = cls.tp_version_tag + 1LL, member.offset
+            cache.version, cache.offset = cls.tp_version_tag, member.offset
             return 0
-    cache.slotless = cls.tp_version_tag + 1LL
+    cache.slotless = cls.tp_version_tag
     cache.is_in_instance = (
         is_plain and has_known_layout(pointer(owner)) and (found == NULL or is_inert(found))
     )
     if cache.is_in_instance:
-        cache.index = shared_index(pointer(owner), <PyObject*>(<Site>site).subject)
+        cache.index = shared_index(pointer(owner), cache.name)
     return 0
 
 
@@ -141,30 +149,32 @@ cdef inline PyObject** instance_slot(SlotCache* cache, Value owner) noexcept:
     return values + cache.index
 
 
-cdef Value find_field(SlotCache* cache, PyObject* site, Value owner) except 0:
+cdef Value find_field(SlotCache* cache, Value owner) except 0:
     cdef PyObject* found
     if is_slotless(cache, owner) and cache.is_in_instance:
         if instance_slot(cache, owner) != NULL:
             return peek(instance_slot(cache, owner)[0])
         if dict_of(pointer(owner)) != NULL:
-            found = PyDict_GetItemWithError(<object>dict_of(pointer(owner)), (<Site>site).subject)
+            found = PyDict_GetItemWithError(<object>dict_of(pointer(owner)), <object>cache.name)
             if found != NULL:
                 return peek(found)
     target = box(owner)
-    value = PyObject_GetAttr(target, (<Site>site).subject)
+    value = PyObject_GetAttr(target, <object>cache.name)
     if not is_slotless(cache, owner):
-        learn_slot(cache, site, owner)  # only now is the descriptor known to suit the object
+        learn_slot(cache, owner)  # only now is the descriptor known to suit the object
     return park(value)
 
 
 cdef inline int replace(PyObject** slot, Value value) except -1:
     cdef PyObject* old = slot[0]
+    if overwrite(old, value):
+        return 0
     slot[0] = Py_NewRef(box(value))
     Py_XDECREF(old)
     return 0
 
 
-cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner) except -1:
+cdef int store_field(Value value, SlotCache* cache, Value owner) except -1:
     if has_slot(cache, owner):
         return replace(slot_of(cache, owner), value)
     if is_slotless(cache, owner) and cache.is_in_instance:
@@ -172,14 +182,14 @@ cdef int store_field(Value value, SlotCache* cache, PyObject* site, Value owner)
             return replace(instance_slot(cache, owner), value)
         if dict_of(pointer(owner)) != NULL:
             attributes = <object>dict_of(pointer(owner))
-            return PyDict_SetItem(attributes, (<Site>site).subject, box(value))
+            return PyDict_SetItem(attributes, <object>cache.name, box(value))
     target = box(owner)
     try:
-        PyObject_SetAttr(target, (<Site>site).subject, box(value))
+        PyObject_SetAttr(target, <object>cache.name, box(value))
     except AttributeError as error:
         error.obj = target  # for the suggestion of a name
         raise
-    return 0 if is_slotless(cache, owner) else learn_slot(cache, site, owner)
+    return 0 if is_slotless(cache, owner) else learn_slot(cache, owner)
 
 
 cdef object sealed = "_cimba_sealed"

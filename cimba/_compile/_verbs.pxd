@@ -2,17 +2,25 @@
 # A method's `owner` may be of any class: if it is not ours, the call is an ordinary one.
 
 from cpython.object cimport PyObject
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 
-from cimba._compile._frames cimport call_method
-from cimba._compile._operators cimport HAS_SMALL_INT, compute, operate
-from cimba._core cimport running
+from cimba._compile._frames cimport call_method, waiting
+from cimba._compile._operators cimport HAS_SMALL_INT, Py_None, compute, operate
+from cimba._core cimport (
+    ACQUIRE, DONE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, TIMEOUT, WAITS, Progress, Verb,
+    running,
+)
 from cimba._entities cimport Entity, Queue
+from cimba._hints cimport likely
 from cimba._pools cimport Pool, Resource, Units
+from cimba._stats cimport Dataset
 from cimba._stores cimport PQueue, Store
 from cimba._values cimport (
-    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, is_a, kind_of, likely, pointer, reference,
+    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, int_in, is_a, kind_of, pointer, reference,
     small_int,
 )
+from cimba.random cimport main_stream
 
 
 cdef enum Distribution:
@@ -25,12 +33,10 @@ cdef enum Distribution:
 
 
 cdef double convert(Value value, bint is_delay) except? -1
+cdef int64_t convert_whole(Value value, str name, bint is_amount) except? -1
+cdef double convert_span(Value value, str name) except -1
 cdef Value reinterpret(Value value, bint to_float) except 0
 
-cdef double verb_exponential(double mean) except -1
-cdef double verb_draw(Distribution which, double w, double x, double y, double z) except? -1
-cdef Value verb_bernoulli(double p) except 0
-cdef Value verb_dice(Value low, Value high) except 0
 cdef Value verb_stream(Value name) except 0
 cdef Value verb_hold(double delay) except 0
 cdef Value verb_suspend() except 0
@@ -49,18 +55,49 @@ cdef bint is_logged(Value flags) except -1
 cdef Value method_draw(
     Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0
-cdef Value method_put(
-    PyObject* site, Value item, Value priority, Value timeout, Value owner
-) except 0
-cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0
-cdef Value method_take(PyObject* site, Value timeout, Value owner) except 0
-cdef Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0
-cdef Value method_preempt(PyObject* site, Value amount, Value timeout, Value owner) except 0
-cdef Value method_release(PyObject* site, Value amount, Value owner) except 0
-cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0
 cdef Value method_signal(PyObject* site, Value owner) except 0
-cdef Value method_add(PyObject* site, Value sample, Value owner) except 0
-cdef Value method_held(PyObject* site, Value process, Value owner) except 0
+cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0
+cdef Value method_position(PyObject* site, Value entry, Value owner) except 0
+cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0
+cdef Value put_in_order(Value item, Value priority, Value queue) except 0
+cdef Value take_first(Verb verb, double timeout, Value stock) except 0
+
+
+cdef inline int64_t integer(Value value, str name) except? -1:
+    return int_in(value) if likely(kind_of(value) == INT) else convert_whole(value, name, False)
+
+
+cdef inline int64_t units(Value amount) except -1:
+    if amount == 0:
+        return 1
+    if likely(kind_of(amount) == INT and int_in(amount) >= 0):
+        return int_in(amount)
+    return convert_whole(amount, "amount", True)
+
+
+cdef inline double span(Value value, str name) except -1:
+    if likely(kind_of(value) == FLOAT and float_in(value) >= 0):
+        return float_in(value)
+    return convert_span(value, name)
+
+
+cdef inline double patience(Value timeout) except -1:
+    return INFINITY if timeout == 0 or pointer(timeout) == Py_None else span(timeout, "timeout")
+
+
+cdef inline Value ready(Value result) noexcept:
+    running.ready = pointer(result)
+    return result
+
+
+cdef inline Value signal_of(Progress progress) noexcept:
+    if likely(progress == DONE):
+        return ready(small_int(SUCCESS))
+    return waiting if progress == WAITS else ready(small_int(TIMEOUT))
+
+
+cdef inline Value verb_dice(Value low, Value high) except 0:
+    return from_int(main_stream.draw_dice(integer(low, "min"), integer(high, "max")))
 
 
 cdef inline double verb_now() noexcept:
@@ -81,9 +118,80 @@ cdef inline bint is_counted(Value owner, Value amount) noexcept:
     return is_a(owner, Queue) and is_whole and (<Queue>pointer(owner)).record.scale == 1
 
 
+cdef inline bint is_stock(Value owner) noexcept:
+    return is_a(owner, Store) or is_a(owner, PQueue)
+
+
+cdef inline Value method_put(
+    PyObject* site, Value item, Value priority, Value timeout, Value owner
+) except 0:
+    if item and not priority and is_a(owner, Store):
+        return signal_of((<Store>pointer(owner)).deposit(item, patience(timeout)))
+    if not priority and is_counted(owner, item):
+        return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
+    if item and not timeout and is_a(owner, PQueue):
+        return put_in_order(item, priority, owner)
+    return call_method(site, owner, item, priority, timeout, 0, 0, 0)
+
+
+cdef inline Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
+    if is_counted(owner, amount):
+        return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
+    if not amount and is_stock(owner):
+        return take_first(GET_ITEM, patience(timeout), owner)
+    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
+
+
+cdef inline Value method_take(PyObject* site, Value timeout, Value owner) except 0:
+    if likely(is_stock(owner)):
+        return take_first(TAKE_ITEM, patience(timeout), owner)
+    return call_method(site, owner, timeout, 0, 0, 0, 0, 0)
+
+
+cdef inline bint counts_units(Value owner, Value amount) noexcept:
+    return likely((not amount and is_a(owner, Resource)) or is_a(owner, Pool))
+
+
+cdef inline Value method_request(
+    Verb verb, PyObject* site, Value amount, Value timeout, Value owner
+) except 0:
+    if counts_units(owner, amount):
+        return signal_of((<Units>pointer(owner)).request(verb, units(amount), patience(timeout)))
+    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
+
+
+cdef inline Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0:
+    return method_request(ACQUIRE, site, amount, timeout, owner)
+
+
+cdef inline Value method_preempt(PyObject* site, Value amount, Value timeout, Value owner) except 0:
+    return method_request(PREEMPT, site, amount, timeout, owner)
+
+
+cdef inline Value method_release(PyObject* site, Value amount, Value owner) except 0:
+    if counts_units(owner, amount):
+        (<Units>pointer(owner)).give_back(units(amount))
+        return reference(Py_None)
+    return call_method(site, owner, amount, 0, 0, 0, 0, 0)
+
+
+cdef inline Value method_held(PyObject* site, Value process, Value owner) except 0:
+    if likely(is_units(owner) and process == reference(<PyObject*>running.current)):
+        if likely((<Units>pointer(owner)).trial.is_clear):
+            return from_int((<Units>pointer(owner)).held_by(pointer(process)))
+    return call_method(site, owner, process, 0, 0, 0, 0, 0)
+
+
+cdef inline Value method_add(PyObject* site, Value sample, Value owner) except 0:
+    if likely(is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT)):
+        (<Dataset>pointer(owner)).append(real(sample, False))
+        return reference(Py_None)
+    return call_method(site, owner, sample, 0, 0, 0, 0, 0)
+
+
 cdef inline Value method_available(PyObject* site, Value owner) except 0:
     if likely(is_units(owner)):
-        return from_int((<Units>pointer(owner)).free_units())
+        return from_int((<Units>pointer(owner)).room())
     return call_method(site, owner, 0, 0, 0, 0, 0, 0)
 
 
@@ -94,7 +202,7 @@ cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
 
 
 cdef inline Value method_length(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_a(owner, Store) or is_a(owner, PQueue))
+    return level_of(site, owner, is_stock(owner))
 
 
 cdef inline Value method_level(PyObject* site, Value owner) except 0:

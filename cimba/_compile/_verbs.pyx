@@ -1,26 +1,19 @@
 """The engine's commonest calls, as compiled code makes them."""
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
-
 from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
-from cimba._compile._frames cimport result_of, waiting
-from cimba._compile._operators cimport Py_None, boolean
+from cimba._compile._operators cimport boolean
 from cimba._core cimport (
-    ACQUIRE, FINISHED, GET, GET_ITEM, INTERRUPT, INTERRUPTED, PREEMPT, PUT, RESUME, SUCCEEDED,
-    SUCCESS, SUSPEND, TAKE_ITEM, TIMEOUT, Process, Verb,
+    FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
 )
 from cimba._entities cimport Condition
 from cimba._events cimport add_timer, arm_timer
 from cimba._heap cimport Entry, table_find
+from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
 from cimba._processes cimport record_of, remove_process, rerank, start_process
-from cimba._stats cimport Dataset
-from cimba._stores cimport ANYTHING, Stock
-from cimba._values cimport (
-    NUMPY_INT, OBJECT, box, from_float, int_in, keep_alive, park, release,
-)
-from cimba.random cimport Stream, main_stream, stream_named
+from cimba._stores cimport Stock, take_at_once
+from cimba._values cimport NUMPY_INT, OBJECT, box, box_owned, from_float, keep_alive, park
+from cimba.random cimport Stream, stream_named
 
 from cimba._stores import f2i, i2f
 
@@ -35,8 +28,12 @@ cdef double convert(Value value, bint is_delay) except? -1:
     return as_span(box(value), "delay") if is_delay else box(value)
 
 
-cdef inline int64_t integer(Value value, str name) except? -1:
-    return int_in(value) if likely(kind_of(value) == INT) else as_integer(box(value), name)
+cdef int64_t convert_whole(Value value, str name, bint is_amount) except? -1:
+    return as_amount(box(value), name) if is_amount else as_integer(box(value), name)
+
+
+cdef double convert_span(Value value, str name) except -1:
+    return as_span(box(value), name)
 
 
 cdef inline int64_t integer_or(int64_t default, Value value, str name) except? -1:
@@ -57,40 +54,8 @@ cdef inline PyObject* process_for(Value handle) except NULL:
     return pointer(kept(running.find_process(box(handle))))
 
 
-cdef inline double span(Value value, str name) except -1:
-    if kind_of(value) == FLOAT and float_in(value) >= 0:
-        return float_in(value)
-    return as_span(box(value), name)
-
-
-cdef inline double patience(Value timeout) except -1:
-    if timeout == 0 or pointer(timeout) == Py_None:
-        return INFINITY
-    return span(timeout, "timeout")
-
-
-cdef inline int64_t units(Value amount) except -1:
-    if amount == 0:
-        return 1
-    if kind_of(amount) == INT and int_in(amount) >= 0:
-        return int_in(amount)
-    return as_amount(box(amount), "amount")
-
-
-cdef inline Value ready(Value result) noexcept:
-    running.ready = pointer(result)
-    return result
-
-
-cdef inline Value signal_of(object result) except 0:
-    # The common cases of result_of.
-    if result is SUCCEEDED:
-        return ready(small_int(SUCCESS))
-    return waiting if <PyObject*>result == pointer(waiting) else result_of(result)
-
-
 cdef Value verb_hold(double delay) except 0:
-    if not delay >= 0:
+    if unlikely(not delay >= 0):
         refuse_negative(delay, "delay")
     running.begin_hold(delay)
     return waiting
@@ -170,24 +135,8 @@ cdef bint is_logged(Value flags) except -1:
     return is_on(box(flags))
 
 
-cdef double verb_exponential(double mean) except -1:
-    return main_stream.draw_exponential(mean)
-
-
-cdef double verb_draw(Distribution which, double w, double x, double y, double z) except? -1:
-    return draw_float(which, main_stream, w, x, y, z)
-
-
 cdef Value verb_stream(Value name) except 0:
     return kept(stream_named(box(name)))
-
-
-cdef Value verb_bernoulli(double p) except 0:
-    return boolean(main_stream.bernoulli(p))
-
-
-cdef Value verb_dice(Value low, Value high) except 0:
-    return from_int(main_stream.draw_dice(integer(low, "min"), integer(high, "max")))
 
 
 cdef Value method_draw(
@@ -246,87 +195,37 @@ cdef inline double draw_float(
     return stream.f_dist(w, x)
 
 
-cdef Value method_put(
-    PyObject* site, Value item, Value priority, Value timeout, Value owner
-) except 0:
-    if is_a(owner, Store) and item and not priority:
-        if not timeout and (<Store>pointer(owner)).put_at_once(item):
-            return ready(small_int(SUCCESS))
-        return signal_of((<Store>pointer(owner)).deposit(box(item), patience(timeout)))
-    if is_counted(owner, item) and not priority:
-        return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
-    if is_a(owner, PQueue) and item and not timeout:
-        rank = integer_or(0, priority, "priority")
-        return ready(kept((<PQueue>pointer(owner)).insert(box(item), rank)))
-    return call_method(site, owner, item, priority, timeout, 0, 0, 0)
+cdef Value put_in_order(Value item, Value priority, Value queue) except 0:
+    cdef int64_t rank = integer_or(0, priority, "priority")
+    return ready(kept((<PQueue>pointer(queue)).insert(box(item), rank)))
 
 
-cdef inline Value take_first(Value owner, Verb verb, Value timeout) except 0:
-    return signal_of((<Stock>pointer(owner)).fetch(verb, ANYTHING, None, patience(timeout)))
+cdef Value take_first(Verb verb, double timeout, Value stock) except 0:
+    cdef Value item = 0
+    if not take_at_once(pointer(stock), &item):
+        if likely((<Stock>pointer(stock)).await_first(verb, timeout) == WAITS):
+            return waiting
+        return ready(park(outcome(verb, TIMEOUT, True)))
+    if verb == GET_ITEM:
+        item = kept((SUCCEEDED, box_owned(item)))
+    elif kind_of(item) == OBJECT:
+        item = park(box_owned(item))
+    (<Stock>pointer(stock)).serve_if_awaited()
+    return ready(item)
 
 
-cdef Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
-    if is_counted(owner, amount):
-        return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
-    if (is_a(owner, Store) or is_a(owner, PQueue)) and not amount:
-        return take_first(owner, GET_ITEM, timeout)
-    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
+cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0:
+    if is_a(owner, PQueue):
+        queue = <PQueue>pointer(owner)  # the item's finalizer might drop the last reference
+        return small_int(queue.withdraw_entry(box(entry)))
+    return call_method(site, owner, entry, 0, 0, 0, 0, 0)
 
 
-cdef Value method_take(PyObject* site, Value timeout, Value owner) except 0:
-    cdef Value item
-    if is_a(owner, Store) and not timeout:
-        item = (<Store>pointer(owner)).take_at_once()
-        if item and kind_of(item) == OBJECT:
-            taken = <object>pointer(item)
-            release(item)
-            item = park(taken)
-        if item:
-            return ready(item)
-    if is_a(owner, Store) or is_a(owner, PQueue):
-        return take_first(owner, TAKE_ITEM, timeout)
-    return call_method(site, owner, timeout, 0, 0, 0, 0, 0)
-
-
-cdef inline bint counts_units(Value owner, Value amount) noexcept:
-    return is_a(owner, Pool) or (is_a(owner, Resource) and not amount)
-
-
-cdef inline Value request(
-    Verb verb, PyObject* site, Value owner, Value amount, Value timeout
-) except 0:
-    if counts_units(owner, amount):
-        return signal_of((<Units>pointer(owner)).request(verb, units(amount), patience(timeout)))
-    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
-
-
-cdef Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0:
-    return request(ACQUIRE, site, owner, amount, timeout)
-
-
-cdef Value method_preempt(PyObject* site, Value amount, Value timeout, Value owner) except 0:
-    return request(PREEMPT, site, owner, amount, timeout)
-
-
-cdef Value method_release(PyObject* site, Value amount, Value owner) except 0:
-    if counts_units(owner, amount):
-        (<Units>pointer(owner)).give_back(units(amount))
-        return reference(Py_None)
-    return call_method(site, owner, amount, 0, 0, 0, 0, 0)
-
-
-cdef Value method_add(PyObject* site, Value sample, Value owner) except 0:
-    if is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT):
-        (<Dataset>pointer(owner)).append(real(sample, False))
-        return reference(Py_None)
-    return call_method(site, owner, sample, 0, 0, 0, 0, 0)
-
-
-cdef Value method_held(PyObject* site, Value process, Value owner) except 0:
-    if is_units(owner) and process == reference(<PyObject*>running.current):
-        if running.current is not None and (<Units>pointer(owner)).trial is running:
-            return from_int((<Units>pointer(owner)).held_by(pointer(process)))
-    return call_method(site, owner, process, 0, 0, 0, 0, 0)
+cdef Value method_position(PyObject* site, Value entry, Value owner) except 0:
+    if is_a(owner, PQueue):
+        queue = <PQueue>pointer(owner)
+        return small_int(queue.place_of(box(entry)))
+    return call_method(site, owner, entry, 0, 0, 0, 0, 0)
 
 
 cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0:

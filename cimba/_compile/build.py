@@ -72,6 +72,8 @@ def _module_source(units: dict[str, Unit]) -> str:
     lines = _HEADING[:]
     for digest in sorted(units):
         lines.append(f"cdef SlotCache[{len(units[digest].fields) + 1}] caches_{digest}")
+        for index, field in enumerate(units[digest].fields):
+            lines.append(f"name_field(caches_{digest} + {index}, {field!a})")
         lines.append(f"cdef Value step_{digest}(Activation* frame, Value sent) except 0:")
         first_line = len(lines) + 1
         lines += [line.replace("CACHES", f"caches_{digest}", 1) for line in units[digest].body]

@@ -49,7 +49,7 @@ def _parameters(distribution: Any) -> list[inspect.Parameter]:
 def _main_draw(name: str, form: str = "", gives_real: bool = True) -> Intrinsic:
     parameters = _parameters(getattr(random, name))
     least = sum(each.default is each.empty for each in parameters)
-    form = form or f"verb_draw(draw_{name}, {_holes(len(parameters), 4)})"
+    form = form or f"main_stream.{name}({_holes(len(parameters))})"
     defaults = tuple(repr(each.default) for each in parameters)
     return Intrinsic(form, least, len(parameters), (), 0, defaults, gives_real, is_pure=True)
 
@@ -84,8 +84,8 @@ _MATH = (math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.co
 
 FUNCTIONS: dict[Any, Intrinsic] = {
     **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
-    random.exponential: _main_draw("exponential", "verb_exponential({})"),
-    random.bernoulli: _main_draw("bernoulli", "verb_bernoulli({})", gives_real=False),
+    random.exponential: _main_draw("exponential", "main_stream.draw_exponential({})"),
+    random.bernoulli: _main_draw("bernoulli", "boolean(main_stream.bernoulli({}))", gives_real=False),
     **{
         function: Intrinsic(f"apply(builtin_{function.__name__}, {{}})", 1, 1, is_pure=True)
         for function in (abs, float, int, len, *_MATH)
@@ -124,6 +124,8 @@ METHODS: dict[str, Intrinsic] = {
     **_method("release", 0, 1),
     **_method("add", 1, 1),
     **_method("held", 1, 1),
+    **_method("cancel", 1, 1),
+    **_method("position", 1, 1),
     **_method("signal", 0, 0),
     **_method("available", 0, 0),
     **_method("in_use", 0, 0),

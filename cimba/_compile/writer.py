@@ -1,7 +1,6 @@
 """Writes a Step: the lines of Cython, divided into states, and where each came from."""
 
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ class Writer:
         self.registers = 0
         self._states = 1
         self._free_slot = unit.size = variables
-        self._add("if state == 0:", 2)
+        self._started: list[int] = []
 
     def _add(self, text: str, indent: int) -> None:
         # Cython reports the line of each call, so a call from another line starts a new one.
@@ -51,11 +50,11 @@ class Writer:
     def write(self, statement: str, condition: str | None = None) -> None:
         if self.reachable:
             if condition:
-                self._add(f"if ({condition}):", 3)
-            self._add(statement, 4 if condition else 3)
+                self._add(f"if ({condition}):", 1)
+            self._add(statement, 2 if condition else 1)
 
     def leave(self, statement: str, condition: str | None = None) -> None:
-        self.write(statement, condition)
+        self.write(statement, condition or "always")
         self.reachable &= condition is not None
 
     def label(self) -> Label:
@@ -68,13 +67,14 @@ class Writer:
 
     def jump(self, label: Label, condition: str | None = None) -> None:
         self.lead_to(label)
-        self.leave(f"state = {label.state}; continue", condition)
+        self.leave(f"go_to({label.state})", condition)
 
     def start(self, label: Label) -> None:
-        self.jump(label)
+        self.lead_to(label)
         if label.bound is not None:
             self.reachable, self.bound = True, label.bound
-            self._add(f"elif state == {label.state}:", 2)
+            self._started.append(label.state)
+            self._add(f"label({label.state})", 1)
             if self.unit.has_handlers:
                 self.write(f"handling(frame, {self.handled})")
 
@@ -93,9 +93,9 @@ class Writer:
         return f"sites[{len(self.unit.sites) - 1}]"
 
     def field(self, name: str) -> str:
-        """The cache and the site for an attribute."""
+        """The cache for an attribute."""
         self.unit.fields.append(name)
-        return f"caches + {len(self.unit.fields) - 1}, {self.site(sys.intern(name))}"
+        return f"caches + {len(self.unit.fields) - 1}"
 
     def register(self) -> str:
         """A C variable, which does not outlast a wait."""
@@ -116,6 +116,8 @@ class Writer:
         self.line, self._free_slot = outer
 
     def finish(self) -> None:
+        handlers = {handler for _, handler in self.unit.origins}
+        entries = sorted({*self.unit.waits_at, *handlers}.intersection(self._started))
         heading = [
             "    cdef int state = frame.state",
             "    cdef Value* slots = frame.slots",
@@ -123,7 +125,7 @@ class Writer:
             f"    cdef SlotCache* caches = CACHES  # of {self.unit.fields!a}",
             "    cdef Py_ssize_t parked = parking.size",
             *(f"    cdef Value v{number + 1} = 0" for number in range(self.registers)),
-            "    while True:",
+            *(f"    if state == {state}: go_to({state})" for state in entries),
         ]
         self.unit.body[:0] = heading
         self.unit.origins[:0] = [(0, RETURNED)] * len(heading)

@@ -27,7 +27,7 @@ cdef class Level:
     cdef int set(self, int64_t level) except -1:
         if level != self.recorded.level:
             self.window.now = self.env._now
-            self.recorded.set_level(level)
+            self.recorded.change_to(level)
         return 0
 
     cdef int add(self, int64_t change) except -1:

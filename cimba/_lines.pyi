@@ -1,0 +1,11 @@
+from typing import final
+
+from cimba._core import Facility
+
+@final
+class LineLog: ...
+
+class Host(Facility): ...
+
+@final
+class Gate(Host): ...
