@@ -4,32 +4,36 @@ import bisect
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import whole_number
+from cimba._experiment.copies import ATOMS, are_atoms, snapshot
 from cimba.random import fmix64, hwseed
 
 Levels = dict[str, list[Any]]  # the values that each parameter takes
 Seeding = Literal["independent", "common"]
 # A list of keyword mappings, a mapping from names to them, or a DataFrame with one in each row.
 Scenarios = Iterable[Any]
+_SWEEPS = (Sequence, Iterator, Set, ValuesView)
 
 
 def is_sweep(value: object) -> bool:
     """Whether a parameter's value lists several values. Text and named tuples are one value."""
-    if isinstance(value, str | bytes) or hasattr(value, "_fields"):
+    if type(value) in ATOMS or isinstance(value, str | bytes) or hasattr(value, "_fields"):
         return False
-    return isinstance(value, Sequence | Iterator | Set) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, _SWEEPS) or getattr(value, "ndim", 0) > 0
 
 
 def plain(value: Any) -> Any:
     """Python's own form of a NumPy number, which is several times as fast in a model."""
-    is_scalar = isinstance(value, np.generic | np.ndarray) and value.ndim == 0
-    return value.item() if is_scalar else value
+    if type(value) in ATOMS or not isinstance(value, np.generic | np.ndarray):
+        return value
+    # A date in nanoseconds would become an integer.
+    return value.item() if value.ndim == 0 and value.dtype.kind not in "mM" else value
 
 
 def levels_of(name: str, value: Any) -> list[Any]:
@@ -40,7 +44,11 @@ def levels_of(name: str, value: Any) -> list[Any]:
         raise TypeError(f"the values of {name} need an order: give a list, not a set")
     if hasattr(value, "columns"):
         raise TypeError(f"{name} is a table: give it as scenarios=, or in a list as one value")
-    levels = [plain(level) for level in (np.asarray(value) if hasattr(value, "ndim") else value)]
+    if hasattr(value, "ndim"):
+        value = np.asarray(value)
+        value = value.tolist() if value.ndim == 1 and value.dtype.kind in "biuf" else value
+    levels = list(value)
+    levels = levels if are_atoms(levels) else list(map(plain, levels))
     if not levels:
         raise ValueError(f"{name} has no values")
     return levels
@@ -115,6 +123,7 @@ class Design:
                 if name not in (defaults or {}):
                     raise TypeError(f"a scenario leaves out {name}, which has no default")
                 cross[name] = [(defaults or {})[name]]
+        _keep_snapshots(self._crosses)
         if self._labels and "scenario" in names:
             raise TypeError(
                 "named scenarios make a column 'scenario', but a parameter has that name"
@@ -132,9 +141,10 @@ class Design:
             len(by_scenario) > 1 and len({identity(levels[0]) for levels in by_scenario}) > 1
         )
 
-    def values(self) -> list[Any]:
-        """Every value that any parameter takes."""
-        return [each for cross in self._crosses for levels in cross.values() for each in levels]
+    def objects(self) -> list[Any]:
+        """The values that parameters take, other than numbers and text."""
+        lists = (levels for cross in self._crosses for levels in cross.values())
+        return list({id(x): x for levels in lists for x in levels if type(x) not in ATOMS}.values())
 
     def params(self, point: int) -> dict[str, Any]:
         scenario = bisect.bisect(self._starts, point) - 1
@@ -178,6 +188,24 @@ class Design:
         """For each design point, a key that it shares with those that agree on `names`."""
         columns = [map(identity, self.point_column(name).tolist()) for name in names]
         return list(zip(*columns, strict=True)) if columns else [()] * self.points
+
+
+def _keep_snapshots(crosses: list[Levels]) -> None:
+    taken: dict[int, tuple[Any, Any]] = {}  # with the original, so that its id stays its own
+    for cross in crosses:
+        for name, levels in cross.items():
+            if not are_atoms(levels):
+                for level in levels:
+                    if id(level) not in taken:
+                        taken[id(level)] = level, _snapshot(name, level)
+                cross[name] = [taken[id(level)][1] for level in levels]
+
+
+def _snapshot(name: str, level: Any) -> Any:
+    try:
+        return snapshot(level)
+    except Exception as error:
+        raise TypeError(f"{name} cannot be copied for each trial: {error}") from error
 
 
 def _read_scenarios(scenarios: Any) -> tuple[list[Any], list[Mapping[str, Any]]]:

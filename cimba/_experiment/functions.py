@@ -4,14 +4,15 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from cimba._experiment.batch import Captures
+from cimba._experiment.copies import TrialCopies, are_atoms
 from cimba._experiment.design import Design, Levels, Scenarios, Seeding, is_sweep, levels_of, plain
 from cimba._experiment.experiment import Experiment
+from cimba._series import Floats
 
 Function = Callable[..., Mapping[str, Any]]
 
@@ -72,9 +73,11 @@ class FunctionSubject:
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
-        # Copies, or what one trial does to a list would reach the next on the same worker.
-        own = {n: v if type(v) in (float, int, str) else deepcopy(v) for n, v in params.items()}
-        outputs = self._function(seed=seed, **own)
+        if not are_atoms(params.values()):
+            copies = TrialCopies()
+            params = {name: copies.of(value) for name, value in params.items()}
+            copies.seed(seed)
+        outputs = self._function(seed=seed, **params)
         if not isinstance(outputs, Mapping):
             raise TypeError(
                 f"the function must return a mapping, such as {{'wait': 1.5}}, not {outputs!r:.80}"
@@ -89,16 +92,28 @@ class FunctionSubject:
             if type(value) is float or type(value) is int:
                 row[name] = value
             elif is_sweep(value):
-                captures[name, None] = np.array([_number(name, each) for each in value], float)
+                captures[name, None] = _samples(name, value)
             else:
                 row[name] = _number(name, value)
         return row, captures
 
 
+def _samples(name: str, values: Any) -> Floats:
+    values = values if hasattr(values, "dtype") else list(values)
+    if type(values) is list:
+        is_numeric = {float, int}.issuperset(map(type, values))
+    else:  # a masked array has no number in some places
+        is_numeric = values.ndim == 1 and not hasattr(values, "mask")
+        is_numeric = (
+            is_numeric and isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+        )
+    return np.array(values if is_numeric else [_number(name, each) for each in values], float)
+
+
 def _number(name: str, value: Any) -> int | float:
-    value = plain(value)
-    if value is None:
+    if value is None or value is np.ma.masked:
         return math.nan
+    value = plain(value)
     if not is_sweep(value):
         if hasattr(value, "__index__"):
             return int(operator.index(value))

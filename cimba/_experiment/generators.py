@@ -3,13 +3,23 @@
 import os
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from cimba.random import _main_stream, _restore_streams, _save_streams, _seed_twister, fmix64
+
+# The objects behind the functions of `random` and `numpy.random`.
+GLOBAL_GENERATORS = (vars(random)["_inst"], vars(np.random.mtrand)["_rand"])
+GENERATOR_TYPES = (
+    random.Random,
+    np.random.Generator,
+    np.random.BitGenerator,
+    np.random.RandomState,
+)
 
 
 class _Turns:
@@ -56,3 +66,20 @@ def seed_generators(seed: int) -> None:
     random.seed(fmix64(seed, 1))
     _seed_twister(_twister, fmix64(seed, 2))
     set_bit_generator(_twister)  # which also drops a cached normal draw
+
+
+def reseed(generators: Iterable[Any], seed: int) -> None:
+    """Give each of a trial's own generators a different stream, which its seed decides."""
+    for number, generator in enumerate(generators):
+        own_seed = fmix64(fmix64(seed, 3), number)
+        if isinstance(generator, random.Random):
+            generator.seed(own_seed)
+        elif isinstance(generator, np.random.RandomState):
+            generator.seed(divmod(own_seed, 2**32))
+        else:  # setting its state would leave the seed that its spawn() uses
+            bits = getattr(generator, "bit_generator", generator)
+            type(bits).__init__(bits, own_seed)
+
+
+def global_generator(index: int) -> Any:
+    return GLOBAL_GENERATORS[index]

@@ -7,6 +7,8 @@ from typing import Any
 
 import cloudpickle
 
+from cimba._experiment.generators import GLOBAL_GENERATORS, global_generator
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
@@ -14,6 +16,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # cannot find their source.
         if type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)
+        for index, generator in enumerate(GLOBAL_GENERATORS):
+            if value is generator:  # no trial would seed a copy
+                return global_generator, (index,)
         return super().reducer_override(value)
 
 

@@ -18,6 +18,7 @@ from cimba._model.graph import ProcessDAG
 from cimba._model.inputs import parameter_levels, trace_sources
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.simulation import Simulation, Window
+from cimba._model.template_uses import check_parameters
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ class Model(Template):
         duration_s: float
         cooldown_s: float
         seed: int
-        _cimba_name: str
         _cimba_registered: dict[str, tuple[Callable[..., Any], Role]]
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -93,9 +93,10 @@ class Model(Template):
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
         plan = Plan(self, self._cimba_registered)
         design = _design(plan, fields, scenarios, replications, seed, seeding)
+        check_parameters(design.objects(), plan.templates)
         traces = trace_sources(plan, fields, len(design))
         per_trial = [name for name, source in traces.items() if source.has_row_per_trial]
-        simulation = Simulation(plan, window, traces, design.values)
+        simulation = Simulation(plan, window, traces, design.objects)
         return Experiment(simulation, design, window.start_time, per_trial)
 
     def trial_seeds(

@@ -39,7 +39,15 @@ class Part:
     def values(self) -> dict[str, Any]:
         """The class's plain values, then the instance's, without unassigned entity fields."""
         own = given_values(self.template)
-        return self.defaults | {name: own[name] for name in own if not name.startswith("_cimba")}
+        return self.defaults | {name: own[name] for name in own if not self._is_derived(name)}
+
+    def _is_derived(self, name: str) -> bool:
+        # A cached property may depend on a parameter, so each trial works it out anew.
+        return name.startswith("_cimba") or type(getattr(self.cls, name, 0)) is cached_property
+
+    @cached_property
+    def depth(self) -> int:
+        return 0 if self.parent is None else self.parent.depth + 1
 
     def kind(self, name: str) -> Kind | None:
         return self.cls._kinds.get(name)
@@ -95,6 +103,11 @@ class Tree:
 
     def is_repeated(self, template: object) -> bool:
         return len(self._places.get(id(template), [])) > 1
+
+    def sole_place_within(self, part: Part) -> Part:
+        """The outermost part in which this is the only place of its template."""
+        places = self._places_under
+        return [each for each in part.lineage() if len(places[id(part.template), each]) == 1][-1]
 
     def _place(
         self, template: Template, parent: Part | None, prefix: str, path: str, in_collection: bool
@@ -162,8 +175,8 @@ def _repeats(first: Part, part: Part, name: str) -> bool:
 
 
 def _components_in(value: object) -> list[Component]:
-    items: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
-    return items if all(isinstance(item, Component) for item in items) else []
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    return list(items) if all(isinstance(item, Component) for item in items) else []
 
 
 def _is_component_class(annotation: object) -> bool:

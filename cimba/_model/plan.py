@@ -1,30 +1,24 @@
 """A model's declarations, checked and laid out once, so that each trial's world is cheap."""
 
-import enum
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Number
-from pathlib import PurePath
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
-
-import numpy as np
 
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
+from cimba._experiment.copies import is_immutable
 from cimba._experiment.design import plain
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
+from cimba._model.constants import Mutable, Snapshots
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
 from cimba._model.setups import Setup
+from cimba._model.template_uses import check_functions
 from cimba._model.templates import Template, Wire
-from cimba._timetables import Timetable
-from cimba.random import AliasSampler
 
 WINDOW_NAMES = ("start_time", "warmup_s", "duration_s", "cooldown_s", "seed")
 
@@ -71,33 +65,6 @@ class Callback:
         return self.part.prefix + self.binding.name
 
 
-class _Rehearsal(dict[int, Any]):
-    """The memo for a rehearsal of the copying. It refuses components that a trial would miss."""
-
-    def __init__(self, tree: Tree):
-        super().__init__({id(part.template): part for part in tree.parts})
-        self._tree = tree
-        self.met_a_template = False
-
-    def get(self, key: int, default: Any = None) -> Any:
-        found = super().get(key, default)
-        self.met_a_template |= isinstance(found, Part)
-        if isinstance(found, Part) and self._tree.is_repeated(found.template):
-            raise ValueError(
-                f"it holds a {found.cls.__name__} that is in several places, such as "
-                f"{found.path}; point at it with a sim.Ref or sim.Refs field"
-            )
-        return found
-
-    def __setitem__(self, key: int, copy: Any) -> None:
-        if isinstance(copy, Template):
-            raise ValueError(
-                f"it holds a {type(copy).__name__} that is not a component of this model, and "
-                "would never run; give each component a field, or a place in a flat list"
-            )
-        super().__setitem__(key, copy)
-
-
 class Plan:
     """Parts are named by their numbers, which index `parts` and each trial's objects."""
 
@@ -106,22 +73,31 @@ class Plan:
         self.parts = self._tree.parts
         self.fields: dict[str, Field] = {}  # in order of declaration
         self.constants: list[tuple[int, str, Any]] = []
-        self.copied: list[tuple[int, str, Any, bool]] = []  # and whether parts must not share it
         self.links: list[tuple[int, str, int | list[int] | None]] = []
         self.wires: list[tuple[int, str, int, str]] = []
-        self._copies_made = _Rehearsal(self._tree)
+        self._mutables: list[Mutable] = []
+        self._is_immutable: dict[int, bool] = {}  # many parts may have one long tuple
         self._add(self._tree.root)
+        snapshots = Snapshots(self._tree, self._mutables)
+        self.copied = snapshots.values  # constants that each trial copies
         callbacks = list(self._callbacks(registered))
         self.callbacks = [each for each in callbacks if each.binding.role.job is not Job.COLLECT]
         collectors = [each for each in callbacks if each.binding.role.job is Job.COLLECT]
-        self.collectors = sorted(collectors, key=lambda each: -len(list(each.part.lineage())))
+        self.collectors = sorted(collectors, key=lambda each: -each.part.depth)
         self.attributes = [set(part.cls._kinds) | set(part.values) for part in self.parts]
         self.attributes[0].update(WINDOW_NAMES)
         for each in self.callbacks:
             self.attributes[each.part.number].add(each.binding.field or "")
-        if not self._copies_made.met_a_template:
+        # By id(), so they mean nothing once the plan has been pickled.
+        self.templates = {id(part.template): part for part in self.parts}
+        values = (value for _, _, value in self.constants + self.copied)
+        functions = (each.binding.function for each in callbacks)
+        check_functions([*functions, *values, *snapshots.shared], self.templates)
+        for number, name, value in self.copied:
+            self.parts[number].values[name] = value
+        if not snapshots.hold_templates:
             self._let_go_of_templates()
-        del self._tree, self._copies_made  # they go by id(), which would not survive pickling
+        del self._tree, self._mutables, self._is_immutable
 
     def _let_go_of_templates(self) -> None:
         """They point at each other, and a long chain of them is too deep to pickle."""
@@ -153,7 +129,7 @@ class Plan:
                 owner, source = self._source_of(part, name)
                 self.wires.append((part.number, name, owner.number, source))
             elif kind in (None, Kind.CONST):
-                self._add_constant(part, name, value)
+                self._add_constant(part, name, value, name not in vars(part.template))
             else:
                 self._add_field(part, name, kind, value)
 
@@ -181,22 +157,19 @@ class Plan:
                 )
         return owner, source
 
-    def _add_constant(self, part: Part, name: str, value: Any) -> None:
+    def _add_constant(self, part: Part, name: str, value: Any, is_default: bool) -> None:
         if value is MISSING:
             return
         if name not in part.cls._kinds and (kind := kind_of(value)):
             raise part.error(
                 name, f"is set to a kind of field; declare it as `{name}: sim.{kind.value}`"
             )
-        if is_immutable(value):
+        if id(value) not in self._is_immutable:
+            self._is_immutable[id(value)] = is_immutable(value)
+        if self._is_immutable[id(value)]:
             self.constants.append((part.number, name, plain(value)))
-            return
-        try:
-            deepcopy(value, self._copies_made)
-        except Exception as error:
-            raise part.error(name, f"cannot be copied for each trial: {error}") from error
-        is_default = name not in vars(part.template) or self._tree.is_repeated(part.template)
-        self.copied.append((part.number, name, value, is_default))
+        else:
+            self._mutables.append(Mutable(part, name, value, is_default))
 
     def _add_field(self, part: Part, name: str, kind: Kind, value: Any) -> None:
         flat = part.prefix + name
@@ -214,11 +187,7 @@ class Plan:
                 (part.number, name, initial if kind is Kind.STATE else float(initial))
             )
         elif isinstance(value, Setup) and kind in ENTITY_TYPES:
-            if misfit := value.misfit(ENTITY_TYPES[kind]):
-                raise part.error(name, f"is a {kind.value}, but is declared with {misfit}")
-            places = {each: _owner_of(part, name, each, "setup") for each in value.names()}
-            lookups = {each: Lookup(owner.number, found) for each, (owner, found) in places.items()}
-            entry.sizes.append(Arrangement(value, lookups))
+            entry.sizes.append(self._arrangement(part, name, kind, value))
         elif kind is Kind.PQUEUES:
             entry.sizes.append(self._size(part, name, 1 if value is MISSING else value, "count", 0))
         elif kind in WITH_CAPACITY and value is not MISSING and value not in (None, math.inf):
@@ -227,6 +196,19 @@ class Plan:
             if kind not in WITH_CAPACITY and value is not MISSING:
                 raise part.error(name, f"is a {kind.value}, which takes no value, not {value!r}")
             entry.sizes.append(None)
+
+    def _arrangement(self, part: Part, name: str, kind: Kind, setup: Setup) -> Arrangement:
+        if misfit := setup.misfit(ENTITY_TYPES[kind]):
+            raise part.error(name, f"is a {kind.value}, but is declared with {misfit}")
+        for span in ("time_to_failure", "repair"):
+            if callable(draw := getattr(setup, span)):  # it may have state, as any constant may
+                alias: Any = f"{name}.{span}"
+                part.values[alias] = draw
+                self._add_constant(part, alias, draw, name not in vars(part.template))
+                setup = replace(setup, **{span: alias})
+        places = {each: _owner_of(part, name, each, "setup") for each in setup.names()}
+        lookups = {each: Lookup(owner.number, found) for each, (owner, found) in places.items()}
+        return Arrangement(setup, lookups)
 
     def _size(self, part: Part, name: str, size: Any, what: str, least: int) -> int | Lookup:
         if isinstance(size, str):
@@ -276,18 +258,17 @@ class Plan:
 
 def _owner_of(part: Part, name: str, size: str, what: str) -> tuple[Part, str]:
     """The nearest parameter or constant called `size`, from `part` up to the model."""
-    known = []
-    for ancestor in part.lineage():
-        *path, attribute = size.split("__")
-        owner: Any = ancestor
+    *path, attribute = [size] if "." in size else size.split("__")
+    owners = []
+    for owner in part.lineage():
+        found: Any = owner
         for step in path:
-            owner = owner.children.get(step) if isinstance(owner, Part) else None
-        if isinstance(owner, Part):
-            names = [each for each, kind in owner.cls._kinds.items() if kind is Kind.PARAM]
-            names += [each for each in owner.values if owner.kind(each) in (None, Kind.CONST)]
-            if attribute in names:
-                return owner, attribute
-            known += names
+            found = found.children.get(step) if isinstance(found, Part) else None
+        if isinstance(found, Part):
+            if _may_be_named(found, attribute):
+                return found, attribute
+            owners.append(found)
+    known = [n for o in owners for n in {**o.cls._kinds, **o.values} if _may_be_named(o, n)]
     raise part.error(
         name,
         f"takes its {what} from {size!r}, which is no parameter or constant"
@@ -295,29 +276,6 @@ def _owner_of(part: Part, name: str, size: str, what: str) -> tuple[Part, str]:
     )
 
 
-_IMMUTABLE = (
-    *(
-        type(None),
-        Number,
-        str,
-        bytes,
-        range,
-        enum.Enum,
-        PurePath,
-        np.generic,
-        AliasSampler,
-        Timetable,
-    ),
-    *(type, FunctionType, BuiltinFunctionType, ModuleType),
-)
-
-
-def is_immutable(value: object) -> bool:
-    """Whether trials can share it."""
-    if type(value) is float or type(value) is int:
-        return True
-    if isinstance(value, tuple | frozenset):
-        return all(map(is_immutable, value))
-    if isinstance(value, np.ndarray):
-        return not value.flags.writeable and value.dtype != object
-    return isinstance(value, _IMMUTABLE)
+def _may_be_named(part: Part, name: str) -> bool:
+    kind = part.kind(name)
+    return kind is Kind.PARAM or (kind in (None, Kind.CONST) and name in part.values)

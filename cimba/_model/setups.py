@@ -1,23 +1,19 @@
-"""Declaring an entity with a maximum, shifts, breakdowns or a LIFO line, and making it so."""
+"""Declaring an entity with a maximum, shifts, breakdowns or a LIFO line."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
-from cimba._arguments import finite_number, whole_number
+from cimba._arguments import finite_number
 from cimba._entities import Condition, Queue
-from cimba._pools import Pool, Resource, Units
-from cimba._processes import now
-from cimba._timetables import Background, Timetable, steps_of
+from cimba._pools import Resource, Units
+from cimba._timetables import steps_of
 
 # A number, or the name of a parameter or constant.
 Amount = float | str
 Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
 Span = Amount | Callable[[], float] | Callable[[Any], float] | Callable[[Any, Any], float]
-Reader = Callable[[Any], Any]  # gives what a name stands for in this trial, and else its argument
 
 
 @dataclass(frozen=True)
@@ -107,93 +103,9 @@ def breakdowns(
     for name, span in (("time_to_failure", time_to_failure), ("repair", repair)):
         if not isinstance(span, str) and not callable(span) and span != math.inf:
             finite_number(span, name, 0)
-    changes = {"time_to_failure": time_to_failure, "repair": repair}
-    return replace(_based_on(base), **changes, failures_interrupt=work == "interrupt")  # type: ignore[arg-type]
-
-
-def make(setup: Setup, cls: Any, name: str, read: Reader, owners: tuple[Any, Any]) -> Any:
-    """One trial's entity. `owners` are the part that declares it, and the model."""
-    options = {} if setup.maximum is None else {"maximum": read(setup.maximum)}
-    table = None
-    entity: Any
-    if setup.timetable is not None:
-        steps = steps_of(read(setup.timetable), setup.period)[0]
-        table = Timetable(
-            [(time, _capacity(read(each), cls, name)) for time, each in steps], setup.period
-        )
-    start = read(setup.capacity) if table is None else table.value_at(now())
-    if table is None and not setup.is_continuous:
-        entity = cls(name=name, **options) if start is None else cls(start, name=name, **options)
-    else:
-        entity = cls(name=name) if cls is Resource else cls(1, name=name, **options)
-        entity._start_at(start)
-    if setup.is_lifo:
-        for line in ("line", "put_line", "get_line"):
-            if hasattr(entity, line):
-                getattr(entity, line).lifo = True
-    if table is not None:
-        _follow(entity, table, setup.shifts_preempt)
-    if setup.time_to_failure is not None:
-        to_failure, repair = (read(each) for each in (setup.time_to_failure, setup.repair))
-        draws = _drawer(to_failure, owners), _drawer(repair, owners)
-        _start_failure_clock(entity, *draws, setup.failures_interrupt)
-    return entity
-
-
-def _capacity(value: Any, cls: type, name: str) -> float:
-    what = f"a capacity in the timetable of {name}"
-    number = finite_number(value, what, 0) if cls is Queue else whole_number(value, what, 0)
-    if cls is Resource and number > 1:
-        raise ValueError(f"{name} is a Resource, so its capacity is 0 or 1, not {value}")
-    return number
-
-
-def _follow(entity: Any, table: Timetable, preempt: bool) -> None:
-    changes = table.changes(now())
-    line = entity.line if isinstance(entity, Units) else entity.put_line
-    coming = [0.0]
-
-    def plan(event: Background) -> None:
-        time, coming[0] = next(changes, (math.inf, 0.0))
-        event.schedule_at(time)
-
-    def change(event: Background) -> None:
-        entity.set_capacity(coming[0], preempt)
-        plan(event)
-
-    def is_awaited() -> bool:
-        return bool(line.length()) and entity.capacity() < table.peak()
-
-    if isinstance(entity, Units):
-        entity._expect(int(table.peak()), preempt and table.period != math.inf)
-    plan(Background(f"{entity.name}'s shifts", change, is_awaited))
-
-
-def _drawer(span: Any, owners: tuple[Any, Any]) -> Callable[[], Any]:
-    if not callable(span):
-        return lambda: span
-    try:
-        parameters = inspect.signature(span).parameters.values()
-    except ValueError:  # some built-in functions have none
-        return partial(span)
-    required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
-    return partial(span, *owners[:required])
-
-
-def _start_failure_clock(
-    entity: Pool, time_to_failure: Callable[[], Any], repair: Callable[[], Any], interrupt: bool
-) -> None:
-    is_down: list[bool | None] = [None]  # until the clock starts, when the whole model exists
-
-    def turn(event: Background) -> None:
-        down = is_down[0] = is_down[0] is False
-        entity._break_down(down, interrupt)
-        what = f"the {'repair time' if down else 'time to failure'} of {entity.name}"
-        span = repair() if down else time_to_failure()
-        event.schedule_at(span if span == math.inf else now() + finite_number(span, what, 0))
-
-    def is_awaited() -> bool:
-        return bool(is_down[0] and entity.line.length())
-
-    entity._expect(0, interrupt)
-    Background(f"{entity.name}'s failure clock", turn, is_awaited).schedule_at(now())
+    return replace(
+        _based_on(base),
+        time_to_failure=time_to_failure,
+        repair=repair,
+        failures_interrupt=work == "interrupt",
+    )

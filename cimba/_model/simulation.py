@@ -16,12 +16,13 @@ from cimba._experiment.batch import Captures
 from cimba._experiment.design import plain
 from cimba._mistakes import suggest_attribute
 from cimba._model.callbacks import Job
+from cimba._model.entities import World
 from cimba._model.fields import ENTITY_TYPES, Kind
 from cimba._model.parts import Part
 from cimba._model.plan import WINDOW_NAMES, Callback, Field, Plan
 from cimba._model.source import restore_source, source_snapshot
 from cimba._model.traces import TraceSource
-from cimba._model.world import Builder, World
+from cimba._model.world import Builder
 from cimba._stalls import stalls
 from cimba._stats import Dataset
 
@@ -67,11 +68,6 @@ class Simulation:
         return trials
 
 
-def _objects_among(values: list[Any]) -> list[Any]:
-    """Those that may be functions, or have methods, to compile."""
-    return [value for value in values if not isinstance(value, int | float | str)]
-
-
 def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
     counts: dict[str, int | None] = {}
     for field in fields:
@@ -86,7 +82,7 @@ class ModelTrials:
     """Runs trials of a model, in whichever process it is sent to."""
 
     def __init__(self, simulation: Simulation, compile: bool):
-        self._compiled_for = _objects_among(simulation.param_values()) if compile else None
+        self._compiled_for = simulation.param_values() if compile else None
         self.time: float | None = None
         self.attachments: Captures = {}
         self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
@@ -141,7 +137,7 @@ class ModelTrials:
         try:
             with trial:
                 inputs = {**params, **self._trace_inputs(seed, index)} if self._traces else params
-                world = self.builder.build({**self._settings, "seed": seed}, inputs)
+                world = self.builder.build(self._settings, seed, inputs)
                 trial.run(window.warmup, window.duration, window.cooldown)
                 waiting, deadlock = stalls(trial)
                 self.attachments = self._stall_attachment(tuple(waiting.items()))

@@ -2,9 +2,7 @@
 
 import dis
 import inspect
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
 from functools import cached_property, partial
 from types import CodeType, MethodType
 from typing import Any
@@ -12,29 +10,16 @@ from typing import Any
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._events import Event
+from cimba._experiment.copies import ATOMS, Memo, TrialCopies, copied
 from cimba._mistakes import cite
-from cimba._model import setups
 from cimba._model.callbacks import Job
-from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.plan import (
-    WINDOW_NAMES,
-    Arrangement,
-    Callback,
-    Field,
-    Lookup,
-    Plan,
-    Size,
-    is_immutable,
-)
+from cimba._model.entities import Step, World, assign, entity_step, size_in
+from cimba._model.fields import ENTITY_TYPES
+from cimba._model.plan import WINDOW_NAMES, Callback, Plan
+from cimba._model.source import nested_codes
 from cimba._model.templates import Wire
 from cimba._processes import Spawnable, spawn
-from cimba._stats import Dataset
 
-assign = object.__setattr__  # a frozen dataclass may be a component too
-
-# One trial's instances of the user's classes, in the order of `plan.parts`.
-World = list[Any]
-Step = Callable[[World], None]
 Function = Callable[..., Any]
 
 
@@ -48,32 +33,48 @@ class Builder:
     def __init__(self, plan: Plan, classes: list[type], prepare: Callable[[Callback], Function]):
         self._plan = plan
         self._classes = classes
-        self._steps: list[Step] = [_entity_step(field) for field in plan.fields_of(*ENTITY_TYPES)]
-        if plan.wires:
-            self._steps.append(self._wire)
-        if plan.copied:
-            self._steps.append(self._copy_values)
-        self._steps += [_callback_step(each, prepare(each)) for each in plan.callbacks]
+        # An entity's setup may read a constant before the trial has its own copy.
+        self._constants = plan.constants + plan.copied
+        self._entity_steps = [entity_step(field) for field in plan.fields_of(*ENTITY_TYPES)]
+        self._callback_steps = [_callback_step(each, prepare(each)) for each in plan.callbacks]
+        self._originals = [
+            (id(value), part.number, name)
+            for part in plan.parts
+            for name, value in ((None, part.template), *vars(part.template).items())
+            if name is None or (type(value) is Wire and part.kind(name) in ENTITY_TYPES)
+        ]
         self._collectors = [(each.part.number, prepare(each)) for each in plan.collectors]
 
-    def build(self, settings: Mapping[str, Any], inputs: Mapping[str, Any]) -> World:
+    def build(self, settings: Mapping[str, Any], seed: int, inputs: Mapping[str, Any]) -> World:
         """`settings` are attributes of the model; `inputs` are values by flattened name."""
         world: World = list(map(object.__new__, self._classes))
         for name, value in settings.items():
             assign(world[0], name, value)
-        for number, name, value in self._plan.constants:
+        assign(world[0], "seed", seed)
+        for number, name, value in self._constants:
             assign(world[number], name, value)
         for number, name, target in self._plan.links:
             if isinstance(target, list):
                 assign(world[number], name, [world[each] for each in target])
             else:
                 assign(world[number], name, None if target is None else world[target])
+        copies = TrialCopies()
+        memo = copies.memo() if self._plan.copied else None
         for name, value in inputs.items():
             field = self._plan.fields[name]
             for index, part in enumerate(field.owners):
                 own = value[index] if field.in_collection else value
-                assign(world[part.number], field.name, own if is_immutable(own) else deepcopy(own))
-        for step in self._steps:
+                assign(
+                    world[part.number], field.name, own if type(own) in ATOMS else copies.of(own)
+                )
+        for step in self._entity_steps:
+            step(world)
+        for number, name, owner, source in self._plan.wires:
+            assign(world[number], name, getattr(world[owner], source))
+        if memo is not None:
+            self._copy_constants(world, memo)
+        copies.seed(seed)
+        for step in self._callback_steps:
             step(world)
         return world
 
@@ -81,22 +82,12 @@ class Builder:
         for number, function in self._collectors:
             _bound(function, world, number)()
 
-    def _wire(self, world: World) -> None:
-        for number, name, owner, source in self._plan.wires:
-            assign(world[number], name, getattr(world[owner], source))
-
-    def _copy_values(self, world: World) -> None:
+    def _copy_constants(self, world: World, memo: Memo) -> None:
         # Whatever refers to a template, or to its entity, comes to refer to this trial's.
-        memo: dict[int, Any] = {}
-        for part, instance in zip(self._plan.parts, world, strict=True):
-            memo[id(part.template)] = instance
-            for name, value in vars(part.template).items():
-                if type(value) is Wire and part.kind(name) in ENTITY_TYPES:
-                    memo[id(value)] = getattr(instance, name)
-        for number, name, value, from_class in self._plan.copied:
-            # Instances that were given one list go on sharing it; a class's default is not shared.
-            scope: Any = ChainMap({}, memo) if from_class else memo
-            assign(world[number], name, deepcopy(value, scope))
+        for key, number, entity in self._originals:
+            memo[key] = world[number] if entity is None else getattr(world[number], entity)
+        for number, name, value in self._plan.copied:
+            assign(world[number], name, copied(value, memo))
 
     def check_attributes(self, world: World) -> None:
         """Refuse an attribute that the model assigned but never declared.
@@ -112,10 +103,11 @@ class Builder:
                 if name not in known and not isinstance(
                     getattr(part.cls, name, 0), cached_property
                 ):
+                    fields = sorted(filter(str.isidentifier, known - {*WINDOW_NAMES}))
                     raise AttributeError(
                         f"{part.describe(name)} was assigned, but is not a declared field or "
                         f"attribute (declare one as in `{name}: list = []`)"
-                        f"{suggestion(name, sorted(known - {'', *WINDOW_NAMES}))}"
+                        f"{suggestion(name, fields)}"
                         f"{self._assignments(name)}"
                     )
 
@@ -133,53 +125,9 @@ class Builder:
         return "".join(f"\n{line}" for code in codes for line in _stores_in(code, name))
 
 
-def _size(size: Size, world: World) -> Any:
-    return getattr(world[size.part], size.name) if type(size) is Lookup else size
-
-
-def _read(arrangement: Arrangement, world: World, value: Any) -> Any:
-    is_name = isinstance(value, str) and value in arrangement.lookups
-    return _size(arrangement.lookups[value], world) if is_name else value
-
-
 def _bound(function: Function, world: World, number: int) -> Function:
     method = MethodType(function, world[number])
     return MethodType(method, world[0]) if number else method
-
-
-def _entity_step(field: Field) -> Step:
-    make, flat = ENTITY_TYPES[field.kind], field.flat
-    has_history = field.kind not in (Kind.DATASET, Kind.CONDITION)
-    places = [(part.number, size) for part, size in zip(field.owners, field.sizes, strict=True)]
-
-    def entity(index: int | None, number: int, size: Size, world: World) -> Any:
-        name = flat if index is None else f"{flat}_{index}"
-        if size is None:
-            made = make(name=name)
-        elif type(size) is Arrangement:
-            owners = world[number], world[0]
-            made = setups.make(size.setup, make, name, partial(_read, size, world), owners)
-        else:
-            made = make(_size(size, world), name=name)
-        if has_history:
-            made.history().key = flat, index
-        elif make is Dataset:
-            made.key = flat, index
-        return made
-
-    def add_entities(world: World) -> None:
-        for index, (number, size) in enumerate(places):
-            made = entity(index if field.in_collection else None, number, size, world)
-            assign(world[number], field.name, made)
-
-    def add_queues(world: World) -> None:
-        end = 0
-        for number, size in places:
-            start, end = end, end + whole_number(_size(size, world), f"the count of {flat}", 0)
-            queues = tuple(entity(i, number, None, world) for i in range(start, end))
-            assign(world[number], field.name, queues)
-
-    return add_queues if field.kind is Kind.PQUEUES else add_entities
 
 
 def _callback_step(callback: Callback, function: Function) -> Step:
@@ -189,7 +137,7 @@ def _callback_step(callback: Callback, function: Function) -> Step:
     def started(body: Function, world: World) -> Any:
         copies = callback.copies
         if type(copies) is not int:
-            copies = whole_number(_size(copies, world), f"the copies of {label}", 0)
+            copies = whole_number(size_in(copies, world), f"the copies of {label}", 0)
         if binding.takes_number:
             return tuple(spawn(Spawnable(partial(body, i), *details)) for i in range(copies))
         return tuple(map(spawn, (Spawnable(body, *details),) * copies))
@@ -210,8 +158,7 @@ def _callback_step(callback: Callback, function: Function) -> Step:
 
 
 def _stores_in(code: CodeType, name: str) -> Iterator[str]:
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            yield from _stores_in(step.argval, name)
-        elif step.opname == "STORE_ATTR" and step.argval == name and step.positions:
-            yield cite(code.co_filename, step.positions.lineno or code.co_firstlineno)
+    for each in nested_codes(code):
+        for step in dis.get_instructions(each):
+            if step.opname == "STORE_ATTR" and step.argval == name and step.positions:
+                yield cite(each.co_filename, step.positions.lineno or each.co_firstlineno)

@@ -1,0 +1,125 @@
+"""Refuses model code that would use a template, and not the trial's instance of it.
+
+A lambda made in `__init__`, or a function that names the global `model`, would read a parameter's
+default at every design point.
+"""
+
+import dis
+import inspect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+from types import CodeType, FunctionType
+from typing import Any
+
+from cimba._errors import ModelError
+from cimba._experiment.copies import copied, is_immutable, new_memo, shared_by
+from cimba._mistakes import cite
+from cimba._model.fields import Kind
+from cimba._model.parts import Part
+from cimba._model.source import nested_codes
+from cimba._model.templates import Template
+
+Templates = Mapping[int, Part]  # by the id of the part's template
+
+
+def check_parameters(values: Iterable[Any], templates: Templates) -> None:
+    memo = new_memo()
+    objects = [copied(value, memo) for value in values]
+    for each in memo.values():
+        if isinstance(each, Template):
+            raise ModelError(
+                f"a parameter holds a {type(each).__name__} or one of its methods, but that is a "
+                "template, which has no part in a trial; give a function or a plain object"
+            )
+    check_functions([*objects, *shared_by([memo])], templates)
+
+
+def check_functions(values: Iterable[Any], templates: Templates) -> None:
+    """Of the functions among `values`, and of the helpers and methods that those name."""
+    distinct = {id(value): value for value in values}.values()
+    items = (each for value in distinct for each in (value if type(value) is tuple else [value]))
+    pending = [each for each in items if type(each) is FunctionType]
+    methods = _methods(templates) if pending else {}
+    seen = set()
+    while pending:
+        if (function := pending.pop()) in seen:
+            continue
+        seen.add(function)
+        for name, value in _outer_values(function):
+            if id(value) in templates:
+                _check_uses(function.__code__, name, templates[id(value)])
+            elif type(value) is FunctionType and (
+                value.__globals__ is function.__globals__ or hasattr(function, "__wrapped__")
+            ):
+                pending.append(value)
+        for name in _names_in(function.__code__):
+            pending += methods.pop(name, ())
+
+
+def _methods(templates: Templates) -> dict[str, list[FunctionType]]:
+    methods = defaultdict(list)
+    for cls in {part.cls: None for part in templates.values()}:
+        for base in _users_bases(cls):
+            for name, value in vars(base).items():
+                function = value.fget if isinstance(value, property) else value
+                if type(function) is FunctionType:
+                    methods[name].append(function)
+    return methods
+
+
+def _users_bases(cls: type) -> list[type]:
+    return [base for base in cls.__mro__[:-1] if not base.__module__.startswith("cimba.")]
+
+
+@lru_cache(maxsize=256)
+def _names_in(code: CodeType) -> list[str]:
+    return list(dict.fromkeys(name for each in nested_codes(code) for name in each.co_names))
+
+
+def _outer_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is not assigned yet
+            yield name, cell.cell_contents
+    for name in _names_in(function.__code__):
+        if name in function.__globals__:
+            yield name, function.__globals__[name]
+
+
+def _check_uses(code: CodeType, name: str, part: Part) -> None:
+    for use in _attribute_uses(code, name):
+        if use.opname == "STORE_ATTR" or _differs_in_a_trial(part, use.argval):
+            line = (use.positions and use.positions.lineno) or code.co_firstlineno
+            raise ModelError(
+                f"{name}.{use.argval} in {code.co_name}() is the template's, and each trial has "
+                "its own. Reach it through the `self` or `env` of a process or callback, and "
+                f"write a method in place of a lambda made in __init__\n"
+                f"{cite(code.co_filename, line)}"
+            )
+
+
+@lru_cache(maxsize=256)
+def _attribute_uses(code: CodeType, name: str) -> list[dis.Instruction]:
+    uses = []
+    for each in nested_codes(code):
+        loads = ("LOAD_GLOBAL", "LOAD_DEREF") if name in code.co_freevars else ("LOAD_GLOBAL",)
+        steps = (s for s in dis.get_instructions(each) if s.opname not in ("COPY", "EXTENDED_ARG"))
+        uses += [
+            use
+            for load, use in pairwise(steps)
+            if load.opname in loads
+            and load.argval == name
+            and use.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
+        ]
+    return uses
+
+
+def _differs_in_a_trial(part: Part, name: str) -> bool:
+    if part.kind(name) not in (None, Kind.CONST):
+        return True
+    if name in part.values:
+        return not is_immutable(part.values[name])
+    found = (vars(base).get(name) for base in _users_bases(part.cls))
+    return any(inspect.isfunction(each) or isinstance(each, property) for each in found)

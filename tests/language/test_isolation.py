@@ -1,0 +1,284 @@
+"""What a trial gets of its templates and parameters: copies that mean what the originals did."""
+
+# Each trial copies the lists that a model class holds.
+
+import copy
+import random as stdlib_random
+from functools import cached_property, partial
+
+import numpy as np
+import pytest
+from harness import run
+
+import cimba
+import cimba.sim as sim
+
+pytestmark = pytest.mark.plain_only
+
+
+class Clerk:
+    served = 0
+
+
+class Writer(sim.Component):
+    book: list
+
+    @sim.process
+    def write(self, env):
+        self.book.append(1)
+
+
+class Office(sim.Component):
+    staff = [Clerk(), Clerk()]
+    by_name = dict(zip("ab", staff, strict=True))
+    book = []
+    writers: list[Writer] = [Writer(book=book), Writer(book=book)]
+    served: sim.Output
+    entries: sim.Output
+
+    @sim.collect
+    def measure(self, env):
+        self.by_name["b"].served += 1
+        self.served, self.entries = self.staff[1].served, len(self.book)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_what_one_class_body_shares_stays_shared_within_each_instance(count):
+    class Firm(sim.Model):
+        book = []
+        entries: sim.Output
+        writer: Writer = Writer(book=book)
+        offices: list[Office] = [Office() for _ in range(count)]
+
+        @sim.collect
+        def measure(self):
+            self.entries = len(self.book)
+
+    exp = run(Firm, replications=2)
+    assert exp["entries"].tolist() == [1, 1]
+    assert exp["offices__served"].tolist() == [[1] * count] * 2
+    assert exp["offices__entries"].tolist() == [[2] * count] * 2
+
+
+def test_what_a_constructor_shares_stays_shared_in_each_copy_of_a_default():
+    class Desk(sim.Component):
+        size: sim.Output
+
+        def __init__(self):
+            self.notes = []
+            self.files = {"notes": self.notes}
+            self.note = self.notes.append
+
+        @sim.collect
+        def measure(self, env):
+            self.files["notes"].append(1)
+            self.note(2)
+            self.size = len(self.notes)
+
+    class Room(sim.Component):
+        desk: Desk = Desk()
+
+    class House(sim.Model):
+        rooms: list[Room] = [Room(), Room()]
+
+    assert run(House, replications=2)["rooms__desk__size"].tolist() == [[2, 2]] * 2
+
+
+def test_copies_keep_the_shape_of_nested_containers():
+    row, ring = [1.0], []
+    ring.append(ring)
+
+    class Nested(sim.Model):
+        data: sim.Param
+
+        @sim.collect
+        def check(self):
+            data = self.data
+            assert data["rows"][0] is data["rows"][1] is data["pair"][0] is not row
+            assert data["ring"][0] is data["ring"] is not ring
+            assert data["set"] == {1} and data["rows"][0] == [1.0]
+            data["rows"][0].append(2)
+            data["set"].add(2)
+
+    run(
+        Nested,
+        data={"rows": [row, row], "pair": (row, 0), "ring": ring, "set": {1}},
+        replications=2,
+    )
+
+
+def test_an_experiment_keeps_the_containers_that_it_was_given():
+    class Sum(sim.Model):
+        table: sim.Param
+        extra: sim.Const[list]
+        total: sim.Output
+
+        @sim.collect
+        def measure(self):
+            self.total = self.table["x"][0] + self.extra[0]
+
+    table, extra, experiments = {"x": np.zeros(1)}, [0], []
+    for value in (1, 2):
+        table["x"][0], extra[0] = value, 10 * value
+        experiments.append(Sum(extra=extra).experiment(table=table, duration=1))
+        experiments.append(cimba.experiment(lambda seed, t: {"total": t["x"][0]}, t=table))
+    assert [exp.run() or exp["total"][0] for exp in experiments] == [11, 1, 22, 2]
+
+
+def test_a_timetable_that_an_instance_gives_replaces_its_classs():
+    class Gate(sim.Component):
+        rota: sim.Const[dict] = {0: 1}
+        staff: sim.Pool = sim.shifts("rota")
+        size: sim.Output
+
+        @sim.collect
+        def measure(self, env):
+            self.size = self.staff.capacity()
+
+    class Gates(sim.Model):
+        gates: list[Gate] = [Gate(), Gate(rota={0: 3})]
+
+    assert run(Gates, duration=1)["gates__size"].tolist() == [[1, 3]]
+
+
+class Growing:
+    last = 0
+
+    def __call__(self):
+        self.last += 1
+        return self.last
+
+
+@pytest.mark.parametrize("span", [Growing(), "growing"])
+def test_a_failure_clocks_own_state_starts_afresh_in_each_trial(span):
+    class Plant(sim.Model):
+        growing = Growing()
+        up: sim.Output
+        press: sim.Resource = sim.breakdowns(time_to_failure=span, repair=1)
+
+        @sim.collect
+        def measure(self):
+            self.up = self.press.availability()
+
+    assert run(Plant, duration=5, replications=3)["up"].tolist() == [0.6] * 3
+
+
+class TwoDraws(sim.Model):
+    first: sim.Param
+    second: sim.Param
+    a: sim.Output
+    b: sim.Output
+
+    @sim.collect
+    def measure(self):
+        self.a, self.b = self.first(), self.second()
+
+
+def two_draws(seed, first, second):
+    return {"a": first(), "b": second()}
+
+
+def scipy_draw():
+    from scipy.stats import expon
+
+    return expon(scale=2).rvs
+
+
+DRAWS = {
+    "standard": lambda: partial(stdlib_random.expovariate, 1.0),
+    "standard, built in": lambda: stdlib_random.random,
+    "NumPy": lambda: partial(np.random.exponential, 1.0),
+    "SciPy": scipy_draw,
+    "own Random": lambda: stdlib_random.Random(1).random,
+    "own Random, in a partial": lambda: partial(stdlib_random.Random().random),
+    "own Generator": lambda: np.random.default_rng().random,
+    "own RandomState": lambda: np.random.RandomState(1).rand,
+}
+
+
+@pytest.mark.parametrize("kind", DRAWS)
+@pytest.mark.parametrize("plan", [partial(TwoDraws().experiment, duration=1), two_draws])
+def test_a_draw_that_is_a_parameter_follows_the_trials_seed(kind, plan):
+    plan = partial(cimba.experiment, plan) if plan is two_draws else plan
+    exp, again = (
+        plan(first=DRAWS[kind](), second=DRAWS[kind](), replications=3, seed=1) for _ in "ab"
+    )
+    sent = copy.copy(again)  # by pickling, as to a cluster
+    assert exp.run(1) == sent.run(1) == 0
+    assert len({*exp["a"], *exp["b"]}) == 6
+    assert exp.trials[["a", "b"]].tolist() == sent.trials[["a", "b"]].tolist()
+
+
+def test_a_generator_that_a_model_holds_follows_the_trials_seed():
+    class Noisy(sim.Component):
+        rng = np.random.default_rng()
+        draw: sim.Output
+        child: sim.Output
+
+        @sim.collect
+        def measure(self, env):
+            self.draw, self.child = self.rng.random(), self.rng.spawn(1)[0].random()
+
+    class Pair(sim.Model):
+        parts: list[Noisy] = [Noisy(), Noisy()]
+
+    exp = run(Pair, replications=2)
+    assert len({*exp["parts__draw"].flat, *exp["parts__child"].flat}) == 8
+    Noisy.rng.random()
+    assert run(Pair, replications=2)["parts__draw"].tolist() == exp["parts__draw"].tolist()
+
+
+def test_a_built_in_method_that_no_copy_can_follow_is_refused():
+    class Stack:
+        def __init__(self):
+            self.items = []
+            self.push = self.items.append
+
+    class Stacked(sim.Model):
+        stack = Stack()
+
+    with pytest.raises(sim.ModelError, match="method append of a list"):
+        Stacked().experiment(duration=1)
+    with pytest.raises(TypeError, match=r"first cannot be copied.*method append of a list"):
+        cimba.experiment(two_draws, first=Stack(), second=None)
+
+
+class Rated(sim.Model):
+    rate: sim.Param = 1.0
+    size = 5
+    seen: sim.Output
+
+    @cached_property
+    def mean(self):
+        return 1 / self.rate
+
+    def doubled(self):
+        return 2 * self.rate
+
+
+def test_a_cached_property_is_worked_out_in_each_trial():
+    model = Rated()
+    assert model.mean == 1
+    model.collect(lambda env: setattr(env, "seen", env.mean))
+    assert run(model, rate=[2, 4])["seen"].tolist() == [0.5, 0.25]
+
+
+def test_a_function_that_reaches_round_the_trial_to_a_template_is_refused():
+    class Closed(Rated):
+        def __init__(self):
+            self.draws = {"gap": lambda: 1 / self.rate}
+
+    model, harmless = Rated(), Rated()
+
+    @model.collect
+    def measure(env):
+        model.seen = env.rate
+
+    for mistaken, name in ((Closed(), r"self\.rate"), (model, r"model\.seen")):
+        with pytest.raises(sim.ModelError, match=rf"(?s){name}.*template.*line \d+"):
+            mistaken.experiment(duration=1)
+    harmless.collect(lambda env: setattr(env, "seen", harmless.size))
+    assert run(harmless)["seen"] == [5]
+    for value in (lambda: harmless.doubled(), harmless.doubled, Writer(book=[])):
+        with pytest.raises(sim.ModelError, match="template"):
+            harmless.experiment(duration=1, rate=value)
