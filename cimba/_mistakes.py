@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, GeneratorType
@@ -101,8 +101,14 @@ def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
 
 
 def _misuses(helper: Any, body: Any) -> list[Place]:
-    near = [*_places_near(body), position(helper)]
-    return _search(near, lambda tree: _misused_calls(tree, helper.gi_code.co_name))
+    codes = getattr(body, "gi_code", None), helper.gi_code
+    return _misuses_near((*_places_near(body), position(helper)), *codes)
+
+
+@lru_cache(maxsize=256)
+def _misuses_near(near: tuple[Place, ...], body: CodeType | None, helper: CodeType) -> list[Place]:
+    """A model may drop a generator for every customer. `body` tells a reloaded file apart."""
+    return _search(near, lambda tree: _misused_calls(tree, helper.co_name))
 
 
 def suggest_attribute(error: AttributeError) -> None:
@@ -168,7 +174,7 @@ def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
     return [*places, position(body)]
 
 
-def _search(near: list[Place], find: Callable[[ast.Module], list[int]]) -> list[Place]:
+def _search(near: Sequence[Place], find: Callable[[ast.Module], list[int]]) -> list[Place]:
     """What `find` gives in the first function of `near` that has any; else in the first file."""
     for in_function in (True, False):
         for filename, line in near:
@@ -196,6 +202,7 @@ def _parse(source: str) -> ast.Module:
     return ast.Module([], [])
 
 
+@lru_cache(maxsize=1024)
 def _functions_around(tree: ast.AST, line: int) -> list[Any]:
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
     around = [node for node in functions if first_line(node) <= line <= (node.end_lineno or 0)]

@@ -46,8 +46,12 @@ def _too_little(recorder: Any, what: str) -> list[str]:
 
 
 def listing(recorder: Any) -> list[str]:
-    rows = ["\t".join(f"{number:g}" for number in row) for row in recorder.table().tolist()]
-    return rows or _too_little(recorder, "a listing")
+    table = recorder.table()
+    form = "\t".join(["%g"] * table.shape[1])
+    # In blocks, since a Python float takes four times the memory, and a call takes twice the time.
+    blocks = (table[start : start + 1000] for start in range(0, len(table), 1000))
+    texts = ["\n".join([form] * len(block)) % tuple(block.ravel().tolist()) for block in blocks]
+    return texts or _too_little(recorder, "a listing")
 
 
 def fivenum(recorder: Any) -> list[str]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cimba._arguments import whole_number
 
 Floats = NDArray[np.float64]
+MOST_SUMMED_LAGS = 64  # beyond which a Fourier transform is faster
 
 
 def central_moment(values: Floats, weights: Floats, order: int) -> float:
@@ -21,16 +22,21 @@ def central_moment(values: Floats, weights: Floats, order: int) -> float:
 def acf(values: Floats, lags: int) -> Floats:
     """Return the autocorrelations at lags 0 to `lags`: zero for constant data, NaN for none."""
     correlations = np.zeros(whole_number(lags, "lags", 0) + 1)
-    count = len(values)
-    if count == 0:
+    if len(values) == 0 or not np.isfinite(values).all():
         return correlations + math.nan
     if values.min() < values.max():
-        deviations = values - values.mean()
-        for lag in range(min(len(correlations), count)):
-            # Not a dot product: BLAS rounds differently with the number of threads.
-            correlations[lag] = (deviations[: count - lag] * deviations[lag:]).sum()
-        correlations /= correlations[0]
+        products = _lagged_products(values - values.mean(), min(len(correlations), len(values)))
+        correlations[: len(products)] = products / products[0]
     return correlations
+
+
+def _lagged_products(values: Floats, lags: int) -> Floats:
+    count = len(values)
+    if lags <= MOST_SUMMED_LAGS:
+        # Not a dot product: BLAS rounds differently with the number of threads.
+        return np.array([(values[: count - lag] * values[lag:]).sum() for lag in range(lags)])
+    size = 1 << (count + lags).bit_length()
+    return np.fft.irfft(abs(np.fft.rfft(values, size)) ** 2, size)[:lags]
 
 
 def pacf(values: Floats, lags: int) -> Floats:

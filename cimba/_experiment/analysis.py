@@ -1,13 +1,29 @@
-"""Statistics over replications. Samples have design points on axis 0 and replications on 1."""
+"""Statistics over replications."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import finite_number
+from cimba._series import Floats
 
-Floats = NDArray[np.float64]
+
+class Samples(NamedTuple):
+    """Rows by design point and then replication, and how many each point has: one or more."""
+
+    values: Floats
+    counts: NDArray[np.intp]
+
+    def starts(self) -> NDArray[np.intp]:
+        starts: NDArray[np.intp] = self.counts.cumsum() - self.counts
+        return starts
+
+    def first(self, counts: NDArray[np.intp], points: list[int]) -> Floats:
+        """The first so many replications of each of the points."""
+        offsets = self.starts()[points] - (counts.cumsum() - counts)
+        rows: Floats = self.values[np.arange(counts.sum()) + offsets.repeat(counts)]
+        return rows
 
 
 class Estimate(NamedTuple):
@@ -40,25 +56,36 @@ def checked_confidence(confidence: float) -> float:
     return confidence
 
 
-def estimate_mean(samples: NDArray[Any]) -> Estimate:
+def estimate_mean(samples: Samples) -> Estimate:
     """NaNs are left out."""
-    present = ~np.isnan(samples)
-    size = present.sum(axis=1)
+    values, starts = samples.values, samples.starts()
+    present = ~np.isnan(values)
+    size = np.add.reduceat(present, starts, dtype=np.int64)
     freedom = np.where(size > 1, size - 1, np.nan)
     with np.errstate(all="ignore"):
-        mean = samples.sum(axis=1, where=present) / size
-        squares = ((samples - np.expand_dims(mean, 1)) ** 2).sum(axis=1, where=present)
-        return Estimate(mean, np.sqrt(squares / freedom / size), freedom, size)
+        mean = np.add.reduceat(np.where(present, values, 0), starts) / size
+        # Equal values have no spread, but rounding would give them some, and a "significant" mean.
+        least = np.fmin.reduceat(values, starts)
+        mean = np.where(least == np.fmax.reduceat(values, starts), least, mean)
+        deviations = np.where(present, values - mean.repeat(samples.counts, axis=0), 0)
+        variance = np.add.reduceat(deviations**2, starts) / freedom
+        return Estimate(mean, np.sqrt(variance / size), freedom, size)
 
 
-def estimate_difference(samples: Floats, baseline: Floats, paired: bool) -> Estimate:
-    """Of the means: replication by replication if `paired`, and else by Welch's method."""
+def paired_difference(samples: Samples, points: list[int], baselines: list[int]) -> Estimate:
+    """Over the replications that each point and its baseline both have."""
+    counts = np.minimum(samples.counts[points], samples.counts[baselines])
     with np.errstate(all="ignore"):
-        if paired:
-            return estimate_mean(samples - baseline)
-        both = estimate_mean(samples), estimate_mean(baseline)
-        variance = both[0].standard_error ** 2 + both[1].standard_error ** 2
-        shares = [np.where(variance == 0, 0.5, e.standard_error**2 / variance) for e in both]
-        freedom = 1 / (shares[0] ** 2 / both[0].freedom + shares[1] ** 2 / both[1].freedom)
-        size = np.minimum(both[0].size, both[1].size)
-        return Estimate(both[0].mean - both[1].mean, np.sqrt(variance), freedom, size)
+        differences = samples.first(counts, points) - samples.first(counts, baselines)
+    return estimate_mean(Samples(differences, counts))
+
+
+def welch_difference(samples: Samples, points: list[int], baselines: list[int]) -> Estimate:
+    estimate = estimate_mean(samples)
+    one, other = (Estimate._make(each[rows] for each in estimate) for rows in (points, baselines))
+    with np.errstate(all="ignore"):
+        variance = one.standard_error**2 + other.standard_error**2
+        share = np.where(variance == 0, 0.5, one.standard_error**2 / variance)
+        freedom = 1 / (share**2 / one.freedom + (1 - share) ** 2 / other.freedom)
+        size = np.minimum(one.size, other.size)
+        return Estimate(one.mean - other.mean, np.sqrt(variance), freedom, size)

@@ -25,6 +25,14 @@ class Stall:
 
 
 class Stalls(tuple[Stall, ...]):
+    @classmethod
+    def of(cls, waiting: Any) -> "Stalls":
+        """From the scheduler's groups, each with its count."""
+        return cls(
+            Stall(process, call, entity, dict(holders), count)
+            for (process, call, entity, holders), count in waiting
+        )
+
     def __repr__(self) -> str:
         return "\n".join(map(str, self)) or "Nobody is waiting."
 

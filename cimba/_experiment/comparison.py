@@ -6,16 +6,24 @@ from typing import Any
 import numpy as np
 
 from cimba._errors import suggestion
-from cimba._experiment.analysis import Floats, checked_confidence, estimate_difference
+from cimba._experiment.analysis import (
+    Samples,
+    checked_confidence,
+    paired_difference,
+    welch_difference,
+)
 from cimba._experiment.design import Design, identity, plain
 from cimba._experiment.report import Report, joined, label, report
 
 
-def compare(design: Design, name: str, samples: Floats, baseline: Any, confidence: float) -> Report:
+def compare(
+    design: Design, name: str, samples: Samples, baseline: Any, confidence: float
+) -> Report:
     checked_confidence(confidence)
     against = _baselines(design, baseline)
     points, paired = list(against), design.seeding == "common"
-    estimate = estimate_difference(samples[points], samples[list(against.values())], paired)
+    difference = paired_difference if paired else welch_difference
+    estimate = difference(samples, points, list(against.values()))
     # Bonferroni's bound holds however the comparisons depend on each other.
     comparisons = estimate.mean.size
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)

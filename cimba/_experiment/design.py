@@ -71,12 +71,16 @@ def as_column(values: Sequence[Any]) -> NDArray[Any]:
 
 def identity(value: Any) -> Any:
     """A key under which equal parameter values meet, whether or not they are hashable."""
+    if type(value) is int or type(value) is str:
+        return value
     if isinstance(value, np.ndarray):
         return identity(value.tolist())
     if isinstance(value, list | tuple):
         return tuple(map(identity, value))
     if isinstance(value, dict):
         return frozenset((key, identity(item)) for key, item in value.items())
+    if isinstance(value, set):
+        return frozenset(value)
     try:
         hash(value)
     except TypeError:
@@ -129,7 +133,7 @@ class Design:
                 "named scenarios make a column 'scenario', but a parameter has that name"
             )
         label = ("scenario",) if self._labels else ()
-        self.columns = (*label, *names)
+        self.columns = dict.fromkeys((*label, *names))  # an ordered set
         self.swept = (*label, *filter(self._varies, names))
 
     def __len__(self) -> int:
@@ -174,12 +178,16 @@ class Design:
         if self._labels and name == "scenario":
             return as_column(self._labels).repeat(self._sizes, axis=0)
         values: list[Any] = []
-        positions = []
+        positions: list[int] = []
         for cross, size in zip(self._crosses, self._sizes, strict=True):
-            stride = math.prod(map(len, list(cross.values())[list(cross).index(name) + 1 :]))
-            positions.append(len(values) + np.arange(size) // stride % len(cross[name]))
-            values += cross[name]
-        return as_column(values)[np.concatenate(positions)]
+            start, levels = len(values), cross[name]
+            values += levels
+            if len(levels) == 1:
+                positions += [start] * size
+            else:
+                stride = math.prod(map(len, list(cross.values())[list(cross).index(name) + 1 :]))
+                positions += (start + np.arange(size) // stride % len(levels)).tolist()
+        return as_column(values)[positions]
 
     def swept_columns(self) -> dict[str, NDArray[Any]]:
         return {name: self.point_column(name) for name in self.swept}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from cimba._experiment.batch import TrialFunction
+from cimba._experiment.captures import Sizes
 from cimba._experiment.design import Design
 from cimba._experiment.generators import borrowed_generators, seed_generators
 from cimba._experiment.precision import HalfWidths, Precision
@@ -25,8 +26,8 @@ class Subject(Protocol):
 
     shapes: Mapping[str, tuple[int, ...]]  # of each result of one trial
     outputs: Sequence[str]  # the results that a summary covers by default
-    datasets: Mapping[str, int | None]  # what may be captured, and its number of items if several
-    histories: Mapping[str, int | None]
+    datasets: Sizes
+    histories: Sizes
 
     def trial_function(self, compile: bool) -> TrialFunction:
         """Called in the caller's process at the start of each run."""

@@ -3,7 +3,7 @@
 import inspect
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class FunctionSubject:
 
     time: float | None = None
 
-    def __init__(self, function: Function, parameters: Sequence[str]):
+    def __init__(self, function: Function, parameters: Iterable[str]):
         self.shapes: Mapping[str, tuple[int, ...]] = {}
         self.outputs: Sequence[str] = ()
         self.datasets: Mapping[str, int | None] = {}

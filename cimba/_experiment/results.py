@@ -4,6 +4,7 @@ import html
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._experiment import comparison, plots, steady_state
-from cimba._experiment.analysis import Floats, estimate_mean
-from cimba._experiment.attachments import Stall, Stalls
+from cimba._experiment.analysis import Samples, estimate_mean
+from cimba._experiment.attachments import Stalls
 from cimba._experiment.batch import TrialFailure
+from cimba._experiment.captures import Captured, Sizes, attachment
 from cimba._experiment.design import Design
 from cimba._experiment.report import Report, data_frame, joined, report
-from cimba._experiment.table import DONE, FAILED, STATUS_NAMES, UNFINISHED, Table
+from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Table
+from cimba._series import Floats
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Layout:
 
     shapes: Mapping[str, tuple[int, ...]]
     outputs: Sequence[str]
-    datasets: Mapping[str, int | None]
-    histories: Mapping[str, int | None]
+    datasets: Sizes
+    histories: Sizes
     start_time: float
 
 
@@ -86,8 +89,10 @@ class Results:
     @property
     def errors(self) -> tuple[TrialFailure, ...]:
         """Each failed trial's parameters, seed, simulated time and traceback."""
-        failures = self._finished().failures
-        return tuple(failures[trial] for trial in sorted(failures))
+        table = self._finished()
+        return table.derived(
+            "errors", lambda: tuple(map(table.failures.__getitem__, sorted(table.failures)))
+        )
 
     @property
     def trials(self) -> Report:
@@ -97,12 +102,10 @@ class Results:
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A parameter, output, final state or "seed", with a row per trial."""
         rows = self._rows()
-        if name == "seed":
-            return self._design.seeds(rows.point, rows.replication)
-        if name in self._design.columns:
-            return self._design.point_column(name)[rows.point]
+        if name == "seed" or name in self._design.columns:
+            return rows.derived(("input", name), lambda: self._input_column(name)).copy()
         # Until one of its trials succeeds, nobody knows what a function's outputs are called.
-        if name not in rows.names and (self._layout.shapes or DONE in self._finished().status):
+        if name not in rows and (self._layout.shapes or DONE in self._finished().status):
             known = [*rows.names, *self._design.columns, "seed"]
             raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
         return self._finished().column(name)
@@ -147,34 +150,33 @@ class Results:
 
     def dataset(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
         """The samples that a collector captured. `index` picks an item of a collection."""
-        return self._capture("dataset", name, trial, index)
+        return self._captured().one("dataset", name, self._trial_number(trial), index)
 
     def history(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
         """The rows (time, value, duration) that a collector captured."""
-        return self._capture("history", name, trial, index)
+        return self._captured().one("history", name, self._trial_number(trial), index)
 
     def datasets(self, name: str) -> tuple[Any, ...]:
         """`dataset(name)` by trial, then by item; None where a trial did not capture it."""
-        return self._captures("dataset", name)
+        return self._by_trial("dataset", name)
 
     def histories(self, name: str) -> tuple[Any, ...]:
         """`history(name)` by trial, then by item; None where a trial did not capture it."""
-        return self._captures("history", name)
+        return self._by_trial("history", name)
 
     @property
     def results(self) -> Any:
         """Results and captures as attributes, nested as their `a__b` names are."""
-        values: dict[str, Any] = {name: self[name] for name in self._finished().names}
-        for name in self._captured_names():
-            values[name] = self._captures(self._kind_of(name), name)
-        root = SimpleNamespace()
-        for name, value in values.items():
-            *path, last = name.split("__")
-            branch = root
-            for step in path:
-                branch = vars(branch).setdefault(step, SimpleNamespace())
-            setattr(branch, last, value)
-        return root
+        return self._finished().derived("results", self._nested_results)
+
+    def stalls(self, trial: int = 0) -> Stalls:
+        """Who was waiting for what when the trial ended, and who held it."""
+        return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
+
+    def event_log(self, trial: int = 0) -> NDArray[np.void]:
+        """A row for all that happened, as a structured array that `pandas.DataFrame` reads."""
+        log: NDArray[np.void] = self._attachment("event log", trial, "ask with event_log=True")
+        return log
 
     def warmup_advice(self, name: str, index: int | None = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.
@@ -183,7 +185,7 @@ class Results:
         Where no steady state shows, that is NaN and `steady` is False.
         """
         starts = np.array(list(map(steady_state.steady_from, self._curves(name, index))))
-        is_history = self._kind_of(name) == "history"
+        is_history = self._captured().kind_of(name) == "history"
         advice = {"warmup": starts - self._layout.start_time} if is_history else {"discard": starts}
         caption = f"MSER-5 on {name}, averaged over the replications."
         if unsteady := np.count_nonzero(np.isnan(starts)):
@@ -204,7 +206,8 @@ class Results:
         confidence: float = 0.95,
     ) -> Report:
         """An interval for the mean of one long trial's captured history or dataset."""
-        run = self._capture(self._kind_of(name), name, trial, index)
+        captured = self._captured()
+        run = captured.one(captured.kind_of(name), name, self._trial_number(trial), index)
         return steady_state.batch_means(name, run, whole_number(batches, "batches", 2), confidence)
 
     def plot(
@@ -243,7 +246,7 @@ class Results:
 
         A dotted line marks what `warmup_advice()` says.
         """
-        x_label = "time" if self._kind_of(name) == "history" else "sample"
+        x_label = "time" if self._captured().kind_of(name) == "history" else "sample"
         return plots.plot_welch(ax, self._design, name, self._curves(name, index), window, x_label)
 
     def _finished(self) -> Table:
@@ -252,13 +255,23 @@ class Results:
         return self._table
 
     def _rows(self) -> Table:
-        return Table(self._design, self._layout.shapes) if self._table is None else self._table
+        return self._planned if self._table is None else self._table
+
+    @cached_property
+    def _planned(self) -> Table:
+        return Table(self._design, self._layout.shapes)
+
+    def _input_column(self, name: str) -> NDArray[Any]:
+        rows = self._rows()
+        if name == "seed":
+            return self._design.seeds(rows.point, rows.replication)
+        return self._design.point_column(name)[rows.point]
 
     def _trial_columns(self) -> dict[str, NDArray[Any]]:
         results = () if self._table is None else self._table.names
         return {name: self[name] for name in (*self._design.columns, "seed", *results)}
 
-    def _samples(self, name: str) -> Floats:
+    def _samples(self, name: str) -> Samples:
         return self._finished().by_point(self[name])
 
     def _missing_trials(self) -> str:
@@ -271,90 +284,28 @@ class Results:
             raise IndexError(f"there are {len(self)} trials, so none is number {trial}")
         return operator.index(trial) % len(self)
 
-    def stalls(self, trial: int = 0) -> Stalls:
-        """Who was waiting for what when the trial ended, and who held it."""
-        waiting = self._attachment("stalls", trial, "it is no model's")
-        return Stalls(Stall(*names, dict(holders), count) for (*names, holders), count in waiting)  # type: ignore[call-arg]
-
-    def event_log(self, trial: int = 0) -> NDArray[np.void]:
-        """A row for all that happened, as a structured array that `pandas.DataFrame` reads."""
-        log: NDArray[np.void] = self._attachment("event log", trial, "ask with event_log=True")
-        return log
-
     def _attachment(self, key: str, trial: int, if_absent: str) -> Any:
-        trial, table = self._trial_number(trial), self._finished()
-        if key not in table.captures.get(trial, {}):
-            why = if_absent if table.status[trial] == DONE else self._why_not_captured(trial)
-            raise KeyError(f"trial {trial} has no {key}: {why}")
-        return table.captures[trial][key]
+        return attachment(self._finished(), key, self._trial_number(trial), if_absent)
 
-    def _why_not_captured(self, trial: int) -> str:
-        reasons = {FAILED: "it failed", UNFINISHED: "it is unfinished"}
-        return reasons.get(int(self._finished().status[trial]), "call its capture() in a collector")
+    def _captured(self) -> Captured:
+        table, layout = self._finished(), self._layout
+        return table.derived("captured", lambda: Captured(table, layout.datasets, layout.histories))
 
-    def _captured_names(self) -> list[str]:
-        keys = {key for captures in self._finished().captures.values() for key in captures}
-        return sorted({key[0] for key in keys if isinstance(key, tuple)})
-
-    def _kind_of(self, name: str) -> str:
-        known = [*self._layout.histories, *self._sizes("dataset")]
-        if name not in known:
-            raise KeyError(
-                f"there is no history or dataset named {name!r}{suggestion(name, known)}"
-            )
-        return "history" if name in self._layout.histories else "dataset"
-
-    def _sizes(self, kind: str) -> Mapping[str, int | None]:
-        if kind == "history":
-            return self._layout.histories
-        if self._layout.datasets or self._layout.histories:
-            return self._layout.datasets
-        return dict.fromkeys(self._captured_names())  # a function declares nothing
-
-    def _items_of(self, kind: str, name: str) -> int | None:
-        sizes = self._sizes(kind)
-        if name not in sizes:
-            raise KeyError(f"there is no {kind} named {name!r}{suggestion(name, sizes)}")
-        return sizes[name]
-
-    def _key(self, kind: str, name: str, index: int | None) -> tuple[str, int | None]:
-        items = self._items_of(kind, name)
-        if index is None and items not in (None, 1):
-            raise ValueError(f"{name} has several items; choose one with index=")
-        if index is not None and items is None:
-            raise ValueError(f"{name} is not in a collection, so it takes no index")
-        return name, None if items is None else index or 0
-
-    def _capture(self, kind: str, name: str, trial: int, index: int | None) -> Floats:
-        key, trial = self._key(kind, name, index), self._trial_number(trial)
-        data: Floats | None = self._finished().captures.get(trial, {}).get(key)
-        if data is None:
-            which = name if index is None else f"{name}[{index}]"
-            why = self._why_not_captured(trial)
-            raise KeyError(f"trial {trial} did not capture the {kind} {which}: {why}")
-        return data
-
-    def _captures(self, kind: str, name: str) -> tuple[Any, ...]:
-        items = self._items_of(kind, name)
-        by_trial = [self._finished().captures.get(trial, {}) for trial in range(len(self))]
-        keys = {key for each in by_trial for key in each if isinstance(key, tuple)}
-        indices = [index for each, index in keys if each == name]
-        if not indices:
-            raise KeyError(
-                f"no trial captured the {kind} {name}: call its capture() in a collector"
-            )
-        if items is None:
-            return tuple(captures.get((name, None)) for captures in by_trial)
-        items = max(items, *((index or 0) + 1 for index in indices))
-        return tuple(tuple(each.get((name, i)) for i in range(items)) for each in by_trial)
+    def _by_trial(self, kind: str, name: str) -> tuple[Any, ...]:
+        return self._finished().derived((kind, name), lambda: self._captured().by_trial(kind, name))
 
     def _curves(self, name: str, index: int | None) -> list[steady_state.Curve]:
-        kind, table = self._kind_of(name), self._finished()
-        key = self._key(kind, name, index)
-        runs: list[list[Floats]] = [[] for _ in range(self._design.points)]
-        for trial, captures in sorted(table.captures.items()):
-            if key in captures:
-                runs[table.point[trial]].append(captures[key])
-        if not any(runs):
-            self._capture(kind, name, 0, index)  # which raises, with the reason
-        return list(map(steady_state.mean_curve, runs))
+        return list(map(steady_state.mean_curve, self._captured().by_point(name, index)))
+
+    def _nested_results(self) -> SimpleNamespace:
+        captured = self._captured()
+        values: dict[str, Any] = {name: self[name] for name in self._finished().names}
+        values |= {name: self._by_trial(captured.kind_of(name), name) for name in captured.names}
+        root = SimpleNamespace()
+        for name, value in values.items():
+            *path, last = name.split("__")
+            branch = root
+            for step in path:
+                branch = vars(branch).setdefault(step, SimpleNamespace())
+            setattr(branch, last, value)
+        return root

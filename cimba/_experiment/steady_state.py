@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cimba._experiment.analysis import Floats, estimate_mean
+from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.report import Report, report
-from cimba._series import acf
+from cimba._series import Floats, acf
 
 TIME_STEPS = 1000  # a history is read as its means over this many equal intervals
 MSER_BATCH = 5
@@ -82,7 +82,7 @@ def batch_means(name: str, run: Floats, batches: int, confidence: float) -> Repo
         raise ValueError(f"{name} has {len(run)} samples, too few for {batches} batches")
     else:
         means = run[len(run) % batches :].reshape(batches, -1).mean(axis=1)
-    estimate = estimate_mean(means[np.newaxis])
+    estimate = estimate_mean(Samples(means, np.array([batches])))
     correlation = acf(means, 1)[1:]
     # Of independent means, this has mean -1/n and a variance near 1/n; a one-sided test at 5%.
     independent = correlation <= 1.645 / batches**0.5 - 1 / batches
@@ -94,6 +94,6 @@ def batch_means(name: str, run: Floats, batches: int, confidence: float) -> Repo
         "independent": independent,
     }
     caption = f"{name}: a {100 * confidence:g}% interval from batch means."
-    if not independent[0]:
+    if not independent[0] and not np.isnan(correlation[0]):
         caption += " They are correlated, so it is too narrow: run longer, or use fewer batches."
     return report(columns, 1, caption)

@@ -1,14 +1,16 @@
 """The trials of one run and their results, gathered from batches in any order."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._experiment.analysis import Samples
 from cimba._experiment.batch import Batch, Captures, TrialFailure, Trials
 from cimba._experiment.design import Design
 
+T = TypeVar("T")
 UNFINISHED, DONE, FAILED = range(3)
 STATUS_NAMES = np.array(["unfinished", "done", "failed"], object)
 
@@ -26,6 +28,20 @@ class Table:
         self._values: dict[str, NDArray[Any]] = {}
         self._filled: dict[str, NDArray[np.bool_]] = {}
         self._first_seen: dict[str, tuple[int, int]] = {}
+        self._derived: dict[object, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_derived": {}}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._shapes or name in self._first_seen
+
+    def derived(self, key: object, make: Callable[[], T]) -> T:
+        """What `make` gives, kept until the table changes: users read results in loops."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        value: T = self._derived[key]
+        return value
 
     def __len__(self) -> int:
         return len(self.status)
@@ -41,7 +57,7 @@ class Table:
 
     def replicate(self, counts: NDArray[Any]) -> None:
         """Add unfinished trials until each design point has that many."""
-        have = self.counts()
+        have, self._derived = self.counts(), {}
         more = np.maximum(counts - have, 0)
         point = np.arange(len(have)).repeat(more)
         replication = np.arange(len(point)) + (have + more - more.cumsum())[point]
@@ -61,6 +77,7 @@ class Table:
         return self.design.params(point), self.design.trial_seed(point, replication)
 
     def add(self, batch: Batch) -> None:
+        self._derived = {}
         for position, (name, (trials, values)) in enumerate(batch.columns.items()):
             if values.dtype == object:
                 values = np.array(values.tolist(), object)
@@ -89,12 +106,9 @@ class Table:
         column[~filled] = np.nan
         return column
 
-    def by_point(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """A column, arranged by design point and replication. NaN pads the shorter rows."""
-        shape = self.design.points, self.replication.max() + 1, *values.shape[1:]
-        samples = np.full(shape, np.nan)
-        samples[self.point, self.replication] = values
-        return samples
+    def by_point(self, column: NDArray[Any]) -> Samples:
+        order = self.derived("order", lambda: self.point.argsort(kind="stable"))
+        return Samples(np.asarray(column[order], np.float64), self.derived("counts", self.counts))
 
 
 def _grown(array: NDArray[Any], rows: int) -> NDArray[Any]:

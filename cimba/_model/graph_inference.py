@@ -73,24 +73,28 @@ class _Inference:
         self._edges: dict[ProcessDAGEdge, None] = {}
         self._visited: dict[Any, Values] = {}
         self._definition = cache(definition_of)
-        parts = plan.parts
+        self._local_names = cache(local_names)
+        # Like items of a collection share their nodes, so the first of them stands for all.
+        firsts: dict[tuple[str, type], Part] = {}
+        parts = [firsts.setdefault((part.prefix, part.cls), part) for part in plan.parts]
+        items = {}
         for field in plan.fields.values():
-            if (
-                field.kind in (Kind.STATE, Kind.FLOAT_STATE)
-                or _NODE_KINDS[field.kind] in _METHOD_LABELS
-            ):
-                for part in field.owners:
-                    node = ProcessDAGNode(field.flat, _NODE_KINDS[field.kind])
-                    self._attributes[part, field.name] = {_Item(node, part): None}
+            kind = _NODE_KINDS[field.kind]
+            if kind in _METHOD_LABELS or field.kind in (Kind.STATE, Kind.FLOAT_STATE):
+                node = ProcessDAGNode(field.flat, kind)
+                for owner in field.owners:
+                    item = items[owner.number, field.name] = _Item(node, parts[owner.number])
+                    self._attributes[item.owner, field.name][item] = None
         for number, name, target in plan.links:
             targets = [] if target is None else target if isinstance(target, list) else [target]
-            self._attributes[parts[number], name] = {parts[each]: None for each in targets}
-        for number, name, owner, source in plan.wires:
-            self._attributes[parts[number], name] = self._attributes[parts[owner], source]
+            self._attributes[parts[number], name] |= {parts[each]: None for each in targets}
+        for number, name, origin, source in plan.wires:
+            if (origin, source) in items:
+                self._attributes[parts[number], name][items[origin, source]] = None
         self._actors = [
             (each, _item_for(each))
             for each in plan.callbacks
-            if each.binding.role.job is not Job.PREDICATE
+            if each.binding.role.job is not Job.PREDICATE and each.part is parts[each.part.number]
         ]
         for callback, item in self._actors:
             if callback.binding.field:
@@ -101,7 +105,8 @@ class _Inference:
     def graph(self) -> ProcessDAG:
         root = self._plan.parts[0]
         for callback, actor in self._actors:
-            if self._definition(inspect.unwrap(callback.binding.function)) is None:
+            function = inspect.unwrap(callback.binding.function)
+            if self._definition(function) is None:
                 raise callback.part.error(
                     callback.binding.name, "has no source to draw a graph from"
                 )
@@ -109,9 +114,7 @@ class _Inference:
                 {callback.part: None},
                 {root: None} if callback.part.parent else {},
             ]
-            self.follow(
-                actor, _Method(inspect.unwrap(callback.binding.function), None), arguments, {}
-            )
+            self.follow(actor, _Method(function, None), arguments, {})
         members = defaultdict(list)
         for key, item in self._nodes.items():
             if item.owner.parent is not None:
@@ -145,19 +148,14 @@ class _Inference:
         """Add the edges of a function that `actor` runs, and return what it may return."""
         function = method.function
         arguments = arguments if method.owner is None else [{method.owner: None}, *arguments]
-        names = dict(
-            zip(
-                function.__code__.co_varnames[: function.__code__.co_argcount],
-                arguments,
-                strict=False,
-            )
-        )
-        names |= keywords
+        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+        names = dict(zip(positional, arguments, strict=False)) | keywords
         visit = (actor.node.key, function, *((name, *values) for name, values in names.items()))
         if visit not in self._visited:
             self._visited[visit] = {}
             if definition := self._definition(function):
-                reader = _Reader(self, actor, function, definition, names)
+                shadowed = self._local_names(function, definition)
+                reader = _Reader(self, actor, function, shadowed, names)
                 for statement in definition.body * 2:  # a loop may use a name before it assigns it
                     reader.visit(statement)
                 self._visited[visit] = reader.returned
@@ -189,11 +187,11 @@ class _Reader(ast.NodeVisitor):
         inference: _Inference,
         actor: _Item,
         function: FunctionType,
-        definition: ast.FunctionDef,
+        shadowed: frozenset[str],
         names: dict[str, Values],
     ):
         self._inference, self._actor, self._function = inference, actor, function
-        self._shadowed = local_names(function, definition)
+        self._shadowed = shadowed
         self._names = names
         self.returned: Values = {}
 

@@ -13,7 +13,7 @@ from cimba._model.traces import TraceSource
 
 def parameter_levels(plan: Plan, given: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Each parameter's levels, in order of declaration. A collection's are tuples by item."""
-    known = [field.flat for field in plan.fields_of(Kind.PARAM, Kind.TRACE)]
+    known = dict.fromkeys(field.flat for field in plan.fields_of(Kind.PARAM, Kind.TRACE))
     for name in given:
         if name not in known:
             model = plan.parts[0].cls.__name__

@@ -26,15 +26,18 @@ Templates = Mapping[int, Part]  # by the id of the part's template
 
 
 def check_parameters(values: Iterable[Any], templates: Templates) -> None:
-    memo = new_memo()
-    objects = [copied(value, memo) for value in values]
-    for each in memo.values():
-        if isinstance(each, Template):
-            raise ModelError(
-                f"a parameter holds a {type(each).__name__} or one of its methods, but that is a "
-                "template, which has no part in a trial; give a function or a plain object"
-            )
-    check_functions([*objects, *shared_by([memo])], templates)
+    functions = []
+    for value in values:
+        memo = new_memo()
+        copied(value, memo)
+        for each in memo.values():
+            if isinstance(each, Template):
+                raise ModelError(
+                    f"a parameter holds a {type(each).__name__} or one of its methods, but that is "
+                    "a template, which has no part in a trial; give a function or a plain object"
+                )
+        functions += [value, *shared_by([memo])]
+    check_functions(functions, templates)
 
 
 def check_functions(values: Iterable[Any], templates: Templates) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from cimba._experiment.design import is_sweep
-
-Floats = NDArray[np.float64]
+from cimba._series import Floats
 
 
 class Trace(np.ndarray[tuple[int], np.dtype[np.float64]]):
@@ -56,6 +55,7 @@ class TraceSource:
         distinct = {id(value): value for value in by_item}
         checked = {key: self._checked(value, trials) for key, value in distinct.items()}
         self._sources = [checked[id(value)] for value in by_item]
+        self._takes_index = [callable(each) and _takes_index(each) for each in self._sources]
         self.has_row_per_trial = any(not callable(s) and len(s) > 1 for s in self._sources)
 
     def _checked(self, value: Any, trials: int) -> Callable[..., Any] | list[Floats]:
@@ -73,12 +73,12 @@ class TraceSource:
     def for_trial(self, seed: int, index: int) -> list[Floats]:
         generators: dict[str, np.random.Generator] = {}
         traces = []
-        for source in self._sources:
+        for source, takes_index in zip(self._sources, self._takes_index, strict=True):
             if callable(source):
                 name = getattr(source, "trace_rng_name", self._name)
                 if name not in generators:  # items draw in turn, or they would all be equal
                     generators[name] = trace_rng(seed, name)
-                values = source(generators[name], *[index] * _takes_index(source))
+                values = source(generators[name], *[index] * takes_index)
                 traces.append(_frozen(values, f"what the function for {self._name} returns"))
             else:
                 traces.append(source[index % len(source)])

@@ -106,6 +106,43 @@ def test_comparing_constants(seeding):
     assert [row[1:] for row in table.tolist()] == [(0, 0, 3, 1, False), (1, 0, 3, 0, True)]
 
 
+def test_rounding_gives_equal_values_no_spread_and_no_significant_difference():
+    def tenth(seed, gaps):
+        return {"x": math.nan if gaps and seed % 2 else 0.1}
+
+    exp = study(tenth, gaps=[False, True], replications=1000)
+    assert exp.summary()[["x", "x_hw"]].tolist() == [(0.1, 0)] * 2
+    assert exp.compare("x")[["difference", "significant"]].tolist() == [(0, False)]
+
+
+@pytest.mark.parametrize("seeding", ["common", "independent"])
+def test_comparing_points_with_unequal_replications(seeding):
+    def spread(seed, sigma):
+        return {"x": random.normal(0, sigma)}
+
+    exp = cimba.experiment(spread, sigma=[2, 1, 3], seeding=seeding, seed=1)
+    counts = exp.run_to_precision("x", absolute=0.5, workers=1)["replications"]
+    assert counts[1] < counts[0] < counts[2]
+    base = exp["x"][exp["sigma"] == 2]
+    for row in exp.compare("x"):
+        own = exp["x"][exp["sigma"] == row["sigma"]]
+        if seeding == "common":
+            test = stats.ttest_rel(own[: len(base)], base[: len(own)])
+        else:
+            test = stats.ttest_ind(own, base, equal_var=False)
+        interval = row["difference"] + np.array([-1, 1]) * row["difference_hw"]
+        assert interval == pytest.approx(tuple(test.confidence_interval(0.975)))
+
+
+def test_what_was_read_is_the_readers_own_and_follows_a_new_run():
+    exp = study(mean=[2, 1], replications=2)
+    exp["mean"].sort()
+    assert exp["mean"].tolist() == [2, 2, 1, 1]
+    assert len(exp.results.x) == len(exp["seed"]) == 4
+    exp.run_to_precision("x", absolute=1, workers=1)
+    assert len(exp.results.x) == len(exp["seed"]) == len(exp) >= 20
+
+
 def test_a_partial_baseline_compares_like_with_like():
     exp = study(lambda seed, a, b: {"x": a * b}, a=[1, 2, 3], b=[10, 100], replications=2)
     table = exp.compare("x", {"a": 2})

@@ -96,6 +96,13 @@ def test_bad_arguments(arguments, error, message):
         Echo().experiment(**{"duration": 1, "first": 1, **arguments})
 
 
+def test_dates_and_a_dicts_values_as_levels():
+    days = np.array(["2030-01-01", "2030-01-02"], "datetime64[ns]")
+    exp = cimba.experiment(lambda seed, day, n: {}, day=days, n={"a": 1, "b": 2}.values())
+    assert exp["n"].tolist() == [1, 2, 1, 2]
+    assert [str(day)[:10] for day in exp["day"][::2]] == ["2030-01-01", "2030-01-02"]
+
+
 def test_duration_and_parameters_without_defaults_are_required():
     with pytest.raises(TypeError, match="duration"):
         Echo().experiment(first=1)

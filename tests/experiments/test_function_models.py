@@ -58,6 +58,22 @@ def test_outputs_may_differ_between_trials(workers):
     np.testing.assert_array_equal([exp[name] for name in "bca"], expected)
 
 
+def test_sequences_of_any_kind_become_datasets():
+    given = {
+        "array": np.arange(2, dtype=np.uint8),
+        "lazy": iter([False, np.int64(1)]),
+        "masked": np.ma.array([0, 7, 1], mask=[0, 1, 0]),
+        "gappy": (0, None, 1),
+    }
+    exp = cimba.experiment(lambda seed: given)
+    assert exp.run() == 0
+    assert [str(exp.dataset(name).tolist()) for name in given] == [
+        *["[0.0, 1.0]"] * 2,
+        *["[0.0, nan, 1.0]"] * 2,
+    ]
+    assert not exp.batch_means("gappy", batches=3)["independent"]
+
+
 def test_trials_do_not_share_a_mutable_parameter():
     exp = cimba.experiment(lambda seed, jobs: {"x": jobs.pop()}, jobs=[[1, 2]], replications=3)
     exp.run(1)

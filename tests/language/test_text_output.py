@@ -3,6 +3,7 @@
 import inspect
 import math
 
+import numpy as np
 import pytest
 from harness import failure, run
 
@@ -140,6 +141,18 @@ def test_entity_reports(printed, pick, title, bins, top):
 
 def test_a_summary_leaves_out_what_one_row_cannot_give(printed):
     assert printed(lambda env: env.lines[0].report())[1] == "N        1  Mean    0.000"
+
+
+def test_many_samples_and_many_lags(capsys):
+    values = np.random.default_rng(1).normal(size=2500).cumsum()
+    samples = sim.Dataset()
+    for value in values:
+        samples.add(value)
+    samples.print()
+    assert capsys.readouterr().out.split("\n") == [*(f"{value:g}" for value in values), ""]
+    centred = values - values.mean()
+    products = np.correlate(centred, centred, "full")[len(values) - 1 :]
+    assert samples.acf(2501) == pytest.approx([*products / products[0], 0, 0], abs=1e-12)
 
 
 REPORTS = ["print", "fivenum", "histogram", "correlogram", "pacf_correlogram"]
