@@ -11,7 +11,7 @@ import inspect
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
@@ -210,29 +210,32 @@ class CallSites:
             elif name in WAITING_METHODS and not value.__code__.co_flags & _RESUMABLE:
                 names.update([name] if self.definition(value) is None else [])
             elif not WAITING_METHODS.isdisjoint(value.__code__.co_names):
-                steps = dis.get_instructions(value)
-                names.update(step.argval for step in steps if step.opname == "STORE_ATTR")
+                names.update(_attributes_set_by(value.__code__))
         return names
 
     @cached_property
     def _class_attributes(self) -> list[tuple[str, Any]]:
-        attributes = []
-        for cls in _all_classes():
-            module = sys.modules.get(str(vars(cls).get("__module__", "builtins")))
-            if module is None or is_model_module(vars(module), self._packages):
-                attributes += [
-                    (name, value.__func__ if type(value) in (staticmethod, classmethod) else value)
-                    for name, value in vars(cls).items()
-                ]
-        return attributes
+        @cache
+        def may_be_the_users(name: str) -> bool:
+            module = sys.modules.get(name)
+            return module is None or is_model_module(vars(module), self._packages)
+
+        return [
+            (name, value.__func__ if type(value) in (staticmethod, classmethod) else value)
+            for cls in _all_classes()
+            if may_be_the_users(str(vars(cls).get("__module__", "builtins")))
+            for name, value in vars(cls).items()
+        ]
+
+
+@lru_cache(maxsize=1024)
+def _attributes_set_by(code: CodeType) -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"]
 
 
 def _all_classes() -> list[type]:
-    classes: dict[int, type] = {}
-    pending: list[type] = [object]
-    while pending:
-        children: list[type] = type.__subclasses__(pending.pop())
-        fresh = [each for each in children if id(each) not in classes]
-        classes.update((id(each), each) for each in fresh)
-        pending += fresh
-    return list(classes.values())
+    classes: list[type] = [object]
+    for cls in classes:
+        # A class with several bases is listed under its chief one alone.
+        classes += [each for each in type.__subclasses__(cls) if each.__base__ is cls]
+    return classes
