@@ -5,10 +5,14 @@ import os
 import subprocess
 import sys
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import cimba
 import cimba.random as random
 import cimba.sim as sim
 
@@ -106,3 +110,43 @@ def test_a_million_trials(record):
     figure = f"{megabytes:.0f} MB in the caller and 2 workers, target 500"
     record(GROUP, "  peak memory", figure, megabytes < 500)
     record(GROUP, "  summary()", f"{summary:.2f} s, with importing SciPy, target 1", summary < 1)
+
+
+def finished(function, **arguments):
+    exp = cimba.experiment(function, seed=1, **arguments)
+    assert exp.run(1) == 0
+    return exp
+
+
+def reading_each_trial(size):
+    exp = finished(lambda seed, a: {"x": a, "samples": [a]}, a=range(size))
+    return [(exp.results.x[i], exp["seed"][i], exp.dataset("samples", i)) for i in range(size)]
+
+
+def many_outputs(size):
+    exp = finished(lambda seed: {f"x{i}": seed % 7 for i in range(size)}, replications=3)
+    return exp.summary(), exp.to_pandas(), exp.results
+
+
+def many_scenarios(size):
+    rows = [{"a": i, "b": i % 7} for i in range(10 * size)]
+    return finished(lambda seed, a, b: {"x": a}, scenarios=rows, replications=2).compare("x")
+
+
+def uneven_precision(size):
+    exp = cimba.experiment(lambda seed, a: {"x": random.normal(0, a == 0)}, a=range(size), seed=1)
+    return exp.run_to_precision("x", absolute=size**-0.5, max_replications=10**6, workers=1)
+
+
+def long_tables(size):
+    table = np.ones((size, 100)).tolist()
+    return finished(lambda seed, t: {"column": np.ones(1000 * size)}, t=[table], replications=10)
+
+
+@pytest.mark.parametrize(
+    "job", [reading_each_trial, many_outputs, many_scenarios, uneven_precision, long_tables]
+)
+def test_time_grows_no_faster_than_the_job(record, job):
+    few, many = (min(timeit.repeat(partial(job, n), number=1, repeat=3)) for n in (300, 3000))
+    figure = f"{few * 1e3:.1f} ms, {many * 1e3:.1f} ms: {many / few:.1f}x, target under 20x"
+    record("experiments of size 300 and 3,000", job.__name__, figure, many < 20 * few)

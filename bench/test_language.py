@@ -1,12 +1,9 @@
 """What the modelling language costs: bodies without `yield`, logging, and large worlds."""
 
-# Each trial copies the lists that a model class holds.
-
-import gc
 import importlib.util
 import inspect
 import sys
-import time
+import timeit
 from functools import partial
 
 import models
@@ -95,13 +92,7 @@ def test_yield_free_beside_generators(race, forms, name):
 
 
 def best_time(function):
-    times = []
-    for _ in range(3):
-        gc.collect()
-        started = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return min(timeit.repeat(function, "import gc; gc.collect(); gc.enable()", number=1, repeat=3))
 
 
 class Logged(sim.Model):
@@ -159,15 +150,36 @@ def planning_and_trial_times(components):
     stations = [Station(before=None)]
     while 2 * len(stations) < components:
         stations.append(Station(before=stations[-1], inbox=stations[-1].outbox))
-    plan = partial(Line(stations=stations).experiment, duration=1, replications=10)
+    model = Line(stations=stations)
+    plan = partial(model.experiment, duration=1, replications=10)
     experiment = plan()
     times = best_time(plan), best_time(partial(experiment.run, 1)) / len(experiment)
+    times += (best_time(model.process_dag),)
     assert experiment["stations__started"].all()
     return times
 
 
 def test_worlds_grow_linearly(record):
     small, large = planning_and_trial_times(1_000), planning_and_trial_times(10_000)
-    for name, few, many in zip(("planning", "a trial"), small, large, strict=True):
+    for name, few, many in zip(("planning", "a trial", "the graph"), small, large, strict=True):
         figure = f"{few * 1e3:.1f} ms, {many * 1e3:.1f} ms: {many / few:.1f}x, target under 20x"
         record("1,000 and 10,000 components", name, figure, many < 20 * few)
+
+
+class Balking(sim.Model):
+    def customer(self):
+        yield sim.hold(1)
+
+    @sim.process
+    def arrivals(self):
+        while True:
+            yield sim.hold(1)
+            customer = self.customer()
+            if sim.now() < 0:
+                sim.spawn(customer)
+
+
+def test_a_generator_that_is_dropped_on_purpose(record):
+    exp = Balking().experiment(duration=10_000)
+    record("mistakes", "a dropped generator", f"{best_time(exp.run) / 10_000 * 1e6:.0f} µs")
+    assert exp.failures == 0

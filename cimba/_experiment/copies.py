@@ -14,7 +14,7 @@ import numpy as np
 
 from cimba._experiment.generators import GENERATOR_TYPES, GLOBAL_GENERATORS, reseed
 from cimba._timetables import Timetable
-from cimba.random import AliasSampler
+from cimba.random import AliasSampler, Stream
 
 Memo = dict[int, Any]  # as in `deepcopy`: each copy, by the id of its original
 
@@ -22,7 +22,7 @@ ATOMS = frozenset((type(None), bool, int, float, str))
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
 _IMMUTABLE = (
     *(Number, str, bytes, range, enum.Enum, PurePath, np.generic),
-    *(type, FunctionType, ModuleType, AliasSampler, Timetable),
+    *(type, FunctionType, ModuleType, AliasSampler, Stream, Timetable),
 )
 _GLOBALS: Memo = {id(each): each for each in GLOBAL_GENERATORS}
 _ABSENT = object()

@@ -12,6 +12,7 @@ from cimba._experiment.batch import Captures
 from cimba._experiment.copies import TrialCopies, are_atoms
 from cimba._experiment.design import Design, Levels, Scenarios, Seeding, is_sweep, levels_of, plain
 from cimba._experiment.experiment import Experiment
+from cimba._experiment.reach import Reach
 from cimba._series import Floats
 
 Function = Callable[..., Mapping[str, Any]]
@@ -62,6 +63,7 @@ class FunctionSubject:
         self.outputs: Sequence[str] = ()
         self.datasets: Mapping[str, int | None] = {}
         self.histories: Mapping[str, int | None] = {}
+        self.unseeded_generators: Sequence[str] = Reach([function]).unseeded_generators()
         self._function = function
         self._taken = {"seed", *parameters}
 

@@ -44,6 +44,14 @@ class Options:
                     f"executor must be a concurrent.futures.Executor, not {self.executor!r}{hint}"
                 )
 
+    def worker_count(self, trials: int) -> int:
+        # Inside a trial the cores are taken, and other threads would wait for the trial to end.
+        return 1 if in_trial() or trials == 1 else self.workers or _usable_cores()
+
+    def spreads(self, trials: int) -> bool:
+        """Whether the trials may run in several processes."""
+        return self.worker_count(trials) > 1 or self.executor is not None
+
 
 class _InThisProcess:
     def __init__(self, job: Job):
@@ -87,12 +95,11 @@ def finish(
 
 
 def _runner_for(job: Job, options: Options, trials: int) -> Runner:
-    # Inside a trial the cores are taken, and other threads would wait for the trial to end.
     if options.executor is not None and not in_trial():
         from cimba._experiment.executors import ExecutorRunner
 
         return ExecutorRunner(job, options.executor, options.workers)
-    count = 1 if in_trial() or trials == 1 else options.workers or _usable_cores()
+    count = options.worker_count(trials)
     if count == 1 and job.time_limit is None:
         return _InThisProcess(job)
     from cimba._experiment.workers import Workers

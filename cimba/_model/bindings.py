@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._model.callbacks import Job, Role, is_struct, role_of
 from cimba._model.fields import WITH_CALLBACK, Kind, names_around, resolve
@@ -145,10 +144,7 @@ def _bind_process(
     spawnable = role.spawnable or (field is not None and part.kind(field) is Kind.SPAWNABLE)
     if spawnable and (role.copies != 1 or part.kind(field or "") is Kind.PROCESSES):
         raise part.error(name, "is spawnable, so it has no copies and no Processes field")
-    try:
-        whole_number(role.priority, "priority", -(2**63))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise part.error(name, f"is declared wrongly: {error}") from None
+    part.whole_number(name, role.priority, "priority", -(2**63))
     if role.struct is not None and not is_struct(role.struct):
         raise part.error(name, f"needs a subclass of sim.Struct, not {role.struct!r}")
     names = names_around(function.__module__)

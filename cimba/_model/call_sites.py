@@ -19,6 +19,7 @@ import numpy as np
 
 from cimba import _events, _joint, _processes
 from cimba._entities import WaitingLine
+from cimba._experiment.reach import closed_over
 from cimba._model.callbacks import Job, role_of
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.plan import Plan
@@ -70,11 +71,8 @@ def static_value(node: ast.AST, function: FunctionType, shadowed: frozenset[str]
     if not isinstance(node, ast.Name) or node.id in shadowed:
         return UNKNOWN
     if node.id in function.__code__.co_freevars:  # its other instances may hold other things
-        cell = (function.__closure__ or ())[function.__code__.co_freevars.index(node.id)]
-        try:
-            return cell.cell_contents if isinstance(cell.cell_contents, ModuleType) else UNKNOWN
-        except ValueError:
-            return UNKNOWN
+        value = closed_over(function).get(node.id)
+        return value if isinstance(value, ModuleType) else UNKNOWN
     return function.__globals__.get(node.id, getattr(builtins, node.id, UNKNOWN))
 
 
@@ -144,6 +142,10 @@ class CallSites:
             if type(method) is FunctionType and is_ordinary and not role_of(method):
                 return cls, method
         return None
+
+    def is_method_name(self, name: str) -> bool:
+        """Whether an attribute of that name is most likely a method of the user's that waits."""
+        return name not in self._attributes and any(map(self.may_wait, self._methods.get(name, [])))
 
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
@@ -237,5 +239,6 @@ def _all_classes() -> list[type]:
     classes: list[type] = [object]
     for cls in classes:
         # A class with several bases is listed under its chief one alone.
-        classes += [each for each in type.__subclasses__(cls) if each.__base__ is cls]
+        children: list[type] = type.__subclasses__(cls)
+        classes += [each for each in children if each.__base__ is cls]
     return classes

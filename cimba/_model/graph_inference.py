@@ -5,13 +5,13 @@ import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from types import FunctionType
 from typing import Any
 
 from cimba import _events, _joint, _processes
+from cimba._experiment.reach import closed_over
 from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
@@ -206,10 +206,7 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Name(self, node: ast.Name) -> Values:
         value = static_value(node, self._function, self._shadowed)
-        if node.id in self._function.__code__.co_freevars:
-            cell = self._function.__code__.co_freevars.index(node.id)
-            with suppress(ValueError):  # it is not assigned yet
-                value = (self._function.__closure__ or ())[cell].cell_contents
+        value = closed_over(self._function).get(node.id, value)
         if inspect.isfunction(value):
             return {_Method(inspect.unwrap(value), None): None}
         return self._names.get(node.id, {})
@@ -291,11 +288,10 @@ class _Reader(ast.NodeVisitor):
         """The methods that `super().name` may be."""
         match node:
             case ast.Attribute(ast.Call(ast.Name("super"), []), name):
-                code = self._function.__code__
-                cells = dict(zip(code.co_freevars, self._function.__closure__ or (), strict=True))
-                selves = self._names.get(code.co_varnames[0], {}) if "__class__" in cells else {}
+                cls = closed_over(self._function).get("__class__")
+                selves = self._names.get(self._function.__code__.co_varnames[0], {}) if cls else {}
                 methods = (
-                    (getattr(super(cells["__class__"].cell_contents, part.cls), name, None), part)
+                    (getattr(super(cls, part.cls), name, None), part)
                     for part in selves
                     if isinstance(part, Part)
                 )

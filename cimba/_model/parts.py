@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
+from cimba._arguments import whole_number
 from cimba._errors import ModelError
 from cimba._model.callbacks import role_of
 from cimba._model.fields import Kind, Unresolved, annotations_of, kind_of
@@ -74,6 +75,13 @@ class Part:
 
     def error(self, name: str, problem: str) -> ModelError:
         return ModelError(f"{self.describe(name)} {problem}")
+
+    def whole_number(self, name: str, value: Any, what: str, least: int) -> int:
+        """A number in the declaration of `name`."""
+        try:
+            return whole_number(value, what, least)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise self.error(name, f"is declared wrongly: {error}") from None
 
 
 class Tree:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._experiment.copies import is_immutable
 from cimba._experiment.design import plain
@@ -17,7 +16,7 @@ from cimba._model.constants import Mutable, Snapshots
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
 from cimba._model.setups import Setup
-from cimba._model.template_uses import check_functions
+from cimba._model.template_uses import checked_reach
 from cimba._model.templates import Template, Wire
 
 WINDOW_NAMES = ("start_time", "warmup_s", "duration_s", "cooldown_s", "seed")
@@ -92,7 +91,8 @@ class Plan:
         self.templates = {id(part.template): part for part in self.parts}
         values = (value for _, _, value in self.constants + self.copied)
         functions = (each.binding.function for each in callbacks)
-        check_functions([*functions, *values, *snapshots.shared], self.templates)
+        reach = checked_reach([*functions, *values, *snapshots.shared], self.templates)
+        self.unseeded_generators = reach.unseeded_generators()
         for number, name, value in self.copied:
             self.parts[number].values[name] = value
         if not snapshots.hold_templates:
@@ -216,10 +216,7 @@ class Plan:
             if owner.kind(attribute) is Kind.PARAM:
                 return Lookup(owner.number, attribute)
             what, size = f"{what} ({size})", owner.values[attribute]
-        try:
-            return whole_number(size, f"its {what}", least)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise part.error(name, f"is declared wrongly: {error}") from None
+        return part.whole_number(name, size, f"its {what}", least)
 
     def _callbacks(self, registered: Callbacks) -> Iterator[Callback]:
         """In starting order: single components, collections, then the model."""

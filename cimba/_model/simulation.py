@@ -52,6 +52,7 @@ class Simulation:
         self.window = window
         self.traces = traces
         self.param_values = param_values
+        self.unseeded_generators: Sequence[str] = plan.unseeded_generators
         self.shapes: Mapping[str, tuple[int, ...]] = {
             field.flat: (len(field.owners),) if field.in_collection else ()
             for field in plan.fields_of(*_RESULT_KINDS)

@@ -15,6 +15,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, cast
 
+from cimba._experiment.reach import nested_codes as nested_codes
 from cimba._mistakes import first_line
 
 # These differ with how a module was compiled (as a notebook's cell, say), not with its meaning.
@@ -81,13 +82,6 @@ def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[s
     compiled = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
     _module, _function, _class, *inner = nested_codes(compiled)
     return next(each for each in inner if each.co_name == definition.name)
-
-
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested_codes(constant)
 
 
 @lru_cache(maxsize=64)

@@ -6,20 +6,18 @@ default at every design point.
 
 import dis
 import inspect
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 from cimba._errors import ModelError
 from cimba._experiment.copies import copied, is_immutable, new_memo, shared_by
+from cimba._experiment.reach import Reach, nested_codes, users_bases
 from cimba._mistakes import cite
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
-from cimba._model.source import nested_codes
 from cimba._model.templates import Template
 
 Templates = Mapping[int, Part]  # by the id of the part's template
@@ -37,58 +35,17 @@ def check_parameters(values: Iterable[Any], templates: Templates) -> None:
                     "a template, which has no part in a trial; give a function or a plain object"
                 )
         functions += [value, *shared_by([memo])]
-    check_functions(functions, templates)
+    if functions:
+        checked_reach(functions, templates)
 
 
-def check_functions(values: Iterable[Any], templates: Templates) -> None:
-    """Of the functions among `values`, and of the helpers and methods that those name."""
-    distinct = {id(value): value for value in values}.values()
-    items = (each for value in distinct for each in (value if type(value) is tuple else [value]))
-    pending = [each for each in items if type(each) is FunctionType]
-    methods = _methods(templates) if pending else {}
-    seen = set()
-    while pending:
-        if (function := pending.pop()) in seen:
-            continue
-        seen.add(function)
-        for name, value in _outer_values(function):
-            if id(value) in templates:
-                _check_uses(function.__code__, name, templates[id(value)])
-            elif type(value) is FunctionType and (
-                value.__globals__ is function.__globals__ or hasattr(function, "__wrapped__")
-            ):
-                pending.append(value)
-        for name in _names_in(function.__code__):
-            pending += methods.pop(name, ())
-
-
-def _methods(templates: Templates) -> dict[str, list[FunctionType]]:
-    methods = defaultdict(list)
-    for cls in {part.cls: None for part in templates.values()}:
-        for base in _users_bases(cls):
-            for name, value in vars(base).items():
-                function = value.fget if isinstance(value, property) else value
-                if type(function) is FunctionType:
-                    methods[name].append(function)
-    return methods
-
-
-def _users_bases(cls: type) -> list[type]:
-    return [base for base in cls.__mro__[:-1] if not base.__module__.startswith("cimba.")]
-
-
-@lru_cache(maxsize=256)
-def _names_in(code: CodeType) -> list[str]:
-    return list(dict.fromkeys(name for each in nested_codes(code) for name in each.co_names))
-
-
-def _outer_values(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it is not assigned yet
-            yield name, cell.cell_contents
-    for name in _names_in(function.__code__):
-        if name in function.__globals__:
-            yield name, function.__globals__[name]
+def checked_reach(values: Iterable[Any], templates: Templates) -> Reach:
+    """What the functions among `values` can reach, none of which may misuse a template."""
+    reach = Reach(values, {part.cls: None for part in templates.values()})
+    for function, name, value in reach.uses:
+        if id(value) in templates:
+            _check_uses(function.__code__, name, templates[id(value)])
+    return reach
 
 
 def _check_uses(code: CodeType, name: str, part: Part) -> None:
@@ -124,5 +81,5 @@ def _differs_in_a_trial(part: Part, name: str) -> bool:
         return True
     if name in part.values:
         return not is_immutable(part.values[name])
-    found = (vars(base).get(name) for base in _users_bases(part.cls))
+    found = (vars(base).get(name) for base in users_bases(part.cls))
     return any(inspect.isfunction(each) or isinstance(each, property) for each in found)

@@ -11,12 +11,12 @@ from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._events import Event
 from cimba._experiment.copies import ATOMS, Memo, TrialCopies, copied
+from cimba._experiment.reach import nested_codes
 from cimba._mistakes import cite
 from cimba._model.callbacks import Job
 from cimba._model.entities import Step, World, assign, entity_step, size_in
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.plan import WINDOW_NAMES, Callback, Plan
-from cimba._model.source import nested_codes
 from cimba._model.templates import Wire
 from cimba._processes import Spawnable, spawn
 

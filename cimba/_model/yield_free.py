@@ -1,12 +1,13 @@
 """Gives a function that waits without `yield` a generator twin, made from its syntax tree."""
 
 import ast
+import itertools
 from collections.abc import Callable, Generator
 from functools import partial, wraps
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from cimba._model._calls import Dispatcher, waiting_token
+from cimba._model._calls import Dispatcher, wait_from, waiting_token
 from cimba._model.call_sites import (
     UNKNOWN,
     CallSites,
@@ -53,6 +54,9 @@ class Translator:
             "_cimba_waiting": CellType(waiting_token()),
             "_cimba_latest": self.helpers.latest,
             "_cimba_call": CellType(self.helpers.caller()),
+            "_cimba_choose": CellType(self.helpers.chooser()),
+            "_cimba_choose_method": CellType(self.helpers.method_chooser()),
+            "_cimba_wait_from": CellType(wait_from),
             "_cimba_defer": CellType(self.bodies.caller()),
         }
         self._unfilled: list[tuple[CellType, Callable[[], object]]] = []
@@ -161,7 +165,8 @@ class _Rewriter(ast.NodeTransformer):
         function: FunctionType,
         shadowed: frozenset[str],
     ):
-        self._shortcut = shortcut
+        self._sites, self._shortcut = sites, shortcut
+        self._temporaries = (f"_cimba_t{number}" for number in itertools.count())
         self._classify = partial(sites.classify, function=function, shadowed=shadowed)
         self._value_of = partial(static_value, function=function, shadowed=shadowed)
         self._code = function.__code__
@@ -220,18 +225,37 @@ class _Rewriter(ast.NodeTransformer):
 
     def _through_stand_in(self, call: ast.Call, spawned: bool) -> Any:
         """Call the twin of the call's target; or, for `spawn`, its form as a process."""
-        general = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}(CALLEE)")
-        if not spawned:
-            general = template(_FORMS[Site.ANY], call, CALL=general).value
-        is_small = len(list(ast.walk(call))) < _MOST_REPEATED
-        shortcut = is_small and self._shortcut(call.func, self._value_of(call.func), spawned)
-        if not shortcut:
+        general = _dispatched(call, "CALLEE", spawned)
+        if len(list(ast.walk(call))) >= _MOST_REPEATED:
             return general
-        test, direct = shortcut
+        if shortcut := self._shortcut(call.func, self._value_of(call.func), spawned):
+            test, direct = shortcut
+        elif spawned:
+            return general
+        else:
+            test, direct, general = self._choice(call)
         form = f"({'' if spawned else 'yield from'} DIRECT) if {test} else GENERAL"
-        return template(
-            form, call, DIRECT=_with_arguments_of(call, direct), GENERAL=general, CALLEE=call.func
-        ).value
+        parts = {"DIRECT": _with_arguments_of(call, direct), "GENERAL": general}
+        owner = getattr(call.func, "value", call.func)
+        return template(form, call, **parts, CALLEE=call.func, OWNER=owner).value
+
+    def _choice(self, call: ast.Call) -> tuple[str, str, Any]:
+        """A test that finds a stand-in at run time, a call of that, and what to do if none.
+
+        The interpreter then makes the call itself, in half the time that the dispatcher takes.
+        """
+        target = next(self._temporaries)
+        name = mangled(call.func.attr, self._code) if isinstance(call.func, ast.Attribute) else ""
+        if self._sites.is_method_name(name):
+            chosen = f"_cimba_choose_method(_cimba_owner := OWNER, {name!r})"
+            direct, otherwise = f"{target}(_cimba_owner)", _dispatched(call, target, False)
+        else:
+            chosen, direct = "_cimba_choose(CALLEE)", f"{target}()"
+            form = _FORMS[Site.VERB].replace(
+                "yield _cimba_r", f"yield from _cimba_wait_from({target})"
+            )
+            otherwise = template(form, call, CALL=_with_arguments_of(call, direct)).value
+        return f"({target} := {chosen}) is _cimba_latest", direct, otherwise
 
     def _can_unroll(self, node: ast.AST) -> bool:
         """Whether a comprehension may wait, and would mean the same in a function of its own."""
@@ -279,6 +303,12 @@ class _Rewriter(ast.NodeTransformer):
 
 def _walrus_targets(node: ast.AST) -> list[str]:
     return sorted({each.target.id for each in own_nodes(node) if isinstance(each, ast.NamedExpr)})
+
+
+def _dispatched(call: ast.Call, target: str, spawned: bool) -> Any:
+    """The form that serves any call: a dispatcher makes it."""
+    made = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}({target})")
+    return made if spawned else template(_FORMS[Site.ANY], call, CALL=made).value
 
 
 def _with_arguments_of(call: ast.Call, start: str) -> Any:

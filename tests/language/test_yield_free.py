@@ -303,6 +303,32 @@ def test_a_helper_is_looked_up_at_each_call(monkeypatch):
     assert run(Resting)["ended"] == [333]
 
 
+def test_a_method_is_looked_up_on_its_object_at_each_call():
+    class Porter:
+        def carry(self, delay):
+            return after(delay)
+
+    class Idle:
+        def carry(self, delay):
+            return delay
+
+    class Agency:
+        @property
+        def carry(self):
+            seen.append("looked up")
+            return Porter().carry
+
+    def body(env):
+        own, lent = Porter(), Porter()
+        own.carry, lent.carry = sim.hold, Machine()
+        for porter in (Porter(), own, lent, Idle(), Agency()):
+            seen.append(porter.carry(Porter().carry(1) and 2))
+
+    seen = []
+    assert end_of(body) == [15]
+    assert seen == [3, sim.SUCCESS, 11, 2, "looked up", 15]
+
+
 def test_decorated_functions():
     class Decorated(World):
         @sim.function
