@@ -95,6 +95,7 @@ class Plan:
         self.unseeded_generators = reach.unseeded_generators()
         for number, name, value in self.copied:
             self.parts[number].values[name] = value
+        self.copies_hold_templates = snapshots.hold_templates
         if not snapshots.hold_templates:
             self._let_go_of_templates()
         del self._tree, self._mutables, self._is_immutable

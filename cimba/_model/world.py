@@ -39,7 +39,7 @@ class Builder:
         self._callback_steps = [_callback_step(each, prepare(each)) for each in plan.callbacks]
         self._originals = [
             (id(value), part.number, name)
-            for part in plan.parts
+            for part in (plan.parts if plan.copies_hold_templates else ())
             for name, value in ((None, part.template), *vars(part.template).items())
             if name is None or (type(value) is Wire and part.kind(name) in ENTITY_TYPES)
         ]
