@@ -2,12 +2,14 @@
 
 import pickle
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from cimba._experiment.batch import TrialFunction
+from cimba._experiment.captures import Sizes
 from cimba._experiment.design import Design
 from cimba._experiment.generators import borrowed_generators, seed_generators
 from cimba._experiment.precision import HalfWidths, Precision
@@ -19,14 +21,21 @@ from cimba._experiment.table import Table
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_REPEATED_DRAWS = (
+    "each worker has its own copy of the random generator {!r}, so trials on different workers "
+    "will repeat each other's draws. Use cimba.random, or keep the generator on the model, or "
+    "make it from the trial's seed"
+)
+
 
 class Subject(Protocol):
     """What an experiment is about."""
 
     shapes: Mapping[str, tuple[int, ...]]  # of each result of one trial
     outputs: Sequence[str]  # the results that a summary covers by default
-    datasets: Mapping[str, int | None]  # what may be captured, and its number of items if several
-    histories: Mapping[str, int | None]
+    datasets: Sizes
+    histories: Sizes
+    unseeded_generators: Sequence[str]  # the names of global ones that its code uses
 
     def trial_function(self, compile: bool) -> TrialFunction:
         """Called in the caller's process at the start of each run."""
@@ -119,6 +128,9 @@ class Experiment(Results):
 
     def _finish(self, table: Table, precision: Precision | None, options: Options) -> int:
         function = self._subject.trial_function(options.compile)
+        if options.spreads(len(table)):
+            for name in self._subject.unseeded_generators:
+                warnings.warn(_REPEATED_DRAWS.format(name), RuntimeWarning, stacklevel=3)
         self._table, self._precision = table, precision
         try:
             finish(table, function, options, precision.add_trials if precision else lambda _: None)
