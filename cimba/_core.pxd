@@ -7,8 +7,9 @@ cimport cython
 from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uint64_t
 
+from cimba._calendar cimport Calendar, calendar_insert, calendar_remove
 from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN, PyIter_Send
-from cimba._heap cimport DETACHED, Entry, Heap, Node, Table, heap_insert, heap_remove
+from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
 from cimba._hints cimport likely, unlikely
 from cimba._stats cimport Window
 from cimba._values cimport Value, pointer, unpark
@@ -180,7 +181,7 @@ cdef class Callback:
 
 @cython.final
 cdef class Trial(Window):
-    cdef Heap calendar
+    cdef Calendar calendar
     cdef Table table
     cdef uint64_t next_rank  # shared by the calendar, lines and holdings
     cdef Process current  # the last to run; None in callbacks, predicates and collectors
@@ -281,11 +282,11 @@ cdef class Trial(Window):
         node.priority = priority
         node.rank = self.next_rank
         self.next_rank += 1
-        return heap_insert(&self.calendar, node)
+        return calendar_insert(&self.calendar, node)
 
     cdef inline void unschedule(self, Node* node) noexcept:
         if node.position != DETACHED:
-            heap_remove(&self.calendar, node)
+            calendar_remove(&self.calendar, node)
 
     cdef inline int begin_wait(self, Verb verb) except -1:
         if unlikely(not self.is_clear):

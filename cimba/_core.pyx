@@ -7,16 +7,17 @@ from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX
 
+from cimba._calendar cimport calendar_as_heap, calendar_free, calendar_top, has_more_due
 from cimba._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
     PyFrameObject, PyGen_CheckExact, PyGen_Type, PyObject_CallMethodOneArg,
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
 )
 from cimba._heap cimport (
-    ROOT, TAG_SHIFT, chain_remove, handle_of, heap_free, heap_owners, heap_top, keep, table_claim,
+    TAG_SHIFT, chain_remove, handle_of, heap_owners, keep, table_claim,
     table_find, table_free, table_issued, table_release,
 )
 from cimba._hints cimport prefetch
@@ -73,29 +74,15 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
     return None if verb == TAKE_ITEM and not expired else signal
 
 
-cdef bint has_more_due(Heap* calendar, Py_ssize_t allowed) noexcept:
-    # Whether more than `allowed` nodes have a finite time. It looks no further than it must.
-    cdef Py_ssize_t position = ROOT
-    cdef Node* node = calendar.first
-    while allowed >= 0 and node != NULL and node.time < INFINITY:
-        allowed, node = allowed - 1, node.later
-    while allowed >= 0 and position < ROOT + calendar.in_tree:
-        allowed, position = allowed - (calendar.cells[position].time < INFINITY), position + 1
-    return allowed < 0
-
-
-cdef inline void prefetch_next(Heap* calendar) noexcept:
-    cdef Node* node = calendar.cells[ROOT].node
+cdef inline void prefetch_process(Node* node) noexcept:
     cdef int line
     cdef char* body
-    if node.kind == WAKE:
+    if node != NULL and node.kind == WAKE:
         body = <char*>(<Process>node.owner).resumable
         body = <char*><PyObject*>(<Process>node.owner).body if body == NULL else body
         for line in range(3):
             prefetch(<char*>node.owner + 64 * line)
             prefetch(body + 64 * line)
-    for line in range(1, 5):  # one of these is the next but one
-        prefetch(calendar.cells[ROOT + line].node)
 
 
 cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1:
@@ -260,7 +247,7 @@ cdef class Trial(Window):
             PyGen_Type.tp_finalize = cpython_finalize_generator
         self.closed = True
         unpark(self.parked)
-        heap_free(&self.calendar)
+        calendar_free(&self.calendar)
         table_free(&self.table)
         self.captured.clear()
         self.current = None
@@ -294,16 +281,16 @@ cdef class Trial(Window):
         # Returns whether the trial goes on.
         cdef Node* node
         while likely(not self.halted):
-            node = heap_top(&self.calendar)
+            node = calendar_top(&self.calendar)
             if unlikely(node == NULL or node.time >= limit or node.kind == BACKGROUND):
                 if self.is_over(node):
                     return False
                 if node == NULL or node.time > limit or node.time == limit and node.priority <= 0:
                     self.now = limit
                     return True
-            heap_remove(&self.calendar, node)
-            if unlikely(self.calendar.in_tree > CACHED_PROCESSES):
-                prefetch_next(&self.calendar)
+            calendar_remove(&self.calendar, node)
+            if unlikely(self.calendar.on_wheel > CACHED_PROCESSES):
+                prefetch_process(calendar_top(&self.calendar))
             self.now = node.time
             self.firing = 0
             if node.kind > DEADLINE:
@@ -328,11 +315,11 @@ cdef class Trial(Window):
 
     cdef bint is_idle(self) except -1:
         # Whether nothing is due but shifts and breakdowns that nobody waits for.
-        cdef Node* top = heap_top(&self.calendar)
+        cdef Node* top = calendar_top(&self.calendar)
         cdef bint idle = True
         if top.kind != BACKGROUND or has_more_due(&self.calendar, self.background):
             return False
-        for owner in heap_owners(&self.calendar):
+        for owner in heap_owners(calendar_as_heap(&self.calendar)):
             idle = idle and not (isinstance(owner, Callback) and (<Callback>owner).is_awaited())
         # Each background event takes one rank for its successor, and any process takes more.
         self.fruitless = self.fruitless + 1 if self.next_rank <= self.rank_when_idle + 1 else 0
@@ -625,7 +612,7 @@ cdef class Trial(Window):
         return 0
 
     cdef int cancel_entry(self, Entry* entry) except -1:
-        heap_remove(&self.calendar, &entry.node)
+        calendar_remove(&self.calendar, &entry.node)
         self.background -= entry.node.kind == BACKGROUND
         if entry.node.kind == TIMER:
             chain_remove(&(<Process>entry.node.owner).timers, entry)

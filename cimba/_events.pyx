@@ -4,14 +4,13 @@ cimport cython
 from cpython.ref cimport Py_CLEAR, PyObject
 
 from cimba._arguments cimport as_integer, as_real, as_span, as_timeout
+from cimba._calendar cimport calendar_move, calendar_remove, calendar_size, calendar_top
 from cimba._core cimport (
     CALENDAR_TAG, CANCELLED, DEADLINE, EVENT, FINISHED, TIMEOUT, TURN, WAITING, WAIT_EVENT,
     active,
 )
 from cimba._cpython cimport PyGen_CheckExact
-from cimba._heap cimport (
-    Node, handle_of, heap_move, heap_remove, heap_top, keep, table_find,
-)
+from cimba._heap cimport Node, handle_of, keep, table_find
 from cimba._lines cimport Gate
 
 from cimba._errors import SimulationError
@@ -75,7 +74,7 @@ cdef class EventHandle(Handle):
         cdef double time = as_future(active(), at)
         cdef Entry* entry = self.pending()
         if entry != NULL:
-            heap_move(&self.trial.calendar, &entry.node, time, entry.node.priority)
+            calendar_move(&self.trial.calendar, &entry.node, time, entry.node.priority)
         return int(entry != NULL)
 
     def reprioritize(self, priority):
@@ -83,7 +82,7 @@ cdef class EventHandle(Handle):
         cdef int64_t rank = as_integer(priority, "priority")
         cdef Entry* entry = self.pending()
         if entry != NULL:
-            heap_move(&self.trial.calendar, &entry.node, entry.node.time, rank)
+            calendar_move(&self.trial.calendar, &entry.node, entry.node.time, rank)
         return int(entry != NULL)
 
     def wait_event(self, *, timeout=None):
@@ -207,7 +206,7 @@ def current_event():
 
 def event_count():
     """The number of pending calendar entries: events, timers, holds and wake-ups."""
-    return active().calendar.size
+    return calendar_size(&active().calendar)
 
 
 def clear_events():
@@ -219,8 +218,8 @@ def clear_events():
     if trial.searching:
         trial.refuse_call()
     trial.ends_when_idle = True
-    while trial.calendar.size:
-        node = heap_top(&trial.calendar)
+    while calendar_size(&trial.calendar):
+        node = calendar_top(&trial.calendar)
         if node.kind > DEADLINE:
             entry = <Entry*>node
             if entry.watchers != NULL:  # woken last, or their wake-ups would be cleared too
@@ -228,7 +227,7 @@ def clear_events():
                 Py_CLEAR(entry.watchers)
             trial.cancel_entry(entry)
         else:
-            heap_remove(&trial.calendar, node)
+            calendar_remove(&trial.calendar, node)
             if node.kind == TURN:
                 (<Process>node.owner).request.line.called = NULL
     for gate in gates:

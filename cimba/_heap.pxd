@@ -49,6 +49,7 @@ cdef struct Heap:
     Py_ssize_t size  # run and tree together
 
 
+cdef int heap_reserve(Heap* heap, Py_ssize_t count) except -1  # room in the tree for so many
 cdef int tree_insert(Heap* heap, Node* node) except -1
 cdef void tree_remove(Heap* heap, Node* node) noexcept
 cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1

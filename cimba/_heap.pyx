@@ -55,16 +55,21 @@ cdef inline Py_ssize_t least_of_four(Cell* cells, Py_ssize_t start) noexcept:
     return left + ((right - left) & -<Py_ssize_t>(cells[right].time < cells[left].time))
 
 
+cdef int heap_reserve(Heap* heap, Py_ssize_t count) except -1:
+    cdef Py_ssize_t allocated = 2 * (ROOT + count) + 10
+    cdef Cell* cells = NULL
+    if allocated <= INT32_MAX:
+        cells = <Cell*>PyMem_Realloc(heap.cells, allocated * sizeof(Cell))
+    if cells == NULL:
+        raise MemoryError
+    heap.cells, heap.allocated = cells, allocated
+    return 0
+
+
 cdef int tree_insert(Heap* heap, Node* node) except -1:
     cdef Py_ssize_t end = ROOT + heap.in_tree
-    cdef Py_ssize_t allocated = 2 * end + 10
-    cdef Cell* cells = NULL
     if end >= heap.allocated:
-        if allocated <= INT32_MAX:
-            cells = <Cell*>PyMem_Realloc(heap.cells, allocated * sizeof(Cell))
-        if cells == NULL:
-            raise MemoryError
-        heap.cells, heap.allocated = cells, allocated
+        heap_reserve(heap, heap.in_tree + 1)
     heap.in_tree += 1
     sift_up(heap.cells, end, Cell(node.time, node))
     return 0

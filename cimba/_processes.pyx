@@ -6,6 +6,7 @@ from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject, Py_TYPE
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
+from cimba._calendar cimport Calendar, calendar_move
 from cimba._core cimport (
     CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
     SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, active, running,
@@ -14,7 +15,7 @@ from cimba._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
     PyMethodDef, new_object, recycled_float,
 )
-from cimba._heap cimport DETACHED, Entry, Heap, Node, heap_move
+from cimba._heap cimport DETACHED, Entry, Node, heap_move
 from cimba._lines cimport Gate
 
 from collections.abc import Generator
@@ -145,8 +146,8 @@ def set_priority(process, priority):
     rerank(trial, trial.find_process(process), as_integer(priority, "priority"))
 
 
-cdef inline int move(Heap* heap, Node* node, int64_t priority) except -1:
-    return 0 if node.position == DETACHED else heap_move(heap, node, node.time, priority)
+cdef inline int move(Calendar* calendar, Node* node, int64_t priority) except -1:
+    return 0 if node.position == DETACHED else calendar_move(calendar, node, node.time, priority)
 
 
 cdef int rerank(Trial trial, Process process, int64_t priority) except -1:
@@ -164,7 +165,7 @@ cdef int rerank(Trial trial, Process process, int64_t priority) except -1:
     request = process.request
     if request is not None and request.line != NULL:
         move(&trial.calendar, &request.deadline, priority)
-        move(&request.line.waiting, &request.place, priority)
+        heap_move(&request.line.waiting, &request.place, 0, priority)
     entry = process.holdings
     while entry != NULL:
         (<Facility>entry.payload).rerank_holding(entry)

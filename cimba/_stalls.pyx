@@ -5,10 +5,11 @@ from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
+from cimba._calendar cimport calendar_as_heap, calendar_top
 from cimba._core cimport (
     INTERRUPT, LIVE, RESUME, SUSPEND, VERB_NAMES, WAIT_PROCESS, Process, Request, Trial,
 )
-from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, heap_top
+from cimba._heap cimport DETACHED, Entry, Node, heap_in_order
 from cimba._joint cimport Joint
 from cimba._lines cimport Gate, requests_in
 from cimba._pools cimport Units
@@ -78,7 +79,7 @@ cdef tuple holders_by_name(Units units):
 
 cdef set notified_processes(Trial trial):
     cdef set notified = set()
-    cdef Node* node = heap_in_order(&trial.calendar)
+    cdef Node* node = heap_in_order(calendar_as_heap(&trial.calendar))
     while node != NULL:
         if node.kind == RESUME or node.kind == INTERRUPT:
             notified.add(<Process>node.owner)
@@ -105,7 +106,7 @@ cdef bint may_be_freed(Process process, bint anything_pending):
 
 
 cdef bint has_pending(Trial trial) except -1:
-    cdef Node* top = heap_top(&trial.calendar)
+    cdef Node* top = calendar_top(&trial.calendar)
     return top != NULL and top.time < INFINITY and not (trial.ends_when_idle and trial.is_idle())
 
 

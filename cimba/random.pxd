@@ -79,12 +79,5 @@ cdef class Stream:
     cpdef int64_t categorical(self, probabilities) except -1
 
 
-@cython.final
-cdef class AliasSampler:
-    # Column i gives i with probability keep[i], else alias[i]. Both have the same length, over 0.
-    cdef double[::1] keep
-    cdef int64_t[::1] alias
-
-
 cdef Stream stream_named(object name)
 cdef Stream main_stream  # one object for good: a trial reseeds it, and its runner restores it

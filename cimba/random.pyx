@@ -371,6 +371,10 @@ cdef class Stream:
 cdef class AliasSampler:
     """`categorical` for fixed probabilities, in constant time however many there are."""
 
+    # Column i gives i with probability keep[i], else alias[i]. Both have the same length, over 0.
+    cdef double[::1] keep
+    cdef int64_t[::1] alias
+
     def __cinit__(self, probabilities):
         cdef tuple weights = numbers_in(probabilities, "probabilities")
         scale = len(weights) / total_probability(weights)
