@@ -14,7 +14,8 @@ cdef enum:
 
 
 # A time's slot is the whole part of slot_of(). Every node on the wheel is in `next_slot` or a later
-# one, and is chained from chains[slot & mask]. Any node may be in `near`, which has room for all.
+# one, and is chained from chains[slot & mask]; all chains end in one dummy node, which spares a
+# branch that could not be predicted. Any node may be in `near`, which has room for all.
 # Zeroed memory is an empty calendar; calendar_free releases one.
 cdef struct Calendar:
     Heap near
@@ -61,8 +62,7 @@ cdef inline int calendar_insert(Calendar* calendar, Node* node) except -1:
 
 cdef inline void take_off_wheel(Calendar* calendar, Node* node) noexcept:
     (<Node**>node.earlier)[0] = node.later
-    if node.later != NULL:
-        node.later.earlier = node.earlier
+    node.later.earlier = node.earlier
     node.position = DETACHED
     calendar.on_wheel -= 1
 

@@ -1,6 +1,6 @@
 """The event list's wheel. `_calendar.pxd` describes it."""
 
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
@@ -16,6 +16,8 @@ cdef enum:
     CACHED_CHAINS = 2048  # with more, the next nodes are worth fetching ahead
 
 cdef double NODES_PER_SLOT = 2, LAST_SLOT = 2.0**52
+cdef Node chain_end
+chain_end.later = &chain_end
 
 
 cdef inline bint put_on_wheel(Calendar* calendar, Node* node) noexcept:
@@ -25,8 +27,7 @@ cdef inline bint put_on_wheel(Calendar* calendar, Node* node) noexcept:
         return False
     cdef Node** chain = calendar.chains + (<int64_t>slot & calendar.mask)
     node.position, node.earlier, node.later = ON_WHEEL, <Node*>chain, chain[0]
-    if chain[0] != NULL:
-        chain[0].earlier = <Node*>&node.later
+    chain[0].earlier = <Node*>&node.later
     chain[0] = node
     calendar.on_wheel += 1
     return True
@@ -61,7 +62,7 @@ cdef Node* turn_wheel(Calendar* calendar) noexcept:
         if unlikely(calendar.mask > CACHED_CHAINS):
             fetch_ahead(calendar, slot)
         later = calendar.chains[slot & calendar.mask]
-        while later != NULL:
+        while later != &chain_end:
             node, later = later, later.later
             calendar.budget -= 1
             if likely(is_near(calendar, node)):  # else it is for a later lap
@@ -81,7 +82,7 @@ cdef inline void fetch_ahead(Calendar* calendar, int64_t slot) noexcept:
     for links in range(3):
         node = calendar.chains[(slot + 3 - links) & calendar.mask]
         for _ in range(links):
-            node = node if node == NULL else node.later
+            node = node.later
         prefetch(node)
         prefetch(<char*>node + sizeof(Node) - 1)
 
@@ -95,11 +96,11 @@ cdef Node* take_all(Calendar* calendar) noexcept:
     for index in range(ROOT, ROOT + near.in_tree):
         end[0] = near.cells[index].node
         end = &end[0].later
-    end[0] = NULL
     for index in range(calendar.mask + 1 if calendar.on_wheel else 0):
-        end[0], calendar.chains[index] = calendar.chains[index], NULL
-        while end[0] != NULL:
+        end[0], calendar.chains[index] = calendar.chains[index], &chain_end
+        while end[0] != &chain_end:
             end = &end[0].later
+    end[0] = NULL
     near.first = near.last = NULL
     near.size = near.in_tree = calendar.on_wheel = 0
     return first
@@ -127,15 +128,17 @@ cdef void choose_slots(Calendar* calendar, Node* node, Py_ssize_t count) noexcep
 
 
 cdef void tune(Calendar* calendar) noexcept:
-    cdef Py_ssize_t count = calendar_size(calendar), chains = 16
+    cdef Py_ssize_t index, count = calendar_size(calendar), chains = 16
     cdef Node* later = take_all(calendar)
     cdef Node* node
     while chains < count:
         chains *= 2
     if chains != calendar.mask + 1:
         PyMem_Free(calendar.chains)
-        calendar.chains = <Node**>PyMem_Calloc(chains, sizeof(Node*))
+        calendar.chains = <Node**>PyMem_Malloc(chains * sizeof(Node*))
         calendar.mask = 0 if calendar.chains == NULL else chains - 1
+        for index in range(0 if calendar.chains == NULL else chains):
+            calendar.chains[index] = &chain_end
     calendar.bias = FEW_NODES if 3 * count > 2 * FEW_NODES else 0
     calendar.next_slot = INFINITY  # which leaves every node to the heap
     if calendar.bias and calendar.chains != NULL:

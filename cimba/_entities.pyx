@@ -9,6 +9,7 @@ from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeou
 from cimba._core cimport (
     GET, SUCCESS, WAIT_FOR, WAITING, WAITS, Process, Request, active, running,
 )
+from cimba._cpython cimport Py_REFCNT
 from cimba._heap cimport Node, heap_in_order, keep
 from cimba._hints cimport likely
 from cimba._lines cimport LineLog, head_of, line_free, request_at, requests_in
@@ -377,7 +378,8 @@ cdef class Condition(Named):
             place, later = later, later.later
             predicate = <PyObject*>(<Request>request_at(place)).item
             if self.trial.test(<object>predicate, ()):
-                keep_alive(reference(predicate))  # freeing it might run code that changes the line
+                if Py_REFCNT(predicate) == 1:  # freeing it might run code that changes the line
+                    keep_alive(reference(predicate))
                 self.wake(place.owner, SUCCESS)
                 woken += 1
         unpark(parked)

@@ -31,6 +31,7 @@ cdef enum:  # the low three bits; objects are aligned to eight bytes
     NUMPY_FLOAT = 3  # a numpy.float64, likewise
     FLOAT_BITS = 4  # the int that has the bits of such a float
     NUMPY_INT = 5  # a numpy.int64, in 61 bits
+    IN_DOUBLE = 6  # a whole word, in arithmetic only: a float that is in a C double beside it
 
 
 cdef struct Parking:
@@ -104,15 +105,32 @@ cdef inline Value from_int(int64_t number) except 0:
     return small_int(number) if likely(fits_int(number)) else park_int(number)
 
 
+cdef inline Value real_number(double real, double* beside) noexcept:
+    beside[0] = real
+    return IN_DOUBLE
+
+
+cdef inline Value number(Value value, double* beside) noexcept:
+    return real_number(float_in(value), beside) if kind_of(value) == FLOAT else value
+
+
+cdef inline Value as_value(Value number, double* beside) except 0:
+    return from_float(beside[0]) if number == IN_DOUBLE else number
+
+
+cdef inline Value peek_int(PyObject* target) noexcept:
+    if is_exact_int(target) and likely(is_compact(target)):
+        return small_int(compact_value(target))
+    return reference(target)
+
+
 cdef inline Value peek(PyObject* target) noexcept:
     # A NaN stays an object, because containers tell NaNs apart by identity.
-    cdef uint64_t bits
-    if is_exact_float(target):
-        bits = rotated(float_value(target))
-        if likely(bits & 7 == 0) and likely(float_value(target) == float_value(target)):
-            return bits | FLOAT
-    elif is_exact_int(target) and likely(is_compact(target)):
-        return small_int(compact_value(target))
+    if not is_exact_float(target):
+        return peek_int(target)
+    cdef uint64_t bits = rotated(float_value(target))
+    if likely(bits & 7 == 0) and likely(float_value(target) == float_value(target)):
+        return bits | FLOAT
     return reference(target)
 
 

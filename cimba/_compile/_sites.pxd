@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from cimba._cpython cimport Py_REFCNT, PyFloatObject
 from cimba._hints cimport likely
 from cimba._values cimport (
-    FLOAT, INT, OBJECT, Value, compact_value, float_in, int_in, is_compact, is_exact_float,
-    is_exact_int, kind_of, peek, peek_if, pointer,
+    IN_DOUBLE, INT, OBJECT, Value, compact_value, float_value, int_in, is_compact, is_exact_float,
+    is_exact_int, kind_of, number, peek, peek_if, peek_int, pointer, real_number,
 )
 
 
@@ -74,7 +74,7 @@ cdef Value find_field(SlotCache* cache, Value owner) except 0
 cdef int set_global(Value value, PyObject* site) except -1
 cdef int set_shared(Value value, Value cell) except -1
 cdef int share(Value* slot) except -1  # puts what the slot holds, if anything, in a new cell
-cdef int store_field(Value value, SlotCache* cache, Value owner) except -1
+cdef int store_field(Value new, double beside, SlotCache* cache, Value owner) except -1
 cdef PyObject* find_method(PyObject* site, Value owner) noexcept  # NULL unless the class decides
 
 
@@ -114,22 +114,33 @@ cdef inline Value get_field(SlotCache* cache, Value owner, bint unboxes) except 
     return find_field(cache, owner)
 
 
-cdef inline bint overwrite(PyObject* old, Value value) noexcept:
+cdef inline Value get_number(SlotCache* cache, Value owner, double* beside) except 0:
+    # A field, for arithmetic.
+    cdef PyObject* found
+    if has_slot(cache, owner) and likely(slot_of(cache, owner)[0] != NULL):
+        found = slot_of(cache, owner)[0]
+        if is_exact_float(found) and likely(float_value(found) == float_value(found)):  # as peek()
+            return real_number(float_value(found), beside)
+        return peek_int(found)
+    return number(find_field(cache, owner), beside)
+
+
+cdef inline bint overwrite(PyObject* old, Value new, double* beside) noexcept:
     # Puts a number into the object that it replaces, if nobody else can see that. Python has one
     # object for each int up to 256.
     if old == NULL or Py_REFCNT(old) != 1:
         return False
-    if kind_of(value) == FLOAT and is_exact_float(old):
-        (<PyFloatObject*>old).ob_fval = float_in(value)
+    if new == IN_DOUBLE and is_exact_float(old):
+        (<PyFloatObject*>old).ob_fval = beside[0]
         return True
-    if kind_of(value) == INT and 256 < int_in(value) <= PyLong_MASK:
+    if kind_of(new) == INT and 256 < int_in(new) <= PyLong_MASK:
         if is_exact_int(old) and is_compact(old) and compact_value(old) > 0:
-            digits_of(old)[0] = int_in(value)
+            digits_of(old)[0] = int_in(new)
             return True
     return False
 
 
-cdef inline int set_field(Value value, SlotCache* cache, Value owner) except -1:
-    if has_slot(cache, owner) and likely(overwrite(slot_of(cache, owner)[0], value)):
+cdef inline int set_field(Value new, double* beside, SlotCache* cache, Value owner) except -1:
+    if has_slot(cache, owner) and likely(overwrite(slot_of(cache, owner)[0], new, beside)):
         return 0
-    return store_field(value, cache, owner)
+    return store_field(new, beside[0], cache, owner)

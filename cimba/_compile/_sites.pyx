@@ -165,27 +165,30 @@ cdef Value find_field(SlotCache* cache, Value owner) except 0:
     return park(value)
 
 
-cdef inline int replace(PyObject** slot, Value value) except -1:
+cdef inline object box_result(Value new, double beside):
+    return <object>beside if new == IN_DOUBLE else box(new)
+
+
+cdef inline int replace(PyObject** slot, Value new, double beside) except -1:
     cdef PyObject* old = slot[0]
-    if overwrite(old, value):
-        return 0
-    slot[0] = Py_NewRef(box(value))
-    Py_XDECREF(old)
+    if not overwrite(old, new, &beside):
+        slot[0] = Py_NewRef(box_result(new, beside))
+        Py_XDECREF(old)
     return 0
 
 
-cdef int store_field(Value value, SlotCache* cache, Value owner) except -1:
+cdef int store_field(Value new, double beside, SlotCache* cache, Value owner) except -1:
     if has_slot(cache, owner):
-        return replace(slot_of(cache, owner), value)
+        return replace(slot_of(cache, owner), new, beside)
     if is_slotless(cache, owner) and cache.is_in_instance:
         if instance_slot(cache, owner) != NULL:
-            return replace(instance_slot(cache, owner), value)
+            return replace(instance_slot(cache, owner), new, beside)
         if dict_of(pointer(owner)) != NULL:
             attributes = <object>dict_of(pointer(owner))
-            return PyDict_SetItem(attributes, <object>cache.name, box(value))
+            return PyDict_SetItem(attributes, <object>cache.name, box_result(new, beside))
     target = box(owner)
     try:
-        PyObject_SetAttr(target, <object>cache.name, box(value))
+        PyObject_SetAttr(target, <object>cache.name, box_result(new, beside))
     except AttributeError as error:
         error.obj = target  # for the suggestion of a name
         raise

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from cimba._compile._frames cimport call_method, waiting
-from cimba._compile._operators cimport HAS_SMALL_INT, Py_None, compute, operate
+from cimba._compile._operators cimport Py_None
 from cimba._core cimport (
     ACQUIRE, DONE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, TIMEOUT, WAITS, Progress, Verb,
     running,
@@ -17,8 +17,8 @@ from cimba._pools cimport Pool, Resource, Units
 from cimba._stats cimport Dataset
 from cimba._stores cimport PQueue, Store
 from cimba._values cimport (
-    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, int_in, is_a, kind_of, pointer, reference,
-    small_int,
+    FLOAT, FLOAT_BITS, IN_DOUBLE, INT, Value, float_in, from_int, int_in, is_a, kind_of, pointer,
+    reference, small_int,
 )
 from cimba.random cimport main_stream
 
@@ -202,7 +202,9 @@ cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
 
 
 cdef inline Value method_length(PyObject* site, Value owner) except 0:
-    return level_of(site, owner, is_stock(owner))
+    if likely(is_stock(owner)):
+        return small_int((<Entity>pointer(owner)).record.level)
+    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
 
 
 cdef inline Value method_level(PyObject* site, Value owner) except 0:
@@ -217,11 +219,8 @@ cdef inline double real(Value value, bint is_delay) except? -1:
     return float_in(value) if likely(kind_of(value) == FLOAT) else convert(value, is_delay)
 
 
-cdef inline double real_arithmetic(int operator, Value a, Value b, bint is_delay) except? -1:
-    cdef double result = 0
-    if likely(compute(operator, a, b, &result)):
-        return result
-    return real(operate(operator & ~HAS_SMALL_INT, a, b), is_delay)
+cdef inline double real_argument(Value given, double* beside, bint is_delay) except? -1:
+    return beside[0] if likely(given == IN_DOUBLE) else convert(given, is_delay)
 
 
 cdef inline Value verb_f2i(Value value) except 0:

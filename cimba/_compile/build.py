@@ -41,6 +41,7 @@ from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
 from cpython.pycapsule cimport PyCapsule_New
 from cimba._values cimport *
 from cimba._compile._operators cimport *
+from cimba._compile._containers cimport *
 from cimba._compile._sites cimport *
 from cimba._compile._frames cimport *
 from cimba._compile._verbs cimport *

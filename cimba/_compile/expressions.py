@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from cimba import _logging, _processes
 from cimba._compile.fragments import Temporary, make_fragment
-from cimba._compile.intrinsics import FUNCTIONS, METHODS, Intrinsic
+from cimba._compile.intrinsics import FUNCTIONS, METHODS, NUMBER_FUNCTIONS, Intrinsic, Result
 from cimba._compile.scope import COMPREHENSIONS, Scope
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.writer import Writer, at
@@ -27,7 +27,6 @@ _FOLDED: dict[type, Any] = {
     **{ast.Add: operator.add, ast.Sub: operator.sub},
     **{ast.Mult: operator.mul, ast.Div: operator.truediv},
 }
-_SYMBOLS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _DESCRIPTIONS: dict[type, str] = {
     **dict.fromkeys(COMPREHENSIONS, "a comprehension"),
     **{ast.JoinedStr: "an f-string", ast.Lambda: "a lambda", ast.Dict: "a dict", ast.Set: "a set"},
@@ -40,6 +39,10 @@ class Register(ast.expr):
 
     _fields = ("name",)
     name: str
+
+
+class InPlace(ast.BinOp):
+    """The operation of an augmented assignment."""
 
 
 def register_at(place: ast.AST, name: str) -> Register:
@@ -76,8 +79,9 @@ class Expressions:
         constant = self._constant_of(node)
         if constant is not UNKNOWN:
             return self.literal(constant)
-        if (number := self._as_real(node)) is not None:
-            return f"from_float({number})"
+        beside = self.out.double()
+        if (number := self._computed(node, beside)) is not None:
+            return f"as_value({number}, {beside})"
         text = self._native(node)
         if text is not None and not fleeting and self._is_borrowed(node):
             return f"keep_alive({text})"
@@ -100,49 +104,47 @@ class Expressions:
         is_struct = isinstance(target, type) and issubclass(target, Struct)
         return is_struct and len(call.args) == 1 and are_plain(call.args) and not call.keywords
 
-    def _is_real(self, node: ast.expr) -> bool:
-        """Whether it is surely a float."""
-        match node:
-            case ast.BinOp(left, op, right) if type(op) in _FOLDED:
-                reals = [self._is_real(left), self._is_real(right)]
-                return all(reals) or (any(reals) and any(map(self._is_small_int, (left, right))))
-            case ast.Call():
-                intrinsic = self._function_intrinsic(node)
-                return intrinsic is not None and intrinsic.gives_real
-        return is_common_float(self._constant_of(node))
+    def number(self, node: ast.expr, beside: str, fleeting: bool = False) -> str:
+        """A Value, or IN_DOUBLE with the float in `beside`."""
+        constant = self._constant_of(node)
+        if is_common_float(constant):
+            return f"real_number({constant!r}, {beside})"
+        if constant is UNKNOWN and isinstance(node, ast.Attribute):
+            field = self.out.field(self.scope.mangled(node.attr))
+            text = self.apply(f"get_number({field}, {{}}, {beside})", node, [node.value])
+            return text if fleeting else f"keep_alive({text})"
+        computed = self._computed(node, beside) if constant is UNKNOWN else None
+        return computed or f"number({self.value(node, fleeting)}, {beside})"
 
-    def _is_small_int(self, node: ast.expr) -> bool:
-        value = self._constant_of(node)
-        return type(value) is int and abs(value) < 2**30
-
-    def _as_real(self, node: ast.expr) -> str | None:
-        """A C double, if it is surely a float."""
-        if not self._is_real(node):
-            return None
+    def _computed(self, node: ast.expr, beside: str) -> str | None:
+        """A number, if it is arithmetic or a call that gives a float."""
         match node:
             case ast.BinOp(left, op, right):
-                a, b = (
-                    self._as_real(each) or f"{self._constant_of(each)}.0" for each in (left, right)
-                )
-                if isinstance(op, ast.Div):
-                    return at(node.lineno, f"divided({a}, {b})")
-                return f"({a} {_SYMBOLS[type(op)]} {b})"
-            case ast.Call():
-                return self._intrinsic(node)
-        return f"(<double>{self._constant_of(node)!r})"
+                name = type(op).__name__ + " | IN_PLACE" * isinstance(node, InPlace)
+                return at(node.lineno, f"arithmetic({name}, {self._pair(left, right, beside)})")
+            case ast.UnaryOp(op, operand) if type(op) in _UNARY:
+                function = _UNARY[type(op)]
+            case ast.Call(func, arguments) if intrinsic := self._function_intrinsic(node):
+                if intrinsic.gives is Result.DOUBLE:
+                    return f"real_number({self._intrinsic(node)}, {beside})"
+                if self.scope.fixed_value(func) not in NUMBER_FUNCTIONS:
+                    return None
+                function, operand = self.scope.fixed_value(func).__name__, arguments[0]
+            case _:
+                return None
+        given = self.number(operand, beside, fleeting=True)
+        return at(line_of(node), f"apply(builtin_{function}, {given}, {beside})")
+
+    def _pair(self, left: ast.expr, right: ast.expr, beside: str) -> str:
+        """Two numbers and their doubles."""
+        other = self.out.double()
+        a, b = self.number(left, beside, self.is_quiet(right)), self.number(right, other, True)
+        return f"{a}, {b}, {beside}, {other}"
 
     def _real(self, node: ast.expr, is_delay: bool, line: int) -> str:
         """A C double, converted as an argument of a hold or a draw is."""
-        if (number := self._as_real(node)) is not None:
-            return number
-        if isinstance(node, ast.BinOp) and node.lineno == line:
-            operator = self.operator(node.op, [node.left, node.right])
-            form = f"real_arithmetic({operator}, {{}}, {{}}, {is_delay})"
-            return self.apply(form, node, [node.left, node.right])
-        return at(line, f"real({self.value(node, True)}, {is_delay})")
-
-    def operator(self, op: ast.operator, operands: list[ast.expr]) -> str:
-        return type(op).__name__ + " | HAS_SMALL_INT" * any(map(self._is_small_int, operands))
+        beside = self.out.double()
+        return at(line, f"real_argument({self.number(node, beside, True)}, {beside}, {is_delay})")
 
     def _native(self, node: ast.expr) -> str | None:
         unboxes = node not in self.scope.owners
@@ -160,11 +162,6 @@ class Expressions:
                 return self.apply("get_cell({}, {}, {})", node, [container, row, column])
             case ast.Subscript(container, index) if is_plain_index(index):
                 return self.apply(f"get_item({{}}, {{}}, {unboxes})", node, [container, index])
-            case ast.BinOp(left, op, right):
-                form = f"arithmetic({self.operator(op, [left, right])}, {{}}, {{}})"
-                return self.apply(form, node, [left, right])
-            case ast.UnaryOp(op, operand) if type(op) in _UNARY:
-                return self.apply(f"apply(builtin_{_UNARY[type(op)]}, {{}})", node, [operand])
             case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
                 form = f"comparison({_COMPARISONS[type(op)]}, {{}}, {{}})"
                 return self.apply(form, node, [left, right])
@@ -208,6 +205,11 @@ class Expressions:
                 return f"(not {self.condition(operand)})"
             case ast.BoolOp(op, values):
                 return f"({f' {type(op).__name__.lower()} '.join(map(self.condition, values))})"
+            case ast.Call() if self._gives(node) is Result.TRUTH:
+                return f"({self._intrinsic(node)})"
+            case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
+                operands = self._pair(left, right, self.out.double())
+                return at(node.lineno, f"compare({_COMPARISONS[type(op)]}, {operands})")
             case ast.Compare(left, [op], [right]):
                 return self._compare(node, op, *self.operands([left, right]))
             case ast.Compare(left, ops, comparators):
@@ -223,7 +225,7 @@ class Expressions:
 
     def _compare(self, node: ast.expr, op: ast.cmpop, left: str, right: str) -> str:
         if type(op) in _COMPARISONS:
-            return at(node.lineno, f"compare({_COMPARISONS[type(op)]}, {left}, {right})")
+            return at(node.lineno, f"compare_values({_COMPARISONS[type(op)]}, {left}, {right})")
         test = "is_same" if isinstance(op, ast.Is | ast.IsNot) else "contains"
         negation = "not " * isinstance(op, ast.IsNot | ast.NotIn)
         return f"({negation}{at(node.lineno, f'{test}({left}, {right})')})"
@@ -299,8 +301,10 @@ class Expressions:
         target = self.scope.fixed_value(call.func)
         if any(target is each for each in (globals, *LOG_CALLS)):
             return None
+        if self._gives(call) is Result.DOUBLE or (self._gives(call) and target in NUMBER_FUNCTIONS):
+            return self.value(call)
         if target is not UNKNOWN and (text := self._intrinsic(call)):
-            return f"from_float({text})" if self._is_real(call) else text
+            return f"boolean({text})" if self._gives(call) is Result.TRUTH else text
         self.observer.calls(self.scope, call, link)
         function, name = call.func, getattr(call.func, "attr", "")
         if not are_plain(arguments) or "" in keywords:
@@ -358,6 +362,10 @@ class Expressions:
         target = self.scope.fixed_value(call.func)
         intrinsic = FUNCTIONS.get(target) if callable(target) else None
         return intrinsic if intrinsic and intrinsic.match(call) is not None else None
+
+    def _gives(self, call: ast.Call) -> Result | None:
+        intrinsic = self._function_intrinsic(call)
+        return intrinsic and intrinsic.gives
 
     def _intrinsic(self, call: ast.Call) -> str | None:
         target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)

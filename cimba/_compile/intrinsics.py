@@ -1,12 +1,19 @@
 """The calls that become direct C calls, and the arguments with which they do."""
 
 import ast
+import enum
 import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from cimba import _events, _processes, _stores, random
+
+
+class Result(enum.Enum):
+    VALUE = enum.auto()
+    DOUBLE = enum.auto()
+    TRUTH = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -19,7 +26,7 @@ class Intrinsic:
     keywords: tuple[str, ...] = ()  # the names of its last parameters
     keyword_only: int = 0
     reals: tuple[str, ...] | None = None  # if it takes C doubles instead: each one's default
-    gives_real: bool = False  # a C double, in place of a Value
+    gives: Result = Result.VALUE
     is_pure: bool = False  # it changes nothing in the model, other than a random stream
     is_borrowed: bool = False  # its result lasts only until Python code runs
     if_discarded: str = ""  # a cheaper form, for when nothing uses the result
@@ -46,12 +53,12 @@ def _parameters(distribution: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(distribution).parameters.values())
 
 
-def _main_draw(name: str, form: str = "", gives_real: bool = True) -> Intrinsic:
+def _main_draw(name: str, form: str = "", gives: Result = Result.DOUBLE) -> Intrinsic:
     parameters = _parameters(getattr(random, name))
     least = sum(each.default is each.empty for each in parameters)
     form = form or f"main_stream.{name}({_holes(len(parameters))})"
     defaults = tuple(repr(each.default) for each in parameters)
-    return Intrinsic(form, least, len(parameters), (), 0, defaults, gives_real, is_pure=True)
+    return Intrinsic(form, least, len(parameters), (), 0, defaults, gives, is_pure=True)
 
 
 def _stream_draw(name: str) -> Intrinsic:
@@ -80,21 +87,24 @@ _REAL_DRAWS = (
     *("pert", "pert_mod", "logistic", "cauchy", "student_t", "pareto", "rayleigh", "chi_squared"),
     "f_dist",
 )
-_MATH = (math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians)
+
+# Those of one number, which `apply` has.
+NUMBER_FUNCTIONS = (
+    *(abs, float, int, math.floor, math.ceil),
+    *(math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians),
+)
 
 FUNCTIONS: dict[Any, Intrinsic] = {
     **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
     random.exponential: _main_draw("exponential", "main_stream.draw_exponential({})"),
-    random.bernoulli: _main_draw("bernoulli", "boolean(main_stream.bernoulli({}))", gives_real=False),
-    **{
-        function: Intrinsic(f"apply(builtin_{function.__name__}, {{}})", 1, 1, is_pure=True)
-        for function in (abs, float, int, len, *_MATH)
-    },
+    random.bernoulli: _main_draw("bernoulli", gives=Result.TRUTH),
+    **dict.fromkeys(NUMBER_FUNCTIONS, Intrinsic("", 1, 1, is_pure=True)),
+    len: Intrinsic("length_of({})", 1, 1, is_pure=True),
     min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2, is_pure=True),
     max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2, is_pure=True),
     **_verb(random.dice, 2, 2, is_pure=True),
     **_verb(random.stream, 1, 1, is_pure=True),
-    **_verb(_processes.now, 0, 0, gives_real=True, is_pure=True),
+    **_verb(_processes.now, 0, 0, gives=Result.DOUBLE, is_pure=True),
     **_verb(_processes.current, 0, 0, is_pure=True),
     **_verb(_stores.f2i, 1, 1, is_pure=True),
     **_verb(_stores.i2f, 1, 1, is_pure=True),

@@ -10,6 +10,7 @@ from typing import Any
 from cimba._compile.expressions import (
     LOG_CALLS,
     Expressions,
+    InPlace,
     Observer,
     Register,
     are_plain,
@@ -26,6 +27,7 @@ from cimba._model.call_sites import Site, own_nodes
 from cimba._model.source import template
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
+_SET_ITEM = "set_item({}, {}, {})"
 _COLD = (ast.Raise, ast.Import, ast.ImportFrom)
 
 
@@ -68,8 +70,15 @@ class _Statements(ast.NodeVisitor):
                 with self._out.statement(statement.lineno):
                     self.visit(statement)
                     # The objects that its calls made and dropped may have finalizers.
-                    if isinstance(statement, _SIMPLE) and not self._expressions.is_pure(statement):
+                    if isinstance(statement, _SIMPLE) and self._may_leave_objects(statement):
                         self._out.write("unpark(parked)")
+
+    def _may_leave_objects(self, statement: Any) -> bool:
+        # The scheduler lets go of them whenever a process waits.
+        value = statement.value.value if isinstance(statement.value, ast.Yield) else statement.value
+        if isinstance(statement, ast.Expr) and self._scope.is_wait(statement.value):
+            return not self._waits.always_waits(value)
+        return not self._expressions.is_pure(statement)
 
     def generic_visit(self, node: Any) -> None:
         if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in _inside(node)):
@@ -146,9 +155,8 @@ class _Statements(ast.NodeVisitor):
         elif isinstance(target, ast.Subscript):
             target = ast.Subscript(once(target.value), once(target.slice), ast.Load())
         ast.copy_location(target, node.target)
-        operands = [once(target) if waits else target, self._waits.settled(node.value)]
-        form = f"arithmetic({self._expressions.operator(node.op, operands)} | IN_PLACE, {{}}, {{}})"
-        self._store(target, self._computed(self._expressions.apply(form, node, operands), node))
+        left, right = once(target) if waits else target, self._waits.settled(node.value)
+        self._store(target, ast.copy_location(InPlace(left, node.op, right), node))
 
     def _computed(self, value: str, place: ast.AST) -> Register:
         name = self._out.register()
@@ -159,17 +167,18 @@ class _Statements(ast.NodeVisitor):
         if self._scope.interrupts(target):
             raise Untranslatable(target.lineno, "the target of an assignment may wait")
 
-        def store(form: str, *operands: ast.expr) -> None:
-            self._out.write(f"({self._expressions.apply(form, target, [value, *operands])})")
-
         match target:
             case ast.Name(name):
                 self._store_variable(name, self._value(value, True))
             case ast.Attribute(owner, name):
                 field = self._out.field(self._scope.mangled(name))
-                store(f"set_field({{}}, {field}, {{}})", owner)
+                beside = self._out.double()
+                new = self._expressions.number(value, beside, self._expressions.is_quiet(owner))
+                text = f"set_field({new}, {beside}, {field}, {self._value(owner, True)})"
+                self._out.write(f"({at(line_of(target), text)})")
             case ast.Subscript(container, index) if is_plain_index(index):
-                store("set_item({}, {}, {})", container, index)
+                operands = [value, container, index]
+                self._out.write(f"({self._expressions.apply(_SET_ITEM, target, operands)})")
             case ast.Tuple(targets) | ast.List(targets):
                 for each, item in zip(targets, self._unpacked(targets, value), strict=True):
                     self._store(each.value if isinstance(each, ast.Starred) else each, item)
@@ -300,7 +309,8 @@ class _Statements(ast.NodeVisitor):
             self._return(self._value(result, True))
 
     def _return(self, value: str) -> None:
-        self._out.write(f"sent = keep_alive({value})")
+        is_lasting = value.startswith("reference(Py_")
+        self._out.write(f"sent = ({value})" if is_lasting else f"sent = keep_alive({value})")
         self._out.give("sent", RETURNED)
 
     # Exceptions

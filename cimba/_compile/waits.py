@@ -120,13 +120,13 @@ class Waits:
         text = self._expressions.call(node, link) if isinstance(node, ast.Call) else None
         return text or self._expressions.value(node)
 
-    def _always_waits(self, node: ast.expr | None) -> bool:
+    def always_waits(self, node: ast.expr | None) -> bool:
         target = isinstance(node, ast.Call) and self._scope.fixed_value(node.func)
         return target is _processes.hold or target is _processes.suspend
 
     def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
-        condition = None if self._always_waits(value) else "not is_ready(sent)"
+        condition = None if self.always_waits(value) else "not is_ready(sent)"
         return self._suspend(node, yielded, condition)
 
     def _twin_call(self, call: ast.Call) -> Register:

@@ -30,7 +30,7 @@ class Writer:
         self.reachable = True
         self.handler: Label | None = None
         self.handled = "0"  # the exception whose handler this is
-        self.registers = 0
+        self.registers = self._doubles = 0
         self._states = 1
         self._free_slot = unit.size = variables
         self._started: list[int] = []
@@ -102,6 +102,11 @@ class Writer:
         self.registers += 1
         return f"v{self.registers}"
 
+    def double(self) -> str:
+        """The address of a C double, to go beside a number."""
+        self._doubles += 1
+        return f"&d{self._doubles}"
+
     def slots(self, count: int = 1) -> int:
         """The first of some slots, which are the caller's until its statement ends."""
         self._free_slot += count
@@ -125,6 +130,7 @@ class Writer:
             f"    cdef SlotCache* caches = CACHES  # of {self.unit.fields!a}",
             "    cdef Py_ssize_t parked = parking.size",
             *(f"    cdef Value v{number + 1} = 0" for number in range(self.registers)),
+            *(f"    cdef double d{number + 1} = 0" for number in range(self._doubles)),
             *(f"    if state == {state}: go_to({state})" for state in entries),
         ]
         self.unit.body[:0] = heading
