@@ -16,7 +16,7 @@ SANITIZER_FLAGS = [
 ]
 
 # Most of an inline function folds away at each call, which the compiler's estimate misses.
-ALWAYS_INLINE = "-DCYTHON_INLINE=inline __attribute__((always_inline))"
+FAST_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-fno-math-errno"]
 
 DIRECTIVES = {
     "language_level": 3,
@@ -50,8 +50,7 @@ class BuildExtensions(build_ext):
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 # A fused multiply-add rounds differently from Python's arithmetic.
-                extension.extra_compile_args += ["-g0", "-ffp-contract=off"]
-                extension.extra_compile_args += [ALWAYS_INLINE]
+                extension.extra_compile_args += ["-g0", "-ffp-contract=off", *FAST_FLAGS]
                 if SANITIZE:
                     extension.extra_compile_args += SANITIZER_FLAGS
                     extension.extra_link_args += SANITIZER_FLAGS

@@ -4,7 +4,7 @@
 
 from libc.stdint cimport int64_t
 
-from cimba._heap cimport DETACHED, Heap, Node, heap_insert, heap_remove, heap_top
+from cimba._heap cimport DETACHED, Heap, Node, heap_insert, heap_remove, heap_top, run_unlink
 from cimba._hints cimport likely
 
 
@@ -50,6 +50,8 @@ cdef inline bint is_near(Calendar* calendar, Node* node) noexcept:
 
 cdef inline Node* calendar_top(Calendar* calendar) noexcept:
     # NULL if there is none. It is in `near`.
+    if likely(calendar.near.in_tree | calendar.on_wheel == 0):
+        return calendar.near.first
     cdef Node* node = heap_top(&calendar.near)
     return turn_wheel(calendar) if calendar.on_wheel and not is_near(calendar, node) else node
 
@@ -65,6 +67,13 @@ cdef inline void take_off_wheel(Calendar* calendar, Node* node) noexcept:
     node.later.earlier = node.earlier
     node.position = DETACHED
     calendar.on_wheel -= 1
+
+
+cdef inline void calendar_pop(Calendar* calendar, Node* top) noexcept:
+    if likely(top == calendar.near.first):
+        run_unlink(&calendar.near, top, NULL)
+    else:
+        calendar_remove(calendar, top)
 
 
 cdef inline void calendar_remove(Calendar* calendar, Node* node) noexcept:

@@ -225,6 +225,7 @@ cdef class Trial(Window):
     cdef int give_turn(self) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
+    cdef int run_entry(self, Entry* entry) except -1
     cdef int resume(self, Value value) except -1
     cdef int run_errand(self, object value) except -1
     cdef int complete_step(self, Value result) except -1
@@ -250,16 +251,19 @@ cdef class Trial(Window):
     cdef inline int check_running(self) except -1:
         return refuse_outside() if self is not running or self is None else 0
 
-    cdef inline int count_event(self, PyObject* culprit) except -1:
+    cdef inline bint must_look(self) noexcept:
+        # It counts an event or a call.
         self.until_look -= 1
-        return self.watch_clock(culprit) if unlikely(self.until_look < 0) else 0
+        return self.until_look < 0
 
     cdef inline int check_caller(self) except -1:
         # Every call that may wait, or that changes a line or a store, starts here. `self` is not
         # None: where it might be, check_running() goes first.
         if unlikely(not self.is_clear):
             self.check_call()
-        return self.count_event(<PyObject*>self.current)
+        if unlikely(self.must_look()):
+            self.watch_clock(<PyObject*>self.current)
+        return 0
 
     cdef inline int note(
         self, PyObject* process, PyObject* name, str action, double amount

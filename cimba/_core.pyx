@@ -10,7 +10,9 @@ from libc.float cimport DBL_MAX
 from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX
 
-from cimba._calendar cimport calendar_as_heap, calendar_free, calendar_top, has_more_due
+from cimba._calendar cimport (
+    calendar_as_heap, calendar_free, calendar_pop, calendar_top, has_more_due,
+)
 from cimba._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
     PyFrameObject, PyGen_CheckExact, PyGen_Type, PyObject_CallMethodOneArg,
@@ -23,7 +25,7 @@ from cimba._heap cimport (
 from cimba._hints cimport prefetch
 from cimba._stats cimport set_running_window
 from cimba._values cimport (
-    OBJECT, box, box_owned, kind_of, parking, peek, reference, retain, small_int,
+    OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
 
 from cimba import _mistakes
@@ -65,6 +67,10 @@ cdef inline int check_thread(unsigned long owner) except -1:
     if owner != <unsigned long>PyThread_get_thread_ident():
         raise SimulationError("the trial is running in another thread")
     return 0
+
+
+cdef inline bint gives_signal(Verb verb) noexcept:
+    return verb != GET_ITEM and verb != TAKE_ITEM and verb != ACQUIRE_ANY
 
 
 cdef object outcome(Verb verb, int64_t signal, bint expired):
@@ -288,7 +294,7 @@ cdef class Trial(Window):
                 if node == NULL or node.time > limit or node.time == limit and node.priority <= 0:
                     self.now = limit
                     return True
-            calendar_remove(&self.calendar, node)
+            calendar_pop(&self.calendar, node)
             if unlikely(self.calendar.on_wheel > CACHED_PROCESSES):
                 prefetch_process(calendar_top(&self.calendar))
             self.now = node.time
@@ -298,10 +304,11 @@ cdef class Trial(Window):
                 self.fire(<Entry*>node)
                 continue
             self.current = <Process>node.owner
-            if node.kind == TURN:
-                self.give_turn()
-            elif node.kind != WAKE:
-                self.dispatch(node)
+            if node.kind != WAKE:
+                if node.kind == TURN:
+                    self.give_turn()
+                else:
+                    self.dispatch(node)
             elif self.current.resumable == NULL:
                 self.send(<PyObject*>SUCCEEDED)
             else:
@@ -353,7 +360,8 @@ cdef class Trial(Window):
         if node.kind == START:
             if Py_REFCNT(<PyObject*>self.current.body) > 1:
                 _mistakes.check_unstarted(self.current.body)
-            self.count_event(node.owner)
+            if self.must_look():
+                self.watch_clock(node.owner)
             self.current.life = LIVE
             self.note(<PyObject*>self.current, <PyObject*>None, "start", NAN)
             return self.resume(reference(<PyObject*>None))
@@ -364,30 +372,44 @@ cdef class Trial(Window):
         return self.deliver(STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED, False)
 
     cdef int fire(self, Entry* entry) except -1:
-        owner = <object>entry.node.owner
-        data = None if entry.payload == NULL else <object>entry.payload
-        cdef Facility watchers = None if entry.watchers == NULL else <Facility>entry.watchers
-        cdef int kind = entry.node.kind
-        cdef int64_t signal = entry.value
         self.firing = handle_of(entry, CALENDAR_TAG)
-        if kind == TIMER:
-            chain_remove(&(<Process>owner).timers, entry)
-        table_release(&self.table, entry)
-        self.count_event(<PyObject*>owner)
-        self.background -= kind == BACKGROUND
+        if entry.watchers == NULL:
+            return self.run_entry(entry)
+        watchers = <Facility>entry.watchers
+        self.run_entry(entry)
+        return watchers.open(SUCCESS)
+
+    cdef int run_entry(self, Entry* entry) except -1:
+        cdef int kind = entry.node.kind
         if kind == EVENT or kind == BACKGROUND:
-            (<Callback>owner).fire(data)
-        elif (<Process>owner).life == LIVE:
-            if kind == INTERRUPT:
-                self.clear_timers(<Process>owner)
-            # Any other call would take SUCCESS to mean that it got what it asked for.
-            if signal != SUCCESS or (<Process>owner).verb in (HOLD, SUSPEND):
-                self.current = <Process>owner
-                self.deliver(signal, False)
-        return 0 if watchers is None else watchers.open(SUCCESS)
+            callback = <Callback>entry.node.owner
+            data = None if entry.payload == NULL else <object>entry.payload
+            table_release(&self.table, entry)
+            self.background -= kind == BACKGROUND
+            if unlikely(self.must_look()):
+                self.watch_clock(<PyObject*>callback)
+            return callback.fire(data)
+        cdef Process target = <Process>entry.node.owner
+        cdef int64_t signal = entry.value
+        if kind == TIMER:
+            chain_remove(&target.timers, entry)
+        table_release(&self.table, entry)
+        if unlikely(self.must_look()):
+            self.watch_clock(<PyObject*>target)
+        if target.life != LIVE:
+            return 0
+        if kind == INTERRUPT:
+            self.clear_timers(target)
+        # Any other call would take SUCCESS to mean that it got what it asked for.
+        if signal == SUCCESS and target.verb != HOLD and target.verb != SUSPEND:
+            return 0
+        self.current = target
+        return self.deliver(signal, False)
 
     cdef int deliver(self, int64_t signal, bint expired) except -1:
         self.cancel_wait(self.current, expired)
+        if likely(gives_signal(self.current.verb) and fits_int(signal)):
+            return self.resume(small_int(signal))
         result = outcome(self.current.verb, signal, expired)
         return self.resume(reference(<PyObject*>result))
 
@@ -596,9 +618,9 @@ cdef class Trial(Window):
     cdef int cancel_wait(self, Process process, bint expired) except -1:
         # Leaves the process blocked, with nothing but its timers and notices to wake it.
         self.unschedule(&process.wake)
-        cdef Request request = process.request
-        if request is None or request.line == NULL:
+        if process.request is None or process.request.line == NULL:
             return 0
+        request = process.request
         facility = request.facility
         return facility.cancel_request(request, expired)
 

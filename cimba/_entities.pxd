@@ -8,7 +8,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from cimba._core cimport DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Progress, Verb
+from cimba._core cimport DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Progress, Verb, write_log
 from cimba._hints cimport unlikely
 from cimba._lines cimport Host
 from cimba._stats cimport History
@@ -34,7 +34,9 @@ cdef class Named(Host):
 
     cdef inline int note(self, str action, double amount) except -1:
         # A row of the event log, for the current process.
-        return self.trial.note(<PyObject*>self.trial.current, <PyObject*>self.name, action, amount)
+        if unlikely(self.trial.log is not None):
+            write_log(<PyObject*>self.trial.current, <PyObject*>self.name, action, amount)
+        return 0
 
     # The two ends of a call that does not wait.
 

@@ -112,20 +112,27 @@ cdef inline int heap_insert(Heap* heap, Node* node) except -1:
     return 0
 
 
-cdef inline void heap_remove(Heap* heap, Node* node) noexcept:
-    if node.position == IN_RUN:
-        if node.earlier == NULL:
-            heap.first = node.later
-        else:
-            node.earlier.later = node.later
-        if node.later == NULL:
-            heap.last = node.earlier
-        else:
-            node.later.earlier = node.earlier
+cdef inline void run_unlink(Heap* heap, Node* node, Node* earlier) noexcept:
+    cdef Node* later = node.later
+    if earlier == NULL:
+        heap.first = later
     else:
-        tree_remove(heap, node)
+        earlier.later = later
+    if later == NULL:
+        heap.last = earlier
+    else:
+        later.earlier = earlier
     node.position = DETACHED
     heap.size -= 1
+
+
+cdef inline void heap_remove(Heap* heap, Node* node) noexcept:
+    if likely(node.position == IN_RUN):
+        run_unlink(heap, node, node.earlier)
+    else:
+        tree_remove(heap, node)
+        node.position = DETACHED
+        heap.size -= 1
 
 
 # A handle is a tag, a generation and an index. It fits in 53 bits, so it survives a float.

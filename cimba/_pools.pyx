@@ -39,7 +39,7 @@ cdef class Units(Entity):
 
     cdef int rerank_holding(self, Entry* holding) except -1:
         heap_move(&self.holdings, &holding.node, 0, ~(<Process>holding.node.owner).priority)
-        return self.serve()
+        return self.serve_if_awaited()
 
     cdef int drop_holding(self, Entry* holding) except -1:
         return self.release_all(holding)
@@ -244,8 +244,8 @@ cdef class Units(Entity):
         holding.value -= amount
         self.note("release", amount)
         self.lower_marks(holding.node.owner, holding.value)
-        self.change_use(-amount)
-        return self.serve()
+        self.record.change_by(-amount)
+        return self.serve_if_awaited()
 
     @cython.final
     cdef int64_t held_by(self, PyObject* process) noexcept:

@@ -1,6 +1,7 @@
 # The verbs that act on processes.
 
 cimport cython
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t
 
 from cimba._core cimport Process, Trial
@@ -30,5 +31,10 @@ cdef class Spawnable:
 
 cdef Process start_process(object process, object env, object priority)
 cdef int remove_process(Process process) except -1
-cdef int rerank(Trial trial, Process process, int64_t priority) except -1
+cdef int rerank(Process process, int64_t priority) except -1
 cdef object record_of(type record_type, Process process)
+
+
+cdef inline bint is_record_of(PyObject* record_type, PyObject* record) noexcept:
+    # The usual case, which spares a search of the bases.
+    return <PyObject*>(<PyTypeObject*>record.ob_type).tp_base == record_type

@@ -3,10 +3,10 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
-from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject, Py_TYPE
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
-from cimba._calendar cimport Calendar, calendar_move
+from cimba._calendar cimport calendar_move
 from cimba._core cimport (
     CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
     SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, active, running,
@@ -142,36 +142,37 @@ def priority(process):
 
 def set_priority(process, priority):
     """Change the priority of `process`, with that of its hold, timers, place and holdings."""
-    cdef Trial trial = active()
-    rerank(trial, trial.find_process(process), as_integer(priority, "priority"))
+    rerank(active().find_process(process), as_integer(priority, "priority"))
 
 
-cdef inline int move(Calendar* calendar, Node* node, int64_t priority) except -1:
-    return 0 if node.position == DETACHED else calendar_move(calendar, node, node.time, priority)
+cdef inline int move(Node* node, int64_t priority) except -1:
+    if node.position != DETACHED:
+        calendar_move(&running.calendar, node, node.time, priority)
+    return 0
 
 
-cdef int rerank(Trial trial, Process process, int64_t priority) except -1:
-    if trial.searching:
-        trial.refuse_call()
+cdef int rerank(Process process, int64_t priority) except -1:
+    if running.searching:
+        running.refuse_call()
     if priority == process.priority:
         return 0
     process.priority = priority
     if process.wake.kind != START:
-        move(&trial.calendar, &process.wake, priority)
+        move(&process.wake, priority)
     cdef Entry* entry = process.timers
     while entry != NULL:
-        move(&trial.calendar, &entry.node, priority)
+        move(&entry.node, priority)
         entry = entry.next
-    request = process.request
-    if request is not None and request.line != NULL:
-        move(&trial.calendar, &request.deadline, priority)
-        heap_move(&request.line.waiting, &request.place, 0, priority)
+    cdef bint is_in_line = process.request is not None and process.request.line != NULL
+    if is_in_line:
+        move(&process.request.deadline, priority)
+        heap_move(&process.request.line.waiting, &process.request.place, 0, priority)
     entry = process.holdings
     while entry != NULL:
         (<Facility>entry.payload).rerank_holding(entry)
         entry = entry.next
-    if request is not None and request.line != NULL:
-        facility = request.facility
+    if is_in_line:
+        facility = process.request.facility
         facility.serve()
     return 0
 
@@ -271,8 +272,6 @@ cdef object record_of(type record_type, Process process):
                 "(despawn frees it)"
             )
         process.record = layout_of(record_type).blank()
-    elif Py_TYPE(process.record).tp_base == <PyTypeObject*>record_type:
-        pass  # the usual case, which spares a search of the bases
     elif not PyObject_TypeCheck(process.record, <PyTypeObject*>record_type):
         raise TypeError(
             f"process {process.name} has a {type(process.record).__name__}, "

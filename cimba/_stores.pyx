@@ -313,8 +313,12 @@ cdef class QueueEntry(Handle):
     """The handle of an item in a PQueue."""
 
 
-cdef inline tuple key_of(Entry* entry):
-    return ~entry.node.priority, entry.node.rank
+cdef int refuse_entry(PQueue holder, PQueue asked) except -1:
+    raise SimulationError(f"the entry is in {holder.name}, not in {asked.name}")
+
+
+cdef tuple key_of(Node* node):
+    return ~node.priority, node.rank
 
 
 @cython.final
@@ -343,26 +347,29 @@ cdef class PQueue(Stock):
         self.arrivals += 1
         heap_insert(&self.entries, &entry.node)
         self.record.change_by(1)
-        if self.ranking is not None:
-            self.ranking.add(key_of(entry))
+        if unlikely(self.ranking is not None):
+            self.ranking.add(key_of(&entry.node))
         self.note("put", 1)
-        self.serve()
+        self.serve_if_awaited()
         return handle
 
     cdef Entry* find(self, object entry) except? NULL:
         # NULL if the entry has left.
         self.trial.check_running()
-        cdef int64_t number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
+        cdef int64_t number
+        if likely(type(entry) is QueueEntry and (<QueueEntry>entry).trial is self.trial):
+            number = (<QueueEntry>entry).number
+        else:
+            number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
         cdef Entry* found = table_find(&self.trial.table, number)
-        if found != NULL and found.payload != <PyObject*>self:
-            other = <PQueue>found.payload
-            raise SimulationError(f"the entry is in {other.name}, not in {self.name}")
+        if unlikely(found != NULL and found.payload != <PyObject*>self):
+            refuse_entry(<PQueue>found.payload, self)
         return found
 
     cdef object extract(self, Entry* entry):
         item = <object>entry.node.owner
         if self.ranking is not None:
-            self.ranking.remove(key_of(entry))
+            self.ranking.remove(key_of(&entry.node))
             self.ranking = self.ranking or None
         heap_remove(&self.entries, &entry.node)
         table_release(&self.trial.table, entry)
@@ -410,7 +417,7 @@ cdef class PQueue(Stock):
         if found != NULL:
             self.note("cancel", 1)
             _item = self.extract(found)  # freed only when the lines are served
-            self.serve()
+            self.serve_if_awaited()
         return found != NULL
 
     def reprioritize(self, entry, priority):
@@ -421,7 +428,7 @@ cdef class PQueue(Stock):
         if found == NULL:
             return 0
         if self.ranking is not None:
-            self.ranking.remove(key_of(found))
+            self.ranking.remove(key_of(&found.node))
             self.ranking.add((~rank, found.node.rank))
         heap_move(&self.entries, &found.node, -<double>rank, rank)
         return 1
@@ -439,7 +446,7 @@ cdef class PQueue(Stock):
             return heap_count_before(&self.entries, &found.node) + 1
         if self.ranking is None:
             self.ranking = ranked_keys(&self.entries)
-        return self.ranking.bisect_left(key_of(found)) + 1
+        return self.ranking.bisect_left(key_of(&found.node)) + 1
 
 
 cdef object ranked_keys(Heap* entries):
@@ -448,7 +455,7 @@ cdef object ranked_keys(Heap* entries):
     cdef list keys = []
     cdef Node* node = heap_in_order(entries)
     while node != NULL:
-        keys.append((~node.priority, node.rank))
+        keys.append(key_of(node))
         node = node.later
     return SortedList(keys)
 

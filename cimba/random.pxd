@@ -2,10 +2,10 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
 from cimba._hints cimport unlikely
-from cimba._variates cimport SmallFastState, fill_exponentials, next_unit
+from cimba._variates cimport SmallFastState, fill_exponentials, next_half_word, next_unit
 
 
 cdef int refuse(str name, double value, str requirement) except -1
@@ -14,6 +14,12 @@ cdef int refuse(str name, double value, str requirement) except -1
 cdef inline int not_negative(str name, double value) except -1:
     if unlikely(not 0 <= value < INFINITY):
         refuse(name, value, "zero or more, and finite")
+    return 0
+
+
+cdef inline int probability(str name, double value) except -1:
+    if unlikely(not 0 <= value <= 1):
+        refuse(name, value, "between 0 and 1")
     return 0
 
 
@@ -33,9 +39,8 @@ cdef class Stream:
     cdef object __weakref__
 
     cdef int restart(self, uint64_t origin) except -1
-
-    cdef double standard_gamma(self, double shape) noexcept
-    cdef double standard_beta(self, double a, double b) noexcept
+    cdef int64_t draw_odd_dice(self, int64_t low, int64_t high) except? -1
+    cdef uint64_t without_bias(self, uint64_t scaled, uint64_t sides) noexcept
 
     cdef inline double unit(self) noexcept:
         return next_unit(self.state)
@@ -50,6 +55,20 @@ cdef class Stream:
     cdef inline double draw_exponential(self, double mean) except -1:
         not_negative("mean", mean)
         return mean * self.standard_exponential()
+
+    cdef inline bint draw_bernoulli(self, double p) except -1:
+        probability("p", p)
+        return self.unit() < p
+
+    cdef inline int64_t draw_dice(self, int64_t low, int64_t high) except? -1:
+        # Lemire's method, as NumPy has it behind three calls.
+        cdef uint64_t sides = <uint64_t>high - <uint64_t>low + 1
+        if unlikely(low >= high or sides - 1 >= UINT32_MAX):
+            return self.draw_odd_dice(low, high)
+        cdef uint64_t scaled = next_half_word(self.state) * sides
+        if unlikely(<uint32_t>scaled < sides):
+            scaled = self.without_bias(scaled, sides)
+        return low + <int64_t>(scaled >> 32)
 
     cpdef double uniform(self, double min=*, double max=*) except? -1
     cpdef double triangular(self, double min, double mode, double max) except? -1
@@ -71,7 +90,6 @@ cdef class Stream:
     cpdef double chi_squared(self, double k) except -1
     cpdef double f_dist(self, double a, double b) except -1
     cpdef bint bernoulli(self, double p) except -1
-    cdef int64_t draw_dice(self, int64_t low, int64_t high) except? -1
     cpdef int64_t geometric(self, double p) except -1
     cpdef int64_t negative_binomial(self, double m, double p) except -1
     cpdef int64_t binomial(self, n, double p) except -1

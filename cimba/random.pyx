@@ -7,13 +7,13 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
 from libc.math cimport INFINITY, fabs, fmax, isfinite, log1p, sqrt
-from libc.stdint cimport UINT32_MAX, uint32_t
 from numpy.random cimport bitgen_t
 from numpy.random cimport c_distributions as c
 
 from cimba._arguments cimport as_amount, as_integer, as_real
 from cimba._cpython cimport recycled_float
-from cimba._variates cimport fill_normals, next_half_word, next_word
+from cimba._hints cimport likely
+from cimba._variates cimport fill_normals, next_word
 
 import os
 import weakref
@@ -45,19 +45,20 @@ cdef inline int positive(str name, double value) except -1:
     return 0 if 0 < value < INFINITY else refuse(name, value, "positive and finite")
 
 
-cdef inline int probability(str name, double value) except -1:
-    return 0 if 0 <= value <= 1 else refuse(name, value, "between 0 and 1")
-
-
-cdef inline int bounds(double low, double high) except -1:
-    if not 0 <= high - low < INFINITY:
-        raise ValueError(f"min and max must be finite and in order, not {low!r} and {high!r}")
-    return 0
+cdef int refuse_bounds(double low, double mode, double high) except -1:
+    if 0 <= high - low < INFINITY:
+        return refuse("mode", mode, f"between {low!r} and {high!r}")
+    raise ValueError(f"min and max must be finite and in order, not {low!r} and {high!r}")
 
 
 cdef inline int peaked(double low, double mode, double high) except -1:
-    bounds(low, high)
-    return 0 if low <= mode <= high else refuse("mode", mode, f"between {low!r} and {high!r}")
+    if unlikely(not (low <= mode <= high and high - low < INFINITY)):
+        refuse_bounds(low, mode, high)
+    return 0
+
+
+cdef inline int bounds(double low, double high) except -1:
+    return peaked(low, low, high)
 
 
 cdef tuple numbers_in(object sequence, str name):
@@ -102,8 +103,44 @@ def fmix64(seed, nonce):
     return mixed(as_seed(seed) + as_seed(nonce))
 
 
-cdef inline double clamped(double value, double most) noexcept:
-    return value if value < most else most
+cdef inline double standard_gamma(Stream stream, double shape) noexcept:
+    # Marsaglia and Tsang's method. It accepts if an exponential variate exceeds 3 d r(t), where
+    # r(t) is the integral of s**3 / (1 + s) from 0 to t. Taking 1 + s at its least bounds that so
+    # closely that the logarithm is rarely needed.
+    if unlikely(shape <= 1):
+        return c.random_standard_gamma(<bitgen_t*>stream.bits, shape)
+    cdef double d = shape - 1.0 / 3, spread = 1 / (3 * sqrt(d)), t, allowance
+    while True:
+        if unlikely(stream.spare_normals == 0):
+            fill_normals(stream.state, stream.normals, 32)
+            stream.spare_normals = 32
+        stream.spare_normals -= 1
+        t = spread * stream.normals[stream.spare_normals]
+        allowance = stream.standard_exponential()
+        if likely(allowance * (2 + t - fabs(t)) > 1.5 * d * (t * t) * (t * t)):
+            break
+        if t > -1 and allowance > 3 * d * (t - t * t / 2 + t * t * t / 3 - log1p(t)):
+            break
+    return d * (1 + t) * ((1 + t) * (1 + t))
+
+
+cdef inline double scaled_beta(Stream stream, double a, double b, double low, double high) noexcept:
+    cdef double share
+    if unlikely(a <= 1 and b <= 1):  # both gamma variates might underflow
+        share = c.random_beta(<bitgen_t*>stream.bits, a, b)
+    else:
+        share = standard_gamma(stream, a)
+        share /= share + standard_gamma(stream, b)
+    return min(low + (high - low) * share, high)
+
+
+cdef inline double any_pert(
+    Stream stream, double low, double mode, double high, double weight
+) except? -1:
+    peaked(low, mode, high)
+    not_negative("lambda_", weight)
+    cdef double peak = (mode - low) / (high - low) if high > low else 0.5
+    return scaled_beta(stream, 1 + weight * peak, 1 + weight * (1 - peak), low, high)
 
 
 @cython.final
@@ -122,31 +159,6 @@ cdef class Stream:
         if self is not main_stream:
             raise TypeError("a stream belongs to one process, and cannot be pickled")
         return _main_stream, ()
-
-    cdef inline double standard_gamma(self, double shape) noexcept:
-        # Marsaglia and Tsang's method. It accepts if an exponential variate exceeds 3 d r(t),
-        # where r(t) is the integral of s**3 / (1 + s) from 0 to t. Taking 1 + s at its least
-        # bounds that so closely that the logarithm is rarely needed.
-        if shape <= 1:
-            return c.random_standard_gamma(<bitgen_t*>self.bits, shape)
-        cdef double d = shape - 1.0 / 3, spread = 1 / (3 * sqrt(d)), t, allowance
-        while True:
-            if self.spare_normals == 0:
-                fill_normals(self.state, self.normals, 32)
-                self.spare_normals = 32
-            self.spare_normals -= 1
-            t = spread * self.normals[self.spare_normals]
-            allowance = self.standard_exponential()
-            if allowance * (2 + t - fabs(t)) > 1.5 * d * (t * t) * (t * t) or (
-                t > -1 and allowance > 3 * d * (t - t * t / 2 + t * t * t / 3 - log1p(t))
-            ):
-                return d * (1 + t) * ((1 + t) * (1 + t))
-
-    cdef inline double standard_beta(self, double a, double b) noexcept:
-        if a <= 1 and b <= 1:  # both gamma variates might underflow
-            return c.random_beta(<bitgen_t*>self.bits, a, b)
-        cdef double part = self.standard_gamma(a)
-        return part / (part + self.standard_gamma(b))
 
     def seed(self, value=None):
         """Restart the stream from `value`, or from entropy, and return the seed.
@@ -201,7 +213,7 @@ cdef class Stream:
         cdef int64_t stages = as_integer(k, "k")
         positive("k", stages)
         not_negative("mean", mean)
-        return mean * self.standard_gamma(stages)
+        return mean * standard_gamma(self, stages)
 
     cpdef double hypoexponential(self, means) except -1:
         """The sum of one exponential stage for each mean."""
@@ -239,7 +251,7 @@ cdef class Stream:
     cpdef double gamma(self, double shape, double scale=1.0) except -1:
         positive("shape", shape)
         not_negative("scale", scale)
-        return scale * self.standard_gamma(shape)
+        return scale * standard_gamma(self, shape)
 
     cpdef double weibull(self, double shape, double scale) except -1:
         positive("shape", shape)
@@ -251,19 +263,15 @@ cdef class Stream:
         positive("a", a)
         positive("b", b)
         bounds(min, max)
-        return clamped(min + (max - min) * self.standard_beta(a, b), max)
+        return scaled_beta(self, a, b, min, max)
 
     cpdef double pert(self, double min, double mode, double max) except? -1:
         """The mean is (min + 4 * mode + max) / 6."""
-        return self.pert_mod(min, mode, max, 4.0)
+        return any_pert(self, min, mode, max, 4.0)
 
     cpdef double pert_mod(self, double min, double mode, double max, double lambda_) except? -1:
         """The mean is (min + lambda_ * mode + max) / (lambda_ + 2)."""
-        peaked(min, mode, max)
-        not_negative("lambda_", lambda_)
-        cdef double peak = (mode - min) / (max - min) if max > min else 0.5
-        cdef double share = self.standard_beta(1 + lambda_ * peak, 1 + lambda_ * (1 - peak))
-        return clamped(min + (max - min) * share, max)
+        return any_pert(self, min, mode, max, lambda_)
 
     cpdef double logistic(self, double m, double s) except? -1:
         """`m` is the location and `s` the scale."""
@@ -306,25 +314,22 @@ cdef class Stream:
 
     cpdef bint bernoulli(self, double p) except -1:
         """True with probability `p`."""
-        probability("p", p)
-        return self.unit() < p
+        return self.draw_bernoulli(p)
 
     def dice(self, min, max):
         """A whole number from `min` to `max`, both included."""
         return self.draw_dice(as_integer(min, "min"), as_integer(max, "max"))
 
-    cdef int64_t draw_dice(self, int64_t low, int64_t high) except? -1:
+    cdef int64_t draw_odd_dice(self, int64_t low, int64_t high) except? -1:
         if low > high:
             raise ValueError(f"min and max must be in order, not {low} and {high}")
         cdef uint64_t span = <uint64_t>high - <uint64_t>low
-        if not 0 < span < UINT32_MAX:
-            return c.random_bounded_uint64(<bitgen_t*>self.bits, low, span, 0, False)
-        # Lemire's method, as NumPy has it behind three calls.
-        cdef uint32_t sides = span + 1
-        cdef uint64_t scaled = next_half_word(self.state) * sides
-        while <uint32_t>scaled < sides and <uint32_t>scaled < (UINT32_MAX - span) % sides:
+        return <int64_t>c.random_bounded_uint64(<bitgen_t*>self.bits, low, span, 0, False)
+
+    cdef uint64_t without_bias(self, uint64_t scaled, uint64_t sides) noexcept:
+        while <uint32_t>scaled < ((1ULL << 32) - sides) % sides:
             scaled = next_half_word(self.state) * sides
-        return low + <int64_t>(scaled >> 32)
+        return scaled
 
     cpdef int64_t geometric(self, double p) except -1:
         """The number of tries up to and including the first success."""

@@ -22,6 +22,7 @@ cdef extern from "Python.h":
 cdef Py_ssize_t measure(Value container) except -1
 cdef bint contains(Value item, Value container) except -1
 cdef Value find_item(Value container, Value index) except 0
+cdef Value find_other_item(Value container, Value index) except 0
 cdef Value get_cell(Value container, Value row, Value column) except 0
 cdef int set_item(Value item, Value container, Value index) except -1
 cdef Value pack(bint as_list, Value a, Value b, Value c, Value d, Value e, Value f) except 0

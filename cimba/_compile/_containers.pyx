@@ -23,6 +23,17 @@ cdef extern from "Python.h":
     void Py_XDECREF(PyObject*)
 
 
+cdef extern from "numpy/arrayobject.h":  # on a plain pointer, so that Cython counts no references
+    ctypedef struct Array "PyArrayObject"
+    int rank_of "PyArray_NDIM"(Array*) noexcept
+    int type_number "PyArray_TYPE"(Array*) noexcept
+    char* bytes_of "PyArray_BYTES"(Array*) noexcept
+    np.npy_intp* shape_of "PyArray_DIMS"(Array*) noexcept
+    np.npy_intp* strides_of "PyArray_STRIDES"(Array*) noexcept
+    bint is_readable "PyArray_ISBEHAVED_RO"(Array*) noexcept
+    bint is_writable "PyArray_ISWRITEABLE"(Array*) noexcept
+
+
 cdef Py_ssize_t measure(Value container) except -1:
     return len(box(container))
 
@@ -33,6 +44,8 @@ cdef bint contains(Value item, Value container) except -1:
 
 cdef inline Py_ssize_t position(Value index, Py_ssize_t length) noexcept:
     # Negative if it is no plain index within `length`.
+    if likely(kind_of(index) == INT and <size_t>int_in(index) < <size_t>length):
+        return int_in(index)
     index = numeric(index) if kind_of(index) == OBJECT else index
     cdef int64_t number = int_in(index) + (length if int_in(index) < 0 else 0)
     return number if is_whole(index) and number < length else -1
@@ -42,20 +55,20 @@ cdef inline char* element(Value container, int dimensions, Value row, Value colu
     # The address of an element of a plain float64 or int64 array; else NULL.
     if not is_a(container, np.ndarray):
         return NULL
-    cdef np.ndarray array = <np.ndarray>pointer(container)
-    if np.PyArray_NDIM(array) != dimensions or not np.PyArray_ISBEHAVED_RO(array):
+    cdef Array* array = <Array*>pointer(container)
+    cdef int kind = type_number(array)
+    if rank_of(array) != dimensions or (kind != np.NPY_FLOAT64 and kind != np.NPY_INT64):
         return NULL
-    if np.PyArray_TYPE(array) != np.NPY_FLOAT64 and np.PyArray_TYPE(array) != np.NPY_INT64:
+    cdef Py_ssize_t i = position(row, shape_of(array)[0])
+    cdef Py_ssize_t j = position(column, shape_of(array)[1]) if dimensions == 2 else 0
+    if unlikely(i < 0 or j < 0 or not is_readable(array)):
         return NULL
-    cdef Py_ssize_t i = position(row, np.PyArray_DIM(array, 0))
-    cdef Py_ssize_t j = position(column, np.PyArray_DIM(array, 1)) if column else 0
-    if i < 0 or j < 0:
-        return NULL
-    return <char*>(np.PyArray_GETPTR2(array, i, j) if column else np.PyArray_GETPTR1(array, i))
+    cdef char* start = bytes_of(array) + i * strides_of(array)[0]
+    return start + j * strides_of(array)[1] if dimensions == 2 else start
 
 
 cdef inline bint holds_floats(Value array) noexcept:
-    return np.PyArray_TYPE(<np.ndarray>pointer(array)) == np.NPY_FLOAT64
+    return type_number(<Array*>pointer(array)) == np.NPY_FLOAT64
 
 
 cdef inline Value read_element(Value array, char* address) noexcept:
@@ -68,14 +81,16 @@ cdef inline Value read_element(Value array, char* address) noexcept:
 
 
 cdef Value find_item(Value container, Value index) except 0:
-    cdef PyObject* sequence = pointer(container)
-    cdef Py_ssize_t place
-    if is_sequence(container):
-        place = position(index, Py_SIZE(sequence))
-        if place >= 0:
-            return keep_alive(peek(items_of(sequence)[place]))
     cdef Value item = read_element(container, element(container, 1, index, 0))
-    return item if item else park(box(container)[box(index)])
+    return item if item else find_other_item(container, index)
+
+
+cdef Value find_other_item(Value container, Value index) except 0:
+    cdef PyObject* sequence = pointer(container)
+    cdef Py_ssize_t place = position(index, Py_SIZE(sequence)) if is_sequence(container) else -1
+    if place >= 0:
+        return keep_alive(peek(items_of(sequence)[place]))
+    return park(box(container)[box(index)])
 
 
 cdef Value get_cell(Value container, Value row, Value column) except 0:
@@ -85,7 +100,7 @@ cdef Value get_cell(Value container, Value row, Value column) except 0:
 
 cdef int set_item(Value item, Value container, Value index) except -1:
     cdef char* address = element(container, 1, index, 0)
-    if address != NULL and np.PyArray_ISWRITEABLE(<np.ndarray>pointer(container)):
+    if address != NULL and is_writable(<Array*>pointer(container)):
         if holds_floats(container):
             if is_real(item):
                 (<double*>address)[0] = double_of(item)

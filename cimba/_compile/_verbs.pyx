@@ -10,7 +10,7 @@ from cimba._events cimport add_timer, arm_timer
 from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
-from cimba._processes cimport record_of, remove_process, rerank, start_process
+from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
 from cimba._stores cimport Stock, take_at_once
 from cimba._values cimport NUMPY_INT, OBJECT, box, box_owned, from_float, keep_alive, park
 from cimba.random cimport Stream, stream_named
@@ -42,11 +42,14 @@ cdef inline int64_t integer_or(int64_t default, Value value, str name) except? -
 
 cdef inline PyObject* process_for(Value handle) except NULL:
     # Borrowed. Whoever may run Python code, or drop the trial's references, counts its own.
+    if likely(is_a(handle, Process)) and likely((<Process>pointer(handle)).trial is running):
+        return pointer(handle)
+    return numbered_process(handle)
+
+
+cdef PyObject* numbered_process(Value handle) except NULL:
     cdef Entry* entry
-    if is_a(handle, Process):
-        if likely((<Process>pointer(handle)).trial is running):
-            return pointer(handle)
-    elif kind_of(handle) == INT or kind_of(handle) == NUMPY_INT:
+    if likely(kind_of(handle) == INT or kind_of(handle) == NUMPY_INT):
         entry = table_find(&running.table, int_in(handle))
         if likely(entry != NULL and is_a(reference(entry.node.owner), Process)):
             if likely((<Process>entry.node.owner).number == int_in(handle)):
@@ -94,7 +97,7 @@ cdef Value verb_interrupt(Value process, Value signal, Value priority) except 0:
 
 cdef Value verb_set_priority(Value process, Value priority) except 0:
     target = <Process>process_for(process)
-    rerank(running, target, integer(priority, "priority"))
+    rerank(target, integer(priority, "priority"))
     return reference(Py_None)
 
 
@@ -116,9 +119,9 @@ cdef Value verb_timer_add_unseen(Value process, Value delay, Value signal) excep
 
 
 cdef Value verb_timers_clear(Value process) except 0:
-    target = <Process>process_for(process)
-    if target.timers != NULL:
-        running.clear_timers(target)
+    cdef PyObject* target = process_for(process)
+    if (<Process>target).timers != NULL:
+        running.clear_timers(<Process>target)
     return reference(Py_None)
 
 
@@ -127,8 +130,10 @@ cdef Value reinterpret(Value value, bint to_float) except 0:
 
 
 cdef Value view_struct(Value record_type, Value process) except 0:
-    record = record_of(<type>pointer(record_type), <Process>process_for(process))
-    return reference(<PyObject*>record)
+    cdef PyObject* target = process_for(process)
+    if unlikely(not is_record_of(pointer(record_type), <PyObject*>(<Process>target).record)):
+        record_of(<type>pointer(record_type), <Process>target)
+    return reference(<PyObject*>(<Process>target).record)
 
 
 cdef bint is_logged(Value flags) except -1:

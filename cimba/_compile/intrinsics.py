@@ -97,7 +97,7 @@ NUMBER_FUNCTIONS = (
 FUNCTIONS: dict[Any, Intrinsic] = {
     **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
     random.exponential: _main_draw("exponential", "main_stream.draw_exponential({})"),
-    random.bernoulli: _main_draw("bernoulli", gives=Result.TRUTH),
+    random.bernoulli: _main_draw("bernoulli", "main_stream.draw_bernoulli({})", Result.TRUTH),
     **dict.fromkeys(NUMBER_FUNCTIONS, Intrinsic("", 1, 1, is_pure=True)),
     len: Intrinsic("length_of({})", 1, 1, is_pure=True),
     min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2, is_pure=True),
