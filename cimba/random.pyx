@@ -109,7 +109,8 @@ cdef inline double standard_gamma(Stream stream, double shape) noexcept:
     # closely that the logarithm is rarely needed.
     if unlikely(shape <= 1):
         return c.random_standard_gamma(<bitgen_t*>stream.bits, shape)
-    cdef double d = shape - 1.0 / 3, spread = 1 / (3 * sqrt(d)), t, allowance
+    cdef double d = shape - 1.0 / 3, t, allowance
+    cdef double spread = sqrt(d) * (1.0 / 3 / d)  # so that the root and the division overlap
     while True:
         if unlikely(stream.spare_normals == 0):
             fill_normals(stream.state, stream.normals, 32)
