@@ -8,13 +8,12 @@ from cpython.ref cimport Py_DECREF, Py_XDECREF
 from ._capi cimport (
     Py_REFCNT,
     Py_XSETREF,
-    PyGC_Disable,
-    PyGC_Enable,
     Type,
     keep,
     likely,
     visitproc,
 )
+from ._collector cimport pause_collector, resume_collector
 from ._numbers cimport as_double, as_integer
 from ._record cimport (
     EVENT_IDS,
@@ -82,7 +81,7 @@ cdef class Calendar(Packed):
         cdef Entry entry
         cdef int64_t event_id
         cdef Py_ssize_t i
-        cdef bint was_collecting = PyGC_Disable()  # a finalizer might schedule an event
+        cdef bint was_collecting = pause_collector()
         try:
             queue = []
             for i in range(self.size):
@@ -92,8 +91,7 @@ cdef class Calendar(Packed):
                 queue.append((<object>entry.time, priority, event_id, <object>entry.event))
             ids = count(self.next_id)
         finally:
-            if was_collecting:
-                PyGC_Enable()
+            resume_collector(was_collecting)
         Py_XSETREF(slot_at(<object>owner, EVENT_IDS)[0], keep(ids))
         return replace_in_slots(owner, self, queue)
 

@@ -5,7 +5,18 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
 from ._capi cimport Py_CLEAR, keep
-from ._record cimport CALLBACKS, Name, Record, assign, look_up, slot_of, stock_method
+from ._lines cimport any_append, remove_member
+from ._record cimport (
+    CALLBACKS,
+    Name,
+    Record,
+    assign,
+    expand_callbacks,
+    load,
+    look_up,
+    slot_of,
+    stock_method,
+)
 
 
 cdef inline bint is_compact(object event) noexcept:
@@ -20,15 +31,15 @@ cdef inline int reset_callbacks(object event) except -1:
     return 0
 
 
-cdef inline object callbacks_of(object event):
-    cdef PyObject** slot = slot_of(event, CALLBACKS)
-    if slot == NULL or slot[0] == NULL or (<Record*>event).compact:
-        return look_up(event, CALLBACKS)
-    return <object>slot[0]
+cdef inline object listed(object event):
+    # The event, made fit for the functions of `_lines.pxd`.
+    if is_compact(event):
+        expand_callbacks(<Record*>event)
+    return event
 
 
 cdef inline bint is_processed(object event) except -1:
-    return not is_compact(event) and callbacks_of(event) is None
+    return not is_compact(event) and load(event, CALLBACKS) is None
 
 
 cdef inline int listen(object event, object receiver, Name method) except -1:
@@ -40,7 +51,18 @@ cdef inline int listen(object event, object receiver, Name method) except -1:
         record.listeners[position] = native
         record.slots[position] = keep(receiver)
     else:
-        callbacks_of(event).append(look_up(receiver, method))
+        any_append(listed(event), CALLBACKS, look_up(receiver, method))
+    return 0
+
+
+cdef inline int stop_listening(object event, object receiver, Name method, bint required) except -1:
+    # Not to be listening is an error if it is `required`.
+    cdef uint8_t native = stock_method(receiver, method)
+    if native and is_compact(event):
+        if drop_compact_listener(event, receiver, native) or not required:
+            return 0
+    if required or not is_processed(event):
+        remove_member(listed(event), CALLBACKS, look_up(receiver, method), required)
     return 0
 
 

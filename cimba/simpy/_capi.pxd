@@ -86,8 +86,6 @@ cdef extern from "Python.h":
     int PyIter_Send(object, object, PyObject**)
     PyObject* PyObject_CallMethodOneArg(object, object, object)
     PyObject** PySequence_Fast_ITEMS(object)
-    bint PyGC_Disable()  # returns whether it was enabled
-    bint PyGC_Enable()
     void PyObject_GC_Track(void*)
     void Py_SET_SIZE(PyObject*, Py_ssize_t)
 

@@ -97,7 +97,7 @@ cdef int prepare_for_calls(object instance) except -1
 cdef object look_up(object instance, Name name)
 cdef int assign(object instance, Name name, object value) except -1
 cdef object bound_native(uint8_t native, object receiver)
-cdef int expand_callbacks(Record* record) except -1
+cdef int expand_callbacks(Record* record) except -1  # they must be compact
 cdef bint is_unshared(Record* owner, PyObject* container) noexcept
 cdef int replace_in_slots(Record* owner, object old, object new) except -1
 cdef object construct(object cls, PyObject** arguments, size_t count, PyObject* keywords)
@@ -135,7 +135,7 @@ cdef inline PyObject** slot_of(object instance, Name name) noexcept:
 
 
 cdef inline object load(object instance, Name name):
-    # Not for CALLBACKS. The result may be Packed if the field holds a queue or `items`.
+    # Not for compact CALLBACKS. The result may be Packed if the field holds a list.
     if is_known_slot(instance, name) and likely(slot_at(instance, name)[0] != NULL):
         return <object>slot_at(instance, name)[0]
     return look_up(instance, name)

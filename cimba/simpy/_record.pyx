@@ -20,8 +20,6 @@ from ._capi cimport (
     Py_TPFLAGS_IS_ABSTRACT,
     PyBaseObject_Type,
     PyDict_GetItem,
-    PyGC_Disable,
-    PyGC_Enable,
     PyGetSetDef,
     PyMethod_New,
     PyObject_ClearWeakRefs,
@@ -37,6 +35,7 @@ from ._capi cimport (
     type_lookup,
     visitproc,
 )
+from ._collector cimport pause_collector, resume_collector
 from ._recursion cimport count_depth_in
 
 cdef enum:
@@ -148,7 +147,7 @@ cdef class SlotField:
         cdef PyObject** slot = slot_at(instance, self.name)
         if not resolve(type_of(instance), self.name).has_slot or record.spilled:
             return NULL
-        if self.name == CALLBACKS:
+        if self.name == CALLBACKS and record.compact:
             expand_callbacks(record)
         elif slot[0] != NULL and is_packed(<object>slot[0]):
             packed = <Packed>slot[0]
@@ -341,11 +340,8 @@ cdef object bound_native(uint8_t native, object receiver):
 
 
 cdef int expand_callbacks(Record* record) except -1:
-    if not record.compact:
-        return 0
     cdef Record before = record[0]
-    # Allocating can run finalizers, which must not find the record half changed.
-    cdef bint was_collecting = PyGC_Disable()
+    cdef bint was_collecting = pause_collector()
     try:
         callbacks = [
             bound_native(before.listeners[i], <object>before.slots[i])
@@ -353,8 +349,7 @@ cdef int expand_callbacks(Record* record) except -1:
             if before.listeners[i]
         ]
     finally:
-        if was_collecting:
-            PyGC_Enable()
+        resume_collector(was_collecting)
     record.compact = record.listeners[0] = record.listeners[1] = 0
     Py_CLEAR(record.slots[1])
     Py_XSETREF(record.slots[0], keep(callbacks))
@@ -363,14 +358,14 @@ cdef int expand_callbacks(Record* record) except -1:
 
 cdef bint is_unshared(Record* owner, PyObject* container) noexcept:
     cdef Py_ssize_t i, references = 0
-    for i in range(FIRST_FIELD_SLOT, SLOT_COUNT):
+    for i in range(SLOT_COUNT):
         references += owner.slots[i] == container
     return references == Py_REFCNT(container)
 
 
 cdef int replace_in_slots(Record* owner, object old, object new) except -1:
     cdef Py_ssize_t i
-    for i in range(FIRST_FIELD_SLOT, SLOT_COUNT):
+    for i in range(SLOT_COUNT):
         if owner.slots[i] == <PyObject*>old:
             Py_XSETREF(owner.slots[i], keep(new))
     return 0

@@ -7,7 +7,7 @@ from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport uint8_t
 
 from ._calendar cimport NO_EVENT, advance, next_time, push, reset_calendar
-from ._callbacks cimport callbacks_of, is_compact
+from ._callbacks cimport is_compact
 from ._capi cimport (
     Py_TPFLAGS_HAVE_VECTORCALL,
     Py_TPFLAGS_IMMUTABLETYPE,
@@ -17,6 +17,7 @@ from ._capi cimport (
     Type,
     keep,
 )
+from ._lines cimport plain_line
 from ._record cimport (
     ACTIVE_PROCESS,
     CALLBACKS,
@@ -266,7 +267,7 @@ cdef inline object adopt(PyObject* reference):
 
 cdef int call_listed_callbacks(object env, object event) except -1:
     cdef Py_ssize_t called = 0
-    callbacks = callbacks_of(event)
+    callbacks = plain_line(event, CALLBACKS)
     cdef PyObject** slot = slot_of(event, CALLBACKS)
     if slot != NULL:
         Py_XSETREF(slot[0], keep(None))

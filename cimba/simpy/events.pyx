@@ -4,10 +4,9 @@
 from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
 from cpython.object cimport PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_XDECREF
-from libc.stdint cimport uint8_t
 
 from ._calendar cimport URGENT_PRIORITY, push_after
-from ._callbacks cimport callbacks_of, drop_compact_listener, is_compact, is_processed, listen
+from ._callbacks cimport is_compact, is_processed, listen, stop_listening
 from ._capi cimport (
     PYGEN_NEXT,
     Py_EnterRecursiveCall,
@@ -232,10 +231,7 @@ cdef object deliver_interrupt(object interruption, object event):
     process = load(interruption, PROCESS)
     if not is_pending(process):
         return
-    target = load(process, TARGET)
-    cdef uint8_t native = stock_method(process, RESUME)
-    if not (native and is_compact(target) and drop_compact_listener(target, process, native)):
-        callbacks_of(target).remove(look_up(process, RESUME))
+    stop_listening(load(process, TARGET), process, RESUME, True)
     invoke(process, RESUME, interruption)
 
 
@@ -342,7 +338,7 @@ cdef object take_exception():
 
 cdef bint must_wait_for(object event, object process) except -1:
     try:
-        return callbacks_of(event) is not None
+        return not is_processed(event)
     except AttributeError:
         place = _describe_frame(process._generator.gi_frame)
         raise RuntimeError(f'\n{place}Invalid yield value "{event}"') from None
@@ -361,12 +357,12 @@ class ConditionValue(Instance):
         store(self, EVENTS, [])
 
     def __getitem__(self, key):
-        if key not in load(self, EVENTS):
+        if not has_operand(self, key):
             raise KeyError(str(key))
         return load(key, VALUE)
 
     def __contains__(self, key):
-        return key in load(self, EVENTS)
+        return has_operand(self, key)
 
     def __eq__(self, other):
         if isinstance(other, ConditionValue):
@@ -390,6 +386,23 @@ class ConditionValue(Instance):
 
     def todict(self):
         return {event: event._value for event in self.events}
+
+
+cdef Py_ssize_t last_found = 0
+
+
+cdef bint has_operand(object value, object event) except -1:
+    # Programs look operands up in order, so the search starts where the last one ended.
+    global last_found
+    cdef Py_ssize_t step, size
+    events = load(value, EVENTS)
+    if type(events) is list:
+        size = len(<list>events)
+        for step in range(last_found, last_found + size):
+            if (<list>events)[step % size] is event:
+                last_found = step % size
+                return True
+    return event in events
 
 
 class Condition(Event):
@@ -524,17 +537,10 @@ cdef int detach(object condition) except -1:
 
 
 cdef int remove_checks(object condition) except -1:
-    cdef uint8_t native
     Py_EnterRecursiveCall(" in nested conditions")
     try:
         for event in load(condition, OPERANDS):
-            native = stock_method(condition, CHECK)
-            if native and is_compact(event):
-                drop_compact_listener(event, condition, native)
-            else:
-                callbacks = callbacks_of(event)
-                if callbacks and condition._check in callbacks:
-                    callbacks.remove(condition._check)
+            stop_listening(event, condition, CHECK, False)
             if is_condition(event):
                 detach(event)
     finally:

@@ -1,6 +1,7 @@
 """Seeded random SimPy programs. One seed gives one program, whichever library runs it."""
 
 import copy
+import enum
 import heapq
 import random
 import re
@@ -17,6 +18,15 @@ CLOCKS = {
 }
 RESOURCES = ["Resource", "PriorityResource", "PreemptiveResource"]
 STORES = ["Store", "FilterStore", "PriorityStore"]
+
+LEVELS = list(enum.IntEnum("Level", "HIGH MEDIUM LOW"))
+PRIORITIES = [
+    lambda rng: rng.randrange(4),
+    lambda rng: rng.choice([rng.random(), -0.0, 0, -2, float("inf")]),
+    lambda rng: rng.choice([*LEVELS, True, 2.0]),
+    lambda rng: (rng.randrange(3), rng.choice("ab")),
+    lambda rng: rng.choice([Fraction(1, 3), 2**60]) if rng.random() < 0.01 else rng.randrange(4),
+]
 
 
 def describe(value):
@@ -264,9 +274,11 @@ ACTIONS = [
 def crowd(simpy, seed):
     """Lines long enough to be packed, disturbed now and then. Returns the trace."""
     rng, env, trace = random.Random(seed), simpy.Environment(), []
-    desk = getattr(simpy, rng.choice(RESOURCES))(env, rng.choice([1, 2, 150]))
+    desk = getattr(simpy, rng.choice(RESOURCES))(env, rng.choice([1, 2, 150, 250]))
     shelf = getattr(simpy, rng.choice(STORES))(env, rng.choice([200, 1e9]))
     curiosity = rng.choice([0, 0.002, 0.02])
+    priority, longest_stay = rng.choice(PRIORITIES), rng.choice([3, 30])
+    may_preempt = rng.choice([0.5, 1])
     requests, held = [], []
 
     def disturb():
@@ -274,7 +286,7 @@ def crowd(simpy, seed):
         if kind == 0:
             trace.append(([r.number for r in desk.queue + desk.users], list(shelf.items)))
         elif kind == 1:
-            rng.choice(requests).key = (rng.choice([-1, 2, Fraction(1, 3)]), 0, True)
+            rng.choice(requests).key = (priority(rng), rng.choice([0, Fraction(1, 3)]), True)
         elif kind == 2:
             held[:] = rng.sample([desk.queue, desk.users, shelf.items, env._queue], 1)
         elif kind == 3:
@@ -286,13 +298,13 @@ def crowd(simpy, seed):
     def visitor(number):
         yield env.timeout(rng.randrange(4) - 0.0)
         ranked = isinstance(desk, simpy.PriorityResource)
-        with desk.request(*[rng.randrange(4), rng.random() < 0.5][: 2 * ranked]) as request:
+        with desk.request(*[priority(rng), rng.random() < may_preempt][: 2 * ranked]) as request:
             request.number = number
             requests.append(request)
             try:
                 outcome = yield request | env.timeout(rng.randrange(300))
                 trace.append((number, env.now, request in outcome, desk.count))
-                yield env.timeout(rng.randrange(3))
+                yield env.timeout(rng.randrange(longest_stay))
             except simpy.Interrupt:
                 trace.append((number, env.now))
         if rng.random() < curiosity:
@@ -306,5 +318,41 @@ def crowd(simpy, seed):
     for number in range(700):
         env.process(visitor(number))
         env.process(trader(number))
+    env.run()
+    return trace
+
+
+def audience(simpy, seed):
+    """Many wait for one event, and most of them leave before it comes. Returns the trace."""
+    rng, env, trace = random.Random(seed), simpy.Environment(), []
+    alarm = env.timeout(rng.choice([20, 40]))
+    curiosity = rng.choice([0, 0.004])
+
+    def listener(number):
+        yield env.timeout(rng.randrange(10))
+        for _ in range(2):
+            patience = env.timeout(rng.randrange(30))
+            choices = [lambda: alarm, lambda: alarm | patience]
+            if rng.random() < curiosity:
+                choices = [lambda: alarm | patience | alarm, lambda: env.any_of([alarm, alarm])]
+            try:
+                trace.append((number, alarm in ((yield rng.choice(choices)()) or ()), env.now))
+            except simpy.Interrupt:
+                trace.append((number, env.now, alarm.processed))
+            if rng.random() < curiosity and not alarm.processed:
+                trace.append([callback.__name__ for callback in alarm.callbacks])
+                alarm.callbacks.append(lambda _: trace.append(number))
+
+    def heckler():
+        yield env.timeout(10)
+        for process in rng.sample(listeners, 300):
+            yield env.timeout(rng.random() / 10)
+            if process.is_alive:
+                process.interrupt()
+
+    listeners = [env.process(listener(number)) for number in range(600)]
+    env.process(heckler())
+    env.run(until=alarm)
+    trace.append(env.now)
     env.run()
     return trace

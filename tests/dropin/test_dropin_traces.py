@@ -1,16 +1,14 @@
 """Random programs must leave the same trace on cimba.simpy as on SimPy."""
 
 import gc
-import os
 
 import pytest
 import simpy
 import simpy.util
-from dropin_programs import Program, crowd
+from dropin_programs import Program, audience, crowd
+from harness import SCALE
 
 import cimba.simpy
-
-SCALE = int(os.environ.get("CIMBA_TEST_SCALE", "1"))
 
 # A program that meddles leaves generators whose clean-up fails when they are collected.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -43,3 +41,8 @@ def test_mixed_programs(batch):
 @pytest.mark.parametrize("seed", range(40 * SCALE))
 def test_long_lines(seed):
     assert crowd(cimba.simpy, seed) == crowd(simpy, seed)
+
+
+@pytest.mark.parametrize("seed", range(10 * SCALE))
+def test_long_lists_of_callbacks(seed):
+    assert audience(cimba.simpy, seed) == audience(simpy, seed)

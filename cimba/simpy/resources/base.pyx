@@ -5,6 +5,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.ref cimport PyObject
 
 from .._callbacks cimport listen
+from .._lines cimport append_member, length_of, member_at, pop_member, remove_member
 from .._record cimport (
     ACTIVE_PROCESS,
     CANCEL,
@@ -36,7 +37,6 @@ from .._record cimport (
     store,
 )
 from ..events cimport initialise_event, is_triggered
-from ._lines cimport append_member, length_of, member_at, pop_member, remove_member
 
 from typing import Generic, TypeVar
 

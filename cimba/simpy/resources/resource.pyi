@@ -1,11 +1,11 @@
 from typing import Any
 
+from .._sorted_queue import SortedQueue as SortedQueue
 from ..core import BoundClass as BoundClass
 from ..core import Environment as Environment
 from ..core import SimTime as SimTime
 from ..events import Process
 from . import base
-from ._lines import SortedQueue as SortedQueue
 
 class Preempted:
     by: Process | None

@@ -1,6 +1,7 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """Resources with a number of slots, which processes request and release."""
 
+from .._lines cimport append_member, greatest_member, length_of, remove_member
 from .._record cimport (
     CAPACITY,
     DO_GET,
@@ -31,12 +32,11 @@ from .._record cimport (
 )
 from .._recursion cimport count_depth_in
 from ..events cimport succeed
-from ._lines cimport append_member, key_of, length_of, plain_line, remove_member
 from .base cimport cancel, continue_get, continue_put, is_below, require_positive_capacity
 
+from .._sorted_queue import SortedQueue
 from ..core import BoundClass, Environment, SimTime  # no-cython-lint
 from . import base
-from ._lines import SortedQueue
 
 
 class Preempted:
@@ -148,7 +148,7 @@ cdef object free_slot(object resource, object release):
 
 cdef object preempt_or_grant(object resource, object request):
     if not has_free_slot(resource) and load(request, PREEMPT):
-        victim = max(plain_line(resource, USERS), key=key_of)
+        victim = greatest_member(resource, USERS)
         if load(victim, KEY) > load(request, KEY):
             remove_member(resource, USERS, victim, True)
             load(victim, PROC).interrupt(

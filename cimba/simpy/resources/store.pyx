@@ -3,6 +3,8 @@
 
 from cpython.ref cimport PyObject
 
+from .._line_forms cimport Line
+from .._lines cimport append_member, length_of, member_at, plain_line, pop_member, remove_member
 from .._record cimport (
     CAPACITY,
     DO_GET,
@@ -21,15 +23,6 @@ from .._record cimport (
 )
 from .._recursion cimport count_depth_in
 from ..events cimport succeed
-from ._lines cimport (
-    Line,
-    append_member,
-    length_of,
-    member_at,
-    plain_line,
-    pop_member,
-    remove_member,
-)
 from .base cimport continue_get, continue_put, is_below, require_positive_capacity
 
 from collections import namedtuple

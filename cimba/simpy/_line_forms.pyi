@@ -1,0 +1,6 @@
+from typing_extensions import disjoint_base
+
+from ._record import Packed
+
+@disjoint_base
+class Line(Packed): ...
