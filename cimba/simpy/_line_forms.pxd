@@ -3,10 +3,6 @@
 from ._record cimport Name, Packed
 
 
-cdef enum:
-    LONG = 128  # below this, moving every member costs less than packing
-
-
 cdef enum Search:  # what a search gives in place of an index
     ABSENT = -1
     UNKNOWN = -2  # only `==` can tell

@@ -11,15 +11,18 @@ from libc.string cimport memmove
 from .._heap cimport Heap, Node, heap_free, heap_insert, heap_owners, heap_remove, heap_top
 from ._capi cimport PyBaseObject_Type, PySequence_Fast_ITEMS, type_of
 from ._collector cimport pause_collector, resume_collector
-from ._numbers cimport as_double
-from ._record cimport KEY, Record, is_unshared, key_edits, replace_in_slots, slot_of
-from ._sorted_queue cimport is_stock_queue, read_key, require_room
+from ._record cimport Record, is_unshared, key_edits, replace_in_slots, slot_of
+from ._sorted_queue cimport (
+    LONG,
+    forget_order,
+    has_constant_key,
+    is_stock_queue,
+    key_of,
+    read_key,
+    require_room,
+)
 
-from fractions import Fraction
 from types import BuiltinMethodType
-
-cdef enum:
-    DEEPEST_KEY = 4  # in nested tuples
 
 DECLINED = object()
 
@@ -232,10 +235,7 @@ cdef class GeneralRanking(Indexed):
         self.order = SortedList()
 
     cdef object ticket_for(self, object member):
-        cdef PyObject** slot = slot_of(member, KEY)
-        if slot == NULL or slot[0] == NULL or not is_constant(<object>slot[0], DEEPEST_KEY):
-            return None
-        return <object>slot[0], self.arrivals, member
+        return (key_of(member), self.arrivals, member) if has_constant_key(member) else None
 
     cdef bint file(self, object ticket) except -1:
         try:
@@ -272,17 +272,6 @@ cdef class GeneralRanking(Indexed):
             return Indexed.search(self, member)
         finally:
             resume_collector(was_collecting)
-
-
-cdef bint is_constant(object key, int depth) except -1:
-    # Whether it has a place in a total order, and keeps it.
-    cdef double unused = 0
-    if type(key) is not tuple:
-        return as_double(key, &unused) or type(key) in (int, str, Fraction)
-    for part in <tuple>key:
-        if depth == 0 or not is_constant(part, depth - 1):
-            return False
-    return True
 
 
 cdef inline bint has_identity(object member) noexcept:
@@ -325,6 +314,8 @@ cdef int pack(object owner, Name name, Form form) except -1:
             line = packed(plain, form)
             if line is not None:
                 replace_in_slots(<Record*>owner, plain, line)
+                if form == RANKING:
+                    forget_order(plain)
     finally:
         resume_collector(was_collecting)
     return 0

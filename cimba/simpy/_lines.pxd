@@ -10,8 +10,8 @@ from cpython.ref cimport Py_DECREF, PyObject
 from libc.string cimport memmove
 
 from ._capi cimport Py_SET_SIZE, PyListObject, keep, likely
-from ._line_forms cimport LONG
 from ._record cimport Name, is_known_slot, slot_at
+from ._sorted_queue cimport LONG
 
 
 cdef Py_ssize_t any_length(object owner, Name name) except -1

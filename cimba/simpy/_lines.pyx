@@ -18,9 +18,10 @@ from ._record cimport ITEMS, Record, load, look_up, slot_of
 from ._sorted_queue cimport is_stock_queue, key_of
 
 cdef enum:
-    # About what packing and unpacking cost, in passes over the list. A record's lists share the
-    # count, so it is prime: no cycle of operations always completes it on the same one.
-    PASSES_BEFORE_PACKING = 61
+    # About what packing and unpacking cost, in passes that read only the list. A record's lists
+    # share the count, so it is prime: no cycle of operations always completes it on the same one.
+    PACKING_COST = 1021
+    VISITING_COST = 16  # of a pass that reads each member too
 
 
 cdef int note_pass(object owner, Name name, Form form) except -1:
@@ -28,10 +29,10 @@ cdef int note_pass(object owner, Name name, Form form) except -1:
     if slot_of(owner, name) == NULL or length_of(owner, name) < LONG:
         return 0
     cdef Record* record = <Record*>owner
-    record.plain_operations += 1
-    if record.plain_operations < PASSES_BEFORE_PACKING:
+    record.plain_operations += 1 if form == RANKING else VISITING_COST
+    if record.plain_operations < PACKING_COST:
         return 0
-    record.plain_operations = 0
+    record.plain_operations -= PACKING_COST
     plain_line(owner, name)
     return pack(owner, name, form)
 

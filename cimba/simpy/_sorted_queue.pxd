@@ -9,9 +9,15 @@ from ._numbers cimport as_double
 from ._record cimport KEY, slot_of
 
 
+cdef enum:
+    LONG = 128  # in a shorter list, a pass costs less than any way to avoid it
+
+
 cdef object key_of  # a request's `key`, for sorting
 
 cdef bint is_stock_queue(object queue) except -1  # a SortedQueue with no subclass or patch
+cdef int forget_order(object queue) except -1  # lets go of the requests that have left it
+cdef bint has_constant_key(object request) except -1  # and one that is totally ordered
 cdef int require_room(object queue, Py_ssize_t length) except -1
 
 

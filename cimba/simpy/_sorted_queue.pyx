@@ -1,19 +1,33 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """The list in which a priority resource's requests wait."""
 
+cimport cython
 from cpython.list cimport PyList_GET_SIZE, PyList_Insert
-from libc.string cimport memset
 
 from .._heap cimport precedes
 from ._capi cimport PySequence_Fast_ITEMS
+from ._record cimport key_edits
 from ._recursion cimport count_depth_in
 
+from bisect import bisect_right
+from fractions import Fraction
 from operator import attrgetter
+
+cdef enum:
+    DEEPEST_KEY = 4  # in nested tuples
 
 key_of = attrgetter("key")
 
 
-class SortedQueue(list):
+@cython.internal
+cdef class Remembering(list):
+    # A program that reads a long queue at each step keeps it from being packed. Comparing it
+    # with a copy shows that it is still sorted, thirty times as fast as reading its keys.
+    cdef list as_sorted  # or None
+    cdef uint64_t key_edits  # the count when it was sorted
+
+
+class SortedQueue(Remembering):
     """A list of requests that is sorted by their `key` at each `append`."""
 
     __module__ = "cimba.simpy.resources.resource"
@@ -25,9 +39,15 @@ class SortedQueue(list):
     def append(self, item):
         """Add `item` in order. Raises RuntimeError if there are `maxlen` already."""
         require_room(self, len(self))
-        if not insert_if_sorted(self, item):
-            super().append(item)
-            super().sort(key=key_of)
+        if type(self) is SORTED_QUEUE and len(self) < LONG:
+            forget_order(self)
+            if insert_if_sorted(self, item):
+                return
+        elif insert_as_remembered(self, item):
+            return
+        super().append(item)
+        super().sort(key=key_of)
+        remember_order(self)
 
 
 count_depth_in(SortedQueue)
@@ -54,20 +74,80 @@ cdef int require_room(object queue, Py_ssize_t length) except -1:
     return 0
 
 
+cdef bint has_constant_key(object request) except -1:
+    cdef PyObject** slot = slot_of(request, KEY)
+    return slot != NULL and slot[0] != NULL and is_constant(<object>slot[0], DEEPEST_KEY)
+
+
+cdef bint is_constant(object key, int depth) except -1:
+    cdef double unused = 0
+    if type(key) is not tuple:
+        return as_double(key, &unused) or type(key) in (int, str, Fraction)
+    for part in <tuple>key:
+        if depth == 0 or not is_constant(part, depth - 1):
+            return False
+    return True
+
+
+cdef int remember_order(object queue) except -1:
+    forget_order(queue)
+    if type(queue) is not SORTED_QUEUE or len(queue) < LONG:
+        return 0
+    cdef uint64_t edits = key_edits
+    cdef list members = list(queue)
+    for request in members:
+        if not has_constant_key(request):
+            return 0
+    (<Remembering>queue).as_sorted, (<Remembering>queue).key_edits = members, edits
+    return 0
+
+
+cdef int forget_order(object queue) except -1:
+    if isinstance(queue, Remembering):
+        (<Remembering>queue).as_sorted = None
+    return 0
+
+
+cdef bint insert_as_remembered(object queue, object request) except -1:
+    cdef list as_sorted = (<Remembering>queue).as_sorted if type(queue) is SORTED_QUEUE else None
+    if as_sorted is None or not drop_leavers(as_sorted, queue):
+        return False
+    if (<Remembering>queue).key_edits != key_edits or not has_constant_key(request):
+        return False
+    try:
+        place = bisect_right(as_sorted, key_of(request), key=key_of)
+    except TypeError:  # sorting will say so
+        return False
+    as_sorted.insert(place, request)
+    PyList_Insert(queue, place, request)
+    return True
+
+
+cdef bint drop_leavers(list earlier, object queue) except -1:
+    # Returns whether the two are then the same.
+    cdef PyObject** old = PySequence_Fast_ITEMS(earlier)
+    cdef PyObject** new = PySequence_Fast_ITEMS(queue)
+    cdef Py_ssize_t i, kept = 0, size = PyList_GET_SIZE(queue)
+    for i in range(len(earlier)):
+        if kept < size and old[i] == new[kept]:
+            old[i], old[kept] = old[kept], old[i]
+            kept += 1
+    del earlier[kept:]
+    return kept == size == PyList_GET_SIZE(queue)
+
+
 cdef bint insert_if_sorted(object queue, object request) except -1:
     # Members and their keys can be edited at any time, so every one has to be looked at.
-    cdef Node new, previous, current
+    cdef Node nodes[3]  # two members' in turn, since copying one takes longer than reading it
+    cdef Node* new = &nodes[2]
     cdef Py_ssize_t i, place = 0
-    memset(&new, 0, sizeof(Node))
-    previous = current = new
-    if type(queue) is not SORTED_QUEUE or not read_key(request, &new):
+    if not read_key(request, new):
         return False
     for i in range(PyList_GET_SIZE(queue)):
-        if not read_key(<object>PySequence_Fast_ITEMS(queue)[i], &current):
+        if not read_key(<object>PySequence_Fast_ITEMS(queue)[i], &nodes[i & 1]):
             return False
-        if i and precedes(&current, &previous):
+        if i and precedes(&nodes[i & 1], &nodes[~i & 1]):
             return False
-        place += not precedes(&new, &current)
-        previous = current
+        place += not precedes(new, &nodes[i & 1])
     PyList_Insert(queue, place, request)
     return True

@@ -279,6 +279,7 @@ def crowd(simpy, seed):
     curiosity = rng.choice([0, 0.002, 0.02])
     priority, longest_stay = rng.choice(PRIORITIES), rng.choice([3, 30])
     may_preempt = rng.choice([0.5, 1])
+    is_watched = rng.random() < 0.3
     requests, held = [], []
 
     def disturb():
@@ -301,6 +302,8 @@ def crowd(simpy, seed):
         with desk.request(*[priority(rng), rng.random() < may_preempt][: 2 * ranked]) as request:
             request.number = number
             requests.append(request)
+            if is_watched:
+                trace.append(len(desk.queue))
             try:
                 outcome = yield request | env.timeout(rng.randrange(300))
                 trace.append((number, env.now, request in outcome, desk.count))
