@@ -1,6 +1,18 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from ._tallies cimport ResourceTally
+
+
+@cython.final
+cdef class RequestHeap:
+    # Entries are tuples that sort by their first two items and end in a request.
+    cdef list entries  # a heap, in which those of removed requests may linger
+    cdef dict live  # each request's entry, oldest first
+
+    cdef int add(self, tuple entry) except -1
+    cdef bint remove(self, request) except -1  # false if it is not there
+    cdef tuple first(self)  # it must not be empty
 
 
 cdef class DynamicResource:
@@ -10,10 +22,10 @@ cdef class DynamicResource:
     cdef bint by_priority, newest_first
     cdef object live  # the registry's capacity
     cdef double units  # its current_cap
-    cdef dict holders  # each granted request's rank, oldest grant first
-    cdef list line  # a heap of (rank..., request), in which cancelled requests may linger
-    cdef set waiters  # the requests in `line` that are not cancelled
-    cdef int64_t requests  # so far
+    cdef RequestHeap line  # of (rank, order, whether it may evict, request)
+    cdef dict holders  # its keys, oldest grant first
+    cdef RequestHeap victims  # if `preempt`, the holders, as (negated rank, order, request)
+    cdef int64_t requests, grants  # so far
     cdef object retry  # the callback of a release
     cdef ResourceTally tally
 
@@ -21,6 +33,7 @@ cdef class DynamicResource:
     cpdef release(self, request)
     cdef object soon(self, callback)
     cdef int withdraw(self, request) except -1
+    cdef bint take_back(self, request) except -1  # false if it holds no unit
     cdef bint try_head(self) except -1
     cdef bint evict_for(self, tuple entry) except -1
     cdef int record(self) except -1

@@ -7,6 +7,11 @@ from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.simpy import Event
 from cimba.simpy.resources import resource as simpy_resource
 
+def as_priority(value: Any) -> float: ...
+
+@disjoint_base
+class RequestHeap: ...
+
 class Request(simpy_resource.Request):
     def cancel(self) -> None: ...
 

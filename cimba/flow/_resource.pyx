@@ -1,6 +1,7 @@
-# cython: binding=True
+# cython: binding=True, boundscheck=True
 """A resource whose capacity changes, and which breaks down."""
 
+cimport cython
 from libc.math cimport isinf
 
 from cimba.simpy._record cimport (
@@ -16,6 +17,8 @@ from cimba.simpy.events cimport initialise_event, succeed
 
 from heapq import heapify, heappop, heappush
 from numbers import Real
+
+import numpy as np
 
 from cimba.flow._config import QUEUES
 from cimba.flow._mistakes import require_known
@@ -33,8 +36,42 @@ class Request(simpy_resource.Request):
 cdef object REQUEST = Request, new_instance = object.__new__
 
 
+@cython.final
+cdef class RequestHeap:
+    def __cinit__(self):
+        self.entries, self.live = [], {}
+
+    cdef int add(self, tuple entry) except -1:
+        heappush(self.entries, entry)
+        self.live[request_in(entry)] = entry
+        return 0
+
+    cdef bint remove(self, request) except -1:
+        entry = self.live.pop(request, None)
+        if entry is None:
+            return False
+        if entry is self.entries[0]:
+            heappop(self.entries)
+        elif len(self.entries) > 2 * len(self.live) + 16:
+            self.entries = list(self.live.values())
+            heapify(self.entries)
+        return True
+
+    cdef tuple first(self):
+        while request_in(self.entries[0]) not in self.live:
+            heappop(self.entries)
+        return self.entries[0]
+
+
+cdef inline object request_in(tuple entry):
+    return entry[len(entry) - 1]
+
+
 cdef class DynamicResource:
     """Units that processes request and release, as many as `SIM.resources.NAME` says."""
+
+    def __cinit__(self):
+        self.line, self.holders, self.victims = RequestHeap(), {}, RequestHeap()
 
     def __init__(
         self, env, str sim_id not None, str resource_id not None, queue="fifo", preempt=False
@@ -49,7 +86,6 @@ cdef class DynamicResource:
             raise ValueError(f"the environment already has a resource named {resource_id!r}")
         self.env, self.sim_id, self.name, self.preempt = env, sim_id, resource_id, preempt
         self.by_priority, self.newest_first = queue == "priority", queue == "lifo"
-        self.holders, self.line, self.waiters = {}, [], set()
         self.retry = self._retry
         self.tally = env.stats.resources[resource_id] = ResourceTally(env)
         self.live.watchers.append(self._capacity_changed)
@@ -68,7 +104,7 @@ cdef class DynamicResource:
     @property
     def waiting(self):
         """The number of requests in the queue."""
-        return len(self.waiters)
+        return len(self.line.live)
 
     @property
     def users(self):
@@ -78,29 +114,20 @@ cdef class DynamicResource:
     @property
     def queue(self):
         """The waiting requests, from the head."""
-        return tuple([entry[3] for entry in sorted(self.line) if entry[3] in self.waiters])
+        return tuple([request_in(entry) for entry in sorted(self.line.live.values())])
 
     cpdef request(self, priority=0, preempt=True):
         """Ask for a unit. In a priority queue, the lowest `priority` is served first."""
         if self.tally is None:
             raise TypeError("DynamicResource.__init__ has not been called")
+        rank = (as_priority(priority), load(self.env, NOW), not preempt) if self.by_priority else ()
         self.requests += 1
-        if self.by_priority:
-            if type(priority) is not int and not (
-                isinstance(priority, (float, Real)) and priority == priority
-            ):
-                raise ValueError(f"a priority must be a number, not {priority!r}")
         request = new_instance(REQUEST)
         initialise_event(request, self.env)
         store(request, RESOURCE, self)
         store(request, PROC, load(self.env, ACTIVE_PROCESS))
-        if self.by_priority:
-            rank = priority, load(self.env, NOW), not preempt
-        else:
-            rank = ()
         order = -self.requests if self.newest_first else self.requests
-        heappush(self.line, (rank, order, self.preempt and bool(preempt), request))
-        self.waiters.add(request)
+        self.line.add((rank, order, self.preempt and bool(preempt), request))
         self.try_head()
         self.record()
         return request
@@ -109,7 +136,7 @@ cdef class DynamicResource:
         """Give back the unit of `request`, or its place in the queue, if it still has either."""
         if type(request) is not REQUEST or load(request, RESOURCE) is not self:
             raise ValueError(f"{request!r} is not a request of the resource {self.name!r}")
-        if self.holders.pop(request, None) is None:
+        if not self.take_back(request):
             self.withdraw(request)
         self.record()
         return self.soon(self.retry)
@@ -122,7 +149,7 @@ cdef class DynamicResource:
         self.is_down = True
         self.tally.failures += 1
         self.tally.down.set(1)
-        processes = dict.fromkeys([request.proc for request in self.holders if interrupt_work])
+        processes = dict.fromkeys([request.proc for request in self.users if interrupt_work])
         victims = [each for each in processes if can_interrupt(each)]
         for process in victims:
             process.interrupt("breakdown")
@@ -162,50 +189,63 @@ cdef class DynamicResource:
         return event
 
     cdef int withdraw(self, request) except -1:
-        if request in self.waiters:
-            self.waiters.remove(request)
+        if self.line.remove(request):
             self.record()
-            if len(self.line) > 2 * len(self.waiters) + 16:
-                self.line = [entry for entry in self.line if entry[3] in self.waiters]
-                heapify(self.line)
         return 0
 
+    cdef bint take_back(self, request) except -1:
+        self.victims.remove(request)
+        return self.holders.pop(request, False)
+
     cdef bint try_head(self) except -1:
-        if self.is_down or not self.waiters:
+        if self.is_down or not self.line.live:
             return False
-        cdef tuple entry = self.line[0]
-        while entry[3] not in self.waiters:
-            heappop(self.line)
-            entry = self.line[0]
+        cdef tuple entry = self.line.first()
         if len(self.holders) >= self.units and not self.evict_for(entry):
             return False
-        heappop(self.line)
-        request = entry[3]
-        self.waiters.remove(request)
-        self.holders[request] = entry[0]
+        request = request_in(entry)
+        self.line.remove(request)
+        self.holders[request] = True
+        if self.preempt:
+            self.grants += 1
+            self.victims.add((negated(entry[0]), self.grants, request))
         store(request, USAGE_SINCE, load(self.env, NOW))
         succeed(request)
         return True
 
     cdef bint evict_for(self, tuple entry) except -1:
-        if not entry[2] or len(self.holders) > self.units:
+        if not entry[2] or not self.holders or len(self.holders) > self.units:
             return False
-        victim, worst = None, entry[0]
-        for holder, rank in self.holders.items():
-            if rank > worst:
-                victim, worst = holder, rank
-        if victim is None:
+        worst, _, victim = self.victims.first()
+        if not worst < negated(entry[0]):
             return False
         process = victim.proc
         if process is not None and process.is_alive:
-            process.interrupt(simpy_resource.Preempted(entry[3].proc, victim.usage_since, self))
-        del self.holders[victim]
+            winner = request_in(entry).proc
+            process.interrupt(simpy_resource.Preempted(winner, victim.usage_since, self))
+        self.take_back(victim)
         self.tally.preemptions += 1
         return True
 
     cdef int record(self) except -1:
         self.tally.busy.set(len(self.holders))
-        return self.tally.waiting.set(len(self.waiters))
+        return self.tally.waiting.set(len(self.line.live))
+
+
+cpdef as_priority(value):
+    """`value`, as a number that can be ranked and negated."""
+    if type(value) is int or (type(value) is float and value == value):
+        return value
+    if isinstance(value, np.generic):  # NumPy's unsigned integers wrap when negated
+        value = value.item()
+    if not isinstance(value, Real) or value != value:
+        raise ValueError(f"a priority must be a number, not {value!r:.60}")
+    return value
+
+
+cdef tuple negated(tuple rank):
+    priority, time, yields = rank
+    return -priority, -time, not yields
 
 
 cdef bint can_interrupt(process) except -1:

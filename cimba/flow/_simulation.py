@@ -6,7 +6,6 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from itertools import accumulate
-from numbers import Real
 from typing import Any
 
 from cimba.flow._breakdowns import run_breakdowns
@@ -15,7 +14,7 @@ from cimba.flow._config import Blueprint, InterruptConfig, Route, Step, TaskConf
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._expressions import Expression
 from cimba.flow._mistakes import Locator, Path, describe
-from cimba.flow._resource import DynamicResource
+from cimba.flow._resource import DynamicResource, as_priority
 from cimba.flow._sampling import Sampler
 from cimba.flow._statistics import Summary
 from cimba.flow._tasks import Entity, Task, arrive
@@ -115,9 +114,10 @@ class Simulation:
 
         def checked(instance: int, entity: Entity) -> Any:
             value = priority(instance, entity.attributes)
-            if not isinstance(value, int | float | Real) or value != value:
-                raise ValueError(f"{describe(self._locate, path)}: {value!r:.60} is not a number")
-            return value
+            try:
+                return as_priority(value)
+            except ValueError as error:
+                raise ValueError(f"{describe(self._locate, path)}: {error}") from None
 
         return checked
 

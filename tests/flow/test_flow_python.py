@@ -78,7 +78,7 @@ def test_a_mistake_names_the_users_line(mistake, cause):
 def test_a_priority_function_must_give_a_number(priority):
     app = shop()
     app.task("s", "r", name="job", priority=lambda *_: priority)(lambda _: {})
-    with pytest.raises(ValueError, match=r"test_flow_python.py:\d+: tasks.job.priority: .* not a"):
+    with pytest.raises(ValueError, match=r"test_flow_python.py:\d+: tasks.job.priority: .* number"):
         app.run(10)
 
 
