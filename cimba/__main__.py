@@ -1,5 +1,6 @@
 """Starts the `cimba` command, which needs the `flow` extra."""
 
+import gc
 import sys
 
 
@@ -9,6 +10,8 @@ def main() -> int:
     except ModuleNotFoundError as error:
         print(error, file=sys.stderr)
         return 1
+    # With Python's default, collecting takes half of a run whose queues are long.
+    gc.set_threshold(100_000)
     return _command.main()
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import io
 import os
 import secrets
 import signal
@@ -131,15 +130,30 @@ def _unwinding_if_terminated() -> Iterator[None]:
 
 
 def _replicated(app: SimulationContext, replications: int, until: float, seed: int) -> str:
-    experiment = app.experiment(replications, until, seed=seed)
-    with contextlib.redirect_stderr(io.StringIO()):  # where it would print a traceback
-        experiment.run()
-    for failure in experiment.errors:
-        cause = failure.traceback.strip().splitlines()[-1].removeprefix("ValueError: ")
-        raise ValueError(f"{cause}\nTo repeat the failed replication, give --seed {failure.seed}")
+    replicate = app.replication(until)
+
+    def trial(seed: int) -> dict[str, float]:
+        # A mistake in the blueprint deserves its message, where an experiment prints a traceback.
+        try:
+            return {"stopped": 0, **replicate(seed)}
+        except ValueError:
+            return {"stopped": 1}
+
+    experiment = cimba.experiment(trial, replications=replications, seed=seed)
+    if experiment.run():
+        raise ValueError(_repeating(experiment.errors[0].seed))
+    for stopped in experiment["seed"][experiment["stopped"] == 1]:
+        try:
+            replicate(int(stopped))
+        except ValueError as error:
+            raise ValueError(f"{error}\n{_repeating(stopped)}") from None
     summary = experiment.summary()
     rows = (
         [name, *(summary[name + suffix][0].item() for suffix in ("", "_hw", "_n"))]
-        for name in (summary.dtype.names or ())[::3]
+        for name in (summary.dtype.names or ())[3::3]
     )
     return f"{replications} replications\n\n{table(['figure', 'mean', '95% +/-', 'runs'], rows)}"
+
+
+def _repeating(seed: int) -> str:
+    return f"To repeat the failed replication, give --seed {seed}"

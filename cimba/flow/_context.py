@@ -5,6 +5,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -16,7 +17,7 @@ from cimba.flow._json_lines import json_sink, replacing
 from cimba.flow._mistakes import Mistake, Path, require_known
 from cimba.flow._resource import DynamicResource
 from cimba.flow._sampling import Sampler
-from cimba.flow._scalars import as_name
+from cimba.flow._scalars import as_name, as_whole
 from cimba.flow._simulation import Simulation
 from cimba.flow._statistics import Summary
 from cimba.flow._yaml import Document
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 Time = float | str
 File = str | os.PathLike[str]
+
+# The run under way in this thread, and whose it is: a context's, or in a replication that of any
+# context with its sim_id. A task's function may refer to the context that planned the experiment,
+# and a worker has only copies of that.
+_running: ContextVar[tuple["SimulationContext | str", Simulation]] = ContextVar("running")
 
 
 def _caller() -> str:
@@ -107,6 +113,8 @@ class SimulationContext:
 
     def add_process(self, function: Callable[[Self], ProcessGenerator]) -> Self:
         """Start `function(context)` as a low-level process in each run, after the arrivals."""
+        if not callable(function):
+            raise TypeError(f"add_process() takes a generator function, not {function!r:.80}")
         self._processes.append(function)
         return self
 
@@ -148,21 +156,31 @@ class SimulationContext:
         """Run afresh. `events` is a function to call with each record, or a JSON Lines file."""
         end, factor = self._checked_end(until), self._model.simulation.factor
         with ExitStack() as stack:
-            if events is not None and not callable(events):
+            if isinstance(events, str | os.PathLike):
                 events = json_sink(stack.enter_context(replacing(events)), flush=factor > 0)
-            return self._run(end, self._seed(seed), factor, events)
+            elif events is not None and not callable(events):
+                raise TypeError(
+                    "events takes a file's name, or a function such as records.append, "
+                    f"not {events!r:.80}"
+                )
+            return self._run(self, end, self._seed(seed), factor, events)
 
     def experiment(
         self, replications: int, until: Time | None = None, *, seed: int | None = None
     ) -> "Experiment":
         """Plan unpaced runs, whose outputs are their summaries' readings."""
+        trial = self.replication(until)
+        return cimba.experiment(trial, replications=replications, seed=self._seed(seed))
+
+    def replication(self, until: Time | None = None) -> Callable[[int], dict[str, float]]:
+        """A function from a `seed` to the readings of an unpaced run of the model as it is now."""
         end, context = self._checked_end(until), copy(self)
-        context._model, context._latest = _snapshot(self._model), None
+        context._model, context._processes = _snapshot(self._model), list(self._processes)
 
         def trial(seed: int) -> dict[str, float]:
-            return context._run(end, seed, 0.0, None).readings()
+            return context._run(context._model.simulation.sim_id, end, seed, 0.0, None).readings()
 
-        return cimba.experiment(trial, replications=replications, seed=self._seed(seed))
+        return trial
 
     @property
     def env(self) -> DynamicRealtimeEnvironment:
@@ -188,13 +206,22 @@ class SimulationContext:
             check_expression(self._model, action.where)
         return self._simulation().interrupt(action, ("interrupt",))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_latest": None}  # a run cannot be copied
+
     def _simulation(self) -> Simulation:
-        if self._latest is None:
+        owner, simulation = _running.get((None, None))
+        if owner not in (self, self._model.simulation.sim_id):
+            simulation = self._latest
+        if simulation is None:
             raise RuntimeError("the model has not been run yet")
-        return self._latest
+        return simulation
 
     def _seed(self, seed: int | None) -> int | None:
-        return self._model.simulation.random_seed if seed is None else seed
+        if seed is None:
+            return self._model.simulation.random_seed
+        with _refusing("seed"):
+            return as_whole(seed)
 
     def _checked_end(self, until: Time | None) -> float:
         check(self._model, self._locate)
@@ -203,13 +230,19 @@ class SimulationContext:
             raise config.refusal([Mistake("the run needs an end: give until")], self._locate)
         return end
 
-    def _run(self, end: float, seed: int | None, factor: float, sink: Sink | None) -> Summary:
-        self._latest = Simulation(self._model, self._locate, self, seed, factor, end)
-        env = self._latest.env
-        env.sinks += [] if sink is None else [sink]
-        for function in self._processes:
-            env.process(function(self))
-        return self._latest.run()
+    def _run(
+        self, owner: Self | str, end: float, seed: int | None, factor: float, sink: Sink | None
+    ) -> Summary:
+        simulation = self._latest = Simulation(self._model, self._locate, self, seed, factor, end)
+        simulation.env.sinks += [] if sink is None else [sink]
+        token = _running.set((owner, simulation))
+        try:
+            for function in self._processes:
+                simulation.env.process(function(self))
+            return simulation.run()
+        finally:
+            _running.reset(token)
+            self._latest = simulation
 
     def _locate(self, path: Path) -> str:
         for start in path[:2], path[:1]:
@@ -235,11 +268,11 @@ class SimulationContext:
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _refusing(*path: str) -> Iterator[None]:
     try:
         yield
     except Mistake as mistake:
-        raise config.refusal([mistake], lambda _: _caller()) from None
+        raise config.refusal([mistake], lambda _: _caller(), path) from None
 
 
 def _snapshot(model: config.Blueprint) -> config.Blueprint:

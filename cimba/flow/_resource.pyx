@@ -1,4 +1,4 @@
-# cython: binding=True, boundscheck=True
+# cython: binding=True, boundscheck=True, nonecheck=True
 """A resource whose capacity changes, and which breaks down."""
 
 cimport cython
@@ -120,7 +120,12 @@ cdef class DynamicResource:
         """Ask for a unit. In a priority queue, the lowest `priority` is served first."""
         if self.tally is None:
             raise TypeError("DynamicResource.__init__ has not been called")
-        rank = (as_priority(priority), load(self.env, NOW), not preempt) if self.by_priority else ()
+        if self.by_priority:
+            rank = as_priority(priority), load(self.env, NOW), not preempt
+        elif priority == 0:
+            rank = ()
+        else:
+            raise ValueError(f'a priority needs queue="priority" on the resource {self.name!r}')
         self.requests += 1
         request = new_instance(REQUEST)
         initialise_event(request, self.env)

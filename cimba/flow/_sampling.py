@@ -77,6 +77,7 @@ class Sampler:
         self._generators: dict[str, Generator] = {}
         self._streams: dict[LiveConfig, _Stream] = {}
         self._owners: dict[str, LiveConfig] = {}
+        self._names: dict[int, str] = {}  # the first with each checksum
 
     def generator(self, name: str) -> Generator:
         """The NumPy generator of a stream of your own."""
@@ -101,5 +102,7 @@ class Sampler:
         return self._streams[live].draw
 
     def _new_generator(self, name: str) -> Generator:
-        key = zlib.crc32(name.encode())
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(key,)))
+        key = [zlib.crc32(name.encode())]
+        if self._names.setdefault(key[0], name) != name:  # or the two would draw the same
+            key += name.encode()
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))

@@ -65,6 +65,7 @@ class Statistics:
         self.flows: dict[str, FlowTally] = defaultdict(lambda: FlowTally(env))
         self.tasks: dict[str, TaskTally] = defaultdict(TaskTally)
         self.resources: dict[str, ResourceTally] = {}
+        self._waiting: set[tuple[str, Hashable]] = set()  # for their first start
 
     def flow_started(self, flow: str) -> None:
         self.flows[flow].enter()
@@ -76,11 +77,14 @@ class Statistics:
         if instance in self.tasks[task]:
             raise ValueError(f"instance {instance!r} of the task {task!r} is already under way")
         self.tasks[task].enter(instance, self._env.now)
+        self._waiting.add((task, instance))
 
     def task_started(self, task: str, instance: Hashable) -> None:
         if instance not in self.tasks[task]:
             self.task_queued(task, instance)
-        self.tasks[task].start(instance, self._env.now)
+        if (task, instance) in self._waiting:
+            self._waiting.remove((task, instance))
+            self.tasks[task].start(instance, self._env.now)
 
     def task_resumed(self, task: str, instance: Hashable) -> None:
         self._under_way(task, instance)
@@ -89,14 +93,14 @@ class Statistics:
         self._under_way(task, instance).interrupt(preempted)
 
     def task_finished(self, task: str, instance: Hashable) -> None:
-        self._under_way(task, instance).finish(instance, self._env.now)
+        self._ending(task, instance).finish(instance, self._env.now)
 
     def task_dropped(self, task: str, instance: Hashable) -> None:
         """The instance was abandoned."""
-        self._under_way(task, instance).drop(instance, False)
+        self._ending(task, instance).drop(instance, False)
 
     def task_failed(self, task: str, instance: Hashable) -> None:
-        self._under_way(task, instance).drop(instance, True)
+        self._ending(task, instance).drop(instance, True)
 
     def summary(self) -> Summary:
         """The figures from time 0 until now."""
@@ -107,8 +111,12 @@ class Statistics:
             {name: _resource_row(tally) for name, tally in self.resources.items()},
         )
 
+    def _ending(self, task: str, instance: Hashable) -> TaskTally:
+        self._waiting.discard((task, instance))
+        return self._under_way(task, instance)
+
     def _under_way(self, task: str, instance: Hashable) -> TaskTally:
-        if instance not in self.tasks[task]:
+        if instance not in self.tasks.get(task, ()):
             raise ValueError(
                 f"instance {instance!r} of the task {task!r} is not under way: "
                 "report task_queued or task_started first"

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Counts, durations and levels of tasks, flows and resources."""
 
 cimport cython

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """The processes of a model: entities that arrive, and each one's turn at a task."""
 
 cimport cython

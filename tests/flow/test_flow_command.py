@@ -80,6 +80,12 @@ def test_replications_print_intervals(cimba):
     assert (code, list(row)) == (0, pytest.approx(expected, rel=1e-3))
 
 
+def test_replications_show_their_progress_on_a_terminal(cimba, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr("cimba._experiment.progress.QUIET_SECONDS", 0)
+    assert "3/3" in cimba("run shop.yaml --replications 3")[2]
+
+
 def test_a_model_with_nothing_in_it(cimba):
     for more in "", "--replications 2":
         assert cimba(f"run shop.yaml --until 1 {more}", "simulation: {sim_id: S}")[0] == 0

@@ -3,6 +3,8 @@
 import concurrent.futures
 import math
 import multiprocessing
+import pickle
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -126,6 +128,75 @@ def test_replications_are_single_runs_of_the_model_as_it_was_planned():
     assert list(experiment["tasks.print_order.wait_mean"]) == waits
 
 
+def last_come_first_served():
+    app = flow.SimulationContext("S", random_seed=1).add_resource("r", queue="priority")
+    app.add_service("s", "exponential", rate=1).add_arrival("a", "exponential", rate=1, spawn="job")
+    app.task("s", "r", name="job", priority=lambda *_: -app.env.now)(lambda _: {})
+    return app
+
+
+def longest_wait(app, seed):
+    return app.run(300, seed=seed).tasks["job"]["wait_max"]
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_function_that_refers_to_the_context_sees_its_own_replication(has_run):
+    app = last_come_first_served()
+    if has_run:
+        app.run(9)
+    experiment = app.experiment(2, 300)
+    app.add_process(lambda context: context.get_resource("r").fail())
+    expected = [longest_wait(last_come_first_served(), seed) for seed in experiment["seed"]]
+    for each in experiment, pickle.loads(pickle.dumps(experiment)):
+        assert each.run(1) == 0
+        assert list(each["tasks.job.wait_max"]) == expected
+
+
+def test_overlapping_runs_each_see_their_own():
+    app, times = shop(), []
+
+    @app.task()
+    def job(instance):
+        if app.sampler.seed == 1:
+            app.run(2)
+            with concurrent.futures.ThreadPoolExecutor() as threads:
+                threads.submit(app.run, 2).result()
+            times.append(app.env.now)
+
+    app.run(7, seed=1)
+    assert (times, app.env.now) == ([3, 6], 7)
+
+
+def test_streams_whose_names_have_one_checksum_differ():
+    sampler = flow.Sampler(seed=1)
+    assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
+    assert sampler.generator("plumless").random() != sampler.generator("buckeroo").random()
+
+
+def test_only_the_first_start_ends_a_wait():
+    env = flow.DynamicRealtimeEnvironment()
+    env.stats.task_queued("t", 0)
+    for at in 2, 10:
+        env.run(at)
+        env.stats.task_started("t", 0)
+    with pytest.raises(ValueError, match="not under way"):
+        env.stats.task_finished("misspelt", 0)
+    assert {name: row["wait_max"] for name, row in env.stats.summary().tasks.items()} == {"t": 2}
+
+
+def test_a_resource_that_was_not_initialised_raises():
+    blank = flow.DynamicResource.__new__(flow.DynamicResource)
+    for method in blank.fail, blank._grant_all:
+        with pytest.raises(AttributeError):
+            method()
+
+
+def test_unsigned_priorities_are_evicted_in_order():
+    desk = resource(2, queue="priority", preempt=True)
+    first, _, third = (desk.request(np.uint8(priority)) for priority in (0, 9, 5))
+    assert desk.users == (first, third)
+
+
 def test_a_factor_paces_the_run(monkeypatch):
     slept = []
     monkeypatch.setattr(simpy.rt, "sleep", slept.append)
@@ -230,6 +301,10 @@ def test_cancelled_requests_leave_the_order_of_the_others():
     [
         (lambda r: r.request(math.nan), "must be a number"),
         (lambda r: r.request("1"), "must be a number"),
+        (lambda r: resource().request(1), "a priority needs queue"),
+        (lambda r: shop().add_process(3), "takes a generator function"),
+        (lambda r: last_come_first_served().run(1, events=[]), "such as records.append"),
+        (lambda r: last_come_first_served().run(1, seed=1.5), r"py:\d+: seed: expected a whole"),
         (lambda r: r.release(None), "not a request of"),
         (lambda r: r.release(resource().request()), "not a request of"),
         (lambda r: resource(preempt=True), "needs queue"),
