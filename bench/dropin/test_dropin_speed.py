@@ -1,11 +1,13 @@
 """cimba.simpy against SimPy, on the same source. Both must also give the same results."""
 
+import timeit
 import tracemalloc
 
 import dropin_adapters as adapters
 import dropin_models as models
 import pytest
 import simpy
+from dropin_crowds import CROWDS
 
 import cimba.simpy
 
@@ -62,6 +64,23 @@ def test_typical(compare, model, size):
 @pytest.mark.parametrize(("model", "size"), OTHERS)
 def test_other(compare, model, size):
     compare("other models", model.__name__, model, size)
+
+
+@pytest.mark.parametrize("name", CROWDS)
+def test_long_list(compare, name):
+    compare("lists of 5,000", name, CROWDS[name], 5_000)
+
+
+@pytest.mark.parametrize("name", [name for name in CROWDS if not name.endswith("read")])
+def test_growth(record, name):
+    def cost(size):
+        return (
+            timeit.timeit(lambda: CROWDS[name](cimba.simpy, size), "gc.enable()", number=1) / size
+        )
+
+    small, large = cost(10_000) * 1e6, cost(100_000) * 1e6
+    figure = f"{small:.1f} us for each of 10,000, {large:.1f} for each of 100,000, target 2.5x"
+    record("cimba.simpy: growth", name, figure, large <= 2.5 * small)
 
 
 @pytest.mark.parametrize("adapter", CUSTOMISED)

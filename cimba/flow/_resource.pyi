@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 from typing_extensions import disjoint_base
 
@@ -9,7 +9,7 @@ from cimba.simpy.resources import resource as simpy_resource
 
 def as_priority(value: Any) -> float: ...
 
-@disjoint_base
+@final
 class RequestHeap: ...
 
 class Request(simpy_resource.Request):

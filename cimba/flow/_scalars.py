@@ -95,6 +95,8 @@ def time_to_seconds(value: Any) -> float:
     if parts is None or _SPECIAL.fullmatch(value):
         return as_finite(value)
     amount, unit = parts.groups()
+    if unit == "M":
+        raise Mistake(f"{value!r:.60} is ambiguous: write min for minutes, or mo for months")
     if unit.lower() not in _SECONDS_IN:
         raise Mistake(f"unknown unit {unit!r}; the units are s, min, h, d, w, mo and y")
     if _parsed_number(amount) is None:

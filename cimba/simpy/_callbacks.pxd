@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
 from ._capi cimport Py_CLEAR, keep
-from ._lines cimport any_append, remove_member
+from ._lines cimport any_append, length_of, remove_member
 from ._record cimport (
     CALLBACKS,
     Name,
@@ -61,7 +61,7 @@ cdef inline int stop_listening(object event, object receiver, Name method, bint 
     if native and is_compact(event):
         if drop_compact_listener(event, receiver, native) or not required:
             return 0
-    if required or not is_processed(event):
+    if required or (not is_processed(event) and length_of(listed(event), CALLBACKS)):
         remove_member(listed(event), CALLBACKS, look_up(receiver, method), required)
     return 0
 

@@ -1,7 +1,10 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """Operations on a list in any form, which also decide when to pack it. See `_lines.pxd`."""
 
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+
 from ._line_forms cimport (
+    ABSENT,
     BACKLOG,
     DECLINED,
     HOLDERS,
@@ -85,16 +88,19 @@ cdef int remove_member(object owner, Name name, object member, bint required) ex
     # Removes the first equal member. Its absence is a ValueError if it is `required`.
     cdef Py_ssize_t index = UNKNOWN
     cdef bint was_indexed = False
-    pack(owner, name, BACKLOG)  # now, so that nothing runs between finding and removing
+    pack(owner, name, BACKLOG)
     line = load(owner, name)
     if isinstance(line, Line):
         was_indexed = (<Line>line).is_indexed
         index = (<Line>line).search(member)
     elif type(line) is list or is_stock_queue(line):
         index = index_by_identity(line, 0, member)
+    cdef bint is_backlog = isinstance(line, Line) and not was_indexed
     del line
     if index == REMOVED:
         return 0
+    if index == UNKNOWN and is_backlog:
+        index = index_by_equality(owner, name, member)
     if index >= 0:
         pop_member(owner, name, index)
     elif required or index == UNKNOWN:
@@ -103,6 +109,16 @@ cdef int remove_member(object owner, Name name, object member, bint required) ex
     if not (0 <= index < LONG or was_indexed or name == ITEMS):
         note_pass(owner, name, ROLL)
     return 0
+
+
+cdef Py_ssize_t index_by_equality(object owner, Name name, object member) except -2:
+    # By position, since `==` can do anything.
+    cdef Py_ssize_t index = 0
+    while index < length_of(owner, name):
+        if PyObject_RichCompareBool(member_at(owner, name, index), member, Py_EQ):
+            return index
+        index += 1
+    return ABSENT
 
 
 cdef int remove_equal(object line, object member, bint required) except -1:

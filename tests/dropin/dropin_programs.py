@@ -331,15 +331,17 @@ def audience(simpy, seed):
     alarm = env.timeout(rng.choice([20, 40]))
     curiosity = rng.choice([0, 0.004])
 
+    def awaited():
+        patience = env.timeout(rng.randrange(30))
+        if rng.random() < curiosity:
+            return env.any_of([alarm, patience, alarm])
+        return alarm if rng.random() < 0.5 else alarm | patience
+
     def listener(number):
         yield env.timeout(rng.randrange(10))
         for _ in range(2):
-            patience = env.timeout(rng.randrange(30))
-            choices = [lambda: alarm, lambda: alarm | patience]
-            if rng.random() < curiosity:
-                choices = [lambda: alarm | patience | alarm, lambda: env.any_of([alarm, alarm])]
             try:
-                trace.append((number, alarm in ((yield rng.choice(choices)()) or ()), env.now))
+                trace.append((number, alarm in ((yield awaited()) or ()), env.now))
             except simpy.Interrupt:
                 trace.append((number, env.now, alarm.processed))
             if rng.random() < curiosity and not alarm.processed:

@@ -263,6 +263,46 @@ def test_preemption_reaches_a_second_base(s, env):
 
 
 @same_as_simpy
+def test_filter_that_gives_the_store_a_new_list(s, env):
+    seen = []
+
+    def discard_stale(item):
+        seen.append(item)
+        if item == 3:
+            store.items = store.items[3:]
+        return item == 6
+
+    for length in 9, 300:
+        store = s.FilterStore(env)
+        store.items = list(range(length))
+        store.get()
+        seen.append((store.get(discard_stale).value, store.items[:4]))
+    return seen
+
+
+@same_as_simpy
+def test_edits_to_a_long_priority_queue_between_requests(s, env):
+    desk = s.PriorityResource(env)
+    queue, lists = desk.queue, [[number % 7] for number in range(200)]
+
+    def order_after_request(priority):
+        desk.request(priority).number = None
+        return [request.number for request in queue]
+
+    for number in range(200):
+        desk.request(number % 7).number = number
+    queue[3], queue[150] = queue[150], queue[3]
+    orders = [order_after_request(1)]
+    queue[160].key = (-1, 0, False)
+    orders.append(order_after_request(2))
+    queue.clear()
+    for number, priority in enumerate(lists):
+        desk.request(priority).number = number
+    lists[100][0] = -1
+    return [*orders, order_after_request([3])]
+
+
+@same_as_simpy
 def test_priority_gets_on_a_store(s, env):
     class RankedGet(s.resources.store.FilterStoreGet):
         def __init__(self, resource, priority):

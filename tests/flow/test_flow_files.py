@@ -94,6 +94,7 @@ WRONG = [
     ("until: 120", "until: 0,5", 19, "'0,5' is ambiguous"),
     ("until: 120", "until: 1,5 min", 19, "'1,5' is ambiguous"),
     ("until: 120", "until: 010", 19, "leading zero"),
+    ("until: 120", "until: 2 M", 19, "mo for months"),
     ("until: 120", "until: 1:30", 19, "ambiguous"),
     ("until: 120", "until: 1 h 30 min", 19, "one number and its unit"),
     ("until: 120", "until: 5 ms", 19, "unknown unit 'ms'"),

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from flow_tools import TUTORIAL, records_of, story
+from harness import SCALE
 
 from cimba import flow, simpy
 
@@ -238,7 +239,7 @@ def resource(capacity=1, **keys):
     return flow.DynamicResource(env, "S", "r", **keys)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(20 * SCALE))
 def test_a_resource_behaves_as_simpys_preemptive_one(seed):
     def trace(env, desk):
         random, log = np.random.default_rng(seed), []

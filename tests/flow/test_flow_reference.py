@@ -36,9 +36,10 @@ def our_trace(app):
     return trace
 
 
-def test_random_blueprints_give_the_same_trace(desflow, tmp_path):
+@pytest.mark.parametrize("batch", range(SCALE))
+def test_random_blueprints_give_the_same_trace(desflow, tmp_path, batch):
     statuses = Counter()
-    for seed in [*range(250 * SCALE), *CAPACITY_TIES]:
+    for seed in [*range(250 * batch, 250 * batch + 250), *CAPACITY_TIES]:
         ours = our_trace(load(tmp_path, yaml.safe_dump(Maker(seed).blueprint(), sort_keys=False)))
         try:
             assert ours == their_trace(desflow, tmp_path / "model.yaml"), f"seed {seed}"

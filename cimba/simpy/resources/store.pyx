@@ -27,6 +27,7 @@ from .base cimport continue_get, continue_put, is_below, require_positive_capaci
 
 from collections import namedtuple
 from heapq import heappop, heappush
+from itertools import islice
 
 from ..core import BoundClass, Environment  # no-cython-lint
 from . import base
@@ -99,6 +100,7 @@ class FilterStore(Store):
 
 
 cdef object STORE_PUT = StorePut, FILTER_STORE_GET = FilterStoreGet
+cdef object NO_MATCH = object()
 
 
 cdef int initialise_store_put(object event, PyObject** arguments) except -1:
@@ -140,26 +142,30 @@ cdef object take_least(object store, object event):
 
 
 cdef object take_match(object store, object event):
+    item = first_match(store, event)
+    if item is not NO_MATCH:
+        remove_member(store, ITEMS, item, True)
+        invoke(event, SUCCEED, item)
+    return True
+
+
+cdef object first_match(object store, object event):
+    # The search stays with one list, even if a filter gives the store another.
     cdef Py_ssize_t index = 0
-    if type(load(store, ITEMS)) is list or isinstance(load(store, ITEMS), Line):
-        # By position, so that a long list need not be unpacked.
-        while index < length_of(store, ITEMS):
-            if offer(store, event, member_at(store, ITEMS, index)):
-                break
+    items = load(store, ITEMS)
+    if isinstance(items, Line):
+        while load(store, ITEMS) is items:  # by position, so that it need not be unpacked
+            if index >= (<Line>items).size:
+                return NO_MATCH
+            item = member_at(store, ITEMS, index)
+            if load(event, FILTER)(item):
+                return item
             index += 1
-    else:
-        for item in plain_line(store, ITEMS):
-            if offer(store, event, item):
-                break
-    return True
-
-
-cdef inline bint offer(object store, object event, object item) except -1:
-    if not load(event, FILTER)(item):
-        return False
-    remove_member(store, ITEMS, item, True)
-    invoke(event, SUCCEED, item)
-    return True
+        items = islice((<Line>items).plain, index, None)
+    for item in items:
+        if load(event, FILTER)(item):
+            return item
+    return NO_MATCH
 
 
 define_fields(StorePut, {"item": ITEM})
