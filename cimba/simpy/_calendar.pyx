@@ -5,6 +5,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 
+from .._heap cimport prefetch
 from ._capi cimport (
     Py_REFCNT,
     Py_XSETREF,
@@ -36,6 +37,7 @@ NO_EVENT = object()
 cdef object ZERO = 0
 cdef const int64_t ID_LIMIT = 1LL << 53
 cdef const int64_t PRIORITY_LIMIT = 1 << 9
+cdef const Py_ssize_t CACHED_ENTRIES = 4096  # more than this are worth fetching ahead
 
 
 cdef inline bint precedes(Entry* a, Entry* b) noexcept:
@@ -51,18 +53,31 @@ cdef inline void sift_up(Entry* entries, Py_ssize_t hole, Entry entry) noexcept:
     entries[hole] = entry
 
 
+cdef inline void prefetch_descendants(Entry* entries, Py_ssize_t child) noexcept:
+    # The eight entries two levels below `child` and its sibling.
+    cdef Py_ssize_t pair
+    for pair in range(5):
+        prefetch(entries + 4 * child + 3 + 2 * pair)
+
+
 cdef inline Entry pop_first(Calendar calendar) noexcept:
     cdef Entry* entries = calendar.entries
     cdef Entry first = entries[0]
     calendar.size -= 1
     cdef Py_ssize_t hole = 0, child = 1, size = calendar.size
     while child < size:
+        if size > CACHED_ENTRIES:
+            prefetch_descendants(entries, child)
         if child + 1 < size:
             child += not precedes(&entries[child], &entries[child + 1])
         entries[hole] = entries[child]
         hole = child
         child = 2 * hole + 1
     sift_up(entries, hole, entries[size])
+    if size > CACHED_ENTRIES:
+        prefetch(entries[0].time)
+        prefetch(entries[0].event)
+        prefetch(<char*>entries[0].event + 64)
     return first
 
 
