@@ -78,9 +78,10 @@ def test_growth(record, name):
             timeit.timeit(lambda: CROWDS[name](cimba.simpy, size), "gc.enable()", number=1) / size
         )
 
+    # A pass over the list would give 10x. Caches and the garbage collector give about 2x.
     small, large = cost(10_000) * 1e6, cost(100_000) * 1e6
-    figure = f"{small:.1f} us for each of 10,000, {large:.1f} for each of 100,000, target 2.5x"
-    record("cimba.simpy: growth", name, figure, large <= 2.5 * small)
+    figure = f"{small:.1f} us for each of 10,000, {large:.1f} for each of 100,000, target 4x"
+    record("cimba.simpy: growth", name, figure, large <= 4 * small)
 
 
 @pytest.mark.parametrize("adapter", CUSTOMISED)
@@ -90,7 +91,7 @@ def test_customised(compare, adapter):
 
 @pytest.mark.parametrize(
     ("model", "size"),
-    [(models.many_processes, 2_000), (models.priority_queue, 1_000), (models.long_store, 10_000)],
+    [(models.many_processes, 2_000), (models.priority_queue, 3_000), (models.long_store, 10_000)],
 )
 def test_memory(record, model, size):
     def peak(library):

@@ -9,7 +9,8 @@ except ModuleNotFoundError as error:
     if error.name not in ("orjson", "pydantic", "yaml"):
         raise
     raise ModuleNotFoundError(
-        f"cimba.flow needs {error.name}: pip install 'cimba[flow]'", name=error.name
+        f'cimba.flow needs {error.name}: in a clone of cimba, pip install ".[flow]"',
+        name=error.name,
     ) from None
 
 from cimba.flow._breakdowns import run_breakdowns

@@ -88,7 +88,3 @@ cdef extern from "Python.h":
     PyObject** PySequence_Fast_ITEMS(object)
     void PyObject_GC_Track(void*)
     void Py_SET_SIZE(PyObject*, Py_ssize_t)
-
-
-cdef extern from *:
-    bint likely(bint)  # Cython's own branch hint

@@ -6,14 +6,8 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from ._capi cimport (
-    Py_XSETREF,
-    PyDict_GET_SIZE,
-    Type,
-    keep,
-    likely,
-    type_of,
-)
+from .._hints cimport likely
+from ._capi cimport Py_XSETREF, PyDict_GET_SIZE, Type, keep, type_of
 
 
 cdef enum:

@@ -163,4 +163,6 @@ def test_the_script_names_the_extra_that_it_lacks():
     code = f"import sys, {module}; sys.modules['pydantic'] = None; sys.exit({module}.{function}())"
     outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert outcome.returncode == 1
-    assert outcome.stderr == "cimba.flow needs pydantic: pip install 'cimba[flow]'\n"
+    assert (
+        outcome.stderr == 'cimba.flow needs pydantic: in a clone of cimba, pip install ".[flow]"\n'
+    )
