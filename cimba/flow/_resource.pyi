@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 from typing_extensions import disjoint_base
 
@@ -6,6 +6,11 @@ from cimba.flow._config import QUEUES as QUEUES
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.simpy import Event
 from cimba.simpy.resources import resource as simpy_resource
+
+def as_priority(value: Any) -> float: ...
+
+@final
+class RequestHeap: ...
 
 class Request(simpy_resource.Request):
     def cancel(self) -> None: ...

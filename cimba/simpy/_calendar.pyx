@@ -5,16 +5,9 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 
-from ._capi cimport (
-    Py_REFCNT,
-    Py_XSETREF,
-    PyGC_Disable,
-    PyGC_Enable,
-    Type,
-    keep,
-    likely,
-    visitproc,
-)
+from .._hints cimport likely, prefetch
+from ._capi cimport Py_REFCNT, Py_XSETREF, Type, keep, visitproc
+from ._collector cimport pause_collector, resume_collector
 from ._numbers cimport as_double, as_integer
 from ._record cimport (
     EVENT_IDS,
@@ -37,6 +30,7 @@ NO_EVENT = object()
 cdef object ZERO = 0
 cdef const int64_t ID_LIMIT = 1LL << 53
 cdef const int64_t PRIORITY_LIMIT = 1 << 9
+cdef const Py_ssize_t CACHED_ENTRIES = 4096  # more than this are worth fetching ahead
 
 
 cdef inline bint precedes(Entry* a, Entry* b) noexcept:
@@ -52,18 +46,31 @@ cdef inline void sift_up(Entry* entries, Py_ssize_t hole, Entry entry) noexcept:
     entries[hole] = entry
 
 
+cdef inline void prefetch_descendants(Entry* entries, Py_ssize_t child) noexcept:
+    # The eight entries two levels below `child` and its sibling.
+    cdef Py_ssize_t pair
+    for pair in range(5):
+        prefetch(entries + 4 * child + 3 + 2 * pair)
+
+
 cdef inline Entry pop_first(Calendar calendar) noexcept:
     cdef Entry* entries = calendar.entries
     cdef Entry first = entries[0]
     calendar.size -= 1
     cdef Py_ssize_t hole = 0, child = 1, size = calendar.size
     while child < size:
+        if size > CACHED_ENTRIES:
+            prefetch_descendants(entries, child)
         if child + 1 < size:
             child += not precedes(&entries[child], &entries[child + 1])
         entries[hole] = entries[child]
         hole = child
         child = 2 * hole + 1
     sift_up(entries, hole, entries[size])
+    if size > CACHED_ENTRIES:
+        prefetch(entries[0].time)
+        prefetch(entries[0].event)
+        prefetch(<char*>entries[0].event + 64)
     return first
 
 
@@ -82,7 +89,7 @@ cdef class Calendar(Packed):
         cdef Entry entry
         cdef int64_t event_id
         cdef Py_ssize_t i
-        cdef bint was_collecting = PyGC_Disable()  # a finalizer might schedule an event
+        cdef bint was_collecting = pause_collector()
         try:
             queue = []
             for i in range(self.size):
@@ -92,8 +99,7 @@ cdef class Calendar(Packed):
                 queue.append((<object>entry.time, priority, event_id, <object>entry.event))
             ids = count(self.next_id)
         finally:
-            if was_collecting:
-                PyGC_Enable()
+            resume_collector(was_collecting)
         Py_XSETREF(slot_at(<object>owner, EVENT_IDS)[0], keep(ids))
         return replace_in_slots(owner, self, queue)
 
