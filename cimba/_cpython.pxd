@@ -1,5 +1,6 @@
 # The parts of CPython's C API that Cython does not declare, or not in the form that we need.
 
+from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XDECREF
 
@@ -60,6 +61,21 @@ cdef extern from "structmember.h":
 
 cdef inline int raise_pending() except -1:
     return -1
+
+
+cdef inline object take_exception():
+    # The pending one, with its traceback.
+    cdef PyObject* kind
+    cdef PyObject* value
+    cdef PyObject* traceback
+    PyErr_Fetch(&kind, &value, &traceback)
+    PyErr_NormalizeException(&kind, &value, &traceback)
+    exception = <object>value
+    BaseException.with_traceback(exception, None if traceback == NULL else <object>traceback)
+    Py_XDECREF(kind)
+    Py_XDECREF(value)
+    Py_XDECREF(traceback)
+    return exception
 
 
 cdef inline object recycled_float(PyObject** latest, double value):

@@ -165,7 +165,8 @@ cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined)
 
 cdef list let_go(Process process, dict stuck, dict blockages):
     # Supposes that it goes on and releases everything. Returns those whom that may help.
-    cdef list helped = requests_in(NULL if process.joiners is None else &(<Gate>process.joiners).line)
+    cdef Gate joiners = <Gate>process.joiners
+    cdef list helped = [] if joiners is None else requests_in(&joiners.line)
     cdef list pools = [(<Request>claim).facility for claim in claims_of(process)]
     cdef Entry* holding = process.holdings
     cdef Blockage blockage

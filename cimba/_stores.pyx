@@ -130,8 +130,8 @@ cdef class Stock(Entity):
         if self.trial.current.verb == GET_ITEM:
             pair = SUCCEEDED, box_owned(result)
             result = retain(reference(<PyObject*>pair))
-        held = <object>pointer(result) if kind_of(result) == OBJECT else None
-        release(result)  # `held` lets go of it if a picker's predicate raises
+        # Meanwhile Cython owns it, and so lets go of it if a picker's predicate raises.
+        _held = box_owned(result) if kind_of(result) == OBJECT else None
         self.leave(request, True)
         self.serve_if_awaited()
         return retain(result)

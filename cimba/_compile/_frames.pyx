@@ -13,7 +13,7 @@ from cimba._core cimport WAITING, Body, Resumable, close_body, running
 from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef, Py_REFCNT,
     PyCFunction_NewEx, PyEval_GetFrame, PyFrame_GetCode, PyGen_CheckExact, PyIter_Send,
-    PyMethodDef, PyObject_Vectorcall, raise_pending,
+    PyMethodDef, PyObject_Vectorcall, raise_pending, take_exception,
 )
 from cimba._values cimport (
     OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
@@ -38,8 +38,6 @@ cdef extern from "Python.h":
     PyObject** items_of "PySequence_Fast_ITEMS"(PyObject*)
     PyObject* PyErr_GetHandledException()
     void PyErr_SetHandledException(PyObject*)
-    void PyErr_Fetch(PyObject** kind, PyObject** error, PyObject** traceback)
-    void PyErr_NormalizeException(PyObject** kind, PyObject** error, PyObject** traceback)
     void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
 
 
@@ -204,16 +202,7 @@ cdef Value handle_error(Activation* frame) noexcept:
 cdef Value recover(Activation* frame) noexcept:
     # Puts the user's line in the pending exception's traceback. If a handler covers that line,
     # moves there and returns the exception.
-    cdef PyObject* kind
-    cdef PyObject* raised
-    cdef PyObject* traceback
-    PyErr_Fetch(&kind, &raised, &traceback)
-    PyErr_NormalizeException(&kind, &raised, &traceback)
-    error = <object>raised
-    error.__traceback__ = None if traceback == NULL else <object>traceback
-    Py_XDECREF(kind)
-    Py_XDECREF(raised)
-    Py_XDECREF(traceback)
+    error = take_exception()
     frame.state = RETURNED
     try:
         frame.state = (<Routine>frame.routine).unit.locate(error)

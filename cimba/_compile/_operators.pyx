@@ -6,14 +6,6 @@ from libc cimport math as libm
 
 from cimba._values cimport as_value, box, fits_int, from_float, keep_alive, park, rotated
 
-import math as libm
-
-from cimba._core cimport Process
-from cimba._cpython cimport raise_pending
-from cimba._values cimport (
-    NUMPY_FLOAT, NUMPY_INT, box, fits_int, is_a, keep_alive, numeric, park, peek, rotated,
-)
-
 import math
 import operator as python
 

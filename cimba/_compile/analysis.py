@@ -5,7 +5,6 @@ import inspect
 import linecache
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, cast
@@ -13,6 +12,7 @@ from typing import Any, cast
 from cimba._compile.scope import Scope
 from cimba._compile.statements import translate
 from cimba._compile.unit import Link, Mode, Unit, Untranslatable
+from cimba._experiment.reach import closed_over
 from cimba._model.call_sites import ENGINE_METHODS, UNKNOWN
 from cimba._model.callbacks import Job
 from cimba._model.plan import Callback, Plan
@@ -133,7 +133,7 @@ class Analysis:
         for name in code.co_names:
             if not isinstance(value := function.__globals__.get(name), FunctionType):
                 self._meet(value)
-        for value in _closure(function).values():
+        for value in closed_over(function).values():
             if not isinstance(value, FunctionType):
                 self._meet(value)
         try:
@@ -181,17 +181,9 @@ def _is_ours(target: Any) -> bool:
     return str(getattr(target, "__module__", None) or owner.__module__).startswith("cimba")
 
 
-def _closure(function: FunctionType) -> dict[str, Any]:
-    values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):
-            values[name] = cell.cell_contents
-    return values
-
-
 def _local_function(outer: FunctionType, name: str) -> Any:
     """A function like those that `outer` defines or has captured by that name; else UNKNOWN."""
-    captured = _closure(outer)
+    captured = closed_over(outer)
     nested = {each.co_name: each for each in outer.__code__.co_consts if isinstance(each, CodeType)}
     if name not in nested:
         return captured[name] if isinstance(captured.get(name), FunctionType) else UNKNOWN

@@ -365,7 +365,7 @@ class Expressions:
 
     def _gives(self, call: ast.Call) -> Result | None:
         intrinsic = self._function_intrinsic(call)
-        return intrinsic and intrinsic.gives
+        return intrinsic.gives if intrinsic else None
 
     def _intrinsic(self, call: ast.Call) -> str | None:
         target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)

@@ -93,7 +93,8 @@ def optional_module(name: str, extra: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f"this needs {name}: pip install 'cimba[{extra}]'") from error
+        advice = f'in a clone of cimba, pip install ".[{extra}]"'
+        raise ModuleNotFoundError(f"this needs {name}: {advice}") from error
 
 
 def label(value: Any) -> str:

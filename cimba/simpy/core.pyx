@@ -6,6 +6,8 @@ from cpython.ref cimport Py_DECREF, Py_XDECREF, PyObject
 from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport uint8_t
 
+from cimba._cpython cimport take_exception
+
 from ._calendar cimport NO_EVENT, advance, next_time, push, reset_calendar
 from ._callbacks cimport is_compact
 from ._capi cimport (
@@ -46,7 +48,7 @@ from ._record cimport (
     stock_method,
 )
 from ._recursion cimport count_depth_in
-from .events cimport copy_of, take_exception
+from .events cimport copy_of
 
 # Programs import the marked names from here, as they can from SimPy's module.
 from heapq import heappop, heappush  # no-cython-lint

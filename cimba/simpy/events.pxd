@@ -23,7 +23,6 @@ cdef object NO_VALUE  # events.PENDING
 
 cdef object succeed_natively(object event, object value)
 cdef object copy_of(object failure)
-cdef object take_exception()  # the pending one, which must exist
 
 
 cdef inline int initialise_event(object event, object env) except -1:

@@ -1,9 +1,10 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """Events, processes and conditions."""
 
-from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
 from cpython.object cimport PyObject_TypeCheck, PyTypeObject
-from cpython.ref cimport Py_DECREF, Py_XDECREF
+from cpython.ref cimport Py_DECREF
+
+from cimba._cpython cimport take_exception
 
 from ._calendar cimport URGENT_PRIORITY, push_after
 from ._callbacks cimport is_compact, is_processed, listen, stop_listening
@@ -319,21 +320,6 @@ cdef int end_with(object process, object exception) except -1:
     if isinstance(exception, StopIteration):
         return settle(process, True, exception.args[0] if exception.args else None)
     return settle(process, False, exception)
-
-
-cdef object take_exception():
-    cdef PyObject* kind
-    cdef PyObject* value
-    cdef PyObject* traceback
-    PyErr_Fetch(&kind, &value, &traceback)
-    PyErr_NormalizeException(&kind, &value, &traceback)
-    exception = <object>value
-    if traceback != NULL:
-        BaseException.with_traceback(exception, <object>traceback)
-    Py_XDECREF(kind)
-    Py_XDECREF(value)
-    Py_XDECREF(traceback)
-    return exception
 
 
 cdef bint must_wait_for(object event, object process) except -1:

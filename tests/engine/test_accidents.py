@@ -289,3 +289,17 @@ Model().experiment(duration=2).run()
 
 def test_a_finalizer_that_stops_a_waiter_during_a_signal():
     assert subprocess.run([sys.executable, "-c", FINALIZER_THAT_STOPS_A_WAITER]).returncode == 0
+
+
+@scenario
+def test_a_number_in_a_field_is_never_changed_behind_another_name(s):
+    s.state, s.level, kept = 250, 0.5, []
+    for step in (1, 1, 5, 1, 1000, 2**30 - 1260, 1, 1, 1, -(2**31), 2**30 + 300, 1):
+        s.state += step
+        s.level += 1
+        kept += [s.state, s.level] if step != 1 else []
+    assert (s.state, s.level) == (2**30 + 301 - 2**31 + 2**30 + 1, 12.5)
+    assert kept == [257, 3.5, 1258, 5.5, 2**30 - 2, 6.5, 1 - 2**30, 10.5, 301, 11.5]
+    s.level = float("nan")
+    s.output = s.level
+    assert s.output in [s.level]

@@ -2,6 +2,8 @@
 
 import random
 from bisect import bisect_left, insort
+from itertools import product
+from math import inf
 
 from harness import SCALE
 from stage import each, scenario
@@ -9,18 +11,28 @@ from stage import each, scenario
 import cimba.sim as sim
 
 sizes = each("size", 3, 20, 210, 6000)
-priorities = each("ranks", [0], [-1, 0, 1], range(-500, 500), [-(2**63), 2**63 - 2, 2**63 - 1])
+RANKS = [0], [-1, 0, 1], range(-500, 500), [-(2**63), 2**63 - 2, 2**63 - 1]
+priorities = each("ranks", *RANKS)
+
+DELAYS = {
+    "ties": lambda rng: rng.randrange(3),
+    "even": lambda rng: rng.randrange(10_000),
+    "fixed": lambda rng: 1.5,
+    "two scales": lambda rng: rng.random() * rng.choice([1e-6, 1e6]),
+    "every scale": lambda rng: 10 ** rng.uniform(-300, 300),
+    "a far crowd": lambda rng: 1e9 + rng.random(),
+    "denormal": lambda rng: rng.randrange(50) * 5e-324,
+}
 
 
 @sizes
-@priorities
-@each("times", 3, 10_000)
+@each("delays, ranks", *product(list(DELAYS)[:2], RANKS), *product(list(DELAYS)[2:], RANKS[1:2]))
 @scenario
-def test_the_calendar(s, size, ranks, times):
+def test_the_calendar(s, size, ranks, delays):
     rng, pending, handles = random.Random(size), [], []
 
     def add():
-        time, priority = sim.now() + rng.randrange(times), rng.choice(ranks)
+        time, priority = sim.now() + DELAYS[delays](rng), rng.choice(ranks)
         insort(pending, (time, -priority, len(handles)))
         handles.append(event.schedule_at(time, len(handles), priority))
 
@@ -32,7 +44,7 @@ def test_the_calendar(s, size, ranks, times):
             assert handle.cancel() == 1
             return add()
         if action == 1:
-            time = sim.now() + rng.randrange(times)
+            time = sim.now() + DELAYS[delays](rng)
             assert handle.reschedule(time) == 1
         else:
             negated = -rng.choice(ranks)
@@ -54,6 +66,27 @@ def test_the_calendar(s, size, ranks, times):
         add()
     yield sim.suspend()
     assert not any(handle.scheduled() for handle in handles)
+
+
+@scenario
+def test_a_calendar_that_swells_and_shrinks(s):
+    rng, woken = random.Random(1), []
+
+    def sleeper(delay):
+        due = sim.now() + delay
+        yield sim.hold(delay)
+        woken.append((due, sim.now()))
+
+    crowds = [rng.choice([1, 15, 30, 400, 3000]) for _ in range(12 * SCALE)]
+    for crowd in crowds:
+        scale = 10 ** rng.uniform(-3, 3)
+        for _ in range(crowd):
+            sim.spawn(sleeper(scale * rng.expovariate(1)))
+        sim.spawn(sleeper(inf))
+        yield sim.hold(scale * rng.choice([0.1, 50]))
+    yield sim.hold(1e6)
+    assert woken == [(due, due) for due in sorted(due for due, _ in woken)]
+    assert (len(woken), sim.event_count()) == (sum(crowds), len(crowds))
 
 
 @sizes

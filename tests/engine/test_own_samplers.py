@@ -26,6 +26,20 @@ def test_uniforms_and_dice_are_numpys(sides):
         assert random.uniform() == twin.random()
 
 
+def test_normals_are_numpys():
+    twin, count = numpy_twin(), 200_000 * SCALE
+    draws = np.array([random.normal() for _ in range(count)])
+    assert draws.min() < -3.7 and draws.max() > 3.7  # both tails
+    np.testing.assert_allclose(draws, twin.standard_normal(count), rtol=1e-11)
+
+
+def test_exponentials_are_numpys_in_reversed_blocks():
+    twin, blocks = numpy_twin(), 6000 * SCALE
+    draws = np.array([random.exponential() for _ in range(32 * blocks)]).reshape(blocks, 32)
+    assert draws.max() > 7.7  # the tail
+    np.testing.assert_allclose(draws[:, ::-1], twin.standard_exponential((blocks, 32)), rtol=1e-11)
+
+
 @pytest.mark.parametrize("shape", [1.0001, 1.3, 2.0, 5.0, 1e6])
 def test_gamma_variates_closely(shape):
     random.seed(1)

@@ -57,6 +57,43 @@ def test_a_quantile_outside_the_unit_interval(s, q):
             recorder.quantile(q)
 
 
+@each("start_time", 0, -40.0, 1e-300, 2.0**52)
+@each("limit", 0, 699, 700, 10**6)
+def test_rows_of_every_width(start_time, limit):
+    rng, changes = np.random.default_rng(3), [(start_time, 0)]
+    gaps = rng.choice([0, 5e-324, 1e-9, 0.3, 2.0], 698).tolist()
+    levels = (rng.choice([1, 127, 128, 129, 10**15], 698) * rng.integers(0, 3, 698)).tolist()
+
+    def script(s):
+        for gap, level in zip(gaps, levels, strict=True):
+            yield sim.hold(gap)
+            change = level - s.queue.level() or 1
+            yield s.queue.put(change) if change > 0 else s.queue.get(-change)
+            changes.append((sim.now(), s.queue.level()))
+            if gap == 0.3:
+                assert s.queue.history().count() == len(changes)
+
+    def collect(s):
+        history = s.queue.history()
+        times, known = np.array([*changes, (start_time + 1000, changes[-1][1])]).T
+        assert history.mean() == approx(np.average(known[:-1], weights=np.diff(times)), rel=1e-12)
+        assert (history.count(), history.max()) == (700, known.max())
+        if limit >= 700:
+            assert history.table()[:, :2].tolist() == np.column_stack([times, known]).tolist()
+        s.note("checked")
+
+    notes = play(script, collect, start_time=start_time, duration=1000, history_limit=limit)
+    assert notes == [(start_time + 1000, "checked")]
+
+
+@scenario
+def test_rows_from_before_and_after_a_queue_turns_continuous(s):
+    for amount in (2, 1, 5e-9, 1, 0.25):
+        yield sim.hold(1)
+        yield s.queue.put(amount)
+    assert s.queue.history().values() == approx([0, 2, 3, 3 + 5e-9, 4 + 5e-9, 4.25 + 5e-9], 1e-12)
+
+
 def check_history(history, changes, opened, closed):
     """Compare with the (time, level) changes. Returns the rows that the history should have."""
     before = [level for time, level in changes if time < opened]
