@@ -8,7 +8,8 @@ from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uint64_t
 
 from cimba._calendar cimport Calendar, calendar_insert, calendar_remove
-from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN, PyIter_Send
+from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN
+from cimba._generators cimport send_to
 from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
 from cimba._hints cimport likely, unlikely
 from cimba._stats cimport Window
@@ -314,10 +315,10 @@ cdef class Trial(Window):
     cdef inline int send(self, PyObject* value) except -1:
         cdef PyObject* yielded
         self.begin_running()
-        status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+        status = send_to(<PyObject*>self.current.body, value, &yielded)
         while status == PYGEN_NEXT and yielded == self.ready and self.current.verb == NOT_WAITING:
             value, self.ready = yielded, NULL
-            status = PyIter_Send(<PyObject*>self.current.body, value, &yielded)
+            status = send_to(<PyObject*>self.current.body, value, &yielded)
             Py_XDECREF(value)
         self.current.executing = False
         if likely(status == PYGEN_NEXT and yielded == <PyObject*>WAITING and self.current.verb):

@@ -1,7 +1,7 @@
 """The scheduler: it runs a trial's calendar and drives its processes' generators."""
 
 cimport cython
-from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
@@ -15,9 +15,11 @@ from cimba._calendar cimport (
 )
 from cimba._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
-    PyFrameObject, PyGen_CheckExact, PyGen_Type, PyObject_CallMethodOneArg,
-    Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, destructor, raise_pending,
+    PyFrameObject, PyGen_CheckExact, PyObject_CallMethodOneArg,
+    PyObject_GC_IsTracked, PyObject_GC_Track, PyObject_GC_UnTrack,
+    Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, raise_pending,
 )
+from cimba._generators cimport has_ended, is_suspended, watch_generators
 from cimba._heap cimport (
     TAG_SHIFT, chain_remove, handle_of, heap_owners, keep, table_claim,
     table_find, table_free, table_issued, table_release,
@@ -231,7 +233,7 @@ cdef class Trial(Window):
             running.is_clear = False
         self.outer, running = running, self
         set_running_window(self)
-        PyGen_Type.tp_finalize = finalize_generator
+        watch_generators(inspect_dropped)
         return self
 
     def __exit__(self, kind, error, traceback):
@@ -250,7 +252,7 @@ cdef class Trial(Window):
         running, self.outer = self.outer, None
         set_running_window(running)
         if running is None:
-            PyGen_Type.tp_finalize = cpython_finalize_generator
+            watch_generators(NULL)
         self.closed = True
         unpark(self.parked)
         calendar_free(&self.calendar)
@@ -480,6 +482,10 @@ cdef class Trial(Window):
         else:
             (<Process>self.newest).newer = keep(process)
         self.newest = <PyObject*>process
+        # The chain keeps both alive, so the cycle collector's visits would be in vain.
+        PyObject_GC_UnTrack(<PyObject*>process)
+        if PyGen_CheckExact(body):
+            PyObject_GC_UnTrack(<PyObject*>body)
         return process
 
     cdef Process find_process(self, object handle):
@@ -552,6 +558,9 @@ cdef class Trial(Window):
         else:
             (<Process>newer).older = older
         Py_DECREF(process)  # the chain's reference; the caller has another
+        PyObject_GC_Track(<PyObject*>process)
+        if PyGen_CheckExact(process.body) and not PyObject_GC_IsTracked(<PyObject*>process.body):
+            PyObject_GC_Track(<PyObject*>process.body)
         process.life = FINISHED
         self.clear_timers(process)
         while process.marks != NULL:
@@ -718,25 +727,17 @@ cdef int close_body(Trial trial, object body) except -1:
 
 # A helper that is called without `yield from` makes a generator that is freed unstarted, and
 # leaves no other trace. So while a trial runs, we look at each generator as it is freed.
-cdef destructor cpython_finalize_generator = PyGen_Type.tp_finalize
 cdef PyObject* retiring = NULL  # a body that the scheduler itself is letting go of
 
 
-cdef void finalize_generator(PyObject* generator) noexcept:
-    # More references mean that the cycle collector is at work, on anybody's garbage.
-    if generator != retiring and Py_REFCNT(generator) == 1 and running is not None:
-        inspect_dropped(generator)
-    cpython_finalize_generator(generator)
-
-
 cdef void inspect_dropped(PyObject* dropped) noexcept:
-    if PyErr_Occurred() != NULL:
+    if dropped == retiring:
         return
     generator = <object>dropped
     cdef Trial trial = running
-    if generator.gi_suspended or trial.fault is not None:
+    if is_suspended(generator) or trial.fault is not None:
         return
-    if generator.gi_frame is None:
+    if has_ended(generator):
         if trial.site_code is None and trial.current is not None and trial.current.verb:
             trial.site_code, trial.site_offset = generator.gi_code, 0  # it ended in mid-wait
         return

@@ -37,6 +37,9 @@ cdef extern from "Python.h":
     PyObject* PyObject_CallMethodOneArg(object target, object name, object argument)
 
     object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)
+    void PyObject_GC_Track(void*)
+    void PyObject_GC_UnTrack(void*)
+    bint PyObject_GC_IsTracked(PyObject*)
     PyObject* Py_NewRef(object)
     bint PyGen_CheckExact(object)
     Py_ssize_t Py_REFCNT(PyObject*)

@@ -15,6 +15,7 @@ from cimba._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
     PyMethodDef, new_object, recycled_float,
 )
+from cimba._generators cimport is_suspended
 from cimba._heap cimport DETACHED, Entry, Node, heap_move
 from cimba._lines cimport Gate
 
@@ -259,7 +260,7 @@ cdef Process start_process(object process, object env, object priority):
             f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
             "that yields, as in spawn(self.customer()), or declare it with spawnable=True"
         )
-    if PyGen_CheckExact(process) and (Py_REFCNT(<PyObject*>process) > 2 or process.gi_suspended):
+    if PyGen_CheckExact(process) and (Py_REFCNT(<PyObject*>process) > 2 or is_suspended(process)):
         _mistakes.check_unstarted(process)  # too slow for a generator that was made for this call
     return trial.add_process(process, rank)
 

@@ -17,7 +17,7 @@ LAYERS = [
     "_processes _events _logging",
     "_lines",
     "_core",
-    "_calendar _stats random _reports _series _mistakes",
+    "_calendar _generators _stats random _reports _series _mistakes",
     "_heap _values _variates _rows _arguments _cpython _hints _errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
