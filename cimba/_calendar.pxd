@@ -24,7 +24,8 @@ cdef struct Calendar:
     double origin, rate, next_slot
     Node** chains
     Py_ssize_t mask
-    Py_ssize_t budget  # the work that is left until it is tuned again
+    # It is tuned again when this much more work is done, or when the wheel holds this many.
+    Py_ssize_t budget, outgrown_at
 
 
 cdef int add_to_many(Calendar* calendar, Node* node) except -1
