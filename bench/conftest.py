@@ -1,7 +1,9 @@
 """Times each workload beside its peer, and prints the ratios against their targets."""
 
 import gc
+import importlib.util
 import statistics
+import sys
 import time
 from collections import defaultdict
 
@@ -26,6 +28,25 @@ def record():
         _rows[group].append((name, figure, met, ratio))
 
     return record
+
+
+@pytest.fixture(scope="session")
+def both_forms(tmp_path_factory):
+    """Make two modules of some source: as it is written, and with every `yield` struck out."""
+
+    def load(name, text):
+        path = tmp_path_factory.mktemp("forms") / f"{name}.py"
+        path.write_text(text)
+        spec = importlib.util.spec_from_file_location(name, path)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    def both_forms(name, source):
+        struck = source.replace("yield from ", "").replace("yield ", "")
+        return load(f"{name}_with_yield", source), load(f"{name}_yield_free", struck)
+
+    return both_forms
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """What the modelling language costs: bodies without `yield`, logging, and large worlds."""
 
-import importlib.util
 import inspect
-import sys
 import timeit
 from functools import partial
 
@@ -63,20 +61,8 @@ WORKLOADS = ["mm1", "reneging", "repair", "contention", "conditions", "helpers",
 
 
 @pytest.fixture(scope="module")
-def forms(tmp_path_factory):
-    """The benchmark models as they are written, and with every `yield` struck out."""
-    source = inspect.getsource(models) + HELPERS
-    texts = {
-        "with_yield": source,
-        "yield_free": source.replace("yield from ", "").replace("yield ", ""),
-    }
-    for name, text in texts.items():
-        path = tmp_path_factory.mktemp("forms") / f"{name}.py"
-        path.write_text(text)
-        spec = importlib.util.spec_from_file_location(name, path)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return [sys.modules[name] for name in texts]
+def forms(both_forms):
+    return both_forms("models", inspect.getsource(models) + HELPERS)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

@@ -12,7 +12,6 @@ from cimba._lines cimport head_of, line_free
 from cimba._pools cimport frees_a_holder
 from cimba._values cimport Value, reference, retain
 
-from collections import Counter
 from collections.abc import Mapping, Set
 
 from cimba._errors import SimulationError
@@ -89,22 +88,27 @@ cdef class Joint(Host):
 
 
 cdef dict amounts_in(object wanted, Verb verb):
-    if isinstance(wanted, Set):
-        raise TypeError("give the entities in a list or a dict, whose order is the same every time")
-    if not isinstance(wanted, Mapping):
-        wanted = Counter(iter(wanted)) if verb == ACQUIRE_ALL else dict.fromkeys(wanted, 1)
     cdef dict amounts = {}
-    for units, amount in wanted.items():
+    cdef bint is_listed = type(wanted) is list or type(wanted) is tuple  # quicker than an ABC
+    if not is_listed and type(wanted) is not dict:
+        if isinstance(wanted, Set):
+            raise TypeError("give the entities in a list or a dict, whose order is always the same")
+        is_listed = not isinstance(wanted, Mapping)
+    for units in wanted:
         if not isinstance(units, Units):
             raise TypeError(f"only a Resource or a Pool can be acquired, not {units!r}")
-        amounts[units] = as_amount(amount, "amount")
+        if is_listed:
+            amounts[units] = amounts.get(units, 0) + 1 if verb == ACQUIRE_ALL else 1
+        else:
+            amounts[units] = as_amount(wanted[units], "amount")
     for units, amount in amounts.items():
         (<Units>units).check_request(amount)
         if verb == ACQUIRE_ALL and (<Units>units).waiters.lifo:
             raise SimulationError(f"{units.name} is LIFO, so acquire_all() could deadlock there")
-    if verb == ACQUIRE_ANY and not (amounts and all(amounts.values())):
+    cdef bint has_zero = 0 in amounts.values()
+    if verb == ACQUIRE_ANY and (has_zero or not amounts):
         raise ValueError("acquire_any() needs at least one entity, and amounts above zero")
-    return {units: amount for units, amount in amounts.items() if amount}
+    return {units: amount for units, amount in amounts.items() if amount} if has_zero else amounts
 
 
 cdef object acquire(Verb verb, object wanted, double timeout):

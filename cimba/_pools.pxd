@@ -41,6 +41,8 @@ cdef class Units(Entity):
     cdef Progress contend(self, Verb verb, int64_t amount, double timeout) except FAILED
     cdef int give_back(self, int64_t amount) except -1
     cdef int give_back_part(self, Entry* holding, int64_t amount) except -1
+    cdef int open_block(self) except -1
+    cdef int close_block(self, bint by_error) except -1
     cdef int64_t held_by(self, PyObject* process) noexcept
 
     cdef inline int change_use(self, int64_t change) except -1:

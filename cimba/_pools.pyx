@@ -270,16 +270,25 @@ cdef class Units(Entity):
         return self.view(&self.waiters, NULL)
 
     def __enter__(self):
-        self.trial.check_caller()
-        if self.trial.current is None:
-            raise SimulationError(f"only a process can hold {self.name}: not a callback")
-        cdef Entry* mark = table_claim(&self.trial.table, STORED, None)
-        mark.payload, mark.value = keep(self), self.held_by(<PyObject*>self.trial.current)
-        chain_add(&self.trial.current.marks, mark)
+        self.open_block()
         return self
 
     def __exit__(self, kind, error, traceback):
         """Release whatever the process took here inside the block, and still holds."""
+        self.close_block(error is not None)
+
+    @cython.final
+    cdef int open_block(self) except -1:
+        self.trial.check_caller()
+        if self.trial.current is None:
+            self.check_unusual_request(0)
+        cdef Entry* mark = table_claim(&self.trial.table, STORED, None)
+        mark.payload, mark.value = keep(self), self.held_by(<PyObject*>self.trial.current)
+        chain_add(&self.trial.current.marks, mark)
+        return 0
+
+    @cython.final
+    cdef int close_block(self, bint by_error) except -1:
         cdef Process process = self.trial.current if self.trial is running else None
         cdef Entry* mark = NULL if process is None else process.marks
         while mark != NULL and mark.payload != <PyObject*>self:
@@ -288,8 +297,9 @@ cdef class Units(Entity):
             taken = self.held_by(<PyObject*>process) - mark.value
             chain_remove(&process.marks, mark)
             table_release(&self.trial.table, mark)
-            if error is None or not process.verb:  # else a forgotten `yield` is being reported
+            if not (by_error and process.verb):  # else a forgotten `yield` is being reported
                 self.give_back(taken)
+        return 0
 
     def set_capacity(self, capacity, preempt=False):
         """Change the capacity. After a fall, holders finish, unless `preempt` evicts them."""

@@ -71,8 +71,6 @@ cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept
 cdef void switch_handled(Activation* frame, Value error) noexcept
 cdef Value reraise(Value error) except 0
 cdef bint catches(Value error, Value classes) except -1
-cdef Value open_context(Value* exit, Value manager) except 0
-cdef bint close_context(Value exit, Value error) except -1  # whether to suppress the error
 
 
 cdef inline Value received(Value sent) except 0:

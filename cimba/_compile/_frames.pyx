@@ -16,7 +16,7 @@ from cimba._cpython cimport (
     PyMethodDef, PyObject_Vectorcall, raise_pending, take_exception,
 )
 from cimba._values cimport (
-    OBJECT, assign, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
+    OBJECT, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
 )
 
 from functools import partial
@@ -232,20 +232,6 @@ cdef bint catches(Value error, Value classes) except -1:
     if kind_of(classes) == OBJECT and PyExceptionClass_Check(pointer(classes)):
         return PyErr_GivenExceptionMatches(box(error), box(classes))
     return _protocols.catches(box(error), box(classes))
-
-
-cdef Value open_context(Value* exit, Value manager) except 0:
-    leave, entered = _protocols.open_context(box(manager))
-    assign(exit, peek(<PyObject*>leave))
-    return park(entered)
-
-
-cdef bint close_context(Value exit, Value error) except -1:
-    if error == 0:
-        box(exit)(None, None, None)
-        return False
-    raised = box(error)
-    return box(exit)(type(raised), raised, raised.__traceback__)
 
 
 cdef void switch_handled(Activation* frame, Value error) noexcept:

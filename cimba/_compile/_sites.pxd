@@ -75,6 +75,7 @@ cdef int set_global(Value value, PyObject* site) except -1
 cdef int set_shared(Value value, Value cell) except -1
 cdef int share(Value* slot) except -1  # puts what the slot holds, if anything, in a new cell
 cdef int store_field(Value new, double beside, SlotCache* cache, Value owner) except -1
+cdef object special_method(object owner, str name)  # bound, as Python finds it; or None
 cdef PyObject* find_method(PyObject* site, Value owner) noexcept  # NULL unless the class decides
 
 

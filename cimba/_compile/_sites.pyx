@@ -31,6 +31,8 @@ cdef extern from "Python.h":
     PyObject* type_lookup "_PyType_Lookup"(TypeHeader* cls, object name)
 
 
+ctypedef object (*Binder)(object descriptor, object owner, object cls)
+
 cdef object member_type = MemberDescriptorType
 cdef dict builtin_names = vars(builtins)
 
@@ -193,6 +195,15 @@ cdef int store_field(Value new, double beside, SlotCache* cache, Value owner) ex
         error.obj = target  # for the suggestion of a name
         raise
     return 0 if is_slotless(cache, owner) else learn_slot(cache, owner)
+
+
+cdef object special_method(object owner, str name):
+    cdef PyObject* found = type_lookup(type_of(<PyObject*>owner), name)
+    if found == NULL:
+        return None
+    method = <object>found
+    cdef Binder bind = <Binder>(<Accessors*>type_of(found)).tp_descr_get
+    return method if bind == NULL else bind(method, owner, type(owner))
 
 
 cdef object sealed = "_cimba_sealed"

@@ -50,6 +50,9 @@ cdef Value verb_timer_add_unseen(Value process, Value delay, Value signal) excep
 cdef Value verb_timers_clear(Value process) except 0
 cdef Value view_struct(Value record_type, Value process) except 0
 cdef bint is_logged(Value flags) except -1
+# A `with` block. Its slot keeps the bound `__exit__`, or else the Resource or Pool itself.
+cdef Value open_context(Value* slot, Value manager) except 0
+cdef bint close_context(Value exit, Value error) except -1  # whether to suppress the error
 
 # The owner comes last, so that no Python code need run between finding it and using it.
 cdef Value method_draw(

@@ -2,6 +2,7 @@
 
 from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
 from cimba._compile._operators cimport boolean
+from cimba._compile._sites cimport special_method
 from cimba._core cimport (
     FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
 )
@@ -12,9 +13,12 @@ from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
 from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
 from cimba._stores cimport Stock, take_at_once
-from cimba._values cimport NUMPY_INT, OBJECT, box, box_owned, from_float, keep_alive, park
+from cimba._values cimport (
+    NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
+)
 from cimba.random cimport Stream, stream_named
 
+from cimba._compile.protocols import refuse_context
 from cimba._stores import f2i, i2f
 
 
@@ -138,6 +142,30 @@ cdef Value view_struct(Value record_type, Value process) except 0:
 
 cdef bint is_logged(Value flags) except -1:
     return is_on(box(flags))
+
+
+cdef Value open_context(Value* slot, Value manager) except 0:
+    if is_units(manager):
+        (<Units>pointer(manager)).open_block()
+        assign(slot, manager)
+        return manager
+    owner = box(manager)
+    enter, exit = special_method(owner, "__enter__"), special_method(owner, "__exit__")
+    if enter is None or exit is None:
+        refuse_context(owner)
+    assign(slot, peek(<PyObject*>exit))
+    return park(enter())
+
+
+cdef bint close_context(Value exit, Value error) except -1:
+    if is_units(exit):
+        (<Units>pointer(exit)).close_block(error != 0)
+        return False
+    if error == 0:
+        box(exit)(None, None, None)
+        return False
+    raised = box(error)
+    return box(exit)(type(raised), raised, raised.__traceback__)
 
 
 cdef Value verb_stream(Value name) except 0:

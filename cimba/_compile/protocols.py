@@ -14,16 +14,7 @@ def catches(error: BaseException, classes: Any) -> bool:
     return False
 
 
-def open_context(manager: Any) -> tuple[Any, Any]:
-    """The bound `__exit__`, and what `__enter__` gave."""
-    cls = type(manager)
-    if not (hasattr(cls, "__enter__") and hasattr(cls, "__exit__")):
-        with manager:  # raises, in Python's words
-            pass
-    enter, leave = (_special(manager, name) for name in ("__enter__", "__exit__"))
-    return leave, enter()
-
-
-def _special(instance: object, name: str) -> Any:
-    method = next(vars(cls)[name] for cls in type(instance).__mro__ if name in vars(cls))
-    return method.__get__(instance, type(instance)) if hasattr(method, "__get__") else method
+def refuse_context(manager: Any) -> None:
+    """Raise, in Python's words, for an object that lacks `__enter__` or `__exit__`."""
+    with manager:
+        pass
