@@ -27,6 +27,7 @@ TARGETS = {
     "assembly_line": 1.2,
     "holding": 1.2,
 }
+OTHERS = "workshop", "inventory", "taxis"  # they have no targets
 UNTUNED = {
     "M/M/1 with yield": (models.mm1, 1_000_000),
     "reneging": (models.reneging, 400_000),
@@ -95,21 +96,29 @@ def ratios():
     return []
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_beside_cimba_python(name, peer_python, record, ratios):
+def beside_peer(name, peer_python):
     def best(python, **options):
         """The best of three runs, less the best start."""
         seconds = timed(python, name, [INSTANT] * 3 + [SCALE] * 3, **options)
         return min(seconds[3:]) - min(seconds[:3])
 
     ours, peer = best(sys.executable, compile=True), best(peer_python)
-    ratio, target = peer / ours, TARGETS[name]
+    return peer / ours, f"{peer / ours:5.2f}x  ({ours * 1e3:.0f} ms against {peer * 1e3:.0f})"
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_beside_cimba_python(name, peer_python, record, ratios):
+    (ratio, figure), target = beside_peer(name, peer_python), TARGETS[name]
     ratios.append(ratio)
-    figure = f"{ratio:5.2f}x  ({ours * 1e3:.0f} ms against {peer * 1e3:.0f}), target {target:g}x"
-    record(GROUP, name, figure, ratio >= target)
+    record(GROUP, name, f"{figure}, target {target:g}x", ratio >= target)
     if len(ratios) == len(TARGETS):
         mean = statistics.geometric_mean(ratios)
         record(GROUP, "geometric mean", f"{mean:5.2f}x  target 2x", mean >= 2)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_others_beside_cimba_python(name, peer_python, record):
+    record(f"{GROUP}: other models", name, beside_peer(name, peer_python)[1])
 
 
 def test_build_and_cached_start(record):

@@ -31,7 +31,9 @@ cdef enum:  # the low three bits; objects are aligned to eight bytes
     NUMPY_FLOAT = 3  # a numpy.float64, likewise
     FLOAT_BITS = 4  # the int that has the bits of such a float
     NUMPY_INT = 5  # a numpy.int64, in 61 bits
-    IN_DOUBLE = 6  # a whole word, in arithmetic only: a float that is in a C double beside it
+    # Two whole words, in arithmetic only: a FLOAT or a NUMPY_FLOAT that is in a C double beside it.
+    IN_DOUBLE = 6
+    NUMPY_IN_DOUBLE = 7
 
 
 cdef struct Parking:
@@ -110,12 +112,21 @@ cdef inline Value real_number(double real, double* beside) noexcept:
     return IN_DOUBLE
 
 
+cdef inline bint is_in_double(Value number) noexcept:
+    return number | 1 == NUMPY_IN_DOUBLE
+
+
 cdef inline Value number(Value value, double* beside) noexcept:
-    return real_number(float_in(value), beside) if kind_of(value) == FLOAT else value
+    if kind_of(value) | 1 != NUMPY_FLOAT:
+        return value
+    beside[0] = float_in(value)
+    return IN_DOUBLE | value & 1
 
 
 cdef inline Value as_value(Value number, double* beside) except 0:
-    return from_float(beside[0]) if number == IN_DOUBLE else number
+    if number == IN_DOUBLE:
+        return from_float(beside[0])
+    return rotated(beside[0]) | NUMPY_FLOAT if unlikely(number == NUMPY_IN_DOUBLE) else number
 
 
 cdef inline Value peek_int(PyObject* target) noexcept:

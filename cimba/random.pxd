@@ -34,6 +34,7 @@ cdef class Stream:
     cdef int spare
     cdef double[32] normals  # likewise, for gamma variates
     cdef int spare_normals
+    cdef double poisson_mean, chance_of_none  # of the latest Poisson draw
     cdef str name  # None unless `stream(name)` made it
     cdef uint64_t tag  # a hash of the name
     cdef object __weakref__

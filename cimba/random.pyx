@@ -6,7 +6,7 @@ from cpython.number cimport PyNumber_Index
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
-from libc.math cimport INFINITY, fabs, fmax, isfinite, log1p, sqrt
+from libc.math cimport INFINITY, exp, fabs, fmax, isfinite, log1p, sqrt
 from numpy.random cimport bitgen_t
 from numpy.random cimport c_distributions as c
 
@@ -356,7 +356,16 @@ cdef class Stream:
     cpdef int64_t poisson(self, double r) except -1:
         if not 0 <= r <= LARGEST_COUNT:
             refuse("r", r, "between 0 and 9e18")
-        return c.random_poisson(<bitgen_t*>self.bits, r)
+        if not 0 < r < 10:
+            return c.random_poisson(<bitgen_t*>self.bits, r)
+        # Knuth's method, as NumPy has it with a call for each factor.
+        if r != self.poisson_mean:
+            self.poisson_mean, self.chance_of_none = r, exp(-r)
+        cdef int64_t count = 0
+        cdef double product = self.unit()
+        while product > self.chance_of_none:
+            count, product = count + 1, product * self.unit()
+        return count
 
     cpdef int64_t categorical(self, probabilities) except -1:
         """An index, from 0, picked with the given probabilities."""

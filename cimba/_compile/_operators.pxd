@@ -1,7 +1,7 @@
 # Python's operators and commonest functions of numbers. Each computes in C only where that gives
 # exactly Python's result, and otherwise boxes its operands and asks Python.
 #
-# Most take "numbers": a Value that may also be IN_DOUBLE, with a double for that case. A result
+# Most take "numbers": a Value that may also be in a double, which then lies beside it. A result
 # takes the place of the first operand's double. Once these are inlined, the C compiler joins the
 # paths on which all are floats, and nothing is packed into a Value between two operators.
 
@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t
 from cimba._hints cimport likely
 from cimba._values cimport (
     FLOAT, IN_DOUBLE, INT, NUMPY_FLOAT, NUMPY_INT, OBJECT, Value, float_in, from_int, int_in,
-    kind_of, number, numeric, pointer, real_number, reference, small_int,
+    is_in_double, kind_of, number, numeric, pointer, reference, rotated, small_int,
 )
 
 
@@ -34,12 +34,12 @@ cdef enum Builtin:  # BUILTINS follows this order
 
 
 cdef Value operate(int operator, Value a, Value b, double first, double second) except 0
+cdef Value power(int operator, Value a, Value b, double first, double second) except 0
 cdef Value apply_slowly(Builtin function, Value a, double x) except 0
 cdef Value comparison(int operator, Value a, Value b) except 0
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1
 cdef bint truth_slowly(Value value) except -1
 cdef bint is_same_number(Value a, Value b) except -1
-cdef Value extreme_slowly(int operator, Value a, Value b) except 0
 
 
 cdef inline bint both(int kind, Value a, Value b) noexcept:
@@ -73,31 +73,52 @@ cdef inline Value unboxed(Value value) noexcept:
     return numeric(value)
 
 
-cdef inline bint are_floats(Value a, Value b, double* x, double* y) noexcept:
-    # Whether one is, and the other is too or is an int that now stands as one.
-    if a == IN_DOUBLE:
-        if likely(b == IN_DOUBLE):
-            return True
+cdef inline Value floats_kind(Value a, Value b, double* x, double* y) noexcept:
+    # That of their sum, if one is in a double and the other is too, or is an int that now stands
+    # in one. Otherwise zero.
+    if is_in_double(a):
+        if likely(is_in_double(b)):
+            return a | b
         if kind_of(b) == INT and likely(is_real(b)):
             y[0] = int_in(b)
-            return True
-    elif b == IN_DOUBLE and kind_of(a) == INT and likely(is_real(a)):
+            return a
+    elif is_in_double(b) and kind_of(a) == INT and likely(is_real(a)):
         x[0] = int_in(a)
-        return True
-    return False
+        return b
+    return 0
+
+
+cdef inline bint is_unremarkable(double result) noexcept:
+    # NumPy warns of overflow and NaN, and Python's power raises.
+    return isfinite(result) and rotated(result) & 7 == 0
+
+
+cdef inline bint is_short(Value whole) noexcept:
+    return -(1 << 29) <= int_in(whole) < 1 << 29
 
 
 cdef inline Value arithmetic(int operator, Value a, Value b, double* x, double* y) except 0:
     # `operator` is a constant, so most of this folds away.
     cdef int plain = operator & (IN_PLACE - 1)
-    if plain <= Div and are_floats(a, b, x, y) and (plain != Div or likely(y[0] != 0)):
+    cdef Value kind = floats_kind(a, b, x, y) if plain <= Div else 0
+    cdef double result
+    if kind and (plain != Div or likely(y[0] != 0)):
         if plain <= Sub:
-            return real_number(x[0] + y[0] if plain == Add else x[0] - y[0], x)
-        return real_number(x[0] * y[0] if plain == Mult else x[0] / y[0], x)
-    if plain <= Sub and likely(both(INT, a, b)):
-        return from_int(int_in(a) + int_in(b) if plain == Add else int_in(a) - int_in(b))
-    if (plain == FloorDiv or plain == Mod) and both(INT, a, b) and int_in(a) >= 0 < int_in(b):
-        return small_int(int_in(a) % int_in(b) if plain == Mod else int_in(a) // int_in(b))
+            result = x[0] + y[0] if plain == Add else x[0] - y[0]
+        else:
+            result = x[0] * y[0] if plain == Mult else x[0] / y[0]
+        if likely(kind == IN_DOUBLE) or likely(is_unremarkable(result)):
+            x[0] = result
+            return kind
+    elif likely(both(INT, a, b)):
+        if plain <= Sub:
+            return from_int(int_in(a) + int_in(b) if plain == Add else int_in(a) - int_in(b))
+        if plain == Mult and likely(is_short(a) and is_short(b)):
+            return small_int(int_in(a) * int_in(b))
+        if (plain == FloorDiv or plain == Mod) and int_in(a) >= 0 < int_in(b):
+            return small_int(int_in(a) % int_in(b) if plain == Mod else int_in(a) // int_in(b))
+    if plain == Pow:
+        return number(power(operator, a, b, x[0], y[0]), x)
     return number(operate(operator, a, b, x[0], y[0]), x)
 
 
@@ -114,13 +135,13 @@ cdef inline bint maps_float(Builtin function, double* x) noexcept:
     elif function == builtin_exp and likely(x[0] < 700):
         x[0] = exp(x[0])
     else:
-        return False
+        return function == builtin_float
     return True
 
 
 cdef inline Value apply(Builtin function, Value a, double* x) except 0:
-    if a == IN_DOUBLE and maps_float(function, x):
-        return IN_DOUBLE
+    if is_in_double(a) and maps_float(function, x):
+        return a if function <= builtin_abs else IN_DOUBLE
     return number(apply_slowly(function, a, x[0]), x)
 
 
@@ -135,7 +156,7 @@ cdef inline bint ordered(int operator, bint less, bint equal, bint greater) noex
 cdef inline bint compare(int operator, Value a, Value b, double* x, double* y) except -1:
     if both(INT, a, b):
         return ordered(operator, <int64_t>a < <int64_t>b, a == b, <int64_t>a > <int64_t>b)
-    if are_floats(a, b, x, y):
+    if floats_kind(a, b, x, y):
         return ordered(operator, x[0] < y[0], x[0] == y[0], x[0] > y[0])
     return compare_slowly(operator, a, b, x[0], y[0])
 
@@ -145,11 +166,12 @@ cdef inline bint compare_values(int operator, Value a, Value b) except -1:
     return compare(operator, number(a, &x), number(b, &y), &x, &y)
 
 
-cdef inline Value extreme(int operator, Value a, Value b) except 0:
-    # Py_LT for min, Py_GT for max.
-    if both(INT, a, b) or both(FLOAT, a, b):
-        return b if compare_values(operator, b, a) else a
-    return extreme_slowly(operator, a, b)
+cdef inline Value extreme(int operator, Value a, Value b, double* x, double* y) except 0:
+    # Py_LT for min, Py_GT for max. The caller keeps both alive.
+    if not compare(operator, b, a, y, x):
+        return a
+    x[0] = y[0]
+    return b
 
 
 cdef inline bint is_same(Value a, Value b) except -1:

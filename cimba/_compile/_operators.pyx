@@ -4,7 +4,7 @@
 from cpython.object cimport PyObject_RichCompare
 from libc cimport math as libm
 
-from cimba._values cimport as_value, box, fits_int, from_float, keep_alive, park, rotated
+from cimba._values cimport as_value, box, fits_int, from_float, park, rotated
 
 import math
 import operator as python
@@ -47,12 +47,9 @@ cdef inline Value on_reals(int operator, double a, double b, int kind) noexcept:
         result = a * b if operator == Mult else a / b
     elif operator == Mod and a > 0 and b > 0:
         result = libm.fmod(a, b)
-    elif operator == Pow and kind == FLOAT and (a > 0 or (a < 0 and b == 2)):
-        result = libm.pow(libm.fabs(a), b)
     else:
         return 0
-    # Overflow and NaN raise or warn.
-    return rotated(result) | kind if libm.isfinite(result) and rotated(result) & 7 == 0 else 0
+    return rotated(result) | kind if is_unremarkable(result) else 0
 
 
 cdef Value operate(int operator, Value a, Value b, double first, double second) except 0:
@@ -69,6 +66,17 @@ cdef Value operate(int operator, Value a, Value b, double first, double second) 
     return result if result else park(OPERATORS[operator](box(a), box(b)))
 
 
+cdef Value power(int operator, Value a, Value b, double first, double second) except 0:
+    # Out of line, since for a constant 2 a C compiler multiplies, and that may round differently.
+    cdef Value kind = floats_kind(a, b, &first, &second)
+    cdef double result
+    if kind and (first > 0 or (first < 0 and second == 2)):
+        result = libm.pow(libm.fabs(first), second)
+        if is_unremarkable(result):
+            return as_value(kind, &result)
+    return operate(operator, a, b, first, second)
+
+
 cdef Value apply_slowly(Builtin function, Value a, double x) except 0:
     a = as_value(a, &x)
     x = double_of(a)
@@ -80,7 +88,7 @@ cdef Value apply_slowly(Builtin function, Value a, double x) except 0:
         if function == builtin_floor or function == builtin_ceil:
             x = libm.floor(x) if function == builtin_floor else libm.ceil(x)
             return small_int(<int64_t>x)
-        if function == builtin_float or maps_float(function, &x):
+        if maps_float(function, &x):
             return from_float(x)
     return park(BUILTINS[<int>function](box(a)))
 
@@ -107,9 +115,3 @@ cdef bint truth_slowly(Value value) except -1:
 cdef bint is_same_number(Value a, Value b) except -1:
     x, y = box(a), box(b)
     return type(x) is type(y) and (kind_of(a) != FLOAT or kind_of(b) != FLOAT) and x == y
-
-
-cdef Value extreme_slowly(int operator, Value a, Value b) except 0:
-    keep_alive(a)
-    keep_alive(b)
-    return b if compare_values(operator, b, a) else a

@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from cimba._cpython cimport Py_REFCNT, PyFloatObject
 from cimba._hints cimport likely
 from cimba._values cimport (
-    IN_DOUBLE, INT, OBJECT, Value, compact_value, float_value, int_in, is_compact, is_exact_float,
-    is_exact_int, kind_of, number, peek, peek_if, peek_int, pointer, real_number,
+    IN_DOUBLE, INT, OBJECT, Value, compact_value, decref, float_value, incref, int_in, is_compact,
+    is_exact_float, is_exact_int, kind_of, number, peek, peek_if, peek_int, pointer, real_number,
 )
 
 
@@ -64,6 +64,8 @@ cdef class Site:
     cdef object context  # the globals, or a call's Linkage
     cdef tuple keywords  # they name a call's last arguments; or None
 
+
+cdef PyObject* small_ints[257]
 
 cdef int name_field(SlotCache* cache, str name) except -1
 cdef Value unbound(PyObject* site, bint is_free) except 0
@@ -126,9 +128,19 @@ cdef inline Value get_number(SlotCache* cache, Value owner, double* beside) exce
     return number(find_field(cache, owner), beside)
 
 
+cdef inline bint swap_small_int(PyObject** slot, Value new) noexcept:
+    # Python has one object for each of these, so a count that stays small is never overwritten.
+    cdef PyObject* old = slot[0]
+    if kind_of(new) != INT or not 0 <= int_in(new) <= 256 or old == NULL or not is_exact_int(old):
+        return False
+    slot[0] = small_ints[int_in(new)]
+    incref(slot[0])
+    decref(old)
+    return True
+
+
 cdef inline bint overwrite(PyObject* old, Value new, double* beside) noexcept:
-    # Puts a number into the object that it replaces, if nobody else can see that. Python has one
-    # object for each int up to 256.
+    # Puts a number into the object that it replaces, if nobody else can see that.
     if old == NULL or Py_REFCNT(old) != 1:
         return False
     if new == IN_DOUBLE and is_exact_float(old):
@@ -142,6 +154,9 @@ cdef inline bint overwrite(PyObject* old, Value new, double* beside) noexcept:
 
 
 cdef inline int set_field(Value new, double* beside, SlotCache* cache, Value owner) except -1:
-    if has_slot(cache, owner) and likely(overwrite(slot_of(cache, owner)[0], new, beside)):
-        return 0
+    if has_slot(cache, owner):
+        if overwrite(slot_of(cache, owner)[0], new, beside):
+            return 0
+        if swap_small_int(slot_of(cache, owner), new):
+            return 0
     return store_field(new, beside[0], cache, owner)

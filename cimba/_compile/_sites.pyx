@@ -9,7 +9,7 @@ from libc.limits cimport UINT_MAX
 
 from cimba._compile._instances cimport dict_of, has_known_layout, shared_index, values_of
 from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
-from cimba._values cimport assign, box, park, reference
+from cimba._values cimport as_value, assign, box, park, reference
 
 import builtins
 import sys
@@ -35,6 +35,8 @@ ctypedef object (*Binder)(object descriptor, object owner, object cls)
 
 cdef object member_type = MemberDescriptorType
 cdef dict builtin_names = vars(builtins)
+for _count in range(257):
+    small_ints[_count] = Py_NewRef(_count)
 
 
 @cython.final
@@ -168,7 +170,7 @@ cdef Value find_field(SlotCache* cache, Value owner) except 0:
 
 
 cdef inline object box_result(Value new, double beside):
-    return <object>beside if new == IN_DOUBLE else box(new)
+    return <object>beside if new == IN_DOUBLE else box(as_value(new, &beside))
 
 
 cdef inline int replace(PyObject** slot, Value new, double beside) except -1:

@@ -17,7 +17,7 @@ from cimba._pools cimport Pool, Resource, Units
 from cimba._stats cimport Dataset
 from cimba._stores cimport PQueue, Store
 from cimba._values cimport (
-    FLOAT, FLOAT_BITS, IN_DOUBLE, INT, Value, float_in, from_int, int_in, is_a, kind_of, pointer,
+    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, int_in, is_a, is_in_double, kind_of, pointer,
     reference, small_int,
 )
 from cimba.random cimport main_stream
@@ -59,6 +59,9 @@ cdef Value method_draw(
     Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0
 cdef Value method_signal(PyObject* site, Value owner) except 0
+cdef Value method_schedule(
+    PyObject* site, Value delay, Value data, Value priority, Value owner
+) except 0
 cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0
 cdef Value method_position(PyObject* site, Value entry, Value owner) except 0
 cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0
@@ -223,7 +226,7 @@ cdef inline double real(Value value, bint is_delay) except? -1:
 
 
 cdef inline double real_argument(Value given, double* beside, bint is_delay) except? -1:
-    return beside[0] if likely(given == IN_DOUBLE) else convert(given, is_delay)
+    return beside[0] if likely(is_in_double(given)) else convert(given, is_delay)
 
 
 cdef inline Value verb_f2i(Value value) except 0:

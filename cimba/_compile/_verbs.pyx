@@ -7,7 +7,7 @@ from cimba._core cimport (
     FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
 )
 from cimba._entities cimport Condition
-from cimba._events cimport add_timer, arm_timer
+from cimba._events cimport Event, add_timer, arm_timer
 from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
@@ -245,6 +245,16 @@ cdef Value take_first(Verb verb, double timeout, Value stock) except 0:
         item = park(box_owned(item))
     (<Stock>pointer(stock)).serve_if_awaited()
     return ready(item)
+
+
+cdef Value method_schedule(
+    PyObject* site, Value delay, Value data, Value priority, Value owner
+) except 0:
+    if not is_a(owner, Event):
+        return call_method(site, owner, delay, data, priority, 0, 0, 0)
+    event, payload = <Event>pointer(owner), box(data or small_int(0))
+    cdef double time = event.trial.now + span(delay, "delay")
+    return kept(event.add(time, payload, integer_or(0, priority, "priority")))
 
 
 cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from cimba import _logging, _processes
 from cimba._compile.fragments import Temporary, make_fragment
-from cimba._compile.intrinsics import FUNCTIONS, METHODS, NUMBER_FUNCTIONS, Intrinsic, Result
+from cimba._compile.intrinsics import EXTREMES, FUNCTIONS, METHODS, Intrinsic, Result
 from cimba._compile.scope import COMPREHENSIONS, Scope
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.writer import Writer, at
@@ -124,21 +124,24 @@ class Expressions:
                 return at(node.lineno, f"arithmetic({name}, {self._pair(left, right, beside)})")
             case ast.UnaryOp(op, operand) if type(op) in _UNARY:
                 function = _UNARY[type(op)]
-            case ast.Call(func, arguments) if intrinsic := self._function_intrinsic(node):
-                if intrinsic.gives is Result.DOUBLE:
-                    return f"real_number({self._intrinsic(node)}, {beside})"
-                if self.scope.fixed_value(func) not in NUMBER_FUNCTIONS:
-                    return None
-                function, operand = self.scope.fixed_value(func).__name__, arguments[0]
+            case ast.Call() if self._gives(node) is Result.DOUBLE:
+                return f"real_number({self._intrinsic(node)}, {beside})"
+            case ast.Call(func, [left, right]) if self._gives(node) is Result.NUMBER:
+                operands = self._pair(left, right, beside, are_kept=True)
+                name = EXTREMES[self.scope.fixed_value(func)]
+                return at(line_of(node), f"extreme({name}, {operands})")
+            case ast.Call(func, [operand]) if self._gives(node) is Result.NUMBER:
+                function = self.scope.fixed_value(func).__name__
             case _:
                 return None
         given = self.number(operand, beside, fleeting=True)
         return at(line_of(node), f"apply(builtin_{function}, {given}, {beside})")
 
-    def _pair(self, left: ast.expr, right: ast.expr, beside: str) -> str:
+    def _pair(self, left: ast.expr, right: ast.expr, beside: str, are_kept: bool = False) -> str:
         """Two numbers and their doubles."""
         other = self.out.double()
-        a, b = self.number(left, beside, self.is_quiet(right)), self.number(right, other, True)
+        a = self.number(left, beside, self.is_quiet(right) and not are_kept)
+        b = self.number(right, other, not are_kept)
         return f"{a}, {b}, {beside}, {other}"
 
     def _real(self, node: ast.expr, is_delay: bool, line: int) -> str:
@@ -301,7 +304,7 @@ class Expressions:
         target = self.scope.fixed_value(call.func)
         if any(target is each for each in (globals, *LOG_CALLS)):
             return None
-        if self._gives(call) is Result.DOUBLE or (self._gives(call) and target in NUMBER_FUNCTIONS):
+        if self._gives(call) in (Result.DOUBLE, Result.NUMBER):
             return self.value(call)
         if target is not UNKNOWN and (text := self._intrinsic(call)):
             return f"boolean({text})" if self._gives(call) is Result.TRUTH else text

@@ -14,6 +14,7 @@ class Result(enum.Enum):
     VALUE = enum.auto()
     DOUBLE = enum.auto()
     TRUTH = enum.auto()
+    NUMBER = enum.auto()  # it is an operator of `_operators.pxd`, and has no form
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Intrinsic:
     form: str
     least: int = 0
     most: int = 0  # positional arguments
+    gives: Result = Result.VALUE
     keywords: tuple[str, ...] = ()  # the names of its last parameters
     keyword_only: int = 0
     reals: tuple[str, ...] | None = None  # if it takes C doubles instead: each one's default
-    gives: Result = Result.VALUE
     is_pure: bool = False  # it changes nothing in the model, other than a random stream
     is_borrowed: bool = False  # its result lasts only until Python code runs
     if_discarded: str = ""  # a cheaper form, for when nothing uses the result
@@ -58,7 +59,7 @@ def _main_draw(name: str, form: str = "", gives: Result = Result.DOUBLE) -> Intr
     least = sum(each.default is each.empty for each in parameters)
     form = form or f"main_stream.{name}({_holes(len(parameters))})"
     defaults = tuple(repr(each.default) for each in parameters)
-    return Intrinsic(form, least, len(parameters), (), 0, defaults, gives, is_pure=True)
+    return Intrinsic(form, least, len(parameters), gives, reals=defaults, is_pure=True)
 
 
 def _stream_draw(name: str) -> Intrinsic:
@@ -79,7 +80,7 @@ def _verb(function: Any, least: int, most: int, **options: Any) -> dict[Any, Int
 def _method(name: str, least: int, most: int, *keywords: str) -> dict[str, Intrinsic]:
     timeouts = keywords.count("timeout")
     form = f"method_{name}({_holes(most + timeouts + 2)})"
-    return {name: Intrinsic(form, least, most, keywords, timeouts)}
+    return {name: Intrinsic(form, least, most, keywords=keywords, keyword_only=timeouts)}
 
 
 _REAL_DRAWS = (
@@ -87,7 +88,7 @@ _REAL_DRAWS = (
     *("pert", "pert_mod", "logistic", "cauchy", "student_t", "pareto", "rayleigh", "chi_squared"),
     "f_dist",
 )
-
+EXTREMES = {min: "Py_LT", max: "Py_GT"}
 # Those of one number, which `apply` has.
 NUMBER_FUNCTIONS = (
     *(abs, float, int, math.floor, math.ceil),
@@ -98,10 +99,13 @@ FUNCTIONS: dict[Any, Intrinsic] = {
     **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
     random.exponential: _main_draw("exponential", "main_stream.draw_exponential({})"),
     random.bernoulli: _main_draw("bernoulli", "main_stream.draw_bernoulli({})", Result.TRUTH),
-    **dict.fromkeys(NUMBER_FUNCTIONS, Intrinsic("", 1, 1, is_pure=True)),
+    **{
+        getattr(random, name): _main_draw(name, f"from_int(main_stream.{name}({{}}))", Result.VALUE)
+        for name in ("geometric", "poisson")
+    },
+    **dict.fromkeys(NUMBER_FUNCTIONS, Intrinsic("", 1, 1, Result.NUMBER, is_pure=True)),
     len: Intrinsic("length_of({})", 1, 1, is_pure=True),
-    min: Intrinsic("extreme(Py_LT, {}, {})", 2, 2, is_pure=True),
-    max: Intrinsic("extreme(Py_GT, {}, {})", 2, 2, is_pure=True),
+    **dict.fromkeys(EXTREMES, Intrinsic("", 2, 2, Result.NUMBER, is_pure=True)),
     **_verb(random.dice, 2, 2, is_pure=True),
     **_verb(random.stream, 1, 1, is_pure=True),
     **_verb(_processes.now, 0, 0, gives=Result.DOUBLE, is_pure=True),
@@ -134,6 +138,7 @@ METHODS: dict[str, Intrinsic] = {
     **_method("release", 0, 1),
     **_method("add", 1, 1),
     **_method("held", 1, 1),
+    **_method("schedule", 1, 3),
     **_method("cancel", 1, 1),
     **_method("position", 1, 1),
     **_method("signal", 0, 0),

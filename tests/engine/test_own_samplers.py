@@ -26,6 +26,12 @@ def test_uniforms_and_dice_are_numpys(sides):
         assert random.uniform() == twin.random()
 
 
+def test_poisson_counts_are_numpys():
+    twin = numpy_twin()
+    for mean in [0, 0.01, 1.5, 1.5, 9.99, 10, 400] * 500:
+        assert random.poisson(mean) == twin.poisson(mean)
+
+
 def test_normals_are_numpys():
     twin, count = numpy_twin(), 200_000 * SCALE
     draws = np.array([random.normal() for _ in range(count)])
