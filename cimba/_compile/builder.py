@@ -9,6 +9,8 @@ from setuptools.command.build_ext import build_ext  # type: ignore[import-untype
 
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
+# The C compiler would work these out for a constant, and more exactly than Python's C library.
+_EXACT += [f"-fno-builtin-{name}" for name in ("exp", "log", "sin", "cos")]
 # Most of an inline function folds away at each call, which the compiler's estimate misses.
 _FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 

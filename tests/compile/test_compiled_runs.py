@@ -3,6 +3,7 @@
 import _thread
 import builtins
 import gc
+import math
 import runpy
 import signal
 import sys
@@ -116,7 +117,26 @@ class Holding(sim.Model):
         self.relay(item, fail=False)
 
 
-MODELS = (Stepping, Spinning, Picking, Recursing, Holding)
+class Rounding(sim.Model):
+    @sim.process
+    def work_out(self):
+        # For each of these, glibc's result is not the nearest float.
+        SEEN.append((math.exp(5.66), math.log(0.691), math.sin(0.259), math.cos(0.473)))
+
+
+class Marking(sim.Model):
+    unset = 1e99
+    best = 0.0
+    marked: sim.State
+
+    @sim.process
+    def mark(self):
+        for _ in range(5):
+            self.best = self.unset
+            self.marked += self.best is self.unset
+
+
+MODELS = (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -139,6 +159,15 @@ def compiled(model, name):
     experiment = experiment_on(model)
     assert experiment.run(compile=True) == 0
     return experiment[name][0]
+
+
+def test_a_function_of_a_constant_rounds_as_in_python():
+    assert experiment_on(Rounding).run(compile=True) == 0
+    assert SEEN.pop() == (math.exp(5.66), math.log(0.691), math.sin(0.259), math.cos(0.473))
+
+
+def test_a_float_that_passes_from_field_to_field_is_still_itself():
+    assert compiled(Marking, "marked") == 5
 
 
 def test_a_compiled_process_runs_no_bytecode():
