@@ -63,7 +63,16 @@ def copied(value: Any, memo: Memo) -> Any:
         memo[id(value.func)] = copied(value.func, memo)
     if _needs_binding(value, memo):
         return getattr(copied(value.__self__, memo), value.__name__)
-    return value if is_immutable(value) else deepcopy(value, memo)
+    if is_immutable(value):
+        return value
+    return _copied_tuple(value, memo) if kind is tuple else deepcopy(value, memo)
+
+
+def _copied_tuple(value: tuple[Any, ...], memo: Memo) -> Any:
+    items = tuple([copied(item, memo) for item in value])
+    if (twin := memo.get(id(value))) is None:  # else one of its items holds it
+        twin = memo[id(value)] = items
+    return twin
 
 
 def _copied_container(value: Any, memo: Memo) -> Any:

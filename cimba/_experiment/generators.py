@@ -75,7 +75,10 @@ def reseed(generators: Iterable[Any], seed: int) -> None:
         if isinstance(generator, random.Random):
             generator.seed(own_seed)
         elif isinstance(generator, np.random.RandomState):
-            generator.seed(divmod(own_seed, 2**32))
+            if isinstance(bits := generator._bit_generator, np.random.MT19937):
+                generator.seed(divmod(own_seed, 2**32))
+            else:  # seed() refuses any other
+                np.random.RandomState.__init__(generator, type(bits)(own_seed))
         else:  # setting its state would leave the seed that its spawn() uses
             bits = getattr(generator, "bit_generator", generator)
             type(bits).__init__(bits, own_seed)

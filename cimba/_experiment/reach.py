@@ -1,5 +1,6 @@
 """Finds the globals and closed-over values that the user's functions can reach."""
 
+import dis
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -38,6 +39,13 @@ def _names_in(code: CodeType) -> list[str]:
     return list(dict.fromkeys(name for each in nested_codes(code) for name in each.co_names))
 
 
+@lru_cache(maxsize=256)
+def _globals_in(code: CodeType) -> list[str]:
+    """Its names include its attributes', and `self.rng` is no use of a global `rng`."""
+    steps = (step for each in nested_codes(code) for step in dis.get_instructions(each))
+    return [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+
+
 class Reach:
     """Starts at the functions among `values`, and follows the helpers and methods that they name.
 
@@ -51,6 +59,8 @@ class Reach:
         self._unnamed: dict[str, list[FunctionType]] = defaultdict(list)
         self._pending: list[Any] = list(values)
         for cls in classes:
+            # A trial's instances are made without `__init__`.
+            self._seen.update(id(vars(base).get("__init__")) for base in users_bases(cls))
             self._add_methods(cls)
         for value in self._pending:
             if id(value) not in self._seen:
@@ -64,7 +74,9 @@ class Reach:
 
     def _follow(self, function: FunctionType) -> None:
         names, namespace = _names_in(function.__code__), function.__globals__
-        outer = {name: namespace[name] for name in names if name in namespace}
+        outer = {
+            name: namespace[name] for name in _globals_in(function.__code__) if name in namespace
+        }
         for name, value in (outer | closed_over(function)).items():
             self.uses.append((function, name, value))
             if type(value) is FunctionType:

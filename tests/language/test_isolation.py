@@ -193,6 +193,7 @@ DRAWS = {
     "own Random, in a partial": lambda: partial(stdlib_random.Random().random),
     "own Generator": lambda: np.random.default_rng().random,
     "own RandomState": lambda: np.random.RandomState(1).rand,
+    "own RandomState, on PCG64": lambda: np.random.RandomState(np.random.PCG64(1)).randn,
 }
 
 
@@ -226,6 +227,20 @@ def test_a_generator_that_a_model_holds_follows_the_trials_seed():
     assert len({*exp["parts__draw"].flat, *exp["parts__child"].flat}) == 8
     Noisy.rng.random()
     assert run(Pair, replications=2)["parts__draw"].tolist() == exp["parts__draw"].tolist()
+
+
+def test_a_draw_in_a_tuple_follows_the_trials_seed():
+    class Tabled(sim.Model):
+        kinds = (("walk-in", stdlib_random.Random(1).random),)
+        draw: sim.Output
+
+        @sim.collect
+        def measure(self):
+            self.draw = self.kinds[0][1]()
+
+    first, second = (run(Tabled, replications=3)["draw"].tolist() for _ in "ab")
+    assert len(set(first)) == 3
+    assert first == second
 
 
 def test_a_built_in_method_that_no_copy_can_follow_is_refused():
@@ -282,3 +297,35 @@ def test_a_function_that_reaches_round_the_trial_to_a_template_is_refused():
     for value in (lambda: harmless.doubled(), harmless.doubled, Writer(book=[])):
         with pytest.raises(sim.ModelError, match="template"):
             harmless.experiment(duration=1, rate=value)
+
+
+NAMESAKES = """
+rng = np.random.default_rng(1)
+
+class Visitor:
+    def __init__(self):
+        super().__init__()
+
+class Shop(Rated):
+    stock: sim.Queue
+
+    def __init__(self):
+        self.rng, self.layout = rng, rng.random(3)
+
+    @sim.collect
+    def measure(self):
+        Visitor()
+        self.seen = self.stock.level() + self.rng.integers(4, 5)
+
+def level():
+    return model.rate
+
+model = Shop()
+"""
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_globals_that_no_trial_uses_are_neither_refused_nor_warned_of():
+    script = {"np": np, "sim": sim, "Rated": Rated, "__name__": "script"}
+    exec(NAMESAKES, script)
+    assert run(script["model"], replications=2, workers=2)["seen"].tolist() == [4, 4]
