@@ -207,6 +207,7 @@ cdef class Trial(Window):
     cdef PyObject* newest
     cdef Py_ssize_t parked  # the size of the parking when it began
     cdef int sites_to_note
+    cdef int stopping  # how many calls of stop() are on the C stack
     cdef object site_code  # where the latest wait began; None once sites are no longer noted
     cdef int site_offset  # or minus its line, or 0 if only the function is known
     cdef unsigned long thread

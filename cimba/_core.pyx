@@ -36,6 +36,7 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
+cdef int DEEPEST_STOP = 500  # Python's own limit does not see all of the C stack that these use
 cdef int MOST_FRUITLESS = 100_000  # background events in a row that end no wait
 
 cdef enum:
@@ -519,8 +520,14 @@ cdef class Trial(Window):
             process.life = DOOMED
         elif process.life == FINISHED:
             return STOPPED
+        elif self.stopping == DEEPEST_STOP:
+            raise RecursionError(f"`finally` blocks stop one another over {DEEPEST_STOP} deep")
         else:
-            self.unwind(process)
+            self.stopping += 1
+            try:
+                self.unwind(process)
+            finally:
+                self.stopping -= 1
         if caller is not None and caller.life == DOOMED:
             caller.life = STOPPING
             raise GeneratorExit

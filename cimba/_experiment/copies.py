@@ -1,7 +1,10 @@
 """Gives each trial its own copy of whatever it could change."""
 
+import ast
+import copyreg
 import enum
 import gc
+import itertools
 from collections.abc import Iterable
 from copy import deepcopy
 from functools import partial
@@ -43,6 +46,14 @@ def is_immutable(value: object) -> bool:
     if isinstance(value, BuiltinFunctionType):
         return is_immutable(value.__self__)
     return isinstance(value, _IMMUTABLE)
+
+
+def _reduce_count(counter: Any) -> Any:
+    """Python 3.14 no longer copies or pickles one, and many models number their customers so."""
+    return itertools.count, ast.literal_eval(repr(counter).removeprefix("count")[:-1] + ",)")
+
+
+copyreg.pickle(itertools.count, _reduce_count)
 
 
 def new_memo() -> Memo:

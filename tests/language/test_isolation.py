@@ -3,6 +3,7 @@
 # Each trial copies the lists that a model class holds.
 
 import copy
+import itertools
 import random as stdlib_random
 from functools import cached_property, partial
 
@@ -329,3 +330,19 @@ def test_globals_that_no_trial_uses_are_neither_refused_nor_warned_of():
     script = {"np": np, "sim": sim, "Rated": Rated, "__name__": "script"}
     exec(NAMESAKES, script)
     assert run(script["model"], replications=2, workers=2)["seen"].tolist() == [4, 4]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_each_trial_counts_on_from_the_templates_counter(workers):
+    class Numbered(sim.Model):
+        total: sim.Output
+
+        def __init__(self):
+            self.tickets, self.steps = itertools.count(), itertools.count(1.5, -2)
+            next(self.tickets)
+
+        @sim.collect
+        def measure(self):
+            self.total = next(self.tickets) + next(self.steps) * next(self.steps)
+
+    assert run(Numbered, replications=4, workers=workers)["total"].tolist() == [0.25] * 4

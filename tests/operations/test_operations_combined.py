@@ -110,7 +110,7 @@ def test_each_component_has_its_own_failure_clock(workers):
 def test_a_failure_clock_draws_from_any_function():
     class Shop(sim.Model):
         up: sim.Output
-        saw: sim.Resource = sim.breakdowns(time_to_failure=itertools.repeat(3).__next__, repair=1)
+        saw: sim.Resource = sim.breakdowns(time_to_failure=iter([3] * 9).__next__, repair=1)
 
         @sim.collect
         def measure(self):
