@@ -112,8 +112,11 @@ def shared_by(memos: Iterable[Memo]) -> list[Any]:
     """
     entries = [entry for memo in memos for entry in memo.items() if entry[0] not in _GLOBALS]
     originals, copies = dict(entries), {id(copy): copy for _, copy in entries}
-    held = gc.get_referents(*copies.values())
+    held, opened = gc.get_referents(*copies.values()), set(originals)
     for each in held:
+        if type(each) is tuple and gc.is_tracked(each):  # `deepcopy` leaves most as they are
+            held += [] if id(each) in opened else each
+            opened.add(id(each))
         if _needs_binding(each, originals) and id(each.__self__) not in copies:
             owner = type(each.__self__).__name__
             raise TypeError(

@@ -6,6 +6,7 @@ import copy
 import itertools
 import random as stdlib_random
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
@@ -346,3 +347,22 @@ def test_each_trial_counts_on_from_the_templates_counter(workers):
             self.total = next(self.tickets) + next(self.steps) * next(self.steps)
 
     assert run(Numbered, replications=4, workers=workers)["total"].tolist() == [0.25] * 4
+
+
+class Sampler(NamedTuple):
+    draw: Any
+
+
+class Keeper:
+    def __init__(self, kept):
+        self.kept = kept
+
+
+@pytest.mark.parametrize("wrap", [Sampler, lambda draw: Keeper((("a", draw),))])
+def test_a_generators_method_that_cannot_follow_its_copy_is_refused(wrap):
+    class Drawing(sim.Model):
+        def __init__(self):
+            self.source = wrap(stdlib_random.Random(1).random)
+
+    with pytest.raises(sim.ModelError, match="keep the Random itself"):
+        Drawing().experiment(duration=1)
