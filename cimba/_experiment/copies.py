@@ -71,7 +71,8 @@ def copied(value: Any, memo: Memo) -> Any:
     if kind is list or kind is set or kind is dict:
         return _copied_container(value, memo)
     if kind is partial and _needs_binding(value.func, memo):
-        memo[id(value.func)] = copied(value.func, memo)
+        function, given, named = (copied(x, memo) for x in (value.func, value.args, value.keywords))
+        return memo.setdefault(id(value), partial(function, *given, **named))
     if _needs_binding(value, memo):
         return getattr(copied(value.__self__, memo), value.__name__)
     if is_immutable(value):

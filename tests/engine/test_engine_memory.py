@@ -118,7 +118,8 @@ def test_trials_leave_nothing_behind(ending, slack, traced):
     for replications in (20, 20, 100):
         model.experiment(duration=5, replications=replications, seed=1).run(1)
         log.clear()
-        sys._clear_type_cache()  # it keeps names that translating a model looked up
+        # The types' cache keeps names that translating a model looked up.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         gc.collect()
         sizes.append(traced())
     assert not parcels
