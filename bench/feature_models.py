@@ -169,7 +169,9 @@ def polled_lines(env, number):
 
 def draws(env, number):
     gap = RATES.gap() + random.lognormal(0, 0.5) + random.stream("other").weibull(1.5, 1)
-    yield sim.hold(gap + ODDS.sample() + random.poisson(3.0) + random.categorical([0.2, 0.8]))
+    yield sim.hold(
+        (gap + ODDS.sample() + random.poisson(3.0) + random.categorical([0.2, 0.8])) / 50
+    )
 
 
 SCRIPTS = [
