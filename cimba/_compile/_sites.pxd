@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from cimba._cpython cimport Py_REFCNT, PyFloatObject
 from cimba._hints cimport likely
 from cimba._values cimport (
-    IN_DOUBLE, INT, OBJECT, Value, compact_value, decref, float_value, incref, int_in, is_compact,
-    is_exact_float, is_exact_int, kind_of, number, peek, peek_if, peek_int, pointer, real_number,
+    FLOAT, IN_DOUBLE, INT, OBJECT, Value, compact_value, decref, float_value, incref, int_in,
+    is_compact, is_exact_float, is_exact_int, kind_of, number, peek, peek_if, pointer, real_number,
 )
 
 
@@ -119,12 +119,12 @@ cdef inline Value get_field(SlotCache* cache, Value owner, bint unboxes) except 
 
 cdef inline Value get_number(SlotCache* cache, Value owner, double* beside) except 0:
     # A field, for arithmetic.
+    cdef Value value
     cdef PyObject* found
     if has_slot(cache, owner) and likely(slot_of(cache, owner)[0] != NULL):
         found = slot_of(cache, owner)[0]
-        if is_exact_float(found) and likely(float_value(found) == float_value(found)):  # as peek()
-            return real_number(float_value(found), beside)
-        return peek_int(found)
+        value = peek(found)  # a float that no Value holds stays one object
+        return real_number(float_value(found), beside) if kind_of(value) == FLOAT else value
     return number(find_field(cache, owner), beside)
 
 

@@ -172,11 +172,8 @@ class _Statements(ast.NodeVisitor):
                 self._store_variable(name, self._value(value, True))
             case ast.Attribute(owner, name):
                 field = self._out.field(self._scope.mangled(name))
-                beside, fleeting = self._out.double(), self._expressions.is_quiet(owner)
-                if isinstance(value, ast.Attribute):  # a float that no Value holds stays one object
-                    new = f"number({self._expressions.value(value, fleeting)}, {beside})"
-                else:
-                    new = self._expressions.number(value, beside, fleeting)
+                beside = self._out.double()
+                new = self._expressions.number(value, beside, self._expressions.is_quiet(owner))
                 text = f"set_field({new}, {beside}, {field}, {self._value(owner, True)})"
                 self._out.write(f"({at(line_of(target), text)})")
             case ast.Subscript(container, index) if is_plain_index(index):

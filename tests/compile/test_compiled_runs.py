@@ -128,12 +128,14 @@ class Marking(sim.Model):
     unset = 1e99
     best = 0.0
     marked: sim.State
+    picked: sim.State
 
     @sim.process
     def mark(self):
         for _ in range(5):
             self.best = self.unset
             self.marked += self.best is self.unset
+            self.picked += max(self.unset, 1.0) is float(self.unset) is self.unset
 
 
 MODELS = (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
@@ -168,6 +170,7 @@ def test_a_function_of_a_constant_rounds_as_in_python():
 
 def test_a_float_that_passes_from_field_to_field_is_still_itself():
     assert compiled(Marking, "marked") == 5
+    assert compiled(Marking, "picked") == 5
 
 
 def test_a_compiled_process_runs_no_bytecode():
