@@ -1,6 +1,17 @@
 """Shortcuts that the tests share."""
 
+import gc
 import os
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import cimba
+
+ROOT = Path(__file__).parents[1]
+TUTORIAL = ROOT / "tutorial"
 
 # Property tests multiply their sizes by this.
 SCALE = int(os.environ.get("CIMBA_TEST_SCALE", "1"))
@@ -14,9 +25,58 @@ def run(model, *, duration=None, seed=1, workers=1, **arguments):
     return experiment
 
 
-def failure(model, *, duration=None, seed=1, **arguments):
+def run_function(function, *, seed=1, workers=1, **arguments):
+    """Run a function as a model. No trial may fail."""
+    experiment = cimba.experiment(function, seed=seed, **arguments)
+    assert experiment.run(workers) == 0, experiment.errors[0]
+    return experiment
+
+
+def whole_failure(model, *, duration=None, seed=1, **arguments):
     """Run one trial, which must fail, and return its traceback."""
     model = model() if isinstance(model, type) else model
     experiment = model.experiment(duration=duration, seed=seed, **arguments)
     assert experiment.run() == 1
     return experiment.errors[0].traceback
+
+
+def failure(model, **arguments):
+    """Likewise, without the source that it quotes, where a test would find its own words."""
+    return re.sub(r'(?m)^( *)(File ".*)(\n\1  .*)+', r"\1\2", whole_failure(model, **arguments))
+
+
+def assert_agrees(experiment, expected, *, confidence=0.9999, widest=0.3):
+    """Each output's interval holds its expected value, and is narrow enough to prove something."""
+    summary = experiment.summary(*expected, confidence=confidence)
+    for name, value in expected.items():
+        half_width = summary[f"{name}_hw"]
+        assert (abs(summary[name] - value) <= half_width).all(), (name, value, summary)
+        assert (half_width < widest * value).all(), (name, value, summary)
+
+
+def free_garbage():
+    """Free all that can be, with the names that the interpreter's cache of types keeps."""
+    while gc.collect():
+        pass
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+
+
+def start_script(folder, *parts, flags=(), arguments=(), **options):
+    """Start source text as `script.py`, in a new interpreter that is given `flags`."""
+    path = folder / "script.py"
+    path.write_text("\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    environment = {**os.environ, "TMPDIR": str(folder)}
+    command = [sys.executable, *flags, path, *arguments]
+    return subprocess.Popen(command, cwd=folder, env=environment, **streams | options)
+
+
+def run_script(folder, *parts, **options):
+    """Likewise, and return what it wrote to stdout and to stderr. It must succeed."""
+    with start_script(folder, *parts, **options) as program:
+        try:
+            out, err = program.communicate(timeout=120)
+        finally:
+            program.kill()
+    assert program.returncode == 0, err
+    return out, err

@@ -34,6 +34,8 @@ def idle(env):
 def outcome(program, library):
     try:
         return describe(program(library, library.Environment()))
+    except (NameError, SyntaxError):  # a slip in the expression, which would fail alike on both
+        raise
     except Exception as error:
         return describe((type(error).__name__, str(error), error.__cause__))
 

@@ -11,6 +11,7 @@ import weakref
 
 import pytest
 from dropin_programs import Program, crowd
+from harness import free_garbage
 
 import cimba.simpy as simpy
 
@@ -94,9 +95,7 @@ def test_runs_leak_nothing():
             Program(simpy, seed).run()
         for seed in range(4):
             crowd(simpy, seed)
-        while gc.collect():
-            pass
-        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+        free_garbage()
         return sys.getallocatedblocks()
 
     blocks_after_runs()

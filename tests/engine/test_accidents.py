@@ -3,8 +3,6 @@
 import copy
 import gc
 import pickle
-import subprocess
-import sys
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
@@ -12,6 +10,7 @@ from math import inf
 
 import numpy as np
 import pytest
+from harness import run_script
 from stage import WAITS, each, fails, hog, play, scenario
 
 import cimba.sim as sim
@@ -281,14 +280,14 @@ class Model(sim.Model):
 
         waiters = [sim.spawn(self.waiter(make)) for make in (Fatal, lambda: int, lambda: int)]
         yield sim.hold(1)
-        self.condition.signal()
+        print(self.condition.signal(), [sim.status(each) for each in waiters])
 
 Model().experiment(duration=2).run()
 """
 
 
-def test_a_finalizer_that_stops_a_waiter_during_a_signal():
-    assert subprocess.run([sys.executable, "-c", FINALIZER_THAT_STOPS_A_WAITER]).returncode == 0
+def test_a_finalizer_that_stops_a_waiter_during_a_signal(tmp_path):
+    assert run_script(tmp_path, FINALIZER_THAT_STOPS_A_WAITER) == ("1 [1, 1, 2]\n", "")
 
 
 @scenario

@@ -96,7 +96,7 @@ def test_discrete_fit(function, arguments, law):
     assert stats.kstest(law.cdf(values) - spread, "uniform").pvalue > 1e-4
 
 
-@each("function, arguments, _", *CONTINUOUS, *DISCRETE)
+@each("function, arguments, _", *(case for case in CONTINUOUS + DISCRETE if case.values[1]))
 @each("bad", nan, inf, -inf, "1", None)
 def test_no_parameter_may_be_non_finite_or_non_numeric(function, arguments, _, bad):
     function(*arguments)

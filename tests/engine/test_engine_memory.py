@@ -1,11 +1,10 @@
 """Nothing piles up within a trial, or leaks between trials."""
 
-import gc
-import sys
 import tracemalloc
 import weakref
 
 import pytest
+from harness import free_garbage
 from stage import WAITS, build, each, hog, play
 
 import cimba.sim as sim
@@ -92,8 +91,13 @@ def test_nothing_piles_up(cycle, traced):
 
 
 # Formatting tracebacks fills some of the interpreter's caches.
-@each("ending, slack", (lambda: None, 4000), (sim.clear_events, 4000), (lambda: 1 / 0, 30_000))
-def test_trials_leave_nothing_behind(ending, slack, traced):
+@each(
+    "ending, fails, slack",
+    (lambda: None, False, 4000),
+    (sim.clear_events, False, 4000),
+    (lambda: 1 / 0, True, 30_000),
+)
+def test_trials_leave_nothing_behind(ending, fails, slack, traced):
     parcels = weakref.WeakSet()
 
     def parcel(s):
@@ -116,11 +120,10 @@ def test_trials_leave_nothing_behind(ending, slack, traced):
     model, log = build(script)
     sizes = []
     for replications in (20, 20, 100):
-        model.experiment(duration=5, replications=replications, seed=1).run(1)
+        failures = model.experiment(duration=5, replications=replications, seed=1).run(1)
+        assert failures == fails * replications
         log.clear()
-        # The types' cache keeps names that translating a model looked up.
-        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
-        gc.collect()
+        free_garbage()
         sizes.append(traced())
     assert not parcels
     assert sizes[2] - sizes[1] < slack

@@ -8,7 +8,7 @@ from contextlib import suppress
 from math import inf, nan
 
 import pytest
-from harness import SCALE
+from harness import SCALE, free_garbage
 from stage import build, each, fails, hog, play, scenario
 
 import cimba.sim as sim
@@ -236,8 +236,7 @@ def test_ten_thousand_trials_with_failures_leak_nothing():
         assert 0 < experiment.run(1) < trials / 4
         del experiment
         log.clear()
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        gc.collect()
+        free_garbage()
         return len(gc.get_objects()), sys.getallocatedblocks(), sys.getrefcount(sim.SimulationError)
 
     model, log = build(script)

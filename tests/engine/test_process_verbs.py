@@ -178,13 +178,13 @@ def test_ending_frees_everything_and_wakes_joiners_in_order(s, signal):
     assert (yield s.queue.get(timeout=0)) == sim.SUCCESS
 
 
-@each("suicide", False, True)
+@each("stops_itself", False, True)
 @scenario
-def test_stop_runs_finally_blocks_as_the_target(s, suicide):
+def test_stop_runs_finally_blocks_as_the_target(s, stops_itself):
     def inner():
         try:
             yield s.pool.acquire(2)
-            yield sim.stop(sim.current()) if suicide else sim.suspend()
+            yield sim.stop(sim.current()) if stops_itself else sim.suspend()
             s.note("survived")
         finally:
             s.note("inner", sim.current())
@@ -200,7 +200,7 @@ def test_stop_runs_finally_blocks_as_the_target(s, suicide):
 
     me, process = sim.current(), sim.spawn(outer())
     yield sim.hold(0)
-    assert sim.stop(process) == (sim.STOPPED if suicide else sim.SUCCESS)
+    assert sim.stop(process) == (sim.STOPPED if stops_itself else sim.SUCCESS)
     assert s.seen() == [(0, "inner", process), (0, "outer", process)]
     assert (sim.current(), s.store.length()) == (me, 1)
 

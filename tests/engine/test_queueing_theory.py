@@ -3,18 +3,15 @@
 from math import factorial
 
 import numpy as np
-from harness import SCALE, run
+from harness import SCALE, assert_agrees, run
 from stage import each
 
 import cimba.random as random
 import cimba.sim as sim
 
 
-def assert_mean(experiment, name, theory):
-    values = experiment[name]
-    error = values.std(ddof=1) / len(values) ** 0.5
-    assert abs(values.mean() - theory) < 4.5 * error
-    assert error < 0.03 * theory  # or the check above would prove little
+def assert_means(experiment, expected):
+    assert_agrees(experiment, expected, confidence=0.9995, widest=0.14)
 
 
 def study(model, **parameters):
@@ -86,9 +83,9 @@ def test_mm1_lengths(load):
             self.sojourn = self.times.mean()
 
     experiment = run(MM1, warmup=100, duration=20_000 * SCALE, replications=16)
-    assert_mean(experiment, "level", load / (1 - load))
-    assert_mean(experiment, "length", load**2 / (1 - load))
-    assert_mean(experiment, "sojourn", 1 / (1 - load))
+    assert_means(experiment, {"level": load / (1 - load)})
+    assert_means(experiment, {"length": load**2 / (1 - load)})
+    assert_means(experiment, {"sojourn": 1 / (1 - load)})
 
 
 def test_mmc():
@@ -96,8 +93,8 @@ def test_mmc():
     queued = rate**servers / factorial(servers) / (1 - rate / servers)
     erlang_c = queued / (queued + sum(rate**n / factorial(n) for n in range(servers)))
     experiment = study(Station, rate=rate, servers=servers)
-    assert_mean(experiment, "wait", erlang_c / (servers - rate))
-    assert_mean(experiment, "busy", rate)
+    assert_means(experiment, {"wait": erlang_c / (servers - rate)})
+    assert_means(experiment, {"busy": rate})
 
 
 @each(
@@ -107,7 +104,7 @@ def test_mmc():
     (lambda: random.erlang(4, 0.25), 5 / 4),
 )
 def test_mg1_follows_pollaczek_khinchine(service, second_moment):
-    assert_mean(study(Station, rate=0.6, service=service), "wait", 0.6 * second_moment / 0.8)
+    assert_means(study(Station, rate=0.6, service=service), {"wait": 0.6 * second_moment / 0.8})
 
 
 @each("patience", 0.5, 4)
@@ -118,13 +115,13 @@ def test_erlang_a(patience):
     weights = np.cumprod([1, *(rate / departures[1:])])
     mean_waiting = weights @ waiting / weights.sum()
     experiment = study(Station, rate=rate, servers=servers, patience=patience)
-    assert_mean(experiment, "wait", mean_waiting / rate)
-    assert_mean(experiment, "lost", mean_waiting / patience / rate)
+    assert_means(experiment, {"wait": mean_waiting / rate})
+    assert_means(experiment, {"lost": mean_waiting / patience / rate})
 
 
 def test_a_zero_timeout_gives_erlang_b():
     terms = [2**n / factorial(n) for n in range(4)]
-    assert_mean(study(Station, rate=2, servers=3, patience=0), "lost", terms[-1] / sum(terms))
+    assert_means(study(Station, rate=2, servers=3, patience=0), {"lost": terms[-1] / sum(terms)})
 
 
 @each("preemptive", False, True)
@@ -157,5 +154,5 @@ def test_two_priority_classes(preemptive):
             self.low, self.high = self.low_times.mean(), self.high_times.mean()
 
     experiment = study(Classes)
-    assert_mean(experiment, "high", 1 / 0.7 if preemptive else 1 + 0.6 / 0.7)
-    assert_mean(experiment, "low", (1 / 0.7 if preemptive else 1) + 0.6 / (0.7 * 0.4))
+    assert_means(experiment, {"high": 1 / 0.7 if preemptive else 1 + 0.6 / 0.7})
+    assert_means(experiment, {"low": (1 / 0.7 if preemptive else 1) + 0.6 / (0.7 * 0.4)})

@@ -23,32 +23,11 @@ def final(script, query, **window):
     return play(script, lambda s: s.note(query(s)), **window)[-1]
 
 
-def test_duration_is_required():
-    with pytest.raises(TypeError, match="duration"):
-        build(ticking)[0].experiment()
-
-
 @each("name", "duration", "warmup", "cooldown")
 @each("value", -1, nan, inf, "1")
 def test_bad_lengths(name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         build(ticking)[0].experiment(**{"duration": 1, name: value})
-
-
-def test_no_cooldown_without_a_duration():
-    with pytest.raises(ValueError, match="cooldown"):
-        build(ticking)[0].experiment(duration=None, cooldown=1)
-
-
-def test_an_unknown_parameter():
-    with pytest.raises((TypeError, ValueError), match="colour"):
-        build(ticking)[0].experiment(duration=1, colour=3)
-
-
-@each("name", "duration", "replications", "warmup", "cooldown", "start_time", "seed")
-def test_a_field_named_like_an_argument(name):
-    with pytest.raises(sim.ModelError, match=name):
-        type("Model", (sim.Model,), {"__annotations__": {name: sim.Param}})
 
 
 @each("start", 0, 100, -7.5)

@@ -267,7 +267,7 @@ def in_a_callback(s):
     in_a_callback,
 )
 def test_a_helper_without_yield_from(mistake, waits_before, alone):
-    check(alone(mistake), waits_before, "yield from")
+    check(alone(mistake), waits_before, "Write `yield from helper(...)`")
 
 
 @each("mistake", assigned, conditional)
@@ -280,7 +280,7 @@ def test_a_generator_as_a_callback():
     def callback():
         yield sim.hold(1)
 
-    assert "callback" in fails(lambda s: sim.Event(callback).schedule(0))
+    assert "cannot wait" in fails(lambda s: sim.Event(callback).schedule(0))
 
 
 @early_and_late
@@ -301,7 +301,7 @@ def test_yielding_what_no_verb_gave(wrong, waits_before):
         yield s.queue.put(1)
         yield wrong(s)  # here
 
-    check(mistake, waits_before, "yielded")
+    check(mistake, waits_before, "which no verb gave")
 
 
 def test_yielding_a_new_object_after_a_result_was_dropped():
@@ -310,7 +310,7 @@ def test_yielding_a_new_object_after_a_result_was_dropped():
         s.store.take()
         yield sim.now() + 2.5  # here
 
-    check(mistake, 0, "yielded")
+    check(mistake, 0, "which no verb gave")
 
 
 def test_yielding_a_wait_twice():
@@ -319,7 +319,7 @@ def test_yielding_a_wait_twice():
         yield wait
         yield wait  # here
 
-    check(mistake, 0, "yield")
+    check(mistake, 0, "yielded <a wait")
 
 
 @each("pause", 0.5, 2)

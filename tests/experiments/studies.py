@@ -1,10 +1,6 @@
-"""Models, and ways to run whole programs, that the tests of experiments share."""
+"""The models that the tests of experiments share."""
 
-import os
 import random as standard_random
-import subprocess
-import sys
-import textwrap
 import time
 
 import numpy as np
@@ -59,27 +55,6 @@ def everything(exp):
 
 def line_study():
     return Line().experiment(load=[0.3, 0.6, 0.8], replications=7, duration=200, seed=5)
-
-
-def start_script(folder, *parts, arguments=(), **options):
-    path = folder / "script.py"
-    path.write_text("\n".join(map(textwrap.dedent, parts)))
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    environment = {**os.environ, "TMPDIR": str(folder)}
-    return subprocess.Popen(
-        [sys.executable, path, *arguments], cwd=folder, env=environment, **streams | options
-    )
-
-
-def run_script(folder, *parts, **options):
-    """Return what it wrote to stdout and to stderr."""
-    with start_script(folder, *parts, **options) as program:
-        try:
-            out, err = program.communicate(timeout=100)
-        finally:
-            program.kill()
-    assert program.returncode == 0, err
-    return out, err
 
 
 def wait_until(condition):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from harness import SCALE, run
+from harness import SCALE, run, run_function
 from scipy import stats
 from studies import Line, normal
 
@@ -14,9 +14,7 @@ import cimba.sim as sim
 
 
 def study(function=normal, **arguments):
-    exp = cimba.experiment(function, **{"seed": 1, **arguments})
-    exp.run(1)
-    return exp
+    return run_function(function, **arguments)
 
 
 def half_width(interval):

@@ -2,13 +2,10 @@
 
 import importlib
 import multiprocessing
-from pathlib import Path
 
 import nbformat
 import pytest
-from studies import run_script
-
-TUTORIAL = Path(__file__).parents[2] / "tutorial"
+from harness import TUTORIAL, run_script
 
 
 def test_a_berth_does_more_for_the_harbor_than_a_tug(monkeypatch, capsys):

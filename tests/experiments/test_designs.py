@@ -1,7 +1,5 @@
 """Which trials an experiment has, and their seeds."""
 
-import math
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +53,7 @@ def test_sequences_cross_in_declaration_order_with_replications_innermost():
 def test_parameters_keep_their_types():
     seen = []
 
-    class Any(sim.Model):
+    class Untyped(sim.Model):
         value: sim.Param
 
         @sim.collect
@@ -63,7 +61,7 @@ def test_parameters_keep_their_types():
             seen.append(self.value)
 
     values = [3, 2.5, "fifo", max, None, {"a": 1}, 2**70, ()]
-    assert run(Any, value=values)["value"].tolist() == seen == values
+    assert run(Untyped, value=values)["value"].tolist() == seen == values
     assert list(map(type, seen)) == list(map(type, values))
 
 
@@ -74,10 +72,6 @@ def test_parameters_keep_their_types():
         ({"first": []}, ValueError, "no values"),
         ({"first": {1, 2}}, TypeError, "order"),
         ({"first": pd.DataFrame({"a": [1]})}, TypeError, "scenarios="),
-        ({"duration": -1}, ValueError, "duration"),
-        ({"duration": math.nan}, ValueError, "duration"),
-        ({"warmup": -1}, ValueError, "warmup"),
-        ({"cooldown": -1}, ValueError, "cooldown"),
         ({"duration": None, "cooldown": 1}, ValueError, "cooldown"),
         ({"start_time": "noon"}, TypeError, "start_time"),
         ({"replications": 0}, ValueError, "replications"),
@@ -110,25 +104,22 @@ def test_duration_and_parameters_without_defaults_are_required():
         Echo().experiment(duration=1)
 
 
-@pytest.mark.parametrize("name", ["duration", "seed", "replications", "seeding", "scenarios"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "duration",
+        "warmup",
+        "cooldown",
+        "start_time",
+        "seed",
+        "replications",
+        "seeding",
+        "scenarios",
+    ],
+)
 def test_a_field_may_not_have_an_arguments_name(name):
     with pytest.raises(sim.ModelError, match=name):
         type("Clash", (sim.Model,), {"__annotations__": {name: sim.Param}})
-
-
-def test_model_code_reads_the_window():
-    seen = []
-
-    class Clock(sim.Model):
-        @sim.collect
-        def note(self):
-            seen.append(
-                (self.start_time, self.warmup_s, self.duration_s, self.cooldown_s, sim.now())
-            )
-
-    run(Clock, duration=5)
-    run(Clock, start_time=-1, warmup=2, duration=4, cooldown=8)
-    assert seen == [(0, 0, 5, 0, 5), (-1, 2, 4, 8, 13)]
 
 
 def test_adding_replications_keeps_the_earlier_ones():

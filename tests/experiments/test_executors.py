@@ -1,3 +1,5 @@
+"""Trials on a `concurrent.futures` executor, and on Dask."""
+
 import itertools
 import multiprocessing
 import os
@@ -7,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from studies import everything, line_study, normal, run_script
+from harness import run_script
+from studies import everything, line_study, normal
 
 import cimba
 import cimba.sim as sim

@@ -5,13 +5,15 @@ import itertools
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import time
 
 import numpy as np
 import psutil
 import pytest
-from studies import Line, normal, start_script, wait_until
+from harness import start_script
+from studies import Line, normal, wait_until
 
 import cimba
 import cimba.random as random
@@ -209,7 +211,9 @@ SLEEP, SPIN = "sleep", "spin"
 @contextlib.contextmanager
 def hanging(folder, method, workers, hang):
     arguments = method, str(workers), hang
-    with start_script(folder, HANGS, arguments=arguments, stdin=-1, process_group=0) as program:
+    with start_script(
+        folder, HANGS, arguments=arguments, stdin=subprocess.PIPE, process_group=0
+    ) as program:
         try:
             wait_until(lambda: len(list(folder.glob("*.pid"))) == workers)
             yield program, {int(path.stem) for path in folder.glob("*.pid")} - {program.pid}

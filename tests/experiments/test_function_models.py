@@ -1,3 +1,5 @@
+"""`cimba.experiment`: any function of a seed as a model."""
+
 import math
 import random
 import warnings

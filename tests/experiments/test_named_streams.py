@@ -1,23 +1,18 @@
+"""`random.stream`: a stream for each source of chance."""
+
 import copy
 import pickle
 import weakref
 
 import numpy as np
 import pytest
-from harness import run
+from harness import run, run_function
 from scipy import stats
 from studies import Line
 
-import cimba
 import cimba.random as random
 
 KEPT = random.stream("kept")
-
-
-def results(function, workers=1, **arguments):
-    exp = cimba.experiment(function, seed=1, **arguments)
-    assert exp.run(workers) == 0
-    return exp
 
 
 def test_other_draws_do_not_shift_a_stream():
@@ -26,7 +21,7 @@ def test_other_draws_do_not_shift_a_stream():
             random.exponential(), random.stream("policy").exponential()
         return {"gap": random.stream("arrivals").exponential(), "main": random.exponential()}
 
-    exp = results(trial, extra=[0, 50], replications=5, seeding="common")
+    exp = run_function(trial, extra=[0, 50], replications=5, seeding="common")
     assert np.array_equal(exp["gap"][:5], exp["gap"][5:]) and len(set(exp["gap"])) == 5
     assert len(set(exp["main"])) == 10
 
@@ -39,8 +34,8 @@ def test_a_faster_server_meets_the_same_arrivals():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_stream_made_outside_a_trial_is_the_trials_stream(workers):
-    held = results(lambda seed: {"x": KEPT.exponential()}, workers, replications=8)
-    found = results(lambda seed: {"x": random.stream("kept").exponential()}, replications=8)
+    held = run_function(lambda seed: {"x": KEPT.exponential()}, workers=workers, replications=8)
+    found = run_function(lambda seed: {"x": random.stream("kept").exponential()}, replications=8)
     assert np.array_equal(held["x"], found["x"]) and len(set(held["x"])) == 8
 
 
@@ -50,7 +45,7 @@ def test_streams_are_uniform_and_unrelated():
     def trial(seed):
         return {"main": random.uniform()} | {f"{n}.": random.stream(n).uniform() for n in names}
 
-    exp = results(trial, replications=4000)
+    exp = run_function(trial, replications=4000)
     draws = np.array([exp["main"], *(exp[f"{name}."] for name in names)])
     assert abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 4 / 4000**0.5
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
@@ -66,7 +61,7 @@ def test_seed_restarts_named_streams_and_a_run_leaves_them_as_they_were():
     def trial(seed):
         return {name: random.stream(name).exponential() for name in ("outer", "kept", "late")}
 
-    assert draws(lambda: results(trial)) == draws(lambda: None)
+    assert draws(lambda: run_function(trial)) == draws(lambda: None)
 
 
 def test_a_stream_is_numpys_sfc64_whatever_it_drew_before():
@@ -84,7 +79,9 @@ def test_a_stream_is_numpys_sfc64_whatever_it_drew_before():
 
 def test_streams_do_not_pile_up_over_trials():
     made = []
-    results(lambda seed: made.append(weakref.ref(random.stream(str(seed)))) or {}, replications=9)
+    run_function(
+        lambda seed: made.append(weakref.ref(random.stream(str(seed)))) or {}, replications=9
+    )
     assert [reference() for reference in made] == [None] * 9
 
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from harness import run
+from harness import run, run_script, start_script
 from matplotlib.figure import Figure
-from studies import Line, everything, line_study, normal, run_script, start_script
+from studies import Line, everything, line_study, normal
 
 import cimba
 import cimba.sim as sim

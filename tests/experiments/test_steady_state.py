@@ -1,10 +1,11 @@
+"""Warm-up advice and batch means."""
+
 import numpy as np
 import pytest
-from harness import SCALE, run
+from harness import SCALE, run, run_function
 from scipy import stats
 from studies import Line
 
-import cimba
 import cimba.random as random
 import cimba.sim as sim
 
@@ -16,9 +17,7 @@ class Backlogged(Line):
 
 
 def series(make, **arguments):
-    exp = cimba.experiment(lambda seed: {"x": make(np.random.default_rng(seed))}, **arguments)
-    assert exp.run(1) == 0
-    return exp
+    return run_function(lambda seed: {"x": make(np.random.default_rng(seed))}, **arguments)
 
 
 @pytest.mark.parametrize("seed", range(5 * SCALE))

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from studies import everything, line_study, normal, run_script
+from harness import run_script
+from studies import everything, line_study, normal
 
 import cimba
 import cimba.random as random

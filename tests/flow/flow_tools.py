@@ -4,11 +4,8 @@ import importlib
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 from cimba.flow import SimulationContext
-
-TUTORIAL = Path(__file__).parents[2] / "tutorial"
 
 
 def records_of(app, until=None, **options):

@@ -10,7 +10,8 @@ import tomllib
 from functools import partial
 
 import pytest
-from flow_tools import TUTORIAL, records_of
+from flow_tools import records_of
+from harness import ROOT, TUTORIAL
 from scipy import stats
 
 from cimba.flow import SimulationContext
@@ -158,7 +159,7 @@ def test_a_stopped_run_leaves_the_old_events(number, tmp_path):
 
 
 def test_the_script_names_the_extra_that_it_lacks():
-    project = tomllib.loads((TUTORIAL.parent / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     module, function = project["scripts"]["cimba"].split(":")
     code = f"import sys, {module}; sys.modules['pydantic'] = None; sys.exit({module}.{function}())"
     outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

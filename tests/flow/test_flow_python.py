@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from flow_tools import TUTORIAL, records_of, story
-from harness import SCALE
+from flow_tools import records_of, story
+from harness import SCALE, TUTORIAL
 
 from cimba import flow, simpy
 

@@ -3,7 +3,8 @@
 import runpy
 
 import pytest
-from flow_tools import TUTORIAL, records_of, story
+from flow_tools import records_of, story
+from harness import TUTORIAL
 
 from cimba.flow import SimulationContext
 

@@ -6,7 +6,8 @@ import zlib
 
 import numpy as np
 import pytest
-from flow_tools import TUTORIAL, records_of
+from flow_tools import records_of
+from harness import TUTORIAL, assert_agrees
 from scipy import stats
 
 from cimba import flow
@@ -26,9 +27,7 @@ def station(rates, **resource):
 def assert_means(app, expected):
     experiment = app.experiment(12, 15_000)
     assert experiment.run(1) == 0
-    summary = experiment.summary(*expected, confidence=0.999)
-    for name, value in expected.items():
-        assert abs(summary[name][0] - value) < summary[f"{name}_hw"][0] < 0.12 * value, name
+    assert_agrees(experiment, expected, confidence=0.999, widest=0.12)
 
 
 def test_two_servers():

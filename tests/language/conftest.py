@@ -1,6 +1,5 @@
 import importlib.util
 import itertools
-import subprocess
 import sys
 import textwrap
 
@@ -24,17 +23,3 @@ def load(tmp_path, monkeypatch):
         return module
 
     return load
-
-
-@pytest.fixture
-def script(tmp_path):
-    """Run source text as `main.py` in a new interpreter, and return what it prints."""
-
-    def script(source, *options):
-        (tmp_path / "main.py").write_text(textwrap.dedent(source), encoding="utf-8")
-        command = [sys.executable, *options, "main.py"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return script

@@ -1,13 +1,11 @@
 """Components, their parameters and links, Structs, and both spellings of a callback."""
 
-# Each trial copies the lists that a model class holds.
-
 import copy
 import dataclasses
 
 import numpy as np
 import pytest
-from harness import failure, run
+from harness import failure, run, whole_failure
 
 import cimba.sim as sim
 
@@ -337,7 +335,7 @@ def test_a_misspelt_field_suggests_the_nearest(load, form):
             def body(self):
                 {form}
     """)
-    report = failure(module.Typo)
+    report = whole_failure(module.Typo)
     assert "did you mean 'total'" in report
     assert form in report
 

@@ -1,7 +1,5 @@
 """A mistake in a declaration is refused before any trial, naming the class and the field."""
 
-# Each trial copies the lists that a model class holds.
-
 import pytest
 
 import cimba.sim as sim

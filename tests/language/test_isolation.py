@@ -1,7 +1,5 @@
 """What a trial gets of its templates and parameters: copies that mean what the originals did."""
 
-# Each trial copies the lists that a model class holds.
-
 import copy
 import itertools
 import random as stdlib_random

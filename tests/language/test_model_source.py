@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cloudpickle
 import pytest
-from harness import failure, run
+from harness import failure, run, run_script
 
 import cimba.sim as sim
 
@@ -84,7 +84,7 @@ def test_without_source_only_the_generator_form_can_wait():
     assert run(generator["Timed"])["ended"] == [7]
 
 
-def test_coverage_sees_the_lines_that_ran_and_no_others(script, tmp_path):
+def test_coverage_sees_the_lines_that_ran_and_no_others(tmp_path):
     coverage = pytest.importorskip("coverage")
     source = """
         import cimba.sim as sim
@@ -104,14 +104,14 @@ def test_coverage_sees_the_lines_that_ran_and_no_others(script, tmp_path):
 
         assert Covered().experiment(duration=9).run() == 0
     """
-    script(source, "-m", "coverage", "run", "--include=main.py")
+    run_script(tmp_path, source, flags=["-m", "coverage", "run", "--include=script.py"])
     measured = coverage.Coverage(str(tmp_path / ".coverage"))
     measured.load()
     missed = [n for n, line in enumerate(source.splitlines(), 1) if line.endswith("# missed")]
-    assert measured.analysis(str(tmp_path / "main.py"))[2] == missed
+    assert measured.analysis(str(tmp_path / "script.py"))[2] == missed
 
 
-def test_notebook_cells_here_and_in_spawned_workers(script):
+def test_notebook_cells_here_and_in_spawned_workers(tmp_path):
     pytest.importorskip("IPython")
     helper, model = MODEL.split("class Timed")
     cells = [
@@ -124,14 +124,15 @@ def test_notebook_cells_here_and_in_spawned_workers(script):
         "%%capture caught\nexp.run(2)",
         "print(exp['ended'], caught.stdout.count('rested'))",
     ]
-    output = script(f"""
+    source = f"""
         import os
         os.environ["IPYTHONDIR"] = os.getcwd()
         from IPython.core.interactiveshell import InteractiveShell
         shell = InteractiveShell.instance()
         for cell in {cells!r}:
             shell.run_cell(cell, store_history=True).raise_error()
-    """)
+    """
+    output, _ = run_script(tmp_path, source)
     assert output.splitlines()[-2:] == ["0 [11. 11.]", "[11. 11.] 2"]
 
 
@@ -194,11 +195,12 @@ exp = build(0.9).experiment(duration=30, replications=4, seed=1, gaps=lambda rng
 """
 
 
-def test_local_classes_with_postponed_annotations_reach_spawned_workers(script):
-    output = script(
+def test_local_classes_with_postponed_annotations_reach_spawned_workers(tmp_path):
+    output, _ = run_script(
+        tmp_path,
         LOCAL_MODEL
         + "multiprocessing.set_start_method('spawn')\n"
-        + "for workers in 1, 2: print(exp.run(workers), exp['rest__done'].ravel().tolist())"
+        + "for workers in 1, 2: print(exp.run(workers), exp['rest__done'].ravel().tolist())",
     )
     here, there = output.splitlines()
     assert here == there
@@ -206,8 +208,8 @@ def test_local_classes_with_postponed_annotations_reach_spawned_workers(script):
     assert min(map(int, here[3:-1].split(","))) > 10
 
 
-def test_a_spawned_workers_traceback_shows_the_users_line(script):
-    output = script("""
+def test_a_spawned_workers_traceback_shows_the_users_line(tmp_path):
+    source = """
         import multiprocessing
         import cimba.sim as sim
 
@@ -220,8 +222,9 @@ def test_a_spawned_workers_traceback_shows_the_users_line(script):
         exp = Broken().experiment(duration=1, replications=2)
         exp.run(2)
         print(exp.errors[0].traceback)
-    """)
-    assert 'main.py", line 8, in body\n    yield sim.hold(1 / 0)' in output
+    """
+    output, _ = run_script(tmp_path, source)
+    assert 'script.py", line 8, in body\n    yield sim.hold(1 / 0)' in output
 
 
 class Link(sim.Component):

@@ -1,7 +1,5 @@
 """The process graph, and its Mermaid and DOT forms."""
 
-# Each trial copies the lists that a model class holds.
-
 import pytest
 
 import cimba.sim as sim

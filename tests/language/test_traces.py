@@ -1,7 +1,5 @@
 """Replaying recorded data."""
 
-# Each trial copies the lists that a model class holds.
-
 import hashlib
 
 import numpy as np

@@ -5,7 +5,7 @@ import random as stdlib_random
 from contextlib import contextmanager
 
 import pytest
-from harness import SCALE, failure, run
+from harness import SCALE, failure, run, whole_failure
 
 import cimba.random as random
 import cimba.sim as sim
@@ -482,7 +482,7 @@ def test_tracebacks_show_the_users_lines_and_names():
         sim.hold(1)
         helper()
 
-    report = failure(world_of(body))
+    report = whole_failure(world_of(body))
     assert f"line {helper.__code__.co_firstlineno + 1}, in helper" in report
     assert f"line {body.__code__.co_firstlineno + 2}, in body" in report
     assert "_cimba" not in report

@@ -2,15 +2,14 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
+from harness import ROOT
 
 import cimba
 from cimba import random, sim
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^( *)```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
 CLASSES = [
@@ -44,11 +43,13 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_to_sections_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text(encoding="utf-8")):
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8"))
+    for file, anchor in links:
         target = (page.parent / file if file else page).read_text(encoding="utf-8")
         headings = re.findall(r"(?m)^#+ (.*)", target.lower())
-        assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+        anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors
 
 
 def names_in(text):

@@ -1,11 +1,11 @@
 """The benchmark models that Cimba Python also runs give its results, or those of theory."""
 
 import runpy
-from pathlib import Path
 
 import pytest
+from harness import ROOT
 
-PORTABLE = Path(__file__).parents[2] / "bench/portable"
+PORTABLE = ROOT / "bench/portable"
 EXPECTED = {
     "mm1": {"time_in_system": 10.0, "queue_length": 8.1},
     "holding": {"hold_rate": 1000.0},

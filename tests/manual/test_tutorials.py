@@ -4,14 +4,12 @@ import importlib
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import TUTORIAL, assert_agrees
 from pytest import approx
 from scipy import integrate, stats
-
-TUTORIAL = Path(__file__).parents[2] / "tutorial"
 
 
 @pytest.fixture(autouse=True)
@@ -26,11 +24,6 @@ def main(script, *arguments, **keywords):
 
 def waiting(rho):
     return rho**2 / (1 - rho)
-
-
-def assert_agrees(experiment, name, expected):
-    summary = experiment.summary(name, confidence=0.9999)
-    assert (abs(summary[name] - expected) <= summary[f"{name}_hw"]).all(), summary
 
 
 def assert_is_png(path):
@@ -73,7 +66,7 @@ def test_components():
 
 def test_short_sweep():
     experiment = main("tut_1_6", duration=2e4)
-    assert_agrees(experiment, "queue_length", waiting(np.array([0.25, 0.5, 0.75, 0.9])))
+    assert_agrees(experiment, {"queue_length": waiting(np.array([0.25, 0.5, 0.75, 0.9]))})
 
 
 def test_whole_sweep(tmp_path, capsys):
@@ -115,7 +108,7 @@ def test_cheese():
     experiment = main("tut_2_1", "--duration", 1e4)
     assert not experiment["accounting_errors"].any()
     assert experiment["in_use"].mean() == approx(18.9, abs=0.2)
-    assert_agrees(experiment, "chases", 1e4 * 2 / 7)  # two chases in a cycle of 5 + 2
+    assert_agrees(experiment, {"chases": 1e4 * 2 / 7})  # two chases in a cycle of 5 + 2
     interrupts = experiment["mice__interrupted"] + experiment["rats__interrupted"]
     assert (interrupts == experiment["chases"]).all()
     # From a separate simulation of our rules for a pool's line, which Cimba Python does not share.
@@ -128,7 +121,7 @@ def test_cheese():
 
 def test_park():
     day = main("tut_3_1", "--replications", 10)
-    assert_agrees(day, "visitors", 960 / 2)
+    assert_agrees(day, {"visitors": 960 / 2})
     assert day["time_in_park"] == approx(day["walking"] + day["waiting"] + day["riding"])
     for behaviour in ("balks", "jockeys", "reneges"):
         assert day[behaviour].all()
@@ -172,7 +165,7 @@ def test_berth_sweep(tmp_path):
 def test_radar(tmp_path):
     patrol = main("tut_5_1", "--duration", 120, "--plot", "--output", tmp_path)
     for state, share in {"hidden": 0.6, "standing": 0.1, "driving": 0.3}.items():
-        assert_agrees(patrol, f"looks_{state}", 200 * 120 * share)  # one look a turn
+        assert_agrees(patrol, {f"looks_{state}": 200 * 120 * share})  # one look a turn
     assert not patrol["hits_hidden"].any()
     standing, driving = (
         patrol[f"hits_{state}"] / patrol[f"looks_{state}"] for state in ("standing", "driving")
@@ -189,12 +182,12 @@ def test_assembly_line(tmp_path):
     # By Burke's theorem, each station is an M/M/1 queue.
     work = {"cutting": 5.0, "welding": 7.0, "painting": 4.0}
     for station, minutes in work.items():
-        assert_agrees(experiment, f"{station}__utilization", minutes / 10)
-        assert_agrees(experiment, f"{station}__wait", 10 * waiting(minutes / 10))
+        assert_agrees(experiment, {f"{station}__utilization": minutes / 10})
+        assert_agrees(experiment, {f"{station}__wait": 10 * waiting(minutes / 10)})
     cycle_time = sum(minutes / (1 - minutes / 10) for minutes in work.values())
-    assert_agrees(experiment, "cycle_time", cycle_time)
-    assert_agrees(experiment, "parts_in_line", cycle_time / 10)
-    assert_agrees(experiment, "parts_per_hour", 6)
+    assert_agrees(experiment, {"cycle_time": cycle_time})
+    assert_agrees(experiment, {"parts_in_line": cycle_time / 10})
+    assert_agrees(experiment, {"parts_per_hour": 6})
     dot = (tmp_path / "assembly_line.dot").read_text()
     assert '"process:cutting__work" -> "store:welding__inbox"' in dot
     assert (tmp_path / "assembly_line.mmd").read_text().startswith("flowchart")

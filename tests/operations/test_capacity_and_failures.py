@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from harness import failure, run
+from harness import assert_agrees, failure, run
 from pytest import approx
 from stage import fails, play, scenario
 
@@ -308,12 +308,6 @@ def test_operations_run_without_yield():
     assert run(Shop)["ended"] == 6
 
 
-def agrees(experiment, **expected):
-    summary = experiment.summary(confidence=0.9999)
-    for name, value in expected.items():
-        assert abs(summary[name] - value) <= summary[f"{name}_hw"] < 0.1 * value, (name, summary)
-
-
 def test_mm1_with_breakdowns_agrees_with_theory():
     arrival, service, failing, repairing = 0.5, 1.0, 0.1, 0.5
 
@@ -345,7 +339,8 @@ def test_mm1_with_breakdowns_agrees_with_theory():
     in_system = (
         arrival * (1 + service * (1 - up) / (failing + repairing)) / (service * up - arrival)
     )
-    agrees(run(Machine, duration=2e4, warmup=100, replications=12), in_system=in_system, up=up)
+    experiment = run(Machine, duration=2e4, warmup=100, replications=12)
+    assert_agrees(experiment, {"in_system": in_system, "up": up}, widest=0.1)
 
 
 def test_preemptive_resume_priority_agrees_with_theory():
@@ -376,7 +371,9 @@ def test_preemptive_resume_priority_agrees_with_theory():
     load, residual = rate * length, rate * length**2 / 2
     high = length + residual / (1 - load)
     low = length / (1 - load) + 2 * residual / ((1 - load) * (1 - 2 * load))
-    agrees(run(Server, duration=2e4, replications=10), low=low, high=high)
+    assert_agrees(
+        run(Server, duration=2e4, replications=10), {"low": low, "high": high}, widest=0.1
+    )
 
 
 def test_line_statistics_agree_with_erlang_a():
@@ -407,4 +404,5 @@ def test_line_statistics_agree_with_erlang_a():
     weights = [math.prod(arrival / rate for rate in leaving[:n]) for n in range(80)]
     length = sum(max(0, n - servers) * weight for n, weight in enumerate(weights)) / sum(weights)
     experiment = run(Calls, duration=5e3, warmup=50, replications=10)
-    agrees(experiment, length=length, wait=length / arrival, lost=abandoning * length / arrival)
+    expected = {"length": length, "wait": length / arrival, "lost": abandoning * length / arrival}
+    assert_agrees(experiment, expected, widest=0.1)

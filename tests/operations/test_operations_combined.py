@@ -62,7 +62,7 @@ def test_a_drawn_duration_may_not_wait():
     def script(s):
         yield s.resource.work(lambda: sim.hold(1) and 2)
 
-    assert "hold" in fails(script)
+    assert "hold() has to wait" in fails(script)
 
 
 def test_midnight_is_no_change_of_shift():
