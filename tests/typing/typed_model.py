@@ -1,5 +1,9 @@
 """A model as a user of strict type checking would write it."""
 
+from typing import assert_type
+
+import numpy as np
+
 import cimba.random as random
 import cimba.sim as sim
 
@@ -16,6 +20,8 @@ class Ward(sim.Component):
 
     def admit(self) -> sim.Body[bool]:
         signal: int = yield self.beds.work(random.exponential(self.stay), timeout=1.0)
+        assert_type(self.beds.capacity(), int)
+        yield sim.hold(np.float32(0.5))
         return signal == sim.SUCCESS
 
 
@@ -57,4 +63,5 @@ class Clinic(sim.Model):
 def main() -> float:
     experiment = Clinic().experiment(rate=2.0, gaps=[0.0], duration=50.0, seed=1)
     experiment.run(workers=1)
+    random.seed(np.uint64(experiment["seed"][0]))
     return float(experiment["mean_wait"][0])
