@@ -207,7 +207,7 @@ cdef class Trial(Window):
     cdef PyObject* newest
     cdef Py_ssize_t parked  # the size of the parking when it began
     cdef int sites_to_note
-    cdef int stopping  # how many calls of stop() are on the C stack
+    cdef int stopping  # how many calls of stop_process() are on the C stack
     cdef object site_code  # where the latest wait began; None once sites are no longer noted
     cdef int site_offset  # or minus its line, or 0 if only the function is known
     cdef unsigned long thread
@@ -217,8 +217,6 @@ cdef class Trial(Window):
     cdef readonly uint64_t seed
 
     cdef Process add_process(self, object body, int64_t priority)
-    cdef Process find_process(self, object handle)
-    cdef Process numbered_process(self, int64_t number)
     cdef bint advance(self, double limit) except -1
     cdef bint is_over(self, Node* next_node) except -1
     cdef bint is_idle(self) except -1
@@ -232,10 +230,10 @@ cdef class Trial(Window):
     cdef int run_errand(self, object value) except -1
     cdef int complete_step(self, Value result) except -1
     cdef int conclude(self, PyObject* yielded, bint returned) except -1
-    cdef int stop(self, Process process) except? -1
     cdef int unwind(self, Process process) except -1
     cdef int finish(self, Process process, int64_t signal) except -1
     cdef void report(self, object fault) noexcept
+    cdef int check_thread(self) except -1
     cdef int refuse_call(self) except -1
     cdef int check_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
@@ -245,8 +243,6 @@ cdef class Trial(Window):
     cdef int cancel_entry(self, Entry* entry) except -1
     cdef int clear_timers(self, Process process) except -1
     cdef int64_t spent_handle(self, Tag tag) except -1
-    cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1
-    cdef bint test(self, object predicate, tuple arguments) except -1
 
     # These are methods because Cython counts no reference for `self`, as it would for an argument.
 

@@ -2,7 +2,6 @@
 
 cimport cython
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
-from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_XDECREF
@@ -21,8 +20,7 @@ from cimba._cpython cimport (
 )
 from cimba._generators cimport has_ended, is_suspended, watch_generators
 from cimba._heap cimport (
-    TAG_SHIFT, chain_remove, handle_of, heap_owners, keep, table_claim,
-    table_find, table_free, table_issued, table_release,
+    chain_remove, handle_of, heap_owners, keep, table_claim, table_find, table_free, table_release,
 )
 from cimba._hints cimport prefetch
 from cimba._stats cimport set_running_window
@@ -36,7 +34,6 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
-cdef int DEEPEST_STOP = 500  # Python's own limit does not see all of the C stack that these use
 cdef int MOST_FRUITLESS = 100_000  # background events in a row that end no wait
 
 cdef enum:
@@ -63,13 +60,6 @@ cdef int refuse_outside() except -1:
             "no trial is running: this call belongs in a process or callback, during exp.run()"
         )
     raise SimulationError("this entity or handle belongs to another trial")
-
-
-cdef inline int check_thread(unsigned long owner) except -1:
-    # Before a call that runs model code: the trial's own thread might go on in the middle of it.
-    if owner != <unsigned long>PyThread_get_thread_ident():
-        raise SimulationError("the trial is running in another thread")
-    return 0
 
 
 cdef inline bint gives_signal(Verb verb) noexcept:
@@ -489,50 +479,6 @@ cdef class Trial(Window):
             PyObject_GC_UnTrack(<PyObject*>body)
         return process
 
-    cdef Process find_process(self, object handle):
-        if type(handle) is Process:
-            (<Process>handle).trial.check_running()
-            return <Process>handle
-        process = self.numbered_process(self.entry_number(handle, PROCESS_TAG, "a process"))
-        if process is None:
-            raise SimulationError(f"{handle!r} is not the handle of a process in this trial")
-        return process
-
-    cdef Process numbered_process(self, int64_t number):
-        # None if this trial never issued the number.
-        if number >> TAG_SHIFT != PROCESS_TAG or not table_issued(&self.table, number):
-            return None
-        cdef Entry* entry = table_find(&self.table, number)
-        if entry != NULL:
-            return <Process>entry.node.owner if type(<object>entry.node.owner) is Process else None
-        cdef Process process = Process.__new__(Process)  # it has finished and been freed
-        process.trial, process.number, process.life = self, number, FINISHED
-        return process
-
-    cdef int stop(self, Process process) except? -1:
-        # Returns the signal that the verb does. The caller owns a reference to `process`.
-        check_thread(self.thread)
-        cdef Process caller = self.current
-        self.is_clear = False
-        if process.executing:
-            if process.life != LIVE:
-                return STOPPED
-            process.life = DOOMED
-        elif process.life == FINISHED:
-            return STOPPED
-        elif self.stopping == DEEPEST_STOP:
-            raise RecursionError(f"`finally` blocks stop one another over {DEEPEST_STOP} deep")
-        else:
-            self.stopping += 1
-            try:
-                self.unwind(process)
-            finally:
-                self.stopping -= 1
-        if caller is not None and caller.life == DOOMED:
-            caller.life = STOPPING
-            raise GeneratorExit
-        return SUCCESS
-
     cdef int unwind(self, Process process) except -1:
         caller = self.current
         cdef PyObject* ready = self.ready
@@ -590,6 +536,12 @@ cdef class Trial(Window):
     cdef void report(self, object fault) noexcept:
         if fault is not None and self.fault is None:
             self.fault, self.halted = fault, True
+
+    cdef int check_thread(self) except -1:
+        # Before a call that runs model code: the trial's own thread might go on meanwhile.
+        if self.thread != <unsigned long>PyThread_get_thread_ident():
+            raise SimulationError("the trial is running in another thread")
+        return 0
 
     cdef int refuse_call(self) except -1:
         if self.searching:
@@ -670,31 +622,6 @@ cdef class Trial(Window):
         cdef int64_t handle = handle_of(entry, tag)
         table_release(&self.table, entry)
         return handle
-
-    cdef int64_t entry_number(self, object handle, Tag tag, str what) except -1:
-        cdef int64_t number = 0
-        if isinstance(handle, Handle):
-            (<Handle>handle).trial.check_running()
-            number = (<Handle>handle).number
-        elif PyIndex_Check(handle) and 0 < PyNumber_Index(handle) < 2**53:
-            number = PyNumber_Index(handle)
-        if number >> TAG_SHIFT != tag or not table_issued(&self.table, number):
-            raise SimulationError(f"{handle!r} is not the handle of {what} in this trial")
-        return number
-
-    cdef bint test(self, object predicate, tuple arguments) except -1:
-        check_thread(self.thread)
-        caller, was_searching = self.current, self.searching
-        self.current, self.searching, self.is_clear = None, True, False
-        try:
-            verdict = predicate(*arguments) if arguments else predicate()
-            if verdict is True or verdict is False:
-                return verdict is True
-            if PyGen_CheckExact(verdict):
-                raise SimulationError(f"the predicate {verdict.__name__} must not yield")
-            return verdict
-        finally:
-            self.current, self.searching = caller, was_searching
 
 
 cdef object forgotten_yield(Trial trial, object cause=None):

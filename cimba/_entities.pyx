@@ -354,7 +354,7 @@ cdef class Condition(Named):
         if not callable(predicate):
             raise TypeError(f"wait_for() needs a function to call at signals, not {predicate!r}")
         if timeout == 0:
-            if self.trial.test(predicate, ()):
+            if self.test(predicate, ()):
                 return self.serve_at_once(&self.waiters)
             return self.refuse_at_once(&self.waiters)
         self.enqueue(&self.waiters, WAIT_FOR, timeout)
@@ -377,7 +377,7 @@ cdef class Condition(Named):
         while later != NULL:
             place, later = later, later.later
             predicate = <PyObject*>(<Request>request_at(place)).item
-            if self.trial.test(<object>predicate, ()):
+            if self.test(<object>predicate, ()):
                 if Py_REFCNT(predicate) == 1:  # freeing it might run code that changes the line
                     keep_alive(reference(predicate))
                 self.wake(place.owner, SUCCESS)

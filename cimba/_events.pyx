@@ -10,6 +10,7 @@ from cimba._core cimport (
     active,
 )
 from cimba._cpython cimport PyGen_CheckExact
+from cimba._handles cimport entry_number, find_process
 from cimba._heap cimport Node, handle_of, keep, table_find
 from cimba._lines cimport Gate
 
@@ -37,7 +38,7 @@ cdef class EventHandle(Handle):
 
     def __init__(self, handle):
         cdef Trial trial = active()
-        self.number = trial.entry_number(handle, CALENDAR_TAG, "an event or timer")
+        self.number = entry_number(handle, CALENDAR_TAG, "an event or timer")
         self.trial = trial
 
     cdef Entry* pending(self) except? NULL:
@@ -162,14 +163,14 @@ cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t s
 def timer_add(process, delay, signal=TIMEOUT):
     """After `delay`, end whatever wait `process` is in with `signal`. Returns a handle."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     return add_timer(trial, target, as_span(delay, "delay"), as_integer(signal, "signal"))
 
 
 def timer_set(process, delay, signal=TIMEOUT):
     """`timers_clear`, then `timer_add`."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     cdef double span = as_span(delay, "delay")
     cdef int64_t number = as_integer(signal, "signal")
     trial.clear_timers(target)
@@ -179,8 +180,8 @@ def timer_set(process, delay, signal=TIMEOUT):
 def timer_cancel(process, handle):
     """Cancel one timer of `process`. Returns 1 if it was pending, else 0."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
-    cdef int64_t number = trial.entry_number(handle, CALENDAR_TAG, "a timer")
+    cdef Process target = find_process(process)
+    cdef int64_t number = entry_number(handle, CALENDAR_TAG, "a timer")
     cdef Entry* entry = table_find(&trial.table, number)
     if entry == NULL:
         return 0
@@ -193,7 +194,7 @@ def timer_cancel(process, handle):
 def timers_clear(process):
     """Cancel every timer of `process`."""
     cdef Trial trial = active()
-    trial.clear_timers(trial.find_process(process))
+    trial.clear_timers(find_process(process))
 
 
 def current_event():

@@ -25,6 +25,7 @@ cdef class Host(Facility):
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1  # it has left
     cdef int wake(self, PyObject* process, int64_t signal) except -1  # from a line without turns
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
+    cdef bint test(self, object predicate, tuple arguments) except -1  # it may only look
 
     cdef inline int join(
         self, PyObject* request, Line* line, PyObject* process, uint64_t rank

@@ -5,7 +5,10 @@ from cpython.ref cimport Py_CLEAR
 from libc.math cimport INFINITY
 
 from cimba._core cimport DEADLINE, REFUSAL, SUCCESS, WAKE
+from cimba._cpython cimport PyGen_CheckExact
 from cimba._heap cimport heap_free, heap_in_order
+
+from cimba._errors import SimulationError
 
 
 cdef Request specimen = Request.__new__(Request)
@@ -66,6 +69,22 @@ cdef class Host(Facility):
             &(<Process>process).wake, WAKE if signal == SUCCESS else REFUSAL,
             self.trial.now, (<Process>process).priority,
         )
+
+    @cython.final
+    cdef bint test(self, object predicate, tuple arguments) except -1:
+        trial = self.trial
+        trial.check_thread()
+        caller, was_searching = trial.current, trial.searching
+        trial.current, trial.searching, trial.is_clear = None, True, False
+        try:
+            verdict = predicate(*arguments) if arguments else predicate()
+            if verdict is True or verdict is False:
+                return verdict is True
+            if PyGen_CheckExact(verdict):
+                raise SimulationError(f"the predicate {verdict.__name__} must not yield")
+            return verdict
+        finally:
+            trial.current, trial.searching = caller, was_searching
 
 
 @cython.final

@@ -9,6 +9,7 @@ from cimba._core cimport (
     ACQUIRE, DONE, ERRAND, PREEMPT, PREEMPTED, RESUME, SUCCESS, WAITING, WAITS,
     WORK, Facility, Trial, running,
 )
+from cimba._handles cimport find_process
 from cimba._heap cimport Node, heap_free, heap_move, heap_owners
 from cimba._lines cimport head_of, line_free, request_at
 from cimba._values cimport Value, reference, retain, small_int
@@ -256,7 +257,7 @@ cdef class Units(Entity):
     def held(self, process=None):
         """How many units `process` holds; by default, the caller."""
         self.trial.check_running()
-        holder = self.trial.current if process is None else self.trial.find_process(process)
+        holder = self.trial.current if process is None else find_process(process)
         return 0 if holder is None else self.held_by(<PyObject*>holder)
 
     def holders(self):

@@ -8,14 +8,16 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._calendar cimport calendar_move
 from cimba._core cimport (
-    CANCELLED, FINISHED, INTERRUPT, INTERRUPTED, NEW, PREEMPTED, RESUME, START, STOPPED, SUCCEEDED,
-    SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility, active, running,
+    CANCELLED, DOOMED, FINISHED, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED, RESUME, START,
+    STOPPED, STOPPING, SUCCEEDED, SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility,
+    active, running,
 )
 from cimba._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
     PyMethodDef, new_object, recycled_float,
 )
 from cimba._generators cimport is_suspended
+from cimba._handles cimport find_process
 from cimba._heap cimport DETACHED, Entry, Node, heap_move
 from cimba._lines cimport Gate
 
@@ -32,6 +34,7 @@ globals().update(
 )
 
 
+cdef int DEEPEST_STOP = 500  # Python's own limit does not see all of the C stack that these use
 cdef PyObject* latest_reading = NULL
 
 
@@ -76,34 +79,59 @@ def suspend():
 def resume(process, signal=SUCCESS):
     """End the wait of `process` with `signal`. Its timers stay armed."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     trial.notify(target, RESUME, as_integer(signal, "signal"), target.priority)
 
 
 def interrupt(process, signal=INTERRUPTED, priority=0):
     """End the wait of `process` with `signal`, and cancel its timers."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     trial.notify(target, INTERRUPT, as_integer(signal, "signal"), as_integer(priority, "priority"))
 
 
 def stop(process, value=0):
     """End `process` now, running its `finally` blocks. Gives STOPPED if it had ended already."""
     cdef Trial trial = active()
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     trial.check_caller()
-    return trial.done(trial.stop(target))
+    return trial.done(stop_process(trial, target))
+
+
+cdef int stop_process(Trial trial, Process process) except? -1:
+    # Returns the signal that the verb does. The caller owns a reference to `process`.
+    trial.check_thread()
+    cdef Process caller = trial.current
+    trial.is_clear = False
+    if process.executing:
+        if process.life != LIVE:
+            return STOPPED
+        process.life = DOOMED
+    elif process.life == FINISHED:
+        return STOPPED
+    elif trial.stopping == DEEPEST_STOP:
+        raise RecursionError(f"`finally` blocks stop one another over {DEEPEST_STOP} deep")
+    else:
+        trial.stopping += 1
+        try:
+            trial.unwind(process)
+        finally:
+            trial.stopping -= 1
+    if caller is not None and caller.life == DOOMED:
+        caller.life = STOPPING
+        raise GeneratorExit
+    return SUCCESS
 
 
 def despawn(process):
     """Stop `process`, and free its Struct."""
-    remove_process(active().find_process(process))
+    remove_process(find_process(process))
 
 
 cdef int remove_process(Process process) except -1:
     running.check_caller()
     try:
-        running.stop(process)
+        stop_process(running, process)
     finally:
         process.record = None
         if process.life == FINISHED:
@@ -115,7 +143,7 @@ def wait_process(process, *, timeout=None):
     """Wait for `process` to end. Gives SUCCESS, or STOPPED if it is stopped meanwhile."""
     cdef Trial trial = active()
     cdef double patience = as_timeout(timeout)
-    cdef Process target = trial.find_process(process)
+    cdef Process target = find_process(process)
     trial.check_caller()
     if target.life == FINISHED:
         return trial.done(SUCCEEDED)
@@ -132,18 +160,18 @@ def wait_process(process, *, timeout=None):
 
 def status(process):
     """0 if `process` has not started, 1 if it is live, 2 if it has finished."""
-    life = active().find_process(process).life
+    life = find_process(process).life
     return 0 if life == NEW else 2 if life == FINISHED else 1
 
 
 def priority(process):
     """The priority of `process`."""
-    return active().find_process(process).priority
+    return find_process(process).priority
 
 
 def set_priority(process, priority):
     """Change the priority of `process`, with that of its hold, timers, place and holdings."""
-    rerank(active().find_process(process), as_integer(priority, "priority"))
+    rerank(find_process(process), as_integer(priority, "priority"))
 
 
 cdef inline int move(Node* node, int64_t priority) except -1:
@@ -286,4 +314,4 @@ def view_struct(record_type, process, /):
     """The Struct of `process`. A live process that has none is given one."""
     if not isinstance(record_type, type):
         raise TypeError(f"{record_type!r} is not a Struct class")
-    return record_of(<type>record_type, active().find_process(process))
+    return record_of(<type>record_type, find_process(process))

@@ -13,6 +13,7 @@ from cimba._core cimport (
     GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, WAITS,
     Process, outcome, running,
 )
+from cimba._handles cimport entry_number
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_in_order, heap_insert, heap_move,
     heap_owners, heap_remove, heap_top, keep, precedes, table_claim, table_find, table_release,
@@ -74,10 +75,10 @@ cdef class Stock(Entity):
 
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1:
         if is_predicate:
-            return self.trial.test(wanted, (item,))
+            return self.test(wanted, (item,))
         if type(item) is int and type(wanted) is int or type(item) is str and type(wanted) is str:
             return item == wanted
-        return self.trial.test(is_equal, (wanted, item))  # __eq__ may be the user's code
+        return self.test(is_equal, (wanted, item))  # __eq__ may be the user's code
 
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL:
         # The first picker that has a match and is ahead of `rival`; else `rival`.
@@ -360,7 +361,7 @@ cdef class PQueue(Stock):
         if likely(type(entry) is QueueEntry and (<QueueEntry>entry).trial is self.trial):
             number = (<QueueEntry>entry).number
         else:
-            number = self.trial.entry_number(entry, QUEUED_TAG, "a queue entry")
+            number = entry_number(entry, QUEUED_TAG, "a queue entry")
         cdef Entry* found = table_find(&self.trial.table, number)
         if unlikely(found != NULL and found.payload != <PyObject*>self):
             refuse_entry(<PQueue>found.payload, self)

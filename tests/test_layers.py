@@ -15,7 +15,7 @@ LAYERS = [
     "_stalls _joint _timetables",
     "_pools _stores _entities",
     "_processes _events _logging",
-    "_lines",
+    "_lines _handles",
     "_core",
     "_calendar _generators _stats random _reports _series _mistakes",
     "_heap _values _variates _rows _arguments _cpython _hints _errors",

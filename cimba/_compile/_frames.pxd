@@ -3,6 +3,7 @@
 # A compiled function is a Step: it runs an Activation from its state until it returns or waits.
 # It is sent the result of its last wait, or zero with an exception pending.
 
+cimport cython
 from cpython.object cimport PyObject
 
 from cimba._hints cimport likely, unlikely
@@ -22,6 +23,7 @@ cdef extern from *:
 
 cdef enum:
     RETURNED = -1  # Activation.state; a Step starts at 0
+    MOST_ARGUMENTS = 8
     # Two more kinds of Value, which only a call that may wait gives, and only to enter or spawn.
     TO_ITERATE = 6  # a parked generator
     TO_RUN = 7  # an owned Activation
@@ -40,6 +42,25 @@ cdef struct Activation:
 
 
 ctypedef Value (*Step)(Activation* frame, Value sent) except 0
+ctypedef Value (*UncheckedStep)(Activation* frame, Value sent) noexcept
+
+
+@cython.final
+cdef class Routine:
+    cdef UncheckedStep step
+    cdef tuple sites
+    cdef object unit  # what the translator knows about it
+    cdef object namespace
+    cdef tuple parameters
+    cdef Py_ssize_t positional_only, positional, size
+    cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
+    cdef bint has_handlers
+    cdef Activation* spare  # owned: a chain of those that have returned
+
+    cdef Activation* activate(
+        self, PyObject* function, Value* arguments, Py_ssize_t count, tuple keywords
+    ) except? NULL
+    cdef bint bind_rest(self, object function, Value* slots, Value* named, tuple keywords) noexcept
 
 
 cdef Value waiting  # the WAITING token
@@ -57,7 +78,6 @@ cdef Value call_method(
 ) except 0
 cdef Value call_spread(PyObject* site, Value target, Value packed) except 0  # (args, kwargs)
 cdef Value fragment(Activation* frame, PyObject* site) except 0
-cdef Value body_of(Value made) except 0  # what to spawn, given what a call gave
 cdef int check_discarded(Activation* frame, int line, Value result) except -1
 cdef int note_unyielded(Activation* frame, int line) except -1
 
@@ -67,7 +87,12 @@ cdef Value enter_iterable(Activation* frame, Value iterable) except 0
 cdef Value delegate(Activation* frame, Value sent) except 0
 cdef bint is_ready(Value yielded) noexcept
 
+cdef Value run_to_end(Activation* frame) noexcept  # and dispose of it; zero if it raised
+cdef void dispose(Activation* frame) noexcept
 cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept
+
+cdef Value handle_error(Activation* frame) noexcept  # as a step, once one has raised
+cdef void set_pending(object error) noexcept
 cdef void switch_handled(Activation* frame, Value error) noexcept
 cdef Value reraise(Value error) except 0
 cdef bint catches(Value error, Value classes) except -1

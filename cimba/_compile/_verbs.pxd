@@ -208,9 +208,7 @@ cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
 
 
 cdef inline Value method_length(PyObject* site, Value owner) except 0:
-    if likely(is_stock(owner)):
-        return small_int((<Entity>pointer(owner)).record.level)
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
+    return level_of(site, owner, is_stock(owner))
 
 
 cdef inline Value method_level(PyObject* site, Value owner) except 0:

@@ -8,6 +8,7 @@ from cimba._core cimport (
 )
 from cimba._entities cimport Condition
 from cimba._events cimport Event, add_timer, arm_timer
+from cimba._handles cimport find_process
 from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
@@ -58,7 +59,7 @@ cdef PyObject* numbered_process(Value handle) except NULL:
         if likely(entry != NULL and is_a(reference(entry.node.owner), Process)):
             if likely((<Process>entry.node.owner).number == int_in(handle)):
                 return entry.node.owner
-    return pointer(kept(running.find_process(box(handle))))
+    return pointer(kept(find_process(box(handle))))
 
 
 cdef Value verb_hold(double delay) except 0:

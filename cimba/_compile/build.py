@@ -44,6 +44,7 @@ from cimba._compile._operators cimport *
 from cimba._compile._containers cimport *
 from cimba._compile._sites cimport *
 from cimba._compile._frames cimport *
+from cimba._compile._entries cimport *
 from cimba._compile._verbs cimport *
 steps = {}
 """.splitlines()

@@ -79,9 +79,9 @@ class Expressions:
         constant = self._constant_of(node)
         if constant is not UNKNOWN:
             return self.literal(constant)
-        beside = self.out.double()
-        if (number := self._computed(node, beside)) is not None:
-            return f"as_value({number}, {beside})"
+        if self._is_computed(node):
+            beside = self.out.double()
+            return f"as_value({self._computed(node, beside)}, {beside})"
         text = self._native(node)
         if text is not None and not fleeting and self._is_borrowed(node):
             return f"keep_alive({text})"
@@ -113,27 +113,32 @@ class Expressions:
             field = self.out.field(self.scope.mangled(node.attr))
             text = self.apply(f"get_number({field}, {{}}, {beside})", node, [node.value])
             return text if fleeting else f"keep_alive({text})"
-        computed = self._computed(node, beside) if constant is UNKNOWN else None
-        return computed or f"number({self.value(node, fleeting)}, {beside})"
+        if constant is UNKNOWN and self._is_computed(node):
+            return self._computed(node, beside)
+        return f"number({self.value(node, fleeting)}, {beside})"
 
-    def _computed(self, node: ast.expr, beside: str) -> str | None:
-        """A number, if it is arithmetic or a call that gives a float."""
+    def _is_computed(self, node: ast.expr) -> bool:
+        """Whether it is arithmetic, or a call that gives a float."""
+        if isinstance(node, ast.Call):
+            return self._gives(node) in (Result.DOUBLE, Result.NUMBER)
+        is_unary = isinstance(node, ast.UnaryOp) and type(node.op) in _UNARY
+        return is_unary or isinstance(node, ast.BinOp)
+
+    def _computed(self, node: ast.expr, beside: str) -> str:
         match node:
             case ast.BinOp(left, op, right):
                 name = type(op).__name__ + " | IN_PLACE" * isinstance(node, InPlace)
                 return at(node.lineno, f"arithmetic({name}, {self._pair(left, right, beside)})")
-            case ast.UnaryOp(op, operand) if type(op) in _UNARY:
+            case ast.UnaryOp(op, operand):
                 function = _UNARY[type(op)]
             case ast.Call() if self._gives(node) is Result.DOUBLE:
                 return f"real_number({self._intrinsic(node)}, {beside})"
-            case ast.Call(func, [left, right]) if self._gives(node) is Result.NUMBER:
+            case ast.Call(func, [left, right]):
                 operands = self._pair(left, right, beside, are_kept=True)
                 name = EXTREMES[self.scope.fixed_value(func)]
                 return at(line_of(node), f"extreme({name}, {operands})")
-            case ast.Call(func, [operand]) if self._gives(node) is Result.NUMBER:
+            case ast.Call(func, [operand]):
                 function = self.scope.fixed_value(func).__name__
-            case _:
-                return None
         given = self.number(operand, beside, fleeting=True)
         return at(line_of(node), f"apply(builtin_{function}, {given}, {beside})")
 

@@ -6,7 +6,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from cimba._compile._frames import Entry, Linkage, Routine
+from cimba._compile._entries import Entry
+from cimba._compile._frames import Linkage, Routine
 from cimba._compile._sites import Site
 from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps

@@ -61,7 +61,7 @@ class _Statements(ast.NodeVisitor):
         for name in sorted(self._scope.shared - set(self._scope.free)):
             self._out.write(f"share(slots + {self._scope.slots[name]})")
         self._run(self._scope.body.body)
-        self._return(self._expressions.literal(None))
+        self._return(ast.Constant(None))
         self._out.finish()
 
     def _run(self, statements: list[ast.stmt]) -> None:
@@ -306,10 +306,11 @@ class _Statements(ast.NodeVisitor):
         has_cleanup = any(block.loop is None for block in self._blocks)
         result = self._waits.kept(value) if has_cleanup else self._waits.settled(value)
         with self._unwound(0 if has_cleanup else len(self._blocks)):
-            self._return(self._value(result, True))
+            self._return(result)
 
-    def _return(self, value: str) -> None:
-        is_lasting = value.startswith("reference(Py_")
+    def _return(self, result: ast.expr) -> None:
+        value = self._value(result, True)
+        is_lasting = isinstance(result, ast.Constant)  # its site holds it
         self._out.write(f"sent = ({value})" if is_lasting else f"sent = keep_alive({value})")
         self._out.give("sent", RETURNED)
 
