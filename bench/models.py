@@ -6,7 +6,7 @@ import cimba.sim as sim
 
 def run(model, *, compile=False, **arguments):
     experiment = model.experiment(seed=1, **arguments)
-    assert experiment.run(**({"compile": True} if compile else {})) == 0
+    assert experiment.run(compile=compile) == 0
     return float(experiment["first"][0]), float(experiment["second"][0])
 
 

@@ -223,6 +223,7 @@ cdef class Trial(Window):
     cdef int watch_clock(self, PyObject* culprit) except -1
     cdef int dispatch(self, Node* node) except -1
     cdef int give_turn(self) except -1
+    cdef int wait_on(self) except -1
     cdef int deliver(self, int64_t signal, bint expired) except -1
     cdef int fire(self, Entry* entry) except -1
     cdef int run_entry(self, Entry* entry) except -1

@@ -1,7 +1,7 @@
 """The scheduler: it runs a trial's calendar and drives its processes' generators."""
 
 cimport cython
-from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear, PyErr_ExceptionMatches
 from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_XDECREF
@@ -34,6 +34,7 @@ from cimba._errors import SimulationError
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
 cdef int SITES_TO_NOTE = 1000
+cdef int MOST_UNWATCHED = 1 << 18  # events and calls between two looks at the clock and at Ctrl-C
 cdef int MOST_FRUITLESS = 100_000  # background events in a row that end no wait
 
 cdef enum:
@@ -329,7 +330,8 @@ cdef class Trial(Window):
         return idle
 
     cdef int watch_clock(self, PyObject* culprit) except -1:
-        cdef int64_t interval = self.instant_limit // 64 + 1
+        cdef int64_t interval = min(self.instant_limit // 64 + 1, MOST_UNWATCHED)
+        PyErr_CheckSignals()
         self.since_moving = self.since_moving + interval if self.now == self.last_seen else 0
         self.until_look, self.last_seen = interval - 1, self.now
         if self.since_moving < self.instant_limit:
@@ -346,7 +348,11 @@ cdef class Trial(Window):
         if likely(kind_of(result) != OBJECT):
             return self.resume(result)
         boxed = box_owned(result)
-        return 0 if boxed is WAITING else self.resume(result)
+        return self.wait_on() if boxed is WAITING else self.resume(result)
+
+    cdef int wait_on(self) except -1:
+        # No model code has run, yet two vast transfers may take turns for ever.
+        return self.watch_clock(<PyObject*>self.current) if self.must_look() else 0
 
     cdef int dispatch(self, Node* node) except -1:
         # A node of the current process's own.
@@ -419,7 +425,7 @@ cdef class Trial(Window):
         self.current.verb = NOT_WAITING
         result = errand.advance(value)
         if result is WAITING:
-            return 0
+            return self.wait_on()
         self.current.errand = None
         return self.resume(reference(<PyObject*>result))
 

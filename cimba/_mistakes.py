@@ -73,7 +73,7 @@ def zero_time_loop(culprit: Any, body: Any, time: float, limit: int) -> Simulati
     return _error(
         [] if body is None else [position(body)],
         f"the clock is stuck at {time:g}, and {who} is in a loop that takes no time. If so much "
-        f"is meant to happen at one instant, raise experiment(instant_limit={limit:_})",
+        f"is meant to happen at one instant, raise experiment(instant_limit=) above {limit:_}",
     )
 
 
@@ -111,7 +111,18 @@ def _misuses_near(near: tuple[Place, ...], body: CodeType | None, helper: CodeTy
     return _search(near, lambda tree: _misused_calls(tree, helper.co_name))
 
 
-def suggest_attribute(error: AttributeError) -> None:
+def explain(error: AttributeError | TypeError) -> None:
+    """Add to one of Python's errors what we know of its likely cause."""
+    if isinstance(error, AttributeError):
+        _suggest_attribute(error)
+    elif str(error).startswith("'int' object does not support the context manager protocol"):
+        error.add_note(
+            "A call such as acquire() gives a signal. To release at the end of a block, write "
+            "`with pool:` and acquire inside it."
+        )
+
+
+def _suggest_attribute(error: AttributeError) -> None:
     """Add the nearest name to the error of a misspelt field."""
     found = re.fullmatch(r"'(\w+)' object has no attribute '(\w+)'.*", str(error))
     if found is None or error.__traceback__ is None:
@@ -121,6 +132,7 @@ def suggest_attribute(error: AttributeError) -> None:
         if type(owner).__name__ == found[1]:
             names = [name for name in dir(owner) if not name.startswith("_")]
             error.args = (f"{error}{suggestion(found[2], names)}",)
+            error.name = None  # or Python may suggest it again
             return
 
 

@@ -285,8 +285,9 @@ cdef Process start_process(object process, object env, object priority):
         return (<Spawnable>process).start(trial, rank)
     if not (PyGen_CheckExact(process) or isinstance(process, (Body, Generator))):
         raise TypeError(
-            f"spawn() needs a generator or a spawnable process, not {process!r}; call a function "
-            "that yields, as in spawn(self.customer()), or declare it with spawnable=True"
+            f"spawn() needs a generator or a spawnable process, not {process!r}. Write "
+            "spawn(self.customer()): a function without `yield` runs at once unless that call is "
+            "spawn()'s whole argument"
         )
     if PyGen_CheckExact(process) and (Py_REFCNT(<PyObject*>process) > 2 or is_suspended(process)):
         _mistakes.check_unstarted(process)  # too slow for a generator that was made for this call

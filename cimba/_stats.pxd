@@ -83,6 +83,7 @@ cdef class History(Recorder):
     cdef double squares
     cdef History excess  # the level above `bound`; None unless a capacity has varied
     cdef int64_t bound
+    cdef bint lasted_unbounded  # some row that has been summed up spent time at INT64_MAX
 
     cdef int begin(self) except -1
     cdef bint catch_up(self) except -1  # returns whether there are rows

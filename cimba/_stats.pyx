@@ -349,6 +349,7 @@ cdef class History(Recorder):
         return self.closing_level if self.outlived else self.level
 
     cdef int add_time(self, int64_t level, double duration) except -1:
+        self.lasted_unbounded |= level == INT64_MAX and duration > 0
         if self.scale != 1:
             span = time_of(&self.summed) - self.created_at
             self.squares += added_squares(self.area, span, level, duration)
@@ -447,7 +448,9 @@ cdef class History(Recorder):
 
     def _was_unbounded(self):
         """Whether a capacity spent any time with no bound."""
-        return self.catch_up() and self.high == INT64_MAX and self.quantile(1) == self.max()
+        if not self.catch_up():
+            return False
+        return self.lasted_unbounded or (self.last_level() == INT64_MAX and self.lately() > 0)
 
     def _lasting_rows(self):
         return self.lasting + (self.lately() > 0) if self.catch_up() else 0

@@ -159,11 +159,11 @@ class Analysis:
     def stays(self, scope: Scope, line: int, reason: str) -> None:
         self._python_lines.update(self._if_hot(scope, line, f"Python evaluates {reason}"))
 
-    def calls(self, scope: Scope, call: ast.Call, link: Link) -> None:
-        target, name = scope.value_of(call.func), getattr(call.func, "attr", "")
-        if isinstance(call.func, ast.Name) and target is UNKNOWN:
-            target = _local_function(scope.function, call.func.id)
-        lines = self._if_hot(scope, call.lineno, f"Python runs {ast.unparse(call.func)}()")
+    def calls(self, scope: Scope, callee: ast.expr, link: Link) -> None:
+        target, name = scope.value_of(callee), getattr(callee, "attr", "")
+        if isinstance(callee, ast.Name) and target is UNKNOWN:
+            target = _local_function(scope.function, callee.id)
+        lines = self._if_hot(scope, callee.lineno, f"Python runs {ast.unparse(callee)}()")
         if isinstance(target, FunctionType) and self._sites.is_model_code(target):
             self._add(target, link)
         elif target is UNKNOWN:

@@ -53,7 +53,7 @@ def register_at(place: ast.AST, name: str) -> Register:
 class Observer(Protocol):
     """Is told what the function calls, and what in it stays in Python."""
 
-    def calls(self, scope: Scope, call: ast.Call, link: Link) -> None: ...
+    def calls(self, scope: Scope, callee: ast.expr, link: Link) -> None: ...
     def stays(self, scope: Scope, line: int, reason: str) -> None: ...
     def is_attribute(self, name: str) -> bool: ...
 
@@ -313,7 +313,7 @@ class Expressions:
             return self.value(call)
         if target is not UNKNOWN and (text := self._intrinsic(call)):
             return f"boolean({text})" if self._gives(call) is Result.TRUTH else text
-        self.observer.calls(self.scope, call, link)
+        self.observer.calls(self.scope, getattr(call.func, "callee", None) or call.func, link)
         function, name = call.func, getattr(call.func, "attr", "")
         if not are_plain(arguments) or "" in keywords:
             return self._spread_call(call, link)
@@ -322,12 +322,18 @@ class Expressions:
             if name in METHODS and (matched := METHODS[name].match(call)) is not None:
                 form = METHODS[name].form.replace("{}", site, 1)
                 return self._owner_last(form, call, function.value, matched)
-            if not self.observer.is_attribute(name):  # which the arguments might reassign
+            if not self._may_change(name, arguments):
                 owner, *values = map(self.value, [function.value, *arguments])
                 return at(line_of(call), f"call_method({site}, {owner}, {padded(values)})")
         callee, *values = map(self.value, [function, *arguments])
         site = self.out.site(None, link, keywords)
         return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
+
+    def _may_change(self, method: str, arguments: list[ast.expr]) -> bool:
+        """Whether evaluating a call's arguments might reassign the attribute that it calls."""
+        if self.observer.is_attribute(method):
+            return True
+        return not all(map(self.is_pure, arguments)) and self.scope.may_be_reassigned(method)
 
     def _spread_call(self, call: ast.Call, link: Link) -> str:
         """Python gathers the arguments, and words any error in them."""

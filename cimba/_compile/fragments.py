@@ -12,6 +12,7 @@ class Temporary(ast.Name):
     """A value that the translation has put in a slot."""
 
     slot: int
+    callee: ast.expr | None = None  # the expression that it stands for, if it is to be called
 
 
 def make_fragment(

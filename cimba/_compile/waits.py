@@ -6,13 +6,26 @@ They are written first, in Python's order of evaluation, leaving an expression t
 import ast
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba import _processes
 from cimba._compile.expressions import Expressions, Register, line_of, register_at
+from cimba._compile.fragments import Temporary
 from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
 from cimba._model.call_sites import UNKNOWN, Site
+
+
+class _Place(NamedTuple):
+    """Where `parent` has an operand: in one of its lists, or among its attributes."""
+
+    parent: ast.AST
+    holder: Any
+    key: Any
+
+    @property
+    def operand(self) -> Any:
+        return self.holder[self.key]
 
 
 class Waits:
@@ -77,14 +90,26 @@ class Waits:
         # A `finally` block is written more than once, so the tree itself must not change.
         duplicate = self._copy(node)
         places = list(self._operand_places(duplicate))
-        while places and not self._scope.interrupts(places[-1][0][places[-1][1]]):
+        while places and not self._scope.interrupts(places[-1].operand):
             places.pop()
-        for holder, key in places[:-1]:
-            if not isinstance(holder[key], ast.Constant):
-                holder[key] = self.kept(holder[key])
-        for holder, key in places[-1:]:
-            holder[key] = self.settled(holder[key])
+        for place in places[:-1]:
+            place.holder[place.key] = self._kept_operand(place.parent, place.operand)
+        for place in places[-1:]:
+            place.holder[place.key] = self.settled(place.operand)
         return duplicate
+
+    def _kept_operand(self, parent: ast.AST, operand: ast.expr) -> ast.expr:
+        if isinstance(operand, ast.Constant):
+            return operand
+        if _unpacks(parent, operand):
+            raise Untranslatable(operand.lineno, "it unpacks with * ahead of a wait")
+        if isinstance(operand, ast.FormattedValue):
+            whole = ast.copy_location(ast.JoinedStr([operand]), operand)
+            return ast.copy_location(ast.FormattedValue(self.kept(whole), -1, None), operand)
+        kept: Temporary = self.kept(operand)
+        if operand is getattr(parent, "func", None):
+            kept.callee = operand
+        return kept
 
     def _copy(self, node: Any) -> Any:
         duplicate = copy(node)
@@ -93,8 +118,8 @@ class Waits:
             self._scope.sites[duplicate] = self._scope.sites[node]
         return duplicate
 
-    def _operand_places(self, node: Any) -> Iterator[tuple[Any, Any]]:
-        """Each operand's container and key, in order of evaluation."""
+    def _operand_places(self, node: Any) -> Iterator[_Place]:
+        """In order of evaluation."""
         places: list[tuple[Any, Any]] = []
         for name, value in ast.iter_fields(node):
             if type(value) is list:
@@ -110,11 +135,12 @@ class Waits:
             if is_callee and self._scope.value_of(child) is not UNKNOWN:
                 continue
             is_method = is_callee and isinstance(child, ast.Attribute)
+            is_method = is_method and not self._scope.may_be_reassigned(child.attr)
             if is_spawned or is_method or isinstance(child, _WRAPPERS):
                 holder[key] = self._copy(child)
                 yield from self._operand_places(holder[key])
             elif isinstance(child, ast.expr):
-                yield holder, key
+                yield _Place(node, holder, key)
 
     def _linked(self, node: ast.expr, link: Link) -> str:
         text = self._expressions.call(node, link) if isinstance(node, ast.Call) else None
@@ -163,5 +189,11 @@ class Waits:
         return register_at(node, "sent")
 
 
+def _unpacks(parent: ast.AST, operand: ast.expr) -> bool:
+    if isinstance(parent, ast.Dict):
+        return (None, operand) in zip(parent.keys, parent.values, strict=True)
+    return isinstance(parent, ast.Starred) or (isinstance(parent, ast.keyword) and not parent.arg)
+
+
 # These are not values of their own, but hold some.
-_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice, ast.FormattedValue, ast.JoinedStr)
+_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice)

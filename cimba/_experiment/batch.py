@@ -7,6 +7,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.design import Design, as_column
-from cimba._experiment.generators import borrowed_generators, seed_generators
+from cimba._experiment.generators import borrowed_generators, seed_by_name, seed_generators
+from cimba._experiment.reach import Reach
 
 # Raw data goes by its name, and its item's index if the name has several. A plain string is the
 # key of an attachment, which may be any small object that pickles.
@@ -33,6 +35,9 @@ class TrialFunction(Protocol):
     ) -> tuple[dict[str, Any], Captures]:
         """Return the trial's results by name, and whatever it captured."""
 
+    def reach(self, params: list[Any]) -> Reach:
+        """What trials may use, given the objects among their parameters."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -41,6 +46,15 @@ class Job:
     function: TrialFunction
     design: Design
     time_limit: float | None = None
+    is_spread: bool = False  # over several processes, which all start from the caller's globals
+
+    def __reduce__(self) -> Any:
+        return Job, (self.function, self.design, self.time_limit, self.is_spread)
+
+    @cached_property
+    def global_generators(self) -> dict[str, Any]:
+        """This process's copies of those whose draws the other processes would repeat."""
+        return self.function.reach(self.design.objects()).generators if self.is_spread else {}
 
     def pickled(self) -> bytes:
         from cimba._experiment.pickling import dumps
@@ -103,7 +117,8 @@ def run_batch(
     rows: dict[int, dict[str, Any]] = {}
     function, design = function or job.function, job.design
     latest, params = None, {}
-    with borrowed_generators():
+    generators = job.global_generators
+    with borrowed_generators(generators.values()):
         started = time.perf_counter()
         try:
             for trial, point, replication in trials.tolist():
@@ -111,6 +126,8 @@ def run_batch(
                     latest, params = point, design.params(point)
                 seed = design.trial_seed(point, replication)
                 seed_generators(seed)
+                if generators:
+                    seed_by_name(generators, seed)
                 try:
                     row, captures = function(params, seed, trial)
                 except KeyboardInterrupt:

@@ -2,7 +2,6 @@
 
 import pickle
 import sys
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -21,12 +20,6 @@ from cimba._experiment.table import Table
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_REPEATED_DRAWS = (
-    "each worker has its own copy of the random generator {!r}, so trials on different workers "
-    "will repeat each other's draws. Use cimba.random, or keep the generator on the model, or "
-    "make it from the trial's seed"
-)
-
 
 class Subject(Protocol):
     """What an experiment is about."""
@@ -35,7 +28,6 @@ class Subject(Protocol):
     outputs: Sequence[str]  # the results that a summary covers by default
     datasets: Sizes
     histories: Sizes
-    unseeded_generators: Sequence[str]  # the names of global ones that its code uses
 
     def trial_function(self, compile: bool) -> TrialFunction:
         """Called in the caller's process at the start of each run."""
@@ -128,9 +120,6 @@ class Experiment(Results):
 
     def _finish(self, table: Table, precision: Precision | None, options: Options) -> int:
         function = self._subject.trial_function(options.compile)
-        if options.spreads(len(table)):
-            for name in self._subject.unseeded_generators:
-                warnings.warn(_REPEATED_DRAWS.format(name), RuntimeWarning, stacklevel=3)
         self._table, self._precision = table, precision
         try:
             finish(table, function, options, precision.add_trials if precision else lambda _: None)

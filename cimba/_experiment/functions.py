@@ -63,7 +63,6 @@ class FunctionSubject:
         self.outputs: Sequence[str] = ()
         self.datasets: Mapping[str, int | None] = {}
         self.histories: Mapping[str, int | None] = {}
-        self.unseeded_generators: Sequence[str] = Reach([function]).unseeded_generators()
         self._function = function
         self._taken = {"seed", *parameters}
 
@@ -71,6 +70,9 @@ class FunctionSubject:
         if compile:
             raise TypeError("compile=True is for a sim.Model, and this experiment runs a function")
         return self
+
+    def reach(self, params: list[Any]) -> Reach:
+        return Reach([self._function, *params])
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int

@@ -3,8 +3,9 @@
 import os
 import random
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -43,19 +44,26 @@ def in_trial() -> bool:
 
 
 @contextmanager
-def borrowed_generators() -> Iterator[None]:
+def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
     with _turns.lock:
         holder, _turns.holder = _turns.holder, threading.get_ident()
         ours, standard = _save_streams(), random.getstate()
         numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
+        states = [(each, each.__getstate__()) for each in map(_source_of, others)]
         try:
             yield
         finally:
+            for each, state in states:
+                each.__setstate__(state)
             _restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
             np.random.set_state(numpy_state)
             _turns.holder = holder
+
+
+def _source_of(generator: Any) -> Any:
+    return getattr(generator, "bit_generator", generator)
 
 
 _twister = np.random.MT19937(0)
@@ -80,8 +88,13 @@ def reseed(generators: Iterable[Any], seed: int) -> None:
             else:  # seed() refuses any other
                 np.random.RandomState.__init__(generator, type(bits)(own_seed))
         else:  # setting its state would leave the seed that its spawn() uses
-            bits = getattr(generator, "bit_generator", generator)
+            bits = _source_of(generator)
             type(bits).__init__(bits, own_seed)
+
+
+def seed_by_name(generators: Mapping[str, Any], seed: int) -> None:
+    for name, generator in generators.items():
+        reseed([generator], seed ^ int.from_bytes(blake2b(name.encode(), digest_size=8).digest()))
 
 
 def global_generator(index: int) -> Any:

@@ -265,7 +265,7 @@ class Results:
         rows = self._rows()
         if name == "seed":
             return self._design.seeds(rows.point, rows.replication)
-        return self._design.point_column(name)[rows.point]
+        return self._design.point_column(name).take(rows.point, axis=0)
 
     def _trial_columns(self) -> dict[str, NDArray[Any]]:
         results = () if self._table is None else self._table.names

@@ -72,7 +72,7 @@ def finish(
     table: Table, function: TrialFunction, options: Options, add_trials: Callable[[Table], None]
 ) -> None:
     """Run the unfinished trials, and then those that `add_trials` adds, until it adds none."""
-    job = Job(function, table.design, options.time_limit)
+    job = Job(function, table.design, options.time_limit, options.spreads(len(table)))
     with (
         closing(Progress(options.progress and not in_trial())) as progress,
         closing(_runner_for(job, options, len(table))) as runner,

@@ -19,11 +19,11 @@ import numpy as np
 
 from cimba import _events, _joint, _processes
 from cimba._entities import WaitingLine
-from cimba._experiment.reach import closed_over
+from cimba._experiment.reach import closed_over, is_model_module, nested_codes
 from cimba._model.callbacks import Job, role_of
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.plan import Plan
-from cimba._model.source import definition_of, is_model_module
+from cimba._model.source import definition_of
 from cimba._stats import History, Waits
 from cimba._timetables import RateProfile
 from cimba.random import AliasSampler, Stream
@@ -107,6 +107,7 @@ class CallSites:
         self._packages = frozenset(str(module).partition(".")[0] for module in modules)
         self._calls: dict[Identity, list[tuple[Site, list[FunctionType]]]] = {}
         self._may_wait: dict[Identity, bool] = {}
+        self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
 
     def is_model_code(self, function: FunctionType) -> bool:
         return is_model_module(function.__globals__, self._packages)
@@ -116,6 +117,27 @@ class CallSites:
         if function.__code__.co_flags & _RESUMABLE or _is_marked_plain(function):
             return None
         return definition_of(function) if self.is_model_code(function) else None
+
+    def changing_names(self, function: FunctionType, definition: ast.FunctionDef) -> frozenset[str]:
+        """Its own variables, and the globals that some function of its module assigns."""
+        namespace = function.__globals__
+        if id(namespace) not in self._rebound:
+            functions = [*namespace.values(), *(value for _, value in self._class_attributes)]
+            self._rebound[id(namespace)] = {
+                name
+                for each in functions
+                if type(each) is FunctionType and each.__globals__ is namespace
+                for name in _stored_by(each.__code__, "STORE_GLOBAL")
+            }
+        own = _stored_by(function.__code__, "STORE_GLOBAL")
+        return local_names(function, definition).union(own, self._rebound[id(namespace)])
+
+    def may_be_reassigned(self, name: str) -> bool:
+        """Whether an attribute that is called may be something other than a class's method."""
+        if name in self._attributes or not (name in self._methods or name in _NATIVE_METHODS):
+            return True
+        codes = (f.__code__ for functions in self._methods.values() for f in functions)
+        return any(name in c.co_names and name in _stored_by(c, "STORE_ATTR") for c in codes)
 
     def classify(self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]) -> Site:
         site, helpers = self._targets(call, function, shadowed)
@@ -156,7 +178,7 @@ class CallSites:
         if key not in self._calls:
             calls = []
             if definition := self.definition(function):
-                shadowed = local_names(function, definition)
+                shadowed = self.changing_names(function, definition)
                 nodes = own_nodes(ast.Module(definition.body, []))
                 calls = [
                     self._targets(n, function, shadowed) for n in nodes if isinstance(n, ast.Call)
@@ -212,7 +234,7 @@ class CallSites:
             elif name in WAITING_METHODS and not value.__code__.co_flags & _RESUMABLE:
                 names.update([name] if self.definition(value) is None else [])
             elif not WAITING_METHODS.isdisjoint(value.__code__.co_names):
-                names.update(_attributes_set_by(value.__code__))
+                names.update(_stored_by(value.__code__, "STORE_ATTR"))
         return names
 
     @cached_property
@@ -231,8 +253,10 @@ class CallSites:
 
 
 @lru_cache(maxsize=1024)
-def _attributes_set_by(code: CodeType) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"]
+def _stored_by(function: CodeType, operation: str) -> list[str]:
+    codes = (code for code in nested_codes(function) if dis.opmap[operation] in code.co_code[::2])
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    return [step.argval for step in steps if step.opname == operation]
 
 
 def _all_classes() -> list[type]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from cimba._errors import suggestion
-from cimba._experiment.copies import is_immutable
+from cimba._experiment.copies import ATOMS, is_immutable
 from cimba._experiment.design import plain
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
@@ -16,7 +16,7 @@ from cimba._model.constants import Mutable, Snapshots
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_CAPACITY, Kind, kind_of
 from cimba._model.parts import MISSING, Part, Tree
 from cimba._model.setups import Setup
-from cimba._model.template_uses import checked_reach
+from cimba._model.template_uses import check_reach
 from cimba._model.templates import Template, Wire
 
 WINDOW_NAMES = ("start_time", "warmup_s", "duration_s", "cooldown_s", "seed")
@@ -91,8 +91,8 @@ class Plan:
         self.templates = {id(part.template): part for part in self.parts}
         values = (value for _, _, value in self.constants + self.copied)
         functions = (each.binding.function for each in callbacks)
-        reach = checked_reach([*functions, *values, *snapshots.shared], self.templates)
-        self.unseeded_generators = reach.unseeded_generators()
+        self.roots = [each for each in (*functions, *values) if type(each) not in ATOMS]
+        check_reach([*self.roots, *snapshots.shared], self.templates)
         for number, name, value in self.copied:
             self.parts[number].values[name] = value
         self.copies_hold_templates = snapshots.hold_templates

@@ -14,7 +14,8 @@ from cimba._errors import DeadlockError
 from cimba._experiment.attachments import event_table
 from cimba._experiment.batch import Captures
 from cimba._experiment.design import plain
-from cimba._mistakes import suggest_attribute
+from cimba._experiment.reach import Reach
+from cimba._mistakes import explain
 from cimba._model.callbacks import Job
 from cimba._model.entities import World
 from cimba._model.fields import ENTITY_TYPES, Kind
@@ -52,7 +53,6 @@ class Simulation:
         self.window = window
         self.traces = traces
         self.param_values = param_values
-        self.unseeded_generators: Sequence[str] = plan.unseeded_generators
         self.shapes: Mapping[str, tuple[int, ...]] = {
             field.flat: (len(field.owners),) if field.in_collection else ()
             for field in plan.fields_of(*_RESULT_KINDS)
@@ -121,6 +121,9 @@ class ModelTrials:
         program = Program(plan, self._compiled_for, translator())
         return Builder(plan, program.classes(), lambda each: program.entry(each, as_python))
 
+    def reach(self, params: list[Any]) -> Reach:
+        return Reach([*self._plan.roots, *params], {part.cls: None for part in self._plan.parts})
+
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
@@ -147,8 +150,8 @@ class ModelTrials:
                 self.builder.collect(world)
                 self.builder.check_attributes(world)
                 results, captures = self._read_results(world), trial.captured and _captures(trial)
-        except AttributeError as error:
-            suggest_attribute(error)
+        except (AttributeError, TypeError) as error:
+            explain(error)
             raise
         finally:
             self.time = trial.now

@@ -5,9 +5,7 @@ import __future__
 import ast
 import dis
 import linecache
-import os
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +18,6 @@ from cimba._mistakes import first_line
 
 # These differ with how a module was compiled (as a notebook's cell, say), not with its meaning.
 _INCIDENTAL_STEPS = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME"}
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}
 
 
@@ -135,15 +132,3 @@ def source_snapshot() -> dict[str, Any]:
 def restore_source(snapshot: dict[str, Any]) -> None:
     for name, entry in snapshot.items():
         linecache.cache.setdefault(name, entry)
-
-
-def is_model_module(namespace: dict[str, Any], packages: frozenset[str]) -> bool:
-    """Whether a module may hold model code: it is the user's, in `packages`, or imports cimba."""
-    package = str(namespace.get("__name__")).partition(".")[0]
-    if package == "cimba" or package in packages:
-        return package != "cimba"
-    filename = str(namespace.get("__file__"))
-    if package in sys.stdlib_module_names and not os.path.isabs(filename):
-        return False
-    is_library = filename.startswith(_STANDARD_LIBRARY) or "-packages" + os.sep in filename
-    return not is_library or not namespace.keys().isdisjoint(("sim", "cimba", "hold"))

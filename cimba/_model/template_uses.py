@@ -36,16 +36,15 @@ def check_parameters(values: Iterable[Any], templates: Templates) -> None:
                 )
         functions += [value, *shared_by([memo])]
     if functions:
-        checked_reach(functions, templates)
+        check_reach(functions, templates)
 
 
-def checked_reach(values: Iterable[Any], templates: Templates) -> Reach:
-    """What the functions among `values` can reach, none of which may misuse a template."""
+def check_reach(values: Iterable[Any], templates: Templates) -> None:
+    """No function that `values` can reach may misuse a template."""
     reach = Reach(values, {part.cls: None for part in templates.values()})
     for function, name, value in reach.uses:
         if id(value) in templates:
             _check_uses(function.__code__, name, templates[id(value)])
-    return reach
 
 
 def _check_uses(code: CodeType, name: str, part: Part) -> None:

@@ -1,6 +1,10 @@
 """What users' models and components are until a trial runs: templates."""
 
+import dis
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any, ClassVar, Self
 
 from cimba._errors import ModelError, suggestion
@@ -31,6 +35,8 @@ class Template:
     _own_annotations: ClassVar[dict[str, Any]]
     _annotations: ClassVar[dict[str, Any]] = {}  # inherited ones included, as are the kinds
     _kinds: ClassVar[dict[str, Kind | None]] = {}
+    # Each parameter that the class's own body reads, what it sets with it, and the file and line.
+    _body_uses: ClassVar[list[tuple[str, str, str, int]]] = []
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -41,6 +47,9 @@ class Template:
                 own = vars(base).get("_own_annotations")
                 cls._annotations.update(annotations_of(base) if own is None else own)
         cls._kinds = {name: kind_of(annotation) for name, annotation in cls._annotations.items()}
+        params = {name for name in vars(cls) if cls._kinds.get(name) is Kind.PARAM}
+        body = _body_of(cls) if params else None
+        cls._body_uses = list(_uses_in(body, params)) if body else []
         for name, value in list(vars(cls).items()):
             if isinstance(value, Template):
                 # It reads the same, but CPython can now specialise the trial's attribute.
@@ -57,6 +66,9 @@ class Template:
         # Or the copy's entities would be wired to the original's.
         twin = Template.__new__(type(self))
         vars(twin).update(given_values(self))
+        if type(state := object.__getstate__(self)) is tuple:  # it has slots, as when compiled
+            for name, value in state[1].items():
+                object.__setattr__(twin, name, value)
         return twin
 
     def __init__(self, **values: Any):
@@ -67,6 +79,31 @@ class Template:
                     f"{type(self).__name__}() does not take {name!r}{suggestion(name, known)}"
                 )
             setattr(self, name, value)
+
+
+def _body_of(cls: type) -> CodeType | None:
+    """The code of a class that is being defined; None if no `class` statement makes it."""
+    frame: Any = sys._getframe()
+    while frame is not None:
+        codes = (each for each in frame.f_code.co_consts if isinstance(each, CodeType))
+        named = (code for code in codes if code.co_qualname == cls.__qualname__)
+        if begun := [code for code in named if code.co_firstlineno <= (frame.f_lineno or 0)]:
+            return max(begun, key=lambda code: code.co_firstlineno)
+        frame = frame.f_back
+    return None
+
+
+def _uses_in(body: CodeType, params: set[str]) -> Iterator[tuple[str, str, str, int]]:
+    assigned: set[str] = set()
+    read: set[str] = set()
+    for step in dis.get_instructions(body):
+        if step.opname == "LOAD_NAME":
+            read |= assigned & {step.argval}
+        elif step.opname == "STORE_NAME":
+            line = (step.positions and step.positions.lineno) or body.co_firstlineno
+            yield from ((param, step.argval, body.co_filename, line) for param in read)
+            assigned |= params & {step.argval}
+            read.clear()
 
 
 def given_values(template: Template) -> dict[str, Any]:

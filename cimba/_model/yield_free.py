@@ -14,7 +14,6 @@ from cimba._model.call_sites import (
     Identity,
     Site,
     identity,
-    local_names,
     own_nodes,
     static_value,
 )
@@ -139,7 +138,7 @@ class Translator:
         original = function.__code__
         definition = self.sites.definition(function)
         assert definition is not None
-        shadowed = local_names(function, definition)
+        shadowed = self.sites.changing_names(function, definition)
         _Rewriter(self.sites, self._shortcut, function, shadowed).rewrite(definition)
         definition.decorator_list = []
         code = compile_within(definition, original, [*original.co_freevars, *self._cells])

@@ -73,6 +73,7 @@ def test_a_bad_priority_or_signal(call, number):
     (lambda s: s.samples.add(nan), "NaN"),
     (lambda s: s.samples.add("1"), "number"),
     (lambda s: sim.spawn(hog), "generator"),
+    (lambda s: sim.spawn(None), "whole argument"),
     (lambda s: sim.stop(0), "handle"),
     (lambda s: sim.resume(None, 1), "handle"),
     (lambda s: sim.status(12345), "handle"),
@@ -86,6 +87,14 @@ def test_a_bad_priority_or_signal(call, number):
 )
 def test_a_broken_rule(call, words):
     assert_blames(fails(call), call, words)
+
+
+def test_a_call_in_a_with_statement_as_in_simpy():
+    def script(s):
+        with s.pool.acquire():  # here
+            yield sim.hold(1)
+
+    assert_blames(fails(script), script, "`with pool:`")
 
 
 def test_releasing_after_preemption():

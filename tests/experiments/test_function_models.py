@@ -2,15 +2,12 @@
 
 import math
 import random
-import warnings
-from functools import partial
 
 import numpy as np
 import pytest
 import simpy
 
 import cimba
-import cimba.sim as sim
 
 
 def simpy_queue(seed, load):
@@ -77,35 +74,6 @@ def test_sequences_of_any_kind_become_datasets():
         *["[0.0, nan, 1.0]"] * 2,
     ]
     assert not exp.batch_means("gappy", batches=3)["independent"]
-
-
-def test_a_global_generator_that_workers_would_repeat_is_warned_of():
-    rng = np.random.default_rng(1)
-
-    class Customer:
-        def patience(self):
-            return rng.random()
-
-    class Shop(sim.Model):
-        @sim.collect
-        def measure(self):
-            Customer().patience()
-
-    def careless(seed):
-        return {"x": Customer().patience()}
-
-    def careful(seed):
-        nonlocal rng
-        rng = np.random.default_rng(seed)
-        return careless(seed)
-
-    for plan in (partial(cimba.experiment, careless), partial(Shop().experiment, duration=1)):
-        with pytest.warns(RuntimeWarning, match="generator 'rng'") as caught:
-            plan(replications=2).run(2)
-        assert __file__ in [each.filename for each in caught]
-    with warnings.catch_warnings(action="error", category=RuntimeWarning):
-        assert cimba.experiment(careless, replications=2).run(1) == 0
-        assert cimba.experiment(careful, replications=2).run(2) == 0
 
 
 def test_trials_do_not_share_a_mutable_parameter():

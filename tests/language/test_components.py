@@ -336,6 +336,7 @@ def test_a_misspelt_field_suggests_the_nearest(load, form):
                 {form}
     """)
     report = whole_failure(module.Typo)
+    assert report.lower().count("did you mean") == 1
     assert "did you mean 'total'" in report
     assert form in report
 
@@ -429,3 +430,22 @@ def test_misusing_a_struct_fails_the_trial(misuse, message):
             misuse(sim.current())
 
     assert message in failure(Park)
+
+
+def test_a_copy_of_a_component_has_its_fields():
+    class Depot(sim.Component):
+        stock: sim.State = 5
+        dock: sim.Resource
+
+    class Network(sim.Model):
+        depot: Depot = Depot()
+        total: sim.Output
+
+        @sim.process
+        def look(self):
+            self.depot.stock += 1
+            before = copy.copy(self.depot)
+            self.depot.stock = 0
+            self.total = before.stock + (before.dock is self.depot.dock)
+
+    assert run(Network)["total"] == [7]

@@ -406,3 +406,21 @@ def test_line_statistics_agree_with_erlang_a():
     experiment = run(Calls, duration=5e3, warmup=50, replications=10)
     expected = {"length": length, "wait": length / arrival, "lost": abandoning * length / arrival}
     assert_agrees(experiment, expected, widest=0.1)
+
+
+@pytest.mark.parametrize("unbounded_for, expected", [(0, 0.05), (1, math.nan)])
+def test_utilization_needs_no_rows(unbounded_for, expected):
+    class Tank(sim.Model):
+        tank: sim.Queue
+        used: sim.Output
+
+        @sim.process
+        def vary(self):
+            yield self.tank.put(0.5)
+            yield sim.hold(unbounded_for)
+            for capacity in [5, 15] * 10:
+                self.tank.set_capacity(capacity)
+                yield sim.hold(1)
+            self.used = self.tank.utilization()
+
+    assert run(Tank, history_limit=5)["used"][0] == pytest.approx(expected, nan_ok=True)

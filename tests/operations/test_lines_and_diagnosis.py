@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import signal
 
 import numpy as np
 import pandas as pd
@@ -374,6 +375,11 @@ def never_waits(s):
         yield s.queue.put(1)
 
 
+def pours_for_ever(s):
+    s.start("drain", s.tank.get, 2**62)
+    yield s.tank.put(2**62)
+
+
 def schedules_itself(s):
     def again():
         s.callback.schedule(0, again)
@@ -386,11 +392,25 @@ def schedules_itself(s):
     [
         (holds_for_nothing, "process main"),
         (never_waits, "process main"),
+        (pours_for_ever, ""),
         (schedules_itself, "event on_callback"),
     ],
 )
 def test_a_zero_time_loop_is_stopped_and_named(script, culprit):
     assert f"{culprit} is in a loop" in fails(script, duration=1, instant_limit=1000)
+
+
+@pytest.mark.plain_only
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
+def test_ctrl_c_ends_a_loop_that_runs_no_model_code():
+    def script(s):
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        yield from pours_for_ever(s)
+
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        play(script, duration=1, instant_limit=2**62)
+    signal.signal(signal.SIGALRM, previous)
 
 
 def test_the_instant_limit_applies_to_each_instant():

@@ -1,0 +1,89 @@
+"""An expression's parts are evaluated in Python's order, whatever changes while it waits."""
+
+import math
+from dataclasses import dataclass
+
+from harness import run
+
+import cimba.sim as sim
+
+
+def by_day(_):
+    return "day"
+
+
+def by_night(_):
+    return "night"
+
+
+rule, rounding = by_day, math.floor
+
+
+def set_rules(*rules):
+    global rule, rounding
+    rule, rounding = rules
+
+
+@dataclass
+class Job:
+    choose: object = by_day
+
+    def swap(self):
+        self.choose = by_night
+
+
+class Changing(sim.Model):
+    def __init__(self, seen):
+        self.policy, self.job, self.batch, self.table = by_day, Job(), [1], {"a": 1}
+        self.note = lambda name, value: seen.update({name: value})
+
+    @sim.process
+    def attribute(self):
+        self.note("attribute", self.policy((yield sim.hold(2))))
+
+    @sim.process
+    def without_yield(self):
+        self.note("without yield", (self.policy(sim.hold(2)), f"{self.batch}{sim.hold(0)}"))
+
+    @sim.process
+    def of_an_object(self):
+        self.note("of an object", self.job.choose((yield sim.hold(2))))
+
+    @sim.process
+    def of_the_module(self):
+        self.note("of the module", (rule((yield sim.hold(2))), rounding(1.5)))
+
+    @sim.process
+    def text(self):
+        self.note("text", f"{self.batch!r:>4} {(yield sim.hold(2)):{(yield sim.hold(1)) + 2}}")
+
+    @sim.process
+    def star(self):
+        self.note("star", [*self.batch, (yield sim.hold(2))])
+
+    @sim.process
+    def stars(self):
+        self.note("stars", {**self.table, "signal": (yield sim.hold(2))})
+
+    @sim.process
+    def change(self):
+        yield sim.hold(1)
+        self.policy = by_night
+        set_rules(by_night, math.ceil)
+        self.batch.append(2)
+        self.table["b"] = 2
+        self.note("no wait", self.job.choose(self.job.swap()))
+
+
+def test_what_precedes_a_wait_is_evaluated_before_it():
+    seen = {}
+    set_rules(by_day, math.floor)
+    run(Changing(seen))
+    assert seen == {
+        **dict.fromkeys(("attribute", "of an object", "no wait"), "day"),
+        "without yield": ("day", "[1, 2]0"),
+        "of the module": ("day", 2),
+        "text": " [1]  0",
+        "star": [1, 0],
+        "stars": {"a": 1, "signal": 0},
+    }
