@@ -7,10 +7,10 @@ import sys
 import time
 import timeit
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
+from programs import numbers_printed_by
 
 import cimba
 import cimba.random as random
@@ -44,9 +44,7 @@ class Line(sim.Model):
 
 def program(source):
     """Run it in a new interpreter, and return the numbers that it prints."""
-    command = [sys.executable, "-c", f"from test_experiments import Line\n{source}"]
-    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
-    return list(map(float, output.split()))
+    return numbers_printed_by(f"from test_experiments import Line\n{source}")
 
 
 def best_seconds(benchmark, function, rounds):
@@ -91,21 +89,19 @@ def test_first_result(benchmark, record, tmp_path, trials):
 
 
 MILLION = """
-import resource, time
 exp = Line().experiment(load=[n / 100 for n in range(1, 101)], duration=1, replications=10_000)
 assert exp.run(2) == 0
 started = time.perf_counter()
 assert (exp.summary()["length_n"] == 10_000).all()
 print(time.perf_counter() - started)
-for whose in resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN:
-    print(resource.getrusage(whose).ru_maxrss)
+print(peak_megabytes(), peak_megabytes(resource.RUSAGE_CHILDREN))
 """
 
 
 def test_a_million_trials(record):
     started = time.perf_counter()
     summary, caller, worker = program(MILLION)
-    megabytes = (caller + 2 * worker) / (1e6 if sys.platform == "darwin" else 1e3)
+    megabytes = caller + 2 * worker
     record(GROUP, "a million trials", f"{time.perf_counter() - started:.1f} s")
     figure = f"{megabytes:.0f} MB in the caller and 2 workers, target 500"
     record(GROUP, "  peak memory", figure, megabytes < 500)

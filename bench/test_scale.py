@@ -1,29 +1,22 @@
 """Time and memory grow no faster than the job. Each size runs in an interpreter of its own."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import models
 import pytest
 import simpy_twins
+from programs import numbers_printed_by
 
 GROUP = "Scale"
 SCRIPT = """
-import resource, sys, time
-sys.path.insert(0, {folder!r})
 import scale_models
 started = time.perf_counter()
 scale_models.{name}({size})
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - started, peak / (2**20 if sys.platform == "darwin" else 2**10))
+print(time.perf_counter() - started, peak_megabytes())
 """
 
 
 def measure(name, size):
-    script = SCRIPT.format(folder=str(Path(__file__).parent), name=name, size=size)
-    seconds, megabytes = subprocess.check_output([sys.executable, "-c", script]).split()
-    return float(seconds) / size * 1e9, float(megabytes)
+    seconds, megabytes = numbers_printed_by(SCRIPT.format(name=name, size=size))
+    return seconds / size * 1e9, megabytes
 
 
 @pytest.mark.parametrize(

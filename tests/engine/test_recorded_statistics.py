@@ -125,7 +125,7 @@ def test_a_history_of_a_random_walk(warmup, base, step, limit):
             changes.append((sim.now(), s.queue.level()))
             delay = rng.integers(3) / 4
             yield sim.hold(delay)
-            if delay and sim.now() > warmup and rng.random() < 0.01:
+            if delay and sim.now() > warmup and rng.random() < 0.01 / SCALE:
                 check_history(s.queue.history(), changes, warmup, sim.now())
             amount = int(rng.integers(1, step))
             falls = amount <= s.queue.level() and rng.random() < 0.5
