@@ -165,6 +165,7 @@ cdef class Process(Handle):
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
     cdef Entry* marks  # likewise: the least that it has held there within each `with` block
+    cdef int64_t eviction  # the handle of its latest PREEMPTED notice, which may be spent; or 0
     cdef Facility joiners  # a Gate, or None
     cdef object record  # its Struct, or None
     cdef object label  # None to go by the body's name

@@ -29,7 +29,7 @@ cdef class Units(Entity):
     cdef bint frees_holders  # it has ended a holder's wait, or is set to evict
 
     cdef int lower_marks(self, PyObject* process, int64_t held) noexcept
-    cdef int64_t evict_first(self) except -1
+    cdef int64_t evict_first(self, bint is_robbery) except -1
     cdef int apply_limit(self, int64_t evict_above) except -1
     cdef int set_fault(self, int cause, bint present, bint evicts) except -1
     cdef int check_unusual_request(self, int64_t amount) except -1
@@ -126,6 +126,7 @@ cdef class Work(Errand):
     cdef double left  # NaN until it is known
     cdef double ends_at
 
+    cdef double rounding(self) noexcept
     cdef object ask(self, double timeout)
 
 

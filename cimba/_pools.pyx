@@ -1,16 +1,16 @@
 """Resource and Pool: who holds how many units, who waits, and preemption."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_span, as_timeout
 from cimba._core cimport (
-    ACQUIRE, DONE, ERRAND, PREEMPT, PREEMPTED, RESUME, SUCCESS, WAITING, WAITS,
+    ACQUIRE, CALENDAR_TAG, DONE, ERRAND, PREEMPT, PREEMPTED, RESUME, SUCCESS, WAITING, WAITS,
     WORK, Facility, Trial, running,
 )
 from cimba._handles cimport find_process
-from cimba._heap cimport Node, heap_free, heap_move, heap_owners
+from cimba._heap cimport Node, handle_of, heap_free, heap_move, heap_owners, table_find
 from cimba._lines cimport head_of, line_free, request_at
 from cimba._values cimport Value, reference, retain, small_int
 
@@ -70,7 +70,7 @@ cdef class Units(Entity):
         return total
 
     @cython.final
-    cdef int64_t evict_first(self) except -1:
+    cdef int64_t evict_first(self, bint is_robbery) except -1:
         # Returns the units taken, which still count as in use.
         cdef Entry* holding = <Entry*>heap_top(&self.holdings)
         cdef Process victim = <Process>holding.node.owner
@@ -82,14 +82,18 @@ cdef class Units(Entity):
             self.trial.schedule(&victim.wake, ERRAND, self.trial.now, victim.priority)
         else:
             self.trial.clear_timers(victim)
-            self.trial.notify(victim, RESUME, PREEMPTED, victim.priority)
+            # Shifts that end together are one event to a process that held from each.
+            is_told = victim.eviction and table_find(&self.trial.table, victim.eviction) != NULL
+            if is_robbery or not is_told:
+                notice = self.trial.add_entry(RESUME, victim, self.trial.now, victim.priority)
+                notice.value, victim.eviction = PREEMPTED, handle_of(notice, CALENDAR_TAG)
         return taken
 
     @cython.final
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1:
         cdef int64_t taken = 0
         while taken < wanted and self.can_rob(priority):
-            taken += self.evict_first()
+            taken += self.evict_first(True)
         return taken
 
     @cython.final
@@ -210,7 +214,7 @@ cdef class Units(Entity):
             self.lost.change_to(weight if self.faults else 0)
         self.serve()  # which frees what was gathered and no longer fits
         while self.holdings.size and self.record.level > evict_above:
-            self.change_use(-self.evict_first())
+            self.change_use(-self.evict_first(False))
         return self.serve()
 
     cdef int set_fault(self, int cause, bint present, bint evicts) except -1:
@@ -396,6 +400,10 @@ cdef class Work(Errand):
             self.units.serve()
         return WAITING
 
+    cdef double rounding(self) noexcept:
+        # Forty jobs of 0.2 end just after 8, and that sliver must not wait for the next shift.
+        return min(1e-12 * fabs(self.units.trial.now), 1e-6 * self.left)
+
     cdef object advance(self, object signal):
         if self.units is None:
             return signal
@@ -415,7 +423,7 @@ cdef class Work(Errand):
             self.units.give_back(self.amount)
             return signal
         # The units are gone, and SUCCESS is evict_first() waking it to decide what comes next.
-        if signal != SUCCESS or self.ends_at <= trial.now:
+        if signal != SUCCESS or self.ends_at - trial.now <= self.rounding():
             return signal
         if self.on_interrupt == "abandon":
             trial.clear_timers(trial.current)

@@ -14,6 +14,7 @@ from cimba._compile.fragments import Temporary
 from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
 from cimba._model.call_sites import UNKNOWN, Site
+from cimba._model.source import template
 
 
 class _Place(NamedTuple):
@@ -101,8 +102,8 @@ class Waits:
     def _kept_operand(self, parent: ast.AST, operand: ast.expr) -> ast.expr:
         if isinstance(operand, ast.Constant):
             return operand
-        if _unpacks(parent, operand):
-            raise Untranslatable(operand.lineno, "it unpacks with * ahead of a wait")
+        if form := _unpacking_of(parent, operand):
+            operand = template(form, operand, VALUE=self.kept(operand)).value
         if isinstance(operand, ast.FormattedValue):
             whole = ast.copy_location(ast.JoinedStr([operand]), operand)
             return ast.copy_location(ast.FormattedValue(self.kept(whole), -1, None), operand)
@@ -138,7 +139,10 @@ class Waits:
             is_method = is_method and not self._scope.may_be_reassigned(child.attr)
             if is_spawned or is_method or isinstance(child, _WRAPPERS):
                 holder[key] = self._copy(child)
-                yield from self._operand_places(holder[key])
+                inner = self._operand_places(holder[key])
+                # Python unpacks a call's only positional argument after its keywords.
+                is_late = type(child) is ast.Starred and getattr(node, "args", ()) == [holder[key]]
+                yield from (each._replace(parent=node) for each in inner) if is_late else inner
             elif isinstance(child, ast.expr):
                 yield _Place(node, holder, key)
 
@@ -189,10 +193,16 @@ class Waits:
         return register_at(node, "sent")
 
 
-def _unpacks(parent: ast.AST, operand: ast.expr) -> bool:
-    if isinstance(parent, ast.Dict):
-        return (None, operand) in zip(parent.keys, parent.values, strict=True)
-    return isinstance(parent, ast.Starred) or (isinstance(parent, ast.keyword) and not parent.arg)
+def _unpacking_of(parent: ast.AST, operand: ast.expr) -> str | None:
+    """What takes the operand's items now, if `parent` unpacks it."""
+    match parent:
+        case ast.Starred():
+            return "[*VALUE]"
+        case ast.keyword(None):
+            return "{**VALUE}"
+        case ast.Dict(keys, values) if (None, operand) in zip(keys, values, strict=True):
+            return "{**VALUE}"
+    return None
 
 
 # These are not values of their own, but hold some.

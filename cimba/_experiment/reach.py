@@ -129,8 +129,10 @@ class Reach:
         self._add_scope(kind)
         if issubclass(kind, list | tuple | deque | dict):
             return enumerate(dict.values(value) if issubclass(kind, dict) else value)
-        with suppress(AttributeError):
-            return list(object.__getattribute__(value, "__dict__").items())
+        with suppress(Exception):  # a proxy may raise anything
+            state: Any = object.__getstate__(value)
+            own, slots = state if type(state) is tuple else (state, None)
+            return {**(own or {}), **(slots or {})}.items()
         return ()
 
     def _follow(self, function: FunctionType) -> None:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from cimba._errors import suggestion
-from cimba._experiment.copies import ATOMS
 from cimba._experiment.design import is_sweep, levels_of, plain
 from cimba._model.fields import Kind
 from cimba._model.parts import MISSING
 from cimba._model.plan import Field, Plan
-from cimba._model.stale_uses import check_may_vary
+from cimba._model.stale_uses import check_values
 from cimba._model.traces import TraceSource
 
 
@@ -27,21 +26,10 @@ def parameter_levels(plan: Plan, given: Mapping[str, Any]) -> dict[str, list[Any
         else:
             value = given[field.flat] if field.flat in given else _default(field, 0)
             levels[field.flat] = levels_of(field.flat, value)
-        if field.flat in given:
-            _check_new_values(field, levels[field.flat])
+        rows = levels[field.flat] if field.in_collection else zip(levels[field.flat])
+        for owner, values in zip(field.owners, zip(*rows, strict=True), strict=True):
+            check_values(owner, field.name, values)
     return levels
-
-
-def _check_new_values(field: Field, levels: list[Any]) -> None:
-    for item, owner in enumerate(field.owners):
-        default = plain(owner.values.get(field.name, MISSING))
-        values = (level[item] if field.in_collection else level for level in levels)
-        if default is not MISSING and not all(_is_same(value, default) for value in values):
-            check_may_vary(owner.cls, field.name)
-
-
-def _is_same(value: Any, other: Any) -> bool:
-    return value is other or ({type(value), type(other)} <= ATOMS and value == other)
 
 
 def trace_sources(plan: Plan, given: Mapping[str, Any], trials: int) -> dict[str, TraceSource]:

@@ -30,6 +30,7 @@ class Part:
     in_collection: bool
     defaults: dict[str, Any]  # the class's plain values, shared by the parts of that class
     number: int = 0  # its place among all parts
+    given: tuple[str, ...] = ()  # the names of the instance's own values
     children: dict[str, "Part | list[Part]"] = field(default_factory=dict)
 
     @property
@@ -124,6 +125,7 @@ class Tree:
         if cls not in self._defaults:
             self._defaults[cls] = _class_values(cls)
         part = Part(template, parent, prefix, path, in_collection, self._defaults[cls])
+        part.given = tuple(given_values(template))
         self._places.setdefault(id(template), []).append(part)
         for ancestor in part.lineage():
             self._places_under.setdefault((id(template), ancestor), []).append(part)

@@ -99,10 +99,12 @@ def _uses_in(body: CodeType, params: set[str]) -> Iterator[tuple[str, str, str, 
     for step in dis.get_instructions(body):
         if step.opname == "LOAD_NAME":
             read |= assigned & {step.argval}
-        elif step.opname == "STORE_NAME":
+        elif step.opname == "STORE_NAME" and step.argval.isidentifier():
             line = (step.positions and step.positions.lineno) or body.co_firstlineno
             yield from ((param, step.argval, body.co_filename, line) for param in read)
             assigned |= params & {step.argval}
+            read.clear()
+        elif step.opname in ("POP_TOP", "RAISE_VARARGS"):  # the statement only checked it
             read.clear()
 
 

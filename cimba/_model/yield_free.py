@@ -77,7 +77,9 @@ class Translator:
 
     def _spawned_body(self, function: FunctionType) -> Callable[..., Any] | None:
         """In `spawn(f())`, `f` is the process itself, unless it may be making one to return."""
-        if not self.has_result(function):
+        wrapped = getattr(function, "__wrapped__", None)
+        wraps_a_body = type(wrapped) is FunctionType and self._spawned_body(wrapped) is not None
+        if wraps_a_body or not self.has_result(function):
             return self.body(function)
         return self._twin(function) if self.sites.has_hold(function) else None
 

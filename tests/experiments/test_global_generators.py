@@ -19,7 +19,7 @@ def service():
 """
 SCRIPT = """
 import multiprocessing, random, sys
-from functools import cache, partial
+from functools import partial
 from typing import ClassVar
 import numpy as np
 import cimba.sim as sim
@@ -34,6 +34,7 @@ class g:
     rng = np.random.default_rng(1)
 
 class Law:
+    __slots__ = ("rng",)
     def __init__(self):
         self.rng = np.random.default_rng(1)
     def sample(self):

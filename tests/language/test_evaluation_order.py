@@ -66,6 +66,17 @@ class Changing(sim.Model):
         self.note("stars", {**self.table, "signal": (yield sim.hold(2))})
 
     @sim.process
+    def arguments(self):
+        def given(*values, **named):
+            return values, named
+
+        self.note("arguments", given(0, *self.batch, **self.table, signal=(yield sim.hold(2))))
+
+    @sim.process
+    def lone_star(self):
+        self.note("lone star", max(*self.batch, key=(yield sim.hold(2)) or abs))
+
+    @sim.process
     def change(self):
         yield sim.hold(1)
         self.policy = by_night
@@ -85,5 +96,7 @@ def test_what_precedes_a_wait_is_evaluated_before_it():
         "of the module": ("day", 2),
         "text": " [1]  0",
         "star": [1, 0],
+        "arguments": ((0, 1), {"a": 1, "signal": 0}),
+        "lone star": 2,
         "stars": {"a": 1, "signal": 0},
     }

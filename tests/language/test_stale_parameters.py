@@ -77,14 +77,79 @@ class Data(sim.Model):
         self.stale = self.size * 2
 
 
+class Converted(Sized):
+    def __init__(self, table={"n": 2}):  # noqa: B006
+        self.size = int(table["n"])
+        self.stale = table["n"] + 1
+
+
+class Namesake(Sized):
+    def __init__(self, size=2):
+        self.stale = size
+
+
+class Hidden(Sized):
+    def __init__(self):
+        self.__set_up(self.half)
+
+    @property
+    def half(self):
+        return self.size / 2
+
+    def __set_up(self, number):
+        if number > 1:
+            self.stale = "large"
+
+
 @pytest.mark.parametrize(
-    "cls", [Capacity, Inherited, Items, Copies, Read, Argument, PassedUp, Helped, Data]
+    "cls",
+    [
+        *(Capacity, Inherited, Items, Copies, Read, Argument),
+        *(PassedUp, Helped, Data, Converted, Namesake, Hidden),
+    ],
 )
 def test_a_new_value_is_refused(cls):
     for given in ({"size": [2, 3]}, {"size": 3}, {"scenarios": {"more": {"size": 3}}}):
-        with pytest.raises(sim.ModelError, match=r"(?s)\.stale is set .* size.*line \d+"):
+        with pytest.raises(sim.ModelError, match=r"(?s)\.stale is set once .* size.*line \d+"):
             cls().experiment(duration=1, **given)
     assert run(cls, size=2)["size"] == [2]
+
+
+def test_a_class_body_does_not_follow_a_new_default_either():
+    class Larger(Capacity):
+        size = 3
+
+    class Mended(Larger):
+        stale = sim.capacity("size")
+
+    for model in (Capacity(size=3), Larger()):
+        with pytest.raises(sim.ModelError, match="stale"):
+            model.experiment(duration=1)
+    for model in (Capacity(size=3, stale=3), Mended()):
+        assert run(model)["size"] == [3]
+
+
+def test_a_default_that_is_copied_is_no_new_value():
+    class Tabled(sim.Model):
+        table: sim.Param = {"a": 1}
+
+        def __init__(self):
+            self.stale = len(self.table)
+
+    run(Tabled)
+    with pytest.raises(sim.ModelError, match="stale"):
+        run(Tabled, table={"a": 1, "b": 2})
+
+
+def test_a_parent_that_reads_its_components_parameter():
+    class Shop(sim.Model):
+        lathe: Machine = Machine()
+
+        def __init__(self):
+            self.stale = 60 / self.lathe.minutes
+
+    with pytest.raises(sim.ModelError, match=r"Shop\.stale"):
+        run(Shop, lathe__minutes=2.0)
 
 
 def test_a_collections_item_is_checked_against_its_own_default():
@@ -104,6 +169,7 @@ def test_checks_labels_and_other_defaults_are_not_stale():
     class Careful(sim.Model):
         size: sim.Param = 2
         spare: sim.Param = 2 * size
+        assert size > 0
         staff: sim.Pool = sim.capacity("size")
         seen: sim.Output
 
@@ -116,6 +182,13 @@ def test_checks_labels_and_other_defaults_are_not_stale():
             self.spare = 3 * size
             self.name = f"with {size}"
             self.rule = self.doubled
+            if size is not None:
+                self.size, self.given = size, True
+            self.reset()
+
+        def reset(self):
+            assert self.size > 0
+            self.log = []
 
         def doubled(self):
             return 2 * self.size

@@ -523,3 +523,30 @@ def test_random_programs_match_their_generator_form(seed, load):
         model.process(copies=4)(module.body)
         run(model, seed=seed)
     assert logs[0] == logs[1] != []
+
+
+def test_a_decorated_body_can_be_spawned():
+    seen = []
+
+    def noted(function):
+        @functools.wraps(function)
+        def wrapper(*arguments):
+            seen.append(sim.now())
+            return function(*arguments)
+
+        return wrapper
+
+    class Shop(sim.Model):
+        @noted
+        def visit(self):
+            sim.hold(2)
+            seen.append(sim.now())
+
+        @sim.process
+        def arrivals(self):
+            for _ in range(2):
+                sim.spawn(self.visit())
+                sim.hold(1.5)
+
+    run(Shop)
+    assert seen == [0, 1.5, 2, 3.5]

@@ -424,3 +424,39 @@ def test_utilization_needs_no_rows(unbounded_for, expected):
             self.used = self.tank.utilization()
 
     assert run(Tank, history_limit=5)["used"][0] == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [sim.shifts({0: 1, 8: 0, 16: 1}, preempt=True), sim.breakdowns(time_to_failure=8, repair=8)],
+)
+def test_losing_two_holdings_at_once_is_one_signal(setup):
+    seen = []
+
+    class Yard(sim.Model):
+        driver: sim.Pool = setup
+        crane: sim.Pool = setup
+
+        @sim.process
+        def lift(self):
+            yield sim.acquire_all([self.driver, self.crane])
+            for span in (10, 5):
+                seen.append(((yield sim.hold(span)), sim.now()))
+
+    run(Yard, duration=20)
+    assert seen == [(sim.PREEMPTED, 8), (sim.SUCCESS, 13)]
+
+
+@pytest.mark.parametrize("extra, expected", [(0, 8), (1e-6, 24)])
+def test_work_that_only_rounding_leaves_is_done(extra, expected):
+    class Desk(sim.Model):
+        clerk: sim.Pool = sim.shifts({0: 1, 8: 0}, period=24, preempt=True)
+        done_at: sim.Output
+
+        @sim.process
+        def file(self):
+            for _ in range(40):
+                yield self.clerk.work(0.2 + extra)
+            self.done_at = sim.now()
+
+    assert run(Desk)["done_at"][0] == pytest.approx(expected, abs=1e-3)
