@@ -1,6 +1,7 @@
 """Analysis of one function: where its names live, what they mean, and which calls wait."""
 
 import ast
+import dis
 import re
 from collections.abc import Iterator
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -123,6 +124,15 @@ class Scope:
     def is_in_loop(self, line: int) -> bool:
         loops = (node for node in own_nodes(self.body) if isinstance(node, ast.For | ast.While))
         return any(loop.lineno <= line <= (loop.end_lineno or 0) for loop in loops)
+
+    def raise_within(self, statement: ast.Assert) -> ast.AST:
+        """The place that Python blames, which differs between versions if it has several lines."""
+        lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
+        for step in dis.get_instructions(self.code) if len(lines) > 1 else ():
+            if step.opname == "RAISE_VARARGS" and step.positions and step.positions.lineno in lines:
+                place: dict[str, Any] = step.positions._asdict()
+                return ast.Pass(**place)
+        return statement
 
     def value_of(self, node: ast.AST) -> Any:
         """What a global name or a module's attribute is now; else UNKNOWN."""

@@ -97,7 +97,7 @@ class _Statements(ast.NodeVisitor):
 
     def visit_Assert(self, node: ast.Assert) -> None:
         if not sys.flags.optimize:
-            failure = template("assert False", node)
+            failure = template("assert False", self._scope.raise_within(node))
             failure.msg = node.msg
             failed = ast.copy_location(ast.UnaryOp(ast.Not(), node.test), node)
             self._waits.branch(failed, lambda: self.visit_Raise(failure), None)

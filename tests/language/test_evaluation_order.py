@@ -100,3 +100,23 @@ def test_what_precedes_a_wait_is_evaluated_before_it():
         "lone star": 2,
         "stars": {"a": 1, "signal": 0},
     }
+
+
+def test_an_assertion_over_several_lines_blames_the_line_that_python_does(load):
+    module = load("""
+        import cimba.sim as sim
+        lines = []
+        def check(a, b):
+            try:
+                assert (a and
+                    b < 0), "negative"
+            except AssertionError as error:
+                lines.append(error.__traceback__.tb_lineno)
+        class Checked(sim.Model):
+            @sim.process
+            def body(self):
+                check(1, 1)
+    """)
+    module.check(1, 1)
+    run(module.Checked)
+    assert module.lines[0] == module.lines[1]
