@@ -1,6 +1,6 @@
 """Runs the behavioural tests twice: as plain Python, and then with `compile=True`.
 
-The plain pass translates every model that it runs, so that one build serves the compiled pass.
+The plain pass translates every model that it runs, so that a few builds serve the compiled pass.
 The compiled pass notes which functions still ran as Python, lest it pass by compiling nothing.
 """
 
@@ -17,6 +17,7 @@ from cimba._model.yield_free import Translator
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
 LEAST_SHARE_COMPILED = 0.8
+MOST_BUILT_AT_ONCE = 500  # functions; a build of thousands takes gigabytes
 
 _translated = {}  # by digest
 _trial_function = Simulation.trial_function
@@ -81,8 +82,9 @@ def way(request, monkeypatch, found_compiled):
         monkeypatch.setattr(Simulation, "trial_function", translate_too)
     elif way == "compiled":
         monkeypatch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
-        load_steps(_translated.values())
-        _translated.clear()
+        while _translated:
+            digests = list(_translated)[:MOST_BUILT_AT_ONCE]
+            load_steps(map(_translated.pop, digests))
         monkeypatch.setattr(Simulation, "trial_function", compile_anyway)
         monkeypatch.setattr(Program, "_routine", noting_routine)
     yield way
