@@ -114,7 +114,7 @@ class Reach:
                 self.generators[path] = value
         elif self._opened[bool(path)] < _MOST_OPENED:
             self._opened[bool(path)] += 1
-            for key, item in islice(self._contents(value), _MOST_ITEMS):
+            for key, item in list(islice(self._contents(value), _MOST_ITEMS)):
                 if type(item) not in ATOMS:
                     self._pending.append((path and f"{path}.{key}", item))
 
