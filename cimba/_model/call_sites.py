@@ -41,6 +41,7 @@ _FUNCTION_VERBS = (
     *(_joint.acquire_all, _joint.acquire_any),
 )
 _OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
+_METHOD_KINDS = (staticmethod, classmethod)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
 _NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
@@ -122,7 +123,10 @@ class CallSites:
         """Its own variables, and the globals that some function of its module assigns."""
         namespace = function.__globals__
         if id(namespace) not in self._rebound:
-            functions = [*namespace.values(), *(value for _, value in self._class_attributes)]
+            members = [*namespace.values()]
+            classes = [*self._part_classes, *(m for m in members if issubclass(type(m), type))]
+            members += [value for cls in classes for value in vars(cls).values()]
+            functions = (each.__func__ if type(each) in _METHOD_KINDS else each for each in members)
             self._rebound[id(namespace)] = {
                 name
                 for each in functions
@@ -245,7 +249,7 @@ class CallSites:
             return module is None or is_model_module(vars(module), self._packages)
 
         return [
-            (name, value.__func__ if type(value) in (staticmethod, classmethod) else value)
+            (name, value.__func__ if type(value) in _METHOD_KINDS else value)
             for cls in _all_classes()
             if may_be_the_users(str(vars(cls).get("__module__", "builtins")))
             for name, value in vars(cls).items()
