@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import sys
 import warnings
 
 import pytest
@@ -15,12 +16,19 @@ from cimba._model.yield_free import Translator
 BATCH = 16
 
 
+def comparable(traceback):
+    # Python 3.11 fuses two instructions of warm code, and may then blame the line before.
+    if sys.version_info < (3, 12) and "UnboundLocalError" in traceback:
+        return traceback.splitlines()[-1]
+    # Python underlines the culprit, which a compiled line cannot.
+    return re.sub(r"\n +[~^]+(?=\n)", "", traceback)
+
+
 def outcome(module, experiment, compile):
     module.LOG.clear()
     module.SCALE = 3
     experiment.run(workers=1, compile=compile)
-    # Python underlines the culprit, which a compiled line cannot.
-    errors = [(e.time, re.sub(r"\n +[~^]+(?=\n)", "", e.traceback)) for e in experiment.errors]
+    errors = [(error.time, comparable(error.traceback)) for error in experiment.errors]
     return [*module.LOG, *errors, repr(experiment["count"]), experiment["total"].tobytes()]
 
 
