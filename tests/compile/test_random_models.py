@@ -16,20 +16,21 @@ from cimba._model.yield_free import Translator
 BATCH = 16
 
 
-def comparable(traceback):
+def comparable(text):
     # Python 3.11 fuses two instructions of warm code, and may then blame the line before.
-    if sys.version_info < (3, 12) and "UnboundLocalError" in traceback:
-        return traceback.splitlines()[-1]
+    if sys.version_info < (3, 12) and (unbound := re.search(r"UnboundLocalError.*'", text)):
+        return unbound[0]
     # Python underlines the culprit, which a compiled line cannot.
-    return re.sub(r"\n +[~^]+(?=\n)", "", traceback)
+    return re.sub(r"\n +[~^]+(?=\n)", "", text)
 
 
 def outcome(module, experiment, compile):
     module.LOG.clear()
     module.SCALE = 3
     experiment.run(workers=1, compile=compile)
-    errors = [(error.time, comparable(error.traceback)) for error in experiment.errors]
-    return [*module.LOG, *errors, repr(experiment["count"]), experiment["total"].tobytes()]
+    notes = [*module.LOG, *((error.time, error.traceback) for error in experiment.errors)]
+    notes = [(time, comparable(text)) for time, text in notes]
+    return [*notes, repr(experiment["count"]), experiment["total"].tobytes()]
 
 
 @pytest.mark.parametrize("batch", range(SCALE))
