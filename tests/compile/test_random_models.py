@@ -2,7 +2,6 @@
 
 import importlib.util
 import re
-import sys
 import warnings
 
 import pytest
@@ -17,9 +16,10 @@ BATCH = 16
 
 
 def comparable(text):
-    # Python 3.11 fuses two instructions of warm code, and may then blame the line before.
-    if sys.version_info < (3, 12) and (unbound := re.search(r"UnboundLocalError.*'", text)):
-        return unbound[0]
+    # An unassigned variable's error may be a plain NameError, and warm code in Python 3.11 may
+    # blame the line before.
+    if unbound := re.search(r"cannot access \w+ (variable '\w+')", text):
+        return unbound[1]
     # Python underlines the culprit, which a compiled line cannot.
     return re.sub(r"\n +[~^]+(?=\n)", "", text)
 
