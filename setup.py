@@ -16,7 +16,7 @@ SANITIZER_FLAGS = [
 ]
 
 # Most of an inline function folds away at each call, which the compiler's estimate misses.
-FAST_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-fno-math-errno"]
+FAST_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline,unused))", "-fno-math-errno"]
 
 DIRECTIVES = {
     "language_level": 3,
