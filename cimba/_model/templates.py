@@ -4,6 +4,7 @@ import dis
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from types import CodeType
 from typing import Any, ClassVar, Self
 
@@ -96,7 +97,7 @@ def _body_of(cls: type) -> CodeType | None:
 def _uses_in(body: CodeType, params: set[str]) -> Iterator[tuple[str, str, str, int]]:
     assigned: set[str] = set()
     read: set[str] = set()
-    for step in dis.get_instructions(body):
+    for before, step in pairwise(dis.get_instructions(body)):
         if step.opname == "LOAD_NAME":
             read |= assigned & {step.argval}
         elif step.opname == "STORE_NAME" and step.argval.isidentifier():
@@ -104,8 +105,8 @@ def _uses_in(body: CodeType, params: set[str]) -> Iterator[tuple[str, str, str, 
             yield from ((param, step.argval, body.co_filename, line) for param in read)
             assigned |= params & {step.argval}
             read.clear()
-        elif step.opname in ("POP_TOP", "RAISE_VARARGS"):  # the statement only checked it
-            read.clear()
+        elif step.opname == "RAISE_VARARGS" or (before.opname, step.opname) == ("CALL", "POP_TOP"):
+            read.clear()  # the statement only checked it
 
 
 def given_values(template: Template) -> dict[str, Any]:
