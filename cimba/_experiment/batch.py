@@ -49,6 +49,7 @@ class Job:
     is_spread: bool = False  # over several processes, which all start from the caller's globals
 
     def __reduce__(self) -> Any:
+        # Without `global_generators`: each process must find its own, and not be sent copies.
         return Job, (self.function, self.design, self.time_limit, self.is_spread)
 
     @cached_property
