@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from os import PathLike
 from typing import Any, Self, final
 
@@ -21,7 +21,8 @@ class WaitingLine:
 def rank_of(request: Request) -> tuple[int, int]: ...
 
 @disjoint_base
-class Named(Host): ...
+class Named(Host):
+    def _file_as(self, name: str, key: Hashable) -> None: ...
 
 @disjoint_base
 class Entity(Named):

@@ -93,12 +93,22 @@ def rank_of(Request request not None):
 
 cdef class Named(Host):
     def __cinit__(self, *arguments, str name=None, **options):
-        self.trial = active()
+        if running is None:
+            raise SimulationError(
+                f"no trial is running: make a {type(self).__name__} in __init__ or in a process, "
+                f"or declare it as in `name: sim.{type(self).__name__}`"
+            )
+        self.trial = running
         self.name = name or type(self).__name__.lower()
         self.created_at = self.trial.now
+        self.trial.entities_made += 1
 
     def __repr__(self):
         return f"<{type(self).__name__} {self.name}>"
+
+    def _file_as(self, str name not None, key):
+        """Take the name of its place in the model, and the key of its history's capture."""
+        self.name = name
 
     cdef int open_log(self, Line* line) except -1:
         self.trial.check_running()
@@ -145,6 +155,10 @@ cdef class Entity(Named):
         self.nominal = self.limit = levels
         self.record.set_bound(levels)
         return self.note("capacity", capacity)
+
+    def _file_as(self, str name not None, key):
+        self.name = self.record.name = name
+        self.record.key = key
 
     def _start_at(self, capacity):
         """Have a capacity that will vary, before anything else happens."""

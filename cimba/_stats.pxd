@@ -17,12 +17,13 @@ cdef class Window:
     cdef bint warmed_up  # samples from before this was set are discarded
     cdef Py_ssize_t row_limit
     cdef readonly list captured  # the recorders on which capture() was called
+    cdef readonly Py_ssize_t entities_made  # datasets too
 
 
 cdef class Recorder:
     cdef Window window  # never None
     cdef readonly str name
-    cdef public object key  # where an experiment files a capture; None if made by hand
+    cdef public object key  # where an experiment files a capture; None until it has a place
     cdef object memory  # owns the samples or rows; None while there are none
     cdef size_t size_in_bytes  # of `memory`
 

@@ -64,9 +64,16 @@ cdef class Recorder:
 
     cdef int request_capture(self) except -1:
         if self.key is None:
-            raise SimulationError("only a field of the model can be captured")
+            raise SimulationError(
+                f"{self.name} cannot be captured: only an entity that an attribute of the model or "
+                "of a component holds can, in a collector"
+            )
         self.window.captured.append(self)
         return 0
+
+    def _file_as(self, str name not None, key):
+        """Take the name of its place in the model, and the key of its capture."""
+        self.name, self.key = name, key
 
     def median(self):
         return self.quantile(0.5)
@@ -123,6 +130,7 @@ cdef class Dataset(Recorder):
 
     def __init__(self, *, str name not None="dataset"):
         self.name = name
+        self.window.entities_made += 1
 
     cdef inline void discard_warmup(self) noexcept:
         if self.warmed_up != self.window.warmed_up:

@@ -1,20 +1,20 @@
 """Makes one trial's entities, with the shifts and failure clocks that they are declared with."""
 
 import inspect
-import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from cimba._arguments import finite_number, whole_number
 from cimba._entities import Queue
+from cimba._model.clocks import follow_shifts, start_failure_clock
 from cimba._model.fields import ENTITY_TYPES, Kind
 from cimba._model.plan import Arrangement, Field, Lookup, Size
 from cimba._model.setups import Setup
-from cimba._pools import Pool, Resource, Units
+from cimba._pools import Resource
 from cimba._processes import now
 from cimba._stats import Dataset
-from cimba._timetables import Background, Timetable, steps_of
+from cimba._timetables import Timetable, steps_of
 
 assign = object.__setattr__  # a frozen dataclass may be a component too
 
@@ -89,9 +89,9 @@ def _set_up(setup: Setup, cls: Any, name: str, read: Reader, owners: tuple[Any, 
             if hasattr(entity, line):
                 getattr(entity, line).lifo = True
     if table is not None:
-        _follow(entity, table, setup.shifts_preempt)
+        follow_shifts(entity, table, setup.shifts_preempt)
     if setup.time_to_failure is not None:
-        _start_failure_clock(entity, setup, lambda span: _drawer(read(span), owners))
+        start_failure_clock(entity, setup, lambda span: _drawer(read(span), owners))
     return entity
 
 
@@ -103,28 +103,6 @@ def _capacity(value: Any, cls: type, name: str) -> float:
     return number
 
 
-def _follow(entity: Any, table: Timetable, preempt: bool) -> None:
-    changes = table.changes(now())
-    line = entity.line if isinstance(entity, Units) else entity.put_line
-    coming = 0.0
-
-    def plan(event: Background) -> None:
-        nonlocal coming
-        time, coming = next(changes, (math.inf, 0.0))
-        event.schedule_at(time)
-
-    def change(event: Background) -> None:
-        entity.set_capacity(coming, preempt)
-        plan(event)
-
-    def is_awaited() -> bool:
-        return bool(line.length()) and entity.capacity() < table.peak()
-
-    if isinstance(entity, Units):
-        entity._expect(int(table.peak()), preempt and table.period != math.inf)
-    plan(Background(f"{entity.name}'s shifts", change, is_awaited))
-
-
 def _drawer(span: Any, owners: tuple[Any, Any]) -> Callable[[], Any]:
     if not callable(span):
         return lambda: span
@@ -134,22 +112,3 @@ def _drawer(span: Any, owners: tuple[Any, Any]) -> Callable[[], Any]:
         return partial(span)
     required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
     return partial(span, *owners[:required])
-
-
-def _start_failure_clock(entity: Pool, setup: Setup, drawer: Reader) -> None:
-    is_down: bool | None = None  # until the clock starts
-    drawer = cache(drawer)  # first called then, when the whole model exists
-
-    def turn(event: Background) -> None:
-        nonlocal is_down
-        is_down = is_down is False
-        entity._break_down(is_down, setup.failures_interrupt)
-        what = f"the {'repair time' if is_down else 'time to failure'} of {entity.name}"
-        span = drawer(setup.repair if is_down else setup.time_to_failure)()
-        event.schedule_at(span if span == math.inf else now() + finite_number(span, what, 0))
-
-    def is_awaited() -> bool:
-        return bool(is_down and entity.line.length())
-
-    entity._expect(0, setup.failures_interrupt)
-    Background(f"{entity.name}'s failure clock", turn, is_awaited).schedule_at(now())
