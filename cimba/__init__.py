@@ -3,14 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "LOGGER_ERROR",
     "LOGGER_FATAL",
     "LOGGER_INFO",
     "LOGGER_WARNING",
+    "Workers",
     "experiment",
+    "load",
     "logger_flags_off",
     "logger_flags_on",
     "random",
@@ -19,7 +21,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from cimba import random, sim
+    from cimba._experiment.experiment import load
     from cimba._experiment.functions import experiment
+    from cimba._experiment.workers import Workers
     from cimba._logging import (
         LOGGER_ERROR,
         LOGGER_FATAL,
@@ -34,8 +38,9 @@ else:
         # On demand, so that `cimba.simpy` starts without NumPy.
         if name in ("random", "sim"):
             return importlib.import_module(f"cimba.{name}")
-        if name == "experiment":
-            return importlib.import_module("cimba._experiment.functions").experiment
+        homes = {"experiment": "functions", "load": "experiment", "Workers": "workers"}
+        if name in homes:
+            return getattr(importlib.import_module(f"cimba._experiment.{homes[name]}"), name)
         if name in __all__:
             return getattr(importlib.import_module("cimba._logging"), name)
         raise AttributeError(f"module 'cimba' has no attribute {name!r}")

@@ -11,8 +11,8 @@ import pytest
 from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
 from cimba._compile.program import Program
+from cimba._model.callbacks import Job, role_of
 from cimba._model.simulation import Simulation
-from cimba._model.yield_free import Translator
 
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
@@ -61,19 +61,18 @@ def found_compiled():
 def way(request, monkeypatch, found_compiled):
     way, found = getattr(request, "param", None), {}
 
-    def translate_too(simulation, compile):
-        plan = simulation.plan
-        analysis = Analysis(plan, simulation.param_values(), Translator(plan))
+    def translate_too(simulation, compile, outside):
+        analysis = Analysis(*simulation.code_and_translator(outside))
         for unit in analysis.units.values():
             _translated.setdefault(unit.digest, unit)
-        return _trial_function(simulation, compile)
+        return _trial_function(simulation, compile, outside)
 
-    def compile_anyway(simulation, compile):
-        return _trial_function(simulation, True)
+    def compile_anyway(simulation, compile, outside):
+        return _trial_function(simulation, True, outside)
 
     def noting_routine(program, function, link):
         routine = _routine(program, function, link)
-        runs_once = any(function is each.binding.function for each in program._plan.collectors)
+        runs_once = (role := role_of(function)) and role.job is Job.COLLECT
         if program._analysis.mode_for(function, link) and not runs_once:
             found[function.__code__] = routine is not None
         return routine

@@ -4,7 +4,6 @@ import ast
 import inspect
 import linecache
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, cast
@@ -12,10 +11,11 @@ from typing import Any, cast
 from cimba._compile.scope import Scope
 from cimba._compile.statements import translate
 from cimba._compile.unit import Link, Mode, Unit, Untranslatable
-from cimba._experiment.reach import closed_over
+from cimba._experiment.objects import closed_over
+from cimba._model.bindings import Binding
 from cimba._model.call_sites import ENGINE_METHODS, UNKNOWN
 from cimba._model.callbacks import Job
-from cimba._model.plan import Callback, Plan
+from cimba._model.code import ModelCode
 from cimba._model.source import definition_of
 from cimba._model.yield_free import Translator
 
@@ -41,11 +41,9 @@ class CompileReport(tuple[PythonLine, ...]):
 
 
 class Analysis:
-    """`values` are what the model is given: any function among them may be called."""
-
-    def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
+    def __init__(self, code: ModelCode, translator: Translator):
         self._translator, self._sites = translator, translator.sites
-        self._attributes = {name for names in plan.attributes for name in names}
+        self._attributes = code.names
         self.units: dict[tuple[int, Mode], Unit] = {}  # by the id of the code
         self.functions: dict[tuple[int, Mode], FunctionType] = {}  # with those not translated
         self._python_lines: set[PythonLine] = set()
@@ -53,17 +51,17 @@ class Analysis:
         self._classes: set[type] = set()
         self._loose: list[FunctionType] = []  # what a variable or an attribute may hold
         self._wanted: dict[tuple[str, Link], list[PythonLine]] = defaultdict(list)
+        bindings, values = code.bindings_and_values
         self._run_once = {
-            each.binding.function.__code__
-            for each in plan.callbacks
-            if each.binding.role.job is Job.PROCESS and not each.binding.spawnable
+            each.function.__code__
+            for each in bindings
+            if each.role.job is Job.PROCESS and not each.spawnable
         }
-        for part in plan.parts:
-            self._meet(part.cls)
-        for value in (*values, *(entry[2] for entry in (*plan.constants, *plan.copied))):
+        for value in (*code.attributes, *values):
             self._meet(value)
-        for callback in {id(each.binding): each for each in plan.callbacks}.values():
-            self._add(cast(FunctionType, callback.binding.function), self.link_of(callback))
+        for each in bindings:
+            if each.role.job is not Job.COLLECT:
+                self._add(cast(FunctionType, each.function), self.link_of(each))
         self._add_what_is_wanted()
 
     def report(self) -> CompileReport:
@@ -75,8 +73,8 @@ class Analysis:
         )
         return CompileReport(sorted({*self._python_lines, *unmatched}))
 
-    def link_of(self, callback: Callback) -> Link:
-        return Link.TWIN_SPAWN if callback.binding.role.job is Job.PROCESS else Link.CALL
+    def link_of(self, binding: Binding) -> Link:
+        return Link.TWIN_SPAWN if binding.role.job is Job.PROCESS else Link.CALL
 
     def mode_for(self, function: FunctionType, link: Link) -> Mode | None:
         """Which translation of the function a call needs; None if it needs the function itself."""

@@ -1,7 +1,7 @@
 """Links a model's built functions to one run: their sites, their callers and their objects."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -12,8 +12,11 @@ from cimba._compile._sites import Site
 from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
 from cimba._compile.unit import Link, Unit
-from cimba._model.parts import Part
-from cimba._model.plan import Callback, Plan
+from cimba._model.bindings import Binding
+from cimba._model.callbacks import Job, role_of
+from cimba._model.classes import subclass
+from cimba._model.code import ModelCode
+from cimba._model.kits import class_values
 from cimba._model.source import nested_codes
 from cimba._model.yield_free import Translator
 
@@ -32,9 +35,9 @@ class _Storage:
 
 
 class Program:
-    def __init__(self, plan: Plan, values: Iterable[Any], translator: Translator):
-        self._plan = plan
-        self._analysis = Analysis(plan, values, translator)
+    def __init__(self, code: ModelCode, translator: Translator):
+        self._code = code
+        self._analysis = Analysis(code, translator)
         helpers, bodies = translator.helpers, translator.bodies
         self._linkages = {
             Link.CALL: self._linkage(Link.CALL),
@@ -64,51 +67,41 @@ class Program:
         mode = self._analysis.mode_for(function, link)
         return self._routines.get((id(function.__code__), mode)) if mode else None
 
-    def entry(self, callback: Callback, as_python: Callable[[Callback], Any]) -> Any:
+    def entry(self, binding: Binding, as_python: Callable[[Binding], Any]) -> Any:
         """What to call for a callback: its compiled form if it has one."""
-        function: Any = callback.binding.function
-        routine = self._routine(function, self._analysis.link_of(callback))
+        function: Any = binding.function
+        routine = self._routine(function, self._analysis.link_of(binding))
         if routine is None:
-            return as_python(callback)
-        return Entry(routine, function, lambda *a, **k: as_python(callback)(*a, **k)).caller()
+            return as_python(binding)
+        return Entry(routine, function, lambda *a, **k: as_python(binding)(*a, **k)).caller()
 
-    def classes(self) -> list[type]:
-        """The class of each part's object: the user's, with a slot for each attribute."""
+    def storage(self) -> dict[type, type]:
+        """What to make in place of each of the user's classes: it has a slot for each attribute."""
         if self._looks_at_classes():
-            return [part.cls for part in self._plan.parts]
-        fields = {(each.part, each.binding.field) for each in self._plan.callbacks}
-        made: dict[tuple[type, tuple[str, ...]], type] = {}
-        classes = []
-        for part, names in zip(self._plan.parts, self._plan.attributes, strict=True):
-            slots = tuple(name for name in sorted(names) if _suits_a_slot(part, name, fields))
-            if (part.cls, slots) not in made:
-                made[part.cls, slots] = _storage_class(part.cls, slots)
-            classes.append(made[part.cls, slots])
-        return classes
+            return {}
+        classes = self._code.attributes.items()
+        return {cls: subclass(cls, _Storage, _slots(cls, names)) for cls, names in classes}
 
     def _looks_at_classes(self) -> bool:
-        bases = {base for part in self._plan.parts for base in part.cls.__mro__}
+        bases = {base for cls in self._code.attributes for base in cls.__mro__}
         methods = (each for cls in bases for each in vars(cls).values() if inspect.isfunction(each))
         functions: list[Any] = [
-            *(each for each in methods if not each.__module__.startswith("cimba.")),
+            *(inspect.unwrap(x) for x in methods if not x.__module__.startswith("cimba.")),
             *self._analysis.functions.values(),
-            *(each.binding.function for each in self._plan.collectors),
+            *(each.function for each in self._code.bindings_and_values[0]),
         ]
         codes = (code for function in functions for code in nested_codes(function.__code__))
         return any(_INTROSPECTION.intersection(code.co_names) for code in codes)
 
 
-def _storage_class(cls: type, slots: tuple[str, ...]) -> type:
-    body = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__slots__": slots}
-    metaclass: Callable[..., type] = type(cls)
-    return metaclass(cls.__name__, (_Storage, cls), body)
+def _slots(cls: type, names: set[str]) -> tuple[str, ...]:
+    """A slot hides whatever the class has by that name, so every trial must assign it."""
+    values = class_values(cls)
 
+    def suits_a_slot(name: str) -> bool:
+        member = inspect.getattr_static(cls, name, None)
+        is_bound = (role := role_of(member)) and not role.field and role.job is not Job.FUNCTION
+        return name in values or bool(is_bound) or not hasattr(cls, name)
 
-def _suits_a_slot(part: Part, name: str, callback_fields: set[tuple[Part, str | None]]) -> bool:
-    """A slot hides whatever the class has by that name, so the trial must assign it."""
-    if not name.isidentifier() or name.startswith("__"):
-        return False
-    if not hasattr(part.cls, name):
-        return True
-    is_assigned = name in part.values or (part, name) in callback_fields
-    return is_assigned and not inspect.isdatadescriptor(inspect.getattr_static(part.cls, name))
+    usable = (name for name in names if name.isidentifier() and not name.startswith("__"))
+    return tuple(sorted(filter(suits_a_slot, usable)))

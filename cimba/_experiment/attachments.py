@@ -1,5 +1,6 @@
 """What a trial leaves for diagnosis: who was waiting at its end, and its event log."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,12 +38,17 @@ class Stalls(tuple[Stall, ...]):
         return "\n".join(map(str, self)) or "Nobody is waiting."
 
 
-def event_table(rows: list[tuple[Any, ...]]) -> NDArray[np.void]:
-    """The scheduler's rows as a structured array. Processes are numbered from 1 as they appear."""
+def event_table(rows: list[tuple[Any, ...]], renamed: Mapping[int, Any]) -> NDArray[np.void]:
+    """The scheduler's rows as a structured array. Processes are numbered from 1 as they appear.
+
+    `renamed` has, by the id of a name, that name and the one to show in its place.
+    """
     numbers = {id(None): 0}
     time, handles, process, priority, entity, action, amount = (
         zip(*rows, strict=True) if rows else [()] * 7
     )
+    if renamed:
+        process, entity = ([renamed.get(id(x), (x, x))[1] for x in xs] for xs in (process, entity))
     columns = {
         "time": np.array(time, np.float64),
         "process": np.array(process, str),

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
@@ -18,10 +17,12 @@ class Backlog:
         self.unsettled = len(trials)
         self._receive = receive
         self._trials_per_second = 0.0  # on one worker, in the latest batch
+        self._least_seconds = 0.0
 
     def take(self, seconds: float, workers: int) -> Trials:
         """About `seconds` of work; less towards the end, so that the workers finish together."""
         fair_share = self.unsettled // (4 * workers)
+        seconds = max(seconds, self._least_seconds)
         size = max(1, min(int(seconds * self._trials_per_second), fair_share, LARGEST_BATCH))
         trials = self.unsent.popleft()
         self.put_back(trials[size:])
@@ -42,18 +43,9 @@ class Backlog:
             self.put_back(sent[~np.isin(sent[:, 0], settled)])
         if seconds := sum(batch.seconds for batch in batches):
             self._trials_per_second = len(settled) / seconds
+        for batch in batches:
+            self._least_seconds = batch.least_seconds
+            if batch.refusal is not None:
+                raise batch.refusal
         if any(batch.interrupted for batch in batches):
             raise KeyboardInterrupt
-
-
-class Runner(Protocol):
-    """Somewhere to run trials."""
-
-    def step(self, backlog: Backlog) -> None:
-        """Start what there is room for, wait a moment, and settle what has come back."""
-
-    def salvage(self) -> list[Batch]:
-        """After Ctrl-C: what can be had at once of the batches that are under way."""
-
-    def close(self) -> None:
-        """Stop all work."""

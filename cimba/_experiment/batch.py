@@ -1,72 +1,32 @@
-"""Runs a batch of trials in this process, each on its own random numbers."""
+"""Runs a batch of trials in this process, each from the same outside state and its own seed."""
 
 import os
-import pickle
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._experiment.design import Design, as_column
-from cimba._experiment.generators import borrowed_generators, seed_by_name, seed_generators
-from cimba._experiment.reach import Reach
+from cimba import _logging
+from cimba._errors import ModelError
+from cimba._experiment.design import as_column
+from cimba._experiment.generators import global_draws
+from cimba._experiment.job import Captures, Job, Refusal
 
-# Raw data goes by its name, and its item's index if the name has several. A plain string is the
-# key of an attachment, which may be any small object that pickles.
-CaptureKey = tuple[str, int | None] | str
-Captures = dict[CaptureKey, Any]
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int64]
+Keys = tuple[Any, ...]  # of a collection's items
+Outcome = tuple[dict[str, Any], Captures]
 
+LOOKS_IN_A_BATCH = 20  # a batch lasts as long as so many looks at the heavy data, or longer
 
-class TrialFunction(Protocol):
-    time: float | None  # the simulated time at which the latest call ended, if known
-    # It may also have `attachments`: what the latest call leaves, even if it failed.
-
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
-        """Return the trial's results by name, and whatever it captured."""
-
-    def reach(self, params: list[Any]) -> Reach:
-        """What trials may use, given the objects among their parameters."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs in order to run any of an experiment's trials."""
-
-    function: TrialFunction
-    design: Design
-    time_limit: float | None = None
-    is_spread: bool = False  # over several processes, which all start from the caller's globals
-
-    def __reduce__(self) -> Any:
-        # Without `global_generators`: each process must find its own, and not be sent copies.
-        return Job, (self.function, self.design, self.time_limit, self.is_spread)
-
-    @cached_property
-    def global_generators(self) -> dict[str, Any]:
-        """This process's copies of those whose draws the other processes would repeat."""
-        return self.function.reach(self.design.objects()).generators if self.is_spread else {}
-
-    def pickled(self) -> bytes:
-        from cimba._experiment.pickling import dumps
-
-        try:
-            return dumps(self)
-        except Exception as error:
-            raise TypeError(
-                f"the model and its parameters cannot be sent to worker processes ({error}); "
-                "make that object inside the trial, or use run(workers=1)"
-            ) from error
+_latest = 0, 0  # this process, and the job that it ran last
 
 
 @dataclass(frozen=True)
@@ -85,88 +45,203 @@ class TrialFailure:
         return f"Trial {self.trial} failed{when} ({inputs}seed={self.seed}):\n{self.traceback}"
 
 
+class Chunk(NamedTuple):
+    """One result of some trials. If it has `keys`, each row of `values` has an item for each."""
+
+    name: str
+    keys: Keys | None
+    trials: NDArray[np.int64]
+    values: NDArray[Any]
+
+
 @dataclass
 class Batch:
     """What became of some of the trials that were sent. The others have to be sent again."""
 
     seconds: float = 0.0
+    least_seconds: float = 0.0  # that a batch should last, to make up for its overhead
     interrupted: bool = False
+    refusal: ModelError | None = None
     succeeded: list[int] = field(default_factory=list)
-    # By name: the trials that gave that result, and their values.
-    columns: dict[str, tuple[list[int], NDArray[Any]]] = field(default_factory=dict)
+    chunks: list[Chunk] = field(default_factory=list)
     captures: dict[int, Captures] = field(default_factory=dict)
     failures: dict[int, tuple[float | None, str]] = field(default_factory=dict)
+    changed: list[str] = field(default_factory=list)  # the outside variables that trials changed
+    drew: bool = False  # its first trial was seen to use a global generator
 
 
-def pickled(results: Batch | list[Batch]) -> bytes:
-    try:
-        return pickle.dumps(results)
-    except (pickle.PicklingError, AttributeError):  # it holds a class that came here by value
-        from cimba._experiment.pickling import dumps
+def forget_latest_job() -> None:
+    global _latest
+    _latest = 0, 0
 
-        return dumps(results)
+
+@contextmanager
+def _running(job: Job) -> Iterator[None]:
+    global _latest
+    with job.outside.lent():
+        # Another job may have made its settings, or been in a trial when this process was forked.
+        if job.is_shared and _latest != (os.getpid(), id(job)):
+            job.outside.restore_unremarked()
+        _latest = os.getpid(), id(job)
+        flags, _logging.settings.flags = _logging.settings.flags, job.log_flags
+        try:
+            yield
+        finally:
+            _logging.settings.flags = flags
+
+
+def _attempt(
+    job: Job, function: Callable[..., Outcome], params: Mapping[str, Any], seed: int, trial: int
+) -> Outcome:
+    outside = job.outside
+    outside.seed(seed)
+    outcome = function(params, seed, trial)
+    while outside.survey.caches and outside.adopt_generators():
+        outside.restore_unremarked()
+        outside.seed(seed)
+        outcome = function(params, seed, trial)
+    return outcome
+
+
+def run_alone(job: Job, params: Mapping[str, Any], seed: int, trial: int) -> dict[str, Any]:
+    """One trial's results, or its exception. Its changes to the outside state stay."""
+    with _running(job):
+        try:
+            return _attempt(job, job.function, params, seed, trial)[0]
+        except Refusal as refusal:
+            error = refusal.__cause__
+    assert error is not None
+    raise error
 
 
 def run_batch(
-    job: Job, trials: Trials, seconds: float, function: Callable[..., Any] | None = None
+    job: Job, trials: Trials, seconds: float, function: Callable[..., Outcome] | None = None
 ) -> Batch:
     """Run at least one of `trials`, and go on until they are done or `seconds` have passed.
 
     `function` stands in for the job's. Ctrl-C ends the batch, with what it has so far.
     """
-    batch = Batch()
+    batch, outside = Batch(), job.outside
     rows: dict[int, dict[str, Any]] = {}
-    function, design = function or job.function, job.design
-    latest, params = None, {}
-    generators = job.global_generators
-    with borrowed_generators(generators.values()):
-        started = time.perf_counter()
+    if outside.heavy and not job.has_begun:  # most models that change it do so at once
+        trials = trials[:1]
+    with _running(job):
+        started, heavy = time.perf_counter(), len(outside.heavy)
         try:
-            for trial, point, replication in trials.tolist():
-                if point != latest:
-                    latest, params = point, design.params(point)
-                seed = design.trial_seed(point, replication)
-                seed_generators(seed)
-                if generators:
-                    seed_by_name(generators, seed)
-                try:
-                    row, captures = function(params, seed, trial)
-                except KeyboardInterrupt:
-                    raise
-                except BaseException as error:
-                    batch.failures[trial] = job.function.time, _user_traceback(error)
-                    if attachments := getattr(job.function, "attachments", None):
-                        batch.captures[trial] = attachments
-                else:
-                    if captures:
-                        batch.captures[trial] = captures
-                    rows[trial] = row
-                if time.perf_counter() - started > seconds:
+            for _ in _run_each(job, function or job.function, trials, batch, rows):
+                if time.perf_counter() - started > max(seconds, job.least_seconds):
                     break
         except KeyboardInterrupt:
             batch.interrupted = True
+        except ModelError as error:
+            batch.refusal = error
         batch.seconds = time.perf_counter() - started
-    batch.succeeded = list(rows)
-    by_name: dict[str, dict[int, Any]] = defaultdict(dict)
+        if not job.keeps_changes:
+            batch = _checked(job, batch, rows, heavy)
+    batch.succeeded, batch.chunks = list(rows), _chunks(rows)
+    batch.changed, batch.least_seconds = list(outside.changed), job.least_seconds
+    return batch
+
+
+def _run_each(
+    job: Job,
+    function: Callable[..., Outcome],
+    trials: Trials,
+    batch: Batch,
+    rows: dict[int, dict[str, Any]],
+) -> Iterator[None]:
+    design, outside = job.design, job.outside
+    latest, params = None, {}
+    for trial, point, replication in trials.tolist():
+        if point != latest:
+            latest, params = point, design.inputs(point)
+        seed = design.trial_seed(point, replication)
+        try:
+            row, captures = _attempt(job, function, params, seed, trial)
+        except KeyboardInterrupt:
+            raise
+        except Refusal as refusal:
+            raise _with_place(refusal.__cause__) from None
+        except BaseException as error:
+            batch.failures[trial] = job.function.time, _user_traceback(error)
+            if attachments := getattr(job.function, "attachments", None):
+                batch.captures[trial] = attachments
+        else:
+            if captures:
+                batch.captures[trial] = captures
+            rows[trial] = row
+        if not job.keeps_changes:
+            if not job.has_begun:
+                job.has_begun, batch.drew = True, _has_drawn(job, seed)
+            outside.restore()
+        yield
+
+
+def _has_drawn(job: Job, seed: int) -> bool:
+    after = global_draws()
+    job.outside.seed(seed)
+    return global_draws() != after
+
+
+def _checked(job: Job, batch: Batch, rows: dict[int, dict[str, Any]], heavy: int) -> Batch:
+    """Put the outside state back. If heavy data has changed, only the first trial can stand."""
+    started = time.perf_counter()
+    try:
+        job.outside.restore()
+        job.outside.restore_heavy()
+        is_sound = len(job.outside.heavy) == heavy
+    except ModelError as error:
+        batch.refusal, is_sound = error, False
+    job.least_seconds = LOOKS_IN_A_BATCH * (time.perf_counter() - started) * is_sound
+    if not is_sound and len(rows) + len(batch.failures) > 1:
+        rows.clear()
+        return Batch(interrupted=batch.interrupted, refusal=batch.refusal)
+    return batch
+
+
+def _chunks(rows: dict[int, dict[str, Any]]) -> list[Chunk]:
+    groups: dict[tuple[str, Any], dict[int, Any]] = defaultdict(dict)
     for trial, row in rows.items():
         for name, value in row.items():
-            by_name[name][trial] = value
-    for name, values in by_name.items():
-        batch.columns[name] = list(values), as_column(list(values.values()))
-    return batch
+            if type(value) is tuple:
+                groups[name, len(value)][trial] = value
+            elif type(value) is dict:
+                groups[name, tuple(value)][trial] = tuple(value.values())
+            else:
+                groups[name, None][trial] = value
+    chunks = []
+    for (name, shape), values in groups.items():
+        keys = tuple(range(shape)) if type(shape) is int else shape
+        if keys is None:
+            array = as_column(list(values.values()))
+        else:
+            array = as_column([x for row in values.values() for x in row])
+            array = array.reshape(len(values), len(keys))
+        chunks.append(Chunk(name, keys, np.array(list(values), np.int64), array))
+    return chunks
+
+
+def _with_place(error: Any) -> ModelError:
+    """An exception loses its traceback on the way from a worker."""
+    place = "".join(_users_frames(traceback.extract_tb(error.__traceback__)).format()[-1:])
+    return ModelError(f"{error}\n{place}".rstrip())
+
+
+def _users_frames(stack: traceback.StackSummary) -> traceback.StackSummary:
+    ours = (f"{Path(__file__).parents[1]}{os.sep}", "<stringsource>")
+    return traceback.StackSummary.from_list(
+        frame
+        for frame in stack
+        if not frame.filename.startswith(ours)
+        and not (frame.filename.startswith("cimba/") and frame.filename.endswith(("x", "d")))
+    )
 
 
 def _user_traceback(error: BaseException) -> str:
     """The traceback without our own frames, so that it ends at the user's line."""
-    ours = (f"{Path(__file__).parents[1]}{os.sep}", "<stringsource>")
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link is not None:
-        link.stack[:] = [
-            frame
-            for frame in link.stack
-            if not frame.filename.startswith(ours)
-            and not (frame.filename.startswith("cimba/") and frame.filename.endswith(("x", "d")))
-        ]
+        link.stack = _users_frames(link.stack)
         link = link.__cause__ or link.__context__
     return "".join(report.format())

@@ -1,59 +1,65 @@
 """Finds the raw data that trials captured, and says why when it is not there."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from typing import Any
 
 from cimba._errors import suggestion
-from cimba._experiment.table import DONE, FAILED, UNFINISHED, Table
+from cimba._experiment.batch import Keys
+from cimba._experiment.keys import item_name, plain_key
+from cimba._experiment.table import DONE, FAILED, UNFINISHED, Items, Table
 from cimba._series import Floats
-
-Sizes = Mapping[str, int | None]  # what may be captured, and its number of items if several
 
 
 class Captured:
     """An index of a table's captures. Each `kind` is "dataset" or "history"."""
 
-    def __init__(self, table: Table, datasets: Sizes, histories: Sizes):
+    def __init__(self, table: Table, datasets: Items, histories: Items):
         self._table = table
-        self._indices: dict[str, set[int]] = defaultdict(set)
-        for key in {key for captures in table.captures.values() for key in captures}:
+        self._kinds = dict.fromkeys(datasets, "dataset") | dict.fromkeys(histories, "history")
+        declared = {**datasets, **histories}
+        self._keys = {n: dict.fromkeys(keys) for n, keys in declared.items() if keys is not None}
+        found = {key: x for _, each in sorted(table.captures.items()) for key, x in each.items()}
+        names = set()
+        for key, data in found.items():
             if isinstance(key, tuple):
-                self._indices[key[0]].add(key[1] or 0)
-        self.names = sorted(self._indices)
-        if not datasets and not histories:  # a function declares nothing
-            datasets = dict.fromkeys(self.names)
-        self._sizes = {"dataset": datasets, "history": histories}
+                names.add(key[0])
+                self._kinds[key[0]] = "history" if data.ndim == 2 else "dataset"
+                if key[1] is not None:
+                    self._keys.setdefault(key[0], {})[key[1]] = None
+        self.names = sorted(names)
 
     def kind_of(self, name: str) -> str:
-        for kind, sizes in self._sizes.items():
-            if name in sizes:
-                return kind
-        known = [each for sizes in self._sizes.values() for each in sizes]
-        raise KeyError(f"there is no history or dataset named {name!r}{suggestion(name, known)}")
+        if name not in self._kinds:
+            hint = suggestion(name, self._kinds)
+            raise KeyError(f"there is no history or dataset named {name!r}{hint}")
+        return self._kinds[name]
 
-    def one(self, kind: str, name: str, trial: int, index: int | None) -> Floats:
+    def keys(self, name: str) -> Keys | None:
+        self.kind_of(name)
+        return tuple(self._keys[name]) if name in self._keys else None
+
+    def one(self, kind: str, name: str, trial: int, index: Any) -> Floats:
         key = self._key(kind, name, index)
         data: Floats | None = self._table.captures.get(trial, {}).get(key)
         if data is None:
-            which = name if index is None else f"{name}[{index}]"
+            which = name if index is None else item_name(*key)
             why = _why_absent(self._table, trial, "call its capture() in a collector")
+            if name in self._keys and key[1] not in self._keys[name]:
+                why = f"there is no such item{suggestion(str(index), map(str, self._keys[name]))}"
             raise KeyError(f"trial {trial} did not capture the {kind} {which}: {why}")
         return data
 
     def by_trial(self, kind: str, name: str) -> tuple[Any, ...]:
-        items = self._items_of(kind, name)
-        if name not in self._indices:
+        self._check(kind, name)
+        if name not in self.names:
             raise KeyError(
                 f"no trial captured the {kind} {name}: call its capture() in a collector"
             )
         trials = [self._table.captures.get(trial, {}) for trial in range(len(self._table))]
-        if items is None:
+        if (keys := self.keys(name)) is None:
             return tuple(each.get((name, None)) for each in trials)
-        items = max(items, max(self._indices[name]) + 1)
-        return tuple(tuple(each.get((name, i)) for i in range(items)) for each in trials)
+        return tuple(tuple(each.get((name, key)) for key in keys) for each in trials)
 
-    def by_point(self, name: str, index: int | None) -> list[list[Floats]]:
+    def by_point(self, name: str, index: Any) -> list[list[Floats]]:
         kind = self.kind_of(name)
         key = self._key(kind, name, index)
         runs: list[list[Floats]] = [[] for _ in range(self._table.design.points)]
@@ -64,21 +70,20 @@ class Captured:
             self.one(kind, name, 0, index)  # which raises, with the reason
         return runs
 
-    def _items_of(self, kind: str, name: str) -> int | None:
-        sizes = self._sizes[kind]
-        if name not in sizes:
-            raise KeyError(f"there is no {kind} named {name!r}{suggestion(name, sizes)}")
-        return sizes[name]
+    def _check(self, kind: str, name: str) -> None:
+        if self._kinds.get(name) != kind:
+            known = [each for each in self._kinds if self._kinds[each] == kind]
+            raise KeyError(f"there is no {kind} named {name!r}{suggestion(name, known)}")
 
-    def _key(self, kind: str, name: str, index: int | None) -> tuple[str, int | None]:
-        items = self._items_of(kind, name)
-        if items is None:
+    def _key(self, kind: str, name: str, index: Any) -> tuple[str, Any]:
+        self._check(kind, name)
+        if name not in self._keys:
             if index is not None:
                 raise ValueError(f"{name} is not in a collection, so it takes no index")
             return name, None
-        if index is None and items != 1:
+        if index is None and len(self._keys[name]) != 1:
             raise ValueError(f"{name} has several items; choose one with index=")
-        return name, index or 0
+        return name, next(iter(self._keys[name])) if index is None else plain_key(index)
 
 
 def attachment(table: Table, key: str, trial: int, if_absent: str) -> Any:

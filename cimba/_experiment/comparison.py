@@ -15,6 +15,8 @@ from cimba._experiment.analysis import (
 from cimba._experiment.design import Design, identity, plain
 from cimba._experiment.report import Report, joined, label, report
 
+COLUMNS = ("difference", "difference_hw", "difference_n", "p_value", "significant")
+
 
 def compare(
     design: Design, name: str, samples: Samples, baseline: Any, confidence: float
@@ -27,13 +29,9 @@ def compare(
     # Bonferroni's bound holds however the comparisons depend on each other.
     comparisons = estimate.mean.size
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)
-    columns = {
-        "difference": estimate.mean,
-        "difference_hw": half_width,
-        "difference_n": estimate.size,
-        "p_value": np.minimum(1, comparisons * estimate.p_value()),
-        "significant": abs(estimate.mean) > half_width,
-    }
+    p_value = np.minimum(1, comparisons * estimate.p_value())
+    values = estimate.mean, half_width, estimate.size, p_value, abs(estimate.mean) > half_width
+    columns = dict(zip(COLUMNS, values, strict=True))
     swept = {name: column[points] for name, column in design.swept_columns().items()}
     described = "the first design point" if baseline is None else _described(baseline)
     caption = (
@@ -86,6 +84,8 @@ def _matching(design: Design, baseline: Any) -> list[int]:
         wanted = identity(plain(value))
         levels = [key for (key,) in design.keys([name])]
         found = {point for point, level in enumerate(levels) if level == wanted}
+        if not found:  # a study that was loaded has the names of objects
+            found = {point for point, level in enumerate(levels) if level == label(value)}
         if not found and isinstance(wanted, float):  # 0.3 means the 0.30000000000000004 of a range
             found = {
                 point

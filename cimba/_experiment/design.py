@@ -1,17 +1,19 @@
 """The trials of an experiment: their parameters and their seeds."""
 
 import bisect
+import copy
 import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import whole_number
-from cimba._experiment.copies import ATOMS, are_atoms, snapshot
+from cimba._experiment.copies import snapshot
+from cimba._experiment.objects import ATOMS, are_atoms
 from cimba.random import fmix64, hwseed
 
 Levels = dict[str, list[Any]]  # the values that each parameter takes
@@ -88,16 +90,25 @@ def identity(value: Any) -> Any:
     return value if value == value else math.nan
 
 
+class Cross(NamedTuple):
+    """One scenario. Its trials get `inputs`: some of the parameters, with a value for each level."""
+
+    levels: Levels  # as the results show them
+    inputs: Levels
+
+
+LevelsFor = Callable[[Mapping[str, Any]], Cross]  # checks the keywords of one scenario
+
+
 class Design:
     """The design points: scenario by scenario, each a cross of levels with the first slowest.
 
-    `levels_for(keywords)` checks the keywords of one scenario. `defaults` serve a scenario that
-    it gives no levels for a parameter that others have.
+    `defaults` are shown for a scenario that has no levels for a parameter that others have.
     """
 
     def __init__(
         self,
-        levels_for: Callable[[Mapping[str, Any]], Levels],
+        levels_for: LevelsFor,
         keywords: Mapping[str, Any],
         scenarios: Scenarios | None,
         replications: int,
@@ -110,54 +121,122 @@ class Design:
             raise ValueError(f"seeding must be 'independent' or 'common', not {seeding!r}")
         self.seeding = seeding
         self.replications = whole_number(replications, "replications", 1)
-        self.seed = hwseed() if seed is None else _checked_seed(seed)
-        self._root = int(np.random.SeedSequence(self.seed).generate_state(1, np.uint64)[0])
+        self.is_seed_drawn = seed is None
+        self.reseed(hwseed() if seed is None else _checked_seed(seed))
         self._short_seeds = short_seeds
+        self._defaults = defaults
+        self._keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
+        self._labels: list[Any] = []
+        self.crosses: list[Cross] = []
+        self._add(levels_for, *_read_scenarios(scenarios))
+        # For scenarios that are added later.
+        self._keywords = {n: _snapshot(n, x) for n, x in self._keywords.items() if n in self.columns}
 
-        self._labels, overrides = _read_scenarios(scenarios)
-        if len(overrides) > 1:  # each scenario reads the keywords again
-            keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
-        self._crosses = [levels_for({**keywords, **each}) for each in overrides]
-        self._sizes = [math.prod(map(len, cross.values())) for cross in self._crosses]
-        self._starts = [0, *itertools.accumulate(self._sizes)]
-        self.points = self._starts[-1]
-        names = list(dict.fromkeys(name for cross in self._crosses for name in cross))
-        for cross, name in itertools.product(self._crosses, names):
-            if name not in cross:
-                if name not in (defaults or {}):
+    def reseed(self, seed: int) -> None:
+        self.seed = seed
+        self._root = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+    def extended(
+        self, levels_for: LevelsFor, replications: int, scenarios: Scenarios | None
+    ) -> Self:
+        """A design with these too. Every trial of this one has the same seed there."""
+        design = copy.copy(self)
+        design.replications += replications
+        if scenarios is not None:
+            labels, overrides = _read_scenarios(scenarios)
+            if self._labels and not labels:
+                raise TypeError("the scenarios so far have names, so give the new ones as a dict")
+            if labels and not self._labels:
+                count = len(self.crosses)
+                design._labels = [f"base {i}" for i in range(count)] if count > 1 else ["base"]
+            for label in set(labels).intersection(design._labels):
+                raise ValueError(f"the experiment already has a scenario named {label!r}")
+            design._add(levels_for, labels, overrides)
+        return design
+
+    def _add(self, levels_for: LevelsFor, labels: list[Any], rows: list[Mapping[str, Any]]) -> None:
+        added = [levels_for({**self._keywords, **row}) for row in rows]
+        _keep_snapshots([levels for cross in added for levels in cross])
+        self._labels = self._labels + labels
+        self.crosses = [Cross(dict(levels), inputs) for levels, inputs in self.crosses + added]
+        names = list(dict.fromkeys(name for cross in self.crosses for name in cross.levels))
+        for (levels, _), name in itertools.product(self.crosses, names):
+            if name not in levels:
+                if self._defaults is not None and name not in self._defaults:
                     raise TypeError(f"a scenario leaves out {name}, which has no default")
-                cross[name] = [(defaults or {})[name]]
-        _keep_snapshots(self._crosses)
+                levels[name] = [(self._defaults or {}).get(name, math.nan)]
         if self._labels and "scenario" in names:
             raise TypeError(
                 "named scenarios make a column 'scenario', but a parameter has that name"
             )
+        given = {name for cross in self.crosses for name in cross.inputs}
+        self._index([name for name in names if name in given and self._varies(name)])
+
+    def _index(self, swept: Iterable[str]) -> None:
+        self._sizes = [math.prod(map(len, cross.levels.values())) for cross in self.crosses]
+        self._starts = [0, *itertools.accumulate(self._sizes)]
+        self.points = self._starts[-1]
         label = ("scenario",) if self._labels else ()
+        names = (name for cross in self.crosses for name in cross.levels)
         self.columns = dict.fromkeys((*label, *names))  # an ordered set
-        self.swept = (*label, *filter(self._varies, names))
+        self.swept = tuple(dict.fromkeys((*label, *swept)))
+
+    def stored(self) -> dict[str, Any]:
+        """What results need of it."""
+        return {
+            "seeding": self.seeding,
+            "replications": self.replications,
+            "seed": self.seed,
+            "root": self._root,
+            "short_seeds": self._short_seeds,
+            "labels": self._labels,
+            "levels": [cross.levels for cross in self.crosses],
+            "swept": self.swept,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """A design that describes trials, but cannot run them."""
+        design = object.__new__(cls)
+        design.seeding, design.replications = stored["seeding"], stored["replications"]
+        design.seed, design._root = stored["seed"], stored["root"]
+        design._short_seeds, design._labels = stored["short_seeds"], stored["labels"]
+        design.crosses = [Cross(levels, {}) for levels in stored["levels"]]
+        design._index(stored["swept"])
+        return design
 
     def __len__(self) -> int:
         return self.points * self.replications
 
     def _varies(self, name: str) -> bool:
-        by_scenario = [cross[name] for cross in self._crosses]
+        by_scenario = [cross.levels[name] for cross in self.crosses]
         return any(len(levels) > 1 for levels in by_scenario) or (
             len(by_scenario) > 1 and len({identity(levels[0]) for levels in by_scenario}) > 1
         )
 
     def objects(self) -> list[Any]:
-        """The values that parameters take, other than numbers and text."""
-        lists = (levels for cross in self._crosses for levels in cross.values())
+        """The values that trials are given, other than numbers and text."""
+        lists = (levels for cross in self.crosses for levels in cross.inputs.values())
         return list({id(x): x for levels in lists for x in levels if type(x) not in ATOMS}.values())
 
     def params(self, point: int) -> dict[str, Any]:
+        """As the results show them."""
+        cross, positions = self._positions(point)
+        return {name: levels[positions[name]] for name, levels in cross.levels.items()}
+
+    def inputs(self, point: int) -> dict[str, Any]:
+        """What its trials are given."""
+        cross, positions = self._positions(point)
+        return {name: levels[positions[name]] for name, levels in cross.inputs.items()}
+
+    def _positions(self, point: int) -> tuple[Cross, dict[str, int]]:
         scenario = bisect.bisect(self._starts, point) - 1
         rest, stride = point - self._starts[scenario], self._sizes[scenario]
-        params = {}
-        for name, levels in self._crosses[scenario].items():
+        positions = {}
+        for name, levels in self.crosses[scenario].levels.items():
             stride //= len(levels)
-            params[name] = levels[rest // stride % len(levels)]
-        return params
+            positions[name] = rest // stride % len(levels)
+        return self.crosses[scenario], positions
 
     def trial_seed(self, point: int, replication: int) -> int:
         base = fmix64(self._root, 0 if self.seeding == "common" else point)
@@ -179,7 +258,7 @@ class Design:
             return as_column(self._labels).repeat(self._sizes, axis=0)
         values: list[Any] = []
         positions: list[int] = []
-        for cross, size in zip(self._crosses, self._sizes, strict=True):
+        for (cross, _), size in zip(self.crosses, self._sizes, strict=True):
             start, levels = len(values), cross[name]
             values += levels
             if len(levels) == 1:

@@ -1,71 +1,67 @@
 """The Experiment: what users run. `Results` is the half that they read."""
 
-import pickle
+import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cimba._experiment.batch import TrialFunction
-from cimba._experiment.captures import Sizes
-from cimba._experiment.design import Design
-from cimba._experiment.generators import borrowed_generators, seed_generators
+from cimba._arguments import whole_number
+from cimba._experiment.batch import run_alone
+from cimba._experiment.design import Design, Scenarios
+from cimba._experiment.digests import Fingerprint, differences, fingerprint
+from cimba._experiment.job import Job, Subject, outside_of
+from cimba._experiment.outside import Outside
 from cimba._experiment.precision import HalfWidths, Precision
+from cimba._experiment.remarks import remarks
 from cimba._experiment.report import Report, joined, report
-from cimba._experiment.results import Layout, Results
-from cimba._experiment.running import Options, finish
-from cimba._experiment.table import Table
+from cimba._experiment.results import Results
+from cimba._experiment.running import Options, check_files, finish
+from cimba._experiment.table import UNFINISHED, Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-
-class Subject(Protocol):
-    """What an experiment is about."""
-
-    shapes: Mapping[str, tuple[int, ...]]  # of each result of one trial
-    outputs: Sequence[str]  # the results that a summary covers by default
-    datasets: Sizes
-    histories: Sizes
-
-    def trial_function(self, compile: bool) -> TrialFunction:
-        """Called in the caller's process at the start of each run."""
+    from cimba._experiment.study import Study
+    from cimba._experiment.workers import Workers
 
 
 class Experiment(Results):
-    """A table of trials. `model.experiment()` and `cimba.experiment()` make one."""
+    """A table of trials. `model.experiment()`, `cimba.experiment()` and `cimba.load()` make one."""
 
-    def __init__(
-        self,
-        subject: Subject,
-        design: Design,
-        start_time: float = 0.0,
-        per_trial_inputs: Sequence[str] = (),
-    ):
-        declared = subject.shapes, subject.outputs, subject.datasets, subject.histories
-        super().__init__(Layout(*declared, start_time), design)
-        self._stored_subject: Subject | bytes | None = subject
-        self._per_trial_inputs = per_trial_inputs
+    def __init__(self, subject: Subject, design: Design):
+        super().__init__(subject.layout, design)
+        self._subject: Subject | None = subject  # None until a stored study has to run
+        self._stored: Study | None = None
         self._precision: Precision | None = None
+        self._fingerprint: Fingerprint = {}  # as it was for the trials that have finished
+        self._surveyed: tuple[Outside, Fingerprint] | None = None
 
     def run(
         self,
-        workers: int | None = None,
+        workers: "int | Workers | None" = None,
         *,
         compile: bool = False,
         executor: "Executor | None" = None,
         time_limit: float | None = None,
         progress: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> int:
         """Run every trial afresh, print the first failure, and return how many failed.
 
-        `workers` defaults to all usable cores. With one worker or one trial, the trials run in
-        the calling process. `compile=True` builds the model with Cython first. An `executor`
-        takes the place of the workers. A trial fails after `time_limit` seconds on the clock.
+        `workers` is a number, by default all usable cores, or a `cimba.Workers`. With one worker
+        or one trial, the trials run in the calling process. `compile=True` builds the model with
+        Cython first. An `executor` takes the place of the workers. A trial fails after
+        `time_limit` seconds on the clock. The study is saved to `checkpoint` every few seconds,
+        and trials that this file has already are not run again.
+
+        Raises ModelError if a trial shows that the model as a whole is wrong.
         """
-        options = Options(workers, compile, executor, time_limit, progress)
-        return self._finish(Table(self._design, self._layout.shapes), None, options)
+        options = Options(workers, compile, executor, time_limit, progress, checkpoint)
+        self._revive()
+        return self._finish(Table(self._design, self._layout.items), None, options)
 
     def run_to_precision(
         self,
@@ -90,44 +86,108 @@ class Experiment(Results):
         )
         if precision.cap < self.replications:
             raise ValueError(f"max_replications is below the {self.replications} that are planned")
-        if self._layout.shapes:
-            precision.check_outputs(list(self._layout.shapes))
-        for name in self._per_trial_inputs:
-            raise ValueError(
-                f"{name} has a row for each planned trial and none for added ones; "
-                "give it as a function, or as one array"
-            )
-        table = Table(self._design, self._layout.shapes)
+        self._check_addable()
+        table = Table(self._design, self._layout.items)
+        if not any(map(self._layout.may_turn_up, precision.outputs)):
+            precision.check_outputs(table.names)
         table.replicate(np.full(self._design.points, precision.minimum))
         self._finish(table, precision, Options(**options))
         return self._precision_report(precision)
 
-    def resume(self, workers: int | None = None, **options: Any) -> int:
-        """Go on with an interrupted run, and keep what has finished. Otherwise as `run()`."""
-        return self._finish(self._rows(), self._precision, Options(workers, **options))
+    def resume(self, workers: "int | Workers | None" = None, **options: Any) -> int:
+        """Go on with an interrupted run, and keep what has finished. Otherwise as `run()`.
+
+        Raises RuntimeError if the model's code, or a variable that it names, has changed.
+        """
+        checked = Options(workers, **options)
+        self._revive()
+        return self._finish(self._rows(), self._precision, checked)
+
+    def extend(
+        self, *, replications: int = 0, scenarios: Scenarios | None = None, **options: Any
+    ) -> int:
+        """Add trials, and run them and any unfinished ones. Otherwise as `resume()`.
+
+        Each design point gets `replications` more. `scenarios` are as in `experiment()`, and get
+        as many as are planned by then. Added trials follow the others, and have the seeds that
+        they would have had from the start.
+        """
+        more, checked = whole_number(replications, "replications", 0), Options(**options)
+        if not more and scenarios is None:
+            raise TypeError("extend() needs replications=, scenarios= or both")
+        subject = self._check_addable()
+        design = self._design.extended(subject.levels_for, more, scenarios)
+        old, table = self._rows(), Table(design, self._layout.items)
+        table.point, table.replication = old.point, old.replication
+        table.status = np.full(len(old), UNFINISHED, np.int8)
+        table.add(old.as_batch())
+        counts = table.counts()
+        table.replicate(np.where(counts > 0, counts + more, design.replications))
+        return self._finish(table, None, checked)
 
     def rerun(self, trial: int, *, compile: bool = False) -> dict[str, Any]:
         """Repeat one trial in this process, and return its results or raise its exception.
 
-        The experiment's own results stay as they are.
+        The experiment's own results stay as they are. What the trial does to globals stays done.
         """
-        trial = self._trial_number(trial)
-        params, seed = self._rows().inputs(trial)
-        function = self._subject.trial_function(compile)
-        with borrowed_generators():
-            seed_generators(seed)
-            return function(params, seed, trial)[0]
+        subject, trial, rows = self._revive(), self._trial_number(trial), self._rows()
+        job = Job(subject, self._design, self._survey(subject, self._design)[0], compile)
+        results = run_alone(job, self._design.inputs(rows.point[trial]), rows.seed_of(trial), trial)
+        return {name: each for name, each in results.items() if name not in self._design.columns}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the design and all results to a file that `cimba.load` opens on any Python.
+
+        An existing file is replaced only once the new one is whole.
+        """
+        from cimba._experiment.archive import write_atomically
+
+        write_atomically(path, self._study().packed())
+
+    def _check_addable(self) -> Subject:
+        subject = self._revive()
+        for name in subject.per_trial_inputs:
+            raise ValueError(
+                f"{name} has a row for each planned trial and none for added ones; "
+                "give it as a function, or as one array"
+            )
+        return subject
+
+    def _survey(self, subject: Subject, design: Design) -> tuple[Outside, Fingerprint]:
+        if self._surveyed and design is self._design and self._surveyed[0].is_unchanged():
+            self._surveyed[0].changed.clear()
+            return self._surveyed
+        outside = outside_of(subject, design)
+        surveyed = outside, fingerprint(outside.survey)
+        self._surveyed = None if outside.heavy or design is not self._design else surveyed
+        return surveyed
 
     def _finish(self, table: Table, precision: Precision | None, options: Options) -> int:
-        function = self._subject.trial_function(options.compile)
-        self._table, self._precision = table, precision
+        subject, design = self._revive(), table.design
+        outside, current = self._survey(subject, design)
+        if table.status.any():
+            # New scenarios may bring code of their own.
+            same = current if design is self._design else self._survey(subject, self._design)[1]
+            if names := differences(self._fingerprint, same):
+                raise RuntimeError(
+                    f"the model has changed since the first trials ran, in {names}, so new trials "
+                    "would not belong with them. Undo the change, or run() afresh"
+                )
+        job = Job(subject, design, outside, options.compile, options.time_limit, len(table) == 1)
+        check_files(job, options, len(table))
+        checkpoint = self._checkpoint(options, table, precision, current)
+        self._design, self._table = design, table
+        self._precision, self._fingerprint = precision, current
+        table.changed.clear()
         try:
-            finish(table, function, options, precision.add_trials if precision else lambda _: None)
+            finish(table, job, options, precision and precision.add_trials, checkpoint)
         except BaseException as error:
             if 0 < self.unfinished < len(self):
                 done = len(self) - self.unfinished
                 error.add_note(f"{done} of {len(self)} trials finished; resume() runs the rest.")
             raise
+        for remark in remarks(table) if len(table) > 1 else ():
+            print(remark, file=sys.stderr)
         if table.failures:
             print(f"{self.errors[0]}{self.failures} of {len(self)} trials failed.", file=sys.stderr)
         if precision is not None:
@@ -143,28 +203,69 @@ class Experiment(Results):
             {name: summary[name] for name in summary.dtype.names or ()},
             {"replications": table.counts(), "precise": precision.excess(table) <= 1},
         )
-        return report(columns, len(summary), summary.caption)
+        return report(columns, len(summary), summary.caption, summary.item_keys)
 
-    @property
-    def _subject(self) -> Subject:
-        if self._stored_subject is None:
-            raise RuntimeError("the model could not be pickled, so this copy has only its results")
-        if isinstance(self._stored_subject, bytes):
-            subject: Subject = pickle.loads(self._stored_subject)
-            self._stored_subject = subject
-        return self._stored_subject
+    def _checkpoint(
+        self, options: Options, table: Table, precision: Precision | None, current: Fingerprint
+    ) -> Any:
+        if options.checkpoint is None:
+            return None
+        from cimba._experiment.checkpoint import Checkpoint
 
-    def __getstate__(self) -> bytes:
-        # The model goes in a pickle of its own, which is opened only to run it again.
-        from cimba._experiment.pickling import dumps
+        checkpoint, design = Checkpoint(options.checkpoint), table.design
+        if checkpoint.saved and design.is_seed_drawn and self._table is None:
+            design.reseed(checkpoint.saved.design.seed)
+            vars(self).pop("_planned", None)
+        checkpoint.follow(self._study(design, table=table, precision=precision, fingerprint=current))
+        return checkpoint
 
-        subject = self._stored_subject
-        if subject is not None and not isinstance(subject, bytes):
-            try:
-                subject = dumps(subject)
-            except Exception:
-                subject = None
-        return dumps({**vars(self), "_stored_subject": subject})
+    def _study(self, design: Design | None = None, **changes: Any) -> "Study":
+        from cimba._experiment.study import Study, model_parts
 
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
+        if self._subject is None:
+            assert self._stored is not None
+            return self._stored
+        design = design or self._design
+        study = Study(self._layout, design, self._table, self._precision, self._fingerprint)
+        study.digests, study.pickles = model_parts(self._subject, design)
+        return replace(study, **changes)
+
+    def _open(self, study: "Study") -> None:
+        Results.__init__(self, study.layout, study.design)
+        self._table, self._precision = study.table, study.precision
+        self._fingerprint, self._surveyed = study.fingerprint, None
+        self._subject, self._stored = None, study
+
+    def _revive(self) -> Subject:
+        if self._subject is None:
+            assert self._stored is not None
+            self._subject, self._design = self._stored.revived()
+            self._rows().adopt(self._design)
+            self._stored = None
+        return self._subject
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"study": self._study().packed()}
+
+    def __setstate__(self, state: dict[str, bytes] | bytes) -> None:
+        from cimba._experiment.first_pickles import migrated
+        from cimba._experiment.study import Study
+
+        if isinstance(state, bytes):
+            self._open(migrated(state))
+        else:
+            self._open(Study.unpacked(state["study"], "the pickle", with_objects=True))
+
+
+def load(path: str | os.PathLike[str]) -> Experiment:
+    """Open a file that `save()` or a checkpoint wrote. That runs no code, and needs no model.
+
+    A parameter's value that is not plain data, such as a function, is read as its name. Running
+    more trials loads the model's code from the file, so do that only with a file that you trust.
+    Raises ValueError if the file is damaged.
+    """
+    from cimba._experiment.study import Study
+
+    experiment = object.__new__(Experiment)
+    experiment._open(Study.unpacked(Path(path).read_bytes(), os.fspath(path)))
+    return experiment

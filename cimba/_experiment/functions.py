@@ -3,16 +3,19 @@
 import inspect
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cimba._experiment.batch import Captures
-from cimba._experiment.copies import TrialCopies, are_atoms
-from cimba._experiment.design import Design, Levels, Scenarios, Seeding, is_sweep, levels_of, plain
+from cimba._experiment.copies import own_copies
+from cimba._experiment.design import Cross, Design, Scenarios, Seeding, is_sweep, levels_of, plain
 from cimba._experiment.experiment import Experiment
-from cimba._experiment.reach import Reach
+from cimba._experiment.job import Captures
+from cimba._experiment.objects import are_atoms, package_of
+from cimba._experiment.outside import Outside
+from cimba._experiment.results import Layout
 from cimba._series import Floats
 
 Function = Callable[..., Mapping[str, Any]]
@@ -35,52 +38,54 @@ def experiment(
     """
     if not callable(function):
         raise TypeError(f"experiment() takes a function, not {function!r}")
-    signature = inspect.signature(function)
-    defaults = {n: p.default for n, p in signature.parameters.items() if p.default is not p.empty}
-
-    def levels_for(keywords: Mapping[str, Any]) -> Levels:
-        try:
-            signature.bind(seed=0, **keywords)
-        except TypeError as error:
-            call = ", ".join(f"{name}=..." for name in ("seed", *keywords))
-            name = getattr(function, "__name__", "the function")
-            raise TypeError(f"{name}({call}) cannot be called: {error}") from None
-        return {name: levels_of(name, value) for name, value in keywords.items()}
-
-    design = Design(
-        levels_for, params, scenarios, replications, seed, seeding, defaults, short_seeds=True
-    )
-    return Experiment(FunctionSubject(function, design.columns), design)
+    subject = FunctionSubject(function)
+    parameters = inspect.signature(function).parameters
+    defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
+    arguments = params, scenarios, replications, seed, seeding, defaults
+    return Experiment(subject, Design(subject.levels_for, *arguments, short_seeds=True))
 
 
 class FunctionSubject:
     """It declares no results: they are whatever its trials return."""
 
     time: float | None = None
+    layout = Layout()
+    per_trial_inputs: Sequence[str] = ()
 
-    def __init__(self, function: Function, parameters: Iterable[str]):
-        self.shapes: Mapping[str, tuple[int, ...]] = {}
-        self.outputs: Sequence[str] = ()
-        self.datasets: Mapping[str, int | None] = {}
-        self.histories: Mapping[str, int | None] = {}
+    def __init__(self, function: Function):
         self._function = function
-        self._taken = {"seed", *parameters}
+        self._taken = {"seed"}
+        self.roots = [function]
+        self.packages = frozenset([package_of(getattr(function, "__module__", None))])
 
-    def trial_function(self, compile: bool) -> "FunctionSubject":
+    def _cimba_essence(self) -> list[Any]:
+        return [self._function]
+
+    def levels_for(self, keywords: Mapping[str, Any]) -> Cross:
+        try:
+            self._signature.bind(seed=0, **keywords)
+        except TypeError as error:
+            call = ", ".join(f"{name}=..." for name in ("seed", *keywords))
+            name = getattr(self._function, "__name__", "the function")
+            raise TypeError(f"{name}({call}) cannot be called: {error}") from None
+        self._taken.update(keywords)
+        levels = {name: levels_of(name, value) for name, value in keywords.items()}
+        return Cross(levels, dict(levels))
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._function)
+
+    def trial_function(self, compile: bool, outside: Outside) -> "FunctionSubject":
         if compile:
             raise TypeError("compile=True is for a sim.Model, and this experiment runs a function")
         return self
-
-    def reach(self, params: list[Any]) -> Reach:
-        return Reach([self._function, *params])
 
     def __call__(
         self, params: Mapping[str, Any], seed: int, index: int
     ) -> tuple[dict[str, Any], Captures]:
         if not are_atoms(params.values()):
-            copies = TrialCopies()
-            params = {name: copies.of(value) for name, value in params.items()}
-            copies.seed(seed)
+            params = dict(zip(params, own_copies(params.values(), seed), strict=True))
         outputs = self._function(seed=seed, **params)
         if not isinstance(outputs, Mapping):
             raise TypeError(

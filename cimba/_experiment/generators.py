@@ -1,11 +1,12 @@
 """Lends the process's random generators to trials, and gives them back as they were."""
 
 import os
+import pickle
 import random
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ GENERATOR_TYPES = (
     np.random.Generator,
     np.random.BitGenerator,
     np.random.RandomState,
+    np.random.SeedSequence,
 )
 
 
@@ -44,26 +46,50 @@ def in_trial() -> bool:
 
 
 @contextmanager
-def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
+def turn() -> Iterator[None]:
+    """The sole use of the scheduler."""
     with _turns.lock:
         holder, _turns.holder = _turns.holder, threading.get_ident()
-        ours, standard = _save_streams(), random.getstate()
-        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
-        states = [(each, each.__getstate__()) for each in map(_source_of, others)]
         try:
             yield
         finally:
-            for each, state in states:
-                each.__setstate__(state)
+            _turns.holder = holder
+
+
+@contextmanager
+def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
+    with turn():
+        ours, standard = _save_streams(), random.getstate()
+        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
+        undoings = [_undoing(each) for each in _sources(others)]
+        try:
+            yield
+        finally:
+            for undo in undoings:
+                undo()
             _restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
             np.random.set_state(numpy_state)
-            _turns.holder = holder
 
 
-def _source_of(generator: Any) -> Any:
-    return getattr(generator, "bit_generator", generator)
+def _sources(generators: Iterable[Any]) -> list[Any]:
+    """What holds the state of each, once. The global ones, and the system's, are left out."""
+    sources = {id(x): x for x in (getattr(each, "bit_generator", each) for each in generators)}
+    owned = [getattr(each, "_bit_generator", None) for each in sources.values()]
+    owned += [getattr(each, "seed_seq", None) for each in [*sources.values(), *owned]]
+    for each in (*owned, *GLOBAL_GENERATORS, _twister):
+        sources.pop(id(each), None)
+    return [each for each in sources.values() if not isinstance(each, random.SystemRandom)]
+
+
+def _undoing(source: Any) -> Callable[[], object]:
+    if isinstance(source, np.random.SeedSequence):
+        return partial(np.random.SeedSequence.__init__, source, **source.state)  # type: ignore[misc]
+    if isinstance(source, np.random.RandomState):
+        bits, state = source._bit_generator, source.get_state(legacy=False)
+        return lambda: (type(source).__init__(source, bits), source.set_state(state))
+    return partial(source.__setstate__, source.__getstate__())
 
 
 _twister = np.random.MT19937(0)
@@ -77,24 +103,25 @@ def seed_generators(seed: int) -> None:
 
 
 def reseed(generators: Iterable[Any], seed: int) -> None:
-    """Give each of a trial's own generators a different stream, which its seed decides."""
-    for number, generator in enumerate(generators):
+    """Give each generator a different stream, which the seed and its position decide."""
+    for number, source in enumerate(_sources(generators)):
         own_seed = fmix64(fmix64(seed, 3), number)
-        if isinstance(generator, random.Random):
-            generator.seed(own_seed)
-        elif isinstance(generator, np.random.RandomState):
-            if isinstance(bits := generator._bit_generator, np.random.MT19937):
-                generator.seed(divmod(own_seed, 2**32))
+        if isinstance(source, random.Random):
+            source.seed(own_seed)
+        elif isinstance(source, np.random.RandomState):
+            if isinstance(bits := source._bit_generator, np.random.MT19937):
+                source.seed(divmod(own_seed, 2**32))
             else:  # seed() refuses any other
-                np.random.RandomState.__init__(generator, type(bits)(own_seed))
+                np.random.RandomState.__init__(source, type(bits)(own_seed))
         else:  # setting its state would leave the seed that its spawn() uses
-            bits = _source_of(generator)
-            type(bits).__init__(bits, own_seed)
+            type(source).__init__(source, own_seed)
 
 
-def seed_by_name(generators: Mapping[str, Any], seed: int) -> None:
-    for name, generator in generators.items():
-        reseed([generator], seed ^ int.from_bytes(blake2b(name.encode(), digest_size=8).digest()))
+def global_draws() -> object:
+    """Something that changes with each draw from a global generator."""
+    _, _, state, _, spare, _, spare_normals = _save_streams()[0]
+    ours = state["state"]["state"].tobytes(), spare, spare_normals
+    return ours, random.getstate(), pickle.dumps(np.random.get_state(legacy=False))
 
 
 def global_generator(index: int) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._experiment.design import Design
+from cimba._experiment.keys import item_name
 from cimba._experiment.report import label, optional_module
 from cimba._experiment.steady_state import Curve, steady_from, welch_average
 from cimba._series import Floats
@@ -18,6 +19,7 @@ def plot_means(
     ax: Any,
     design: Design,
     name: str,
+    keys: Sequence[Any] | None,
     means: Floats,
     half_widths: Floats,
     x: str | None,
@@ -44,7 +46,8 @@ def plot_means(
     for points in lines.values():
         points.sort(key=positions.__getitem__)
         for item in np.ndindex(means.shape[1:]):
-            title = ", ".join(filter(None, [titles[points[0]], *(f"{name}[{i}]" for i in item)]))
+            items = (item_name(name, i if keys is None else keys[i]) for i in item)
+            title = ", ".join(filter(None, [titles[points[0]], *items]))
             values = positions[points], means[points, *item], half_widths[points, *item]
             style = "o-" if is_numeric else "o"
             drawn.append(ax.errorbar(*values, fmt=style, capsize=3, label=_text(title)))

@@ -4,9 +4,12 @@ Each worker writes to files of its own. Unlike a shared pipe, that neither block
 breaks when one is killed.
 """
 
+import io
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _ENCODING, _ERRORS = "utf-8", "backslashreplace"
@@ -17,6 +20,21 @@ def redirect_output(folder: str) -> None:
         path = Path(folder, f"{os.getpid()}.{stream}")
         file = path.open("a", buffering=1, encoding=_ENCODING, errors=_ERRORS, newline="")
         setattr(sys, stream, file)
+
+
+@contextmanager
+def forgiving_stdout() -> Iterator[None]:
+    """What the terminal cannot encode is escaped, as it is on stderr."""
+    stream = sys.stdout
+    if not isinstance(stream, io.TextIOWrapper) or stream.encoding.lower() == _ENCODING:
+        yield
+        return
+    errors = stream.errors
+    stream.reconfigure(errors=_ERRORS)
+    try:
+        yield
+    finally:
+        stream.reconfigure(errors=errors)
 
 
 class Relay:

@@ -7,97 +7,93 @@ change a trial's numbers. Where there are such threads, trials run in a child pr
 import os
 import pickle
 import threading
+import time
 import uuid
-from collections import OrderedDict
+from collections import deque
+from contextlib import closing, suppress
+from multiprocessing.util import Finalize
 from typing import NamedTuple
 
 from cimba._experiment.backlog import Backlog
-from cimba._experiment.batch import Batch, Job, Trials, pickled, run_batch
+from cimba._experiment.batch import Batch, run_batch
+from cimba._experiment.job import Job
+from cimba._experiment.runner import Runner
+from cimba._experiment.tasks import Task, job_for
 from cimba._experiment.workers import Workers
 
 BATCH_SECONDS = 0.25
-JOBS_KEPT = 4
-LINGER_SECONDS = 3.0  # how long a child process waits for its job's next task
 
-own_jobs: dict[str, Job] = {}  # of runs that this process started
-_received_jobs: OrderedDict[str, Job] = OrderedDict()
-_receiving = threading.Lock()
-_idle_children: dict[threading.Timer, tuple[str, Workers]] = {}
 _MACHINE = uuid.uuid4().hex  # with the process id, this tells workers apart
-
-
-class Task(NamedTuple):
-    token: str  # names the job
-    serial: int  # or Dask would answer a repeated task from its cache
-    trials: Trials
-    threads_are_ours: bool
-    job: bytes | None
+_idle_children: deque[tuple[str, Runner, Finalize]] = deque()  # each with its job's token
+_ended: deque[str] = deque(maxlen=100)
 
 
 class Answer(NamedTuple):
     process: str
     thread: int
-    pickled_batches: bytes | None  # None asks for the job
-
-    @property
-    def batches(self) -> list[Batch]:
-        return [] if self.pickled_batches is None else pickle.loads(self.pickled_batches)
+    batches: bytes | None  # None asks for the job
+    keeps_child: bool
 
 
-def run_trials(message: bytes) -> Answer:
-    task: Task = pickle.loads(message)
-    job = own_jobs.get(task.token) or _received_job(task)
-    if job is None:
-        batches = None
-    elif job.time_limit is None and (task.threads_are_ours or threading.active_count() == 1):
-        batches = pickled([run_batch(job, task.trials, 2 * BATCH_SECONDS)])
+def _this_process() -> str:
+    return f"{_MACHINE}-{os.getpid()}"
+
+
+def run_task(message: bytes) -> Answer:
+    task, threads_are_ours, _ = pickle.loads(message)
+    if (job := job_for(task)) is None:
+        return Answer(_this_process(), threading.get_ident(), None, False)
+    is_alone = threads_are_ours or threading.active_count() == 1
+    if in_child := job.time_limit is not None or not is_alone:
+        batches = _run_in_child(job, task)
     else:
-        batches = pickled(_run_in_child(job, task))
-    return Answer(f"{_MACHINE}-{os.getpid()}", threading.get_ident(), batches)
-
-
-def _received_job(task: Task) -> Job | None:
-    with _receiving:
-        if task.token not in _received_jobs and task.job is not None:
-            _received_jobs[task.token] = pickle.loads(task.job)
-            if len(_received_jobs) > JOBS_KEPT:
-                _received_jobs.popitem(last=False)
-        return _received_jobs.get(task.token)
+        batches = [run_batch(job, task.trials, 2 * BATCH_SECONDS)]
+    return Answer(_this_process(), threading.get_ident(), pickle.dumps(batches), in_child)
 
 
 def _run_in_child(job: Job, task: Task) -> list[Batch]:
-    child = _idle_child(task.token) or Workers(job, 1)
+    _, runner, end = child = _idle_child(task.token) or _new_child(job, task.token)
     batches: list[Batch] = []
     backlog = Backlog(task.trials, batches.append)
     try:
         while backlog.unsettled and sum(each.seconds for each in batches) < 2 * BATCH_SECONDS:
-            child.step(backlog)
+            runner.step(backlog)
     except BaseException:
-        child.close()
-        raise
-    timer = threading.Timer(LINGER_SECONDS, lambda: _expire(timer))
-    timer.daemon = True
-    _idle_children[timer] = task.token, child
-    timer.start()
+        end()
+        if not batches or batches[-1].refusal is None:
+            raise
+    else:
+        _idle_children.append(child)
+        if task.token in _ended:
+            end_job(task.token, 0)
     return batches
 
 
-def _idle_child(token: str) -> Workers | None:
-    for timer, (owner, child) in _idle_children.copy().items():
-        # Of several threads, only one succeeds in the pop.
-        if owner == token and _idle_children.pop(timer, None) is not None:
-            timer.cancel()
-            return child
+def _new_child(job: Job, token: str) -> tuple[str, Runner, Finalize]:
+    workers = Workers(1, _relays=False)
+    runner = Runner(job, workers._hire)
+
+    def end() -> None:
+        with closing(workers):
+            runner.close()
+
+    # Also if the process ends first: it would wait for its children.
+    return token, runner, Finalize(None, end, exitpriority=20)
+
+
+def _idle_child(token: str) -> tuple[str, Runner, Finalize] | None:
+    for child in list(_idle_children):
+        with suppress(ValueError):  # another thread took it
+            if child[0] == token:
+                _idle_children.remove(child)
+                return child
     return None
 
 
-def _expire(timer: threading.Timer) -> None:
-    if idle := _idle_children.pop(timer, None):
-        idle[1].close()
-
-
-def forget(token: str) -> None:
-    """The run that this process started is over."""
-    del own_jobs[token]
+def end_job(token: str, serial: int) -> str:
+    """End this process's children for a run that is over, and say which process it is."""
+    _ended.append(token)
     while child := _idle_child(token):
-        child.close()
+        child[2]()
+    time.sleep(0.005 * bool(serial))  # so that another worker takes the next of these tasks
+    return _this_process()

@@ -4,11 +4,15 @@ import html
 import importlib
 import math
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._experiment.keys import item_name
+
+ItemKeys = dict[str, tuple[Any, ...]]  # by column, for those with a value per item
 MOST_ROWS = 60  # a longer table is shown by its two ends
 
 
@@ -16,6 +20,10 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
     """A structured array that shows as a table, in text and in HTML. Its columns are arrays."""
 
     caption = ""
+    item_keys: ItemKeys
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.item_keys = getattr(source, "item_keys", {})
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
@@ -40,8 +48,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'  # "$" is text too
 
     def to_pandas(self) -> Any:
-        """A DataFrame. A column with a value per item becomes `name[0]`, `name[1]` and so on."""
-        return data_frame({name: self[name] for name in self.dtype.names or ()})
+        """A DataFrame. A column with a value per item becomes one `name[key]` for each."""
+        return data_frame({name: self[name] for name in self.dtype.names or ()}, self.item_keys)
 
     def _is_table(self) -> bool:
         return self.ndim == 1 and bool(self.dtype.names)
@@ -56,8 +64,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         cells: dict[str, list[str]] = {}
         for name in names:
             if f"{name}_hw" in widths:
-                by_item = _by_item({name: shown[f"{name}_hw"]})
-                for heading, means in _by_item({name: shown[name]}).items():
+                by_item = _by_item({name: shown[f"{name}_hw"]}, self.item_keys)
+                for heading, means in _by_item({name: shown[name]}, self.item_keys).items():
                     cells[heading] = list(map(_interval, means, by_item[heading]))
             elif name not in widths:
                 form = "{:.2g}".format if name == "p_value" and shown[name].ndim == 1 else label
@@ -68,11 +76,11 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
 
 
-def report(columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "") -> Report:
+def report(columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "", keys: ItemKeys | None = None) -> Report:
     table = Report(rows, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
     for name, column in columns.items():
         table[name] = column
-    table.caption = caption
+    table.caption, table.item_keys = caption, keys or {}
     return table
 
 
@@ -85,8 +93,8 @@ def joined(*groups: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     return columns
 
 
-def data_frame(columns: Mapping[str, NDArray[Any]]) -> Any:
-    return optional_module("pandas", "pandas").DataFrame(_by_item(columns))
+def data_frame(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> Any:
+    return optional_module("pandas", "pandas").DataFrame(_by_item(columns, keys))
 
 
 def optional_module(name: str, extra: str) -> Any:
@@ -106,12 +114,14 @@ def label(value: Any) -> str:
     return str(getattr(value, "__name__", value))
 
 
-def _by_item(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    return {
-        name + "".join(f"[{i}]" for i in item): column[:, *item]
-        for name, column in columns.items()
-        for item in np.ndindex(column.shape[1:])
-    }
+def _by_item(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> dict[str, NDArray[Any]]:
+    split = {}
+    for name, column in columns.items():
+        has_keys = column.shape[1:2] == (len(keys.get(name, ())),)
+        for item in np.ndindex(column.shape[1:]):
+            steps = (keys[name][item[0]], *item[1:]) if has_keys else item
+            split[reduce(item_name, steps, name)] = column[:, *item]
+    return split
 
 
 def _interval(mean: float, half_width: float) -> str:

@@ -2,8 +2,8 @@
 
 import html
 import operator
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -16,11 +16,13 @@ from cimba._errors import suggestion
 from cimba._experiment import comparison, plots, steady_state
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.attachments import Stalls
-from cimba._experiment.batch import TrialFailure
-from cimba._experiment.captures import Captured, Sizes, attachment
+from cimba._experiment.batch import Chunk, Keys, TrialFailure
+from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design
+from cimba._experiment.keys import item_name, plain_key
+from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import Report, data_frame, joined, report
-from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Table
+from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Items, Table
 from cimba._series import Floats
 
 
@@ -28,11 +30,15 @@ from cimba._series import Floats
 class Layout:
     """What a subject declares. A copy, so that results can be read without the model."""
 
-    shapes: Mapping[str, tuple[int, ...]]
-    outputs: Sequence[str]
-    datasets: Sizes
-    histories: Sizes
-    start_time: float
+    items: Items = field(default_factory=dict)  # the results, and the parameters of collections
+    outputs: Sequence[str] | None = None  # what a summary covers by default; None for all
+    datasets: Items = field(default_factory=dict)
+    histories: Items = field(default_factory=dict)
+    start_time: float = 0.0
+
+    def may_turn_up(self, name: str) -> bool:
+        """Whether a trial may give that result, undeclared. A model's may have new components."""
+        return self.outputs is None or "__" in str(name)
 
 
 class Results:
@@ -84,7 +90,8 @@ class Results:
     @property
     def status(self) -> NDArray[Any]:
         """Each trial's "done", "failed" or "unfinished"."""
-        return STATUS_NAMES[self._rows().status]
+        rows = self._rows()
+        return rows.derived("status", lambda: _read_only(STATUS_NAMES[rows.status]))
 
     @property
     def errors(self) -> tuple[TrialFailure, ...]:
@@ -97,7 +104,8 @@ class Results:
     @property
     def trials(self) -> Report:
         """A structured array with a row per trial: parameters, seed and, once run, results."""
-        return report(self._trial_columns(), len(self))
+        columns = self._trial_columns()
+        return report(columns, len(self), keys=self._keys(columns))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A parameter, output, final state or "seed", with a row per trial."""
@@ -105,10 +113,26 @@ class Results:
         if name == "seed" or name in self._design.columns:
             return rows.derived(("input", name), lambda: self._input_column(name)).copy()
         # Until one of its trials succeeds, nobody knows what a function's outputs are called.
-        if name not in rows and (self._layout.shapes or DONE in self._finished().status):
+        if name not in rows and (not self._layout.may_turn_up(name) or DONE in self._finished().status):
             known = [*rows.names, *self._design.columns, "seed"]
             raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
-        return self._finished().column(name)
+        table = self._finished()
+        return table.derived(("column", name), lambda: table.column(name)).copy()
+
+    def item_keys(self, name: str) -> Keys:
+        """The key of each item of a collection's result, parameter or capture, in order.
+
+        A list's are its positions. They cover every trial, and a trial has NaN for an item that it
+        did not have.
+        """
+        is_column = name in self._rows() or name in self._design.columns
+        keys = self._rows().keys(name) if is_column else self._captured().keys(name)
+        if keys is None:
+            raise ValueError(f"{name} is not in a collection, so it has no items")
+        return keys
+
+    def _keys(self, names: Any) -> dict[str, Keys]:
+        return {name: keys for name in names if (keys := self._rows().keys(name)) is not None}
 
     def to_pandas(self, summary: bool = False) -> Any:
         """A DataFrame of the trials, with their replication and status; or of the summary."""
@@ -117,24 +141,33 @@ class Results:
         columns = self._trial_columns()
         for name, column in ("replication", self._rows().replication), ("status", self.status):
             columns[f"trial_{name}" if name in columns else name] = column
-        return data_frame(columns).rename_axis("trial")
+        return data_frame(columns, self._keys(columns)).rename_axis("trial")
 
     def summary(self, *outputs: str, confidence: float = 0.95) -> Report:
         """A row per design point: swept parameters, then `name`, `name_hw` and `name_n`.
 
         These are each output's mean, Student-t half-width, and count of values that are not NaN.
         """
-        table = self._finished()
         groups = [self._design.swept_columns()]
-        declared = self._layout.outputs if self._layout.shapes else table.names
-        for name in dict.fromkeys(outputs or declared):
+        keys, agreed = self._keys(groups[0]), False
+        for name in dict.fromkeys(outputs or self._outputs()):
             estimate = estimate_mean(self._samples(name))
             half_width = estimate.half_width(confidence)
             groups.append(
                 {name: estimate.mean, f"{name}_hw": half_width, f"{name}_n": estimate.size}
             )
+            keys |= {column: each for each in self._keys([name]).values() for column in groups[-1]}
+            agreed |= bool((half_width == 0).any())
         caption = f"Means with {100 * confidence:g}% intervals.{self._missing_trials()}"
-        return report(joined(*groups), self._design.points, caption)
+        return report(joined(*groups), self._design.points, caption + f" {NO_SPREAD}" * agreed, keys)
+
+    def _outputs(self) -> list[str]:
+        table = self._finished()
+        if self._layout.outputs is None:
+            return table.names
+        more = (each.get("outputs", ()) for each in table.captures.values())
+        outputs = table.derived("outputs", lambda: set(self._layout.outputs or ()).union(*more))
+        return [name for name in table.names if name in outputs]
 
     def compare(self, output: str, baseline: Any = None, *, confidence: float = 0.95) -> Report:
         """Each design point's mean minus the baseline's, with intervals that hold all together.
@@ -146,13 +179,16 @@ class Results:
             self._design, output, self._samples(output), baseline, confidence
         )
         table.caption += self._missing_trials()
+        table.item_keys = self._keys(self._design.swept)
+        for keys in self._keys([output]).values():
+            table.item_keys |= dict.fromkeys(comparison.COLUMNS, keys)
         return table
 
-    def dataset(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
-        """The samples that a collector captured. `index` picks an item of a collection."""
+    def dataset(self, name: str, trial: int = 0, index: Any = None) -> Floats:
+        """The samples that a collector captured. `index` is the key of a collection's item."""
         return self._captured().one("dataset", name, self._trial_number(trial), index)
 
-    def history(self, name: str, trial: int = 0, index: int | None = None) -> Floats:
+    def history(self, name: str, trial: int = 0, index: Any = None) -> Floats:
         """The rows (time, value, duration) that a collector captured."""
         return self._captured().one("history", name, self._trial_number(trial), index)
 
@@ -178,7 +214,7 @@ class Results:
         log: NDArray[np.void] = self._attachment("event log", trial, "ask with event_log=True")
         return log
 
-    def warmup_advice(self, name: str, index: int | None = None) -> Report:
+    def warmup_advice(self, name: str, index: Any = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.
 
         A history gives the `warmup` to use, and a dataset the number of samples to `discard`.
@@ -200,7 +236,7 @@ class Results:
         self,
         name: str,
         trial: int = 0,
-        index: int | None = None,
+        index: Any = None,
         *,
         batches: int = 20,
         confidence: float = 0.95,
@@ -225,29 +261,31 @@ class Results:
         """
         estimate = estimate_mean(self._samples(output))
         half_width = estimate.half_width(confidence)
-        return plots.plot_means(ax, self._design, output, estimate.mean, half_width, x, by)
+        keys = self._rows().keys(output)
+        return plots.plot_means(ax, self._design, output, keys, estimate.mean, half_width, x, by)
 
     def plot_history(
-        self, name: str, trial: int = 0, index: int | None = None, *, ax: Any = None
+        self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None
     ) -> Any:
         """Plot a captured history as steps over time."""
-        return plots.plot_history(ax, name, self.history(name, trial, index))
+        return plots.plot_history(ax, _title(name, index), self.history(name, trial, index))
 
     def plot_dataset(
-        self, name: str, trial: int = 0, index: int | None = None, *, bins: Any = 40, ax: Any = None
+        self, name: str, trial: int = 0, index: Any = None, *, bins: Any = 40, ax: Any = None
     ) -> Any:
         """Plot a histogram of a captured dataset."""
-        return plots.plot_dataset(ax, name, self.dataset(name, trial, index), bins)
+        return plots.plot_dataset(ax, _title(name, index), self.dataset(name, trial, index), bins)
 
     def plot_warmup(
-        self, name: str, index: int | None = None, *, window: int | None = None, ax: Any = None
+        self, name: str, index: Any = None, *, window: int | None = None, ax: Any = None
     ) -> Any:
         """Welch's plot: the mean over replications, smoothed over `window` steps to each side.
 
         A dotted line marks what `warmup_advice()` says.
         """
         x_label = "time" if self._captured().kind_of(name) == "history" else "sample"
-        return plots.plot_welch(ax, self._design, name, self._curves(name, index), window, x_label)
+        curves = self._curves(name, index)
+        return plots.plot_welch(ax, self._design, _title(name, index), curves, window, x_label)
 
     def _finished(self) -> Table:
         if self._table is None:
@@ -259,13 +297,22 @@ class Results:
 
     @cached_property
     def _planned(self) -> Table:
-        return Table(self._design, self._layout.shapes)
+        return Table(self._design, self._layout.items)
 
     def _input_column(self, name: str) -> NDArray[Any]:
         rows = self._rows()
         if name == "seed":
             return self._design.seeds(rows.point, rows.replication)
-        return self._design.point_column(name).take(rows.point, axis=0)
+        column = self._design.point_column(name).take(rows.point, axis=0)
+        if name not in rows:
+            return column
+        # The trials may have had other items, or their model may have set the parameter itself.
+        keys, trials = self._layout.items.get(name), np.arange(len(rows))
+        if keys is not None and column.shape[1:] != (len(keys),):
+            if column.dtype != object or any(type(each) is not tuple for each in column.flat):
+                return rows.column(name)
+            column = np.array([[*each, *[np.nan] * (len(keys) - len(each))] for each in column], object)
+        return rows.column(name, [Chunk(name, keys, trials, column)])
 
     def _trial_columns(self) -> dict[str, NDArray[Any]]:
         results = () if self._table is None else self._table.names
@@ -294,7 +341,7 @@ class Results:
     def _by_trial(self, kind: str, name: str) -> tuple[Any, ...]:
         return self._finished().derived((kind, name), lambda: self._captured().by_trial(kind, name))
 
-    def _curves(self, name: str, index: int | None) -> list[steady_state.Curve]:
+    def _curves(self, name: str, index: Any) -> list[steady_state.Curve]:
         return list(map(steady_state.mean_curve, self._captured().by_point(name, index)))
 
     def _nested_results(self) -> SimpleNamespace:
@@ -309,3 +356,12 @@ class Results:
                 branch = vars(branch).setdefault(step, SimpleNamespace())
             setattr(branch, last, value)
         return root
+
+
+def _title(name: str, key: Any) -> str:
+    return name if key is None else item_name(name, plain_key(key))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array

@@ -1,40 +1,45 @@
 """The trials of one run and their results, gathered from batches in any order."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.analysis import Samples
-from cimba._experiment.batch import Batch, Captures, TrialFailure, Trials
+from cimba._experiment.batch import Batch, Chunk, Keys, TrialFailure, Trials
 from cimba._experiment.design import Design
+from cimba._experiment.job import Captures
 
 T = TypeVar("T")
+Items = Mapping[str, Keys | None]  # by name: the keys of its items, if it has several
 UNFINISHED, DONE, FAILED = range(3)
 STATUS_NAMES = np.array(["unfinished", "done", "failed"], object)
 
 
 class Table:
-    """The planned trials come first. Added ones follow, so that no trial's number changes."""
+    """The planned trials come first. Added ones follow, so that no trial's number changes.
 
-    def __init__(self, design: Design, shapes: Mapping[str, tuple[int, ...]]):
+    `declared` are the results that are known beforehand. Trials may give others, and other items.
+    A trial also gives any parameter that turned out to differ from what the design shows.
+    """
+
+    def __init__(self, design: Design, declared: Items):
         self.design = design
         self.point, self.replication = design.planned()
         self.status = np.full(len(design), UNFINISHED, np.int8)
         self.captures: dict[int, Captures] = {}
         self.failures: dict[int, TrialFailure] = {}
-        self._shapes = shapes
-        self._values: dict[str, NDArray[Any]] = {}
-        self._filled: dict[str, NDArray[np.bool_]] = {}
+        self.changed: dict[str, None] = {}  # the outside variables that trials of this run changed
+        self.has_drawn = False
+        self._declared = declared
+        self._chunks: dict[str, list[Chunk]] = defaultdict(list)
         self._first_seen: dict[str, tuple[int, int]] = {}
         self._derived: dict[object, Any] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_derived": {}}
-
     def __contains__(self, name: str) -> bool:
-        return name in self._shapes or name in self._first_seen
+        return name in self._declared or name in self._chunks
 
     def derived(self, key: object, make: Callable[[], T]) -> T:
         """What `make` gives, kept until the table changes: users read results in loops."""
@@ -48,12 +53,18 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """The declared results, or else those that trials gave, in order of first appearance."""
-        return list(self._shapes) or sorted(self._first_seen, key=self._first_seen.__getitem__)
+        """The declared results, then the others that trials gave, in order of first appearance."""
+        given = sorted(self._first_seen, key=self._first_seen.__getitem__)
+        return [n for n in dict.fromkeys([*self._declared, *given]) if n not in self.design.columns]
+
+    def adopt(self, design: Design) -> None:
+        """Take the same design, with its parameters' objects in place of their names."""
+        self.design = design
+        self.add(Batch(failures=self.as_batch().failures))
 
     def counts(self) -> NDArray[np.intp]:
         """How many replications each design point has."""
-        return np.bincount(self.point)
+        return np.bincount(self.point, minlength=self.design.points)
 
     def replicate(self, counts: NDArray[Any]) -> None:
         """Add unfinished trials until each design point has that many."""
@@ -64,54 +75,121 @@ class Table:
         self.point, self.replication, self.status = (
             np.concatenate([self.point, point]),
             np.concatenate([self.replication, replication]),
-            _grown(self.status, len(self) + len(point)),
+            np.concatenate([self.status, np.full(len(point), UNFINISHED, np.int8)]),
         )
 
     def unfinished(self) -> Trials:
         trials = np.flatnonzero(self.status == UNFINISHED)
         return np.column_stack([trials, self.point[trials], self.replication[trials]])
 
-    def inputs(self, trial: int) -> tuple[dict[str, Any], int]:
-        """The trial's parameters and seed."""
-        point, replication = int(self.point[trial]), int(self.replication[trial])
-        return self.design.params(point), self.design.trial_seed(point, replication)
+    def seed_of(self, trial: int) -> int:
+        return self.design.trial_seed(int(self.point[trial]), int(self.replication[trial]))
 
     def add(self, batch: Batch) -> None:
         self._derived = {}
-        for position, (name, (trials, values)) in enumerate(batch.columns.items()):
-            if values.dtype == object:
-                values = np.array(values.tolist(), object)
-            column = _grown(self._values.get(name, values[:0]), len(self))
-            self._values[name] = column.astype(np.result_type(column, values), copy=False)
-            self._values[name][trials] = values
-            self._filled[name] = _grown(self._filled.get(name, np.zeros(0, bool)), len(self))
-            self._filled[name][trials] = True
-            seen = trials[0], position
-            self._first_seen[name] = min(seen, self._first_seen.get(name, seen))
+        for position, chunk in enumerate(batch.chunks):
+            self._chunks[chunk.name].append(chunk)
+            seen = int(chunk.trials[0]), position
+            self._first_seen[chunk.name] = min(seen, self._first_seen.get(chunk.name, seen))
         self.captures.update(batch.captures)
+        self.changed.update(dict.fromkeys(batch.changed))
+        self.has_drawn |= batch.drew
         for trial, (time, traceback) in batch.failures.items():
-            self.failures[trial] = TrialFailure(trial, *self.inputs(trial), time, traceback)
+            params = self.design.params(int(self.point[trial]))
+            self.failures[trial] = TrialFailure(trial, params, self.seed_of(trial), time, traceback)
             self.status[trial] = FAILED
         self.status[batch.succeeded] = DONE  # last, in case Ctrl-C comes in between
 
-    def column(self, name: str) -> NDArray[Any]:
-        """A row per trial. Trials without a result have NaN, even in a column of integers."""
-        if name not in self._filled:
-            return np.full((len(self), *self._shapes.get(name, ())), np.nan)
-        column = _grown(self._values[name], len(self))
-        filled = _grown(self._filled[name], len(self)) & (self.status == DONE)
-        if filled.all():
-            return column.copy()
-        column = column.astype(np.result_type(column, np.float64))
-        column[~filled] = np.nan
+    def as_batch(self, numbers: NDArray[np.int64] | None = None) -> Batch:
+        """All that has finished. With `numbers`, each trial has that one, or is left out for -1."""
+        numbers = np.arange(len(self)) if numbers is None else numbers
+        numbers = np.where(self.status == UNFINISHED, -1, numbers)
+        listed = numbers.tolist()
+        batch = Batch(succeeded=numbers[(self.status == DONE) & (numbers >= 0)].tolist())
+        batch.captures = {listed[t]: each for t, each in self.captures.items() if listed[t] >= 0}
+        failures = (each for each in self.failures.values() if listed[each.trial] >= 0)
+        batch.failures = {listed[each.trial]: (each.time, each.traceback) for each in failures}
+        for name in sorted(self._first_seen, key=self._first_seen.__getitem__):
+            for chunk in self._merged(name):
+                if (kept := numbers[chunk.trials] >= 0).any():
+                    trials = numbers[chunk.trials[kept]]
+                    batch.chunks.append(Chunk(name, chunk.keys, trials, chunk.values[kept]))
+        return batch
+
+    def stored(self) -> dict[str, Any]:
+        batch = self.as_batch()
+        distinct = {id(each): each for each in batch.captures.values()}  # most are shared
+        places = {key: place for place, key in enumerate(distinct)}
+        return {
+            "point": self.point,
+            "replication": self.replication,
+            "succeeded": np.array(batch.succeeded, np.int64),
+            "chunks": [tuple(chunk) for chunk in batch.chunks],
+            "failures": batch.failures,
+            "captures": list(distinct.values()),
+            "captors": np.array([(t, places[id(x)]) for t, x in batch.captures.items()], np.int64),
+        }
+
+    @classmethod
+    def from_stored(cls, design: Design, declared: Items, stored: Mapping[str, Any]) -> Self:
+        table = cls(design, declared)
+        table.point, table.replication = stored["point"], stored["replication"]
+        table.status = np.full(len(table.point), UNFINISHED, np.int8)
+        batch = Batch(succeeded=stored["succeeded"].tolist(), failures=stored["failures"])
+        batch.chunks = [Chunk(*each) for each in stored["chunks"]]
+        batch.captures = {trial: stored["captures"][i] for trial, i in stored["captors"].tolist()}
+        table.add(batch)
+        return table
+
+    def _merged(self, name: str) -> list[Chunk]:
+        """A chunk for each list of keys, in order of first appearance, with its trials in order."""
+        groups: dict[Keys | None, list[Chunk]] = defaultdict(list)
+        for chunk in self._chunks.get(name, ()):
+            groups[chunk.keys].append(chunk)
+        merged = []
+        for keys, chunks in groups.items():
+            trials = np.concatenate([chunk.trials for chunk in chunks])
+            order = trials.argsort(kind="stable")
+            values = np.concatenate([chunk.values for chunk in chunks])
+            merged.append(Chunk(name, keys, trials[order], values[order]))
+        merged.sort(key=lambda chunk: chunk.trials[0])
+        if merged:
+            self._chunks[name] = merged
+        return merged
+
+    def keys(self, name: str) -> Keys | None:
+        """Of the items that a result has in any trial; None if it is one number."""
+
+        def union() -> Keys | None:
+            lists = [self._declared.get(name), *(chunk.keys for chunk in self._merged(name))]
+            known = [each for each in lists if each is not None]
+            return tuple(dict.fromkeys(key for each in known for key in each)) if known else None
+
+        return self.derived(("keys", name), union)
+
+    def column(self, name: str, shown: list[Chunk] | None = None) -> NDArray[Any]:
+        """A row per trial. Where there is no result it has NaN, even in a column of integers.
+
+        Trials that gave none have what the chunks `shown` give them.
+        """
+        keys = self.keys(name)
+        chunks = [*(shown or ()), *self._merged(name)]
+        places = {key: place for place, key in enumerate(keys or ())}
+        shape = (len(self),) if keys is None else (len(self), len(keys))
+        filled = np.zeros(shape, bool)
+        kinds = [chunk.values.dtype for chunk in chunks if chunk.values.size] or [np.float64]
+        column = np.zeros(shape, np.result_type(*kinds))
+        for number, (_, own_keys, trials, values) in enumerate(chunks):
+            kept = (self.status[trials] == DONE) | (number < len(shown or ()))
+            rows = trials[kept]
+            cells = rows if keys is None else np.ix_(rows, [places[key] for key in own_keys or ()])
+            filled[rows] = False
+            column[cells], filled[cells] = values[kept], True
+        if not filled.all():
+            column = column.astype(np.result_type(column, np.float64))
+            column[~filled] = np.nan
         return column
 
     def by_point(self, column: NDArray[Any]) -> Samples:
         order = self.derived("order", lambda: self.point.argsort(kind="stable"))
         return Samples(np.asarray(column[order], np.float64), self.derived("counts", self.counts))
-
-
-def _grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    if len(array) == rows:
-        return array
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])

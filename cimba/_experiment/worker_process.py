@@ -1,21 +1,25 @@
-"""The life of a worker process: it runs the batches that come down its pipe."""
+"""The life of one of our own worker processes."""
 
 import faulthandler
 import multiprocessing
 import multiprocessing.connection
 import os
-import pickle
+import shutil
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from cimba._experiment.batch import Captures, Job, pickled, run_batch
+from cimba._experiment.batch import Batch, Outcome, run_batch
+from cimba._experiment.job import Job
 from cimba._experiment.relay import redirect_output
+from cimba._experiment.tasks import Task, job_for
 
 IDLE = -1
 STOP = getattr(signal, "SIGUSR1", signal.SIGTERM)  # asks for the part of the batch that is done
+
+_running: Any = None  # a number that the parent shares: the trial that is running, or IDLE
 
 
 class TimeLimitExceeded(BaseException):
@@ -29,10 +33,9 @@ def overtime(limit: float) -> str:
 class _WatchedTrials:
     """Tells the parent which trial is running, and lets signals end that trial."""
 
-    def __init__(self, job: Job, running: Any):
+    def __init__(self, job: Job):
         self._function = job.function
         self._limit = job.time_limit if hasattr(signal, "setitimer") else None
-        self._running = running
         self._in_trial = self._stopping = False
         self._expired: TimeLimitExceeded | None = None
         signal.signal(STOP, self._stop)
@@ -49,12 +52,10 @@ class _WatchedTrials:
             self._expired = TimeLimitExceeded(overtime(self._limit))
             raise self._expired
 
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         if self._stopping:
             raise KeyboardInterrupt
-        self._running.value = index
+        _running.value = index
         self._expired = None
         try:
             self._in_trial = True
@@ -73,25 +74,37 @@ class _WatchedTrials:
         return outcome
 
 
-def serve(job: Job | None, pipe: Any, running: Any, folder: str, seconds: float) -> None:
-    """A forked worker inherits its job. Any other is sent it, ahead of its first batch."""
+def serve(running: Any, folder: str | None, results: Any, loop: Callable[[], None]) -> None:
+    """`loop` is the executor's, and `results` its queue. What we print goes to `folder`."""
+    global _running
+    _running = running
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.set_wakeup_fd(-1)  # or a notebook's event loop would be told of our signals
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    redirect_output(folder)
-    faulthandler.enable(all_threads=False)
-    loaded: Job = job or pickle.loads(pipe.recv_bytes())
-    function = _WatchedTrials(loaded, running)
-    while (trials := pipe.recv()) is not None:
-        batch = run_batch(loaded, trials, seconds, function)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        pipe.send_bytes(pickled(batch))
+    if hasattr(os, "register_at_fork"):  # or a trial's own child would hide our death
+        os.register_at_fork(after_in_child=results.close)
+    threading.Thread(target=_exit_with_parent, args=(folder,), daemon=True).start()
+    if folder is not None:
+        redirect_output(folder)
+        faulthandler.enable(all_threads=False)
+    loop()
 
 
-def _exit_with_parent() -> None:
+def run_task(task: Task, seconds: float) -> Batch | None:
+    """None asks for the job."""
+    if (job := job_for(task)) is None:
+        return None
+    batch = run_batch(job, task.trials, seconds, _WatchedTrials(job))
+    _running.value = IDLE
+    sys.stdout.flush()
+    sys.stderr.flush()
+    return batch
+
+
+def _exit_with_parent(folder: str | None) -> None:
     parent = multiprocessing.parent_process()
     if parent is not None:
         multiprocessing.connection.wait([parent.sentinel])
+        if folder is not None:
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)

@@ -1,7 +1,4 @@
-"""Runs batches in worker processes, and replaces any that dies or overruns.
-
-A ProcessPoolExecutor would not do: it cannot kill one worker, and gives up all when one dies.
-"""
+"""Our own worker processes. Each is a ProcessPoolExecutor, so that it can die or be killed alone."""
 
 import multiprocessing
 import os
@@ -9,20 +6,28 @@ import signal
 import sys
 import threading
 import time
+import warnings
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from multiprocessing.connection import wait
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any, Self
 
-from cimba._experiment.backlog import POLL_SECONDS, Backlog
-from cimba._experiment.batch import Batch, Job, Trials
+from cimba._arguments import whole_number
+from cimba._experiment import tasks
+from cimba._experiment.batch import Batch, Trials
+from cimba._experiment.job import Job
 from cimba._experiment.relay import Relay
-from cimba._experiment.worker_process import IDLE, STOP, overtime, serve
+from cimba._experiment.runner import Future
+from cimba._experiment.running import usable_cores
+from cimba._experiment.tasks import Task
+from cimba._experiment.worker_process import IDLE, STOP, overtime, run_task, serve
 
 # Long enough to hide the cost of sending a batch, and short enough to keep the load even.
 BATCH_SECONDS = 0.05
-# How long a worker has to answer a signal, or to leave, before it is killed.
+# How long a worker has to answer a signal before it is killed.
 GRACE_SECONDS = 0.3
 # Deaths outside any trial, in a row and per worker, after which workers are taken not to start.
 FALSE_STARTS = 3
@@ -33,7 +38,9 @@ _starting = threading.RLock()
 @contextmanager
 def _starting_a_worker() -> Iterator[None]:
     """One at a time, so that none inherits the far end of another's pipe."""
-    with _starting:
+    with _starting, warnings.catch_warnings():
+        # The other workers' executors have threads, but those hold no lock that a child needs.
+        warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
         # Without these two, a spawned worker does not run the user's script again.
         main = vars(sys.modules["__main__"])
         saved: dict[str, Any] = {
@@ -51,152 +58,190 @@ def _starting_a_worker() -> Iterator[None]:
 
 
 class _Worker:
-    def __init__(self, context: Any):
-        self.running = context.RawValue("q", IDLE)  # the trial; it can be read after a crash
-        self.pipe, self.far_end = context.Pipe()
+    """It is its executor's `mp_context` too, which is how it comes to know the process."""
+
+    def __init__(self, method: str, folder: str | None):
+        self._context: Any = multiprocessing.get_context(method)
+        self._folder = folder
+        self._executor: ProcessPoolExecutor | None = None
+        self._results: Any = None
         self.process: Any = None
-        self.sent: Trials | None = None
+        self.running = self._context.RawValue("q", IDLE)  # it can be read after a crash
+        self.tokens = set(tasks.own_jobs if method == "fork" else ())  # of the jobs that it has
+        self.was_killed = False
         self._watched, self._since = IDLE, 0.0
 
-    def send(self, trials: Trials) -> None:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def SimpleQueue(self) -> Any:
+        self._results = self._context.SimpleQueue()
+        return self._results
+
+    def Process(self, target: Any, args: tuple[Any, ...]) -> Any:
+        arguments = self.running, self._folder, self._results, partial(target, *args)
+        self.process = self._context.Process(target=serve, args=arguments, name="cimba-worker")
+        return self.process
+
+    def submit(self, task: Task) -> Future:
         self.running.value = self._watched = IDLE
-        self.sent = trials
-        with suppress(OSError):  # if it is dead, the next look at it will tell
-            self.pipe.send(trials)
+        self.tokens.add(task.token)
+        if self._executor is not None:
+            return self._executor.submit(run_task, task, 2 * BATCH_SECONDS)
+        with _starting_a_worker():
+            self._executor = ProcessPoolExecutor(1, self)  # type: ignore[arg-type]
+            future = self.submit(task)
+            # Or the executor would wait for ever for the rest of a dead worker's last message.
+            self._results._writer.close()
+        return future
 
-    def receive(self) -> Batch | None:
-        """None if the worker is dead."""
-        with suppress(EOFError, OSError):
-            if self.pipe.poll():
-                batch: Batch = self.pipe.recv()
-                return batch
-        return None
-
-    def overdue_trial(self, limit: float) -> int | None:
+    def is_overdue(self, limit: float) -> bool:
         if self.running.value != self._watched:
             self._watched, self._since = self.running.value, time.monotonic()
-        overdue = time.monotonic() - self._since > limit + GRACE_SECONDS
-        return self._watched if overdue and self._watched != IDLE else None
+        return self._watched != IDLE and time.monotonic() - self._since > limit + GRACE_SECONDS
 
-    def end(self, patience: float) -> int | None:
-        """Return the exit code."""
-        self.pipe.close()
-        self.far_end.close()
-        if self.process is None or self.process.pid is None:
-            return None
-        try:
-            self.process.join(patience)
-        finally:
+    def kill(self) -> None:
+        if self.process is not None and self.process.pid is not None:
             self.process.kill()
-            self.process.join()
-        code: int = self.process.exitcode
+
+    def end(self) -> int:
+        """Return the exit code."""
+        self.kill()
+        if self._executor is not None:
+            self._executor.shutdown()
+        code: int = getattr(self.process, "exitcode", None) or 0
         return code
 
 
 class Workers:
-    """Each worker has one batch at a time, so that none waits behind a long trial."""
+    """Worker processes that are kept between runs, to save the time of starting them.
 
-    def __init__(self, job: Job, count: int):
+    Give it to `run()` as `workers`, and end it with `close()` or a `with` block. `count`
+    defaults to all usable cores. Results are the same as on new workers. Runs that share it
+    take turns.
+    """
+
+    def __init__(self, count: int | None = None, *, _relays: bool = True):
+        self.count = usable_cores() if count is None else whole_number(count, "count", 1)
         # Asking for the default context would fix the start method for the user's program.
         method = multiprocessing.get_start_method(allow_none=True)
         self._method = method or multiprocessing.get_all_start_methods()[0]
-        self._job = job
-        self._count = count
-        self._workers: list[_Worker] = []
+        self._all: list[_Worker] = []
+        self._in_use = threading.Lock()
+        self._relay = Relay() if _relays else None
+        self._end = weakref.finalize(self, _end_all, self._all, self._relay, os.getpid())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the processes."""
+        self._end()
+
+    def _hire(self, token: str, job: Job) -> "_LocalCrew":
+        if not self._end.alive:
+            raise RuntimeError("these workers have been closed")
+        return _LocalCrew(self, token, job)
+
+
+def _end_all(workers: list[_Worker], relay: Relay | None, owner: int) -> None:
+    if os.getpid() == owner:
+        with ExitStack() as stack:  # so that a second Ctrl-C leaves none
+            stack.callback(relay.close) if relay else None
+            for worker in workers:
+                stack.callback(worker.end)
+                worker.kill()
+
+
+class _LocalCrew:
+    """Each worker has one batch at a time, so that none waits behind a long trial."""
+
+    batch_seconds = BATCH_SECONDS
+
+    def __init__(self, workers: Workers, token: str, job: Job):
+        self._workers, self._token, self._job = workers, token, job
+        self._busy: dict[Future, _Worker] = {}
         self._false_starts = 0
-        self._relay = Relay()
+        workers._in_use.acquire()
 
-    @cached_property
-    def _pickled_job(self) -> bytes:
-        return self._job.pickled()
+    def size(self) -> int:
+        return self._workers.count
 
-    def step(self, backlog: Backlog) -> None:
-        idle = [worker for worker in self._workers if worker.sent is None]
-        wanted = min(self._count, backlog.unsettled) - len(self._workers)
-        for worker in idle + self._start(wanted if backlog.unsent else 0):
-            if backlog.unsent:
-                worker.send(backlog.take(BATCH_SECONDS, self._count))
-        busy = [(worker, worker.sent) for worker in self._workers if worker.sent is not None]
-        ready = wait([worker.pipe for worker, _ in busy], POLL_SECONDS)
-        limit = self._job.time_limit
-        for worker, sent in busy:
-            if worker.pipe in ready or not worker.process.is_alive():
-                worker.sent = None  # first: after Ctrl-C, half a message cannot be salvaged
-                if batch := worker.receive():
-                    self._false_starts = 0
-                backlog.settle(sent, batch or self._bury(worker))
-            elif limit and (trial := worker.overdue_trial(limit)) is not None:
-                self._remove(worker, 0)
-                reason = f"TimeLimitExceeded: {overtime(limit)}, and its worker was killed\n"
-                backlog.settle(sent, Batch(failures={trial: (None, reason)}))
-        self._relay.forward()
+    room = size
 
-    def _start(self, count: int) -> list[_Worker]:
-        if count <= 0:
-            return []
-        context: Any = multiprocessing.get_context(self._method)
-        inherited, pickled = (
-            (self._job, b"") if self._method == "fork" else (None, self._pickled_job)
-        )
-        for _ in range(count):
-            with _starting_a_worker():
-                self._workers.append(worker := _Worker(context))
-                channels = worker.far_end, worker.running, self._relay.folder
-                arguments = inherited, *channels, 2 * BATCH_SECONDS
-                worker.process = context.Process(target=serve, args=arguments, name="cimba-worker")
-                worker.process.start()
-                worker.far_end.close()
-        for worker in self._workers[-count:] if pickled else ():
-            with suppress(OSError):
-                worker.pipe.send_bytes(pickled)
-        return self._workers[-count:]
+    def submit(self, trials: Trials) -> Future:
+        pool = self._workers
+        worker = next((each for each in pool._all if each not in self._busy.values()), None)
+        if worker is None:
+            pool._all.append(worker := _Worker(pool._method, pool._relay and pool._relay.folder))
+        job = None if self._token in worker.tokens else self._job.pickled
+        try:
+            self._busy[future := worker.submit(Task(self._token, trials, job))] = worker
+        except BrokenProcessPool:  # it died while it was idle
+            self._remove(worker)
+            return self.submit(trials)
+        return future
 
-    def _remove(self, worker: _Worker, patience: float) -> int | None:
-        code = worker.end(patience)
-        self._workers.remove(worker)
+    def batches(self, future: Future) -> list[Batch]:
+        worker = self._busy.pop(future)
+        if worker.was_killed or isinstance(future.exception(), BrokenProcessPool):
+            return [self._bury(worker)]
+        self._false_starts = 0
+        if (batch := future.result()) is None:
+            worker.tokens.discard(self._token)
+        return [] if batch is None else [batch]
+
+    def _remove(self, worker: _Worker) -> int:
+        code = worker.end()
+        self._workers._all.remove(worker)
         return code
 
     def _bury(self, worker: _Worker) -> Batch:
         """Fail the trial that a dead worker was running. The rest of its batch runs again."""
-        code = self._remove(worker, GRACE_SECONDS) or 0
+        worker.process.join(GRACE_SECONDS)  # its pipe closes just before it has an exit code
+        code = self._remove(worker)
         cause = f"exit code {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
+        if worker.was_killed and self._job.time_limit:
+            reason = f"TimeLimitExceeded: {overtime(self._job.time_limit)}, and its worker was killed"
+            return Batch(failures={worker._watched: (None, f"{reason}\n")})
         if worker.running.value != IDLE:
             self._false_starts = 0
             reason = f"The worker process died during this trial ({cause}).\n"
             return Batch(failures={worker.running.value: (None, reason)})
         self._false_starts += 1
-        if self._false_starts >= FALSE_STARTS * self._count:
+        if self._false_starts >= FALSE_STARTS * self.size():
             raise RuntimeError(
                 f"worker processes die before their first trial ({cause}); "
                 "see what they printed, or use run(workers=1)"
             )
         return Batch()
 
-    def salvage(self) -> list[Batch]:
-        busy = [worker for worker in self._workers if worker.sent is not None]
-        for worker in busy:
-            if worker.process.is_alive():
-                os.kill(worker.process.pid, STOP)
-        deadline = time.monotonic() + GRACE_SECONDS
-        batches = []
-        for worker in busy:
-            if wait([worker.pipe], max(0, deadline - time.monotonic())):
-                batches.append(worker.receive() or Batch())
-                worker.sent = None
-        return batches
+    def tend(self) -> None:
+        if limit := self._job.time_limit:
+            for worker in self._busy.values():
+                if worker.is_overdue(limit):
+                    worker.was_killed = True
+                    worker.kill()
+        if self._workers._relay is not None:
+            self._workers._relay.forward()
 
-    def close(self) -> None:
+    def interrupt(self) -> float:
+        for future, worker in self._busy.items():
+            with suppress(OSError):
+                if not future.done():
+                    os.kill(worker.process.pid, STOP)
+        return GRACE_SECONDS
+
+    def dismiss(self) -> None:
         try:
-            for worker in self._workers:
-                with suppress(OSError):
-                    if worker.sent is None:
-                        worker.pipe.send(None)
-                    else:
-                        worker.process.kill()
-            deadline = time.monotonic() + GRACE_SECONDS
-            for worker in self._workers[:]:
-                self._remove(worker, max(0, deadline - time.monotonic()))
+            for worker in self._busy.values():
+                worker.kill()
+            for worker in self._busy.values():
+                self._remove(worker)
+            if self._workers._relay is not None:
+                self._workers._relay.forward(last=True)
         finally:
-            for worker in self._workers:  # a second Ctrl-C leaves some
-                worker.end(0)
-            self._relay.close()
+            self._workers._in_use.release()

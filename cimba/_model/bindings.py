@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._errors import suggestion
 from cimba._model.callbacks import Job, Role, is_struct, role_of
@@ -21,8 +20,7 @@ _FIELD_KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     name: str
     function: Callable[..., Any]
     role: Role
@@ -45,7 +43,7 @@ def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
             raise part.error(
                 binding.field, f"has two callbacks: {bound[binding.field]} and {binding.name}"
             )
-    for name, kind in part.cls._kinds.items():
+    for name, kind in part.cls._cimba_kinds.items():
         if kind in WITH_CALLBACK and name not in bound:
             job = next(job.value for job, kinds in _FIELD_KINDS.items() if kind in kinds)
             raise part.error(name, f"has no callback; bind one with @sim.{job}(field={name!r})")
@@ -102,12 +100,12 @@ def _field_for(part: Part, name: str, role: Role) -> str | None:
     if part.kind(field) in kinds:
         return field
     if part.kind(field) is not None:
-        kind = part.cls._kinds[field]
+        kind = part.cls._cimba_kinds[field]
         raise part.error(
             field, f"is a {kind and kind.value}, so it cannot be the @{role.job.value} {name}"
         )
     if role.field is not None:
-        known = [each for each, kind in part.cls._kinds.items() if kind in kinds]
+        known = [each for each, kind in part.cls._cimba_kinds.items() if kind in kinds]
         raise part.error(
             name, f"names the field {field!r}, which is not declared{suggestion(field, known)}"
         )
@@ -121,7 +119,7 @@ def _extra_parameters(
     parameters = list(inspect.signature(function).parameters.values())
     positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     _refuse_required(part, name, [each for each in parameters if each.kind == each.KEYWORD_ONLY])
-    leading = 1 if part.parent is None else 2
+    leading = 1 if part.number == 0 else 2
     if len(positional) < leading and all(each.kind != each.VAR_POSITIONAL for each in parameters):
         raise part.error(name, f"must take {'the model' if leading == 1 else '(self, env)'}")
     return positional[leading:]

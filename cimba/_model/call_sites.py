@@ -5,13 +5,11 @@ A call that is wrongly thought plain is caught as a forgotten `yield`, so doubt 
 
 import ast
 import builtins
-import dis
 import enum
 import inspect
-import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
@@ -19,10 +17,10 @@ import numpy as np
 
 from cimba import _events, _joint, _processes
 from cimba._entities import WaitingLine
-from cimba._experiment.reach import closed_over, is_model_module, nested_codes
+from cimba._experiment.objects import closed_over, is_model_module, operands
 from cimba._model.callbacks import Job, role_of
+from cimba._model.code import ModelCode
 from cimba._model.fields import ENTITY_TYPES
-from cimba._model.plan import Plan
 from cimba._model.source import definition_of
 from cimba._stats import History, Waits
 from cimba._timetables import RateProfile
@@ -101,11 +99,10 @@ def _is_marked_plain(function: FunctionType) -> bool:
 
 
 class CallSites:
-    def __init__(self, plan: Plan):
-        self._attributes = {name for names in plan.attributes for name in names}
-        self._part_classes = list(dict.fromkeys(part.cls for part in plan.parts))
-        modules = [each.binding.function.__module__ for each in plan.callbacks]
-        self._packages = frozenset(str(module).partition(".")[0] for module in modules)
+    def __init__(self, code: ModelCode):
+        self._attributes = code.names
+        self._part_classes = list(code.attributes)
+        self._classes, self._packages = code.classes, code.packages
         self._calls: dict[Identity, list[tuple[Site, list[FunctionType]]]] = {}
         self._may_wait: dict[Identity, bool] = {}
         self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
@@ -131,9 +128,9 @@ class CallSites:
                 name
                 for each in functions
                 if type(each) is FunctionType and each.__globals__ is namespace
-                for name in _stored_by(each.__code__, "STORE_GLOBAL")
+                for name in operands(each.__code__, "STORE_GLOBAL")
             }
-        own = _stored_by(function.__code__, "STORE_GLOBAL")
+        own = operands(function.__code__, "STORE_GLOBAL")
         return local_names(function, definition).union(own, self._rebound[id(namespace)])
 
     def may_be_reassigned(self, name: str) -> bool:
@@ -141,7 +138,7 @@ class CallSites:
         if name in self._attributes or not (name in self._methods or name in _NATIVE_METHODS):
             return True
         codes = (f.__code__ for functions in self._methods.values() for f in functions)
-        return any(name in c.co_names and name in _stored_by(c, "STORE_ATTR") for c in codes)
+        return any(name in c.co_names and name in operands(c, "STORE_ATTR") for c in codes)
 
     def classify(self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]) -> Site:
         site, helpers = self._targets(call, function, shadowed)
@@ -238,35 +235,13 @@ class CallSites:
             elif name in WAITING_METHODS and not value.__code__.co_flags & _RESUMABLE:
                 names.update([name] if self.definition(value) is None else [])
             elif not WAITING_METHODS.isdisjoint(value.__code__.co_names):
-                names.update(_stored_by(value.__code__, "STORE_ATTR"))
+                names.update(operands(value.__code__, "STORE_ATTR"))
         return names
 
     @cached_property
     def _class_attributes(self) -> list[tuple[str, Any]]:
-        @cache
-        def may_be_the_users(name: str) -> bool:
-            module = sys.modules.get(name)
-            return module is None or is_model_module(vars(module), self._packages)
-
         return [
             (name, value.__func__ if type(value) in _METHOD_KINDS else value)
-            for cls in _all_classes()
-            if may_be_the_users(str(vars(cls).get("__module__", "builtins")))
+            for cls in self._classes
             for name, value in vars(cls).items()
         ]
-
-
-@lru_cache(maxsize=1024)
-def _stored_by(function: CodeType, operation: str) -> list[str]:
-    codes = (code for code in nested_codes(function) if dis.opmap[operation] in code.co_code[::2])
-    steps = (step for code in codes for step in dis.get_instructions(code))
-    return [step.argval for step in steps if step.opname == operation]
-
-
-def _all_classes() -> list[type]:
-    classes: list[type] = [object]
-    for cls in classes:
-        # A class with several bases is listed under its chief one alone.
-        children: list[type] = type.__subclasses__(cls)
-        classes += [each for each in children if each.__base__ is cls]
-    return classes

@@ -50,6 +50,7 @@ ENTITY_TYPES: dict[Kind, Any] = {
     Kind.CONDITION: Condition,
     Kind.DATASET: Dataset,
 }
+PLAIN_ENTITIES = (Dataset,)  # nobody waits at them
 WITH_CAPACITY = {Kind.QUEUE, Kind.POOL, Kind.STORE}
 WITH_CALLBACK = {Kind.PROCESSES, Kind.SPAWNABLE, Kind.EVENT, Kind.PREDICATE}
 INITIAL_VALUES = {Kind.OUTPUT: float("nan"), Kind.STATE: 0, Kind.FLOAT_STATE: 0.0}
@@ -83,7 +84,10 @@ Refs: TypeAlias = Annotated[Sequence[T], Kind.REFS]
 
 
 def count(number: int | str) -> Any:
-    """How many queues a PQueues has: a whole number, or the name of a parameter or constant."""
+    """How many items a PQueues, or a list of entities or components, has.
+
+    It is a whole number, or the name of a parameter or constant.
+    """
     return number
 
 

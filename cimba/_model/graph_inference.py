@@ -7,18 +7,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import zip_longest
 from types import FunctionType
 from typing import Any
 
 from cimba import _events, _joint, _processes
-from cimba._experiment.reach import closed_over
+from cimba._experiment.objects import closed_over
 from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.parts import Part
-from cimba._model.plan import Callback, Plan
+from cimba._model.plan import Plan
 from cimba._model.source import definition_of
+from cimba._model.starting import Callback, callbacks_of
+from cimba._model.world import World
 
 _NODE_KINDS = {kind: kind.value.lower() for kind in Kind} | {Kind.FLOAT_STATE: "fstate"}
 _USES = dict.fromkeys(("acquire", "preempt", "release", "work"), "uses")
@@ -62,12 +65,14 @@ Values = dict[Part | _Item | _Method, None]
 
 
 def infer_graph(plan: Plan) -> ProcessDAG:
-    return _Inference(plan).graph()
+    with plan.probing():
+        world = plan.probe(dict)
+    return _Inference(world, list(callbacks_of(world.parts, plan.registered))).graph()
 
 
 class _Inference:
-    def __init__(self, plan: Plan):
-        self._plan = plan
+    def __init__(self, world: World, callbacks: list[Callback]):
+        self._root = world.model
         self._attributes: dict[tuple[Part, str], Values] = defaultdict(dict)
         self._nodes: dict[str, _Item] = {}
         self._edges: dict[ProcessDAGEdge, None] = {}
@@ -76,25 +81,23 @@ class _Inference:
         self._local_names = cache(local_names)
         # Like items of a collection share their nodes, so the first of them stands for all.
         firsts: dict[tuple[str, type], Part] = {}
-        parts = [firsts.setdefault((part.prefix, part.cls), part) for part in plan.parts]
-        items = {}
-        for field in plan.fields.values():
+        like = {part: firsts.setdefault((part.prefix, part.cls), part) for part in world.parts}
+        things: dict[int, Part | _Item] = {id(part.instance): like[part] for part in world.parts}
+        for field in world.fields.values():
             kind = _NODE_KINDS[field.kind]
             if kind in _METHOD_LABELS or field.kind in (Kind.STATE, Kind.FLOAT_STATE):
-                node = ProcessDAGNode(field.flat, kind)
-                for owner in field.owners:
-                    item = items[owner.number, field.name] = _Item(node, parts[owner.number])
+                node = ProcessDAGNode(field.flat.rstrip("."), kind)
+                for owner, entity in zip_longest(field.owners, field.entities):
+                    item = things[id(entity)] = _Item(node, like[owner])
                     self._attributes[item.owner, field.name][item] = None
-        for number, name, target in plan.links:
-            targets = [] if target is None else target if isinstance(target, list) else [target]
-            self._attributes[parts[number], name] |= {parts[each]: None for each in targets}
-        for number, name, origin, source in plan.wires:
-            if (origin, source) in items:
-                self._attributes[parts[number], name][items[origin, source]] = None
+        for part in world.parts:
+            for name, held in part.held.items():
+                found = (things[id(each.thing)] for each in held if id(each.thing) in things)
+                self._attributes[like[part], name] |= dict.fromkeys(found)
         self._actors = [
             (each, _item_for(each))
-            for each in plan.callbacks
-            if each.binding.role.job is not Job.PREDICATE and each.part is parts[each.part.number]
+            for each in callbacks
+            if each.binding.role.job in (Job.PROCESS, Job.EVENT) and each.part is like[each.part]
         ]
         for callback, item in self._actors:
             if callback.binding.field:
@@ -103,7 +106,7 @@ class _Inference:
                 self._nodes.setdefault(item.node.key, item)
 
     def graph(self) -> ProcessDAG:
-        root = self._plan.parts[0]
+        root = self._root
         for callback, actor in self._actors:
             function = inspect.unwrap(callback.binding.function)
             if self._definition(function) is None:
@@ -118,7 +121,7 @@ class _Inference:
         members = defaultdict(list)
         for key, item in self._nodes.items():
             if item.owner.parent is not None:
-                members[re.sub(r"\[\d+\]", "[]", item.owner.path)].append(key)
+                members[re.sub(r"\[.*?\]", "[]", item.owner.path)].append(key)
         blocks = (
             ProcessDAGBlock(
                 path.removesuffix("[]"),
@@ -168,10 +171,10 @@ def _item_for(callback: Callback) -> _Item:
         return _Item(
             ProcessDAGNode(f"{callback.part.prefix}{binding.field}", "event"), callback.part
         )
-    copies = callback.copies if isinstance(callback.copies, int) else None
-    node = ProcessDAGNode(
-        callback.label, "process", copies, binding.role.priority, binding.spawnable
-    )
+    part, size = callback.part, binding.role.copies
+    is_swept = isinstance(size, str) and part.kind_named(size) is Kind.PARAM
+    details = None if is_swept else callback.copies(), binding.role.priority, binding.spawnable
+    node = ProcessDAGNode(part.prefix + binding.name, "process", *details)
     return _Item(node, callback.part)
 
 

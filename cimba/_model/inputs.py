@@ -1,78 +1,48 @@
-"""Matches the keywords of `experiment()` to a model's parameters and traces."""
+"""How the values of a parameter are given to the items of a collection.
+
+A trial gets them as a tuple with one for each item, or as a dict by key, where `...` means all.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from cimba._errors import suggestion
+from cimba._errors import ModelError
 from cimba._experiment.design import is_sweep, levels_of, plain
-from cimba._model.fields import Kind
-from cimba._model.parts import MISSING
-from cimba._model.plan import Field, Plan
-from cimba._model.stale_uses import check_values
-from cimba._model.traces import TraceSource
+from cimba._experiment.keys import plain_key
+from cimba._experiment.objects import ABSENT
+from cimba._model.lessons import Due
+
+ByItem = tuple[Any, ...] | dict[Any, Any]
 
 
-def parameter_levels(plan: Plan, given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Each parameter's levels, in order of declaration. A collection's are tuples by item."""
-    known = dict.fromkeys(field.flat for field in plan.fields_of(Kind.PARAM, Kind.TRACE))
-    for name in given:
-        if name not in known:
-            model = plan.parts[0].cls.__name__
-            raise TypeError(f"{model} has no parameter or trace {name!r}{suggestion(name, known)}")
-    levels = {}
-    for field in plan.fields_of(Kind.PARAM):
-        if field.in_collection:
-            levels[field.flat] = _levels_by_item(field, given.get(field.flat, {}))
-        else:
-            value = given[field.flat] if field.flat in given else _default(field, 0)
-            levels[field.flat] = levels_of(field.flat, value)
-        rows = levels[field.flat] if field.in_collection else zip(levels[field.flat])
-        for owner, values in zip(field.owners, zip(*rows, strict=True), strict=True):
-            check_values(owner, field.name, values)
-    return levels
+def levels_by_item(flat: str, value: Any) -> list[ByItem]:
+    if not is_sweep(value):
+        return [_by_key(value) if isinstance(value, Mapping) else {...: plain(value)}]
+    rows = levels_of(flat, value)
+    if not is_sweep(rows[0]):
+        return [tuple(rows)]
+    levels = [levels_of(flat, row) for row in rows]
+    return [{...: row[0]} if len(row) == 1 else tuple(row) for row in levels]
 
 
-def trace_sources(plan: Plan, given: Mapping[str, Any], trials: int) -> dict[str, TraceSource]:
-    sources = {}
-    for field in plan.fields_of(Kind.TRACE):
-        items = len(field.owners)
-        value = given.get(field.flat, {})
-        if isinstance(value, Mapping) and (field.in_collection or field.flat not in given):
-            by_item = _with_defaults(field, value)
-        else:
-            by_item = [value] * items
-        sources[field.flat] = TraceSource(field.flat, by_item, trials)
-    return sources
+def _by_key(values: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {plain_key(key): plain(value) for key, value in values.items()}
 
 
-def _default(field: Field, item: int) -> Any:
-    owner = field.owners[item]
-    value = owner.values.get(field.name, MISSING)
-    if value is MISSING:
-        raise TypeError(f"{owner.describe(field.name)} has no default, so give {field.flat}=...")
-    return value
+def misfit(flat: str, count: int) -> str:
+    return (
+        f"{flat} belongs to {count} items. Give one value for all, {count} values, "
+        f"rows of {count} values or of one to sweep, or {{key: value}}"
+    )
 
 
-def _with_defaults(field: Field, by_index: Mapping[Any, Any]) -> list[Any]:
-    items = range(len(field.owners))
-    for index in by_index:
-        if index not in items:
-            raise IndexError(f"{field.flat} has items 0 to {items[-1]}, and none is {index!r}")
-    return [by_index[item] if item in by_index else _default(field, item) for item in items]
-
-
-def _levels_by_item(field: Field, value: Any) -> list[tuple[Any, ...]]:
-    items = len(field.owners)
-    if isinstance(value, Mapping):
-        points = [_with_defaults(field, value)]
-    elif not is_sweep(value):
-        points = [[value] * items]
-    else:
-        rows = levels_of(field.flat, value)
-        points = [levels_of(field.flat, row) for row in rows] if is_sweep(rows[0]) else [rows]
-    if any(len(point) != items or any(map(is_sweep, point)) for point in points):
-        raise ValueError(
-            f"{field.flat} belongs to {items} items. Give one value for all, {items} values, "
-            f"rows of {items} values to sweep, or {{index: value}}"
-        )
-    return [tuple(map(plain, point)) for point in points]
+def input_for(inputs: Mapping[str, Any], due: Due) -> Any:
+    """ABSENT if the item keeps its default."""
+    value = inputs[due.flat]
+    if due.position < 0:
+        return value
+    if type(value) is dict:
+        return value.get(due.key, value.get(..., ABSENT))
+    if len(value) != due.count:
+        raise ModelError(misfit(due.flat, due.count))
+    return value[due.position]

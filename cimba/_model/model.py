@@ -1,7 +1,7 @@
 """Model: the class that users subclass."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 
 from cimba._arguments import finite_number, whole_number
 from cimba._errors import ModelError
-from cimba._experiment.design import Design, Levels, Scenarios, Seeding
+from cimba._experiment.design import Scenarios, Seeding
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks
-from cimba._model.callbacks import F, Role, role_of
-from cimba._model.fields import Kind
+from cimba._model.callbacks import F, role_of
 from cimba._model.graph import ProcessDAG
-from cimba._model.inputs import parameter_levels, trace_sources
 from cimba._model.plan import WINDOW_NAMES, Plan
+from cimba._model.recipes import recipe_of
 from cimba._model.simulation import Simulation, Window
-from cimba._model.template_uses import check_parameters
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
@@ -26,7 +24,11 @@ if TYPE_CHECKING:
 
 
 class Model(Template):
-    """A simulated world. Declare its fields as annotations, and its callbacks as methods."""
+    """A simulated world. Declare its fields as annotations, and its callbacks as methods.
+
+    The instance that you make is a template. Each trial makes its own: it sets the parameters,
+    applies the template's edits, and runs `__init__` with copies of the template's arguments.
+    """
 
     if TYPE_CHECKING:
         start_time: float
@@ -34,22 +36,19 @@ class Model(Template):
         duration_s: float
         cooldown_s: float
         seed: int
-        _cimba_registered: dict[str, tuple[Callable[..., Any], Role]]
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
+    @classmethod
+    def _cimba_declared(cls, templates: list[Any]) -> None:
+        super()._cimba_declared(templates)
+        if cls.__module__ == __name__:
+            return
         arguments = list(inspect.signature(Model.experiment).parameters)[1:-1]
         for name in (*arguments, *WINDOW_NAMES, "experiment"):
             is_overwritten = name in WINDOW_NAMES and name in vars(cls)
-            if cls._kinds.get(name) is not None or is_overwritten:
+            if cls._cimba_kinds.get(name) is not None or is_overwritten:
                 raise ModelError(
                     f"{cls.__name__}.{name} cannot be a field: experiment() uses that name"
                 )
-
-    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
-        model = super().__new__(cls)
-        model._cimba_registered = {}
-        return model
 
     def __init__(self, name: str | None = None, **values: Any):
         super().__init__(**values)
@@ -91,13 +90,10 @@ class Model(Template):
         )
         if duration is None and cooldown:
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
-        plan = Plan(self, self._cimba_registered)
-        design = _design(plan, fields, scenarios, replications, seed, seeding)
-        check_parameters(design.objects(), plan.templates)
-        traces = trace_sources(plan, fields, len(design))
-        per_trial = [name for name, source in traces.items() if source.has_row_per_trial]
-        simulation = Simulation(plan, window, traces, design.objects)
-        return Experiment(simulation, design, window.start_time, per_trial)
+        simulation = Simulation(self, window)
+        design = simulation.design(fields, scenarios, replications, seed, seeding)
+        simulation.check_traces(len(design))
+        return Experiment(simulation, design)
 
     def trial_seeds(
         self,
@@ -111,24 +107,20 @@ class Model(Template):
         """The seed of each trial of the experiment that has these arguments."""
         if seed is None:
             raise TypeError("trial_seeds() needs the experiment's seed; exp.seed has a drawn one")
-        plan = Plan(self, self._cimba_registered)
-        design = _design(plan, params, scenarios, replications, seed, seeding)
+        design = Simulation(self, Window()).design(params, scenarios, replications, seed, seeding)
         return design.seeds(*design.planned())
 
     def process_dag(self) -> ProcessDAG:
         """The graph of which processes use which fields, read from their source."""
         from cimba._model.graph_inference import infer_graph
 
-        return infer_graph(Plan(self, self._cimba_registered))
+        return infer_graph(Plan(self))
 
     def compile_report(self) -> "CompileReport":
         """The lines on the hot path that `run(compile=True)` leaves to Python. Print it."""
         from cimba._compile.analysis import Analysis
-        from cimba._model.yield_free import Translator
 
-        plan = Plan(self, self._cimba_registered)
-        defaults = [part.values.get(name) for part in plan.parts for name in part.cls._kinds]
-        return Analysis(plan, defaults, Translator(plan)).report()
+        return Analysis(*Simulation(self, Window()).code_and_translator()).report()
 
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 
@@ -158,23 +150,10 @@ class Model(Template):
         def register(function: F) -> F:
             role = role_of(mark(function))
             assert role is not None
-            name = function.__name__
+            name, registered = function.__name__, recipe_of(self).registered
             if name == "<lambda>":
-                name = f"lambda_{len(self._cimba_registered)}"
-            self._cimba_registered[name] = function, role
+                name = f"lambda_{len(registered)}"
+            registered[name] = function, role
             return function
 
         return register if function is None else register(function)
-
-
-def _design(plan: Plan, fields: Mapping[str, Any], *arguments: Any) -> Design:
-    traces = {field.flat for field in plan.fields_of(Kind.TRACE)}
-
-    def levels_for(keywords: Mapping[str, Any]) -> Levels:
-        for name in traces & keywords.keys():
-            raise TypeError(
-                f"a scenario sets parameters, and {name} is a trace; give it by keyword"
-            )
-        return parameter_levels(plan, keywords)
-
-    return Design(levels_for, {n: v for n, v in fields.items() if n not in traces}, *arguments)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from numbers import Real
+from typing import Any, Literal, NamedTuple
 
 from cimba._arguments import finite_number
 from cimba._entities import Condition, Queue
+from cimba._errors import ModelError
+from cimba._model.classes import running_body
 from cimba._pools import Resource, Units
 from cimba._timetables import steps_of
 
@@ -16,8 +18,7 @@ Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
 Span = Amount | Callable[[], float] | Callable[[Any], float] | Callable[[Any, Any], float]
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     capacity: Amount | None = None
     maximum: Amount | None = None
     is_continuous: bool = False
@@ -28,11 +29,6 @@ class Setup:
     time_to_failure: Span | None = None
     repair: Span | None = None
     failures_interrupt: bool = True
-
-    def names(self) -> list[str]:
-        steps = self.timetable if isinstance(self.timetable, tuple) else ()
-        values = (*vars(self).values(), *(value for _, value in steps))
-        return [value for value in values if isinstance(value, str)]
 
     def misfit(self, cls: type) -> str | None:
         """What it asks for that the entity cannot do."""
@@ -69,7 +65,7 @@ def continuous(size: Amount) -> Any:
 
 def lifo(base: Any = None) -> Any:
     """The entity that `base` declares, with lines in which the latest to arrive goes first."""
-    return replace(_based_on(base), is_lifo=True)
+    return _based_on(base)._replace(is_lifo=True)
 
 
 def shifts(
@@ -103,8 +99,15 @@ def breakdowns(
     for name, span in (("time_to_failure", time_to_failure), ("repair", repair)):
         if not isinstance(span, str) and not callable(span) and span != math.inf:
             finite_number(span, name, 0)
-    return replace(
-        _based_on(base),
+    body = running_body()
+    is_fixed = any(isinstance(span, Real) for span in (time_to_failure, repair))
+    if body is not None and is_fixed and body.has_drawn():
+        raise ModelError(
+            "breakdowns() is given a number that is drawn once, as the class is defined, and "
+            "would be the same for every failure in every trial. Give a function that draws, as "
+            "in `time_to_failure=lambda: random.exponential(40)`"
+        )
+    return _based_on(base)._replace(
         time_to_failure=time_to_failure,
         repair=repair,
         failures_interrupt=work == "interrupt",

@@ -1,205 +1,195 @@
 """A model as an experiment sees it: a function of parameters and a seed."""
 
 import inspect
-import operator
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from cimba import _logging
-from cimba._core import Trial
-from cimba._errors import DeadlockError
-from cimba._experiment.attachments import event_table
-from cimba._experiment.batch import Captures
-from cimba._experiment.design import plain
-from cimba._experiment.reach import Reach
-from cimba._mistakes import explain
+from cimba._experiment.design import Cross, Design
+from cimba._experiment.outside import Outside
+from cimba._experiment.results import Layout
+from cimba._experiment.survey import code_in
+from cimba._model.bindings import Binding
 from cimba._model.callbacks import Job
-from cimba._model.entities import World
-from cimba._model.fields import ENTITY_TYPES, Kind
-from cimba._model.parts import Part
-from cimba._model.plan import WINDOW_NAMES, Callback, Field, Plan
-from cimba._model.source import restore_source, source_snapshot
-from cimba._model.traces import TraceSource
-from cimba._model.world import Builder
-from cimba._stalls import stalls
-from cimba._stats import Dataset
+from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, Kind
+from cimba._model.levels import Matcher
+from cimba._model.plan import WINDOW_NAMES, Plan
+from cimba._model.reads import are_same
+from cimba._model.trials import ModelTrials, default_trace
+from cimba._model.world import World
 
-_RESULT_KINDS = (Kind.OUTPUT, Kind.STATE, Kind.FLOAT_STATE)
+if TYPE_CHECKING:
+    from cimba._model.code import ModelCode
+    from cimba._model.yield_free import Translator
 
 
 @dataclass(frozen=True)
 class Window:
-    start_time: float
-    warmup: float
-    duration: float | None
-    cooldown: float
-    history_limit: int
-    instant_limit: int
-    event_log: bool
+    start_time: float = 0.0
+    warmup: float = 0.0
+    duration: float | None = 1.0
+    cooldown: float = 0.0
+    history_limit: int = 0
+    instant_limit: int = 1
+    event_log: bool = False
 
 
 class Simulation:
-    def __init__(
-        self,
-        plan: Plan,
-        window: Window,
-        traces: Mapping[str, TraceSource],
-        param_values: Callable[[], list[Any]],
-    ):
-        self.plan = plan
+    def __init__(self, model: Any, window: Window):
         self.window = window
-        self.traces = traces
-        self.param_values = param_values
-        self.shapes: Mapping[str, tuple[int, ...]] = {
-            field.flat: (len(field.owners),) if field.in_collection else ()
-            for field in plan.fields_of(*_RESULT_KINDS)
-        }
-        self.outputs: Sequence[str] = [field.flat for field in plan.fields_of(Kind.OUTPUT)]
-        self.datasets = _item_counts(plan.fields_of(Kind.DATASET))
-        self.histories = _item_counts(
-            plan.fields_of(*ENTITY_TYPES.keys() - {Kind.DATASET, Kind.CONDITION})
-        )
+        self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)))
+        self.packages = self.plan.packages
+        self.layout = Layout()
+        self.per_trial_inputs: Sequence[str] = ()
+        # The design's parameters, each with the one default that it shows for it; else with None.
+        self.shown: dict[str, Any] = {}
+        self._matcher = Matcher(self.plan)
+        self.traces = self._matcher.traces
+        self._first: dict[str, Any] = {}  # the inputs of the first design point
+        self._values: list[Any] = []  # the objects among all of them
+        self._bodies: tuple[Outside, Bodies] | None = None
 
-    def trial_function(self, compile: bool) -> "ModelTrials":
-        trials = ModelTrials(self, compile)
-        trials.builder  # noqa: B018  # so that workers find the build ready
-        return trials
-
-
-def _item_counts(fields: list[Field]) -> Mapping[str, int | None]:
-    counts: dict[str, int | None] = {}
-    for field in fields:
-        if field.kind is Kind.PQUEUES:  # a count that a parameter sets shows in the captures
-            counts[field.flat] = sum(size for size in field.sizes if isinstance(size, int))
-        else:
-            counts[field.flat] = len(field.owners) if field.in_collection else None
-    return counts
-
-
-class ModelTrials:
-    """Runs trials of a model, in whichever process it is sent to."""
-
-    def __init__(self, simulation: Simulation, compile: bool):
-        self._compiled_for = simulation.param_values() if compile else None
-        self.time: float | None = None
-        self.attachments: Captures = {}
-        self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
-        self._plan = simulation.plan
-        self._window = window = simulation.window
-        self._traces = simulation.traces
-        self._results = self._plan.fields_of(*_RESULT_KINDS)
-        lengths = window.start_time, window.warmup, window.duration, window.cooldown
-        self._settings = dict(zip(WINDOW_NAMES, lengths, strict=False))
-        self._log_flags = _logging.settings.flags
+    def _cimba_essence(self) -> list[Any]:
+        return [self.plan, self.window, self.traces]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "builder"}
-        return {**state, "source": source_snapshot()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        restore_source(state.pop("source"))
-        vars(self).update(state)
+        return vars(self) | {"_bodies": None}
 
     @cached_property
-    def builder(self) -> Builder:
-        plan = self._plan
-        translator = cache(lambda: import_module("cimba._model.yield_free").Translator(plan))
+    def roots(self) -> list[Any]:
+        return [*self.plan.roots(), *code_in(x.function for x in self.traces.all_sources())]
 
-        def as_python(callback: Callback) -> Any:
-            function = callback.binding.function
-            is_process = callback.binding.role.job is Job.PROCESS
-            is_plain = not inspect.isgeneratorfunction(function)
-            return translator().body(function) if is_process and is_plain else function
+    def design(self, keywords: Mapping[str, Any], scenarios: Any, *details: Any) -> Design:
+        worlds: list[World] = []
 
-        if self._compiled_for is None:
-            return Builder(plan, [part.cls for part in plan.parts], as_python)
-        from cimba._compile.program import Program
+        def levels_for(given: Mapping[str, Any]) -> Cross:
+            cross = self._cross(given)
+            for name in self.traces.sources:
+                if name not in keywords or given[name] is not keywords[name]:
+                    self._refuse_trace(name)
+            worlds.extend(self._matcher.worlds if len(worlds) < 100 else ())
+            return cross
 
-        program = Program(plan, self._compiled_for, translator())
-        return Builder(plan, program.classes(), lambda each: program.entry(each, as_python))
+        keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
+        with self.plan.probing():
+            design = Design(levels_for, keywords, scenarios, *details)
+            self.plan.check(worlds[0])
+        self._first, self._values = design.inputs(0), design.objects()
+        self.layout = _layout(worlds, self.window.start_time)
+        self._sample_world = worlds[0]
+        self._matcher.forget_worlds()
+        return design
 
-    def reach(self, params: list[Any]) -> Reach:
-        return Reach([*self._plan.roots, *params], {part.cls: None for part in self._plan.parts})
-
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
-        window = self._window
-        trial = Trial(
-            index,
-            seed,
-            window.start_time,
-            window.history_limit,
-            window.instant_limit,
-            window.event_log,
-        )
-        flags, _logging.settings.flags = _logging.settings.flags, self._log_flags
-        log, self.attachments = trial.log, {}
+    def levels_for(self, keywords: Mapping[str, Any]) -> Cross:
+        traces = dict(self.traces.sources)
         try:
-            with trial:
-                inputs = {**params, **self._trace_inputs(seed, index)} if self._traces else params
-                world = self.builder.build(self._settings, seed, inputs)
-                trial.run(window.warmup, window.duration, window.cooldown)
-                waiting, deadlock = stalls(trial)
-                self.attachments = self._stall_attachment(tuple(waiting.items()))
-                if deadlock:
-                    raise DeadlockError(deadlock)
-                self.builder.collect(world)
-                self.builder.check_attributes(world)
-                results, captures = self._read_results(world), trial.captured and _captures(trial)
-        except (AttributeError, TypeError) as error:
-            explain(error)
-            raise
+            with self.plan.probing():
+                cross = self._cross(keywords)
+            for name in self.traces.sources.keys() & keywords.keys():
+                self._refuse_trace(name)
         finally:
-            self.time = trial.now
-            _logging.settings.flags = flags
-            if log is not None:
-                self.attachments = {**self.attachments, "event log": event_table(log)}
-        return results, {**captures, **self.attachments} if captures else self.attachments
+            self.traces.sources = traces
+            self._matcher.forget_worlds()
+        return cross
 
-    def _stall_attachment(self, waiting: tuple[Any, ...]) -> Captures:
-        """Most trials end with the same few servers idle, and share one attachment."""
-        if len(self._stalls_seen) > 1000:
-            self._stalls_seen.clear()
-        return self._stalls_seen.setdefault(waiting, {"stalls": waiting})
-
-    def _trace_inputs(self, seed: int, index: int) -> dict[str, Any]:
-        inputs = {}
-        for name, source in self._traces.items():
-            by_item = source.for_trial(seed, index)
-            inputs[name] = by_item if self._plan.fields[name].in_collection else by_item[0]
-        return inputs
-
-    def _read_results(self, world: World) -> dict[str, Any]:
-        results: dict[str, Any] = {}
-        for field in self._results:
-            if field.in_collection:
-                results[field.flat] = tuple(_result(world, field, part) for part in field.owners)
+    def _cross(self, given: Mapping[str, Any]) -> Cross:
+        cross = self._matcher.cross(given)
+        for flat, (default, *_) in cross.levels.items():
+            if flat in cross.inputs:
+                self.shown.setdefault(flat, None)
             else:
-                results[field.flat] = _result(world, field, field.owners[0])
-        return results
+                self.shown[flat] = None if flat in self.shown and not are_same(self.shown[flat], default) else default
+        return cross
+
+    def _refuse_trace(self, name: str) -> None:
+        raise TypeError(f"a scenario sets parameters, and {name} is a trace; give it by keyword")
+
+    def check_traces(self, trials: int) -> None:
+        world = vars(self).pop("_sample_world")
+        for field in world.fields_of(Kind.TRACE):
+            keys, given = field.keys() or (None,), self.traces.sources.get(field.flat, {})
+            for key in given.keys() - keys if not self.plan.is_dynamic else ():
+                raise IndexError(f"{field.flat} has no item {key!r}")
+            for key, owner in zip(keys, field.owners, strict=False):
+                if key not in given and not hasattr(owner.instance, field.name):
+                    where = owner.describe(field.name)
+                    raise TypeError(f"{where} has no default, so give {field.flat}=...")
+                if key not in given:
+                    default_trace(self.traces, field.flat, owner, field.name).check_rows(trials)
+        sources = self.traces.all_sources()
+        for source in sources:
+            source.check_rows(trials)
+        self.per_trial_inputs = [each.name for each in sources if len(each.rows) > 1]
+
+    def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
+        if compile:
+            bodies = Bodies(self, outside, compile)
+        elif self._bodies is None or self._bodies[0] is not outside:
+            self._bodies = outside, (bodies := Bodies(self, outside, compile))
+        else:
+            bodies = self._bodies[1]
+        return ModelTrials(self, outside, bodies.function_for, bodies.storage)
+
+    def code_and_translator(self, outside: Outside | None = None) -> "tuple[ModelCode, Translator]":
+        from cimba._model.code import ModelCode
+        from cimba._model.yield_free import Translator
+
+        def sample() -> World | None:
+            with self.plan.probing(), suppress(Exception if self.shown else ()):  # type: ignore[arg-type]
+                return self.plan.probe(lambda: self._first)
+            return None
+
+        if outside is None:
+            sample()  # which finds the classes that `__init__` makes
+            outside = Outside([*self.roots, *code_in(self._values)], self.packages)
+        code = ModelCode(self.plan, outside.survey, sample, self._values)
+        return code, Translator(code)
 
 
-def _result(world: World, field: Field, owner: Part) -> int | float:
-    value = getattr(world[owner.number], field.name)
-    if type(value) is float or (type(value) is int and field.kind is Kind.STATE):
-        return value
-    value = plain(value)
-    if field.kind is Kind.STATE and hasattr(value, "__index__"):
-        return int(operator.index(value))
-    if not (hasattr(value, "__float__") or hasattr(value, "__index__")) or hasattr(value, "shape"):
-        hint = "; was a call's `()` left out?" if callable(value) else ""
-        raise TypeError(
-            f"the {field.kind.value} {field.flat} must be a number, not {value!r}{hint}"
-        )
-    return float(value)
+class Bodies:
+    """What to run for each callback. For a process, that is a function that returns a generator."""
+
+    def __init__(self, simulation: Simulation, outside: Outside, compile: bool):
+        self._simulation, self._outside = simulation, outside
+        self._functions: dict[tuple[Any, Job], Callable[..., Any]] = {}
+        self._program: Any = None
+        self.storage: Mapping[type, type] = {}
+        if compile:
+            from cimba._compile.program import Program
+
+            self._program = Program(*self._readers)
+            self.storage = self._program.storage()
+
+    @cached_property
+    def _readers(self) -> "tuple[ModelCode, Translator]":
+        return self._simulation.code_and_translator(self._outside)
+
+    def function_for(self, binding: Binding) -> Callable[..., Any]:
+        key = binding.function, binding.role.job
+        if key not in self._functions:
+            program, as_python = self._program, self._as_python
+            self._functions[key] = program.entry(binding, as_python) if program else as_python(binding)
+        return self._functions[key]
+
+    def _as_python(self, binding: Binding) -> Any:
+        is_plain = not inspect.isgeneratorfunction(binding.function)
+        is_process = binding.role.job is Job.PROCESS
+        return self._readers[1].body(binding.function) if is_process and is_plain else binding.function
 
 
-def _captures(trial: Trial) -> Captures:
-    return {
-        each.key: each.values() if isinstance(each, Dataset) else each.table()
-        for each in dict.fromkeys(trial.captured)
-    }
+def _layout(worlds: list[World], start_time: float) -> Layout:
+    def items(*kinds: Kind, only_collections: bool = False) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for field in (each for world in worlds for each in world.fields_of(*kinds)):
+            if (keys := field.keys()) is not None:
+                found[field.flat] = tuple(dict.fromkeys((*found.get(field.flat, ()), *keys)))
+            elif not only_collections:
+                found[field.flat] = None
+        return found
+
+    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.CONDITION}
+    results = items(*INITIAL_VALUES) | items(Kind.PARAM, only_collections=True)
+    outputs = list(items(Kind.OUTPUT))
+    return Layout(results, outputs, items(Kind.DATASET), items(*with_history), start_time)

@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import dis
-import linecache
 import re
 import warnings
 from collections.abc import Iterator
@@ -13,7 +12,8 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, cast
 
-from cimba._experiment.reach import nested_codes as nested_codes
+from cimba._experiment.objects import nested_codes as nested_codes
+from cimba._experiment.sources import sources_of
 from cimba._mistakes import first_line
 
 # These differ with how a module was compiled (as a notebook's cell, say), not with its meaning.
@@ -24,12 +24,10 @@ _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     """A copy of the definition. None if there is no source, or it has changed since loading."""
     code = function.__code__
-    for _ in range(2):
-        source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for source in sources_of(code.co_filename, function.__globals__):
         found = _definitions(source).get((code.co_name, code.co_firstlineno))
         if found is not None and _matches(code, *found):
             return cast(ast.FunctionDef, copied_tree(found[0]))
-        linecache.checkcache(code.co_filename)  # the module may have been edited and reloaded
     return None
 
 
@@ -121,14 +119,3 @@ def _steps(function: CodeType) -> Iterator[tuple[str, str, Any]]:
                 value = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else value
                 text = repr(sorted(value, key=repr) if isinstance(value, frozenset) else value)
                 yield _SYNONYMS.get(step.opname, step.opname), text, step.positions
-
-
-def source_snapshot() -> dict[str, Any]:
-    """The source that exists only in this process, such as a notebook's cells."""
-    cached = list(linecache.cache.items())
-    return {name: entry for name, entry in cached if len(entry) == 4 and entry[1] is None}
-
-
-def restore_source(snapshot: dict[str, Any]) -> None:
-    for name, entry in snapshot.items():
-        linecache.cache.setdefault(name, entry)

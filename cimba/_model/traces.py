@@ -1,13 +1,14 @@
 """Recorded data that a model replays."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cimba._experiment.design import is_sweep
+from cimba._experiment.keys import plain_key
 from cimba._series import Floats
 
 
@@ -48,42 +49,80 @@ def _frozen(values: Any, what: str) -> Floats:
 
 
 class TraceSource:
-    """Gives each trial its data for one Trace field, for each item that has the field."""
+    """Gives each trial its data for one Trace field, or for one item's."""
 
-    def __init__(self, name: str, by_item: list[Any], trials: int):
-        self._name = name
-        distinct = {id(value): value for value in by_item}
-        checked = {key: self._checked(value, trials) for key, value in distinct.items()}
-        self._sources = [checked[id(value)] for value in by_item]
-        self._takes_index = [callable(each) and _takes_index(each) for each in self._sources]
-        self.has_row_per_trial = any(not callable(s) and len(s) > 1 for s in self._sources)
-
-    def _checked(self, value: Any, trials: int) -> Callable[..., Any] | list[Floats]:
+    def __init__(self, name: str, value: Any):
+        self.name = name
+        self.function: Callable[..., Any] | None = None
+        self.rows: list[Floats] = []  # one for all trials, or one for each
+        self.has_rows = False
         if callable(value):
-            return value  # type: ignore[no-any-return]
+            self.function, self._takes_index = value, _takes_index(value)
+            return
         if not is_sweep(value) or isinstance(value, set | frozenset):
-            raise TypeError(f"{self._name} must be an array or a function, not {value!r}")
+            raise TypeError(f"{name} must be an array or a function, not {value!r}")
         rows = np.asanyarray(value) if hasattr(value, "ndim") else list(value)
-        if len(rows) == 0 or not is_sweep(rows[0]):
-            return [_frozen(rows, self._name)]
-        if len(rows) != trials:
-            raise ValueError(f"{self._name} has {len(rows)} rows, but there are {trials} trials")
-        return [_frozen(row, f"each row of {self._name}") for row in rows]
+        self.has_rows = len(rows) > 0 and is_sweep(rows[0])
+        if self.has_rows:
+            self.rows = [_frozen(row, f"each row of {name}") for row in rows]
+        else:
+            self.rows = [_frozen(rows, name)]
 
-    def for_trial(self, seed: int, index: int) -> list[Floats]:
-        generators: dict[str, np.random.Generator] = {}
-        traces = []
-        for source, takes_index in zip(self._sources, self._takes_index, strict=True):
-            if callable(source):
-                name = getattr(source, "trace_rng_name", self._name)
-                if name not in generators:  # items draw in turn, or they would all be equal
-                    generators[name] = trace_rng(seed, name)
-                values = source(generators[name], *[index] * takes_index)
-                traces.append(_frozen(values, f"what the function for {self._name} returns"))
-            else:
-                traces.append(source[index % len(source)])
-                traces[-1].flags.writeable = False  # pickling drops the flag
-        return traces
+    def check_rows(self, trials: int) -> None:
+        if self.has_rows and len(self.rows) != trials:
+            raise ValueError(f"{self.name} has {len(self.rows)} rows, but there are {trials} trials")
+
+    def for_trial(self, seed: int, index: int, generators: dict[Any, Any]) -> Floats:
+        """`generators` are the trial's so far. Items draw in turn, or they would all be equal."""
+        if self.function is None:
+            row = self.rows[index % len(self.rows)]
+            row.flags.writeable = False  # pickling drops the flag
+            return row
+        name = getattr(self.function, "trace_rng_name", self.name)
+        if (self.name, name) not in generators:
+            generators[self.name, name] = trace_rng(seed, name)
+        values = self.function(generators[self.name, name], *[index] * self._takes_index)
+        return _frozen(values, f"what the function for {self.name} returns")
+
+
+class Traces:
+    """The sources that the keywords of `experiment()` give, by flat name and then by item."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, dict[Any, TraceSource]] = {}  # the key is None outside collections
+        self._defaults: dict[int, tuple[Any, TraceSource]] = {}
+
+    def _cimba_essence(self) -> list[Any]:
+        return [self.sources]
+
+    def add(self, flat: str, value: Any, keys: tuple[Any, ...] | None) -> None:
+        known = self.sources.setdefault(flat, {})
+        if keys is not None and isinstance(value, Mapping):
+            if not known:
+                known.update({plain_key(key): TraceSource(flat, x) for key, x in value.items()})
+        else:
+            source = next(iter(known.values()), None) or TraceSource(flat, value)
+            known.update(dict.fromkeys((None,) if keys is None else keys, source))
+
+    def all_sources(self) -> list[TraceSource]:
+        given = [each for by_item in self.sources.values() for each in by_item.values()]
+        return [*given, *(source for _, source in self._defaults.values())]
+
+    def inputs(self, seed: int, index: int, generators: dict[Any, Any]) -> dict[str, Any]:
+        inputs = {}
+        for flat, by_item in self.sources.items():
+            data = {key: each.for_trial(seed, index, generators) for key, each in by_item.items()}
+            inputs[flat] = data.get(None, data)
+        return inputs
+
+    def default(self, flat: str, value: Any, is_lasting: bool) -> TraceSource:
+        """The source that an instance was given. One that `is_lasting` is read only once."""
+        known, source = self._defaults.get(id(value), (None, None))
+        if source is None or known is not value or source.name != flat:
+            source = TraceSource(flat, value)
+            if is_lasting:
+                self._defaults[id(value)] = value, source
+        return source
 
 
 def _takes_index(function: Callable[..., Any]) -> bool:

@@ -17,7 +17,7 @@ from cimba._model.call_sites import (
     own_nodes,
     static_value,
 )
-from cimba._model.plan import Plan
+from cimba._model.code import ModelCode
 from cimba._model.source import compile_within, mangled, template
 
 # What each kind of call becomes, and below, the names that the twin gets for it.
@@ -43,8 +43,8 @@ _LOOP_PREFIX = "_cimba_loop_"
 class Translator:
     """Makes and remembers twins for one run. A function that has a `yield` is never touched."""
 
-    def __init__(self, plan: Plan):
-        self.sites = CallSites(plan)
+    def __init__(self, code: ModelCode):
+        self.sites = CallSites(code)
         self._codes: dict[Identity, CodeType | None] = {}
         self._returns_value: dict[Identity, bool] = {}
         self.helpers, self.bodies = Dispatcher(self._twin), Dispatcher(self._spawned_body)

@@ -1,0 +1,335 @@
+"""Notes what one object holds, tells whether that has changed, and puts it back."""
+
+import gc
+import io
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import chain
+from operator import is_
+from types import CellType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from cimba._experiment.copies import reduced, set_state
+from cimba._experiment.objects import ABSENT, slot_values, slots_of
+
+
+class Watch:
+    """`saved` lists what `target` held, and `label` names the variable through which it was found.
+
+    A change is `quiet` if it is only a library's own bookkeeping.
+    """
+
+    __slots__ = ("label", "quiet", "saved", "target")
+
+    def __init__(self, label: str, target: Any):
+        self.label, self.target, self.quiet = label, target, False
+        self.saved: list[Any] = self.read()
+
+    @property
+    def cost(self) -> int:
+        """Of a look, in comparisons of two pointers."""
+        return 20 + len(self.saved)
+
+    def read(self) -> list[Any]:
+        return list(self.target)
+
+    def changed(self) -> bool:
+        now, saved = self.read(), self.saved
+        return len(now) != len(saved) or not all(map(is_, now, saved))
+
+    def culprits(self) -> Iterable[str]:
+        """The variables to tell the user of, given that it has changed."""
+        return () if self.quiet else (self.label,)
+
+    def restore(self) -> Any:
+        """Returns None, or else a new object that has to take the target's place."""
+        raise NotImplementedError
+
+
+class Items(Watch):
+    """Of a list, a deque or a set."""
+
+    __slots__ = ()
+
+    def restore(self) -> None:
+        kind: Any = next(each for each in (list, deque, set) if isinstance(self.target, each))
+        kind.clear(self.target)
+        (kind.update if kind is set else kind.extend)(self.target, self.saved)
+
+
+class Entries(Watch):
+    """Of a dict: its keys, then its values."""
+
+    __slots__ = ()
+
+    def read(self) -> list[Any]:
+        return [*self.target, *self.target.values()]
+
+    def entries(self) -> dict[Any, Any]:
+        half = len(self.saved) // 2
+        return dict(zip(self.saved[:half], self.saved[half:], strict=True))
+
+    def differing(self) -> list[Any]:
+        then, now = self.entries(), self.target
+        keys = dict.fromkeys(chain(then, now))
+        return [key for key in keys if then.get(key, ABSENT) is not now.get(key, ABSENT)]
+
+    def restore(self) -> None:
+        self.target.clear()
+        for key, value in self.entries().items():
+            self.target[key] = value
+
+
+class LibraryAttributes(Entries):
+    """Of an object from a library, which may add attributes as it is read."""
+
+    __slots__ = ()
+
+    def culprits(self) -> Iterable[str]:
+        return () if self.entries().keys().isdisjoint(self.differing()) else super().culprits()
+
+
+class ClassAttributes(Entries):
+    __slots__ = ("cls",)
+
+    def __init__(self, cls: type):
+        self.cls = cls
+        super().__init__(cls.__name__, vars(cls))
+
+    def differing(self) -> list[Any]:
+        return [name for name in super().differing() if not is_bookkeeping(name)]
+
+    def culprits(self) -> Iterable[str]:
+        return [f"{self.label}.{name}" for name in self.differing()]
+
+    def restore(self) -> None:
+        then = self.entries()
+        for name in self.differing():
+            if name in then:
+                type.__setattr__(self.cls, name, then[name])
+            else:
+                type.__delattr__(self.cls, name)
+        self.saved = self.read()
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether it names something that Python or cimba notes on a class."""
+    return name.startswith(("_cimba", "_abc_")) or name in _NOTED_ON_CLASSES
+
+
+_NOTED_ON_CLASSES = frozenset((
+    *("__dict__", "__weakref__", "__slotnames__", "__doc__", "__module__", "__firstlineno__"),
+    *("__annotations__", "__annotations_cache__", "__annotate_func__", "__static_attributes__"),
+    *("__dataclass_fields__", "__dataclass_params__", "__orig_bases__", "__parameters__"),
+    *("__abstractmethods__", "_value2member_map_", "_layout", "_is_protocol"),
+))  # fmt: skip
+
+
+class Globals(Watch):
+    """Some of the variables in a module's namespace."""
+
+    __slots__ = ("names",)
+
+    def __init__(self, namespace: dict[str, Any], names: list[str]):
+        self.names = names
+        super().__init__(str(namespace.get("__name__")), namespace)
+
+    def read(self) -> list[Any]:
+        get = self.target.get
+        return [get(name, ABSENT) for name in self.names]
+
+    def culprits(self) -> Iterable[str]:
+        pairs = zip(self.names, self.read(), self.saved, strict=True)
+        return [name for name, now, then in pairs if now is not then]
+
+    def restore(self) -> None:
+        for name, value in zip(self.names, self.saved, strict=True):
+            if value is ABSENT:
+                self.target.pop(name, None)
+            else:
+                self.target[name] = value
+
+
+class Cell(Watch):
+    __slots__ = ()
+    target: CellType
+
+    def read(self) -> list[Any]:
+        return gc.get_referents(self.target)
+
+    def restore(self) -> None:
+        if self.saved:
+            self.target.cell_contents = self.saved[0]
+        else:
+            del self.target.cell_contents
+
+
+class Slots(Watch):
+    __slots__ = ()
+
+    def read(self) -> list[Any]:
+        values = slot_values(self.target)
+        return [values.get(name, ABSENT) for name in slots_of(type(self.target))]
+
+    def restore(self) -> None:
+        for slot, value in zip(slots_of(type(self.target)).values(), self.saved, strict=True):
+            with suppress(AttributeError):
+                slot.__delete__(self.target) if value is ABSENT else slot.__set__(self.target, value)
+
+
+class Array(Watch):
+    __slots__ = ("values",)
+
+    def __init__(self, label: str, target: np.ndarray[Any, Any]):
+        super().__init__(label, target)
+        self.values = target.copy()
+
+    @property
+    def cost(self) -> int:
+        return 100 + self.values.nbytes // 50
+
+    def read(self) -> list[Any]:
+        return list(self.target.flat) if self.target.dtype == object else []
+
+    def changed(self) -> bool:
+        return bool(self.target.tobytes() != self.values.tobytes())  # NaN equals itself so
+
+    def restore(self) -> None:
+        self.target[...] = self.values
+
+
+class BoundedCache(Watch):
+    """Of a function with an `lru_cache`, whose entries can be dropped only all together."""
+
+    __slots__ = ("misses",)
+
+    def read(self) -> list[Any]:
+        self.misses = self.target.cache_info().misses
+        return []
+
+    def changed(self) -> bool:
+        return bool(self.target.cache_info().misses != self.misses)
+
+    def restore(self) -> None:
+        self.target.cache_clear()
+        self.misses = 0
+
+
+class ReadPosition(Watch):
+    """Of a file that is open for reading."""
+
+    __slots__ = ()
+
+    def read(self) -> list[Any]:
+        try:
+            return [self.target.tell()]
+        except (OSError, ValueError):  # it is being iterated over, or has been closed
+            return []
+
+    def changed(self) -> bool:
+        return self.read() != self.saved
+
+    def culprits(self) -> Iterable[str]:
+        return ()
+
+    def restore(self) -> None:
+        if not self.target.closed:
+            self.target.seek(*self.saved)
+
+
+class Irreversible(Watch):
+    """Of something that cannot be put back, such as a running generator."""
+
+    __slots__ = ("progress",)
+
+    def __init__(self, label: str, target: Any, progress: Callable[[Any], list[Any]]):
+        self.progress = progress
+        super().__init__(label, target)
+
+    def read(self) -> list[Any]:
+        return self.progress(self.target)
+
+    def restore(self) -> Any:
+        return ABSENT
+
+
+class Pickled(Watch):
+    """Of an object that only its library can take apart. `saved` has the user's objects in it.
+
+    It raises if the object does not pickle.
+    """
+
+    __slots__ = ("_data", "_is_apart")
+
+    def __init__(self, label: str, target: Any, is_apart: Callable[[Any], bool]):
+        self._is_apart = is_apart
+        self.label, self.target, self.quiet = label, target, False
+        self._data, self.saved = self._dump()
+
+    @property
+    def cost(self) -> int:
+        return 300 + len(self._data)
+
+    def _dump(self) -> tuple[bytes, list[Any]]:
+        file = io.BytesIO()
+        pickler = _Pickler(file, self.target, self._is_apart)
+        pickler.dump(self.target)
+        return file.getvalue(), pickler.apart
+
+    def _original(self) -> Any:
+        return _Unpickler(self._data, self.saved).load()
+
+    def changed(self) -> bool:
+        data, apart = self._dump()
+        if len(apart) == len(self.saved) and all(map(is_, apart, self.saved)):
+            if data == self._data:
+                return False
+            # Reading a DataFrame may rearrange it.
+            if hasattr(self.target, "equals") and self.target.equals(self._original()):
+                self._data = data
+                return False
+        return True
+
+    def restore(self) -> Any:
+        original = self._original()
+        state = (*reduced(original), None)[2]
+        if isinstance(original, bytearray) or hasattr(original, "typecode"):
+            self.target[:] = original
+        elif state is None:
+            self.target = original
+            return original
+        else:
+            set_state(self.target, state)
+        self._data, self.saved = self._dump()  # equal objects need not pickle alike
+        return None
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, target: Any, is_apart: Callable[[Any], bool]):
+        super().__init__(file)
+        self.apart: list[Any] = []
+        self._target, self._is_apart = target, is_apart
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is self._target or value is _apart or not self._is_apart(value):
+            return NotImplemented
+        self.apart.append(value)
+        return _apart, (len(self.apart) - 1,)
+
+
+def _apart(index: int) -> None:
+    """Stands, in a pickle, for an object that is kept outside it."""
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, apart: list[Any]):
+        super().__init__(io.BytesIO(data))
+        self._apart = apart
+
+    def find_class(self, module: str, name: str) -> Any:
+        found: FunctionType = super().find_class(module, name)
+        return self._apart.__getitem__ if found is _apart else found

@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import Any, Self, final
+
+from cimba._entities import Entity
+
+_OnRead = Callable[[type, str, Any], None]
+
+@final
+class Default:
+    def __new__(cls, value: Any, name: str, on_read: _OnRead | None) -> Self: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Any: ...
+    @property
+    def value(self) -> Any: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def on_read(self) -> _OnRead | None: ...
+
+def resize(entity: Entity, capacity: Any, maximum: Any) -> None: ...

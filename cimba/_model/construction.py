@@ -1,0 +1,351 @@
+"""Makes a model's objects. Each gets its parameters and entities, and then its `__init__` runs."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Self
+
+from cimba._errors import ModelError
+from cimba._experiment.copies import Copier, is_immutable
+from cimba._experiment.generators import reseed
+from cimba._experiment.objects import ABSENT, ATOMS
+from cimba._model import pins
+from cimba._model.ambient import ambient
+from cimba._model.declarations import complete_fields
+from cimba._model.entities import Claim, size_early
+from cimba._model.entries import Change, Gatherer, address_of, presets, unbound
+from cimba._model.fields import Kind
+from cimba._model.frozen import Frozen
+from cimba._model.holdings import item_at
+from cimba._model.inputs import input_for
+from cimba._model.kits import Kit, draft_kit
+from cimba._model.lessons import Lessons
+from cimba._model.parts import Part, assign
+from cimba._model.reads import Read
+from cimba._model.recipes import Address, Path, identifying, recipe_of
+from cimba._model.scopes import Scope, check_basis, needs_copy
+from cimba._model.templates import Template
+from cimba.random import fmix64
+
+Edits = list[tuple[Change, Scope]]
+
+
+class Construction:
+    """One attempt at making a trial's objects, or a template. It is ambient in its `with` block.
+
+    `settings` are attributes of the model, and `inputs` the experiment's values by flat name.
+    Without `lessons` it is a draft. `storage` gives the class to make in place of the user's.
+    """
+
+    def __init__(
+        self,
+        kits: Mapping[type, Kit],
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Any] = {},
+        lessons: Lessons | None = None,
+        storage: Mapping[type, type] = {},
+    ):
+        self.is_draft = lessons is None
+        self.lessons = lessons or Lessons()
+        self.hints = self.lessons.hints
+        self.parts: list[Part] = []
+        self.origins: dict[int, list[Part]] = {}  # by the serial of the template
+        self.claims: dict[int, Claim] = {}  # by the id of each declared entity
+        self.assumptions: list[tuple[Read, Part | None]] = []
+        self.once_kept: list[Any] = []
+        self.seeded: dict[int, Any] = {}  # random generators
+        self.awaited: dict[int, Edits] = {}  # by the number of the part
+        self.learnt_targets: dict[tuple[int, Address], int] = {}
+        self.refusal: ModelError | None = None  # which stands if no guess was wrong
+        self.has_learnt = self.has_run_init = self.is_settled = False
+        self.world: Any = None  # once it is settled
+        self.inputs = inputs
+        self._kits, self._settings, self._storage = dict(kits), settings, storage
+        self._edits: dict[int, Edits] = {}
+        self._making: Part | None = None
+        self._by_name: set[str] = set()  # the pins that the running `__init__` got as arguments
+
+    def __enter__(self) -> Self:
+        self._outer, ambient.construction = ambient.construction, self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        ambient.construction = self._outer
+
+    def part_of(self, thing: Any) -> Part | None:
+        number = getattr(thing, "_cimba_number", -1) if isinstance(thing, Template) else -1
+        is_ours = 0 <= number < len(self.parts) and self.parts[number].instance is thing
+        return self.parts[number] if is_ours else None
+
+    def find(self, top: Part, address: Address) -> Any:
+        """The instance or the entity there; None if there is none."""
+        thing = top.instance
+        for step in address:
+            if type(step) is Path:
+                for name, steps in step.hops:
+                    thing = item_at(getattr(thing, name, None), steps)
+            else:
+                part = self.part_of(thing)
+                thing = part and part.made.get(step)
+        return thing
+
+    def likes(self, serial: int, address: Address) -> list[Any]:
+        """What this trial has made of a template, or of something in it."""
+        found = (self.find(top, address) for top in self.origins.get(serial, ()))
+        return [each for each in found if each is not None]
+
+    def has_like(self, template: Any) -> bool:
+        return address_of(template)[0] in self.origins or recipe_of(template).serial in self.origins
+
+    def forget_kits(self, changed: type) -> None:
+        """The user's code has assigned a class's attribute, which later instances are to have."""
+        self._kits = {cls: kit for cls, kit in self._kits.items() if not issubclass(cls, changed)}
+
+    def assume(self, read: Read, holder: Part | None = None) -> None:
+        if self.is_settled:
+            self.world.check_assumption(*unbound([read]), holder)
+        elif not self.is_draft:
+            self.assumptions.append((*unbound([read]), holder))  # type: ignore[arg-type]
+
+    def refuse_later(self, error: ModelError) -> None:
+        if self.is_settled:
+            raise error
+        self.refusal = self.refusal or error
+
+    def seed_generators(self, generators: list[Any]) -> None:
+        if not self.is_draft and (new := [x for x in generators if id(x) not in self.seeded]):
+            reseed(new, fmix64(self._settings["seed"], len(self.seeded)))
+            self.seeded.update({id(each): each for each in new})
+
+    def declare(self, entity: Any, part: Part, name: str, declaration: Any) -> None:
+        claim = self.claims[id(entity)] = Claim(entity, part, name, declaration)
+        size_early(claim)
+
+    def complete_fields(self, part: Part, is_final: bool = False) -> None:
+        complete_fields(self, part, is_final)
+
+    def complete_fields_of(self, instance: Any) -> None:
+        if part := self.part_of(instance):
+            complete_fields(self, part)
+
+    def make(
+        self,
+        cls: type,
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+        maker: Part | None = None,
+        made_as: Any = None,
+    ) -> Any:
+        """A component that the user's code, or a field's count, asks for."""
+        is_in_process = self.is_settled and self._making is None and maker is None
+        maker = maker or self._making or (self.parts[0] if self.parts else None)
+        part = self.allocate(cls, maker, presets(cls, keywords), [])
+        part.made_as, part.is_called = made_as, True
+        self.open(part)
+        self.initialise(part, arguments, keywords)
+        if is_in_process:
+            self.world.admit(part)
+        return part.instance
+
+    def duplicate(self, original: Any) -> Any:
+        """A new component like that one, which is a template or one of this trial's."""
+        if isinstance(original, Frozen):
+            return self.build_like(original).instance
+        source = self.part_of(original)
+        assert source is not None
+        self.once_kept.append(original)
+        twin = self.make(source.cls, source.arguments, source.keywords)
+        for name, value in source.attributes().items():
+            if is_immutable(value) and name != "_cimba_number":
+                assign(twin, name, value)
+        return twin
+
+    def build_like(self, template: Any) -> Part:
+        """For a template that the user's code brought in, as from a global."""
+        gatherer = Gatherer(lambda recipe: recipe.home is None and recipe.serial not in self.origins)
+        gatherer.include(template)
+        scope = Scope(self, gatherer.entries(), self._making or self.parts[0])
+        scope.build()
+        if self.is_settled and self._making is None:
+            self.world.admit(scope.parts[recipe_of(template).serial])
+        return scope.parts[recipe_of(template).serial]
+
+    def allocate(self, cls: type, maker: Part | None, preset: dict[str, Any], edits: Edits) -> Part:
+        """An object with all that needs no copying: defaults, entities and the trial's values."""
+        if (kit := self._kits.get(cls)) is None:
+            kit = self._kits[cls] = draft_kit(cls) if self.is_draft else Kit(cls)
+        instance, number = object.__new__(self._storage.get(cls, cls)), len(self.parts)
+        self.parts.append(part := Part(instance, number, kit, maker))
+        assign(instance, "_cimba_number", number)
+        for name, value in kit.shared.items():
+            assign(instance, name, value)
+        for name, make in kit.entities.items():
+            entity = part.made[name] = make()
+            assign(instance, name, entity)
+            self.claims[id(entity)] = Claim(entity, part, name, kit.declarations.get(name))
+        part.preset = preset
+        for name, value in (preset if number else preset | self._settings).items():  # type: ignore[operator]
+            assign(instance, name, value)
+        if edits := [*edits, *self.awaited.get(number, ())]:
+            self._edits[number] = edits
+        self._pin(part, edits)
+        for read in kit.reads:
+            self.assumptions.append((read, part))
+        return part
+
+    def _pin(self, part: Part, edits: Edits) -> None:
+        pinned = {x.name: x.edit.value for x, _ in edits if not (needs_copy(x) or x.edit.is_late)}
+        if self.is_settled:
+            given = {}
+        elif part.number:
+            pinned = self.lessons.assigned.get(part.number, {}) | pinned
+            dues = self.hints.dues.get(part.number, ())
+            given = {x.name: input_for(self.inputs, x) for x in dues if x.name in part.kit.kinds}
+            given = {name: value for name, value in given.items() if value is not ABSENT}
+        else:
+            given = {name: value for name, value in self.inputs.items() if name in part.kit.kinds}
+        if given:
+            part.swept = frozenset(given)
+            pinned |= {n: x if type(x) in ATOMS else self._own(x) for n, x in given.items()}
+        if pinned:
+            part.pins = pinned
+            for name, value in pinned.items():
+                assign(part.instance, name, value)
+
+    def _own(self, value: Any) -> Any:
+        copier = Copier()
+        twin = copier.copy(value)
+        self.seed_generators(copier.generators)
+        return twin
+
+    def open(self, part: Part) -> None:
+        """Give it its own copies of its class's defaults, with the components among them."""
+        kit = part.kit
+        if kit.mutable:
+            outer, self._making = self._making, part
+            try:
+                scope = Scope(self, kit.entries, part)
+                for serial, made in scope.parts.items():
+                    part.made[serial], made.made_as = made.instance, serial
+                part.preset = self._give(part, scope, [n for n in kit.mutable if part.kind(n) is Kind.PARAM])
+                scope.build()
+                part.preset = self._give(part, scope, [n for n in kit.mutable if n not in part.preset])
+            finally:
+                self._making = outer
+        for name in kit.declarations:
+            size_early(self.claims[id(part.made[name])])
+        if kit.collections or kit.mutable or part.pins or part.preset:
+            complete_fields(self, part)
+
+    def _give(self, part: Part, scope: Scope, names: list[str]) -> dict[str, Any]:
+        wanted = (name for name in names if name not in part.pins and name not in part.preset)
+        values = {name: scope.copy(part.kit.mutable[name]) for name in wanted}
+        for name, value in values.items():
+            assign(part.instance, name, value)
+        return part.preset | values
+
+    def initialise(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        kit, number = part.kit, part.number
+        part.arguments, part.keywords = arguments, keywords
+        if not kit.has_init and (arguments or keywords or not number):
+            plain = {name: value for name, value in keywords.items() if name not in part.pins}
+            kit.cls.__init__(part.instance, *arguments, **plain)
+        edited = self._apply_edits(part) if number in self._edits else []
+        if kit.has_init:
+            self._run_init(part, arguments, keywords)
+            self._check_edits(part, edited)
+            complete_fields(self, part)
+        if kit.has_init or self.is_draft:
+            part.own_params = {name: getattr(part.instance, name, ABSENT) for name in kit.params}
+        if self.lessons.guards_all or number in self.hints.guarded:
+            self._guard(part)
+
+    def _guard(self, part: Part) -> None:
+        if not self.is_settled and not isinstance(part.instance, pins.Guarded):
+            pins.guard(part)
+
+    def _apply_edits(self, part: Part) -> list[tuple[Change, str]]:
+        """Those that need copying. Each that is applied comes back with its value's digest."""
+        applied = []
+        for change, scope in {x.name: (x, scope) for x, scope in self._edits[part.number]}.values():
+            if change.name in part.swept or not (needs_copy(change) or change.edit.is_late):
+                continue
+            is_late = change.edit.is_late or (part.number, change.name) in self.lessons.late
+            is_late |= self.is_draft and change.edit.was is not None
+            if is_late or not scope.can_copy(change.needs):
+                scope.postpone(part, change)
+            else:
+                part.pins = part.pins | {change.name: scope.copy(change.edit.value)}
+                assign(part.instance, change.name, part.pins[change.name])
+                applied.append(change)
+        complete_fields(self, part)
+        return [(x, identifying(part.pins[x.name])) for x in applied if part.kit.has_init]
+
+    def _check_edits(self, part: Part, edited: list[tuple[Change, str]]) -> None:
+        """An edit that `__init__` adds to, taking it for its own, has to come afterwards."""
+        for change, before in edited:
+            name, is_in_place = change.name, change.edit.was is not None
+            is_container = isinstance(part.pins[name], list | dict | set)
+            if is_container and identifying(part.pins[name]) != before:
+                if is_in_place or name in part.attempts:
+                    self.lessons.late.add((part.number, name))
+                    self.has_learnt = True
+            elif name in part.attempts and (part.number, name) not in self.hints.aliases:
+                try:
+                    check_basis(part, change, part.attempts[name])
+                except ModelError as error:
+                    self.refuse_later(error)
+
+    def _run_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        instance, given = part.instance, (arguments, keywords)
+        for name in part.kit.params:
+            if name in keywords and name not in part.pins:
+                assign(instance, name, keywords[name])
+        if part.pins:
+            keywords = {name: part.pins.get(name, x) if part.kind(name) is Kind.PARAM else x for name, x in keywords.items()}
+            arguments, keywords = pins.with_aliases(part, self.lessons, (arguments, keywords))
+        is_final = self.is_draft or self.is_settled  # there will be no second attempt
+        if self.lessons.guards_all or part.number in self.hints.guarded or (is_final and part.pins):
+            pins.guard(part)
+        outer = self._making, self._by_name
+        self._making, self._by_name, self.has_run_init = part, set(), True
+        try:
+            part.cls.__init__(instance, *arguments, **keywords)
+        except AttributeError as error:
+            if self.is_settled or (lacking := self._lacking(error)) is None:
+                raise
+            part.lacking, part.failure = lacking, error
+        finally:
+            by_name, (self._making, self._by_name) = self._by_name, outer
+            pins.release(part) if is_final else None
+        if part.pins:
+            self.enforce_pins(part)
+        if part.attempts and not is_final:
+            self.has_learnt |= pins.learn_aliases(part, self.lessons, given, by_name)
+
+    def enforce_pins(self, part: Part) -> None:
+        for name in pins.overwritten(part):
+            part.attempts = part.attempts | {name: getattr(part.instance, name, None)}
+            assign(part.instance, name, part.pins[name])
+            if part.number not in self.hints.guarded:
+                self.hints.guarded.add(part.number)
+                self.has_learnt = True
+
+    def _lacking(self, error: AttributeError) -> str | None:
+        """The parameter that it is for want of, which a later attempt may have."""
+        with suppress(AttributeError):
+            if type(error.obj)._cimba_kinds.get(error.name) in (Kind.PARAM, Kind.TRACE):
+                return error.name
+        if isinstance(error.obj, Frozen):
+            return recipe_of(error.obj).lacking
+        owner = self.part_of(error.obj)
+        return owner and owner.lacking
+
+    def arguments_for(
+        self, init: Callable[..., None], instance: Any, arguments: Any, keywords: Any
+    ) -> pins.Arguments:
+        part = self.part_of(instance)
+        if part is None or not part.pins:
+            return arguments, keywords
+        values = {name: x for name, x in part.pins.items() if part.kind(name) is Kind.PARAM}
+        self._by_name.update(values.keys() & init.__code__.co_varnames[: init.__code__.co_argcount + init.__code__.co_kwonlyargcount])
+        return pins.with_values(init, (arguments, keywords), values)

@@ -1,0 +1,151 @@
+"""Makes a template: constructs the object as a trial would, and then freezes it."""
+
+from collections import deque
+from typing import Any
+
+from cimba._core import Trial
+from cimba._experiment.copies import is_immutable
+from cimba._experiment.generators import turn
+from cimba._model.ambient import ambient
+from cimba._model.classes import running_body, stand_in
+from cimba._model.construction import Construction
+from cimba._model.fields import Kind
+from cimba._model.frozen import Frozen
+from cimba._model.holdings import ENTITIES, THINGS, Wire, held_in, replaced
+from cimba._model.kits import draft_kit
+from cimba._model.parts import Part, assign
+from cimba._model.reads import reads_behind
+from cimba._model.recipes import Address, Argument, Path, Recipe, recipe_of, replayable
+from cimba._model.templates import Component, switch_class
+
+# What a model's `__init__` sees of the window, before there is an experiment.
+NO_WINDOW = {"start_time": 0.0, "warmup_s": 0.0, "duration_s": 1.0, "cooldown_s": 0.0, "seed": 0}
+
+
+def idle_trial(start_time: float = 0.0) -> Trial:
+    """One that never runs, in which entities can be made."""
+    return Trial(0, 0, start_time, 1000, 1_000_000, False)
+
+
+def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    kit, is_model = draft_kit(cls), not issubclass(cls, Component)
+    behind = reads_behind([*arguments, *keywords.values()]) if arguments or keywords else []
+    mutable = {}
+    if kit.has_init:
+        arguments = tuple(map(replayable, arguments))
+        keywords = {name: replayable(value) for name, value in keywords.items()}
+        for value in (*arguments, *keywords.values()):
+            if not is_immutable(value) and not isinstance(value, THINGS):
+                if argument := Argument.of(value, is_model):
+                    mutable[id(value)] = argument
+    with turn(), idle_trial(), Construction({cls: kit}, NO_WINDOW if is_model else {}) as made:
+        template = made.make(cls, arguments, keywords)
+    for argument in mutable.values():
+        argument.note_use(is_model)
+    _freeze(made)
+    recipe = recipe_of(template)
+    recipe.mutable_arguments = mutable
+    recipe.reads = [
+        read._replace(is_strict=ambient.body is not None)
+        for read in behind
+        if not (read.name in keywords and isinstance(read.subject, type))
+    ]
+    if (body := running_body()) is not None:
+        body.templates.append(template)
+    return template
+
+
+def duplicate(template: Any) -> Any:
+    """A template with the same arguments and edits."""
+    recipe = recipe_of(template)
+    arguments, keywords, _ = recipe.as_given({})
+    twin = draft(template.__class__, arguments, keywords)
+    recipe_of(twin).reads, recipe_of(twin).registered = recipe.reads, dict(recipe.registered)
+    likes = {(): twin, **recipe_of(twin).made}
+    own = {id(x): likes[at] for at, x in {(): template, **recipe.made}.items() if at in likes}
+
+    def like(thing: Any) -> Any:
+        if type(thing) is Wire and id(thing._owner) in own:
+            return Wire(own[id(thing._owner)], thing._address, thing._name)
+        return own.get(id(thing), thing)
+
+    for name, value in recipe.inherited.items():
+        setattr(twin, name, value)
+    for original in (template, *recipe.made.values()):
+        for name, edit in recipe_of(original).as_given({})[2].items() if id(original) in own else ():
+            assign(own[id(original)], name, value := replaced(edit.value, like))
+            recipe_of(own[id(original)]).edits[name] = edit._replace(value=value)
+    return twin
+
+
+def _freeze(construction: Construction) -> None:
+    top, parts = construction.parts[0], construction.parts
+    attributes = {part: part.attributes() for part in parts}
+    paths = _paths(construction, attributes)
+    addresses: dict[Part, Address | None] = {top: ()}
+    for part in parts[1:]:  # makers come first
+        if part.made_as is None:
+            addresses[part] = (paths[id(part.instance)],) if id(part.instance) in paths else None
+        else:
+            assert part.maker is not None
+            base = addresses[part.maker]
+            addresses[part] = None if base is None else (*base, part.made_as)
+    wires = _wires(construction, paths)
+    for part in parts:
+        recipe = Recipe(part.instance, part.arguments, part.keywords)
+        own = attributes[part]
+        recipe.known, recipe.lacking = frozenset(own), part.lacking
+        recipe.derived = frozenset(n for n in own if not part.is_as_preset(n) and part.kit.has_init)
+        if part is not top and addresses[part] is not None:
+            recipe.top, recipe.address = top.instance, addresses[part] or ()
+            recipe_of(top.instance).made[recipe.address] = part.instance
+            recipe.inherited = _inherited(part, own)
+        assign(part.instance, "_cimba_recipe", recipe)
+        for name, value in own.items():
+            if (new := replaced(value, lambda thing: wires.get(id(thing), thing))) is not value:
+                assign(part.instance, name, new)
+        switch_class(part.instance, stand_in(part.cls, Frozen))
+
+
+def _inherited(part: Part, attributes: dict[str, Any]) -> dict[str, Any]:
+    """What it must keep if it is given to another model."""
+    edited = {name: value for name, value in part.pins.items() if is_immutable(value)}
+    for name in part.kit.params:
+        value = attributes.get(name)
+        if name in attributes and is_immutable(value) and value is not part.own_params.get(name):
+            edited[name] = value
+    return edited
+
+
+def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -> dict[int, Path]:
+    """The shortest to each component and entity, by its id."""
+    paths: dict[int, Path] = {}
+    barren: set[int] = set()
+    pending = deque([(construction.parts[0], Path(()))] * construction.has_run_init)
+    while pending:
+        part, path = pending.popleft()
+        # A reference may be nearer than the place where it lives, and may differ by design point.
+        kinds = part.kit.kinds
+        names = (n for n in attributes[part] if kinds.get(n) not in (Kind.REF, Kind.REFS))
+        for name in sorted(names, key=lambda name: name not in part.kit.children):
+            for thing, steps, _ in held_in(attributes[part][name], barren):
+                if id(thing) not in paths:
+                    paths[id(thing)] = Path((*path.hops, (name, steps)))
+                    if (child := construction.part_of(thing)) and child.number:
+                        pending.append((child, paths[id(thing)]))
+    return paths
+
+
+def _wires(construction: Construction, paths: dict[int, Path]) -> dict[int, Wire]:
+    top = construction.parts[0]
+    wires = {
+        key: Wire(top.instance, (path,), f"{top.cls.__name__}.{path.hops[-1][0]}")
+        for key, path in paths.items()
+        if isinstance(construction.find(top, (path,)), ENTITIES)
+    }
+    for part in construction.parts:
+        for key, thing in part.made.items():
+            if isinstance(thing, ENTITIES):
+                name = key if type(key) is str else key[0]
+                wires[id(thing)] = Wire(part.instance, (key,), f"{part.cls.__name__}.{name}")
+    return wires

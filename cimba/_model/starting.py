@@ -1,0 +1,95 @@
+"""Binds a trial's callbacks to its objects, and starts its processes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from types import MethodType
+from typing import Any, NamedTuple
+
+from cimba._errors import ModelError
+from cimba._events import Event
+from cimba._experiment.keys import item_name
+from cimba._model.bindings import Binding, Callbacks, bindings_of
+from cimba._model.callbacks import Job
+from cimba._model.fields import Kind
+from cimba._model.kits import Kit
+from cimba._model.parts import Part, assign
+from cimba._processes import Spawnable, spawn
+
+Function = Callable[..., Any]
+
+
+class Callback(NamedTuple):
+    part: Part
+    binding: Binding
+
+    @property
+    def label(self) -> str:
+        """An item of a dict is named by its key. Those of a list share a name."""
+        part = self.part
+        name = part.prefix + self.binding.name
+        if not part.is_keyed:
+            return name
+        return item_name(name, part.steps[0] if len(part.steps) == 1 else part.steps)
+
+    def copies(self) -> int:
+        part, (name, _, role, field, *_) = self.part, self.binding
+        copies = role.copies
+        if type(copies) is not int or copies < 0:
+            copies = part.size(name, copies, "copies")
+        if field is not None and field in part.shape.names:
+            value = getattr(part.instance, field)
+            if part.kind(field) is not Kind.PROCESSES:
+                raise part.error(field, f"is bound to the callback {name}, so it takes no value")
+            if part.size(field, value, "number") != copies:
+                raise part.error(field, f"is {value!r}, but {name} has copies={role.copies!r}")
+        return copies
+
+
+def callbacks_of(parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
+    """In starting order: single components, collections, then the model."""
+    groups: dict[str, list[Part]] = {}
+    for part in sorted(parts, key=lambda part: (part.number == 0, bool(part.steps))):
+        groups.setdefault(part.prefix, []).append(part)
+        if part.kit.bindings is None:
+            part.kit.bindings = bindings_of(part, {} if part.number else registered)
+    for group in groups.values():
+        by_method: dict[str, list[Callback]] = {}
+        for part in group:
+            for binding in part.kit.bindings:
+                by_method.setdefault(binding.name, []).append(Callback(part, binding))
+        for callbacks in by_method.values():
+            yield from callbacks
+
+
+def bindings_for(cls: type, plan: Any) -> list[Binding]:
+    """Of a class that a trial may make. None of one that is declared wrongly, or is only a base."""
+    is_model = cls is plan.entries[0].cls
+    with suppress(ModelError):
+        part = Part(None, 0 if is_model else 1, plan.kits.get(cls) or Kit(cls), None)
+        return bindings_of(part, plan.registered if is_model else {})
+    return []
+
+
+def bound(function: Function, part: Part, model: Any) -> Function:
+    method = MethodType(function, part.instance)
+    return MethodType(method, model) if part.number else method
+
+
+def start(callback: Callback, function: Function, label: str) -> None:
+    """`function` is bound. For a process, it returns a generator."""
+    part, binding = callback
+    job, copies = binding.role.job, callback.copies()
+    made: Any = function
+    if job is Job.EVENT:
+        made = Event(function, label, binding.takes_number)
+    elif job is Job.PROCESS:
+        details = label, int(binding.role.priority), binding.struct, binding.takes_struct
+        if binding.spawnable:
+            made = Spawnable(function, *details)
+        elif binding.takes_number:
+            made = tuple(spawn(Spawnable(partial(function, i), *details)) for i in range(copies))
+        else:
+            made = tuple(map(spawn, (Spawnable(function, *details),) * copies))
+    if binding.field is not None:
+        assign(part.instance, binding.field, made)

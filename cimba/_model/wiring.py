@@ -1,0 +1,96 @@
+"""Decides which field each entity belongs to, and which others are wired to it."""
+
+from typing import Any
+
+from cimba._model.construction import Construction
+from cimba._model.entities import Claim, as_made
+from cimba._model.holdings import ENTITIES, Held, held_in, replaced
+from cimba._model.parts import Part, assign
+from cimba._model.placing import not_in_the_model
+
+
+class Wiring:
+    """`homes` has, by part and attribute, the entities that live there but for its own single ones.
+
+    `guests` has, by an entity's id, the claims of the other fields that are wired to it.
+    """
+
+    def __init__(self, construction: Construction):
+        self.homes: dict[Part, dict[str, list[Held]]] = {}
+        self.guests: dict[int, list[Claim]] = {}
+        self._construction = construction
+        self._housed: dict[int, Any] = {}
+
+    def add(self, parts: list[Part], is_strict: bool) -> None:
+        holdings = [
+            (part, name)
+            for part in parts
+            for name, held in part.held.items()
+            if any(isinstance(each.thing, ENTITIES) for each in held)
+        ]
+        if is_strict:
+            self._follow_chains(holdings)
+        holdings.sort(key=lambda each: not _is_declared(*each))
+        for part, name in holdings:
+            for held in part.held[name]:
+                if isinstance(held.thing, ENTITIES):
+                    self._house(part, name, held, is_strict)
+
+    def forget(self, part: Part) -> None:
+        """Its entities are to be housed anew."""
+        for held in self.homes.pop(part, {}).values():
+            for each in held:
+                del self._housed[id(each.thing)]
+
+    def _follow_chains(self, holdings: list[tuple[Part, str]]) -> None:
+        """Whoever has a field's own entity gets the one that the field has been wired to since."""
+        onward = {
+            id(part.made[name]): (part, name, part.held[name][0].thing)
+            for part, name in holdings
+            if name in part.kit.entities
+        }
+
+        def last(thing: Any) -> Any:
+            for _ in range(len(onward) + 1):
+                if id(thing) not in onward:
+                    return thing
+                part, name, thing = onward[id(thing)]
+            raise part.error(name, "is wired in a circle, so no component owns the entity")
+
+        for part, name in holdings if onward else ():
+            if any(id(each.thing) in onward for each in part.held[name]):
+                assign(part.instance, name, value := replaced(getattr(part.instance, name), last))
+                part.held[name] = held_in(value, set())
+
+    def _house(self, part: Part, name: str, held: Held, is_strict: bool) -> None:
+        entity, claims = held.thing, self._construction.claims
+        maker = claims.get(id(entity))
+        is_own = maker is not None and maker.part is part and maker.name == name
+        is_home = id(entity) not in self._housed and (maker is None or (is_own and held.steps))
+        if is_home:
+            self._housed[id(entity)] = entity
+            self.homes.setdefault(part, {}).setdefault(name, []).append(held)
+        if not is_strict or is_own:
+            return
+        if maker is not None and not maker.part.is_placed:
+            raise not_in_the_model(part, name, maker.part.instance)
+        if _is_declared(part, name):
+            self._check_kind(part, name, entity, maker)
+            own = part.made.get(name if name in part.kit.entities else (name, *held.steps))
+            claim = Claim(entity, part, name, claims[id(own)].declaration if id(own) in claims else None)
+            if maker is None and is_home:
+                claim = as_made(claim)
+            self.guests.setdefault(id(entity), []).append(claim)
+        elif maker is None and is_home:
+            self.guests.setdefault(id(entity), []).append(as_made(Claim(entity, part, name, None)))
+
+    def _check_kind(self, part: Part, name: str, entity: Any, maker: Claim | None) -> None:
+        cls = part.kit.entities.get(name) or part.kit.collections[name].item
+        if type(entity) is not cls:
+            source = "that it was given" if maker is None else maker.part.describe(maker.name)
+            problem = f"is a {cls.__name__}, but is wired to the {type(entity).__name__} {source}"
+            raise part.error(name, problem)
+
+
+def _is_declared(part: Part, name: str) -> bool:
+    return name in part.kit.entities or name in part.kit.collections
