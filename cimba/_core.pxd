@@ -5,13 +5,14 @@
 
 cimport cython
 from cpython.ref cimport Py_XDECREF, PyObject
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from cimba._calendar cimport Calendar, calendar_insert, calendar_remove
 from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN
 from cimba._generators cimport send_to
 from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
 from cimba._hints cimport likely, unlikely
+from cimba._rounding cimport Rounding, is_fine
 from cimba._stats cimport Window
 from cimba._values cimport Value, pointer, unpark
 
@@ -37,9 +38,11 @@ cdef enum Kind:  # of a calendar node
     WAKE  # Process.wake: its wait ends with SUCCESS
     ERRAND  # Process.wake: as WAKE, but for its Errand
     REFUSAL  # Process.wake: its wait ends with STOPPED (wait_process) or CANCELLED
+    HANDOVER  # Process.wake: its call is complete, and gives its request's item. Nothing overtakes it
     TURN  # Process.wake: it may take what it waits in line for
     DEADLINE  # Request.deadline
-    RESUME  # the rest are entries. A notice's owner is its target, and its value the signal
+    RESUME  # the rest are entries. A notice's owner is its target, and its value the signal.
+    # If it tells of an eviction, its payload is the Facility, or a tuple of several
     INTERRUPT
     TIMER
     EVENT  # the owner is a Callback, and the payload its data
@@ -90,6 +93,17 @@ cdef struct Line:
     bint lifo  # the latest to arrive goes first
 
 
+# A member of a ring of objects that does not own them. Each leaves the ring before it dies.
+cdef struct Link:
+    Link* previous  # NULL if it is in no ring
+    Link* next
+    PyObject* owner
+
+
+cdef enum:
+    MOST_SOURCES = 4
+
+
 cdef class Trial
 cdef class Process
 cdef class Request
@@ -104,6 +118,8 @@ cdef class Facility:
     cdef Value take_turn(self) except 0  # owned: the current process's result, or WAITING
     cdef int cancel_request(self, Request request, bint expired) except -1
     cdef int open(self, int64_t signal) except -1  # what they waited for has ended
+    cdef tuple sought(self)  # the entities whose units those who wait here ask for
+    cdef int rerank_request(self, Request request) except -1  # it has moved in its line
     cdef int rerank_holding(self, Entry* holding) except -1
     cdef int drop_holding(self, Entry* holding) except -1
 
@@ -118,7 +134,8 @@ cdef class Request:
     cdef int64_t amount, moved  # these four are the facility's to use
     cdef object item
     cdef bint flag
-    cdef double since  # when it joined the line; NaN if that was outside the window
+    cdef double joined  # when
+    cdef double since  # the time from which its wait counts in the line's statistics; else NaN
 
 
 cdef class Errand:
@@ -146,6 +163,7 @@ cdef class Body:
 
     # Called after a step that did anything but wait. It finishes that step as PyIter_Send would.
     cdef int complete(self, Value result, PyObject** yielded) noexcept
+    cdef tuple discarded_at(self)  # as `_unread.discarded_in`
 
 
 @cython.final
@@ -166,6 +184,8 @@ cdef class Process(Handle):
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
     cdef Entry* marks  # likewise: the least that it has held there within each `with` block
     cdef int64_t eviction  # the handle of its latest PREEMPTED notice, which may be spent; or 0
+    cdef dict lapses  # see `_unread.pxd`
+    cdef uint32_t[MOST_SOURCES] sources  # the serials of the last bounded stocks that it took from
     cdef Facility joiners  # a Gate, or None
     cdef object record  # its Struct, or None
     cdef object label  # None to go by the body's name
@@ -194,6 +214,11 @@ cdef class Trial(Window):
     cdef bint is_clear
     cdef bint halted  # by end_trial() or a fault
     cdef bint ends_when_idle
+    cdef bint was_cleared  # by clear_events(), so the calendar says nothing of the model's future
+    cdef bint has_refused  # a call has timed out at once, and compiled code is to judge that
+    cdef double started_at
+    cdef Rounding rounding  # None until a delay is_fine()
+    cdef Link stocks  # the head of a ring of its Queues, Stores and PQueues
     cdef bint searching  # a predicate runs, so lines and stores must not change
     cdef Py_ssize_t background  # how many of the calendar's entries are
     cdef Py_ssize_t fruitless  # how many of those have run in a row, with nothing else to do
@@ -225,7 +250,11 @@ cdef class Trial(Window):
     cdef int dispatch(self, Node* node) except -1
     cdef int give_turn(self) except -1
     cdef int wait_on(self) except -1
-    cdef int deliver(self, int64_t signal, bint expired) except -1
+    cdef int deliver(self, int64_t signal, bint expired, object lost) except -1
+    cdef tuple discarded_at(self)  # where the current process will discard its signal, or None
+    cdef int note_unread(self, tuple place, int64_t signal, bint expired, object lost) except -1
+    cdef int check_refusal(self) except -1  # a call is about to time out without waiting
+    cdef int note_fine_delay(self, double delay) except -1
     cdef int fire(self, Entry* entry) except -1
     cdef int run_entry(self, Entry* entry) except -1
     cdef int resume(self, Value value) except -1
@@ -235,6 +264,7 @@ cdef class Trial(Window):
     cdef int unwind(self, Process process) except -1
     cdef int finish(self, Process process, int64_t signal) except -1
     cdef void report(self, object fault) noexcept
+    cdef int abort(self, object fault) except -1  # reports it and raises it, unless it is None
     cdef int check_thread(self) except -1
     cdef int refuse_call(self) except -1
     cdef int check_call(self) except -1
@@ -288,6 +318,9 @@ cdef class Trial(Window):
         self.next_rank += 1
         return calendar_insert(&self.calendar, node)
 
+    cdef inline int check_delay(self, double delay) except -1:
+        return self.note_fine_delay(delay) if unlikely(is_fine(self.now, delay)) else 0
+
     cdef inline void unschedule(self, Node* node) noexcept:
         if node.position != DETACHED:
             calendar_remove(&self.calendar, node)
@@ -301,6 +334,7 @@ cdef class Trial(Window):
     cdef inline int begin_hold(self, double delay) except -1:
         # `delay` is zero or more.
         self.check_caller()
+        self.check_delay(delay)
         self.begin_wait(HOLD)
         return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)
 
@@ -347,6 +381,15 @@ cdef int refuse_outside() except -1
 cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1
 cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
+
+
+cdef inline void unlink(Link* link) noexcept:
+    if link.previous != NULL:
+        link.previous.next, link.next.previous = link.next, link.previous
+
+
+cdef inline bint is_handed_over(Process process) noexcept:
+    return process.wake.kind == HANDOVER and process.wake.position != DETACHED
 
 
 cdef inline Trial active():

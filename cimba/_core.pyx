@@ -24,6 +24,7 @@ from cimba._heap cimport (
 )
 from cimba._hints cimport prefetch
 from cimba._stats cimport set_running_window
+from cimba._unread cimport discarded_in, refusal_here, with_lapse
 from cimba._values cimport (
     OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
@@ -67,6 +68,10 @@ cdef inline bint gives_signal(Verb verb) noexcept:
     return verb != GET_ITEM and verb != TAKE_ITEM and verb != ACQUIRE_ANY
 
 
+cdef inline bint asks_for_units(Verb verb) noexcept:
+    return verb == ACQUIRE or verb == PREEMPT or verb == ACQUIRE_ALL or verb == ACQUIRE_ANY
+
+
 cdef object outcome(Verb verb, int64_t signal, bint expired):
     # What a call gives when it ends empty-handed.
     if verb == GET_ITEM or verb == ACQUIRE_ANY:
@@ -104,6 +109,12 @@ cdef class Facility:
 
     cdef int open(self, int64_t signal) except -1:
         return 0
+
+    cdef tuple sought(self):
+        return ()
+
+    cdef int rerank_request(self, Request request) except -1:
+        return self.serve()
 
     cdef int rerank_holding(self, Entry* holding) except -1:
         return 0
@@ -151,6 +162,9 @@ cdef class Body:
     cdef int complete(self, Value result, PyObject** yielded) noexcept:
         yielded[0] = keep(None)
         return PYGEN_RETURN
+
+    cdef tuple discarded_at(self):
+        return None
 
 
 @cython.final
@@ -209,10 +223,14 @@ cdef class Trial(Window):
         self.log = [] if keeps_log else None
         self.index = index
         self.seed = seed
-        self.now = start_time
+        self.now = self.started_at = start_time
+        self.stocks.previous = self.stocks.next = &self.stocks
         self.row_limit = row_limit
         self.sites_to_note = SITES_TO_NOTE
         self.table.first_generation = seed >> 40
+
+    def __dealloc__(self):
+        unlink(&self.stocks)
 
     def __enter__(self):
         global running
@@ -273,6 +291,8 @@ cdef class Trial(Window):
         self.firing = 0
         self.current = None
         self.until_look = INT64_MAX
+        if self.rounding is not None:
+            self.report(self.rounding.verdict(self.now - self.started_at))
         if self.fault is not None:
             raise self.fault
 
@@ -338,8 +358,7 @@ cdef class Trial(Window):
             return 0
         who = <object>culprit
         body = (<Process>who).body if type(who) is Process else None
-        self.report(_mistakes.zero_time_loop(who, body, self.now, self.instant_limit))
-        raise self.fault
+        return self.abort(_mistakes.zero_time_loop(who, body, self.now, self.instant_limit))
 
     cdef int give_turn(self) except -1:
         self.current.request.line.called = NULL
@@ -367,8 +386,12 @@ cdef class Trial(Window):
         if node.kind == ERRAND:
             return self.resume(small_int(SUCCESS))
         if node.kind == DEADLINE:
-            return self.deliver(TIMEOUT, True)
-        return self.deliver(STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED, False)
+            return self.deliver(TIMEOUT, True, None)
+        if node.kind == HANDOVER:
+            result, self.current.request.item = self.current.request.item, None
+            return self.resume(reference(<PyObject*>result))
+        cdef int64_t signal = STOPPED if self.current.verb == WAIT_PROCESS else CANCELLED
+        return self.deliver(signal, False, None)
 
     cdef int fire(self, Entry* entry) except -1:
         self.firing = handle_of(entry, CALENDAR_TAG)
@@ -390,6 +413,7 @@ cdef class Trial(Window):
             return callback.fire(data)
         cdef Process target = <Process>entry.node.owner
         cdef int64_t signal = entry.value
+        lost = None if entry.payload == NULL else <object>entry.payload
         if kind == TIMER:
             chain_remove(&target.timers, entry)
         table_release(&self.table, entry)
@@ -403,14 +427,50 @@ cdef class Trial(Window):
         if signal == SUCCESS and target.verb != HOLD and target.verb != SUSPEND:
             return 0
         self.current = target
-        return self.deliver(signal, False)
+        return self.deliver(signal, False, lost)
 
-    cdef int deliver(self, int64_t signal, bint expired) except -1:
+    cdef int deliver(self, int64_t signal, bint expired, object lost) except -1:
+        if expired or lost is not None or asks_for_units(self.current.verb):
+            place = self.discarded_at()
+            if place is not None:
+                self.note_unread(place, signal, expired, lost)
         self.cancel_wait(self.current, expired)
         if likely(gives_signal(self.current.verb) and fits_int(signal)):
             return self.resume(small_int(signal))
         result = outcome(self.current.verb, signal, expired)
         return self.resume(reference(<PyObject*>result))
+
+    cdef tuple discarded_at(self):
+        if self.current.resumable == NULL:
+            return discarded_in(self.current.body, None)
+        return (<Body>self.current.body).discarded_at()
+
+    cdef int note_unread(self, tuple place, int64_t signal, bint expired, object lost) except -1:
+        cdef Process process = self.current
+        if expired:
+            return self.abort(_mistakes.unread_timeout(place))
+        if lost is not None:
+            entities = lost if type(lost) is tuple else (lost,)
+        elif process.request is not None and process.request.facility is not None:
+            entities = process.request.facility.sought()
+        else:
+            return 0
+        if process.errand is not None and process.verb != WORK:  # work() is a block of its own
+            lapse = place, signal, lost is not None
+            return self.abort(_mistakes.unread_signal(process.name, entities[0].name, *lapse))
+        process.lapses = with_lapse(process.lapses, entities, place, signal, lost is not None)
+        return 0
+
+    cdef int check_refusal(self) except -1:
+        found = refusal_here()
+        self.has_refused = found is None
+        return self.abort(_mistakes.unread_timeout(found[1])) if found and found[0] else 0
+
+    cdef int note_fine_delay(self, double delay) except -1:
+        if self.rounding is None:
+            self.rounding = Rounding.__new__(Rounding)
+        caller = None if self.current is None else getattr(self.current.body, "gi_code", None)
+        return self.abort(self.rounding.add(self.now, delay, caller))
 
     cdef int resume(self, Value value) except -1:
         if unlikely(self.current.errand is not None):
@@ -461,6 +521,9 @@ cdef class Trial(Window):
             raise _mistakes.wrong_yield(process.body, value)
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
+        elif unlikely(process.lapses is not None) and process.life == LIVE:
+            entity, lapse = process.lapses.popitem()
+            raise _mistakes.unread_signal(process.name, entity.name, *lapse)
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 
@@ -535,13 +598,19 @@ cdef class Trial(Window):
         if process.record is None or not process.converted:
             process.forget_number()
         retiring = <PyObject*>process.body
-        process.body = process.request = None
+        process.body = process.request = process.lapses = None
         retiring = NULL
         return 0
 
     cdef void report(self, object fault) noexcept:
         if fault is not None and self.fault is None:
             self.fault, self.halted = fault, True
+
+    cdef int abort(self, object fault) except -1:
+        if fault is None:
+            return 0
+        self.report(fault)
+        raise self.fault  # which stands even if the model catches it
 
     cdef int check_thread(self) except -1:
         # Before a call that runs model code: the trial's own thread might go on meanwhile.

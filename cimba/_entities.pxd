@@ -6,9 +6,11 @@
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport NAN
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 
-from cimba._core cimport DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Progress, Verb, write_log
+from cimba._core cimport (
+    DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Link, Process, Progress, Verb, write_log,
+)
 from cimba._hints cimport unlikely
 from cimba._lines cimport Host
 from cimba._stats cimport History
@@ -47,6 +49,7 @@ cdef class Named(Host):
     cdef inline Progress refuse_at_once(self, Line* line) except FAILED:
         line.refused += self.trial.is_open
         self.note("leave", NAN)
+        self.trial.check_refusal()
         return GAVE_UP
 
 
@@ -59,19 +62,43 @@ cdef class Entity(Named):
     cdef History capacities  # of `nominal`; None until it is first needed
 
     cdef int64_t as_levels(self, object amount, str name) except -1
+    cdef double unused_area(self) noexcept  # of the level that did no work
     cdef int change_capacity(self, object capacity) except -1  # the caller serves
 
     cdef inline int64_t room(self) noexcept:
         return max(0, self.limit - self.record.level)
 
 
-@cython.final
-cdef class Queue(Entity):
-    # Amounts are in levels, of which record.scale make a unit.
-    # In a request, `amount` is the whole transfer and `moved` the part that is done.
+cdef class Buffer(Entity):
+    # What is put in and taken out. While its limit and its level are both 0, things pass straight
+    # from putters to getters, and no two who could deal with each other are left waiting.
     cdef Line putters
     cdef Line getters
+    cdef Link link  # in its trial's ring
+    cdef uint32_t serial  # which no other entity of its trial has; never 0
 
+    cdef void add_source(self, Process process) noexcept
+
+    cdef inline bint is_direct(self) noexcept:
+        return self.limit == 0 and self.record.level == 0
+
+    cdef inline void note_taker(self) noexcept:
+        # If it fills up, this tells whom its putters wait for.
+        if self.limit != INT64_MAX and self.trial.current is not None:
+            if unlikely(self.trial.current.sources[0] != self.serial):
+                self.add_source(self.trial.current)
+
+
+@cython.final
+cdef class Queue(Buffer):
+    # Amounts are in levels, of which record.scale make a unit.
+    # In a request, `amount` is the whole transfer and `moved` the part that is done.
+    cdef double doubt  # the most by which rounding the amounts can have changed the level
+
+    cdef int64_t slack(self, int64_t amount) noexcept  # by how much a transfer may fall short
+    cdef int64_t on_offer(self, Line* line, int64_t enough) noexcept
+    cdef int64_t pass_through(self, Verb verb, int64_t amount) except -1
+    cdef int pair_off(self) except -1
     cdef int become_continuous(self) except -1
     cdef object in_units(self, int64_t levels)
     cdef Progress transfer(self, Verb verb, int64_t amount, double timeout) except FAILED
@@ -85,6 +112,8 @@ cdef class Queue(Entity):
     cdef inline int move(self, Verb verb, int64_t amount) except -1:
         if amount:
             self.record.change_by(amount if verb == PUT else -amount)
+            if verb != PUT:
+                self.note_taker()
             if unlikely(self.trial.log is not None):
                 self.note(VERB_NAMES[<int>verb], self.in_units(amount))
         return 0

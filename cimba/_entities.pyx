@@ -2,17 +2,18 @@
 
 cimport cython
 from cpython.number cimport PyIndex_Check
-from libc.math cimport INFINITY, llround
+from libc.math cimport INFINITY, fabs, llround
 from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    GET, SUCCESS, WAIT_FOR, WAITING, WAITS, Process, Request, active, running,
+    GET, MOST_SOURCES, SUCCEEDED, SUCCESS, WAIT_FOR, WAITING, WAITS, Request, active, running,
+    unlink, write_log,
 )
 from cimba._cpython cimport Py_REFCNT
 from cimba._heap cimport Node, heap_in_order, keep
 from cimba._hints cimport likely
-from cimba._lines cimport LineLog, head_of, line_free, request_at, requests_in
+from cimba._lines cimport LineLog, head_of, line_free, request_at, requests_in, unfinished_of
 from cimba._stats cimport Waits, new_history, scaled
 from cimba._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
 
@@ -21,7 +22,9 @@ from cimba._errors import SimulationError
 
 
 cdef int64_t LEVELS_PER_UNIT = 1_000_000_000  # of a continuous amount
-cdef int64_t SLACK = 1_000_000  # a transfer may fall short by one part in this, as thirds do
+cdef int64_t LEAST_PARTS = 1_000_000  # no transfer may fall short by more than one part in this
+cdef double FLOAT_ERROR = 2.0**-52
+cdef Py_ssize_t SHORT_LINE = 16
 
 
 @cython.final
@@ -56,21 +59,20 @@ cdef class WaitingLine:
 
     def waits(self):
         """The waits of calls made in the window: served at once, given up and unfinished too."""
-        cdef Request request
-        cdef list requests = self.requests()
+        (active() if self.owner is None else self.owner.trial).check_running()
         cdef Waits waits = Waits.__new__(Waits)
         if self.owner is None:
             return waits
-        cdef Waits ended = (<LineLog>self.line.log).waits
+        cdef LineLog log = <LineLog>self.line.log
+        cdef Waits ended = log.waits
         waits.served, waits.gave_up, waits.longest = ended.served, ended.gave_up, ended.longest
         waits.first, waits.total, waits.squares = ended.first, ended.total, ended.squares
         waits.add(0, self.line.passed + self.line.refused)
         waits.served += self.line.passed
         waits.gave_up += self.line.refused
-        for request in requests:
-            if request.since == request.since:
-                waits.add(running.now - request.since, 1)
-                waits.waiting += 1
+        unfinished = log.unfinished or unfinished_of(self.requests())
+        log.unfinished = unfinished if log.length.level > SHORT_LINE else None
+        unfinished.add_to(waits, running.now)
         return waits
 
     @property
@@ -134,15 +136,18 @@ cdef class Entity(Named):
         self.record = new_history(self.name)
         self.nominal = self.maximum = INT64_MAX
         if maximum is not None:
-            self.maximum = self.nominal = as_bound(maximum, f"the maximum of {self.name}", 1)
+            self.maximum = self.nominal = as_bound(maximum, f"the maximum of {self.name}")
         if capacity is not None:
-            self.nominal = as_bound(capacity, f"the capacity of {self.name}", maximum is None)
+            self.nominal = as_bound(capacity, f"the capacity of {self.name}")
         if self.nominal > self.maximum:
             raise ValueError(f"the capacity of {self.name} is above its maximum, {maximum}")
         self.limit = self.nominal
 
     cdef int64_t as_levels(self, object amount, str name) except -1:
         return as_amount(amount, name)
+
+    cdef double unused_area(self) noexcept:
+        return 0
 
     cdef int change_capacity(self, object capacity) except -1:
         self.trial.check_caller()
@@ -190,11 +195,15 @@ cdef class Entity(Named):
         return self.capacities
 
     def utilization(self):
-        """The share of the capacity's time that was used. Overtime does not count."""
+        """The share of the capacity's time that was used.
+
+        Overtime does not count, nor do units that a waiting request has only gathered.
+        """
         cdef History capacities = self.capacity_history()
         if capacities.total() == 0 or capacities._was_unbounded():
             return NAN
-        return (self.record.total() - self.overtime() * self.record.scale) / capacities.total()
+        used = self.record.total() - self.unused_area() - self.overtime() * self.record.scale
+        return max(0.0, used) / capacities.total()
 
     def overtime(self):
         """The time spent above the capacity, summed over the units that were."""
@@ -205,26 +214,48 @@ cdef class Entity(Named):
         _reports.show(_reports.entity_report(self))
 
     def report_file(self, path, append=1):
-        _reports.save(path, append, _reports.entity_report(self))
+        _reports.save(path, append, _reports.entity_report(self, True))
 
 
-cdef int64_t as_bound(object value, str name, int64_t least) except -1:
+cdef int64_t as_bound(object value, str name) except -1:
     cdef int64_t bound = INT64_MAX if value == INFINITY else as_integer(value, name)
-    if bound < least:
-        raise ValueError(f"{name} must be {'positive' if least else 'zero or more'}, not {value!r}")
+    if bound < 0:
+        raise ValueError(f"{name} must be zero or more, not {value!r}")
     return bound
 
 
+cdef class Buffer(Entity):
+    """What a Queue, a Store and a PQueue have in common."""
+
+    def __cinit__(self, *arguments, **options):
+        cdef Link* head = &self.trial.stocks
+        self.serial = self.trial.entities_made
+        self.link = Link(head.previous, head, <PyObject*>self)
+        head.previous.next = &self.link
+        head.previous = &self.link
+
+    def __dealloc__(self):
+        unlink(&self.link)
+        line_free(&self.putters)
+        line_free(&self.getters)
+
+    @cython.final
+    cdef void add_source(self, Process process) noexcept:
+        cdef uint32_t carried = self.serial
+        cdef int index
+        for index in range(MOST_SOURCES):
+            process.sources[index], carried = carried, process.sources[index]
+            if carried == self.serial:
+                break
+
+
 @cython.final
-cdef class Queue(Entity):
+cdef class Queue(Buffer):
     """An amount of one thing. Transfers are incremental, so they may exceed capacity.
 
     It counts whole numbers until it is first given a fraction, and is continuous from then on.
+    With a capacity of 0, amounts pass straight from those who put to those who get.
     """
-
-    def __dealloc__(self):
-        line_free(&self.putters)
-        line_free(&self.getters)
 
     cdef int64_t as_levels(self, object amount, str name) except -1:
         if self.record.scale == 1:
@@ -236,7 +267,16 @@ cdef class Queue(Entity):
         self.trial.check_caller()
         if self.record.scale == 1:
             self.become_continuous()
-        return llround(units * LEVELS_PER_UNIT)
+        cdef double exact = units * LEVELS_PER_UNIT
+        cdef int64_t levels = llround(exact)
+        self.doubt += fabs(exact - levels) + exact * FLOAT_ERROR
+        return levels
+
+    cdef int64_t slack(self, int64_t amount) noexcept:
+        # The amount itself may be a sum of floats, and so be a few of their steps out.
+        if self.record.scale == 1:
+            return 0
+        return min(amount // LEAST_PARTS, llround(self.doubt + 16 * FLOAT_ERROR * amount))
 
     cdef int become_continuous(self) except -1:
         cdef Request request
@@ -261,7 +301,49 @@ cdef class Queue(Entity):
             return levels
         return <double>levels / self.record.scale
 
+    cdef int64_t on_offer(self, Line* line, int64_t enough) noexcept:
+        # What those in a line have yet to move, counted no further than `enough`.
+        cdef Node* place = heap_in_order(&line.waiting)
+        cdef int64_t total = 0
+        cdef PyObject* request
+        while place != NULL and total < enough:
+            request, place = request_at(place), place.later
+            total += min(enough - total, (<Request>request).amount - (<Request>request).moved)
+        return total
+
+    cdef int64_t pass_through(self, Verb verb, int64_t amount) except -1:
+        # Moves up to `amount` to or from those who wait to do the opposite. Returns how much.
+        cdef Line* line = &self.getters if verb == PUT else &self.putters
+        cdef int64_t part, moved = 0
+        cdef Process other
+        action = VERB_NAMES[<int>(GET if verb == PUT else PUT)]
+        while moved < amount and line.waiting.size:
+            other = <Process>head_of(line)
+            part = min(amount - moved, other.request.amount - other.request.moved)
+            moved, other.request.moved = moved + part, other.request.moved + part
+            if self.trial.log is not None:
+                write_log(<PyObject*>other, <PyObject*>self.name, action, self.in_units(part))
+            if verb == PUT:
+                self.add_source(other)
+            if other.request.amount - other.request.moved <= self.slack(other.request.amount):
+                self.hand_over(<PyObject*>other, SUCCEEDED)
+        return moved
+
+    cdef int pair_off(self) except -1:
+        cdef Process putter
+        cdef int64_t part
+        while self.putters.waiting.size and self.getters.waiting.size:
+            putter = <Process>head_of(&self.putters)
+            part = self.pass_through(PUT, putter.request.amount - putter.request.moved)
+            putter.request.moved += part
+            self.trial.note(<PyObject*>putter, <PyObject*>self.name, "put", self.in_units(part))
+            if putter.request.amount - putter.request.moved <= self.slack(putter.request.amount):
+                self.hand_over(<PyObject*>putter, SUCCEEDED)
+        return 0
+
     cdef int serve(self) except -1:
+        if unlikely(self.is_direct()):
+            self.pair_off()
         if self.getters.waiting.size:
             getter = head_of(&self.getters) if self.room_for(GET) else NULL
             self.call_next(&self.getters, getter)
@@ -274,7 +356,7 @@ cdef class Queue(Entity):
         self.trial.check_caller()
         cdef Line* line = &self.putters if verb == PUT else &self.getters
         cdef int64_t room = self.room_for(verb) if self.outranks(line) else 0
-        if amount > room and (likely(self.record.scale == 1) or amount - room > amount // SLACK):
+        if amount > room and (likely(self.record.scale == 1) or amount - room > self.slack(amount)):
             return self.await_room(verb, amount, room, timeout)
         self.move(verb, min(amount, room))
         if self.getters.waiting.size | self.putters.waiting.size:
@@ -287,13 +369,23 @@ cdef class Queue(Entity):
         cdef Line* line = &self.putters if verb == PUT else &self.getters
         if verb == PUT and self.limit == INT64_MAX and self.record.scale != 1:
             raise OverflowError(f"the continuous level of {self.name} would pass 9e9")
+        cdef int64_t passing = 0
+        if unlikely(self.is_direct()):
+            passing = self.on_offer(&self.getters if verb == PUT else &self.putters, amount)
+            if verb != PUT:
+                self.note_taker()
+            if amount - passing <= self.slack(amount):
+                self.note(VERB_NAMES[<int>verb], self.in_units(self.pass_through(verb, amount)))
+                return self.serve_at_once(line)
         if timeout == 0:
             if self.trial.current is not None and self.trial.current.request is not None:
                 self.trial.current.request.moved = 0
             return self.refuse_at_once(line)
         self.enqueue(line, verb, timeout)
-        self.trial.current.request.amount, self.trial.current.request.moved = amount, room
+        self.trial.current.request.amount, self.trial.current.request.moved = amount, room + passing
         self.move(verb, room)
+        if unlikely(passing):
+            self.note(VERB_NAMES[<int>verb], self.in_units(self.pass_through(verb, passing)))
         self.serve()
         return WAITS
 
@@ -303,7 +395,7 @@ cdef class Queue(Entity):
         cdef int64_t amount = min(request.amount - request.moved, self.room_for(verb))
         self.move(verb, amount)
         request.moved += amount
-        if request.amount - request.moved <= (self.record.scale != 1) * (request.amount // SLACK):
+        if request.amount - request.moved <= self.slack(request.amount):
             self.leave(<PyObject*>request, True)
         self.serve()
         return small_int(SUCCESS) if request.line == NULL else retain(reference(<PyObject*>WAITING))
@@ -311,7 +403,9 @@ cdef class Queue(Entity):
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         cdef Verb reverse = GET if (<Process>request.place.owner).verb == PUT else PUT
         cdef int64_t undone = min(request.moved, self.room_for(reverse)) if expired else 0
-        self.move(reverse, undone)
+        if undone:  # not by move(), for a putter who takes its own back is no taker
+            self.record.change_by(undone if reverse == PUT else -undone)
+            self.note(VERB_NAMES[<int>reverse], self.in_units(undone))
         request.moved -= undone
         return self.serve()
 

@@ -21,6 +21,7 @@ cdef class Event(Callback):
     cdef bint takes_data
     cdef readonly str name
 
+    cdef double time_after(self, double delay) except? -1
     cdef EventHandle add(self, double time, object data, int64_t priority)
 
 
@@ -29,6 +30,7 @@ cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t s
 
 cdef inline Entry* arm_timer(Process process, double delay, int64_t signal) except NULL:
     # The process has not finished.
+    process.trial.check_delay(delay)
     cdef Entry* entry = table_claim(&process.trial.table, TIMER, process)
     process.trial.schedule(&entry.node, TIMER, process.trial.now + delay, process.priority)
     entry.value = signal

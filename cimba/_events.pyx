@@ -93,8 +93,11 @@ cdef class EventHandle(Handle):
         self.trial.check_caller()
         cdef Gate gate = Gate.__new__(Gate)
         cdef Entry* entry = self.pending()
-        if entry == NULL or patience == 0:
-            return self.trial.done(CANCELLED if entry == NULL else TIMEOUT)
+        if entry == NULL:
+            return self.trial.done(CANCELLED)
+        if patience == 0:
+            self.trial.check_refusal()
+            return self.trial.done(TIMEOUT)
         if entry.watchers == NULL:
             gate.trial = self.trial
             entry.watchers = keep(gate)
@@ -123,6 +126,10 @@ cdef class Event(Callback):
             raise SimulationError(f"the event callback {result.__name__} cannot wait, or `yield`")
         return 0
 
+    cdef double time_after(self, double delay) except? -1:
+        self.trial.check_delay(delay)
+        return self.trial.now + delay
+
     cdef EventHandle add(self, double time, object data, int64_t priority):
         self.trial.check_running()
         cdef Entry* entry = self.trial.add_entry(EVENT, self, time, priority)
@@ -131,7 +138,7 @@ cdef class Event(Callback):
 
     def schedule(self, delay, data=0, priority=0):
         """Run the callback after `delay`. Returns a handle."""
-        cdef double time = self.trial.now + as_span(delay, "delay")
+        cdef double time = self.time_after(as_span(delay, "delay"))
         return self.add(time, data, as_integer(priority, "priority"))
 
     def schedule_at(self, at, data=0, priority=0):
@@ -218,7 +225,7 @@ def clear_events():
     cdef list gates = []
     if trial.searching:
         trial.refuse_call()
-    trial.ends_when_idle = True
+    trial.ends_when_idle = trial.was_cleared = True
     while calendar_size(&trial.calendar):
         node = calendar_top(&trial.calendar)
         if node.kind > DEADLINE:

@@ -11,6 +11,7 @@ ctypedef void (*Watcher)(PyObject* generator) noexcept
 cdef Sender send_to_generator
 
 cdef bint is_suspended(object generator) except -1
+cdef object frame_of(object generator)  # None once it has ended
 cdef bint has_ended(object generator) except -1
 # `watcher` is shown each generator whose last reference goes, until this is called with NULL.
 cdef void watch_generators(Watcher watcher) noexcept

@@ -37,8 +37,12 @@ cdef bint is_suspended(object generator) except -1:
     return suspended.get(generator, suspended.closure) is True
 
 
+cdef object frame_of(object generator):
+    return frame.get(generator, frame.closure)
+
+
 cdef bint has_ended(object generator) except -1:
-    return frame.get(generator, frame.closure) is None
+    return frame_of(generator) is None
 
 
 cdef destructor cpython_finalize = PyGen_Type.tp_finalize

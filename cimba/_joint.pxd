@@ -3,22 +3,42 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Line, Request
-from cimba._lines cimport Host
-from cimba._pools cimport Units
+from cimba._core cimport Facility, Line, Request
+from cimba._heap cimport Heap, Node
+from cimba._pools cimport Claimant, Units
+
+
+cdef class Joint
 
 
 @cython.final
-cdef class Joint(Host):
+cdef class Party(Facility):
+    # The calls of acquire_all() that ask for the same units, and let others pass. The first of
+    # them stands in a pool's line only while it lacks nothing at the other pools. The rest could
+    # not go before it, so their claims all stay aside, and a long line costs no time.
+    # It is in the `parties` of each of its pools for as long as it has members.
+    cdef tuple key  # (pool, amount) pairs
+    cdef Heap members  # of Joint.place; each node borrows its Joint
+    cdef Joint leader  # the one whose claims may be in line; or None
+
+    cdef int remove(self, Joint joint) except -1
+
+
+@cython.final
+cdef class Joint(Claimant):
     # The process waits in this private line, which gives it timeouts, turns and notices like any
     # other. Its places in the pools' lines are `claims`: requests whose item is this object.
     cdef Line line
     cdef bint takes_all
     cdef dict amounts  # by pool, in the user's order
     cdef list claims  # in the same order; empty unless it waits
+    cdef Party party  # None unless it waits and lets others pass
+    cdef Node place  # in that
 
     cdef object choice(self)  # what it can take now: a pool, True for all, or None
     cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept
+    cdef int join_party(self) except -1
+    cdef list place_claims(self, bint is_leader)  # returns the pools whose lines have changed
     cdef int take(self, object choice) except -1
     cdef int leave_lines(self, object choice) except -1
     cdef object result_for(self, object choice)

@@ -2,13 +2,14 @@
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.math cimport NAN
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
     ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Process, Trial, Verb, active, outcome,
 )
-from cimba._heap cimport heap_move, heap_top
-from cimba._lines cimport head_of, line_free
+from cimba._heap cimport heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes
+from cimba._lines cimport count_from, head_of, line_free
 from cimba._pools cimport frees_a_holder
 from cimba._values cimport Value, reference, retain
 
@@ -21,15 +22,83 @@ cdef inline bint is_chosen(object units, object choice) noexcept:
     return choice is True or choice is units
 
 
+cdef int serve_all(object pools) except -1:
+    for units in pools:
+        (<Units>units).serve()
+    return 0
+
+
 @cython.final
-cdef class Joint(Host):
+cdef class Party(Facility):
+    def __dealloc__(self):
+        heap_free(&self.members)
+
+    cdef int serve(self) except -1:
+        if self.members.size == 0:
+            return 0
+        cdef Joint former = self.leader, leader = <Joint>heap_top(&self.members).owner
+        self.leader = leader
+        changed = [] if former is None or former is leader else former.place_claims(False)
+        return serve_all(changed + leader.place_claims(True))
+
+    cdef int remove(self, Joint joint) except -1:
+        heap_remove(&self.members, &joint.place)
+        joint.party = None
+        if self.leader is joint:
+            self.leader = None
+        for units, _ in () if self.members.size else self.key:
+            del (<Units>units).parties[self.key]
+            (<Units>units).parties = (<Units>units).parties or None
+        return 0
+
+
+@cython.final
+cdef class Joint(Claimant):
     def __dealloc__(self):
         line_free(&self.line)
 
     cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept:
         if claim is None:
             return self.outranks(&units.waiters) and amount <= units.reach(True)
-        return heap_top(&units.waiters.waiting) == &claim.place and amount <= units.reach(True)
+        cdef Node* head = heap_top(&units.waiters.waiting)
+        return (head == NULL or not precedes(head, &claim.place)) and amount <= units.reach(True)
+
+    cdef tuple sought(self):
+        return tuple(self.amounts)
+
+    cdef int join_party(self) except -1:
+        key = tuple(self.amounts.items())
+        cdef Units units = key[0][0]
+        cdef Party party = None if units.parties is None else units.parties.get(key)
+        if party is None:
+            party = Party.__new__(Party)
+            party.key = key
+            for units in self.amounts:
+                units.parties = units.parties or {}
+                units.parties[key] = party
+        cdef Node* place = &(<Request>self.claims[0]).place
+        self.party, self.place.owner = party, <PyObject*>self
+        self.place.priority, self.place.rank = place.priority, place.rank
+        return heap_insert(&party.members, &self.place)
+
+    cdef list place_claims(self, bint is_leader):
+        cdef list changed = []
+        cdef Request claim, lacking = None
+        cdef Py_ssize_t shortages = 0
+        cdef Line* line
+        for claim in self.claims:
+            if not (is_leader and self.can_take(<Units>claim.facility, claim.amount, claim)):
+                lacking, shortages = claim, shortages + 1
+        for claim in self.claims:
+            units = <Units>claim.facility
+            line = &units.waiters if shortages == (claim is lacking) else &units.aside
+            if claim.line != line:
+                heap_remove(&claim.line.waiting, &claim.place)
+                claim.line = line
+                heap_insert(&line.waiting, &claim.place)
+                changed.append(units)
+        self.call_next(&self.line, NULL if shortages else head_of(&self.line))
+        return changed
 
     cdef object choice(self):
         cdef Py_ssize_t index = 0
@@ -48,28 +117,34 @@ cdef class Joint(Host):
 
     cdef int leave_lines(self, object choice) except -1:
         claims, self.claims = self.claims, []
+        if self.party is not None:
+            self.party.remove(self)
+        if claims and choice is not None and not self.takes_all:  # it counts where it is served
+            since = (<Request>claims[0]).since
+            count_from(claims[0], NAN)
+            count_from(claims[list(self.amounts).index(choice)], since)
         for claim in claims:
             pool = <Units>(<Request>claim).facility
             pool.leave(<PyObject*>claim, is_chosen(pool, choice))
-        for units in self.amounts:
-            (<Units>units).serve()
-        return 0
+        return serve_all(self.amounts)
 
     cdef object result_for(self, object choice):
         return SUCCEEDED if self.takes_all else (SUCCEEDED, choice)
 
-    cdef int serve(self) except -1:
-        cdef PyObject* process = head_of(&self.line)
+    cdef int serve_claim(self, Units units, Request claim) except -1:
+        # A turn that comes to nothing is harmless, so only a claim that can be met needs thought.
+        if self.party is None and self.can_take(units, claim.amount, claim):
+            if not self.takes_all or (self.line.called == NULL and self.choice() is not None):
+                self.call_next(&self.line, head_of(&self.line))
+        return 0
+
+    cdef int rerank_request(self, Request request) except -1:
         cdef Request claim
-        if process == NULL or not self.claims:
-            return 0
-        cdef int64_t priority = (<Process>process).priority
-        if (<Request>self.claims[0]).place.priority != priority:
-            for claim in self.claims:
-                heap_move(&claim.line.waiting, &claim.place, 0, priority)
-            for units in self.amounts:
-                (<Units>units).serve()
-        return self.call_next(&self.line, NULL if self.choice() is None else process)
+        for claim in self.claims:
+            heap_move(&claim.line.waiting, &claim.place, 0, request.place.priority)
+        if self.party is not None:
+            heap_move(&self.party.members, &self.place, 0, request.place.priority)
+        return serve_all(self.amounts)
 
     cdef Value take_turn(self) except 0:
         choice = self.choice()
@@ -111,7 +186,7 @@ cdef dict amounts_in(object wanted, Verb verb):
     return {units: amount for units, amount in amounts.items() if amount} if has_zero else amounts
 
 
-cdef object acquire(Verb verb, object wanted, double timeout):
+cdef object acquire(Verb verb, object wanted, double timeout, bint reserves):
     cdef Joint joint = Joint.__new__(Joint)
     cdef Trial trial = active()
     cdef Units units
@@ -124,36 +199,46 @@ cdef object acquire(Verb verb, object wanted, double timeout):
         joint.take(choice)
         for units in joint.amounts:
             units.serve()
-            if choice is None:
-                units.refuse_at_once(&units.waiters)
-            elif is_chosen(units, choice):
+            if is_chosen(units, choice):
                 units.serve_at_once(&units.waiters)
+            elif choice is None:
+                units.refuse_at_once(&units.waiters)
+                if not joint.takes_all:
+                    break
         result = outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice)
         return trial.done(result)
     joint.enqueue(&joint.line, verb, timeout)
     # The same rank in every line, so that two such calls agree on which of them is first.
     rank = trial.current.request.place.rank
+    cdef bint yields = not reserves and len(joint.amounts) > 1
     for units, amount in joint.amounts.items():
         claim = Request.__new__(Request)
-        units.join(<PyObject*>claim, &units.waiters, <PyObject*>trial.current, rank)
+        line = &units.aside if yields else &units.waiters
+        units.join(<PyObject*>claim, line, <PyObject*>trial.current, rank)
+        if joint.claims and not joint.takes_all:  # until it is served, it counts in the first line
+            count_from(claim, NAN)
         claim.amount, claim.item = amount, joint
         joint.claims.append(claim)
-    for units in joint.amounts:
-        units.serve()
+    if yields:
+        joint.join_party()
+    serve_all(joint.amounts)
     return WAITING
 
 
-def acquire_all(amounts, *, timeout=None):
+def acquire_all(amounts, *, timeout=None, reserve=False):
     """Wait to take all of `{entity: amount}` at one instant, or one of each in a list.
 
     Gives a signal. The caller keeps its place in every line, and holds none of it meanwhile.
+    Those behind it in a line pass it while it is short of another entity's units. With
+    `reserve=True` nobody passes, so units stand idle for it, and it cannot be starved.
     """
-    return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout))
+    return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout), reserve)
 
 
 def acquire_any(entities, *, timeout=None):
     """Wait for one unit of any entity in a list, or for any one of `{entity: amount}`.
 
     Gives (signal, entity). If several could serve, the earliest in the list does.
+    The call counts once in `line.waits()`: in the line that serves it, and else in the first.
     """
-    return acquire(ACQUIRE_ANY, entities, as_timeout(timeout))
+    return acquire(ACQUIRE_ANY, entities, as_timeout(timeout), True)

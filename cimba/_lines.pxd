@@ -13,9 +13,25 @@ from cimba._stats cimport History, Waits
 
 
 @cython.final
+cdef class Unfinished:
+    # Sums up the waits that have not ended, so that reading a long line's statistics is quick.
+    cdef Py_ssize_t count
+    cdef Py_ssize_t changes_left  # it is then dropped, and with it the rounding that it has gathered
+    cdef double origin, total, squares  # the sums are of each request's `since`, less the origin
+    cdef list starts, ended  # heaps of `since`: all that it was given, and those that have left
+
+    cdef int change(self, double since, int sign) except -1
+    cdef int add_to(self, Waits waits, double now) except -1
+
+
+@cython.final
 cdef class LineLog:
     cdef History length  # of all the lines that share this log
     cdef Waits waits  # those that have ended
+    cdef Unfinished unfinished  # None unless waits() has lately been asked of a long line
+    cdef double served_at  # when a waiter was last served; minus infinity until one is
+
+    cdef int track(self, double since, int sign) except -1  # tells `unfinished`
 
 
 cdef class Host(Facility):
@@ -24,6 +40,7 @@ cdef class Host(Facility):
     cdef int open_log(self, Line* line) except -1  # when the line is first joined
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1  # it has left
     cdef int wake(self, PyObject* process, int64_t signal) except -1  # from a line without turns
+    cdef int hand_over(self, PyObject* process, object result) except -1  # its call is complete
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
     cdef bint test(self, object predicate, tuple arguments) except -1  # it may only look
 
@@ -40,7 +57,10 @@ cdef class Host(Facility):
         (<Request>request).facility = self
         (<Request>request).moved = 0
         if likely(line.log != NULL):
+            (<Request>request).joined = self.trial.now
             (<Request>request).since = self.trial.now if likely(self.trial.is_open) else NAN
+            if unlikely((<LineLog>line.log).unfinished is not None):
+                (<LineLog>line.log).track((<Request>request).since, 1)
             (<LineLog>line.log).length.change_by(1)
             self.trial.note(process, <PyObject*>self.name, "wait", NAN)
         return 0
@@ -52,12 +72,16 @@ cdef class Host(Facility):
         cdef double since = (<Request>request).since
         if likely(line.log != NULL):
             (<LineLog>line.log).length.change_by(-1)
-            if not served:
+            if served:
+                (<LineLog>line.log).served_at = self.trial.now
+            else:
                 self.trial.note(process, <PyObject*>self.name, "leave", NAN)
             if likely(since == since):
                 (<LineLog>line.log).waits.add(self.trial.now - since, 1)
                 (<LineLog>line.log).waits.served += served
                 (<LineLog>line.log).waits.gave_up += not served
+                if unlikely((<LineLog>line.log).unfinished is not None):
+                    (<LineLog>line.log).track(since, -1)
         if unlikely(line.called == process):
             self.call_next(line, NULL)
         heap_remove(&line.waiting, &(<Request>request).place)
@@ -99,6 +123,8 @@ cdef Py_ssize_t PLACE_OFFSET  # within a Request
 
 cdef void line_free(Line* line) noexcept
 cdef list requests_in(Line* line)  # first to last; none if it is NULL
+cdef int count_from(Request request, double since) except -1  # it is in a line that has a log
+cdef Unfinished unfinished_of(list requests)
 
 
 cdef inline PyObject* request_at(Node* place) noexcept:

@@ -3,10 +3,13 @@
 cimport cython
 from cpython.ref cimport Py_CLEAR
 from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX
 
-from cimba._core cimport DEADLINE, REFUSAL, SUCCESS, WAKE
+from cimba._core cimport DEADLINE, HANDOVER, REFUSAL, SUCCESS, WAKE
 from cimba._cpython cimport PyGen_CheckExact
 from cimba._heap cimport heap_free, heap_in_order
+
+from heapq import heappop, heappush
 
 from cimba._errors import SimulationError
 
@@ -29,9 +32,59 @@ cdef list requests_in(Line* line):
     return requests
 
 
+cdef int count_from(Request request, double since) except -1:
+    cdef LineLog log = <LineLog>request.line.log
+    log.track(request.since, -1)
+    request.since = since
+    return log.track(since, 1)
+
+
+cdef Unfinished unfinished_of(list requests):
+    cdef Unfinished unfinished = Unfinished.__new__(Unfinished)
+    cdef Request request
+    unfinished.starts, unfinished.ended, unfinished.changes_left = [], [], 3 * len(requests)
+    for request in requests:
+        if request.since == request.since:
+            unfinished.change(request.since, 1)
+    return unfinished
+
+
+@cython.final
+cdef class Unfinished:
+    cdef int change(self, double since, int sign) except -1:
+        if self.count == 0:
+            self.origin, self.total, self.squares = since, 0, 0
+        self.count, self.changes_left = self.count + sign, self.changes_left - 1
+        self.total += sign * (since - self.origin)
+        self.squares += sign * (since - self.origin) * (since - self.origin)
+        heappush(self.starts if sign > 0 else self.ended, since)
+        return 0
+
+    cdef int add_to(self, Waits waits, double now) except -1:
+        if self.count == 0:
+            return 0
+        while self.ended and self.ended[0] == self.starts[0]:
+            heappop(self.ended)
+            heappop(self.starts)
+        waits.add(now - <double>self.starts[0], 0)  # the longest
+        cdef double lead = now - self.origin - waits.first
+        waits.total += self.count * lead - self.total
+        waits.squares += self.count * lead * lead - 2 * lead * self.total + self.squares
+        waits.waiting += self.count
+        return 0
+
+
 @cython.final
 cdef class LineLog:
-    pass
+    def __cinit__(self):
+        self.served_at = -INFINITY
+
+    cdef int track(self, double since, int sign) except -1:
+        if self.unfinished is not None and since == since:
+            self.unfinished.change(since, sign)
+            if self.unfinished.changes_left <= 0:
+                self.unfinished = None
+        return 0
 
 
 cdef class Host(Facility):
@@ -41,6 +94,8 @@ cdef class Host(Facility):
     @cython.final
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
         # The current process starts to wait. The caller fills in its request, and serves.
+        if timeout != INFINITY:
+            self.trial.check_delay(timeout)
         self.trial.begin_wait(verb)
         cdef PyObject* process = <PyObject*>self.trial.current
         if unlikely((<Process>process).request is None):
@@ -69,6 +124,13 @@ cdef class Host(Facility):
             &(<Process>process).wake, WAKE if signal == SUCCESS else REFUSAL,
             self.trial.now, (<Process>process).priority,
         )
+
+    @cython.final
+    cdef int hand_over(self, PyObject* process, object result) except -1:
+        # The other party has gone on, so no timeout or notice may end this call first.
+        self.leave(<PyObject*>(<Process>process).request, True)
+        (<Process>process).request.item = result
+        return self.trial.schedule(&(<Process>process).wake, HANDOVER, self.trial.now, INT64_MAX)
 
     @cython.final
     cdef bint test(self, object predicate, tuple arguments) except -1:

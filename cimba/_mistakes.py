@@ -1,4 +1,4 @@
-"""Finds the user's line behind a misuse of `yield`, and words the error."""
+"""Finds the user's line behind a misuse of `yield` or of a signal, and words the error."""
 
 import ast
 import dis
@@ -30,7 +30,7 @@ def forgotten_yield(
     # A compiled body has no Python frame, so the scheduler may have noted one of ours.
     code, offset = site or (None, 0)
     if code and offset and not code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
-        places = [(code.co_filename, -offset if offset < 0 else _line_at(code, offset))]
+        places = [(code.co_filename, -offset if offset < 0 else line_at(code, offset))]
     else:
         near = [(code.co_filename, code.co_firstlineno)] if code and not offset else []
         near += _places_near(body, cause)
@@ -74,6 +74,58 @@ def zero_time_loop(culprit: Any, body: Any, time: float, limit: int) -> Simulati
         [] if body is None else [position(body)],
         f"the clock is stuck at {time:g}, and {who} is in a loop that takes no time. If so much "
         f"is meant to happen at one instant, raise experiment(instant_limit=) above {limit:_}",
+    )
+
+
+def rounded_delay(delay: float, time: float, step: float, body: Any) -> SimulationError:
+    """`body` is the code of the process that asked, if no traceback will show it."""
+    return _error(
+        [] if body is None else [(body.co_filename, body.co_firstlineno)],
+        f"the clock's rounding spoils a delay of {delay:g}: at time {time:g} the clock moves in "
+        f"steps of {step:.2g}. Count time from nearer 0, with a smaller start_time, or write 0 "
+        "for a delay that does not matter",
+    )
+
+
+_ON_PURPOSE = "If the signal does not matter, assign it, as in `_ = yield ...`"
+
+
+def unread_timeout(place: Place) -> SimulationError:
+    return _error(
+        [place],
+        "a call timed out, but its signal was discarded, so the model went on as if the call had "
+        f"succeeded. Compare the signal with sim.SUCCESS, that of work() too. {_ON_PURPOSE}",
+    )
+
+
+def unread_signal(
+    process: str, entity: str, place: Place, signal: int, is_loss: bool
+) -> SimulationError:
+    what = f"lost its units of {entity}" if is_loss else f"did not get {entity}"
+    name = {-1: "PREEMPTED", -2: "INTERRUPTED", -5: "TIMEOUT"}.get(signal, signal)
+    return _error(
+        [place],
+        f"process {process} {what}, but discarded the signal ({name}) and went on as if it had "
+        "been served. Compare the signal with sim.SUCCESS, ask held(), or use work(duration), "
+        f"which resumes a job that is preempted. {_ON_PURPOSE}",
+    )
+
+
+def block_without_acquire(entity: str, place: Place) -> SimulationError:
+    return _error(
+        [place],
+        f"a process waited in a `with` block that never acquires {entity}. The block only "
+        "releases what is acquired inside it: call acquire() there, or use work(duration), which "
+        "acquires, holds and releases",
+    )
+
+
+def changed_verdict(entity: str, body: Any) -> SimulationError:
+    return _error(
+        [position(body)],
+        f"the `where` function now accepts an item of {entity} that it had refused, so the process "
+        "has waited too long. It is asked about each item once: call the store's recheck() "
+        "whenever its answers may have changed",
     )
 
 
@@ -156,7 +208,7 @@ def cite(filename: str, line: int) -> str:
     return f'  File "{filename}", line {line}' + (f"\n    {text}" if text else "")
 
 
-def _line_at(code: CodeType, offset: int) -> int:
+def line_at(code: CodeType, offset: int) -> int:
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
     return next(lines, None) or code.co_firstlineno
 
@@ -190,7 +242,7 @@ def _search(near: Sequence[Place], find: Callable[[ast.Module], list[int]]) -> l
     """What `find` gives in the first function of `near` that has any; else in the first file."""
     for in_function in (True, False):
         for filename, line in near:
-            tree = _parsed(filename)
+            tree = parsed(filename)
             spans = [range(first_line(f), f.end_lineno + 1) for f in _functions_around(tree, line)]
             found = {n for n in find(tree) if not in_function or any(n in span for span in spans)}
             if found:
@@ -203,7 +255,7 @@ def _unyielded_calls(tree: ast.Module, verb: str) -> list[int]:
     return [call.lineno for parent, call in calls if not isinstance(parent, ast.Yield)]
 
 
-def _parsed(filename: str) -> ast.Module:
+def parsed(filename: str) -> ast.Module:
     return _parse("".join(linecache.getlines(filename)))
 
 

@@ -1,26 +1,23 @@
 """Resource and Pool: who holds how many units, who waits, and preemption."""
 
 cimport cython
+from cpython.ref cimport Py_XDECREF
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_span, as_timeout
 from cimba._core cimport (
     ACQUIRE, CALENDAR_TAG, DONE, ERRAND, PREEMPT, PREEMPTED, RESUME, SUCCESS, WAITING, WAITS,
-    WORK, Facility, Trial, running,
+    STOPPING, WORK, Facility, Trial, is_handed_over, running,
 )
 from cimba._handles cimport find_process
 from cimba._heap cimport Node, handle_of, heap_free, heap_move, heap_owners, table_find
-from cimba._lines cimport head_of, line_free, request_at
+from cimba._lines cimport LineLog, count_from, head_of, line_free, request_at
+from cimba._unread cimport block_at
 from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
-
-
-cdef enum:  # causes of being down
-    BY_HAND = 1
-    BY_CLOCK = 2
 
 
 cdef inline bint is_only_working(Process process, Units units) noexcept:
@@ -31,12 +28,36 @@ cdef inline bint is_only_working(Process process, Units units) noexcept:
     return work.units is units and work.is_working and not work.held_before
 
 
+cdef class Claimant(Host):
+    cdef int serve_claim(self, Units units, Request claim) except -1:
+        return 0
+
+
+cdef int add_loss(Entry* notice, Units units) except -1:
+    told = <object>notice.payload
+    Py_XDECREF(notice.payload)
+    notice.payload = keep((*told, units) if type(told) is tuple else (told, units))
+    return 0
+
+
 cdef class Units(Entity):
     """What a Resource and a Pool have in common."""
 
     def __dealloc__(self):
         line_free(&self.waiters)
+        line_free(&self.aside)
         heap_free(&self.holdings)
+
+    cdef int open_log(self, Line* line) except -1:
+        Entity.open_log(self, &self.waiters)
+        self.aside.log = keep(<object>self.waiters.log)
+        return 0
+
+    cdef tuple sought(self):
+        return (self,)
+
+    cdef double unused_area(self) noexcept:
+        return self.gathered_area + self.gathered * (self.trial.measured() - self.gathered_at)
 
     cdef int rerank_holding(self, Entry* holding) except -1:
         heap_move(&self.holdings, &holding.node, 0, ~(<Process>holding.node.owner).priority)
@@ -77,16 +98,20 @@ cdef class Units(Entity):
         cdef int64_t taken = holding.value
         self.trial.note(<PyObject*>victim, <PyObject*>self.name, "preempted", taken)
         self.remove_holding(holding)
-        self.trial.cancel_wait(victim, False)
+        if not is_handed_over(victim):
+            self.trial.cancel_wait(victim, False)
         if is_only_working(victim, self):  # the process itself need never hear of it
             self.trial.schedule(&victim.wake, ERRAND, self.trial.now, victim.priority)
         else:
             self.trial.clear_timers(victim)
             # Shifts that end together are one event to a process that held from each.
-            is_told = victim.eviction and table_find(&self.trial.table, victim.eviction) != NULL
-            if is_robbery or not is_told:
+            notice = table_find(&self.trial.table, victim.eviction) if victim.eviction else NULL
+            if is_robbery or notice == NULL:
                 notice = self.trial.add_entry(RESUME, victim, self.trial.now, victim.priority)
                 notice.value, victim.eviction = PREEMPTED, handle_of(notice, CALENDAR_TAG)
+                notice.payload = keep(self)
+            else:
+                add_loss(notice, self)
         return taken
 
     @cython.final
@@ -107,11 +132,11 @@ cdef class Units(Entity):
         cdef int64_t gain, inherited
         if supply + robbed < amount:
             gain = max(0, supply + robbed) - (self.gathered if first else 0)
-            self.gathered += gain
+            self.set_gathered(self.gathered + gain)
             self.change_use(gain - robbed)
             return False
         inherited = min(self.gathered, amount) if first else 0
-        self.gathered -= inherited
+        self.set_gathered(self.gathered - inherited)
         self.add_holding(<PyObject*>self.trial.current, amount)
         self.change_use(amount - inherited - robbed)
         return True
@@ -121,6 +146,11 @@ cdef class Units(Entity):
 
     @cython.final
     cdef int serve_head(self) except -1:
+        if unlikely(self.parties is not None):
+            for party in list(self.parties.values()):
+                (<Facility>party).serve()
+            if self.waiters.waiting.size == 0:
+                return 0
         cdef Node* place = heap_top(&self.waiters.waiting)
         cdef PyObject* request = request_at(place)
         cdef int64_t amount = (<Request>request).amount
@@ -129,7 +159,7 @@ cdef class Units(Entity):
         if kept and not (gathers and kept <= amount and self.record.level <= self.limit):
             kept = min(kept, amount, max(0, self.reach(True))) if gathers else 0
             self.change_use(kept - self.gathered)
-            self.gathered = kept
+            self.set_gathered(kept)
         cdef bint may_go = gathers and (
             self.room()
             or kept == amount
@@ -137,17 +167,17 @@ cdef class Units(Entity):
         )
         self.call_next(&self.waiters, place.owner if may_go else NULL)
         if (<Request>request).item is not None:
-            (<Facility>(<Request>request).item).serve()
+            (<Claimant>(<Request>request).item).serve_claim(self, <Request>request)
         return 0
 
     @cython.final
     cdef int check_unusual_request(self, int64_t amount) except -1:
         if self.trial.current is None:
             raise SimulationError(f"only a process can hold {self.name}: not a callback")
-        if amount > self.nominal:
-            # Once its capacity has varied, it may come to have enough.
+        if amount > self.nominal and self.maximum:
+            # Once its capacity has varied, it may come to have enough. A sweep may begin at 0.
             varies = self.record.excess is not None or self.maximum != INT64_MAX
-            if amount > self.maximum or not varies:
+            if amount > self.maximum or (self.nominal and not varies):
                 what, bound = ("maximum", self.maximum) if varies else ("capacity", self.nominal)
                 raise ValueError(f"{self.name} has a {what} of {bound}, so {amount} is too many")
         if type(self) is Resource and self.holding_of(<PyObject*>self.trial.current):
@@ -159,7 +189,7 @@ cdef class Units(Entity):
         self.check_request(amount)
         if unlikely(amount == 0):
             return DONE
-        if self.waiters.waiting.size or amount > self.limit - self.record.level:
+        if self.is_awaited() or amount > self.limit - self.record.level:
             return self.contend(verb, amount, timeout)
         self.add_holding(<PyObject*>self.trial.current, amount)
         self.record.change_by(amount)
@@ -203,28 +233,36 @@ cdef class Units(Entity):
         self.frees_holders |= frees_a_holder(request, expired)
         if was_head:
             self.change_use(-self.gathered)
-            self.gathered = 0
+            self.set_gathered(0)
         return self.serve()
 
     cdef int apply_limit(self, int64_t evict_above) except -1:
         self.limit = 0 if self.faults else self.nominal
         self.peak = max(self.peak, self.nominal)
-        if self.lost is not None:
-            weight = 1 if self.nominal == INT64_MAX else self.nominal
-            self.lost.change_to(weight if self.faults else 0)
         self.serve()  # which frees what was gathered and no longer fits
         while self.holdings.size and self.record.level > evict_above:
             self.change_use(-self.evict_first(False))
+        if self.lost is not None:
+            self.note_idle()
         return self.serve()
 
-    cdef int set_fault(self, int cause, bint present, bint evicts) except -1:
+    cdef int note_idle(self) except -1:
+        # A unit that is finishing its job is not yet lost, so busy time never exceeds time up.
+        weight = 1 if self.nominal == INT64_MAX else self.nominal
+        self.lost.change_to(max(0, weight - self.record.level) if self.faults else 0)
+        if self.on_vacated is not None and self.holdings.size == 0:
+            callback, self.on_vacated = self.on_vacated, None
+            callback()
+        return 0
+
+    cdef int add_faults(self, int change, bint evicts) except -1:
         self.trial.check_caller()
         cdef bint was_down = self.faults != 0
         if self.lost is None:
             self.lost = self.record.sibling("down", 0)
-        self.faults = self.faults | cause if present else self.faults & ~cause
+        self.faults += change
         if was_down != (self.faults != 0):
-            self.note("fail" if present else "repair", NAN)
+            self.note("fail" if self.faults else "repair", NAN)
         return self.apply_limit(0 if evicts else INT64_MAX)
 
     @cython.final
@@ -250,6 +288,8 @@ cdef class Units(Entity):
         self.note("release", amount)
         self.lower_marks(holding.node.owner, holding.value)
         self.record.change_by(-amount)
+        if unlikely(self.faults):
+            self.note_idle()
         return self.serve_if_awaited()
 
     @cython.final
@@ -262,7 +302,7 @@ cdef class Units(Entity):
         """How many units `process` holds; by default, the caller."""
         self.trial.check_running()
         holder = self.trial.current if process is None else find_process(process)
-        return 0 if holder is None else self.held_by(<PyObject*>holder)
+        return 0 if holder is None else self.tell_held(<PyObject*>holder)
 
     def holders(self):
         """How many units each holder has, by handle, the first to be evicted first."""
@@ -272,7 +312,7 @@ cdef class Units(Entity):
 
     @property
     def line(self):
-        return self.view(&self.waiters, NULL)
+        return self.view(&self.waiters, &self.aside)
 
     def __enter__(self):
         self.open_block()
@@ -280,7 +320,7 @@ cdef class Units(Entity):
 
     def __exit__(self, kind, error, traceback):
         """Release whatever the process took here inside the block, and still holds."""
-        self.close_block(error is not None)
+        self.close_block(error is not None, None, 0)
 
     @cython.final
     cdef int open_block(self) except -1:
@@ -289,21 +329,37 @@ cdef class Units(Entity):
             self.check_unusual_request(0)
         cdef Entry* mark = table_claim(&self.trial.table, STORED, None)
         mark.payload, mark.value = keep(self), self.held_by(<PyObject*>self.trial.current)
+        mark.node.rank = self.trial.next_rank  # which any wait advances
         chain_add(&self.trial.current.marks, mark)
         return 0
 
     @cython.final
-    cdef int close_block(self, bint by_error) except -1:
+    cdef int close_block(self, bint by_error, object code, int line) except -1:
         cdef Process process = self.trial.current if self.trial is running else None
         cdef Entry* mark = NULL if process is None else process.marks
         while mark != NULL and mark.payload != <PyObject*>self:
             mark = mark.next
-        if mark != NULL:
-            taken = self.held_by(<PyObject*>process) - mark.value
-            chain_remove(&process.marks, mark)
-            table_release(&self.trial.table, mark)
-            if not (by_error and process.verb):  # else a forgotten `yield` is being reported
-                self.give_back(taken)
+        if mark == NULL:
+            return 0
+        taken = self.held_by(<PyObject*>process) - mark.value
+        cdef bint may_have_waited = mark.node.rank != self.trial.next_rank
+        chain_remove(&process.marks, mark)
+        table_release(&self.trial.table, mark)
+        if by_error and process.verb:  # a forgotten `yield` is being reported
+            return 0
+        self.give_back(taken)
+        if unlikely(process.lapses is not None) and not by_error and self in process.lapses:
+            lapse = process.lapses[self]
+            self.trial.abort(_mistakes.unread_signal(process.name, self.name, *lapse))
+        if taken == 0 and may_have_waited and (not by_error or process.life == STOPPING):
+            self.check_idle_block(code, line)
+        return 0
+
+    @cython.final
+    cdef int check_idle_block(self, object code, int line) except -1:
+        found = block_at(code, line)
+        if found is not None and found[1].fullmatch(self.name):
+            self.trial.abort(_mistakes.block_without_acquire(self.name, found[0]))
         return 0
 
     def set_capacity(self, capacity, preempt=False):
@@ -313,15 +369,24 @@ cdef class Units(Entity):
         self.apply_limit(self.nominal if preempt else INT64_MAX)
 
     def fail(self, interrupt=True):
-        """Break down until `repair()`. The holders are preempted, or else left to finish."""
-        self.set_fault(BY_HAND, True, interrupt)
+        """Break down until `repair()`. The holders are preempted, or else left to finish.
+
+        Failures may overlap, and it is up again when each has had its `repair()`.
+        """
+        self.add_faults(1, interrupt)
 
     def repair(self):
-        """End what `fail()` began."""
-        self.set_fault(BY_HAND, False, False)
+        """End one call of `fail()`. With none outstanding, it does nothing."""
+        self.add_faults(-(self.faults > self.clock_is_down), False)
 
     def _break_down(self, bint down, bint interrupt):
-        self.set_fault(BY_CLOCK, down, down and interrupt)
+        change, self.clock_is_down = down - self.clock_is_down, down
+        self.add_faults(change, down and interrupt)
+
+    def _when_vacated(self, callback):
+        """It is down. If it has holders, return True, and call this when the last has left."""
+        self.on_vacated = callback if self.holdings.size else None
+        return self.holdings.size != 0
 
     def _expect(self, int64_t peak, bint evictions):
         """Its timetable or failure clock will bring these."""
@@ -332,7 +397,10 @@ cdef class Units(Entity):
         return self.faults != 0
 
     def availability(self):
-        """The share of the time on duty in which it was not down, weighted by capacity."""
+        """The share of the time on duty in which it was not down, weighted by capacity.
+
+        A unit that is left to finish its job counts as down from when it is released.
+        """
         cdef History capacities = self.capacity_history()
         if capacities.total() == 0 or self.lost is None:
             return 1.0 if capacities.total() else NAN
@@ -366,12 +434,14 @@ cdef object start_work(Units units, duration, amount, on_interrupt, preempt, tim
     cdef Work work = Work.__new__(Work)
     work.units, work.duration, work.on_interrupt = units, duration, str(on_interrupt)
     work.left = NAN if callable(duration) else as_span(duration, "duration")
+    work.since = NAN
     work.amount, work.verb = as_amount(amount, "amount"), PREEMPT if preempt else ACQUIRE
     cdef double patience = as_timeout(timeout)
     units.check_request(work.amount)
     cdef Trial trial = units.trial
     work.held_before, work.rank = units.held_by(<PyObject*>trial.current), trial.next_rank
     trial.next_rank += 1
+    work.waited = 0 if trial.is_open else NAN
     result = work.ask(patience)
     if result is WAITING:
         trial.current.errand = work
@@ -392,13 +462,36 @@ cdef class Work(Errand):
         cdef Progress progress = self.units.request(self.verb, self.amount, timeout)
         if progress != WAITS:
             return self.advance(self.units.trial.signal_for(progress))
+        self.take_place()
+        return WAITING
+
+    cdef object ask_again(self):
+        cdef Line* line = &self.units.waiters
+        cdef Py_ssize_t passed = line.passed
+        cdef Progress progress = self.units.request(self.verb, self.amount, INFINITY)
+        line.passed = passed
+        if progress != WAITS:
+            return self.advance(self.units.trial.signal_for(progress))
+        if self.waited == self.waited and self.has_queued:
+            (<LineLog>line.log).waits.retract(self.waited)
+        elif self.waited == self.waited:
+            line.passed -= 1
+        self.take_place()
+        return WAITING
+
+    cdef int take_place(self) except -1:
         cdef Request request = self.units.trial.current.request
-        if request.line != NULL and not request.line.lifo and request.place.rank > self.rank + 1:
+        self.since, self.has_queued = self.units.trial.now - self.waited, True
+        if request.line == NULL:
+            return 0
+        if request.since != self.since:
+            count_from(request, self.since)
+        if not request.line.lifo and request.place.rank > self.rank + 1:
             heap_remove(&request.line.waiting, &request.place)
             request.place.rank = self.rank
             heap_insert(&request.line.waiting, &request.place)
             self.units.serve()
-        return WAITING
+        return 0
 
     cdef double rounding(self) noexcept:
         # Forty jobs of 0.2 end just after 8, and that sliver must not wait for the next shift.
@@ -411,9 +504,12 @@ cdef class Work(Errand):
         if not self.is_working:
             if signal != SUCCESS:
                 return signal
+            if self.since == self.since:
+                self.waited, self.since = trial.now - self.since, NAN
             if self.left != self.left:
                 self.left = drawn_span(self.duration, trial.current.body)
                 trial.check_caller()  # the function may have begun a wait
+            trial.check_delay(self.left)
             self.is_working, self.ends_at = True, trial.now + self.left
             trial.begin_wait(WORK)
             trial.schedule(&trial.current.wake, ERRAND, self.ends_at, trial.current.priority)
@@ -426,13 +522,17 @@ cdef class Work(Errand):
         if signal != SUCCESS or self.ends_at - trial.now <= self.rounding():
             return signal
         if self.on_interrupt == "abandon":
+            place = trial.discarded_at()
+            if place is not None:
+                lapse = place, <int>PREEMPTED, True
+                trial.abort(_mistakes.unread_signal(trial.current.name, self.units.name, *lapse))
             trial.clear_timers(trial.current)
             return PREEMPTED
         if self.on_interrupt == "resume":
             self.left = self.ends_at - trial.now
         elif callable(self.duration):
             self.left = NAN
-        return self.ask(INFINITY)
+        return self.ask_again()
 
 
 @cython.final
@@ -456,7 +556,7 @@ cdef class Resource(Units):
 
 @cython.final
 cdef class Pool(Units):
-    """Interchangeable units, which processes hold in any amounts."""
+    """Interchangeable units, which processes hold in any amounts. With none, requests wait."""
 
     def acquire(self, amount=1, *, timeout=None):
         """Wait for `amount` more units. Gives a signal."""

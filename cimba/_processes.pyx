@@ -8,9 +8,9 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._calendar cimport calendar_move
 from cimba._core cimport (
-    CANCELLED, DOOMED, FINISHED, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED, RESUME, START,
-    STOPPED, STOPPING, SUCCEEDED, SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body, Facility,
-    active, running,
+    CANCELLED, DOOMED, FINISHED, HANDOVER, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED, RESUME,
+    START, STOPPED, STOPPING, SUCCEEDED, SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body,
+    Facility, active, running,
 )
 from cimba._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
@@ -148,6 +148,7 @@ def wait_process(process, *, timeout=None):
     if target.life == FINISHED:
         return trial.done(SUCCEEDED)
     if patience == 0:
+        trial.check_refusal()
         return trial.done(TIMEOUT)
     if target is trial.current:
         raise SimulationError("a process cannot wait for itself to end")
@@ -186,7 +187,7 @@ cdef int rerank(Process process, int64_t priority) except -1:
     if priority == process.priority:
         return 0
     process.priority = priority
-    if process.wake.kind != START:
+    if process.wake.kind != START and process.wake.kind != HANDOVER:
         move(&process.wake, priority)
     cdef Entry* entry = process.timers
     while entry != NULL:
@@ -202,7 +203,7 @@ cdef int rerank(Process process, int64_t priority) except -1:
         entry = entry.next
     if is_in_line:
         facility = process.request.facility
-        facility.serve()
+        facility.rerank_request(process.request)
     return 0
 
 

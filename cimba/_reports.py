@@ -1,7 +1,11 @@
-"""Text reports of datasets, histories and entities. Each is a list of lines."""
+"""Text reports of datasets, histories and entities. Each is a list of lines.
+
+Those for files are `exact`: a number that its usual form would round is written in full.
+"""
 
 import math
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +19,7 @@ RULE = "-" * 80
 HISTOGRAM_WIDTH = 50
 CORRELOGRAM_WIDTH = 33
 MOST_BINS = 100_000
+_POINT_ZERO = re.compile(r"\.0\b")
 
 _TITLES = {
     "Queue": "Buffer levels for {}",
@@ -45,16 +50,23 @@ def _too_little(recorder: Any, what: str) -> list[str]:
     return [f"Warning: {recorder.name} has too little data for {what}"]
 
 
-def listing(recorder: Any) -> list[str]:
+def _number(form: str, number: float, exact: bool) -> str:
+    text = format(number, form)
+    return repr(float(number)).rjust(len(text)) if exact and float(text) != number else text
+
+
+def listing(recorder: Any, exact: bool = False) -> list[str]:
     table = recorder.table()
-    form = "\t".join(["%g"] * table.shape[1])
+    form = "\t".join(["%r" if exact else "%g"] * table.shape[1])
     # In blocks, since a Python float takes four times the memory, and a call takes twice the time.
     blocks = (table[start : start + 1000] for start in range(0, len(table), 1000))
     texts = ["\n".join([form] * len(block)) % tuple(block.ravel().tolist()) for block in blocks]
+    if exact:
+        texts = [_POINT_ZERO.sub("", text) for text in texts]
     return texts or _too_little(recorder, "a listing")
 
 
-def fivenum(recorder: Any) -> list[str]:
+def fivenum(recorder: Any, exact: bool = False) -> list[str]:
     if math.isnan(recorder.median()):
         return _too_little(recorder, "a five-number summary")
     numbers = {
@@ -64,11 +76,11 @@ def fivenum(recorder: Any) -> list[str]:
         "Third_Q": recorder.quantile(0.75),
         "Max": recorder.max(),
     }
-    return [_labelled(numbers)]
+    return [_labelled(numbers, exact)]
 
 
-def _labelled(numbers: dict[str, float]) -> str:
-    return "  ".join(f"{label} {number:#8.4g}" for label, number in numbers.items())
+def _labelled(numbers: dict[str, float], exact: bool) -> str:
+    return "  ".join(f"{label} {_number('#8.4g', each, exact)}" for label, each in numbers.items())
 
 
 def _bar(length: float) -> str:
@@ -77,7 +89,7 @@ def _bar(length: float) -> str:
     return "#" * int(length) + ("=" if remainder >= 0.5 else "-" if remainder else "")
 
 
-def histogram(recorder: Any, bins: int, low: float, high: float) -> list[str]:
+def histogram(recorder: Any, bins: int, low: float, high: float, exact: bool = False) -> list[str]:
     bins = whole_number(bins, "bins", 1)
     if bins > MOST_BINS:
         raise ValueError(f"bins must be at most {MOST_BINS:,}, not {bins:,}")
@@ -97,27 +109,34 @@ def histogram(recorder: Any, bins: int, low: float, high: float) -> list[str]:
     start, span = low / scale, high / scale - low / scale
     edges = np.append((start + span * np.arange(bins) / bins) * scale, high)
     totals = np.bincount(edges.searchsorted(values, "right"), weights, bins + 2)
-    lower = ["( -Infinity", *(f"[{edge:#10.4g}" for edge in edges)]
-    upper = [*(f"{edge:#10.4g}" for edge in edges), " Infinity "]
+    labels = [_number("#10.4g", edge, exact) for edge in edges]
+    width = max(map(len, labels)) if exact else 0
+    lower = [f"({' -Infinity':>{width}}", *(f"[{label:>{width}}" for label in labels)]
+    upper = [label.rjust(width) for label in (*labels, " Infinity ")]
     lengths = totals / totals.max() * HISTOGRAM_WIDTH
     rows = [f"{a}, {b})   |{_bar(n)}" for a, b, n in zip(lower, upper, lengths, strict=True)]
     return [RULE, *rows, RULE]
 
 
-def correlogram(recorder: Any, lags: int, correlate: Callable[[Floats, int], Floats]) -> list[str]:
+def correlogram(
+    recorder: Any, lags: int, correlate: Callable[[Floats, int], Floats], exact: bool = False
+) -> list[str]:
     lags = whole_number(lags, "lags", 1)
     values = recorder.values()
     if len(values) <= lags or not np.isfinite(values).all():
         return _too_little(recorder, f"a correlogram of {lags} lags")
-    lines = [f"{' ' * 11}-1.0{' ' * 30}0.0{' ' * 30}1.0", RULE]
-    for lag, correlation in enumerate(correlate(values, lags)[1:], 1):
+    correlations = correlate(values, lags)[1:]
+    labels = [_number("6.3f", each, exact) for each in correlations]
+    width = max(map(len, labels))
+    lines = [f"{' ' * (5 + width)}-1.0{' ' * 30}0.0{' ' * 30}1.0", RULE]
+    for lag, (correlation, label) in enumerate(zip(correlations, labels, strict=True), 1):
         bar = _bar(min(abs(correlation), 1) * CORRELOGRAM_WIDTH)
         left, right = (bar[::-1], "") if correlation < 0 else ("", bar)
-        lines.append(f"{lag:4d}  {correlation:6.3f} {left:>{CORRELOGRAM_WIDTH}}|{right}")
+        lines.append(f"{lag:4d}  {label:>{width}} {left:>{CORRELOGRAM_WIDTH}}|{right}")
     return [*lines, RULE]
 
 
-def entity_report(entity: Any) -> list[str]:
+def entity_report(entity: Any, exact: bool = False) -> list[str]:
     kind, history = type(entity).__name__, entity.history()
     title = _TITLES[kind].format(entity.name)
     rows = history._lasting_rows()
@@ -131,10 +150,10 @@ def entity_report(entity: Any) -> list[str]:
     else:
         top = int(max(entity.capacity_history().quantile(1), history.max())) + 1
         bins = min(20, top)
-    return [title, _summary(history, rows), *histogram(history, bins, 0, top)]
+    return [title, _summary(history, rows, exact), *histogram(history, bins, 0, top, exact)]
 
 
-def _summary(history: Any, rows: int) -> str:
+def _summary(history: Any, rows: int, exact: bool) -> str:
     values, durations = history.distribution()
     m2, m3, m4 = (central_moment(values, durations, order) for order in (2, 3, 4))
     numbers = {"Mean": history.mean()}
@@ -144,4 +163,4 @@ def _summary(history: Any, rows: int) -> str:
         numbers["Skewness"] = m3 / m2**1.5 if m2 else math.nan
     if rows >= 4:
         numbers["Kurtosis"] = m4 / m2**2 - 3 if m2 else math.nan
-    return f"N {rows:8d}  {_labelled(numbers)}"
+    return f"N {rows:8d}  {_labelled(numbers, exact)}"

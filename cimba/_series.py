@@ -50,3 +50,42 @@ def pacf(values: Floats, lags: int) -> Floats:
         partial[lag] = (correlations[lag] - coefficients @ earlier[::-1]) / unexplained
         coefficients = np.append(coefficients - partial[lag] * coefficients[::-1], partial[lag])
     return partial
+
+
+def quarter_means(start: float, areas: list[tuple[float, float]], scale: int) -> tuple[float, ...]:
+    """The mean level in each quarter, from (time, integral) pairs that reach to the end."""
+    times, integrals = zip((start, 0.0), *areas, strict=True)
+    edges = np.linspace(start, times[-1], 5)
+    means = np.diff(np.interp(edges, times, integrals)) * 4 / (times[-1] - start) / scale
+    return tuple(means.tolist())
+
+
+class Ranking:
+    """Quantiles of a growing sample, which is kept sorted once it is plainly being polled."""
+
+    POLLS_BEFORE_SORTING = 16
+
+    def __init__(self) -> None:
+        self._size = self._polls = 0
+        self._sorted: Any = None
+
+    def wanted_from(self, size: int) -> int:
+        """The index of the first sample that `quantile` must now be given."""
+        if 32 * (size - self._size) > size:  # selecting from all is then quicker than inserting
+            self._polls, self._sorted = 0, None
+        self._size, self._polls = size, self._polls + 1
+        return 0 if self._sorted is None else len(self._sorted)
+
+    def quantile(self, samples: Floats, fraction: float) -> float:
+        if self._polls <= self.POLLS_BEFORE_SORTING:
+            return float(np.quantile(samples, fraction, overwrite_input=True))
+        if self._sorted is None:
+            from sortedcontainers import SortedList
+
+            self._sorted = SortedList()
+        self._sorted.update(samples.tolist())
+        below, share = divmod((self._size - 1) * fraction, 1)
+        low, high = self._sorted[int(below)], self._sorted[min(int(below) + 1, self._size - 1)]
+        # NumPy interpolates from the nearer end, and the two ways must agree to the last digit.
+        gap = high - low
+        return float(low + gap * share if share < 0.5 else high - gap * (1 - share))

@@ -1,73 +1,58 @@
-"""Who waits for what at the end of a trial, and whether that is a deadlock."""
+"""Who waits for what at the end of a trial, who looks stuck, and which lines are long."""
 
-cimport cython
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX
 
-from cimba._calendar cimport calendar_as_heap, calendar_top
+from cimba._calendar cimport calendar_as_heap
 from cimba._core cimport (
-    INTERRUPT, LIVE, RESUME, SUSPEND, VERB_NAMES, WAIT_PROCESS, Process, Request, Trial,
+    ACQUIRE_ANY, PUT, VERB_NAMES, WAIT_PROCESS, Link, Process, Request, Trial,
 )
-from cimba._heap cimport DETACHED, Entry, Node, heap_in_order
-from cimba._joint cimport Joint
-from cimba._lines cimport Gate, requests_in
+from cimba._deadlocks cimport (
+    claims_of, deadlock, has_something_due, is_still, jam, takers_by_serial, waiting_processes,
+)
+from cimba._entities cimport Buffer
+from cimba._heap cimport heap_owners
+from cimba._lines cimport LineLog
 from cimba._pools cimport Units
-
-from cimba import _mistakes
-
-
-cdef Py_ssize_t MOST_REPORTED = 20  # processes of a cycle
+from cimba._stats cimport History
+from cimba._stores cimport Stock
+from cimba._timetables cimport Background
 
 
-cdef list waiting_processes(Trial trial, dict joined):
-    # Those in a line, and those that are suspended with no timer to wake them. It files in
-    # `joined` the processes that others wait for, by the gate in which they do.
-    cdef list waiting = []
-    cdef PyObject* each = trial.oldest
-    while each != NULL:
-        if (<Process>each).life == LIVE and (<Process>each).wake.position == DETACHED:
-            is_stranded = (<Process>each).verb == SUSPEND and (<Process>each).timers == NULL
-            if is_stranded or is_in_line(<Process>each):
-                waiting.append(<Process>each)
-        if (<Process>each).joiners is not None:
-            joined[(<Process>each).joiners] = <Process>each
-        each = (<Process>each).newer
-    return waiting
-
-
-cdef inline bint is_in_line(Process process) noexcept:
-    return process.request is not None and process.request.line != NULL
-
-
-cdef list claims_of(Process process):
-    if not is_in_line(process):
-        return []
-    facility = process.request.facility
-    return (<Joint>facility).claims if type(facility) is Joint else [process.request]
+cdef int LONG = 10  # waiters, or units in stock
+# A line looks stuck if it has served nobody for this share of the trial, and for this many times
+# its longest wait.
+cdef double LEAST_SHARE_STUCK = 0.05
+cdef double LEAST_TIMES_LONGEST = 3
+cdef tuple UNTROUBLED = ((), ())
 
 
 def stalls(Trial trial not None):
     """How many wait, by (process name, call, entity name, (holder name, units) pairs); and
     the report of a deadlock among them, or None.
+
+    It raises if one of them still waits for an item that its `where` function now accepts.
     """
     trial.check_running()
     cdef dict counts = {}, holders = {}, joined = {}
     cdef list waiting = waiting_processes(trial, joined)
     cdef Process process
-    cdef bint some_hold = False
+    cdef bint some_hold = False, some_put = False
     for process in waiting:
         some_hold |= process.holdings != NULL or process.verb == WAIT_PROCESS
+        some_put |= process.verb == PUT
         for claim in claims_of(process) or [None]:
             facility = None if claim is None else (<Request>claim).facility
+            if isinstance(facility, Stock):
+                (<Stock>facility).audit(claim)
             if facility not in holders:
                 holders[facility] = holders_by_name(facility) if isinstance(facility, Units) else ()
             target = joined[facility] if process.verb == WAIT_PROCESS else facility
             name = "" if target is None else target.name or ""
             key = process.name, VERB_NAMES[<int>process.verb], name, holders[facility]
             counts[key] = counts.get(key, 0) + 1
-    is_possible = some_hold and len(waiting) > 1
-    return counts, deadlock(trial, waiting, joined) if is_possible else None
+    report = deadlock(trial, waiting, joined) if some_hold and len(waiting) > 1 else None
+    return counts, jam(trial, waiting, joined) if some_put and report is None else report
 
 
 cdef tuple holders_by_name(Units units):
@@ -77,159 +62,100 @@ cdef tuple holders_by_name(Units units):
     return tuple(totals.items())
 
 
-cdef set notified_processes(Trial trial):
-    cdef set notified = set()
-    cdef Node* node = heap_in_order(calendar_as_heap(&trial.calendar))
-    while node != NULL:
-        if node.kind == RESUME or node.kind == INTERRUPT:
-            notified.add(<Process>node.owner)
-        node = node.later
-    return notified
+def troubles(Trial trial not None):
+    """What may make the results of a trial that has ended misleading: `(stuck, long)`.
 
-
-cdef bint may_be_freed(Process process, bint anything_pending):
-    cdef Request claim
-    if process.timers != NULL or not is_in_line(process):
-        return True
-    if process.request.deadline.position != DETACHED and process.request.deadline.time != INFINITY:
-        return True
-    if process.verb == WAIT_PROCESS:
-        return False
-    for claim in claims_of(process):
-        if not isinstance(claim.facility, Units):
-            return True
-        units = <Units>claim.facility
-        will_rob = claim.flag and units.can_rob(process.priority)  # after a repair or a shift
-        if anything_pending and (units.frees_holders or will_rob):
-            return True
-    return False
-
-
-cdef bint has_pending(Trial trial) except -1:
-    cdef Node* top = calendar_top(&trial.calendar)
-    return top != NULL and top.time < INFINITY and not (trial.ends_when_idle and trial.is_idle())
-
-
-cdef inline Request request_of(Node* node):
-    # Its process's own request, which stands for the process: a handle is slow to hash.
-    return (<Process>node.owner).request
-
-
-@cython.final
-cdef class Blockage:
-    """The stuck processes that hold a pool's units or wait for them."""
-
-    cdef dict holders
-    cdef list claims  # last to first
-    cdef int64_t spare  # what there may come to be, without the holders' units
-
-    def __cinit__(self, Units units not None, dict stuck not None, bint anything_pending):
-        self.holders = {
-            (<Process>holder).request: amount
-            for holder, amount in units.holders().items() if (<Process>holder).request in stuck
-        }
-        self.claims = requests_in(&units.waiters)[::-1]
-        self.spare = units.nominal
-        if anything_pending:
-            declared = 0 if units.maximum == INT64_MAX else units.maximum
-            self.spare = max(self.spare, units.peak, declared)
-        self.spare -= sum(self.holders.values())
-
-    cdef Request first_claim(self, dict stuck):
-        while self.claims:
-            claim = <Request>self.claims[len(self.claims) - 1]
-            if request_of(&claim.place) in stuck:
-                return claim
-            self.claims.pop()
-        return None
-
-
-cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined):
-    # Groups of the stuck that `process` waits for. There are none if it can go on.
-    cdef list obstacles = [], claims = claims_of(process)
-    cdef Request claim
-    facility = process.request.facility
-    if process.verb == WAIT_PROCESS:
-        target = (<Process>joined[facility]).request
-        return [(target,)] if target in stuck else []
-    for claim in claims:
-        blockage = <Blockage>blockages[claim.facility]
-        first = blockage.first_claim(stuck)
-        if first is not claim:
-            obstacles.append((request_of(&first.place),))
-        elif claim.amount > blockage.spare:
-            obstacles.append(blockage.holders)
-    needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
-    return [] if needs_one and len(obstacles) < len(claims) else obstacles
-
-
-cdef list let_go(Process process, dict stuck, dict blockages):
-    # Supposes that it goes on and releases everything. Returns those whom that may help.
-    cdef Gate joiners = <Gate>process.joiners
-    cdef list helped = [] if joiners is None else requests_in(&joiners.line)
-    cdef list pools = [(<Request>claim).facility for claim in claims_of(process)]
-    cdef Entry* holding = process.holdings
-    cdef Blockage blockage
-    del stuck[process.request]
-    while holding != NULL:
-        pools.append(<object>holding.payload)
-        holding = holding.next
-    for units in pools:
-        blockage = blockages.get(units)
-        if blockage is not None:
-            blockage.spare += blockage.holders.pop(process.request, 0)
-            first = blockage.first_claim(stuck)
-            helped += [] if first is None else [request_of(&first.place)]
-    return helped
-
-
-cdef str deadlock(Trial trial, list waiting, dict joined):
-    # Assume that whoever can go on will release everything, and see who is left.
-    cdef bint pending = has_pending(trial)
+    `stuck` has (process name, call, entity name, how many, since when) for those who look as if
+    they will never get units, or room to put. `long` has (entity name, kind, length at the end,
+    the mean length in each quarter of the window). The kind is "line", "put_line" or "get_line"
+    for those who wait, and "level" for what an unbounded Queue, Store or PQueue holds.
+    """
+    trial.check_running()
+    cdef list long = long_levels(trial), suspects = []
+    cdef set seen = set()
     cdef Process process
-    cdef dict stuck = {}, blockages = {}, graph = {}
-    for process in waiting:
-        if not may_be_freed(process, pending):
-            stuck[process.request] = process
-    for process in notified_processes(trial) if stuck else ():
-        stuck.pop(process.request, None)
-    for process in stuck.values():
+    cdef Request claim
+    for process in waiting_processes(trial, {}) if trial.oldest != NULL else ():
+        claims = claims_of(process)
+        for claim in claims:
+            if claim.line.log != NULL and (<LineLog>claim.line.log).length.level >= LONG:
+                if <object>claim.line.log not in seen:
+                    seen.add(<object>claim.line.log)
+                    kind = kind_of_line(process, claim)
+                    add_trend(long, claim.facility.name, kind, (<LineLog>claim.line.log).length)
+        if claims and (process.verb == PUT or isinstance((<Request>claims[0]).facility, Units)):
+            if not has_something_due(process):
+                suspects.append(process)
+    stuck = stuck_among(trial, suspects) if suspects else ()
+    return (stuck, tuple(long)) if stuck or long else UNTROUBLED
+
+
+cdef str kind_of_line(Process process, Request claim):
+    if not isinstance(claim.facility, Buffer):
+        return "line"
+    return "put_line" if process.verb == PUT else "get_line"
+
+
+cdef int add_trend(list long, str name, str kind, History history) except -1:
+    quarters = history.quarters()
+    if quarters is not None:
+        long.append((name, kind, <double>history.last_level() / history.scale, quarters))
+    return 0
+
+
+cdef list long_levels(Trial trial):
+    cdef list long = []
+    cdef Link* link = trial.stocks.next
+    cdef Buffer buffer
+    while link != &trial.stocks:
+        buffer = <Buffer>link.owner
+        is_drawn_on = buffer.getters.passed or buffer.getters.log != NULL  # else it is a sink
+        if buffer.limit == INT64_MAX and is_drawn_on:
+            if buffer.record.level >= LONG * buffer.record.scale:
+                add_trend(long, buffer.name, "level", buffer.record)
+        link = link.next
+    return long
+
+
+cdef tuple stuck_among(Trial trial, list suspects):
+    cdef dict earliest = {}, found = {}
+    cdef Process process
+    cdef Request claim
+    for process in suspects:
         for claim in claims_of(process):
-            units = (<Request>claim).facility
-            if process.verb != WAIT_PROCESS and units not in blockages:
-                blockages[units] = Blockage(units, stuck, pending)
-    cdef list to_try = list(stuck)
-    while to_try:
-        process = stuck.get(to_try.pop())
-        if process is not None and not obstacles_of(process, stuck, blockages, joined):
-            to_try += let_go(process, stuck, blockages)
-    if len(stuck) < 2:
-        return None
-    import graphlib
-
-    for request, process in stuck.items():
-        obstacles = obstacles_of(process, stuck, blockages, joined)
-        graph[request] = [each for group in obstacles for each in group if each is not request]
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        return report([stuck[each] for each in reversed(error.args[1])])
-    return None
+            if claim.joined <= (<Request>earliest.get(claim.facility, claim)).joined:
+                earliest[claim.facility] = claim
+    cdef bint is_over = is_still(trial)
+    cdef set halted = {each for each in earliest if is_over or has_halted(trial, earliest[each])}
+    if halted and not is_over:
+        drop_hopeful(trial, halted)
+    for process in suspects if halted else ():
+        entities = [(<Request>each).facility for each in claims_of(process)]
+        blocked = [each for each in entities if each in halted]
+        if blocked and (process.verb != ACQUIRE_ANY or blocked == entities):
+            key = process.name, VERB_NAMES[<int>process.verb], blocked[0].name
+            count, since = found.get(key, (0, trial.now))
+            found[key] = count + 1, min(since, (<Request>claims_of(process)[0]).joined)
+    return tuple([(*key, *figures) for key, figures in found.items()])
 
 
-cdef str report(list cycle):
-    lines = ["these processes wait for each other, and nothing is due to wake them:"]
-    cdef Process process
-    for process, other in zip(cycle[:MOST_REPORTED], cycle[1:]):
-        if process.verb == WAIT_PROCESS:
-            lines.append(f"{process.name} waits for {other.name} to end")
-        else:
-            pools = [(<Request>claim).facility for claim in claims_of(process)]
-            held = " and ".join([each.name for each in pools if each.held(other)])
-            behind = f"{' and '.join([each.name for each in pools])}, behind {other.name}"
-            what = f"{held}, held by {other.name}" if held else behind
-            lines.append(f"{process.name} waits for {what}")
-        lines.append(_mistakes.cite(*_mistakes.position(process.body)))
-    if len(cycle) - 1 > MOST_REPORTED:
-        lines.append(f"and {len(cycle) - 1 - MOST_REPORTED:,} more")
-    return "\n".join(lines)
+cdef bint has_halted(Trial trial, Request earliest) except -1:
+    cdef LineLog log = <LineLog>earliest.line.log
+    cdef double pause = trial.now - max(earliest.joined, log.served_at)
+    if pause <= LEAST_SHARE_STUCK * (trial.now - trial.started_at):
+        return False
+    return pause > LEAST_TIMES_LONGEST * log.waits.longest
+
+
+cdef int drop_hopeful(Trial trial, set halted) except -1:
+    # Drops the entities that a shift or a repair will open, or that a busy process will relieve.
+    for owner in heap_owners(calendar_as_heap(&trial.calendar)):
+        if type(owner) is Background and (<Background>owner).is_awaited():
+            halted.discard((<Background>owner).entity)
+    cdef dict takers = takers_by_serial(trial)
+    for entity in list(halted):
+        is_units = isinstance(entity, Units)
+        helpers = entity.holders() if is_units else takers.get((<Buffer>entity).serial, ())
+        if any([has_something_due(each) for each in helpers]):
+            halted.remove(entity)
+    return 0

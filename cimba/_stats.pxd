@@ -17,7 +17,20 @@ cdef class Window:
     cdef bint warmed_up  # samples from before this was set are discarded
     cdef Py_ssize_t row_limit
     cdef readonly list captured  # the recorders on which capture() was called
-    cdef readonly Py_ssize_t entities_made  # datasets too
+    cdef readonly Py_ssize_t entities_made  # datasets and counters too
+
+    cdef inline double measured(self) noexcept:
+        # How long the window has been open.
+        return max(0.0, min(self.now, self.closed_at) - self.opened_at)
+
+
+@cython.final
+cdef class Counter:
+    cdef Window window  # never None
+    cdef readonly str name
+    cdef public object key
+    cdef double total
+    cdef bint has_fractions
 
 
 cdef class Recorder:
@@ -39,6 +52,7 @@ cdef class Dataset(Recorder):
     # Queries fold in the samples that are new, so polling a statistic is not quadratic.
     cdef Py_ssize_t summed, squared
     cdef double total, total_error, low, high, centre, squares
+    cdef object ranking  # a `_series.Ranking`, or None
 
     cdef int prepare(self, double sample) except -1
     cdef void discard_warmup(self) noexcept
@@ -52,6 +66,15 @@ cdef class Dataset(Recorder):
         self.samples[self.size] = sample
         self.size += 1
         return 0
+
+
+cdef enum:
+    MOST_MILESTONES = 64
+
+
+cdef struct Milestone:
+    double time
+    double area  # up to then
 
 
 @cython.final
@@ -86,6 +109,12 @@ cdef class History(Recorder):
     cdef int64_t bound
     cdef bint lasted_unbounded  # some row that has been summed up spent time at INT64_MAX
 
+    # The area at every so many words of rows, which shows a trend when the rows are gone.
+    cdef Milestone* milestones  # owned; NULL until there is one
+    cdef Py_ssize_t milestone_count, stride, until_milestone
+
+    cdef int add_milestone(self) except -1
+    cdef tuple quarters(self)  # the mean level in each, nearly; None if it has lasted no time
     cdef int begin(self) except -1
     cdef bint catch_up(self) except -1  # returns whether there are rows
     cdef int sum_up(self) except -1
@@ -137,6 +166,13 @@ cdef class Waits:
         self.total += (wait - self.first) * times
         self.squares += (wait - self.first) * (wait - self.first) * times
         self.longest = max(self.longest, wait)
+
+    cdef inline void retract(self, double wait) noexcept:
+        # One that was served goes on after all, so `longest` stands.
+        self.add(wait, -1)
+        self.served -= 1
+        if self.served + self.gave_up == 0:
+            self.total = self.squares = 0
 
 
 cdef void set_running_window(Window window) noexcept

@@ -1,6 +1,6 @@
 from collections.abc import Hashable
 from os import PathLike
-from typing import Any, SupportsFloat, TypeAlias, final
+from typing import Any, Self, SupportsFloat, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,17 @@ class Window:
     def captured(self) -> list[Any]: ...
     @property
     def entities_made(self) -> int: ...
+
+@final
+class Counter:
+    key: Hashable
+    def __new__(cls, *, name: str = "counter") -> Self: ...
+    @property
+    def name(self) -> str: ...
+    def _file_as(self, name: str, key: Hashable) -> None: ...
+    def add(self, n: SupportsFloat = 1) -> None: ...
+    def count(self) -> Any: ...  # an int, unless a fraction was added
+    def rate(self) -> float: ...
 
 @disjoint_base
 class Recorder:

@@ -2,8 +2,8 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from libc.math cimport INFINITY, NAN, fabs, floor, isfinite, sqrt
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy, memset
 
@@ -38,6 +38,43 @@ cdef double as_fraction(object q) except -1:
     if not 0 <= fraction <= 1:
         raise ValueError(f"q must be between 0 and 1, not {q!r}")
     return fraction
+
+
+@cython.final
+cdef class Counter:
+    """Counts what happens in the measuring window, such as breaches or lost customers.
+
+    What is added in the warm-up, in the cooldown or in a collector is left out.
+    """
+
+    def __cinit__(self, *, str name not None="counter"):
+        self.window = TIMELESS if running_window is None else running_window
+        self.name = name
+        self.window.entities_made += 1
+
+    def __repr__(self):
+        return f"<Counter {self.name}>"
+
+    def _file_as(self, str name not None, key):
+        """Take the name of its place in the model, and the key of its result."""
+        self.name, self.key = name, key
+
+    def add(self, n=1):
+        """Count `n` more. It may be a fraction or a bool; a negative `n` is a ValueError."""
+        cdef double amount = as_real(n, "n")
+        if not 0 <= amount < INFINITY:
+            raise ValueError(f"{self.name} counts finite amounts of zero or more, not {n!r}")
+        if self.window.is_open or self.window is TIMELESS:
+            self.total += amount
+            self.has_fractions |= amount != floor(amount)
+
+    def count(self):
+        """The sum so far: an int, unless a fraction was added."""
+        return self.total if self.has_fractions else int(self.total)
+
+    def rate(self):
+        """`count()` over the time for which the window has been open; NaN if that is none."""
+        return self.total / (self.window.measured() or NAN)
 
 
 cdef class Recorder:
@@ -109,19 +146,19 @@ cdef class Recorder:
         _reports.show(_reports.correlogram(self, lags, _series.pacf))
 
     def print_file(self, path, append=1):
-        _reports.save(path, append, _reports.listing(self))
+        _reports.save(path, append, _reports.listing(self, True))
 
     def fivenum_file(self, path, append=1):
-        _reports.save(path, append, _reports.fivenum(self))
+        _reports.save(path, append, _reports.fivenum(self, True))
 
     def histogram_file(self, path, append=1, bins=20, low=0, high=0):
-        _reports.save(path, append, _reports.histogram(self, bins, low, high))
+        _reports.save(path, append, _reports.histogram(self, bins, low, high, True))
 
     def correlogram_file(self, path, append=1, lags=20):
-        _reports.save(path, append, _reports.correlogram(self, lags, _series.acf))
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.acf, True))
 
     def pacf_correlogram_file(self, path, append=1, lags=20):
-        _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf))
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf, True))
 
 
 @cython.final
@@ -136,6 +173,7 @@ cdef class Dataset(Recorder):
         if self.warmed_up != self.window.warmed_up:
             self.warmed_up = self.window.warmed_up
             self.size = self.summed = self.squared = 0
+            self.ranking = None
 
     cdef int prepare(self, double sample) except -1:
         if sample != sample:
@@ -203,8 +241,13 @@ cdef class Dataset(Recorder):
     def quantile(self, q):
         """The quantile at `q`, interpolated as by `numpy.quantile`."""
         fraction = as_fraction(q)
-        values = self.values()
-        return float(np.quantile(values, fraction, overwrite_input=True)) if self.size else NAN
+        self.discard_warmup()
+        if self.size == 0:
+            return NAN
+        if self.ranking is None:
+            self.ranking = _series.Ranking()
+        cdef Py_ssize_t start = self.ranking.wanted_from(self.size)
+        return self.ranking.quantile(copied(self.samples + start, self.size - start), fraction)
 
     def values(self):
         """A copy of the samples, in the order that they were added."""
@@ -253,9 +296,11 @@ cdef class History(Recorder):
 
     def __cinit__(self):
         self.scale = 1
+        self.stride = self.until_milestone = 4
 
     def __dealloc__(self):
         PyMem_Free(self.time_at)
+        PyMem_Free(self.milestones)
 
     cdef int begin(self) except -1:
         # Makes the opening row, if it is due.
@@ -324,10 +369,12 @@ cdef class History(Recorder):
         cdef double area, duration
         cdef int64_t level, low, high
         cdef Py_ssize_t changes, lasting
+        cdef uint64_t* pause
         while self.summed.next != self.cursor:
             # Copies can stay in registers.
             row, area, low, high = self.summed, self.area, self.low, self.high
             changes, lasting = self.changes, self.lasting
+            pause = row.next + min(self.cursor - row.next, self.until_milestone)
             while True:
                 level, duration = row.level, -time_of(&row)
                 read_row(&row)
@@ -338,13 +385,38 @@ cdef class History(Recorder):
                 if unlikely(level >= self.levels):
                     break
                 self.time_at[level] += duration
-                if unlikely(row.next == self.cursor):
+                if unlikely(row.next >= pause):
                     break
+            self.until_milestone -= row.next - self.summed.next
             self.summed, self.area, self.low, self.high = row, area, low, high
             self.changes, self.lasting = changes, lasting
             if level >= self.levels:
                 self.add_time(level, duration)
+            if self.until_milestone <= 0:
+                self.add_milestone()
         return 0
+
+    cdef int add_milestone(self) except -1:
+        cdef Py_ssize_t index
+        if self.milestones == NULL:
+            self.milestones = <Milestone*>PyMem_Malloc(MOST_MILESTONES * sizeof(Milestone))
+            if self.milestones == NULL:
+                raise MemoryError
+        self.milestones[self.milestone_count] = Milestone(time_of(&self.summed), self.area)
+        self.milestone_count += 1
+        if self.milestone_count == MOST_MILESTONES:
+            self.milestone_count, self.stride = MOST_MILESTONES // 2, 2 * self.stride
+            for index in range(self.milestone_count):
+                self.milestones[index] = self.milestones[2 * index + 1]
+        self.until_milestone = self.stride
+        return 0
+
+    cdef tuple quarters(self):
+        if not self.catch_up() or self.end() == self.created_at:
+            return None
+        known = [(each.time, each.area) for each in self.milestones[: self.milestone_count]]
+        known += [(time_of(&self.summed), self.area), (self.end(), self.total())]
+        return _series.quarter_means(self.created_at, known, self.scale)
 
     cdef double end(self) noexcept:
         return min(self.window.now, self.window.closed_at)
@@ -401,6 +473,8 @@ cdef class History(Recorder):
             self.squares = (self.std() ** 2 * span - unfinished) * factor * factor
         self.unscaled_rows, self.summed.level = self.changes, scaled(self.summed.level, factor)
         self.scale, self.area = factor, self.area * factor
+        for index in range(self.milestone_count):
+            self.milestones[index].area *= factor
         self.levels, self.time_at_sparse = 0, None
         self.low, self.high = scaled(self.low, factor), scaled(self.high, factor)
         self.level, self.bound = scaled(self.level, factor), scaled(self.bound, factor)

@@ -5,10 +5,11 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
 from cimba._core cimport FAILED, Handle, Line, Process, Progress, Request, Verb
-from cimba._entities cimport Entity
+from cimba._entities cimport Buffer
 from cimba._heap cimport Entry, Heap
 from cimba._hints cimport unlikely
-from cimba._values cimport Value, is_a, reference, retain
+from cimba._index cimport Index, Wishes
+from cimba._values cimport Value, box, is_a, reference, retain
 
 
 cdef enum:  # places
@@ -18,19 +19,35 @@ cdef enum:  # places
 cdef object ANYTHING  # in place of the item to wait for
 
 
-cdef class Stock(Entity):
+cdef class Stock(Buffer):
     # The level is the number of items. An item's "place" is whatever number finds it again
     # until the stock changes. Of getters and pickers together, at most one has a turn pending.
-    cdef Line getters  # they take the first item
+    # Getters take the first item, and a putter's request has the item that it puts.
     # Each picker wants a match for its request's item: a predicate if the flag is set, else
     # an equal. Its `moved` is the value of `arrivals` when it last found none.
     cdef Line pickers
-    cdef Line putters  # a request's item is what it puts
     cdef int64_t arrivals
     cdef int64_t all_tried  # the value of `arrivals` when no picker last had a match
+    cdef Index index  # of the items; None unless a long stock has lately been searched by value
+    cdef Wishes wishes  # of the pickers; None unless they have lately been many
+    cdef bint is_indexed  # false only if both are None
+    cdef bint is_paired  # no putter and taker who suit each other wait, if it is_direct()
 
     cdef Value remove(self, int64_t place) except 0  # the caller comes to own it
+    # The place of the first match, or ABSENT. None but the `newest` items need be tried.
+    cdef int64_t scan(self, object wanted, bint is_predicate, int64_t newest) except -2
+    cdef list listing(self)  # an (item, entry for the index) pair for each, first to last
+    cdef int64_t place_in(self, tuple entry) except -2  # or ABSENT, if that entry is out of date
+    cdef bint came_before(self, int64_t place, int64_t arrivals) noexcept  # surely
+
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
+    cdef int index_arrival(self, object item, tuple entry) except -1
+    cdef int64_t search_again(self, Request picker) except -2  # it must not have changed its mind
+    cdef int audit(self, Request request) except -1  # likewise, for any who will wait no longer
+    cdef PyObject* first_wisher(self, PyObject* rival) except? NULL
+    cdef bint give_directly(self, object item, PyObject* putter) except -1  # if a taker wants it
+    cdef bint take_directly(self, object wanted, bint is_predicate, Value* item) except -1
+    cdef int pair_off(self) except -1
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL
     cdef Progress await_first(self, Verb verb, double timeout) except FAILED
@@ -51,25 +68,32 @@ cdef class Stock(Entity):
 
 @cython.final
 cdef class Store(Stock):
-    # A ring of owned Values, oldest first from `start`. Its size is zero or a power of two.
+    # A ring of owned Values, oldest first from `start`, which only grows. Its size is zero or a
+    # power of two. An item that is taken out of turn leaves a hole, a zero, which is never first.
     cdef Value* ring
-    cdef size_t start, size
+    cdef size_t start, size, holes
     cdef object unused  # Cython ignores `trashcan` on a class with no object field of its own
 
     cdef int grow(self) except -1
+    cdef void close_holes(self) noexcept
     cdef Progress deposit(self, Value item, double timeout) except FAILED
     cdef Progress await_space(self, Value item, double timeout) except FAILED
 
     cdef inline Value* at(self, size_t place) noexcept:
         return self.ring + ((self.start + place) & (self.size - 1))
 
+    cdef inline size_t span(self) noexcept:
+        return self.record.level + self.holes
+
     cdef inline int append(self, Value item) except -1:
-        if unlikely(<size_t>self.record.level == self.size):
+        if unlikely(self.span() == self.size):
             self.grow()
-        self.at(self.record.level)[0] = item
+        self.at(self.span())[0] = item
         self.arrivals += 1
         self.record.change_by(1)
         retain(item)
+        if unlikely(self.is_indexed):
+            self.index_arrival(box(item), (self.start + self.span() - 1,))
         return self.note("put", 1)
 
     cdef inline Value shift(self) except 0:
@@ -77,6 +101,9 @@ cdef class Store(Stock):
         cdef Value item = self.at(0)[0]
         self.record.change_by(-1)
         self.start += 1
+        while unlikely(self.holes) and self.at(0)[0] == 0:
+            self.start, self.holes = self.start + 1, self.holes - 1
+        self.note_taker()
         self.note("get", 1)
         return item
 
@@ -104,7 +131,11 @@ cdef class PQueue(Stock):
 cdef inline bint take_at_once(PyObject* stock, Value* item) except -1:
     # Whether the caller may have the first item now. If so it owns it, and then serves the lines.
     (<Stock>stock).trial.check_caller()
-    if (<Stock>stock).record.level == 0 or not (<Stock>stock).outranks_takers():
+    if (<Stock>stock).record.level == 0:
+        if unlikely((<Stock>stock).limit == 0):
+            return (<Stock>stock).take_directly(ANYTHING, False, item)
+        return False
+    if not (<Stock>stock).outranks_takers():
         return False
     if is_a(reference(stock), Store):
         item[0] = (<Store>stock).shift()

@@ -26,4 +26,5 @@ cdef class RateProfile(Timetable):
 cdef class Background(Callback):
     cdef Trial trial  # never None
     cdef object function, awaited
+    cdef object entity  # which it acts on
     cdef readonly str name

@@ -29,8 +29,13 @@ class RateProfile(Timetable):
 @final
 class Background(Callback):
     def __new__(
-        cls, name: str, function: Callable[[Background], object], awaited: Callable[[], bool]
+        cls,
+        entity: Any,
+        role: str,
+        function: Callable[[Background], object],
+        awaited: Callable[[], bool],
     ) -> Self: ...
     @property
     def name(self) -> str: ...
+    def schedule(self, delay: float) -> None: ...
     def schedule_at(self, time: float) -> None: ...

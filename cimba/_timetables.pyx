@@ -127,8 +127,9 @@ cdef class RateProfile(Timetable):
 cdef class Background(Callback):
     """An event that goes first at its time, and keeps a trial going only while `awaited()`."""
 
-    def __cinit__(self, str name, function, awaited):
-        self.trial, self.name, self.function, self.awaited = active(), name, function, awaited
+    def __cinit__(self, entity, str role, function, awaited):
+        self.trial, self.function, self.awaited = active(), function, awaited
+        self.entity, self.name = entity, f"{entity.name}'s {role}"
 
     cdef int fire(self, object data) except -1:
         self.function(self)
@@ -136,6 +137,10 @@ cdef class Background(Callback):
 
     cdef bint is_awaited(self) except -1:
         return self.awaited()
+
+    def schedule(self, double delay):
+        self.trial.check_delay(delay)
+        self.schedule_at(self.trial.now + delay)
 
     def schedule_at(self, double time):
         self.trial.check_running()

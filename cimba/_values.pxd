@@ -99,8 +99,11 @@ cdef Value park_int(int64_t number) except 0
 
 
 cdef inline Value from_float(double number) except 0:
+    # A NaN becomes an object, because containers tell NaNs apart by identity.
     cdef uint64_t bits = rotated(number)
-    return park_float(number) if unlikely(bits & 7 != 0) else bits | FLOAT
+    if unlikely(bits & 7 != 0) or unlikely(number != number):
+        return park_float(number)
+    return bits | FLOAT
 
 
 cdef inline Value from_int(int64_t number) except 0:

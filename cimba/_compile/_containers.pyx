@@ -5,6 +5,7 @@ cimport numpy as np
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.math cimport isnan
 
 from cimba._compile._operators cimport double_of, is_real, is_whole, unboxed
 from cimba._core cimport Process
@@ -76,7 +77,7 @@ cdef inline Value read_element(Value array, char* address) noexcept:
         return 0
     cdef Value bits = rotated((<double*>address)[0])
     if holds_floats(array):
-        return 0 if bits & 7 else bits | NUMPY_FLOAT
+        return 0 if bits & 7 or isnan((<double*>address)[0]) else bits | NUMPY_FLOAT
     return (<Value*>address)[0] << 3 | NUMPY_INT if fits_int((<int64_t*>address)[0]) else 0
 
 

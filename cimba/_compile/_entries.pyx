@@ -13,6 +13,7 @@ from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef,
     PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
+from cimba._unread cimport discarded_in
 from cimba._values cimport box, kind_of, park, parking, peek, pointer, reference, unpark
 
 from types import FunctionType
@@ -39,6 +40,18 @@ cdef class Frame(Body):
             dispose(frame)
             status = PYGEN_RETURN
         return PYGEN_ERROR if yielded[0] == NULL else status
+
+    cdef tuple discarded_at(self):
+        cdef Activation* frame = self.frame
+        cdef tuple place = None
+        while frame != NULL:
+            fate = (<Routine>frame.routine).fates[frame.state]
+            if fate is not True:
+                place = <tuple>fate
+            if frame.iterator != NULL:
+                return discarded_in(<object>frame.iterator, place)
+            frame = frame.child
+        return place
 
     def throw(self, error):
         cdef PyObject* yielded

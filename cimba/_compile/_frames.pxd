@@ -6,6 +6,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
+from cimba._core cimport running
 from cimba._hints cimport likely, unlikely
 from cimba._values cimport Value, kind_of, pointer, unpark
 
@@ -50,11 +51,12 @@ cdef class Routine:
     cdef UncheckedStep step
     cdef tuple sites
     cdef object unit  # what the translator knows about it
-    cdef object namespace
+    cdef object namespace, code
     cdef tuple parameters
     cdef Py_ssize_t positional_only, positional, size
     cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
     cdef bint has_handlers
+    cdef list fates  # by state: None if it reads what it is sent, True if it returns it, or its place
     cdef Activation* spare  # owned: a chain of those that have returned
 
     cdef Activation* activate(
@@ -80,6 +82,7 @@ cdef Value call_spread(PyObject* site, Value target, Value packed) except 0  # (
 cdef Value fragment(Activation* frame, PyObject* site) except 0
 cdef int check_discarded(Activation* frame, int line, Value result) except -1
 cdef int note_unyielded(Activation* frame, int line) except -1
+cdef int judge_refusal(Activation* frame, int line, Value result) except -1
 
 # These two take what a call gave, and return what to send to delegate() first.
 cdef Value enter(Activation* frame, Value result) except 0
@@ -109,6 +112,13 @@ cdef inline bint must_yield(Activation* frame, Value delegated) noexcept:
 cdef inline Value unyielded(Activation* frame, int line, Value result) except 0:
     if unlikely(result == waiting):
         note_unyielded(frame, line)
+    return result
+
+
+cdef inline Value timed(Activation* frame, int line, Value result) except 0:
+    # The result of a call with `timeout=`. The line is 0 unless the result is discarded.
+    if unlikely(running.has_refused):
+        judge_refusal(frame, line, result)
     return result
 
 

@@ -8,13 +8,13 @@ from cpython.ref cimport Py_CLEAR, Py_XDECREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from cimba._compile._sites cimport Site, find_method
-from cimba._core cimport WAITING, close_body, running
+from cimba._core cimport TIMEOUT, WAITING, close_body
 from cimba._cpython cimport (
     PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyFrame_GetCode,
     PyGen_CheckExact, PyIter_Send, PyObject_Vectorcall, raise_pending, take_exception,
 )
 from cimba._values cimport (
-    OBJECT, box, keep_alive, park, parking, peek, pointer, reference, retain, unbind,
+    OBJECT, box, keep_alive, park, parking, peek, pointer, reference, retain, small_int, unbind,
 )
 
 from functools import partial
@@ -81,6 +81,7 @@ cdef class Routine:
         self.positional_only, self.positional = unit.code.co_posonlyargcount, unit.code.co_argcount
         self.parameters = unit.code.co_varnames[: self.positional + unit.code.co_kwonlyargcount]
         self.size, self.waits, self.has_handlers = unit.size, unit.waits, unit.has_handlers
+        self.code, self.fates = unit.code, unit.fates_by_state()
 
     def __dealloc__(self):
         cdef Activation* frame
@@ -391,6 +392,18 @@ cdef int note_unyielded(Activation* frame, int line) except -1:
             return 0  # a function that this one called has begun the wait, and is noted
     running.site_code, running.site_offset = (<Routine>frame.routine).unit.code, -line
     return 0
+
+
+cdef int judge_refusal(Activation* frame, int line, Value result) except -1:
+    running.has_refused = False
+    if line == 0:
+        return 0
+    if kind_of(result) == OBJECT and type(box(result)) is tuple and box(result):
+        result = peek(items_of(pointer(result))[0])
+    if result != small_int(TIMEOUT):
+        return 0
+    place = (<Routine>frame.routine).unit.code.co_filename, line
+    return running.abort(_mistakes.unread_timeout(place))
 
 
 cdef Value enter(Activation* frame, Value result) except 0:

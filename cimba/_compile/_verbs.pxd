@@ -5,7 +5,7 @@ from cpython.object cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cimba._compile._frames cimport call_method, waiting
+from cimba._compile._frames cimport Activation, call_method, waiting
 from cimba._compile._operators cimport Py_None
 from cimba._core cimport (
     ACQUIRE, DONE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, TIMEOUT, WAITS, Progress, Verb,
@@ -52,7 +52,8 @@ cdef Value view_struct(Value record_type, Value process) except 0
 cdef bint is_logged(Value flags) except -1
 # A `with` block. Its slot keeps the bound `__exit__`, or else the Resource or Pool itself.
 cdef Value open_context(Value* slot, Value manager) except 0
-cdef bint close_context(Value exit, Value error) except -1  # whether to suppress the error
+# Returns whether to suppress the error.
+cdef bint close_context(Activation* frame, int line, Value exit, Value error) except -1
 
 # The owner comes last, so that no Python code need run between finding it and using it.
 cdef Value method_draw(
@@ -184,7 +185,7 @@ cdef inline Value method_release(PyObject* site, Value amount, Value owner) exce
 cdef inline Value method_held(PyObject* site, Value process, Value owner) except 0:
     if likely(is_units(owner) and process == reference(<PyObject*>running.current)):
         if likely((<Units>pointer(owner)).trial.is_clear):
-            return from_int((<Units>pointer(owner)).held_by(pointer(process)))
+            return from_int((<Units>pointer(owner)).tell_held(pointer(process)))
     return call_method(site, owner, process, 0, 0, 0, 0, 0)
 
 

@@ -1,6 +1,7 @@
 """The engine's commonest calls, as compiled code makes them."""
 
 from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
+from cimba._compile._frames cimport Routine
 from cimba._compile._operators cimport boolean
 from cimba._compile._sites cimport special_method
 from cimba._core cimport (
@@ -158,9 +159,9 @@ cdef Value open_context(Value* slot, Value manager) except 0:
     return park(enter())
 
 
-cdef bint close_context(Value exit, Value error) except -1:
+cdef bint close_context(Activation* frame, int line, Value exit, Value error) except -1:
     if is_units(exit):
-        (<Units>pointer(exit)).close_block(error != 0)
+        (<Units>pointer(exit)).close_block(error != 0, (<Routine>frame.routine).code, line)
         return False
     if error == 0:
         box(exit)(None, None, None)
@@ -254,7 +255,7 @@ cdef Value method_schedule(
     if not is_a(owner, Event):
         return call_method(site, owner, delay, data, priority, 0, 0, 0)
     event, payload = <Event>pointer(owner), box(data or small_int(0))
-    cdef double time = event.trial.now + span(delay, "delay")
+    cdef double time = event.time_after(span(delay, "delay"))
     return kept(event.add(time, payload, integer_or(0, priority, "priority")))
 
 

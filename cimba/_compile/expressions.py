@@ -11,6 +11,7 @@ from cimba._compile.fragments import Temporary, make_fragment
 from cimba._compile.intrinsics import EXTREMES, FUNCTIONS, METHODS, Intrinsic, Result
 from cimba._compile.scope import COMPREHENSIONS, Scope
 from cimba._compile.unit import Link, Untranslatable
+from cimba._compile.uses import span_of
 from cimba._compile.writer import Writer, at
 from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site, own_nodes
 from cimba._model.source import template
@@ -304,6 +305,13 @@ class Expressions:
 
     def call(self, call: ast.Call, link: Link) -> str | None:
         """None if it has to be a fragment."""
+        text = self._call(call, link)
+        if text is None or all(keyword.arg not in ("timeout", None) for keyword in call.keywords):
+            return text
+        is_discarded = span_of(call) in self.scope.uses.discarded
+        return at(line_of(call), f"timed(frame, {line_of(call) * is_discarded}, {text})")
+
+    def _call(self, call: ast.Call, link: Link) -> str | None:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         keywords = tuple(keyword.arg or "" for keyword in call.keywords)
         target = self.scope.fixed_value(call.func)

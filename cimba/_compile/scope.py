@@ -8,6 +8,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from cimba._compile.unit import Mode, Untranslatable
+from cimba._compile.uses import Uses
 from cimba._model.call_sites import UNKNOWN, CallSites, Site, own_nodes, static_value
 from cimba._model.source import mangled
 from cimba._model.structs import Struct
@@ -59,6 +60,7 @@ class Scope:
     ):
         self.function, self.code, self.mode = function, function.__code__, mode
         self.body = ast.Module(definition.body, [])
+        self.uses = Uses(self.body)
         self._shadowed = sites.changing_names(function, definition)
         self.may_be_reassigned = sites.may_be_reassigned
         nodes = list(_outer_nodes(self.body))

@@ -425,11 +425,14 @@ class _Statements(ast.NodeVisitor):
                 self._store(item.optional_vars, entered)
             self.visit_With(node, first + 1)
 
+        def closing(error: str) -> str:
+            return f"close_context(frame, {node.lineno}, slots[{slot}], {error})"
+
         def close() -> None:
-            self._out.write(f"({at(node.lineno, f'close_context(slots[{slot}], 0)')})")
+            self._out.write(f"({at(node.lineno, closing('0'))})")
 
         def close_after(error: str, end: Label) -> None:
-            self._out.jump(end, f"close_context(slots[{slot}], {error})")
+            self._out.jump(end, closing(error))
 
         self._guarded(body, close, close, close_after)
 

@@ -54,6 +54,8 @@ class Unit:
     # that handles its exceptions.
     origins: list[tuple[int, int]] = field(default_factory=list)
     waits_at: dict[int, int] = field(default_factory=dict)  # the user's line, by state
+    discards: set[int] = field(default_factory=set)  # the states that discard what they are sent
+    returns: set[int] = field(default_factory=set)  # and those that only return it
     sites: list[SiteSpec] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)  # each has a cache
     fragments: list[CodeType] = field(default_factory=list)
@@ -74,6 +76,15 @@ class Unit:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256("\n".join(self.body).encode()).hexdigest()[:32]
+
+    def fates_by_state(self) -> list[tuple[str, int] | bool | None]:
+        """Where each state discards what it is sent; else True if it returns that, or None."""
+        return [
+            (self.code.co_filename, self.waits_at[state])
+            if state in self.discards
+            else state in self.returns or None
+            for state in range(max(self.waits_at, default=0) + 1)
+        ]
 
     def locate(self, error: BaseException) -> int:
         """Put the user's line in place of the generated one, and return its handler's state."""

@@ -13,6 +13,8 @@ from cimba._compile.expressions import Expressions, Register, line_of, register_
 from cimba._compile.fragments import Temporary
 from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
+from cimba._compile.uses import span_of
+from cimba._compile.writer import Label
 from cimba._model.call_sites import UNKNOWN, Site
 from cimba._model.source import template
 
@@ -172,8 +174,16 @@ class Waits:
     def _yield_from(self, node: ast.expr, value: ast.expr) -> Register:
         return self._delegate(node, f"enter_iterable(frame, {self._linked(value, Link.RUN)})")
 
-    def _suspend(self, node: ast.expr, yielded: str, condition: str | None) -> Register:
+    def _resumption(self, node: ast.expr) -> Label:
         resume = self._out.label()
+        if span_of(node) in self._scope.uses.discarded:
+            self._out.unit.discards.add(resume.state)
+        elif span_of(node) in self._scope.uses.returned:
+            self._out.unit.returns.add(resume.state)
+        return resume
+
+    def _suspend(self, node: ast.expr, yielded: str, condition: str | None) -> Register:
+        resume = self._resumption(node)
         outer, self._out.line = self._out.line, line_of(node)
         self._out.write(f"sent = ({yielded})")
         self._out.suspend(resume, "sent", condition)
@@ -183,7 +193,7 @@ class Waits:
         return register_at(node, "sent")
 
     def _delegate(self, node: ast.expr, first: str) -> Register:
-        resume = self._out.label()
+        resume = self._resumption(node)
         outer, self._out.line = self._out.line, line_of(node)
         self._out.write(f"sent = {first}")
         self._out.start(resume)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from cimba._arguments import finite_number
@@ -31,24 +31,38 @@ def follow_shifts(entity: Any, table: Timetable, preempt: bool) -> None:
 
     if isinstance(entity, Units):
         entity._expect(int(table.peak()), preempt and table.period != math.inf)
-    plan(Background(f"{entity.name}'s shifts", change, is_awaited))
+    plan(Background(entity, "shifts", change, is_awaited))
 
 
 def start_failure_clock(entity: Pool, setup: Setup, drawer: Callable[[Any], Any]) -> None:
     """`drawer(span)` gives the function that draws one of the setup's two times."""
-    is_down: bool | None = None  # until the clock starts
-    drawer = cache(drawer)  # first called then, when the whole model exists
+    is_down = False
+    drawer = cache(drawer)  # first called when the clock starts, and the whole model exists
 
-    def turn(event: Background) -> None:
+    def wait(event: Background, span: Any, what: str, then: Callable[[Background], None]) -> None:
+        nonlocal step
+        step, time = then, drawer(span)()
+        event.schedule(time if time == math.inf else finite_number(time, f"the {what}", 0))
+
+    def come_up(event: Background) -> None:
         nonlocal is_down
-        is_down = is_down is False
-        entity._break_down(is_down, setup.failures_interrupt)
-        what = f"the {'repair time' if is_down else 'time to failure'} of {entity.name}"
-        span = drawer(setup.repair if is_down else setup.time_to_failure)()
-        event.schedule_at(span if span == math.inf else now() + finite_number(span, what, 0))
+        is_down = False
+        entity._break_down(False, False)
+        wait(event, setup.time_to_failure, f"time to failure of {entity.name}", break_down)
+
+    def break_down(event: Background) -> None:
+        nonlocal is_down, step
+        is_down, step = True, begin_repair
+        entity._break_down(True, setup.failures_interrupt)
+        if not entity._when_vacated(partial(event.schedule, 0)):
+            begin_repair(event)
+
+    def begin_repair(event: Background) -> None:
+        wait(event, setup.repair, f"repair time of {entity.name}", come_up)
 
     def is_awaited() -> bool:
         return bool(is_down and entity.line.length())
 
+    step: Callable[[Background], None] = come_up
     entity._expect(0, setup.failures_interrupt)
-    Background(f"{entity.name}'s failure clock", turn, is_awaited).schedule_at(now())
+    Background(entity, "failure clock", lambda event: step(event), is_awaited).schedule(0)

@@ -1,0 +1,295 @@
+"""Finds processes that surely wait for each other at the end of a trial."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t
+
+from cimba._calendar cimport calendar_as_heap, calendar_top
+from cimba._core cimport INTERRUPT, LIVE, MOST_SOURCES, PUT, RESUME, SUSPEND, WAIT_PROCESS, Request
+from cimba._entities cimport Buffer, WaitingLine
+from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, precedes
+from cimba._joint cimport Joint
+from cimba._lines cimport Gate, requests_in
+from cimba._pools cimport Units
+
+from cimba import _mistakes
+
+
+cdef Py_ssize_t MOST_REPORTED = 20  # processes of a cycle
+
+
+cdef list waiting_processes(Trial trial, dict joined):
+    cdef list waiting = []
+    cdef PyObject* each = trial.oldest
+    while each != NULL:
+        if (<Process>each).life == LIVE and (<Process>each).wake.position == DETACHED:
+            is_stranded = (<Process>each).verb == SUSPEND and (<Process>each).timers == NULL
+            if is_stranded or is_in_line(<Process>each):
+                waiting.append(<Process>each)
+        if (<Process>each).joiners is not None:
+            joined[(<Process>each).joiners] = <Process>each
+        each = (<Process>each).newer
+    return waiting
+
+
+cdef inline bint is_in_line(Process process) noexcept:
+    return process.request is not None and process.request.line != NULL
+
+
+cdef list claims_of(Process process):
+    if not is_in_line(process):
+        return []
+    facility = process.request.facility
+    return (<Joint>facility).claims if type(facility) is Joint else [process.request]
+
+
+cdef inline bint is_due(Node* node) noexcept:
+    return node.position != DETACHED and node.time != INFINITY
+
+
+cdef bint has_something_due(Process process) noexcept:
+    if process.timers != NULL or is_due(&process.wake):
+        return True
+    return process.request is not None and is_due(&process.request.deadline)
+
+
+cdef set notified_processes(Trial trial):
+    cdef set notified = set()
+    cdef Node* node = heap_in_order(calendar_as_heap(&trial.calendar))
+    while node != NULL:
+        if node.kind == RESUME or node.kind == INTERRUPT:
+            notified.add(<Process>node.owner)
+        node = node.later
+    return notified
+
+
+cdef bint may_be_freed(Process process, bint anything_pending):
+    cdef Request claim
+    if has_something_due(process) or not is_in_line(process):
+        return True
+    if process.verb == WAIT_PROCESS:
+        return False
+    for claim in claims_of(process):
+        if not isinstance(claim.facility, Units):
+            return True
+        units = <Units>claim.facility
+        will_rob = claim.flag and units.can_rob(process.priority)  # after a repair or a shift
+        if anything_pending and (units.frees_holders or will_rob):
+            return True
+    return False
+
+
+cdef bint has_pending(Trial trial) except -1:
+    cdef Node* top = calendar_top(&trial.calendar)
+    return top != NULL and top.time < INFINITY and not (trial.ends_when_idle and trial.is_idle())
+
+
+cdef bint is_still(Trial trial) except -1:
+    if trial.was_cleared:
+        return False
+    if not has_pending(trial):
+        return True
+    # Shifts and breakdowns that nobody waits for may yet evict a holder.
+    cdef PyObject* each = trial.oldest
+    while each != NULL and (<Process>each).holdings == NULL:
+        each = (<Process>each).newer
+    return each == NULL and trial.is_idle()
+
+
+cdef dict takers_by_serial(Trial trial):
+    cdef dict takers = {}
+    cdef PyObject* each = trial.oldest
+    while each != NULL:
+        for serial in (<Process>each).sources[:MOST_SOURCES]:
+            if serial:
+                takers.setdefault(serial, []).append(<Process>each)
+        each = (<Process>each).newer
+    return takers
+
+
+cdef inline Request request_of(Node* node):
+    # Its process's own request, which stands for the process: a handle is slow to hash.
+    return (<Process>node.owner).request
+
+
+cdef bint may_step_aside(Request claim) noexcept:
+    return claim.item is not None and (<Joint>claim.item).party is not None
+
+
+@cython.final
+cdef class Blockage:
+    """The stuck processes that hold a pool's units or wait for them."""
+
+    cdef dict holders
+    cdef list claims  # those that nobody can pass, last to first
+    cdef list passable  # the rest, first to last
+    cdef bint is_draining  # its repair begins only when the holders have left
+    cdef int64_t spare  # what there may come to be, without the holders' units
+
+    def __cinit__(self, Units units not None, dict stuck not None, bint anything_pending):
+        self.holders = {
+            (<Process>holder).request: amount
+            for holder, amount in units.holders().items() if (<Process>holder).request in stuck
+        }
+        self.claims = [
+            claim for claim in requests_in(&units.waiters)[::-1]
+            if not (anything_pending and may_step_aside(claim))
+        ]
+        firm = set(self.claims)
+        self.passable = [each for each in (<WaitingLine>units.line).requests() if each not in firm]
+        self.is_draining = units.on_vacated is not None
+        self.spare = units.nominal
+        if anything_pending:
+            declared = 0 if units.maximum == INT64_MAX else units.maximum
+            self.spare = max(self.spare, units.peak, declared)
+        self.spare -= sum(self.holders.values())
+
+    cdef Request first_claim(self, dict stuck):
+        while self.claims:
+            claim = <Request>self.claims[len(self.claims) - 1]
+            if request_of(&claim.place) in stuck:
+                return claim
+            self.claims.pop()
+        return None
+
+    cdef list passable_before(self, Request first):
+        # Those of the other claims that have no firm one ahead of them.
+        cdef list found = []
+        cdef Request claim
+        for claim in self.passable:
+            if first is not None and precedes(&first.place, &claim.place):
+                break
+            found.append(request_of(&claim.place))
+        return found
+
+
+cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined):
+    # Groups of the stuck that `process` waits for. There are none if it can go on.
+    cdef list obstacles = [], claims = claims_of(process)
+    cdef Request claim
+    facility = process.request.facility
+    if process.verb == WAIT_PROCESS:
+        target = (<Process>joined[facility]).request
+        return [(target,)] if target in stuck else []
+    for claim in claims:
+        blockage = <Blockage>blockages[claim.facility]
+        first = blockage.first_claim(stuck)
+        if first is not None and precedes(&first.place, &claim.place):
+            obstacles.append((request_of(&first.place),))
+        elif claim.amount > blockage.spare or (blockage.is_draining and blockage.holders):
+            obstacles.append(blockage.holders)
+    needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
+    return [] if needs_one and len(obstacles) < len(claims) else obstacles
+
+
+cdef list let_go(Process process, dict stuck, dict blockages):
+    # Supposes that it goes on and releases everything. Returns those whom that may help.
+    cdef Gate joiners = <Gate>process.joiners
+    cdef list helped = [] if joiners is None else requests_in(&joiners.line)
+    cdef list pools = [(<Request>claim).facility for claim in claims_of(process)]
+    cdef Entry* holding = process.holdings
+    cdef Blockage blockage
+    del stuck[process.request]
+    while holding != NULL:
+        pools.append(<object>holding.payload)
+        holding = holding.next
+    for units in pools:
+        blockage = blockages.get(units)
+        if blockage is not None:
+            blockage.spare += blockage.holders.pop(process.request, 0)
+            first = blockage.first_claim(stuck)
+            helped += [] if first is None else [request_of(&first.place)]
+            helped += blockage.passable_before(first)
+    return helped
+
+
+cdef str deadlock(Trial trial, list waiting, dict joined):
+    # Assume that whoever can go on will release everything, and see who is left.
+    cdef bint pending = has_pending(trial)
+    cdef Process process
+    cdef dict stuck = {}, blockages = {}, graph = {}
+    for process in waiting:
+        if not may_be_freed(process, pending):
+            stuck[process.request] = process
+    for process in notified_processes(trial) if stuck else ():
+        stuck.pop(process.request, None)
+    for process in stuck.values():
+        for claim in claims_of(process):
+            units = (<Request>claim).facility
+            if process.verb != WAIT_PROCESS and units not in blockages:
+                blockages[units] = Blockage(units, stuck, pending)
+    cdef list to_try = list(stuck)
+    while to_try:
+        process = stuck.get(to_try.pop())
+        if process is not None and not obstacles_of(process, stuck, blockages, joined):
+            to_try += let_go(process, stuck, blockages)
+    if len(stuck) < 2:
+        return None
+    for request, process in stuck.items():
+        obstacles = obstacles_of(process, stuck, blockages, joined)
+        graph[request] = [each for group in obstacles for each in group if each is not request]
+    cycle = cycle_in(graph)
+    return report([stuck[each] for each in cycle]) if cycle else None
+
+
+cdef str jam(Trial trial, list waiting, dict joined):
+    # Anybody might take from a full buffer, so that is certain only if nothing at all is due.
+    if not is_still(trial):
+        return None
+    cdef dict graph = {}, takers = takers_by_serial(trial)
+    cdef Process process
+    for process in waiting:
+        if process.verb == WAIT_PROCESS:
+            graph[process.request] = [(<Process>joined[process.request.facility]).request]
+            continue
+        for claim in claims_of(process):
+            entity = (<Request>claim).facility
+            if process.verb == PUT:
+                graph.setdefault(process.request, []).append(entity)
+                if entity not in graph:
+                    graph[entity] = requests_of(takers.get((<Buffer>entity).serial, ()))
+            elif isinstance(entity, Units) and not (<Units>entity).holding_of(<PyObject*>process):
+                graph.setdefault(process.request, []).append(entity)
+                if entity not in graph:
+                    graph[entity] = requests_of(entity.holders())
+    requests = [each for each in cycle_in(graph)[1:] if type(each) is Request]
+    cycle = [<Process>(<Request>each).place.owner for each in requests]
+    has_put = any([(<Process>each).verb == PUT for each in cycle])
+    return report(cycle + cycle[:1]) if has_put else None
+
+
+cdef list requests_of(object processes):
+    return [(<Process>each).request for each in processes]
+
+
+cdef list cycle_in(dict graph):
+    # It ends as it begins, and each member waits for the next. It is empty if there is none.
+    import graphlib
+
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1][::-1]
+    return []
+
+
+cdef str report(list cycle):
+    lines = ["these processes wait for each other, and nothing is due to wake them:"]
+    cdef Process process
+    for process, other in zip(cycle[:MOST_REPORTED], cycle[1:]):
+        if process.verb == WAIT_PROCESS:
+            lines.append(f"{process.name} waits for {other.name} to end")
+        elif process.verb == PUT:
+            full = process.request.facility.name
+            lines.append(f"{process.name} waits for room in {full}, which {other.name} empties")
+        else:
+            pools = [(<Request>claim).facility for claim in claims_of(process)]
+            held = " and ".join([each.name for each in pools if each.held(other)])
+            behind = f"{' and '.join([each.name for each in pools])}, behind {other.name}"
+            what = f"{held}, held by {other.name}" if held else behind
+            lines.append(f"{process.name} waits for {what}")
+        lines.append(_mistakes.cite(*_mistakes.position(process.body)))
+    if len(cycle) - 1 > MOST_REPORTED:
+        lines.append(f"and {len(cycle) - 1 - MOST_REPORTED:,} more")
+    return "\n".join(lines)

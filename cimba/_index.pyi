@@ -1,0 +1,7 @@
+from typing import final
+
+@final
+class Index: ...
+
+@final
+class Wishes: ...
