@@ -351,13 +351,14 @@ cdef class Units(Entity):
         if unlikely(process.lapses is not None) and not by_error and self in process.lapses:
             lapse = process.lapses[self]
             self.trial.abort(_mistakes.unread_signal(process.name, self.name, *lapse))
+        # A process may stay in its block until it is stopped.
         if taken == 0 and may_have_waited and (not by_error or process.life == STOPPING):
             self.check_idle_block(code, line)
         return 0
 
     @cython.final
     cdef int check_idle_block(self, object code, int line) except -1:
-        found = block_at(code, line)
+        found = block_at(code, line) if self.trial.fault is None else None
         if found is not None and found[1].fullmatch(self.name):
             self.trial.abort(_mistakes.block_without_acquire(self.name, found[0]))
         return 0

@@ -43,9 +43,9 @@ def unused_timeouts(s):
 
 
 def expired_waits(s):
-    yield s.queue.get(timeout=1)
-    yield s.store.take(Parcel(), timeout=1)
-    yield s.condition.wait_for(lambda: False, timeout=1)
+    _ = yield s.queue.get(timeout=1)
+    _ = yield s.store.take(Parcel(), timeout=1)
+    _ = yield s.condition.wait_for(lambda: False, timeout=1)
 
 
 def interrupted_holds(s):

@@ -26,7 +26,7 @@ class Crowd:
         actions = self.use_units, self.use_units, self.use_stock, self.use_tank
         for _ in range(self.rng.randrange(30)):
             yield from self.rng.choice(actions)()
-            yield sim.hold(self.rng.randrange(2))
+            _ = yield sim.hold(self.rng.randrange(2))
 
     def wait(self, entity, verb, *arguments, accepts=lambda item: True, **options):
         me, began = sim.current(), sim.now()

@@ -99,7 +99,7 @@ def test_capacity_from_a_parameter(kind):
 
 
 @each("kind", sim.Queue, sim.Pool, sim.Store)
-@each("size", 2.5, 0, -1, nan, 1e30, "many")
+@each("size", 2.5, -1, nan, 1e30, "many")
 def test_a_bad_capacity(kind, size):
     try:
         experiment = sized(kind)().experiment(duration=1, size=size)

@@ -158,7 +158,7 @@ def test_ending_frees_everything_and_wakes_joiners_in_order(s, signal):
         yield s.resource.acquire()
         yield s.pool.acquire(3)
         s.state = sim.timer_add(sim.current(), 50)
-        yield s.queue.get(timeout=4)
+        _ = yield s.queue.get(timeout=4)
 
     process = sim.spawn(holder())
     assert sim.status(process) == 0

@@ -66,7 +66,7 @@ def test_rows_of_every_width(start_time, limit):
 
     def script(s):
         for gap, level in zip(gaps, levels, strict=True):
-            yield sim.hold(gap)
+            yield sim.hold((sim.now() + gap) - sim.now())
             change = level - s.queue.level() or 1
             yield s.queue.put(change) if change > 0 else s.queue.get(-change)
             changes.append((sim.now(), s.queue.level()))

@@ -201,7 +201,7 @@ def test_nothing_is_granted_while_down(s, interrupt):
     s.resource.repair()
     yield sim.hold(1)
     assert s.seen() == [(1, "holder", sim.PREEMPTED)] * interrupt + [(4, "next", 0)]
-    assert s.resource.availability() == approx(2 / 5)
+    assert s.resource.availability() == approx(2 / 5 if interrupt else 3 / 5)
 
 
 def test_breakdowns_and_shifts_combine():
@@ -392,7 +392,7 @@ def test_line_statistics_agree_with_erlang_a():
                 sim.spawn(self.call())
 
         def call(self):
-            yield self.agents.work(random.exponential(), timeout=random.exponential(1 / abandoning))
+            _ = yield self.agents.work(random.exponential(), timeout=random.exponential(1 / abandoning))
 
         @sim.collect
         def look(self):

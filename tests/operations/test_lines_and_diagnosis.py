@@ -54,9 +54,9 @@ def test_a_block_ends_cleanly_when_its_process_is_stopped_in_line():
 
 
 @scenario
-def test_acquire_all_holds_nothing_and_keeps_its_places(s):
+def test_a_reserving_acquire_all_holds_nothing_and_keeps_its_places(s):
     s.start("holder", s.resource.acquire, keep=2)
-    joint = s.start("joint", sim.acquire_all, {s.resource: 1, s.pool: 4}, keep=1)
+    joint = s.start("joint", sim.acquire_all, {s.resource: 1, s.pool: 4}, keep=1, reserve=True)
     later = s.start("later", s.pool.acquire, 1)
     yield sim.hold(1)
     assert (s.pool.in_use(), s.pool.line.waiters()) == (0, [joint, later])
@@ -69,7 +69,7 @@ def test_acquire_all_holds_nothing_and_keeps_its_places(s):
 def test_acquire_all_leaves_every_line_when_it_ends_otherwise(s):
     s.start("holder", s.resource.acquire)
     s.start("timed", sim.acquire_all, [s.pool, s.resource], timeout=1)
-    interrupted = s.start("interrupted", sim.acquire_all, [s.resource, s.pool])
+    interrupted = s.start("interrupted", sim.acquire_all, [s.resource, s.pool], reserve=True)
     s.start("later", s.pool.acquire, 5)
     yield sim.hold(2)
     sim.interrupt(interrupted, 7)
@@ -178,7 +178,7 @@ def test_line_statistics_count_everyone_who_came_in_the_window():
 
 def test_a_line_keeps_its_rows_with_the_event_log():
     def script(s):
-        yield s.queue.get(1, timeout=2)
+        _ = yield s.queue.get(1, timeout=2)
         s.note(s.queue.get_line.history().table().tolist())
 
     assert play(script, event_log=True) == [(2, [[0, 0, 0], [0, 1, 2], [2, 0, 0]])]
@@ -427,7 +427,7 @@ def test_the_event_log_is_a_table():
         s.start("low", s.pool.acquire, 4, priority=-1)
         yield sim.hold(1)
         yield s.pool.preempt(2)
-        yield s.queue.get(1, timeout=1)
+        _ = yield s.queue.get(1, timeout=1)
         yield s.store.put("x")
 
     frame = pd.DataFrame(run(build(script)[0], event_log=True).event_log())

@@ -191,7 +191,7 @@ def test_a_profile_survives_pickling(period):
 
 def take_in_turn(*entities):
     for entity in entities:
-        yield entity.acquire()
+        _ = yield entity.acquire()
         yield sim.hold(1)
 
 

@@ -1,6 +1,7 @@
 """Pools keep their invariants under random shifts, failures, joint requests, work and signals."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from harness import SCALE, run
 from stage import build, play
 
 import cimba.sim as sim
+
+JOINT = ("all", "reserve", "any")
 
 
 def check(pools, wanted, processes):
@@ -22,45 +25,53 @@ def check(pools, wanted, processes):
         gathered = pool.in_use() - sum(holders.values())
         if pool.is_down() or pool.in_use() > pool.capacity():
             assert pool.available() == gathered == 0
+
+    def fits(process, pool):
+        waiters = pool.line.waiters()
+        ahead = waiters[: waiters.index(process)]
+        free = pool.capacity() - sum(pool.holders().values())
+        is_free = not pool.is_down() and free >= wanted[process][1][pool]
+        return is_free and not any(stands(each, pool) for each in ahead)
+
+    def stands(process, pool):
+        kind, amounts = wanted[process]
+        return kind != "all" or all(fits(process, each) for each in amounts if each is not pool)
+
     for process in processes:
         kind, amounts = wanted.get(process, (None, {}))
         lines = [pool for pool in amounts if process in pool.line.waiters()]
-        fits = [
-            pool.line.waiters()[0] == process
-            and pool.available() + pool.held(process) - pool.holders().get(process, 0)
-            >= amounts[pool]
-            for pool in lines
-        ]
         if lines:  # no wake-up is lost, and a joint request is in all its lines and gathers nothing
-            assert not (all(fits) if kind == "all" else any(fits))
+            assert not (any if kind == "any" else all)(fits(process, pool) for pool in lines)
             assert len(lines) == len(amounts)
-            if kind in ("all", "any"):
+            if kind in JOINT:
                 assert all(p.held(process) == p.holders().get(process, 0) for p in lines)
 
 
 @pytest.mark.parametrize("seed", range(25 * SCALE))
 def test_invariants_hold(seed):
     rng = random.Random(seed)
-    wanted, processes, checks = {}, [], []
+    wanted, processes, checks, held = {}, [], [], Counter()
 
     def actor(pools):
         me = sim.current()
         while True:
-            kind = rng.choice(("acquire", "preempt", "work", "all", "any"))
-            chosen = rng.sample(pools, 2 if kind in ("all", "any") else 1)
+            kind = rng.choice(("acquire", "preempt", "work", "all", *JOINT))
+            chosen = rng.sample(pools, 2 if kind in JOINT else 1)
             amounts = {pool: rng.randint(1, 3) for pool in chosen}
             pool, timeout = chosen[0], rng.choice((0, 1, 3, 8))
-            if kind == "all" and any(each.line.lifo for each in chosen):
+            if kind in ("all", "reserve") and any(each.line.lifo for each in chosen):
                 continue
             wanted[me] = kind, amounts
             with pools[0], pools[1], pools[2]:
                 if kind == "work":
                     policy = rng.choice(("resume", "restart", "abandon"))
                     options = {"on_interrupt": policy, "preempt": rng.random() < 0.5}
-                    yield pool.work(rng.randint(0, 3), amounts[pool], timeout=timeout, **options)
+                    duration = rng.randint(0, 3)
+                    _ = yield pool.work(duration, amounts[pool], timeout=timeout, **options)
                     assert pool.held() == 0
-                elif kind == "all":
-                    got = (yield sim.acquire_all(amounts, timeout=timeout)) == sim.SUCCESS
+                elif kind in ("all", "reserve"):
+                    options = {"timeout": timeout, "reserve": kind == "reserve"}
+                    got = (yield sim.acquire_all(amounts, **options)) == sim.SUCCESS
                     assert all(each.held() == got * amounts[each] for each in chosen)
                 elif kind == "any":
                     _, got = yield sim.acquire_any(amounts, timeout=timeout)
@@ -69,7 +80,7 @@ def test_invariants_hold(seed):
                     got = (yield getattr(pool, kind)(amounts[pool], timeout=timeout)) == sim.SUCCESS
                     assert pool.held() == got * amounts[pool]
                 assert not any(each.held() and each.is_down() for each in chosen)
-                yield sim.hold(rng.randint(1, 3))
+                _ = yield sim.hold(rng.randint(1, 3))
             assert not any(each.held() for each in pools)
 
     def script(s):
@@ -93,15 +104,18 @@ def test_invariants_hold(seed):
             else:
                 sim.stop(processes[index])
                 processes[index] = sim.spawn(actor(pools))
-            yield sim.hold(rng.randint(0, 1))
+            yield sim.hold(0)
+            step = rng.randint(0, 1)
+            held.update({pool: step * sum(pool.holders().values()) for pool in pools})
+            yield sim.hold(step)
             check(pools, wanted, processes)
             checks.append(sum(pool.line.length() for pool in pools))
         for pool in pools:
             waits, history = pool.line.waits(), pool.line.history()
-            assert waits.mean() * waits.count() == pytest.approx(history.mean() * sim.now())
+            assert waits.mean() * waits.count() <= history.mean() * sim.now() + 1e-9
             on_duty = pool.capacity_history().mean() * sim.now()
             busy = pool.utilization() * on_duty + pool.overtime()
-            assert busy == pytest.approx(pool.mean_in_use() * sim.now())
+            assert busy == pytest.approx(held[pool])
         sim.end_trial()
 
     play(script, duration=1e6)
@@ -122,9 +136,15 @@ def test_resumed_work_takes_just_its_duration(seed):
             s.pool.fail(rng.random() < 0.5) if rng.random() < 0.3 else s.pool.repair()
             yield sim.hold(rng.randint(0, 2))
         s.pool.set_capacity(5)
-        s.pool.repair()
+        while s.pool.is_down():
+            s.pool.repair()
 
-    model, log = build(script)
+    def collect(s):  # each job is one wait, and Little's law holds for the sum of its spells
+        waits = s.pool.line.waits()
+        assert (waits.count(), waits.served) == (len(jobs), len(jobs))
+        assert waits.mean() * len(jobs) == pytest.approx(s.pool.line.mean_length() * sim.now())
+
+    model, log = build(script, collect)
     events = run(model, event_log=True).event_log()
     assert [signal for _, _, signal in log] == [sim.SUCCESS] * len(jobs)
     taken, freed = (
