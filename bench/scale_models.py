@@ -1,5 +1,7 @@
 """Models whose one argument is how many of something they have."""
 
+import math
+
 import models
 
 import cimba.random as random
@@ -56,6 +58,101 @@ def long_priority_queue(count):
             env.lanes[0].cancel(entry)
         while env.lanes[0].length():
             yield env.lanes[0].take()
+
+    play(script)
+
+
+def takers_of_particular_items(count):
+    def taker(store, item):
+        yield store.take(item)
+
+    def script(env):
+        for item in range(count):
+            sim.spawn(taker(env.store, item))
+        for item in reversed(range(count)):
+            yield sim.hold(1.0)
+            yield env.store.put(item)
+
+    play(script)
+
+
+def items_taken_by_value(count):
+    def script(env):
+        for item in range(count):
+            yield env.store.put(item)
+        for item in reversed(range(count)):
+            yield env.store.take(item)
+
+    play(script)
+
+
+def pairs_of_filter_and_item(count):
+    """Each filter must see each item, so the job is their product."""
+    side = math.isqrt(count // 2)
+
+    def taker(store, wanted):
+        yield store.take(where=lambda item: item == wanted)
+
+    def script(env):
+        for item in range(side):
+            sim.spawn(taker(env.store, item))
+            yield env.store.put(-1)
+        for item in reversed(range(side)):
+            yield sim.hold(1.0)
+            yield env.store.put(item)
+
+    play(script)
+
+
+def readers_of_waits(count):
+    def customer(server):
+        yield server.work(1.0)
+        server.line.waits().mean()
+
+    def script(env):
+        for _ in range(count):
+            sim.spawn(customer(env.server))
+        yield sim.hold(0.0)
+
+    play(script)
+
+
+def choices_of_server(count):
+    def customer(servers):
+        yield sim.acquire_any(servers)
+        yield sim.hold(random.exponential())
+
+    def script(env):
+        servers = [sim.Resource() for _ in range(count)]
+        for _ in range(5000):
+            sim.spawn(customer(servers))
+            yield sim.hold(random.exponential(1 / count))
+
+    play(script)
+
+
+def joint_requests_in_line(count):
+    def patient(entities):
+        yield sim.acquire_all(entities)
+        yield sim.hold(1.0)
+
+    def script(env):
+        nurses = sim.Pool(5)
+        for _ in range(count):
+            sim.spawn(patient([nurses, env.server]))
+        for _ in range(count):
+            yield nurses.work(0.5)
+
+    play(script)
+
+
+def running_quantiles(count):
+    def script(env):
+        samples = sim.Dataset()
+        for _ in range(count):
+            yield sim.hold(1.0)
+            samples.add(random.exponential())
+            samples.quantile(0.9)
 
     play(script)
 

@@ -392,7 +392,9 @@ def test_line_statistics_agree_with_erlang_a():
                 sim.spawn(self.call())
 
         def call(self):
-            _ = yield self.agents.work(random.exponential(), timeout=random.exponential(1 / abandoning))
+            _ = yield self.agents.work(
+                random.exponential(), timeout=random.exponential(1 / abandoning)
+            )
 
         @sim.collect
         def look(self):
