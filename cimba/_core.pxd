@@ -12,7 +12,7 @@ from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN
 from cimba._generators cimport send_to
 from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
 from cimba._hints cimport likely, unlikely
-from cimba._rounding cimport Rounding, is_fine
+from cimba._rounding cimport Rounding
 from cimba._stats cimport Window
 from cimba._values cimport Value, pointer, unpark
 
@@ -38,7 +38,7 @@ cdef enum Kind:  # of a calendar node
     WAKE  # Process.wake: its wait ends with SUCCESS
     ERRAND  # Process.wake: as WAKE, but for its Errand
     REFUSAL  # Process.wake: its wait ends with STOPPED (wait_process) or CANCELLED
-    HANDOVER  # Process.wake: its call is complete, and gives its request's item. Nothing overtakes it
+    HANDOVER  # Process.wake: its call is complete, whatever else comes, and gives its item
     TURN  # Process.wake: it may take what it waits in line for
     DEADLINE  # Request.deadline
     RESUME  # the rest are entries. A notice's owner is its target, and its value the signal.
@@ -217,7 +217,8 @@ cdef class Trial(Window):
     cdef bint was_cleared  # by clear_events(), so the calendar says nothing of the model's future
     cdef bint has_refused  # a call has timed out at once, and compiled code is to judge that
     cdef double started_at
-    cdef Rounding rounding  # None until a delay is_fine()
+    cdef Rounding rounding  # None until a delay is below least_ample()
+    cdef double ample_delay  # at least least_ample(now) whenever a process or an event runs
     cdef Link stocks  # the head of a ring of its Queues, Stores and PQueues
     cdef bint searching  # a predicate runs, so lines and stores must not change
     cdef Py_ssize_t background  # how many of the calendar's entries are
@@ -319,7 +320,7 @@ cdef class Trial(Window):
         return calendar_insert(&self.calendar, node)
 
     cdef inline int check_delay(self, double delay) except -1:
-        return self.note_fine_delay(delay) if unlikely(is_fine(self.now, delay)) else 0
+        return self.note_fine_delay(delay) if unlikely(delay < self.ample_delay) else 0
 
     cdef inline void unschedule(self, Node* node) noexcept:
         if node.position != DETACHED:
@@ -332,9 +333,8 @@ cdef class Trial(Window):
         return 0
 
     cdef inline int begin_hold(self, double delay) except -1:
-        # `delay` is zero or more.
+        # `delay` is zero or more, and has been through check_delay().
         self.check_caller()
-        self.check_delay(delay)
         self.begin_wait(HOLD)
         return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)
 

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject_RichCompare
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport INT64_MAX
 
 from cimba._calendar cimport (
@@ -23,6 +23,7 @@ from cimba._heap cimport (
     chain_remove, handle_of, heap_owners, keep, table_claim, table_find, table_free, table_release,
 )
 from cimba._hints cimport prefetch
+from cimba._rounding cimport least_ample
 from cimba._stats cimport set_running_window
 from cimba._unread cimport discarded_in, refusal_here, with_lapse
 from cimba._values cimport (
@@ -224,6 +225,7 @@ cdef class Trial(Window):
         self.index = index
         self.seed = seed
         self.now = self.started_at = start_time
+        self.ample_delay = least_ample(start_time)
         self.stocks.previous = self.stocks.next = &self.stocks
         self.row_limit = row_limit
         self.sites_to_note = SITES_TO_NOTE
@@ -300,14 +302,17 @@ cdef class Trial(Window):
         # Runs all that precedes a priority 0 entry at `limit` that is older than any other.
         # Returns whether the trial goes on.
         cdef Node* node
+        cdef double horizon = -INFINITY  # up to which `ample_delay` will do; at most `limit`
         while likely(not self.halted):
             node = calendar_top(&self.calendar)
-            if unlikely(node == NULL or node.time >= limit or node.kind == BACKGROUND):
+            if unlikely(node == NULL or node.time >= horizon or node.kind == BACKGROUND):
                 if self.is_over(node):
                     return False
                 if node == NULL or node.time > limit or node.time == limit and node.priority <= 0:
                     self.now = limit
                     return True
+                horizon = min(limit, node.time + fabs(node.time))
+                self.ample_delay = 2 * least_ample(node.time)
             calendar_pop(&self.calendar, node)
             if unlikely(self.calendar.on_wheel > CACHED_PROCESSES):
                 prefetch_process(calendar_top(&self.calendar))
@@ -467,6 +472,8 @@ cdef class Trial(Window):
         return self.abort(_mistakes.unread_timeout(found[1])) if found and found[0] else 0
 
     cdef int note_fine_delay(self, double delay) except -1:
+        if not 0 < delay < least_ample(self.now):
+            return 0
         if self.rounding is None:
             self.rounding = Rounding.__new__(Rounding)
         caller = None if self.current is None else getattr(self.current.body, "gi_code", None)
@@ -522,8 +529,7 @@ cdef class Trial(Window):
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
         elif unlikely(process.lapses is not None) and process.life == LIVE:
-            entity, lapse = process.lapses.popitem()
-            raise _mistakes.unread_signal(process.name, entity.name, *lapse)
+            raise _mistakes.unread_at_end(process.name, process.lapses)
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 

@@ -8,8 +8,6 @@ from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from types import CodeType
 
-READ, DISCARDED, RETURNED = range(3)
-
 _LEAVE_IT_ALONE = {"NOP", "RESUME", "END_SEND"}
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT", "SEND"}
 _TWINS_RESULT = "_cimba_r"  # where a generator twin keeps a result until it has yielded it
@@ -49,15 +47,17 @@ class _Steps:
 _steps_of = lru_cache(maxsize=64)(_Steps)
 
 
-def after_wait(code: CodeType, offset: int) -> tuple[int, bool, tuple[str, int]]:
-    """For a generator paused at `offset`: the signal's fate, whether it waits in a helper, and
-    the file and line.
+def after_wait(code: CodeType, offset: int) -> tuple[tuple[str, int] | bool | None, bool]:
+    """For a generator paused at `offset`: the signal's fate, and whether it waits in a helper.
+
+    The fate is the file and line if it is discarded, True if it is returned, and else None.
     """
     steps = _steps_of(code)
     index = steps.at(offset)
     user, is_delegated = steps.user_of_result(index)
-    fate = {"POP_TOP": DISCARDED, "RETURN_VALUE": RETURNED}.get(steps.name(user), READ)
-    return fate, is_delegated, (code.co_filename, steps.line(index))
+    if steps.name(user) == "POP_TOP":
+        return (code.co_filename, steps.line(index)), is_delegated
+    return steps.name(user) == "RETURN_VALUE" or None, is_delegated
 
 
 def after_refusal(code: CodeType, offset: int) -> tuple[bool, tuple[str, int]] | None:

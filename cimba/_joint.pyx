@@ -6,7 +6,7 @@ from libc.math cimport NAN
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Process, Trial, Verb, active, outcome,
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Trial, Verb, active, outcome,
 )
 from cimba._heap cimport heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes
 from cimba._lines cimport count_from, head_of, line_free

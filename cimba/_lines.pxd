@@ -16,7 +16,7 @@ from cimba._stats cimport History, Waits
 cdef class Unfinished:
     # Sums up the waits that have not ended, so that reading a long line's statistics is quick.
     cdef Py_ssize_t count
-    cdef Py_ssize_t changes_left  # it is then dropped, and with it the rounding that it has gathered
+    cdef Py_ssize_t changes_left  # it is then dropped, with the rounding that it has gathered
     cdef double origin, total, squares  # the sums are of each request's `since`, less the origin
     cdef list starts, ended  # heaps of `since`: all that it was given, and those that have left
 

@@ -111,6 +111,11 @@ def unread_signal(
     )
 
 
+def unread_at_end(process: str, lapses: dict[Any, tuple[Place, int, bool]]) -> SimulationError:
+    entity = next(iter(lapses))
+    return unread_signal(process, entity.name, *lapses[entity])
+
+
 def block_without_acquire(entity: str, place: Place) -> SimulationError:
     return _error(
         [place],

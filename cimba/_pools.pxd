@@ -31,7 +31,7 @@ cdef class Units(Entity):
     cdef Py_ssize_t faults  # how many have yet to be repaired, the failure clock's among them
     cdef bint clock_is_down
     cdef object on_vacated  # what to call once it is down and its last holder has left; or None
-    cdef History lost  # the capacity that is down and idle, with no bound as 1; None until it fails
+    cdef History lost  # the capacity that is down and idle, no bound being 1; None until it fails
     cdef int64_t peak  # the most that it has had, or that its timetable will give
     cdef bint frees_holders  # it has ended a holder's wait, or is set to evict
 
@@ -42,6 +42,8 @@ cdef class Units(Entity):
     cdef int note_idle(self) except -1  # after a change in its faults, or in its use while it has some
     cdef int check_unusual_request(self, int64_t amount) except -1
     cdef int serve_head(self) except -1
+    cdef int serve_parties(self) except -1
+    cdef int trim_gathered(self, int64_t most) except -1
     cdef int64_t robbable(self, int64_t priority, int64_t enough) except -1
     cdef int64_t rob(self, int64_t priority, int64_t wanted) except -1
     cdef bint gather(self, int64_t amount, bint robs, bint first) except -1

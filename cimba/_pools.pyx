@@ -145,10 +145,22 @@ cdef class Units(Entity):
         return self.serve_if_awaited()
 
     @cython.final
+    cdef int serve_parties(self) except -1:
+        for party in list(self.parties.values()):
+            (<Facility>party).serve()
+        return 0
+
+    @cython.final
+    cdef int trim_gathered(self, int64_t most) except -1:
+        cdef int64_t kept = min(self.gathered, most, max(0, self.reach(True)))
+        self.change_use(kept - self.gathered)
+        self.set_gathered(kept)
+        return 0
+
+    @cython.final
     cdef int serve_head(self) except -1:
         if unlikely(self.parties is not None):
-            for party in list(self.parties.values()):
-                (<Facility>party).serve()
+            self.serve_parties()
             if self.waiters.waiting.size == 0:
                 return 0
         cdef Node* place = heap_top(&self.waiters.waiting)
@@ -157,12 +169,10 @@ cdef class Units(Entity):
         cdef bint gathers = amount <= self.limit and (<Request>request).item is None
         cdef int64_t kept = self.gathered
         if kept and not (gathers and kept <= amount and self.record.level <= self.limit):
-            kept = min(kept, amount, max(0, self.reach(True))) if gathers else 0
-            self.change_use(kept - self.gathered)
-            self.set_gathered(kept)
+            self.trim_gathered(amount if gathers else 0)
         cdef bint may_go = gathers and (
             self.room()
-            or kept == amount
+            or self.gathered == amount
             or (<Request>request).flag and self.can_rob(place.priority)
         )
         self.call_next(&self.waiters, place.owner if may_go else NULL)
@@ -231,9 +241,8 @@ cdef class Units(Entity):
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         self.frees_holders |= frees_a_holder(request, expired)
-        if was_head:
-            self.change_use(-self.gathered)
-            self.set_gathered(0)
+        if was_head and self.gathered:
+            self.trim_gathered(0)
         return self.serve()
 
     cdef int apply_limit(self, int64_t evict_above) except -1:

@@ -64,7 +64,9 @@ def current():
 def hold(delay):
     """Wait for `delay`. Gives SUCCESS, or the signal that cut the wait short."""
     running.check_running()
-    running.begin_hold(as_span(delay, "delay"))
+    cdef double span = as_span(delay, "delay")
+    running.check_delay(span)
+    running.begin_hold(span)
     return WAITING
 
 

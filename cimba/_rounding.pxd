@@ -8,7 +8,7 @@ from libc.math cimport fabs
 
 @cython.final
 cdef class Rounding:
-    # It is told of every delay that is_fine(), and of no other.
+    # It is told of every positive delay below least_ample(), and of no other.
     cdef double asked, drift, blur  # the sums of the delays, of their errors, and of those's sizes
     cdef Py_ssize_t swallowed, resolved  # how many moved the clock not at all, and by many steps
     cdef double worst_error, worst_delay, worst_time
@@ -19,6 +19,6 @@ cdef class Rounding:
     cdef object verdict(self, double elapsed)
 
 
-cdef inline bint is_fine(double now, double delay) noexcept:
-    # Whether it is positive, and below about a thousand of the clock's steps.
-    return delay * 4398046511104.0 < fabs(now) and delay > 0
+cdef inline double least_ample(double now) noexcept:
+    # About a thousand of the clock's steps.
+    return fabs(now) / 4398046511104.0

@@ -1,6 +1,7 @@
 """Statistics of plain arrays: weighted moments and autocorrelation."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray

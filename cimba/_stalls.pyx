@@ -1,6 +1,5 @@
 """Who waits for what at the end of a trial, who looks stuck, and which lines are long."""
 
-from cpython.ref cimport PyObject
 from libc.stdint cimport INT64_MAX
 
 from cimba._calendar cimport calendar_as_heap

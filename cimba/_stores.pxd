@@ -9,7 +9,7 @@ from cimba._entities cimport Buffer
 from cimba._heap cimport Entry, Heap
 from cimba._hints cimport unlikely
 from cimba._index cimport Index, Wishes
-from cimba._values cimport Value, box, is_a, reference, retain
+from cimba._values cimport Value, is_a, reference, retain
 
 
 cdef enum:  # places
@@ -76,6 +76,7 @@ cdef class Store(Stock):
 
     cdef int grow(self) except -1
     cdef void close_holes(self) noexcept
+    cdef int index_last(self) except -1
     cdef Progress deposit(self, Value item, double timeout) except FAILED
     cdef Progress await_space(self, Value item, double timeout) except FAILED
 
@@ -86,14 +87,15 @@ cdef class Store(Stock):
         return self.record.level + self.holes
 
     cdef inline int append(self, Value item) except -1:
-        if unlikely(self.span() == self.size):
+        cdef size_t place = self.span()
+        if unlikely(place == self.size):
             self.grow()
-        self.at(self.span())[0] = item
+        self.at(place)[0] = item
         self.arrivals += 1
         self.record.change_by(1)
         retain(item)
         if unlikely(self.is_indexed):
-            self.index_arrival(box(item), (self.start + self.span() - 1,))
+            self.index_last()
         return self.note("put", 1)
 
     cdef inline Value shift(self) except 0:

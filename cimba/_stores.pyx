@@ -22,7 +22,7 @@ from cimba._hints cimport likely, unlikely
 from cimba._index cimport is_key, new_index, wishes_in
 from cimba._lines cimport Host, head_of, line_free, request_at, requests_in
 from cimba._values cimport (
-    OBJECT, box_owned, kind_of, pointer, reference, release, retain, small_int,
+    OBJECT, box, box_owned, kind_of, pointer, reference, release, retain, small_int,
 )
 
 from functools import partial
@@ -398,9 +398,10 @@ cdef class Store(Stock):
         self.holes, self.index = 0, None
 
     cdef Value remove(self, int64_t place) except 0:
+        cdef Value item
         if likely(place == FIRST):
             return self.shift()
-        cdef Value item = self.at(place)[0]
+        item = self.at(place)[0]
         self.record.change_by(-1)
         self.at(place)[0], self.holes = 0, self.holes + 1
         if self.holes > <size_t>self.record.level:
@@ -410,8 +411,15 @@ cdef class Store(Stock):
         return item
 
     cdef list listing(self):
-        cdef size_t i
-        return [(box(self.at(i)[0]), (self.start + i,)) for i in range(self.span()) if self.at(i)[0]]
+        cdef size_t place
+        return [
+            (box(self.at(place)[0]), (self.start + place,))
+            for place in range(self.span()) if self.at(place)[0]
+        ]
+
+    cdef int index_last(self) except -1:
+        cdef size_t place = self.span() - 1
+        return self.index_arrival(box(self.at(place)[0]), (self.start + place,))
 
     cdef int64_t place_in(self, tuple entry) except -2:
         cdef int64_t place = <int64_t>entry[0] - <int64_t>self.start

@@ -6,12 +6,6 @@
 from libc.stdint cimport int64_t
 
 
-cdef enum Fate:  # of a signal; `_fates.py` has the same numbers
-    READ
-    DISCARDED
-    RETURNED
-
-
 # Where a paused generator will discard what it is sent, or None. `if_returned` is the answer for
 # the function that it would return that to.
 cdef tuple discarded_in(object generator, tuple if_returned)

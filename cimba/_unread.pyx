@@ -40,15 +40,13 @@ cdef inline tuple answer_for(tuple question, PyFrameObject* frame):
 
 
 cdef tuple discarded_in(object generator, tuple if_returned):
-    cdef int fate
     while PyGen_CheckExact(generator):
         frame = frame_of(generator)
         if frame is None:
             return None
         found = answer_for(AFTER_WAIT, <PyFrameObject*><PyObject*>frame)
-        fate = found[0]
-        if fate != RETURNED:
-            if_returned = <tuple>found[2] if fate == DISCARDED else None
+        if found[0] is not True:
+            if_returned = <tuple>found[0]
         if found[1] is False:
             return if_returned
         generator = generator.gi_yieldfrom

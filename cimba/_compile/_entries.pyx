@@ -1,6 +1,7 @@
 """Compiled functions as others see them: a process's body, and a callback for Python to call."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF, PyObject
 
@@ -43,15 +44,16 @@ cdef class Frame(Body):
 
     cdef tuple discarded_at(self):
         cdef Activation* frame = self.frame
-        cdef tuple place = None
+        cdef PyObject* place = <PyObject*>None
+        cdef PyObject* fate
         while frame != NULL:
-            fate = (<Routine>frame.routine).fates[frame.state]
-            if fate is not True:
-                place = <tuple>fate
+            fate = PyList_GET_ITEM((<Routine>frame.routine).fates, frame.state)
+            if fate != <PyObject*>True:
+                place = fate
             if frame.iterator != NULL:
-                return discarded_in(<object>frame.iterator, place)
+                return discarded_in(<object>frame.iterator, <tuple>place)
             frame = frame.child
-        return place
+        return <tuple>place
 
     def throw(self, error):
         cdef PyObject* yielded

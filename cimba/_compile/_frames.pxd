@@ -56,7 +56,7 @@ cdef class Routine:
     cdef Py_ssize_t positional_only, positional, size
     cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
     cdef bint has_handlers
-    cdef list fates  # by state: None if it reads what it is sent, True if it returns it, or its place
+    cdef list fates  # see Unit.fates_by_state
     cdef Activation* spare  # owned: a chain of those that have returned
 
     cdef Activation* activate(

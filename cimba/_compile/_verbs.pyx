@@ -64,8 +64,16 @@ cdef PyObject* numbered_process(Value handle) except NULL:
 
 
 cdef Value verb_hold(double delay) except 0:
-    if unlikely(not delay >= 0):
+    if unlikely(not delay >= running.ample_delay):
+        return hold_briefly(delay)
+    running.begin_hold(delay)
+    return waiting
+
+
+cdef Value hold_briefly(double delay) except 0:
+    if not delay >= 0:
         refuse_negative(delay, "delay")
+    running.check_delay(delay)
     running.begin_hold(delay)
     return waiting
 

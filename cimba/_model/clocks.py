@@ -37,6 +37,7 @@ def follow_shifts(entity: Any, table: Timetable, preempt: bool) -> None:
 def start_failure_clock(entity: Pool, setup: Setup, drawer: Callable[[Any], Any]) -> None:
     """`drawer(span)` gives the function that draws one of the setup's two times."""
     is_down = False
+    step: Callable[[Background], None]  # what the clock's next event does
     drawer = cache(drawer)  # first called when the clock starts, and the whole model exists
 
     def wait(event: Background, span: Any, what: str, then: Callable[[Background], None]) -> None:
@@ -63,6 +64,6 @@ def start_failure_clock(entity: Pool, setup: Setup, drawer: Callable[[Any], Any]
     def is_awaited() -> bool:
         return bool(is_down and entity.line.length())
 
-    step: Callable[[Background], None] = come_up
+    step = come_up
     entity._expect(0, setup.failures_interrupt)
     Background(entity, "failure clock", lambda event: step(event), is_awaited).schedule(0)

@@ -134,7 +134,7 @@ SOUND = {
         """,
     "resumed": "yield self.machine.work(10)",
     "interrupted, with nothing lost": "yield self.tool.acquire()\nyield sim.hold(99)",
-    "timeouts assigned": "_ = yield self.store.take(timeout=0)\n_ = yield self.store.get(timeout=1)",
+    "timeouts kept": "_ = yield self.store.take(timeout=0)\n_ = yield self.store.get(timeout=1)",
     "a timeout that does not run out": """
         _ = yield self.store.take(timeout=0)
         yield self.store.put(sim.TIMEOUT, timeout=0)
