@@ -5,7 +5,6 @@ module cannot see into counts as a way to acquire, so doubt never fails a trial.
 """
 
 import ast
-import builtins
 import math
 import random
 import re
@@ -25,8 +24,9 @@ _WAITS = {*_ALWAYS_WAITS, *_ACQUIRES, "put", "take"}
 _OTHER_VERBS = {
     *("now", "current", "priority", "set_priority", "interrupt", "resume", "signal", "schedule"),
     *("release", "held", "available", "in_use", "level", "length", "space", "capacity"),
-    *("timer_add", "timer_set", "timer_cancel", "timers_clear", "log_user"),
+    *("timer_add", "timer_set", "timer_cancel", "timers_clear", "log_user", "spawn"),
 }
+_HARMLESS_BUILTINS = {"abs", "float", "int", "len", "max", "min", "print", "range", "round", "sum"}
 
 
 def lacking_acquire(code: CodeType, offset: int) -> tuple[tuple[str, int], re.Pattern[str]] | None:
@@ -109,12 +109,18 @@ def _definitions(tree: ast.Module) -> dict[str, list[ast.FunctionDef]]:
 
 
 def _is_opaque(tree: ast.Module, node: ast.AST) -> bool:
-    if isinstance(node, ast.Yield | ast.YieldFrom):  # a bare `yield` is a context manager's
-        return not isinstance(node.value, ast.Call)
-    if isinstance(node, ast.FunctionDef):  # a hook, which a subclass elsewhere may fill in
-        return not any(map(_does_something, ast.walk(node)))
-    name = _name(node)
-    return name is not None and name not in _harmless_names() and name not in _definitions(tree)
+    match node:
+        case ast.Yield(value):  # a bare `yield` is a context manager's
+            return not isinstance(value, ast.Call)
+        case ast.YieldFrom(value):
+            return _name(value) not in _definitions(tree)
+        case ast.FunctionDef():  # a hook, which a subclass elsewhere may fill in
+            return not any(map(_does_something, ast.walk(node)))
+        case ast.Call(ast.Name(name)) if name in _HARMLESS_BUILTINS:
+            return False
+        case ast.Call():
+            return _name(node) not in _harmless_names() and _name(node) not in _definitions(tree)
+    return False
 
 
 def _does_something(node: ast.AST) -> bool:
@@ -128,6 +134,5 @@ def _is_wait(node: ast.AST) -> bool:
 
 @cache
 def _harmless_names() -> set[str]:
-    owners = builtins, math, random, draws, np.random.Generator, list, dict, set, deque
-    names = {name for owner in (*owners, _stats.Dataset) for name in dir(owner)}
-    return (names | _WAITS | _OTHER_VERBS | {"spawn"}) - {"next", "eval", "exec", "map"}
+    owners = math, random, draws, np.random.Generator, list, dict, set, deque, _stats.Dataset
+    return {name for owner in owners for name in dir(owner)} | _WAITS | _OTHER_VERBS

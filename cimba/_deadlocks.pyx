@@ -124,6 +124,7 @@ cdef class Blockage:
     cdef dict holders
     cdef list claims  # those that nobody can pass, last to first
     cdef list passable  # the rest, first to last
+    cdef Py_ssize_t exposed  # how many of those are known to have no firm claim ahead
     cdef bint is_draining  # its repair begins only when the holders have left
     cdef int64_t spare  # what there may come to be, without the holders' units
 
@@ -153,15 +154,15 @@ cdef class Blockage:
             self.claims.pop()
         return None
 
-    cdef list passable_before(self, Request first):
-        # Those of the other claims that have no firm one ahead of them.
-        cdef list found = []
-        cdef Request claim
-        for claim in self.passable:
+    cdef list passable_before(self, Request first, bint has_more):
+        # Those of the other claims that no firm one is ahead of: all, or those that are newly so.
+        cdef Py_ssize_t start = 0 if has_more else self.exposed
+        while self.exposed < len(self.passable):
+            claim = <Request>self.passable[self.exposed]
             if first is not None and precedes(&first.place, &claim.place):
                 break
-            found.append(request_of(&claim.place))
-        return found
+            self.exposed += 1
+        return [request_of(&(<Request>each).place) for each in self.passable[start : self.exposed]]
 
 
 cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined):
@@ -197,11 +198,19 @@ cdef list let_go(Process process, dict stuck, dict blockages):
     for units in pools:
         blockage = blockages.get(units)
         if blockage is not None:
-            blockage.spare += blockage.holders.pop(process.request, 0)
+            freed = blockage.holders.pop(process.request, 0)
+            blockage.spare += freed
             first = blockage.first_claim(stuck)
             helped += [] if first is None else [request_of(&first.place)]
-            helped += blockage.passable_before(first)
+            helped += blockage.passable_before(first, freed)
     return helped
+
+
+cdef bint holds_up_its_repair(Process process) noexcept:
+    if not isinstance(process.request.facility, Units):
+        return False
+    cdef Units units = <Units>process.request.facility
+    return units.on_vacated is not None and units.holding_of(<PyObject*>process) != NULL
 
 
 cdef str deadlock(Trial trial, list waiting, dict joined):
@@ -224,12 +233,12 @@ cdef str deadlock(Trial trial, list waiting, dict joined):
         process = stuck.get(to_try.pop())
         if process is not None and not obstacles_of(process, stuck, blockages, joined):
             to_try += let_go(process, stuck, blockages)
-    if len(stuck) < 2:
-        return None
     for request, process in stuck.items():
         obstacles = obstacles_of(process, stuck, blockages, joined)
         graph[request] = [each for group in obstacles for each in group if each is not request]
-    cycle = cycle_in(graph)
+        if not graph[request] and holds_up_its_repair(process):
+            graph[request] = [request]
+    cycle = cycle_in(graph) if graph else []
     return report([stuck[each] for each in cycle]) if cycle else None
 
 

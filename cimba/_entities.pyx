@@ -395,10 +395,11 @@ cdef class Queue(Buffer):
         cdef int64_t amount = min(request.amount - request.moved, self.room_for(verb))
         self.move(verb, amount)
         request.moved += amount
-        if request.amount - request.moved <= self.slack(request.amount):
+        cdef bint is_done = request.amount - request.moved <= self.slack(request.amount)
+        if is_done:
             self.leave(<PyObject*>request, True)
-        self.serve()
-        return small_int(SUCCESS) if request.line == NULL else retain(reference(<PyObject*>WAITING))
+        self.serve()  # which may hand it the rest, and then wakes it
+        return small_int(SUCCESS) if is_done else retain(reference(<PyObject*>WAITING))
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         cdef Verb reverse = GET if (<Process>request.place.owner).verb == PUT else PUT

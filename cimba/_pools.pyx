@@ -3,7 +3,7 @@
 cimport cython
 from cpython.ref cimport Py_XDECREF
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport INT64_MAX, UINT64_MAX
 
 from cimba._arguments cimport as_amount, as_span, as_timeout
 from cimba._core cimport (
@@ -18,6 +18,9 @@ from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
+
+
+cdef uint64_t HAS_HELD = UINT64_MAX  # in place of a block's rank, once units have gone from it
 
 
 cdef inline bint is_only_working(Process process, Units units) noexcept:
@@ -71,7 +74,7 @@ cdef class Units(Entity):
         cdef Entry* mark = (<Process>process).marks
         while mark != NULL:
             if mark.payload == <PyObject*>self:
-                mark.value = min(mark.value, held)
+                mark.value, mark.node.rank = min(mark.value, held), HAS_HELD
             mark = mark.next
         return 0
 
@@ -351,7 +354,7 @@ cdef class Units(Entity):
         if mark == NULL:
             return 0
         taken = self.held_by(<PyObject*>process) - mark.value
-        cdef bint may_have_waited = mark.node.rank != self.trial.next_rank
+        cdef bint is_idle = taken == 0 and mark.node.rank < self.trial.next_rank
         chain_remove(&process.marks, mark)
         table_release(&self.trial.table, mark)
         if by_error and process.verb:  # a forgotten `yield` is being reported
@@ -361,7 +364,7 @@ cdef class Units(Entity):
             lapse = process.lapses[self]
             self.trial.abort(_mistakes.unread_signal(process.name, self.name, *lapse))
         # A process may stay in its block until it is stopped.
-        if taken == 0 and may_have_waited and (not by_error or process.life == STOPPING):
+        if is_idle and (not by_error or process.life == STOPPING):
             self.check_idle_block(code, line)
         return 0
 

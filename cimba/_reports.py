@@ -1,6 +1,7 @@
 """Text reports of datasets, histories and entities. Each is a list of lines.
 
 Those for files are `exact`: a number that its usual form would round is written in full.
+A correlogram is only a drawing, and is the same in a file.
 """
 
 import math
@@ -118,21 +119,16 @@ def histogram(recorder: Any, bins: int, low: float, high: float, exact: bool = F
     return [RULE, *rows, RULE]
 
 
-def correlogram(
-    recorder: Any, lags: int, correlate: Callable[[Floats, int], Floats], exact: bool = False
-) -> list[str]:
+def correlogram(recorder: Any, lags: int, correlate: Callable[[Floats, int], Floats]) -> list[str]:
     lags = whole_number(lags, "lags", 1)
     values = recorder.values()
     if len(values) <= lags or not np.isfinite(values).all():
         return _too_little(recorder, f"a correlogram of {lags} lags")
-    correlations = correlate(values, lags)[1:]
-    labels = [_number("6.3f", each, exact) for each in correlations]
-    width = max(map(len, labels))
-    lines = [f"{' ' * (5 + width)}-1.0{' ' * 30}0.0{' ' * 30}1.0", RULE]
-    for lag, (correlation, label) in enumerate(zip(correlations, labels, strict=True), 1):
+    lines = [f"{' ' * 11}-1.0{' ' * 30}0.0{' ' * 30}1.0", RULE]
+    for lag, correlation in enumerate(correlate(values, lags)[1:], 1):
         bar = _bar(min(abs(correlation), 1) * CORRELOGRAM_WIDTH)
         left, right = (bar[::-1], "") if correlation < 0 else ("", bar)
-        lines.append(f"{lag:4d}  {label:>{width}} {left:>{CORRELOGRAM_WIDTH}}|{right}")
+        lines.append(f"{lag:4d}  {correlation:6.3f} {left:>{CORRELOGRAM_WIDTH}}|{right}")
     return [*lines, RULE]
 
 

@@ -74,7 +74,7 @@ class Ranking:
         """The index of the first sample that `quantile` must now be given."""
         if 32 * (size - self._size) > size:  # selecting from all is then quicker than inserting
             self._polls, self._sorted = 0, None
-        self._size, self._polls = size, self._polls + 1
+        self._size, self._polls = size, self._polls + (size > self._size)
         return 0 if self._sorted is None else len(self._sorted)
 
     def quantile(self, samples: Floats, fraction: float) -> float:

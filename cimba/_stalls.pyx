@@ -14,7 +14,7 @@ from cimba._heap cimport heap_owners
 from cimba._lines cimport LineLog
 from cimba._pools cimport Units
 from cimba._stats cimport History
-from cimba._stores cimport Stock
+from cimba._stocks cimport Stock
 from cimba._timetables cimport Background
 
 
@@ -50,7 +50,7 @@ def stalls(Trial trial not None):
             name = "" if target is None else target.name or ""
             key = process.name, VERB_NAMES[<int>process.verb], name, holders[facility]
             counts[key] = counts.get(key, 0) + 1
-    report = deadlock(trial, waiting, joined) if some_hold and len(waiting) > 1 else None
+    report = deadlock(trial, waiting, joined) if some_hold else None
     return counts, jam(trial, waiting, joined) if some_put and report is None else report
 
 

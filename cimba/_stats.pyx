@@ -155,10 +155,10 @@ cdef class Recorder:
         _reports.save(path, append, _reports.histogram(self, bins, low, high, True))
 
     def correlogram_file(self, path, append=1, lags=20):
-        _reports.save(path, append, _reports.correlogram(self, lags, _series.acf, True))
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.acf))
 
     def pacf_correlogram_file(self, path, append=1, lags=20):
-        _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf, True))
+        _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf))
 
 
 @cython.final

@@ -13,7 +13,7 @@ LAYERS = [
     "_model",
     "_experiment",
     "_stalls _deadlocks _joint _timetables",
-    "_pools _stores _index _entities",
+    "_pools _stores _stocks _index _entities",
     "_processes _events _logging",
     "_lines _handles",
     "_core",

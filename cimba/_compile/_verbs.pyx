@@ -14,7 +14,8 @@ from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
 from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
-from cimba._stores cimport Stock, take_at_once
+from cimba._stocks cimport Stock
+from cimba._stores cimport take_at_once
 from cimba._values cimport (
     NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )

@@ -180,7 +180,12 @@ def test_a_file_gets_what_stdout_would(printed, tmp_path, name):
         getattr(subject, f"{name}_file")(sim.log_text(str(path)), append=0)
         getattr(subject, f"{name}_file")(path)
 
-    assert printed(report, [n * n % 7 for n in range(30)]) * 2 == path.read_text().splitlines()
+    def rounded(lines):  # a file has every digit
+        words = " ".join(lines).split()
+        return [f"{float(word):.4g}" if word[-1].isdigit() else word for word in words]
+
+    shown = printed(report, [n * n % 7 for n in range(30)])
+    assert rounded(shown * 2) == rounded(path.read_text().splitlines())
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,17 @@ def test_nothing_is_lost_or_doubled_in_a_handover(s, kind, seed):
     assert sum(map(abs, net)) > 200 and buffer.history().max() == seed % 2
 
 
+@scenario
+def test_a_transfer_takes_what_is_left_and_is_handed_the_rest(s):
+    s.start("getter", s.tank.get, 6)
+    yield sim.hold(1)
+    yield s.tank.put(4)
+    s.tank.set_capacity(0)
+    s.start("putter", s.tank.put, 2, priority=1)
+    yield sim.hold(1)
+    assert sorted(s.seen()) == [(1, "getter", 0), (1, "putter", 0)] and sim.event_count() == 2
+
+
 @each("call", "take", "get", "position")
 def test_a_function_is_not_taken_for_an_item(call):
     def script(s):

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import SCALE, assert_agrees, run
+from harness import SCALE, assert_agrees, failure, run
 from pytest import approx
 from stage import each, fails, play, scenario
 
@@ -54,6 +54,47 @@ def test_a_pool_is_repaired_after_its_last_holder():
 
     experiment = run(Shop, duration=20)
     assert (experiment["third_starts"][0], experiment["up"][0]) == (17, approx(1 - 8 / 40))
+
+
+def test_a_holder_that_waits_for_the_repair_that_waits_for_it_is_deadlocked():
+    class Shop(sim.Model):
+        crew: sim.Pool = sim.breakdowns(2, time_to_failure=1, repair=3, work="finish")
+
+        @sim.process
+        def job(self):
+            yield self.crew.acquire()
+            yield sim.hold(2)
+            yield self.crew.acquire()
+
+    assert "job waits for crew, held by job" in failure(Shop, duration=20)
+
+
+@each("reserve", False, True)
+def test_a_deadlock_through_a_joint_request(reserve):
+    def crossing(s):
+        yield s.resource.acquire()
+        yield sim.hold(2)
+        yield sim.acquire_all({s.pool: 5, sim.Resource(): 1}, reserve=reserve)
+
+    def script(s):
+        sim.spawn(crossing(s))
+        s.alarm.schedule(500)
+        yield s.pool.acquire()
+        yield sim.hold(1)
+        yield s.resource.acquire()
+
+    assert "crossing waits for pool, held by main" in fails(script, duration=100)
+
+
+def test_a_request_that_may_be_passed_is_no_deadlock():
+    def script(s):
+        yield s.pool.acquire(3)
+        s.start("joint", sim.acquire_all, {s.pool: 5, s.resource: 1})
+        s.callback.schedule(10, s.resource.fail)
+        yield sim.hold(1)
+        s.note((yield s.pool.acquire()))
+
+    assert (play(script, duration=5), play(script, duration=20)) == ([], [(10, sim.SUCCESS)])
 
 
 @scenario

@@ -154,6 +154,12 @@ SOUND = {
             yield sim.hold(1)
         """,
     "may acquire in a hook": "with self.tool:\n    self.hook()\n    yield sim.hold(1)",
+    "may acquire in a helper from elsewhere": """
+        with self.tool:
+            if self.made:
+                yield from self.library.open()
+            yield sim.hold(1)
+        """,
     "acquires one of two": """
         with self.tool, self.machine:
             chosen = self.tool
