@@ -476,8 +476,8 @@ cdef class Trial(Window):
             return 0
         if self.rounding is None:
             self.rounding = Rounding.__new__(Rounding)
-        caller = None if self.current is None else getattr(self.current.body, "gi_code", None)
-        return self.abort(self.rounding.add(self.now, delay, caller))
+        body = None if self.current is None else self.current.body
+        return self.abort(self.rounding.add(self.now, delay, body))
 
     cdef int resume(self, Value value) except -1:
         if unlikely(self.current.errand is not None):

@@ -77,10 +77,10 @@ def zero_time_loop(culprit: Any, body: Any, time: float, limit: int) -> Simulati
     )
 
 
-def rounded_delay(delay: float, time: float, step: float, body: Any) -> SimulationError:
-    """`body` is the code of the process that asked, if no traceback will show it."""
+def rounded_delay(delay: float, time: float, step: float, place: Place | None) -> SimulationError:
+    """`place` is where the delay was asked for, if no traceback will show it."""
     return _error(
-        [] if body is None else [(body.co_filename, body.co_firstlineno)],
+        [] if place is None else [place],
         f"the clock's rounding spoils a delay of {delay:g}: at time {time:g} the clock moves in "
         f"steps of {step:.2g}. Count time from nearer 0, with a smaller start_time, or write 0 "
         "for a delay that does not matter",
@@ -228,6 +228,13 @@ def position(body: Any) -> Place:
         return body.gi_code.co_filename, body.gi_frame.f_lineno
     code = getattr(body, "gi_code", None)
     return ("<unknown>", 0) if code is None else (code.co_filename, code.co_firstlineno)
+
+
+def running_at(body: Any) -> Place:
+    """The line that a body has reached. Of a compiled one, only the function is known."""
+    if hasattr(body, "paused_at"):
+        return body.gi_code.co_filename, body.gi_code.co_firstlineno
+    return position(body)
 
 
 def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:

@@ -39,8 +39,7 @@ cdef class Units(Entity):
     cdef int64_t evict_first(self, bint is_robbery) except -1
     cdef int apply_limit(self, int64_t evict_above) except -1
     cdef int add_faults(self, int change, bint evicts) except -1
-    # After a change in its faults, or in its use while it has some.
-    cdef int note_idle(self) except -1
+    cdef int note_idle(self) except -1  # after a change in its faults, or in its use while down
     cdef int check_unusual_request(self, int64_t amount) except -1
     cdef int serve_head(self) except -1
     cdef int serve_parties(self) except -1

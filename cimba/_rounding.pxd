@@ -12,10 +12,10 @@ cdef class Rounding:
     cdef double asked, drift, blur  # the sums of the delays, of their errors, and of those's sizes
     cdef Py_ssize_t swallowed, resolved  # how many moved the clock not at all, and by many steps
     cdef double worst_error, worst_delay, worst_time
-    cdef object worst_caller
+    cdef object worst_place  # None if no process asked for it
 
     # Each gives the error for a trial whose figures rounding has spoilt, or None.
-    cdef object add(self, double now, double delay, object caller)
+    cdef object add(self, double now, double delay, object body)
     cdef object verdict(self, double elapsed)
 
 

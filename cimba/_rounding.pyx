@@ -28,14 +28,14 @@ cdef bint is_written(double delay) except -1:
 
 @cython.final
 cdef class Rounding:
-    cdef object add(self, double now, double delay, object caller):
+    cdef object add(self, double now, double delay, object body):
         cdef double moved = (now + delay) - now
         cdef double error = moved - delay
         self.asked, self.drift = self.asked + delay, self.drift + error
         self.blur += fabs(error)
         if fabs(error) > self.worst_error:
             self.worst_error, self.worst_delay, self.worst_time = fabs(error), delay, now
-            self.worst_caller = caller
+            self.worst_place = None if body is None else _mistakes.running_at(body)
         if moved:
             self.resolved += moved >= 8 * step_at(now)
             return None
@@ -50,4 +50,4 @@ cdef class Rounding:
         if fabs(self.drift) <= MOST_DRIFT * whole and self.blur <= MOST_BLUR * whole:
             return None
         step = step_at(self.worst_time)
-        return _mistakes.rounded_delay(self.worst_delay, self.worst_time, step, self.worst_caller)
+        return _mistakes.rounded_delay(self.worst_delay, self.worst_time, step, self.worst_place)

@@ -48,7 +48,7 @@ cdef class Frame(Body):
         cdef PyObject* fate
         while frame != NULL:
             fate = PyList_GET_ITEM((<Routine>frame.routine).fates, frame.state)
-            if fate != <PyObject*>True:
+            if <object>fate is not True:
                 place = fate
             if frame.iterator != NULL:
                 return discarded_in(<object>frame.iterator, <tuple>place)
