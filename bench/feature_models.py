@@ -68,7 +68,7 @@ def preemption(env, number):
     sim.set_priority(sim.current(), random.dice(0, 9))
     with env.pool:
         yield env.pool.preempt(2)
-        yield from pause()
+        _ = yield from pause()
 
 
 def work_on_shifts(env, number):
@@ -123,7 +123,7 @@ def priority_queue(env, number):
 def condition(env, number):
     if number == 0:
         env.gate.signal()
-    yield env.gate.wait_for(lambda: True, timeout=2.0)
+    _ = yield env.gate.wait_for(lambda: True, timeout=2.0)
 
 
 def timers(env, number):
