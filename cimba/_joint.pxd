@@ -38,7 +38,7 @@ cdef class Joint(Claimant):
     cdef object choice(self)  # what it can take now: a pool, True for all, or None
     cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept
     cdef int join_party(self) except -1
-    cdef list place_claims(self, bint is_leader)  # returns the pools whose lines have changed
+    cdef bint place_claims(self, bint is_leader) except -1  # returns whether any has moved
     cdef int take(self, object choice) except -1
     cdef int leave_lines(self, object choice) except -1
     cdef object result_for(self, object choice)

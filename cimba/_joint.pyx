@@ -22,7 +22,7 @@ cdef inline bint is_chosen(object units, object choice) noexcept:
     return choice is True or choice is units
 
 
-cdef int serve_all(object pools) except -1:
+cdef int serve_all(dict pools) except -1:
     for units in pools:
         (<Units>units).serve()
     return 0
@@ -38,8 +38,11 @@ cdef class Party(Facility):
             return 0
         cdef Joint former = self.leader, leader = <Joint>heap_top(&self.members).owner
         self.leader = leader
-        changed = [] if former is None or former is leader else former.place_claims(False)
-        return serve_all(changed + leader.place_claims(True))
+        cdef bint has_changed = former is not None and former is not leader
+        if has_changed:
+            former.place_claims(False)
+        has_changed |= leader.place_claims(True)
+        return serve_all(leader.amounts) if has_changed else 0
 
     cdef int remove(self, Joint joint) except -1:
         heap_remove(&self.members, &joint.place)
@@ -81,8 +84,8 @@ cdef class Joint(Claimant):
         self.place.priority, self.place.rank = place.priority, place.rank
         return heap_insert(&party.members, &self.place)
 
-    cdef list place_claims(self, bint is_leader):
-        cdef list changed = []
+    cdef bint place_claims(self, bint is_leader) except -1:
+        cdef bint has_moved = False
         cdef Request claim, lacking = None
         cdef Py_ssize_t shortages = 0
         cdef Line* line
@@ -96,9 +99,9 @@ cdef class Joint(Claimant):
                 heap_remove(&claim.line.waiting, &claim.place)
                 claim.line = line
                 heap_insert(&line.waiting, &claim.place)
-                changed.append(units)
+                has_moved = True
         self.call_next(&self.line, NULL if shortages else head_of(&self.line))
-        return changed
+        return has_moved
 
     cdef object choice(self):
         cdef Py_ssize_t index = 0

@@ -149,7 +149,7 @@ cdef class Units(Entity):
 
     @cython.final
     cdef int serve_parties(self) except -1:
-        for party in list(self.parties.values()):
+        for party in self.parties.values():  # none joins or leaves meanwhile
             (<Facility>party).serve()
         return 0
 
