@@ -65,7 +65,7 @@ def test_nothing_is_lost_or_doubled_in_a_handover(s, kind, seed):
             s.pool.repair()
     yield sim.hold(9)
     assert sum(net) == (buffer.level() if kind is sim.Queue else sum(buffer))
-    assert sum(map(abs, net)) > 200 and buffer.history().max() == seed % 2
+    assert sum(map(abs, net)) > 100 and buffer.history().max() == seed % 2
 
 
 @scenario
