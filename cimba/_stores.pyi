@@ -1,26 +1,11 @@
 from collections.abc import Callable
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
-from typing_extensions import disjoint_base
-
 from cimba._core import Handle
-from cimba._entities import Entity, WaitingLine
+from cimba._entities import WaitingLine
+from cimba._stocks import Stock
 
 _Where: TypeAlias = Callable[[Any], object] | None
-
-class Anything: ...
-
-def is_equal(wanted: object, item: object) -> bool: ...
-
-@disjoint_base
-class Stock(Entity):
-    def capacity(self) -> int: ...
-    def __len__(self) -> int: ...
-    def length(self) -> int: ...
-    def space(self) -> int: ...
-    def mean_length(self) -> float: ...
-    @property
-    def get_line(self) -> WaitingLine: ...
 
 @final
 class Store(Stock):

@@ -2,27 +2,22 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport (
-    Py_EQ, PyObject_RichCompareBool, PyTypeObject, inquiry, traverseproc, visitproc,
-)
+from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
 from cimba._core cimport (
-    GET_ITEM, PUT, QUEUED_TAG, STORED, SUCCEEDED, SUCCESS, TAKE_ITEM, TIMEOUT, WAITING, WAITS,
-    Process, outcome, running,
+    GET_ITEM, PUT, QUEUED_TAG, STORED, TAKE_ITEM, TIMEOUT, WAITING, WAITS, Verb, outcome,
 )
 from cimba._handles cimport entry_number
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_in_order, heap_insert, heap_move,
-    heap_owners, heap_remove, heap_top, keep, precedes, table_claim, table_find, table_release,
+    heap_remove, heap_top, keep, table_claim, table_find, table_release,
 )
-from cimba._hints cimport likely, unlikely
-from cimba._lines cimport head_of, line_free
-from cimba._values cimport (
-    OBJECT, box, box_owned, kind_of, pointer, reference, release, retain, small_int,
-)
+from cimba._hints cimport likely
+from cimba._stocks cimport ABSENT, handed_over, refuse_function
+from cimba._values cimport OBJECT, box, box_owned, kind_of, pointer, release
 
 from cimba._errors import SimulationError
 
@@ -30,182 +25,27 @@ cdef enum:
     SHORT_QUEUE = 200  # up to here, counting entries is quicker than keeping them ranked
 
 
-class Anything:
-    def __repr__(self):
-        return "..."
-
-
-ANYTHING = Anything()
-
-
-def is_equal(wanted, item):
-    return PyObject_RichCompareBool(item, wanted, Py_EQ)
-
-
-cdef inline object handed_over(Verb verb, object item):
-    # The result of a call that got an item without waiting.
-    if verb == GET_ITEM:
-        return running.done((SUCCEEDED, item))
-    if type(item) is float:
-        running.ready_float = item
-    return running.done(item)
-
-
-cdef class Stock(Entity):
-    """What a Store and a PQueue have in common."""
-
-    def __dealloc__(self):
-        line_free(&self.getters)
-        line_free(&self.pickers)
-        line_free(&self.putters)
-
-    cdef int open_log(self, Line* line) except -1:
-        if line == &self.putters:
-            return Entity.open_log(self, line)
-        Entity.open_log(self, &self.getters)
-        self.pickers.log = keep(<object>self.getters.log)
-        return 0
-
-    cdef Value remove(self, int64_t place) except 0:
-        raise NotImplementedError
-
-    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
-        # The place of the first match, or ABSENT. None but the `newest` items need be tried.
-        raise NotImplementedError
-
-    cdef bint matches(self, object item, object wanted, bint is_predicate) except -1:
-        if is_predicate:
-            return self.test(wanted, (item,))
-        if type(item) is int and type(wanted) is int or type(item) is str and type(wanted) is str:
-            return item == wanted
-        return self.test(is_equal, (wanted, item))  # __eq__ may be the user's code
-
-    cdef PyObject* first_picker(self, PyObject* rival) except? NULL:
-        # The first picker that has a match and is ahead of `rival`; else `rival`.
-        cdef Process process
-        cdef Request request
-        cdef int64_t untried
-        if self.all_tried == self.arrivals:
-            return rival
-        for process in heap_owners(&self.pickers.waiting):
-            request = process.request
-            if rival != NULL and precedes(&(<Process>rival).request.place, &request.place):
-                return rival
-            untried = self.arrivals - request.moved
-            if untried:
-                # A predicate may have changed its mind about the older items.
-                untried = INT64_MAX if request.flag else untried
-                if self.search(request.item, request.flag, untried) != ABSENT:
-                    return <PyObject*>process
-                request.moved = self.arrivals
-        self.all_tried = self.arrivals
-        return rival
-
-    cdef int serve(self) except -1:
-        cdef PyObject* getter = head_of(&self.getters) if self.record.level else NULL
-        cdef PyObject* taker = getter
-        if unlikely(self.pickers.waiting.size):
-            if self.record.level:
-                taker = self.first_picker(getter)
-            self.call_next(&self.pickers, NULL if taker == getter else taker)
-        self.call_next(&self.getters, getter if taker == getter else NULL)
-        if self.putters.waiting.size:
-            putter = head_of(&self.putters) if self.record.level < self.limit else NULL
-            self.call_next(&self.putters, putter)
-        return 0
-
-    cdef Value take_turn(self) except 0:
-        cdef PyObject* request = <PyObject*>self.trial.current.request
-        cdef int64_t place = FIRST
-        cdef Value result = small_int(SUCCESS)
-        if unlikely((<Request>request).line == &self.pickers):
-            place = self.search((<Request>request).item, (<Request>request).flag, INT64_MAX)
-        if unlikely(place == ABSENT):
-            (<Request>request).moved = self.arrivals
-            Stock.serve(self)
-            return retain(reference(<PyObject*>WAITING))
-        if (<Request>request).line == &self.putters:
-            (<Store>self).append(reference(<PyObject*>(<Request>request).item))
-        else:
-            result = self.remove(place)
-        if self.trial.current.verb == GET_ITEM:
-            pair = SUCCEEDED, box_owned(result)
-            result = retain(reference(<PyObject*>pair))
-        # Meanwhile Cython owns it, and so lets go of it if a picker's predicate raises.
-        _held = box_owned(result) if kind_of(result) == OBJECT else None
-        self.leave(request, True)
-        self.serve_if_awaited()
-        return retain(result)
-
-    @cython.final
-    cdef Progress await_first(self, Verb verb, double timeout) except FAILED:
-        if unlikely(timeout == 0):
-            return self.refuse_at_once(&self.getters)
-        self.enqueue(&self.getters, verb, timeout)
-        if self.record.level:
-            Stock.serve(self)
-        return WAITS
-
-    @cython.final
-    cdef object fetch(self, Verb verb, object wanted, object where, double timeout):
-        cdef Value taken = 0
-        if unlikely(wanted is not ANYTHING or where is not None):
-            return self.await_item(verb, wanted, where, timeout)
-        if take_at_once(<PyObject*>self, &taken):
-            item = box_owned(taken)
-            self.serve_if_awaited()
-            return handed_over(verb, item)
-        if self.await_first(verb, timeout) == WAITS:
-            return WAITING
-        return self.trial.done(outcome(verb, TIMEOUT, True))
-
-    cdef object await_item(self, Verb verb, object wanted, object where, double timeout):
-        self.trial.check_caller()
-        if where is not None:
-            if wanted is not ANYTHING or not callable(where):
-                raise TypeError("give either the item to wait for, or where= a function of an item")
-            wanted = where
-        cdef int64_t place = self.search(wanted, where is not None, INT64_MAX)
-        if place != ABSENT and self.outranks_takers():
-            item = box_owned(self.remove(place))
-            self.serve()
-            self.serve_at_once(&self.getters)
-            return handed_over(verb, item)
-        if timeout == 0:
-            self.refuse_at_once(&self.getters)
-            return self.trial.done(outcome(verb, TIMEOUT, True))
-        self.enqueue(&self.pickers, verb, timeout)
-        cdef Request request = self.trial.current.request
-        request.item, request.flag = wanted, where is not None
-        if place == ABSENT:
-            request.moved = self.arrivals
-        else:
-            self.all_tried = 0
-            self.serve()
+cdef object fetch(PyObject* stock, Verb verb, object wanted, object where, double timeout):
+    cdef Value taken = 0
+    if unlikely(wanted is not ANYTHING or where is not None):
+        return (<Stock>stock).await_item(verb, wanted, where, timeout)
+    if take_at_once(stock, &taken):
+        item = box_owned(taken)
+        (<Stock>stock).serve_if_awaited()
+        return handed_over(verb, item)
+    if (<Stock>stock).await_first(verb, timeout) == WAITS:
         return WAITING
-
-    def __len__(self):
-        return self.record.level
-
-    def length(self):
-        return self.record.level
-
-    def space(self):
-        return self.room()
-
-    def mean_length(self):
-        return self.record.average()
-
-    @property
-    def get_line(self):
-        return self.view(&self.getters, &self.pickers)
+    return (<Stock>stock).trial.done(outcome(verb, TIMEOUT, True))
 
 
 @cython.final
 @cython.no_gc_clear
 @cython.trashcan(True)
 cdef class Store(Stock):
-    """Objects of any kind, first in, first out."""
+    """Objects of any kind, first in, first out.
+
+    With a capacity of 0, each item passes straight from a process that puts to one that takes.
+    """
 
     def __dealloc__(self):
         empty_ring(<PyObject*>self)
@@ -216,21 +56,56 @@ cdef class Store(Stock):
         if ring == NULL:
             raise MemoryError
         for place in range(self.size):
-            ring[place] = self.at(place)[0]
+            ring[(self.start + place) & (size - 1)] = self.at(place)[0]
         PyMem_Free(self.ring)
-        self.ring, self.start, self.size = ring, 0, size
+        self.ring, self.size = ring, size
         return 0
 
-    cdef Value remove(self, int64_t place) except 0:
-        while unlikely(place):
-            self.at(place)[0], self.at(place - 1)[0] = self.at(place - 1)[0], self.at(place)[0]
-            place -= 1
-        return self.shift()
+    cdef int admit(self, Value item) except -1:
+        return self.append(item)
 
-    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
-        cdef int64_t place
-        for place in range(max(0, self.record.level - newest), self.record.level):
-            if self.matches(box(self.at(place)[0]), wanted, is_predicate):
+    cdef void close_holes(self) noexcept:
+        cdef size_t place, kept = 0
+        for place in range(self.span()):
+            self.at(kept)[0] = self.at(place)[0]
+            kept += self.at(place)[0] != 0
+        self.holes, self.index = 0, None
+
+    cdef Value remove(self, int64_t place) except 0:
+        cdef Value item
+        if likely(place == FIRST):
+            return self.shift()
+        item = self.at(place)[0]
+        self.record.change_by(-1)
+        self.at(place)[0], self.holes = 0, self.holes + 1
+        if self.holes > <size_t>self.record.level:
+            self.close_holes()
+        self.note_taker()
+        self.note("get", 1)
+        return item
+
+    cdef list listing(self):
+        cdef size_t place
+        return [
+            (box(self.at(place)[0]), (self.start + place,))
+            for place in range(self.span()) if self.at(place)[0]
+        ]
+
+    cdef int index_last(self) except -1:
+        cdef size_t place = self.span() - 1
+        return self.index_arrival(box(self.at(place)[0]), (self.start + place,))
+
+    cdef int64_t place_in(self, tuple entry) except -2:
+        cdef int64_t place = <int64_t>entry[0] - <int64_t>self.start
+        return place if place >= 0 and self.at(place)[0] else ABSENT
+
+    cdef bint came_before(self, int64_t place, int64_t arrivals) noexcept:
+        return place < <int64_t>self.span() - (self.arrivals - arrivals)
+
+    cdef int64_t scan(self, object wanted, bint is_predicate, int64_t newest) except -2:
+        cdef int64_t place, span = self.span()
+        for place in range(max(0, span - newest), span):
+            if self.at(place)[0] and self.matches(box(self.at(place)[0]), wanted, is_predicate):
                 return place
         return ABSENT
 
@@ -243,9 +118,11 @@ cdef class Store(Stock):
         return self.serve_at_once(&self.putters)
 
     cdef Progress await_space(self, Value item, double timeout) except FAILED:
+        boxed = box(item)
+        if self.is_direct() and self.give_directly(boxed, <PyObject*>self.trial.current):
+            return self.serve_at_once(&self.putters)
         if timeout == 0:
             return self.refuse_at_once(&self.putters)
-        boxed = box(item)
         self.enqueue(&self.putters, PUT, timeout)
         self.trial.current.request.item = boxed
         Stock.serve(self)
@@ -260,11 +137,11 @@ cdef class Store(Stock):
 
         Gives (signal, item); the item is None unless the signal is SUCCESS.
         """
-        return self.fetch(GET_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, GET_ITEM, item, where, as_timeout(timeout))
 
     def take(self, item=ANYTHING, *, where=None, timeout=None):
         """As `get`, but gives the item alone: None if interrupted, TIMEOUT if timed out."""
-        return self.fetch(TAKE_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, TAKE_ITEM, item, where, as_timeout(timeout))
 
     @property
     def put_line(self):
@@ -273,7 +150,11 @@ cdef class Store(Stock):
     def position(self, item):
         """The place of the first item equal to `item`, from 1; 0 if there is none."""
         self.trial.check_running()
-        return self.search(item, False, INT64_MAX) + 1
+        refuse_function(item)
+        cdef int64_t earlier, place = self.search(item, False, INT64_MAX), holes = 0
+        for earlier in range(place if self.holes else 0):
+            holes += self.at(earlier)[0] == 0
+        return place - holes + 1
 
 
 # Cython cannot see the references in a store's ring, so we show them to the garbage collector.
@@ -281,12 +162,12 @@ cdef traverseproc traverse_fields = (<PyTypeObject*>Store).tp_traverse
 
 
 cdef int traverse_store(PyObject* store, visitproc visit, void* argument) noexcept:
-    cdef int64_t place
+    cdef size_t place
     cdef int stop
     cdef Value item
-    for place in range((<Store>store).record.level if (<Store>store).ring != NULL else 0):
+    for place in range((<Store>store).span() if (<Store>store).ring != NULL else 0):
         item = (<Store>store).at(place)[0]
-        stop = visit(pointer(item), argument) if kind_of(item) == OBJECT else 0
+        stop = visit(pointer(item), argument) if item and kind_of(item) == OBJECT else 0
         if stop:
             return stop
     return traverse_fields(store, visit, argument)
@@ -295,9 +176,10 @@ cdef int traverse_store(PyObject* store, visitproc visit, void* argument) noexce
 cdef int empty_ring(PyObject* store) noexcept:
     cdef Value* ring = (<Store>store).ring
     cdef size_t place, start = (<Store>store).start, size = (<Store>store).size
-    cdef size_t count = 0 if ring == NULL else (<Store>store).record.level
+    cdef size_t count = 0 if ring == NULL else (<Store>store).span()
     if ring != NULL:
         (<Store>store).ring, (<Store>store).size, (<Store>store).record.level = NULL, 0, 0
+        (<Store>store).holes = 0
     for place in range(start, start + count):
         release(ring[place & (size - 1)])
     PyMem_Free(ring)
@@ -320,6 +202,10 @@ cdef int refuse_entry(PQueue holder, PQueue asked) except -1:
 
 cdef tuple key_of(Node* node):
     return ~node.priority, node.rank
+
+
+cdef tuple index_entry(Entry* entry):
+    return ~entry.node.priority, entry.node.rank, handle_of(entry, QUEUED_TAG)
 
 
 @cython.final
@@ -350,6 +236,8 @@ cdef class PQueue(Stock):
         self.record.change_by(1)
         if unlikely(self.ranking is not None):
             self.ranking.add(key_of(&entry.node))
+        if unlikely(self.is_indexed):
+            self.index_arrival(item, index_entry(entry))
         self.note("put", 1)
         self.serve_if_awaited()
         return handle
@@ -383,7 +271,22 @@ cdef class PQueue(Stock):
         item = self.extract(first if place == FIRST else table_find(&self.trial.table, place))
         return retain(reference(<PyObject*>item))
 
-    cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2:
+    cdef list listing(self):
+        cdef list pairs = []
+        cdef Node* node = heap_in_order(&self.entries)
+        while node != NULL:
+            pairs.append((<object>node.owner, index_entry(<Entry*>node)))
+            node = node.later
+        return pairs
+
+    cdef int64_t place_in(self, tuple entry) except -2:
+        cdef Entry* found = table_find(&self.trial.table, entry[2])
+        return entry[2] if found != NULL and ~found.node.priority == entry[0] else ABSENT
+
+    cdef bint came_before(self, int64_t place, int64_t arrivals) noexcept:
+        return <int64_t>table_find(&self.trial.table, place).node.rank < arrivals
+
+    cdef int64_t scan(self, object wanted, bint is_predicate, int64_t newest) except -2:
         cdef Entry* entry = table_find(&self.trial.table, self.latest)
         if newest == 1:
             found = entry != NULL and self.matches(<object>entry.node.owner, wanted, is_predicate)
@@ -402,11 +305,11 @@ cdef class PQueue(Stock):
 
     def get(self, item=ANYTHING, *, where=None, timeout=None):
         """As `Store.get`."""
-        return self.fetch(GET_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, GET_ITEM, item, where, as_timeout(timeout))
 
     def take(self, item=ANYTHING, *, where=None, timeout=None):
         """As `Store.take`."""
-        return self.fetch(TAKE_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, TAKE_ITEM, item, where, as_timeout(timeout))
 
     def cancel(self, entry):
         """Remove an entry. Returns 1 if it was still there, else 0."""
@@ -432,6 +335,8 @@ cdef class PQueue(Stock):
             self.ranking.remove(key_of(&found.node))
             self.ranking.add((~rank, found.node.rank))
         heap_move(&self.entries, &found.node, -<double>rank, rank)
+        if self.is_indexed:
+            self.index_arrival(<object>found.node.owner, index_entry(found))
         return 1
 
     def position(self, entry):

@@ -1,6 +1,7 @@
 """Compiled functions as others see them: a process's body, and a callback for Python to call."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF, PyObject
 
@@ -13,6 +14,7 @@ from cimba._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef,
     PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
+from cimba._unread cimport discarded_in
 from cimba._values cimport box, kind_of, park, parking, peek, pointer, reference, unpark
 
 from types import FunctionType
@@ -39,6 +41,19 @@ cdef class Frame(Body):
             dispose(frame)
             status = PYGEN_RETURN
         return PYGEN_ERROR if yielded[0] == NULL else status
+
+    cdef tuple discarded_at(self):
+        cdef Activation* frame = self.frame
+        cdef PyObject* place = <PyObject*>None
+        cdef PyObject* fate
+        while frame != NULL:
+            fate = PyList_GET_ITEM((<Routine>frame.routine).fates, frame.state)
+            if <object>fate is not True:
+                place = fate
+            if frame.iterator != NULL:
+                return discarded_in(<object>frame.iterator, <tuple>place)
+            frame = frame.child
+        return <tuple>place
 
     def throw(self, error):
         cdef PyObject* yielded

@@ -1,6 +1,7 @@
 """The engine's commonest calls, as compiled code makes them."""
 
 from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
+from cimba._compile._frames cimport Routine
 from cimba._compile._operators cimport boolean
 from cimba._compile._sites cimport special_method
 from cimba._core cimport (
@@ -13,7 +14,8 @@ from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
 from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
-from cimba._stores cimport Stock, take_at_once
+from cimba._stocks cimport Stock
+from cimba._stores cimport take_at_once
 from cimba._values cimport (
     NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )
@@ -63,8 +65,16 @@ cdef PyObject* numbered_process(Value handle) except NULL:
 
 
 cdef Value verb_hold(double delay) except 0:
-    if unlikely(not delay >= 0):
+    if unlikely(not delay >= running.ample_delay):
+        return hold_briefly(delay)
+    running.begin_hold(delay)
+    return waiting
+
+
+cdef Value hold_briefly(double delay) except 0:
+    if not delay >= 0:
         refuse_negative(delay, "delay")
+    running.check_delay(delay)
     running.begin_hold(delay)
     return waiting
 
@@ -158,9 +168,9 @@ cdef Value open_context(Value* slot, Value manager) except 0:
     return park(enter())
 
 
-cdef bint close_context(Value exit, Value error) except -1:
+cdef bint close_context(Activation* frame, int line, Value exit, Value error) except -1:
     if is_units(exit):
-        (<Units>pointer(exit)).close_block(error != 0)
+        (<Units>pointer(exit)).close_block(error != 0, (<Routine>frame.routine).code, line)
         return False
     if error == 0:
         box(exit)(None, None, None)
@@ -254,7 +264,7 @@ cdef Value method_schedule(
     if not is_a(owner, Event):
         return call_method(site, owner, delay, data, priority, 0, 0, 0)
     event, payload = <Event>pointer(owner), box(data or small_int(0))
-    cdef double time = event.trial.now + span(delay, "delay")
+    cdef double time = event.time_after(span(delay, "delay"))
     return kept(event.add(time, payload, integer_or(0, priority, "priority")))
 
 
