@@ -14,7 +14,13 @@ except ModuleNotFoundError as error:
     ) from None
 
 from cimba.flow._breakdowns import run_breakdowns
-from cimba.flow._config import BreakdownConfig, CapacityConfig, DistributionConfig, SimParameter
+from cimba.flow._config import (
+    BreakdownConfig,
+    CapacityConfig,
+    ConsoleEgress,
+    DistributionConfig,
+    SimParameter,
+)
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._mistakes import BlueprintError
 from cimba.flow._resource import DynamicResource
@@ -28,6 +34,7 @@ __all__ = [
     "BlueprintError",
     "BreakdownConfig",
     "CapacityConfig",
+    "ConsoleEgress",
     "DistributionConfig",
     "DynamicRealtimeEnvironment",
     "DynamicResource",

@@ -1,10 +1,13 @@
 """Random failures and repairs."""
 
+from itertools import count
+
 from cimba.flow._config import WORK
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._mistakes import require_known
 from cimba.flow._resource import DynamicResource
 from cimba.flow._sampling import Sampler
+from cimba.flow._stalls import LAP, check_progress
 from cimba.simpy.events import ProcessGenerator
 
 
@@ -25,10 +28,13 @@ def run_breakdowns(
     require_known("work", work, WORK)
 
     def breakdowns() -> ProcessGenerator:
-        while True:
+        since = env.now
+        for failures in count(1):
             yield env.timeout(time_to_failure())
             resource.fail(interrupt_work=work == "interrupt")
             yield env.timeout(repair_time())
             resource.repair()
+            if failures % LAP == 0:
+                since = check_progress(env, since, path, "failures")
 
     return breakdowns()

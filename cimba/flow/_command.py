@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import cimba
 from cimba.flow._context import SimulationContext
-from cimba.flow._json_lines import json_sink
+from cimba.flow._json_lines import stream_sink
 from cimba.flow._scalars import as_whole, time_to_seconds
 from cimba.flow._statistics import table
 
@@ -73,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     output.add_argument(
         "--events",
         metavar="FILE",
-        help="write the events as JSON Lines; with -, to stdout, and the summary to stderr",
+        help="write the events as JSON Lines; with -, to stdout in place of any egress",
     )
     output.add_argument(
         "--replications",
@@ -106,17 +106,20 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
         seed = secrets.randbits(32)
         print(f"No seed is set. To repeat this run, give --seed {seed}", file=sys.stderr)
     title = f"{settings.sim_id}: {until:.12g} s, seed {seed}"
+    if settings.warmup:
+        title += f", after a warm-up of {settings.warmup:.12g} s"
     if options.replications:
         print(f"{title}, {_replicated(app, options.replications, until, seed)}")
         return
-    events, report = options.events, sys.stdout
-    if events in ("-", "/dev/stdout"):
-        events, report = json_sink(sys.stdout.buffer, flush=settings.factor > 0), sys.stderr
+    events, to_stdout = options.events, options.events in ("-", "/dev/stdout")
+    if to_stdout:
+        events = stream_sink(sys.stdout.buffer, flush=settings.factor > 0)
     elif events and os.path.exists(events) and os.path.samefile(events, options.file):
         raise ValueError(f"{events}: the events would replace the blueprint")
     with _unwinding_if_terminated():
-        summary = app.run(until, seed=seed, events=events)
-    print(f"{title}\n\n{summary}", file=report)
+        summary = app.run(until, seed=seed, events=events, egress=not to_stdout)
+    to_stdout |= any(each.config.format == "json" for each in app.blueprint.egress)
+    print(f"{title}\n\n{summary}", file=sys.stderr if to_stdout else sys.stdout)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
 """The parts of a model, each checked on its own. All three ways of writing one make these."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Self, TypeVar
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,8 +17,17 @@ from pydantic import (
 )
 
 from cimba.flow._expressions import Expression
-from cimba.flow._mistakes import BlueprintError, Locator, Mistake, Path, describe, require_known
+from cimba.flow._mistakes import (
+    BlueprintError,
+    Locator,
+    Mistake,
+    Path,
+    describe,
+    require_known,
+    unsupported,
+)
 from cimba.flow._scalars import (
+    UnevenList,
     as_capacity,
     as_data,
     as_finite,
@@ -34,15 +45,22 @@ PARAMETERS = {
     "lognormal": ("mean", "std"),
     "gamma": ("shape", "scale"),
     "weibull": ("shape", "scale"),
+    "empirical": (),  # it has lists, which a scenario cannot change
 }
+_LISTS = ("values", "weights", "edges", "counts")
+LEVELS = ("none", "minimal", "basic", "typical", "all")
 QUEUES = ("fifo", "lifo", "priority")
 WORK = ("interrupt", "finish")
 _MOST_MISTAKES = 10
+# Wrong ones too, such as "1 h 30 min", so that they are refused as times.
+_WRITTEN_TIME = re.compile(r"(?!.*\b(?:if|and|or)\b)[-+]?[0-9.](?:[\w.,:\s]|(?<=[0-9][eE])[-+])*")
 _parsed = lru_cache(4096)(Expression)  # aliases can repeat one many times
 
 
-def _one_of(kind: str, *options: str) -> PlainValidator:
+def _one_of(kind: str, *options: str, elsewhere: tuple[str, ...] = ()) -> PlainValidator:
     def choose(value: Any) -> str:
+        if value in elsewhere:
+            raise unsupported(f"{kind} {value!r}")
         require_known(kind, value, options)
         return str(value)
 
@@ -65,6 +83,32 @@ def _as_expression(value: Any) -> Expression:
     return _parsed(value if isinstance(value, str) else repr(as_finite(value)))
 
 
+def _as_balk(value: Any) -> Expression:
+    expression = _as_expression(value)
+    if re.fullmatch(r"[-+.0-9]+", expression.text):  # it would hold for all, or for none
+        raise Mistake(f"expected a condition such as queue.NAME >= 5, not the number {value}")
+    return expression
+
+
+def _as_patience(value: Any) -> float | Expression:
+    if isinstance(value, Expression):
+        return value
+    if isinstance(value, Mapping):
+        raise Mistake("expected a time or an expression, not a mapping or a distribution")
+    if isinstance(value, str) and not _WRITTEN_TIME.fullmatch(value.strip()):
+        return _as_expression(value)
+    seconds = math.inf if str(value).lower() in ("inf", ".inf") else time_to_seconds(value)
+    if seconds < 0:
+        raise Mistake(f"must be 0 or more, not {value}")
+    return seconds
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, UnevenList):
+        raise Mistake("the commas are ambiguous: write 0.5 for 0,5, and a space after each comma")
+    return value
+
+
 def _as_fields(value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise Mistake("expected a mapping, such as {} or {name: value}")
@@ -81,6 +125,8 @@ Positive = Annotated[float, _at_least_zero(as_finite, or_zero=False)]
 NotNegative = Annotated[float, _at_least_zero(as_finite, or_zero=True)]
 Time = Annotated[float, _at_least_zero(time_to_seconds, or_zero=True)]
 PositiveTime = Annotated[float, _at_least_zero(time_to_seconds, or_zero=False)]
+Times = Annotated[list[Time], BeforeValidator(_as_list)]
+Weights = Annotated[list[NotNegative], BeforeValidator(_as_list)]
 Condition = Annotated[Expression, PlainValidator(_as_expression)]
 
 
@@ -88,6 +134,7 @@ class Config(BaseModel):
     """A null value stands for the default, and an unknown key is refused."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
+    unsupported_keys: ClassVar[str] = ""  # those that only desflow has, with spaces between
 
     @model_validator(mode="before")
     @classmethod
@@ -95,6 +142,8 @@ class Config(BaseModel):
         if not isinstance(given, Mapping):
             return given
         for key in given:
+            if key in cls.unsupported_keys.split():
+                raise unsupported(f"key {key!r}", key)
             require_known("key", key, cls.model_fields, key)
         return {key: value for key, value in given.items() if value is not None}
 
@@ -106,7 +155,7 @@ class Config(BaseModel):
 class DistributionConfig(Config):
     """A family of times, and its parameters."""
 
-    dist: Annotated[str, _one_of("distribution", *PARAMETERS)]
+    dist: Annotated[str, _one_of("distribution", *PARAMETERS, elsewhere=("truncated_normal",))]
     value: Time | None = None
     rate: Positive | None = None
     low: Time | None = None
@@ -116,15 +165,26 @@ class DistributionConfig(Config):
     std: Time | None = None
     shape: Positive | None = None
     scale: PositiveTime | None = None
+    values: Times | None = None
+    weights: Weights | None = None
+    edges: Times | None = None
+    counts: Weights | None = None
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
-        wanted = PARAMETERS[self.dist]
-        given = {name: value for name, value in self if isinstance(value, float)}
+        wanted = PARAMETERS[self.dist] or _LISTS
+        given = {name: value for name, value in self if isinstance(value, float | list)}
         for name in given:
             if name not in wanted:
                 raise Mistake(f"{self.dist} takes {' and '.join(wanted)}, not {name}", name)
-        for name in wanted:
+        if self.dist == "empirical":
+            _check_lists(given)
+        else:
+            self._check_numbers(given)
+        return self
+
+    def _check_numbers(self, given: dict[str, Any]) -> None:
+        for name in PARAMETERS[self.dist]:
             if name not in given and name != "std":
                 raise Mistake(f"{self.dist} needs {name}")
         if "low" in given and not given["low"] < given["high"]:
@@ -133,11 +193,29 @@ class DistributionConfig(Config):
             raise Mistake("mode must lie between low and high", "mode")
         if self.dist == "lognormal" and (given["mean"] < 1e-50 or max(given.values()) > 1e50):
             raise Mistake("a lognormal needs a mean above 0, and mean and std below 1e50", "mean")
-        return self
+
+
+def _check_lists(given: dict[str, Any]) -> None:
+    if given.keys() not in ({"values"}, {"values", "weights"}, {"edges", "counts"}):
+        raise Mistake("empirical needs either values, with or without weights, or edges and counts")
+    if "values" in given:
+        key, size, each = "weights", len(given["values"]), "value"
+        if size == 0:
+            raise Mistake("there must be at least one value", "values")
+    else:
+        key, size, each = "counts", len(given["edges"]) - 1, "bin between two edges"
+        if size < 1 or any(low >= high for low, high in pairwise(given["edges"])):
+            raise Mistake("there must be two edges or more, each above the one before", "edges")
+    if key in given and len(given[key]) != size:
+        raise Mistake(f"expected {size} {key}, one for each {each}, not {len(given[key])}", key)
+    if key in given and not 0 < sum(given[key]) < math.inf:
+        raise Mistake(f"the {key} must have a finite sum that is more than 0", key)
 
 
 class ArrivalConfig(DistributionConfig):
     """The gaps between entities, and how each one starts."""
+
+    unsupported_keys = "replay"
 
     spawn: Name | None = None
     attributes: Annotated[dict[str, Any], PlainValidator(_as_fields)] = {}
@@ -168,6 +246,8 @@ class CapacityConfig(Config):
 
 
 class ResourceConfig(CapacityConfig):
+    unsupported_keys = "queue_limit type"
+
     queue: Annotated[str, _one_of("queue", *QUEUES)] = "fifo"
     preempt: bool = False
     breakdown: BreakdownConfig | None = None
@@ -214,11 +294,24 @@ def _as_route(value: Any) -> Any:
     return {"default": value} if isinstance(value, str) else value
 
 
+def _one_resource(value: Any) -> str:
+    if isinstance(value, list):
+        raise unsupported("list of resources")
+    return as_name(value)
+
+
 class TaskConfig(Config):
+    unsupported_keys = (
+        "id_field item_field get put set wait signal fail fail_reason on_fail keep interrupt "
+        "spawn subscribe on"
+    )
+
     payload: Annotated[Any, _or_function(_as_fields)]
     service: Name | None = None
-    resource: Name | None = None
+    resource: Annotated[str, PlainValidator(_one_resource)] | None = None
     priority: Annotated[Any, _or_function(_as_expression)] = None
+    patience: Annotated[Any, _or_function(_as_patience)] = None
+    balk: Annotated[Expression, PlainValidator(_as_balk)] | None = None
     preempt: bool = True
     on_interrupt: Annotated[str, _one_of("option", "resume", "restart", "abandon")] = "resume"
     on_interrupt_next: Name | None = None
@@ -227,8 +320,9 @@ class TaskConfig(Config):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if self.priority is not None and self.resource is None:
-            raise Mistake("a priority needs a resource", "priority")
+        for key in "priority", "patience", "balk":
+            if getattr(self, key) is not None and self.resource is None:
+                raise Mistake(f"{key} needs a resource", key)
         if self.resource is not None and self.service is None:
             raise Mistake("a task with a resource needs a service", "resource")
         if self.on_interrupt_next is not None and self.on_interrupt != "abandon":
@@ -245,6 +339,8 @@ class InterruptConfig(Config):
 class Step(Config):
     """A scenario's change of a parameter, or interruption of a task."""
 
+    unsupported_keys = "record"
+
     at: Time
     path: Name | None = None
     value: Any = None
@@ -259,13 +355,57 @@ class Step(Config):
 
 
 class SimulationConfig(Config):
+    unsupported_keys = (
+        "timezone logical_start_time go_live_at initial_time lag_interval strict environment"
+    )
+
     sim_id: Name
     random_seed: Annotated[int, PlainValidator(as_whole)] | None = None
     factor: NotNegative = 0.0
+    warmup: Time = 0.0
 
 
 class RunConfig(Config):
+    unsupported_keys = "before stop drain on_unhandled_failure"
+
     until: PositiveTime | None = None
+
+
+class StatsConfig(Config):
+    """Which readings a run publishes, and how often."""
+
+    level: Annotated[str, _one_of("level", *LEVELS)]
+    interval: PositiveTime = 10.0
+
+
+def _as_stats(value: Any) -> Any:
+    return {"level": value} if isinstance(value, str) else value
+
+
+class ConsoleEgress(Config):
+    """Prints each record, for `add_egress`: as a "log" on stderr, or as "json" on stdout."""
+
+    format: Annotated[str, _one_of("format", "log", "json")] = "log"
+
+
+_CONNECTORS = ("Kafka", "Parquet", "Jsonl", "Iceberg", "Postgres", "Redis")
+
+
+class EgressConfig(Config):
+    """Where a run's records go."""
+
+    unsupported_keys = "when batch_size flush_interval"
+
+    type: Annotated[str, _one_of("egress", "Console", elsewhere=_CONNECTORS)]
+    config: ConsoleEgress = ConsoleEgress()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_foreign_config(cls, given: Any) -> Any:
+        # Its keys would be refused too, as if they were misspelt.
+        if isinstance(given, Mapping) and given.get("type") in _CONNECTORS:
+            return {"type": given["type"]}
+        return given
 
 
 class SimParameter(Config):
@@ -285,12 +425,16 @@ def _or_empty(value: Any) -> Any:
 class Blueprint(Config):
     """A whole model. Its dicts are in the order of the file."""
 
+    unsupported_keys = "containers stores variables signals telemetry processes ingress batching"
+
     simulation: SimulationConfig
     resources: dict[Name, Annotated[ResourceConfig, BeforeValidator(_or_empty)]] = {}
     services: dict[Name, DistributionConfig] = {}
     arrivals: dict[Name, ArrivalConfig] = {}
     tasks: dict[Name, TaskConfig] = {}
     scenario: list[Step] = []
+    egress: list[EgressConfig] = []
+    stats: Annotated[StatsConfig, BeforeValidator(_as_stats)] = StatsConfig(level="none")
     run: RunConfig = RunConfig()
 
     def parameters(self) -> SimParameter:

@@ -1,6 +1,7 @@
 """The builder: a model put together in Python, or read from a blueprint."""
 
 import inspect
+import logging
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import cimba
 from cimba.flow import _config as config
 from cimba.flow._checks import check, check_expression
+from cimba.flow._console import console_sink
 from cimba.flow._environment import DynamicRealtimeEnvironment, Sink
-from cimba.flow._json_lines import json_sink, replacing
+from cimba.flow._json_lines import replacing, stream_sink
 from cimba.flow._mistakes import Mistake, Path, require_known
 from cimba.flow._resource import DynamicResource
 from cimba.flow._sampling import Sampler
@@ -45,14 +47,26 @@ def _caller() -> str:
 
 
 class SimulationContext:
-    """A model. The `add_` methods take the keys of a blueprint, and can be chained."""
+    """A model. The `add_` methods take the keys of a blueprint, and can be chained.
 
-    def __init__(self, sim_id: str, factor: float = 0.0, random_seed: int | None = None) -> None:
+    The arguments are the keys of `simulation`. Nothing is published or counted during the `warmup`.
+    """
+
+    def __init__(
+        self,
+        sim_id: str,
+        factor: float = 0.0,
+        random_seed: int | None = None,
+        *,
+        warmup: Time | None = None,
+        **keys: Any,
+    ) -> None:
+        self._warned: set[str] = set()
         self._document: Document | None = None
         self._callers: dict[Path, str] = {}
         self._processes: list[Callable[[Any], ProcessGenerator]] = []
         self._latest: Simulation | None = None
-        keys = {"sim_id": sim_id, "factor": factor, "random_seed": random_seed}
+        keys |= {"sim_id": sim_id, "factor": factor, "random_seed": random_seed, "warmup": warmup}
         self._model = config.Blueprint(
             simulation=self._part(config.SimulationConfig, keys, "simulation")
         )
@@ -62,9 +76,9 @@ class SimulationContext:
         """Load and check a blueprint. Raises BlueprintError, which names the file and line."""
         document = Document(file)
         model = config.validated(config.Blueprint, document.content, document.locate)
-        check(model, document.locate)
         context = cls(model.simulation.sim_id)
         context._model, context._document, context._callers = model, document, {}
+        context._check(model.run.until)
         return context
 
     @property
@@ -111,6 +125,27 @@ class SimulationContext:
         steps.append(self._part(config.Step, keys, "scenario", len(steps)))
         return self
 
+    def add_egress(self, provider: config.ConsoleEgress, **keys: Any) -> Self:
+        """Print the records of each `run`, as in `add_egress(ConsoleEgress(format="json"))`."""
+        if not isinstance(provider, config.ConsoleEgress):
+            raise TypeError(
+                f"add_egress() takes a flow.ConsoleEgress(), not {provider!r:.80}; "
+                "for a file or a function, give run() its events"
+            )
+        egress = self._model.egress
+        keys |= {"type": "Console", "config": provider}
+        egress.append(self._part(config.EgressConfig, keys, "egress", len(egress)))
+        return self
+
+    def with_stats(self, level: str = "basic", interval: Time = 10.0) -> Self:
+        """Publish readings among the records, after each `interval` and at the end of a run.
+
+        `level` is "none", "minimal", "basic", "typical" or "all". It does not change the summary.
+        """
+        stats = self._part(config.StatsConfig, {"level": level, "interval": interval}, "stats")
+        self._model = self._model.model_copy(update={"stats": stats})
+        return self
+
     def add_process(self, function: Callable[[Self], ProcessGenerator]) -> Self:
         """Start `function(context)` as a low-level process in each run, after the arrivals."""
         if not callable(function):
@@ -129,6 +164,7 @@ class SimulationContext:
         """Decorate a function that returns the payload, as the task of its name.
 
         It is given the instance's number, and `entity` and `context` if it declares them.
+        `priority` and `patience` may be functions of that number and the entity's attributes.
         """
         if callable(service_id):
             raise TypeError("write @app.task() with parentheses")
@@ -152,18 +188,25 @@ class SimulationContext:
         *,
         seed: int | None = None,
         events: File | Sink | None = None,
+        egress: bool = True,
     ) -> Summary:
-        """Run afresh. `events` is a function to call with each record, or a JSON Lines file."""
+        """Run afresh. `events` is a function to call with each record, or a JSON Lines file.
+
+        The model's own `egress` gets the records too, unless that is turned off here.
+        """
         end, factor = self._checked_end(until), self._model.simulation.factor
+        consoles = self._model.egress if egress else []
+        sinks = [console_sink(each.config, flush=factor > 0) for each in consoles]
         with ExitStack() as stack:
             if isinstance(events, str | os.PathLike):
-                events = json_sink(stack.enter_context(replacing(events)), flush=factor > 0)
+                events = stream_sink(stack.enter_context(replacing(events)), flush=factor > 0)
             elif events is not None and not callable(events):
                 raise TypeError(
                     "events takes a file's name, or a function such as records.append, "
                     f"not {events!r:.80}"
                 )
-            return self._run(self, end, self._seed(seed), factor, events)
+            sinks += [] if events is None else [events]
+            return self._run(self, end, self._seed(seed), factor, sinks)
 
     def experiment(
         self, replications: int, until: Time | None = None, *, seed: int | None = None
@@ -176,9 +219,11 @@ class SimulationContext:
         """A function from a `seed` to the readings of an unpaced run of the model as it is now."""
         end, context = self._checked_end(until), copy(self)
         context._model, context._processes = _snapshot(self._model), list(self._processes)
+        silent = {"stats": config.StatsConfig(level="none")}  # no sink would receive them
+        context._model = context._model.model_copy(update=silent)
 
         def trial(seed: int) -> dict[str, float]:
-            return context._run(context._model.simulation.sim_id, end, seed, 0.0, None).readings()
+            return context._run(context._model.simulation.sim_id, end, seed, 0.0, []).readings()
 
         return trial
 
@@ -223,18 +268,24 @@ class SimulationContext:
         with _refusing("seed"):
             return as_whole(seed)
 
+    def _check(self, until: float | None) -> None:
+        for warning in check(self._model, self._locate, until):
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logging.getLogger("cimba.flow").warning("%s", warning)
+
     def _checked_end(self, until: Time | None) -> float:
-        check(self._model, self._locate)
         end = self._part(config.RunConfig, {"until": until}, "run").until or self._model.run.until
+        self._check(end)
         if end is None:
             raise config.refusal([Mistake("the run needs an end: give until")], self._locate)
         return end
 
     def _run(
-        self, owner: Self | str, end: float, seed: int | None, factor: float, sink: Sink | None
+        self, owner: Self | str, end: float, seed: int | None, factor: float, sinks: list[Sink]
     ) -> Summary:
         simulation = self._latest = Simulation(self._model, self._locate, self, seed, factor, end)
-        simulation.env.sinks += [] if sink is None else [sink]
+        simulation.env.sinks += sinks
         token = _running.set((owner, simulation))
         try:
             for function in self._processes:
@@ -245,7 +296,7 @@ class SimulationContext:
             self._latest = simulation
 
     def _locate(self, path: Path) -> str:
-        for start in path[:2], path[:1]:
+        for start in path[:3], path[:2], path[:1]:
             if start in self._callers:
                 return self._callers[start]
         return _caller() if self._document is None else self._document.locate(path)

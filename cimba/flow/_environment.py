@@ -9,6 +9,7 @@ from cimba.flow._registry import Registry
 from cimba.flow._scalars import as_finite
 from cimba.flow._statistics import Statistics
 from cimba.simpy import Environment, RealtimeEnvironment
+from cimba.simpy.events import URGENT
 
 Record = dict[str, Any]
 Sink = Callable[[Record], object]
@@ -34,20 +35,23 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
         self.registry = Registry()
         self.stats = Statistics(self)
         self.sinks: list[Sink] = []
-        self._stamps = _Stamps((logical_start_time or datetime.now(UTC)).astimezone(UTC))
+        self._warmup = 0.0  # nothing is published before it
+        self._end = 0.0  # of the run, where that is known beforehand
+        start = (logical_start_time or datetime.now(UTC)).astimezone(UTC)
+        self._stamps = _Stamps(start, self.registry)
 
     def publish_event(
         self, key: str, value: Any, task: str | None = None, instance: int | None = None
     ) -> None:
         """Give the sinks a record of `value` at the present time."""
-        if not self.sinks:
+        if not self.sinks or self._now < self._warmup:
             return
         stamps = self._stamps
         if self._now != stamps.now:
             stamps.move_to(self._now)
         record = {
             "stream_type": "event",
-            "sim_ts": stamps.rounded,
+            "sim_ts": stamps.sim_ts,
             "timestamp": stamps.timestamp,
             "key": key,
             "task": task,
@@ -57,11 +61,36 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
         for sink in self.sinks:
             sink(record)
 
+    def publish_telemetry(self, path_id: str, value: Any) -> None:
+        """Give the sinks a record of the reading named `path_id` at the present time."""
+        if self._now < self._warmup:
+            return
+        stamps = self._stamps
+        if self._now != stamps.now:
+            stamps.move_to(self._now)
+        record = {
+            "stream_type": "telemetry",
+            "sim_ts": stamps.sim_ts,
+            "timestamp": stamps.timestamp,
+            "path_id": path_id,
+            "value": value,
+        }
+        for sink in self.sinks:
+            sink(record)
+
+    def _call_at(self, time: float, function: Callable[[], None]) -> None:
+        """Call `function` at `time`, ahead of the ordinary events of that instant."""
+        event = self.event()
+        event._ok, event._value = True, None
+        event.callbacks.append(lambda _: function())
+        self.schedule(event, URGENT, time - self._now)
+
 
 class _Stamps:
     """The times in a record. Formatting a datetime for each would take as long as a task."""
 
-    def __init__(self, start: datetime) -> None:
+    def __init__(self, start: datetime, registry: Registry) -> None:
+        self._registry = registry
         self._first_hour = start.replace(minute=0, second=0, microsecond=0)
         self._offset = (start - self._first_hour) // timedelta(milliseconds=1)
         self._hour = -1
@@ -70,9 +99,10 @@ class _Stamps:
 
     def move_to(self, now: float) -> None:
         self.now = now
-        self.rounded = round(now, 3)
+        rounded = round(now, 3)
+        self.sim_ts = now if self._registry.has_short_times else rounded
         try:
-            seconds, milliseconds = divmod(self._offset + int(self.rounded * 1000 + 0.5), 1000)
+            seconds, milliseconds = divmod(self._offset + int(rounded * 1000 + 0.5), 1000)
             hour, seconds = divmod(seconds, 3600)
             if hour != self._hour:
                 self._prefix = (self._first_hour + timedelta(hours=hour)).isoformat()[:14]

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cimba.flow._mistakes import Mistake
+from cimba.flow._mistakes import Mistake, unsupported
 
 MOST_CHARACTERS = 1000
 MOST_NODES = 200
@@ -36,6 +36,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Gt: lambda a, b: _number(a) > _number(b),
     ast.GtE: lambda a, b: _number(a) >= _number(b),
 }
+_UNSUPPORTED = ("level", "putters", "getters", "item", "wait", "process", "registry")
 _READABLE = "attr.NAME, payload.NAME, queue.RESOURCE, users.RESOURCE and t"
 
 
@@ -129,6 +130,8 @@ class Expression:
             case ast.IfExp(test, body, otherwise):
                 c, a, b = self._numeric(test), self._translate(body), self._translate(otherwise)
                 return lambda entity, world: (a if c(entity, world) else b)(entity, world)
+            case ast.Call(ast.Name("count" | "items" as function)):
+                raise unsupported(f"{function}() in an expression")
         raise Mistake(f"{self._source(node)!r:.80} is not allowed in an expression{_hint(node)}")
 
     def _source(self, node: ast.expr) -> str:
@@ -150,6 +153,8 @@ class Expression:
             return lambda entity, world: world.resources[name].waiting
         if source == "users":
             return lambda entity, world: world.resources[name].count
+        if source in _UNSUPPORTED:
+            raise unsupported(f"{source!r} in an expression")
         raise Mistake(f"an expression cannot read {source!r}, only {_READABLE}")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,18 +15,29 @@ from cimba.flow._environment import Record, Sink
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
-def json_sink(stream: BinaryIO, *, flush: bool) -> Sink:
-    def write(record: Record) -> None:
+def stream_sink(stream: BinaryIO, *, flush: bool) -> Sink:
+    """A sink that writes JSON Lines to `stream`."""
+
+    def write_at_once(line: bytes) -> None:
+        stream.write(line)
+        stream.flush()
+
+    return json_sink(write_at_once if flush else stream.write)
+
+
+def json_sink(write: Callable[[bytes], object]) -> Sink:
+    """A sink that calls `write` with each record as a line of JSON."""
+
+    def sink(record: Record) -> None:
         try:
             line = orjson.dumps(record, None, _OPTIONS)
         except TypeError as error:
-            whose = f"{record['key']} in the task {record['task']!r}"
-            raise ValueError(f"the event of {whose} cannot be written as JSON: {error}") from None
-        stream.write(line)
-        if flush:
-            stream.flush()
+            what = record.get("path_id")
+            what = what or f"the event of {record['key']} in the task {record['task']!r}"
+            raise ValueError(f"{what} cannot be written as JSON: {error}") from None
+        write(line)
 
-    return write
+    return sink
 
 
 @contextmanager

@@ -26,6 +26,11 @@ def describe(locate: Locator, path: Path) -> str:
     return f"{locate(path)}: {keys}" if keys else locate(path)
 
 
+def unsupported(what: str, *path: str | int) -> Mistake:
+    """The refusal of something that is right in desflow, and so is no slip of the pen."""
+    return Mistake(f"desflow's {what} is not supported here", *path)
+
+
 def require_known(kind: str, name: object, known: Collection[str], *path: str | int) -> None:
     if not isinstance(name, str) or name not in known:
         raise Mistake(f"unknown {kind} {name!r:.80}{suggestion(str(name)[:80], known)}", *path)

@@ -1,5 +1,6 @@
 """A run's parameters, which are found and changed by path."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,7 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from cimba.flow._config import PARAMETERS, Config, DistributionConfig, SimParameter, mistakes_in
+from cimba.flow._families import bias_of, mean_of
 from cimba.flow._mistakes import Mistake, require_known
+
+_HALVES = ("time_to_failure", "repair")
+_SHORT_TIME = 0.01  # in seconds; milliseconds are too coarse for a distribution with a lower mean
 
 
 class LiveConfig:
@@ -27,6 +32,10 @@ class LiveConfig:
         return f"<{self.stream}: {self.config!r}>"
 
 
+def _log_warning(path: str, message: str) -> None:
+    logging.getLogger("cimba.flow").warning("%s: warning: %s", path, message)
+
+
 class Registry:
     """Holds `SIM.arrival.NAME`, `SIM.service.NAME`, `SIM.resources.NAME`, and for a breakdown
     `SIM.breakdown.NAME.time_to_failure` and `.repair`. A parameter's path adds its name.
@@ -36,6 +45,8 @@ class Registry:
         self._configs: dict[str, LiveConfig] = {}
         self._parameters: dict[str, tuple[LiveConfig, str]] = {}
         self.breakdown_work: dict[str, str] = {}  # by `SIM.breakdown.NAME`
+        self.warn: Callable[[str, str], object] = _log_warning  # takes a path and a message
+        self.has_short_times = False  # now or earlier
 
     def register_sim_parameter(self, parameters: SimParameter) -> None:
         configs: dict[str, Config] = {}
@@ -48,9 +59,12 @@ class Registry:
             self.breakdown_work[f"{parameters.sim_id}.breakdown.{name}"] = breakdown.work
         for stream, config in configs.items():
             path = f"{parameters.sim_id}.{stream}"
+            if cause := _standstill(stream, configs):
+                raise Mistake(f"{path}: {cause}", path)
             if path in self._configs:
                 raise ValueError(f"{path} is already registered; change it with update()")
             live = self._configs[path] = LiveConfig(config, stream)
+            self._note(path, config)
             is_distribution = isinstance(config, DistributionConfig)
             for name in PARAMETERS[live.dist] if is_distribution else ("current_cap", "max_cap"):
                 self._parameters[f"{path}.{name}"] = live, name
@@ -86,7 +100,35 @@ class Registry:
                 mistake = mistakes_in(error)[0]
                 path = paths[live, next((n for n in values if n in mistake.path), [*values][-1])]
                 raise Mistake(f"cannot set {path}: {mistake}", path) from None
+        named = {live: path for (live, _), path in paths.items()}
+        for live, path in named.items():
+            if cause := _standstill(live.stream, self._with_partner(path, configs)):
+                raise Mistake(f"cannot set {path}: {cause}", path)
         for live, config in configs.items():
             live.config = config
+            self._note(named[live], config)
             for watcher in live.watchers:
                 watcher()
+
+    def _with_partner(self, path: str, changed: Mapping[LiveConfig, Any]) -> dict[str, Any]:
+        """By stream, what the config of a parameter would be, and the other half of a breakdown."""
+        live, stem = self._parameters[path][0], path.rsplit(".", 2)[0]
+        halves = (self._configs.get(f"{stem}.{half}", live) for half in _HALVES)
+        return {each.stream: changed.get(each, each.config) for each in (live, *halves)}
+
+    def _note(self, path: str, config: Config) -> None:
+        if isinstance(config, DistributionConfig):
+            self.has_short_times |= 0 < mean_of(config) < _SHORT_TIME
+            if bias := bias_of(config):
+                self.warn(path, bias)
+
+
+def _standstill(stream: str, configs: Mapping[str, Any]) -> str | None:
+    """Why the clock would stop, if the process that draws from `stream` would never wait."""
+    if stream.startswith("arrival.") and mean_of(configs[stream]) == 0:
+        return "every gap would be 0, so entities would arrive without end and no time would pass"
+    if stream.startswith("breakdown."):
+        stem = stream.rpartition(".")[0]
+        if all(mean_of(configs[f"{stem}.{half}"]) == 0 for half in _HALVES):
+            return "time_to_failure and repair would both always be 0, so no time would pass"
+    return None

@@ -28,6 +28,7 @@ cdef class DynamicResource:
     cdef int64_t requests, grants  # so far
     cdef object retry  # the callback of a release
     cdef ResourceTally tally
+    cdef public object watcher  # None, or called after any change of `count` or `capacity`
 
     cpdef request(self, priority=*, preempt=*)
     cpdef release(self, request)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, SupportsFloat, final
 
 from typing_extensions import disjoint_base
@@ -22,6 +23,7 @@ class DynamicResource:
     name: str
     preempt: bool
     is_down: bool
+    watcher: Callable[[], object] | None
     def __init__(
         self,
         env: DynamicRealtimeEnvironment,

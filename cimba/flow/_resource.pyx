@@ -154,6 +154,7 @@ cdef class DynamicResource:
         self.is_down = True
         self.tally.failures += 1
         self.tally.down.set(1)
+        self.record()
         processes = dict.fromkeys([request.proc for request in self.users if interrupt_work])
         victims = [each for each in processes if can_interrupt(each)]
         for process in victims:
@@ -181,6 +182,7 @@ cdef class DynamicResource:
         self.units = self.live.current_cap
         self.tally.unlimited.set(isinf(self.units) != 0)
         self.tally.capacity.set(0 if isinf(self.units) else <int64_t>self.units)
+        self.record()
 
     def _capacity_changed(self):
         if self.units != self.live.current_cap:
@@ -233,7 +235,11 @@ cdef class DynamicResource:
         return True
 
     cdef int record(self) except -1:
-        self.tally.busy.set(len(self.holders))
+        cdef Py_ssize_t held = len(self.holders)
+        self.tally.busy.set(held)
+        self.tally.excess.set(held - <int64_t>self.units if held > self.units else 0)
+        if self.watcher is not None:
+            self.watcher()
         return self.tally.waiting.set(len(self.line.live))
 
 

@@ -40,6 +40,10 @@ class Unquoted(str):
     __slots__ = ()
 
 
+class UnevenList(list[Any]):
+    """A list of a YAML file such as [1,5, 2], where some commas may be meant as decimal points."""
+
+
 def _parsed_number(text: str) -> float | None:
     if len(text) > _LONGEST_NUMBER:
         return None

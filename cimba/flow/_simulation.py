@@ -6,6 +6,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from itertools import accumulate
+from numbers import Real
 from typing import Any
 
 from cimba.flow._breakdowns import run_breakdowns
@@ -13,13 +14,14 @@ from cimba.flow._checks import changes_in, instants
 from cimba.flow._config import Blueprint, InterruptConfig, Route, Step, TaskConfig
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._expressions import Expression
+from cimba.flow._families import mean_of
 from cimba.flow._mistakes import Locator, Path, describe
 from cimba.flow._resource import DynamicResource, as_priority
 from cimba.flow._sampling import Sampler
 from cimba.flow._statistics import Summary
 from cimba.flow._tasks import Entity, Task, arrive
-from cimba.simpy import Event, Process
-from cimba.simpy.events import URGENT
+from cimba.flow._telemetry import Telemetry
+from cimba.simpy import Process
 
 OfInstance = Callable[[int, Entity], Any]
 
@@ -40,11 +42,19 @@ class Simulation:
         self._until = until
         self.sampler = Sampler(seed=seed)
         env = self.env = DynamicRealtimeEnvironment(factor=factor)
+        env._warmup, env._end = model.simulation.warmup, until
+        env.registry.warn = lambda path, message: None  # the check has warned, with the line
         env.registry.register_sim_parameter(model.parameters())
         self.resources = {
             name: DynamicResource(env, self._sim_id, name, config.queue, config.preempt)
             for name, config in model.resources.items()
         }
+        self._telemetry = None
+        if model.stats.level != "none":
+            self._telemetry = Telemetry(env, model, self.resources, describe(locate, ("stats",)))
+            env.process(self._telemetry.reports())
+        if env._warmup:
+            env._call_at(env._warmup, self._end_warmup)
         entities: dict[Process, Entity] = {}
         self._tasks = {
             name: Task(env, name, entities, describe(locate, ("tasks", name)))
@@ -58,14 +68,17 @@ class Simulation:
         for name, arrival in model.arrivals.items():
             if arrival.spawn is not None:
                 gap, first = self._source("arrival", name), self._tasks[arrival.spawn]
-                env.process(arrive(env, name, gap, _copier(arrival.attributes), first))
+                place = describe(locate, ("arrivals", name))
+                env.process(arrive(env, name, gap, _copier(arrival.attributes), first, place))
         for at, steps in instants(model.scenario):
             if at < until:
-                self._schedule(at, steps)
+                env._call_at(at, partial(self._apply, steps))
 
     def run(self) -> Summary:
         self.env.sync()
         self.env.run(self._until)
+        if self._telemetry is not None:
+            self._telemetry.publish()
         return self.env.stats.summary()
 
     def interrupt(self, action: InterruptConfig, path: Path) -> int:
@@ -78,20 +91,28 @@ class Simulation:
     def _bind(self, expression: Expression, *path: str | int) -> Callable[[Entity], Any]:
         return expression.bind(self, describe(self._locate, path))
 
-    def _schedule(self, at: float, steps: dict[int, Step]) -> None:
-        def apply(event: Event) -> None:
-            changes = changes_in(steps)
-            for index, step in steps.items():
-                if step.interrupt is not None:
-                    self.interrupt(step.interrupt, ("scenario", index, "interrupt"))
-                elif changes:
-                    self.env.registry.update_all(changes)
-                    changes = {}
+    def _end_warmup(self) -> None:
+        if self._telemetry is not None:
+            self._telemetry.reset()
+        self.env.stats.reset()
 
-        event = self.env.event()
-        event._ok, event._value = True, None
-        event.callbacks.append(apply)
-        self.env.schedule(event, URGENT, at)
+    def _apply(self, steps: dict[int, Step]) -> None:
+        changes = changes_in(steps)
+        for index, step in steps.items():
+            if step.interrupt is not None:
+                self.interrupt(step.interrupt, ("scenario", index, "interrupt"))
+            elif changes:
+                self.env.registry.update_all(changes)
+                changes = {}
+
+    def _check_resolution(self, service: str) -> None:
+        # Most families give a tiny time now and then, and the loss of those does no harm.
+        mean = mean_of(self.env.registry.get_config(f"{self._sim_id}.service.{service}").config)
+        if self.env.now + mean == self.env.now:
+            raise ValueError(
+                f"{describe(self._locate, ('services', service))}: at time {self.env.now:g} the "
+                f"clock's rounding swallows a time of {mean:g} s; write 0 if it is meant as none"
+            )
 
     def _configure(self, name: str, config: TaskConfig) -> None:
         service = config.service
@@ -101,6 +122,10 @@ class Simulation:
             draw=None if service is None else self._source("service", service),
             resource=self.resources.get(config.resource or ""),
             priority=None if config.priority is None else self._priority(name, config.priority),
+            patience=None if config.patience is None else self._patience(name, config.patience),
+            balk=None if config.balk is None else self._bind(config.balk, "tasks", name, "balk"),
+            check_resolution=partial(self._check_resolution, service or ""),
+            spells=None if self._telemetry is None else self._telemetry.spells.get(name),
             payload=self._call(config.payload) if callable(config.payload) else _literal(config),
             route=None if config.next is None else self._route(name, config.next),
             after_abandoning=self._tasks.get(config.on_interrupt_next or ""),
@@ -118,6 +143,23 @@ class Simulation:
                 return as_priority(value)
             except ValueError as error:
                 raise ValueError(f"{describe(self._locate, path)}: {error}") from None
+
+        return checked
+
+    def _patience(self, name: str, patience: Any) -> OfInstance:
+        if isinstance(patience, float):
+            return lambda instance, entity: patience
+        place = describe(self._locate, ("tasks", name, "patience"))
+        evaluate = patience.bind(self, place) if isinstance(patience, Expression) else None
+
+        def checked(instance: int, entity: Entity) -> float:
+            value = patience(instance, entity.attributes) if evaluate is None else evaluate(entity)
+            if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
+                raise ValueError(
+                    f"{place}: expected 0 or more seconds for {entity.key} at time "
+                    f"{self.env.now:g}, not {value!r:.60}"
+                )
+            return float(value)
 
         return checked
 

@@ -13,12 +13,16 @@ Rows = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class Summary:
-    """Figures by name, such as `tasks["pack"]["wait_mean"]`. Times are in seconds."""
+    """Figures by name, such as `tasks["pack"]["wait_mean"]`. Times are in seconds.
+
+    They cover the time from `start`, which is the end of any warm-up, to `time`.
+    """
 
     time: float
     flows: Rows
     tasks: Rows
     resources: Rows
+    start: float = 0.0
 
     def readings(self) -> dict[str, float]:
         """All the figures, with names such as "tasks.pack.wait_mean"."""
@@ -62,6 +66,7 @@ class Statistics:
 
     def __init__(self, env: Environment) -> None:
         self._env = env
+        self._start = 0.0
         self.flows: dict[str, FlowTally] = defaultdict(lambda: FlowTally(env))
         self.tasks: dict[str, TaskTally] = defaultdict(TaskTally)
         self.resources: dict[str, ResourceTally] = {}
@@ -87,7 +92,7 @@ class Statistics:
             self.tasks[task].start(instance, self._env.now)
 
     def task_resumed(self, task: str, instance: Hashable) -> None:
-        self._under_way(task, instance)
+        self._under_way(task, instance).resume()
 
     def task_interrupted(self, task: str, instance: Hashable, preempted: bool = False) -> None:
         self._under_way(task, instance).interrupt(preempted)
@@ -102,13 +107,31 @@ class Statistics:
     def task_failed(self, task: str, instance: Hashable) -> None:
         self._ending(task, instance).drop(instance, True)
 
+    def task_balked(self, task: str, instance: Hashable) -> None:
+        """The instance did not join the queue. Report this in place of `task_queued`."""
+        if instance in self.tasks[task]:
+            raise ValueError(f"instance {instance!r} of the task {task!r} has already queued")
+        self.tasks[task].balk()
+
+    def task_reneged(self, task: str, instance: Hashable) -> None:
+        """The instance ran out of patience, and left the queue."""
+        self._ending(task, instance).renege(instance)
+
+    def reset(self) -> None:
+        """End a warm-up: the figures start afresh, and what is under way stays so."""
+        self._start = self._env.now
+        for tallies in self.flows, self.tasks, self.resources:
+            for tally in tallies.values():
+                tally.reset()
+
     def summary(self) -> Summary:
-        """The figures from time 0 until now."""
+        """The figures from time 0, or from the latest `reset`, until now."""
         return Summary(
             self._env.now,
             {name: _flow_row(tally) for name, tally in self.flows.items()},
             {name: _task_row(tally) for name, tally in self.tasks.items()},
             {name: _resource_row(tally) for name, tally in self.resources.items()},
+            self._start,
         )
 
     def _ending(self, task: str, instance: Hashable) -> TaskTally:
@@ -131,7 +154,7 @@ def _flow_row(tally: FlowTally) -> dict[str, float]:
 
 def _task_row(tally: TaskTally) -> dict[str, float]:
     counts = "arrived", "finished", "preempted", "interrupted", "abandoned", "failed"
-    return {name: getattr(tally, name) for name in counts} | {
+    return {name: getattr(tally, name) for name in (*counts, "balked", "reneged")} | {
         "wait_mean": tally.waits.mean(),
         "wait_p95": tally.waits.sample.quantile(0.95),
         "wait_max": tally.waits.max(),
@@ -140,16 +163,16 @@ def _task_row(tally: TaskTally) -> dict[str, float]:
 
 
 def _resource_row(tally: ResourceTally) -> dict[str, float]:
-    busy, capacity = tally.busy.history().mean(), tally.capacity.history().mean()
+    busy = tally.busy.history().mean()
+    capacity = tally.capacity.history().mean()
+    on_duty = max(busy - tally.excess.history().mean(), 0.0)
     is_limited = capacity > 0 and tally.unlimited.history().mean() == 0
-    down = tally.down.history()
-    levels, durations = down.distribution()
     return {
-        "utilisation": busy / capacity if is_limited else math.nan,
+        "utilisation": min(on_duty / capacity, 1.0) if is_limited else math.nan,
         "busy_mean": busy,
         "queue_mean": tally.waiting.history().mean(),
         "preemptions": tally.preemptions,
         "failures": tally.failures,
-        "downtime": float(levels @ durations),
-        "availability": 1 - down.mean(),
+        "downtime": tally.down.area(),
+        "availability": 1 - tally.down.history().mean(),
     }

@@ -13,6 +13,7 @@ cdef class Level:
     cdef Window window
     cdef History recorded
 
+    cdef int restart(self, double now, int64_t level) except -1
     cdef int set(self, int64_t level) except -1
     cdef int add(self, int64_t change) except -1
 
@@ -30,19 +31,24 @@ cdef class Durations:
 @cython.final
 cdef class TaskTally:
     cdef readonly Py_ssize_t arrived, finished, abandoned, failed, preempted, interrupted
+    cdef readonly Py_ssize_t balked, reneged, resumed
     cdef readonly Durations waits, stays
-    cdef dict entered_at  # by instance, until it ends
+    cdef dict entered_at  # by instance, until it ends; a reset keeps it
 
     cpdef enter(self, object instance, object now)
     cpdef start(self, object instance, object now)
     cpdef interrupt(self, bint preempted)
     cpdef finish(self, object instance, object now)
     cpdef drop(self, object instance, bint failed)
+    cpdef balk(self)
+    cpdef renege(self, object instance)
+    cpdef resume(self)
 
 
 @cython.final
 cdef class FlowTally:
     cdef readonly Py_ssize_t entered, left
+    cdef readonly Py_ssize_t finished, failed  # of those that left, the ones whose last task did so
     cdef readonly Level inside
 
     cpdef enter(self)
@@ -55,3 +61,4 @@ cdef class ResourceTally:
     cdef readonly Level busy, waiting, down
     cdef readonly Level capacity  # 0 while there is no limit
     cdef readonly Level unlimited
+    cdef readonly Level excess  # units that are held beyond a lowered capacity

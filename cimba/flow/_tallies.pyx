@@ -17,13 +17,17 @@ cdef class Level:
 
     def __cinit__(self, env):
         self.env = env
+        self.restart(0, 0)
+
+    cdef int restart(self, double now, int64_t level) except -1:
         self.window = Window()
-        self.window.opened_at = 0
+        self.window.now = self.window.opened_at = now
         self.window.is_open = True
         self.window.row_limit = 1
         self.recorded = new_history("a level of a flow model")
         self.recorded.window = self.window
-        self.recorded.created_at = 0
+        self.recorded.created_at, self.recorded.level = now, level
+        return 0
 
     cdef int set(self, int64_t level) except -1:
         if level != self.recorded.level:
@@ -38,6 +42,20 @@ cdef class Level:
         """The level up to now. It has every statistic, but no rows."""
         self.window.now = self.env.now
         return self.recorded
+
+    @property
+    def value(self):
+        """The level now."""
+        return self.recorded.level
+
+    def area(self):
+        """The integral of the level up to now."""
+        levels, durations = self.history().distribution()
+        return float(levels @ durations)
+
+    def reset(self):
+        """Keep the level, and forget its past."""
+        self.restart(self.env.now, self.recorded.level)
 
 
 @cython.final
@@ -99,6 +117,28 @@ cdef class TaskTally:
         self.failed += failed
         self.abandoned += not failed
 
+    cpdef balk(self):
+        self.arrived += 1
+        self.balked += 1
+
+    cpdef renege(self, object instance):
+        del self.entered_at[instance]
+        self.reneged += 1
+
+    cpdef resume(self):
+        self.resumed += 1
+
+    @property
+    def in_progress(self):
+        """The number of instances that wait or are being served."""
+        return len(self.entered_at)
+
+    def reset(self):
+        """Count afresh. Instances that are under way keep the times at which they entered."""
+        self.arrived = self.finished = self.abandoned = self.failed = 0
+        self.preempted = self.interrupted = self.balked = self.reneged = self.resumed = 0
+        self.waits, self.stays = Durations(), Durations()
+
 
 @cython.final
 cdef class FlowTally:
@@ -112,14 +152,25 @@ cdef class FlowTally:
         self.inside.add(1)
 
     cpdef leave(self):
-        if self.left == self.entered:
+        if self.inside.recorded.level == 0:
             raise ValueError("more entities have finished this flow than have started it")
         self.left += 1
         self.inside.add(-1)
+
+    def reset(self):
+        """Count afresh."""
+        self.entered = self.left = self.finished = self.failed = 0
+        self.inside.reset()
 
 
 @cython.final
 cdef class ResourceTally:
     def __cinit__(self, env):
         self.busy, self.waiting, self.down = Level(env), Level(env), Level(env)
-        self.capacity, self.unlimited = Level(env), Level(env)
+        self.capacity, self.unlimited, self.excess = Level(env), Level(env), Level(env)
+
+    def reset(self):
+        """Count afresh."""
+        self.preemptions = self.failures = 0
+        for level in self.busy, self.waiting, self.down, self.capacity, self.unlimited, self.excess:
+            level.reset()

@@ -12,7 +12,8 @@ cdef class Entity:
     cdef readonly dict attributes
     cdef readonly object payload
     cdef FlowTally flow
-    cdef Py_ssize_t instant_tasks  # tasks with no service, since the last one with one
+    cdef Py_ssize_t lap_tasks  # launched since `lap_start`, to notice a loop that takes no time
+    cdef double lap_start
 
     cdef str spell_key(self)
 
@@ -27,14 +28,21 @@ cdef class Task:
     cdef object path_id
     cdef DynamicResource resource  # or None
     cdef object draw, priority, payload, route  # functions; all but `payload` may be None
+    cdef object patience, balk  # functions, or None; only with a resource
+    cdef object check_resolution  # raises if the clock swallows the service's mean; with `draw`
+    cdef object spells  # told of every instance that does not balk; None unless `stats` needs it
     cdef bint preempt, is_literal, restarts, abandons
+    cdef bint has_failed  # its function has raised in this run, and that has been logged
     cdef Task after_abandoning
     cdef TaskTally tally
     cdef Py_ssize_t instances  # so far
 
     cdef int launch(self, Entity entity) except -1
     cdef int announce(self, Entity entity, instance, str status, dict details=*) except -1
+    cdef int note_start(self, Entity entity, instance, bint again) except -1
     cdef int note_interrupt(self, Entity entity, instance, cause) except -1
+    cdef bint balks(self, Entity entity, instance) except -1  # if so, the entity has left
+    cdef object draw_time(self)
     cdef bint build_payload(self, Entity entity, instance, list built) except -1
     cdef int finish(self, Entity entity, instance, payload) except -1
-    cdef int move_on(self, Entity entity, Task successor) except -1
+    cdef int move_on(self, Entity entity, Task successor, bint finished) except -1

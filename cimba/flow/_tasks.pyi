@@ -4,6 +4,7 @@ from typing import Any, Self, final
 from cimba.flow._config import TaskConfig
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._resource import DynamicResource
+from cimba.flow._spells import Spells
 from cimba.simpy import Process
 from cimba.simpy.events import ProcessGenerator
 
@@ -28,6 +29,10 @@ class Task:
         draw: Callable[[], float] | None,
         resource: DynamicResource | None,
         priority: Callable[[int, Entity], Any] | None,
+        patience: Callable[[int, Entity], float] | None,
+        balk: Callable[[Entity], Any] | None,
+        check_resolution: Callable[[], None],
+        spells: Spells | None,
         payload: Callable[[int, Entity], Any],
         route: Callable[[Entity], Task | None] | None,
         after_abandoning: Task | None,
@@ -40,6 +45,7 @@ def arrive(
     draw_gap: Callable[[], float],
     new_attributes: Callable[[], dict[str, Any]],
     first: Task,
+    place: str,
 ) -> ProcessGenerator: ...
 def pass_through(task: Task, entity: Entity, instance: int) -> ProcessGenerator: ...
 def serve(task: Task, entity: Entity, instance: int) -> ProcessGenerator: ...

@@ -2,15 +2,17 @@
 """The processes of a model: entities that arrive, and each one's turn at a task."""
 
 cimport cython
+from libc.math cimport INFINITY
 
 from cimba.simpy._record cimport ACTIVE_PROCESS, NOW, load
 
 import logging
 
+from cimba.flow import _stalls
 from cimba.simpy import Interrupt
 from cimba.simpy.resources.resource import Preempted
 
-cdef Py_ssize_t MOST_INSTANT_TASKS = 100_000
+cdef Py_ssize_t LAP = _stalls.LAP
 
 
 @cython.final
@@ -31,17 +33,20 @@ cdef class Entity:
         return f"<Entity {self.key}>"
 
 
-def arrive(env, str name not None, draw_gap, new_attributes, Task first not None):
+def arrive(env, str name not None, draw_gap, new_attributes, Task first not None, str place):
     """A process that sends entities to the task `first`."""
     cdef FlowTally flow = env.stats.flows[name]
     cdef Entity entity
     cdef Py_ssize_t number = 0
+    lap_start = env.now
     while True:
         yield env.timeout(draw_gap())
         number += 1
+        if number % LAP == 0:
+            lap_start = _stalls.check_progress(env, lap_start, place, "arrivals")
         entity = Entity.__new__(Entity)
         entity.arrival, entity.number, entity.flow = name, number, flow
-        entity.attributes = new_attributes()
+        entity.attributes, entity.lap_start = new_attributes(), load(env, NOW)
         flow.enter()
         first.launch(entity)
 
@@ -64,6 +69,10 @@ cdef class Task:
         draw,
         DynamicResource resource,
         priority,
+        patience,
+        balk,
+        check_resolution,
+        spells,
         payload,
         route,
         Task after_abandoning,
@@ -71,6 +80,8 @@ cdef class Task:
         """Comes after creation, since tasks can lead to each other."""
         self.path_id, self.draw, self.resource = path_id, draw, resource
         self.priority, self.payload, self.route = priority, payload, route
+        self.patience, self.balk = patience, balk
+        self.check_resolution, self.spells = check_resolution, spells
         self.preempt, self.is_literal = config.preempt, not callable(config.payload)
         self.restarts = config.on_interrupt == "restart"
         self.abandons = config.on_interrupt == "abandon"
@@ -89,10 +100,14 @@ cdef class Task:
         return len(processes)
 
     cdef int launch(self, Entity entity) except -1:
+        entity.lap_tasks += 1
+        if entity.lap_tasks == LAP:
+            who = f"{self.place}: {entity.key}"
+            entity.lap_start = _stalls.check_progress(self.env, entity.lap_start, who, "tasks")
+            entity.lap_tasks = 0
         if self.draw is None:
             self.env.process(pass_through(self, entity, self.instances))
         else:
-            entity.instant_tasks = 0
             self.env.process(serve(self, entity, self.instances))
         self.instances += 1
         return 0
@@ -105,7 +120,18 @@ cdef class Task:
             self.publish(entity.spell_key(), value, self.name, instance)
         return 0
 
+    cdef int note_start(self, Entity entity, instance, bint again) except -1:
+        if self.spells is not None:
+            self.spells.start(instance, self.env.now)
+        if again:
+            self.tally.resume()
+            return self.announce(entity, instance, "resumed")
+        self.tally.start(instance, load(self.env, NOW))
+        return self.announce(entity, instance, "started")
+
     cdef int note_interrupt(self, Entity entity, instance, cause) except -1:
+        if self.spells is not None:
+            self.spells.interrupt(instance, self.env.now)
         self.tally.interrupt(isinstance(cause, Preempted))
         if not isinstance(cause, Preempted):
             return self.announce(entity, instance, "interrupted", {"cause": cause})
@@ -117,15 +143,32 @@ cdef class Task:
         }
         return self.announce(entity, instance, "preempted", details)
 
+    cdef bint balks(self, Entity entity, instance) except -1:
+        if self.balk is None or not self.balk(entity):
+            return False
+        self.tally.balk()
+        self.announce(entity, instance, "balked")
+        self.move_on(entity, None, False)
+        return True
+
+    cdef object draw_time(self):
+        time = self.draw()
+        cdef double now = load(self.env, NOW)
+        if now + <double>time == now and time > 0:
+            self.check_resolution()
+        return time
+
     cdef bint build_payload(self, Entity entity, instance, list built) except -1:
         # Appends the payload to `built`, unless the task's function fails.
         try:
             built.append(self.payload(instance, entity))
         except Exception as error:
-            if self.tally.failed == 0:
+            if not self.has_failed:
+                self.has_failed = True
                 message = "The task %r failed for %s. Its further failures are only counted."
                 logging.getLogger("cimba.flow").exception(message, self.name, entity.key)
             self.tally.drop(instance, True)
+            entity.flow.failed += 1
             reason = f"{type(error).__name__}: {error}"
             self.announce(entity, instance, "failed", {"reason": reason})
             return False
@@ -140,8 +183,9 @@ cdef class Task:
             self.publish(entity.spell_key(), payload, self.name, instance)
         return 0
 
-    cdef int move_on(self, Entity entity, Task successor) except -1:
+    cdef int move_on(self, Entity entity, Task successor, bint finished) except -1:
         if successor is None:
+            entity.flow.finished += finished
             entity.flow.leave()
             return 0
         return successor.launch(entity)
@@ -149,20 +193,14 @@ cdef class Task:
 
 def pass_through(Task task not None, Entity entity not None, instance):
     """An instance of a task with no service."""
-    entity.instant_tasks += 1
-    if entity.instant_tasks > MOST_INSTANT_TASKS:
-        raise ValueError(
-            f"{task.place}: {entity.key} has gone through {MOST_INSTANT_TASKS:,} tasks at time "
-            f"{task.env.now:g}, in a loop where no task has a service"
-        )
     cdef list built = []
     task.tally.enter(instance, load(task.env, NOW))
     task.tally.start(instance, load(task.env, NOW))
     if task.build_payload(entity, instance, built):
         task.finish(entity, instance, built[0])
-        task.move_on(entity, None if task.route is None else task.route(entity))
+        task.move_on(entity, None if task.route is None else task.route(entity), True)
     else:
-        task.move_on(entity, None)
+        task.move_on(entity, None, False)
     yield from ()
 
 
@@ -172,29 +210,44 @@ def serve(Task task not None, Entity entity not None, instance):
     cdef list built = []
     cdef bint finished = False
     cdef Task successor = None
+    cdef double patience = INFINITY  # what is left of it
+    if task.balks(entity, instance):
+        return
     env = task.env
     process = load(env, ACTIVE_PROCESS)
     task.live[process] = task.entities[process] = entity
     task.tally.enter(instance, load(env, NOW))
+    if task.spells is not None:
+        task.spells.enter(instance, env.now)
     priority = 0 if task.priority is None else task.priority(instance, entity)
+    if task.patience is not None:
+        patience = task.patience(instance, entity)
     if resource is not None:
         task.announce(entity, instance, "queued")
     request = remaining = None
     while True:
         since = None
         try:
-            if resource is not None:
+            if task.patience is not None:
+                queued_at = env.now
+                request = resource.request(priority, task.preempt)
+                timer = env.event() if patience == INFINITY else env.timeout(patience)
+                try:
+                    yield request | timer
+                finally:
+                    patience = max(patience - (env.now - queued_at), 0.0)
+                if not request.triggered:
+                    task.tally.renege(instance)
+                    task.announce(entity, instance, "reneged")
+                    break
+            elif resource is not None:
                 request = resource.request(priority, task.preempt)
                 yield request
-            if built:
-                task.announce(entity, instance, "resumed")
-            else:
-                task.tally.start(instance, load(env, NOW))
-                task.announce(entity, instance, "started")
-                if not task.build_payload(entity, instance, built):
-                    break
+            task.note_start(entity, instance, len(built) > 0)
+            if not built and not task.build_payload(entity, instance, built):
+                break
             if remaining is None or task.restarts:
-                remaining = task.draw()
+                remaining = task.draw_time()
             since = load(env, NOW)
             if remaining > 0:
                 yield env.timeout(remaining)
@@ -215,6 +268,8 @@ def serve(Task task not None, Entity entity not None, instance):
     if resource is not None:
         resource.release(request)
     del task.live[process], task.entities[process]
+    if task.spells is not None:
+        task.spells.end(instance, env.now, finished)
     if finished and task.route is not None:
         successor = task.route(entity)
-    task.move_on(entity, successor)
+    task.move_on(entity, successor, finished)

@@ -9,12 +9,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import yaml
 
 from cimba.flow._mistakes import BlueprintError, Path
-from cimba.flow._scalars import Unquoted
+from cimba.flow._scalars import UnevenList, Unquoted
 
 MOST_BYTES = 1_000_000
 MOST_LEVELS = 32
@@ -82,6 +83,12 @@ def _text_problem(error: yaml.reader.ReaderError, data: bytes) -> str:
     return f"{line}: this is not UTF-8 text; save the file as UTF-8"
 
 
+def _is_unevenly_spaced(items: list[Any]) -> bool:
+    """Whether, within lines, a space follows some of a list's commas and not others."""
+    gaps = [(before.end_mark, after.start_mark) for before, after in pairwise(items)]
+    return len({end.column - start.column > 1 for start, end in gaps if start.line == end.line}) > 1
+
+
 class _Composer:
     def __init__(self, name: str, events: Iterator[Any]) -> None:
         self._name = name
@@ -118,7 +125,7 @@ class _Composer:
             self._limit_levels(level + node.levels)
             return node
         if event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise self._refusal(f"tags such as {event.tag!r:.60} are not allowed")
+            raise self._refusal(f"tags such as {event.tag!r:.60} are not supported here")
         self._limit_levels(level)
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event)
@@ -155,11 +162,14 @@ class _Composer:
             )
 
     def _sequence(self, level: int) -> _Node:
-        node = _Node([], self._line)
+        node, events = _Node([], self._line), []
         while not isinstance(event := self._next(), yaml.SequenceEndEvent):
             node.children[len(node.value)] = self._line, (item := self._node(event, level + 1))
             node.value.append(item.value)
             self._count(node, item)
+            events.append(event)
+        if _is_unevenly_spaced(events):
+            node.value = UnevenList(node.value)
         return node
 
     def _mapping(self, level: int, in_braces: bool) -> _Node:

@@ -1,5 +1,9 @@
-"""Seeded blueprints. In half of them every time is whole, so that most instants have ties."""
+"""Seeded blueprints. In half of them every time is whole, so that most instants have ties.
 
+No time is likely to be below 10 microseconds, which desflow raises to that.
+"""
+
+import math
 import random
 
 CONDITIONS = [
@@ -8,6 +12,7 @@ CONDITIONS = [
     "not queue.r0 > 1 and users.r0 != 0",
     "0 < attr.tier * 2 - 1 <= t // 10",
 ]
+PATIENCES = [0, 1, 2, "4 s", 7, math.inf, "attr.tier * 2", "queue.r0"]
 PRIORITIES = [
     0,
     1,
@@ -38,9 +43,9 @@ class Maker:
             "exponential": {"rate": 1 / mean},
             "uniform": {"low": mean / 2, "high": mean * 1.5},
             "triangular": {"low": 0, "mode": mean, "high": f"{2 * mean} s"},
-            "normal": {"mean": mean, "std": mean / 2},
+            "normal": {"mean": mean, "std": mean / 6},
             "lognormal": {"mean": mean, "std": self.random.choice([0, 0.7])},
-            "gamma": {"shape": self.random.choice([0.5, 2]), "scale": mean},
+            "gamma": {"shape": self.random.choice([1.5, 2]), "scale": mean},
             "weibull": {"shape": 1.5, "scale": mean},
         }
         family = "constant" if self.whole else self.random.choice(list(families))
@@ -97,7 +102,7 @@ class Maker:
                 name, config = choice(list(model[f"{section}s"].items()))
                 key = next(k for k in ("value", "rate", "high", "mean", "shape") if k in config)
                 path = f"S.{section}.{name}.{key}"
-                value = self.random.randint(1, 3) + 8 * (key == "high")
+                value = self.random.randint(1, 3) + 8 * (key in ("high", "mean"))
             steps[at, path] = {"at": at, "path": path, "value": value}
         return list(steps.values())
 
@@ -113,6 +118,25 @@ class Maker:
             "run": {"until": 70},
         }
         return model | {"scenario": self.scenario(model)}
+
+    def with_impatience_and_reports(self):
+        choice, model = self.random.choice, self.blueprint()
+        model["simulation"]["warmup"] = choice([0, 0, 9, 12, 20.5])
+        level = choice(["minimal", "basic", "typical", "all", "all"])
+        model["stats"] = choice([level, {"level": level, "interval": choice([3, 7, 12.5, 99])}])
+        for task in model["tasks"].values():
+            if "resource" in task and self.maybe(0.7):
+                task["patience"] = choice(PATIENCES)
+            if "resource" in task and self.maybe(0.4):
+                task["balk"] = choice([*CONDITIONS, "queue.r0 >= 2"])
+        tables = [{"values": [1, "2 s", 5]}, {"values": [3, 1, 9, 2], "weights": [1, 2.5, 0, 1]}]
+        tables += [] if self.whole else [{"edges": [0.5, 1, 2, "0.1 min"], "counts": [2, 0, 1]}]
+        model["services"]["measured"] = {"dist": "empirical", **choice(tables)}
+        if "service" in (task := model["tasks"]["t0"]):
+            task["service"] = choice([task["service"], "measured"])
+        start = {key: model["arrivals"]["a0"][key] for key in ("spawn", "attributes")}
+        model["arrivals"]["measured"] = {"dist": "empirical", **choice(tables), **start}
+        return model
 
     def arrival(self, tasks):
         choice = self.random.choice

@@ -1,5 +1,6 @@
 """The `cimba` command."""
 
+import ast
 import json
 import os
 import re
@@ -71,6 +72,30 @@ def test_events_go_to_a_file_or_to_stdout(cimba, tmp_path):
     assert (err, file.stat().st_mode & 0o777) == (summary, 0o600)
 
 
+def test_a_console_logs_to_stderr_or_writes_json_to_stdout(cimba):
+    shop = SHOP + "stats: {level: minimal, interval: 1 h}\n"
+    _, summary, _ = cimba("run shop.yaml", shop)
+    expected = records_of(SimulationContext.from_yaml("shop.yaml"))
+    _, out, err = cimba("run shop.yaml", shop + "egress: [{type: Console}]")
+    kinds = {"[EVT]": "event", "[TEL]": "telemetry"}
+    logged = [{"stream_type": kinds[x[:5]], **ast.literal_eval(x[6:])} for x in err.splitlines()]
+    assert all(record.pop("timestamp") for record in logged)
+    assert (out, logged) == (summary, expected)
+    as_json = shop + "egress: [{type: Console, config: {format: json}}]"
+    for more in "", "--events -":
+        _, out, err = cimba(f"run shop.yaml {more}", as_json)
+        records = list(map(json.loads, out.splitlines()))
+        assert all(record.pop("timestamp") for record in records)
+        assert (records, err) == (expected, summary)
+
+
+def test_a_warm_up_is_shown_and_must_end_before_the_run(cimba):
+    shop = SHOP.replace("random_seed: 11", "random_seed: 11, warmup: 1 h")
+    assert "seed 11, after a warm-up of 3600 s\n" in cimba("run shop.yaml", shop)[1]
+    code, _, err = cimba("run shop.yaml --until 1h", shop)
+    assert (code, "simulation.warmup: the warm-up (3600 s) must end" in err) == (1, True)
+
+
 def test_replications_print_intervals(cimba):
     code, out, _ = cimba("run shop.yaml --replications 5")
     experiment = SimulationContext.from_yaml("shop.yaml").experiment(5)
@@ -111,6 +136,12 @@ FAILS_LATE = SHOP.replace("attr.rank #", "attr.rank if t < 9000 else attr.rang #
         ("run shop.yaml --events ./shop.yaml", SHOP, 1, "would replace the blueprint"),
         ("run shop.yaml", SHOP.replace("run: {until: 8 h}", ""), 1, "--until"),
         ("check shop.yaml", SHOP.replace("preempt:", "prempt:"), 1, "shop.yaml:8: "),
+        (
+            "check shop.yaml",
+            SHOP.replace("exponential, rate: 0.0016", "constant, value: 0"),
+            1,
+            "gap",
+        ),
         ("run shop.yaml --events old", FAILS_LATE, 1, "shop.yaml:21: "),
         ("run shop.yaml --replications 2", FAILS_LATE, 1, "shop.yaml:21: "),
     ],

@@ -87,6 +87,8 @@ def test_units():
 
 
 STEP = "path: Café.resources.till.current_cap, value: 2"
+UNIFORM, POISSON = "uniform, low: 0.5, high: 5", "exponential, rate: 0.25"
+ZERO = "{dist: constant, value: 0}"
 WRONG = [
     ("    resource: till", "    service: till", 11, "'service' is already on line 10"),
     ("low: 0.5", "low: 0,5", 5, "0.5 for 0,5"),
@@ -162,6 +164,35 @@ WRONG = [
     (STEP, "path: Café.service.paying.low, value: 9", 17, "less than high"),
     (STEP, f"{STEP}}}\n  - {{at: 1 min, {STEP}", 18, "set twice"),
     (STEP, "interrupt: {task: nap}", 17, "unknown task"),
+    ("priority: attr.tier", "patience: -1", 12, "0 or more"),
+    ("priority: attr.tier", "patience: 5 ms", 12, "unknown unit 'ms'"),
+    ("priority: attr.tier", "patience: 1,5 min", 12, "ambiguous"),
+    ("priority: attr.tier", "patience: {dist: exponential, rate: 1}", 12, "or a distribution"),
+    ("priority: attr.tier", "patience: queue.desk", 12, "unknown resource 'desk'"),
+    ("priority: attr.tier", "balk: queue.desk > 1", 12, "unknown resource 'desk'"),
+    ("priority: attr.tier", "balk: 5", 12, "expected a condition"),
+    ("{payload: {}}", "{payload: {}, patience: 1}", 15, "patience needs a resource"),
+    ("{payload: {}}", "{payload: {}, balk: t > 1}", 15, "balk needs a resource"),
+    ("random_seed: 3", "warmup: 2 min", 1, "must end before the run does"),
+    ("run:", "stats: basci\nrun:", 18, "did you mean 'basic'"),
+    ("run:", "stats: {level: all, interval: 0}\nrun:", 18, "more than 0"),
+    ("run:", "egress: [{type: console}]\nrun:", 18, "did you mean 'Console'"),
+    ("run:", "egress: [{type: Console, config: {format: csv}}]\nrun:", 18, "unknown format"),
+    (UNIFORM, "empirical", 5, "either values"),
+    (UNIFORM, "empirical, values: [1], counts: [1]", 5, "either values"),
+    (UNIFORM, "empirical, values: []", 5, "at least one"),
+    (UNIFORM, "empirical, values: [1, -1]", 5, "values.1: must be 0 or more"),
+    (UNIFORM, "empirical, values: [1,5, 2,5]", 5, "0.5 for 0,5"),
+    (UNIFORM, "empirical, values: [1, 2], weights: [1]", 5, "expected 2 weights"),
+    (UNIFORM, "empirical, values: [1], weights: [0]", 5, "more than 0"),
+    (UNIFORM, "empirical, edges: [1, 1], counts: [1]", 5, "each above"),
+    (UNIFORM, "empirical, edges: [1, 2], counts: [1, 1]", 5, "expected 1 counts"),
+    (UNIFORM, "empirical, values: [1], mean: 1", 5, "not mean"),
+    (UNIFORM, "constant, value: 1, values: [1]", 5, "not values"),
+    (POISSON, "constant, value: 0", 7, "every gap would be 0"),
+    (POISSON, "normal, mean: 0", 7, "every gap would be 0"),
+    (POISSON, "empirical, values: [0, 1], weights: [1, 0]", 7, "every gap would be 0"),
+    ("max_cap: 2", f"breakdown: {{time_to_failure: {ZERO}, repair: {ZERO}}}", 3, "always be 0"),
     ("1000", "[" * 5000, 13, "nested more than 32"),
 ]
 
@@ -172,6 +203,30 @@ def test_refusal_names_the_file_the_line_and_the_cause(old, new, line, cause, tm
         load(tmp_path, edited(old, new))
     assert str(caught.value).startswith(f"{tmp_path / 'model.yaml'}:{line}: ")
     assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("run:", "stores: {}\nrun:"),
+        ("run:", "egress: [{type: Jsonl, config: {path: out}}]\nrun:"),
+        ("run:", "egress: [{type: Console, when: labels}]\nrun:"),
+        ("random_seed: 3", "timezone: UTC"),
+        ("max_cap: 2", "max_cap: 2, queue_limit: 3"),
+        (UNIFORM, "truncated_normal, mean: 1"),
+        (f"dist: {POISSON}", "replay: {path: a.csv}"),
+        ("resource: till", "resource: [till]"),
+        ("priority: attr.tier", "set: {a: 1}"),
+        ("attr.tier", "level.stock"),
+        ("attr.tier", "count(shelf)"),
+        ("{price: 1000}", "!python logic.price"),
+        ("value: 2", "value: 2, record: {}"),
+        ("until: 120", "drain: true"),
+    ],
+)
+def test_what_only_desflow_has_is_not_taken_for_a_slip(old, new, tmp_path):
+    with pytest.raises(BlueprintError, match=r"\A.*model.yaml:\d+: .* not supported here\Z"):
+        load(tmp_path, edited(old, new))
 
 
 def aliases(levels, copies, first="x"):

@@ -138,6 +138,44 @@ def test_abandoning_can_lead_to_a_task_and_keeps_the_last_payload():
     assert app.run(10).tasks["wait"]["abandoned"] == 2
 
 
+def test_a_balker_never_queues_and_leaves_the_model():
+    app = desk({"a": (1, {}), "b": (2, {"balk": "users.desk > 0", "next": "a"})})
+    assert told(app, "queued", "balked") == "1 a queued; 2 b balked"
+    summary = app.run(100)
+    assert [summary.tasks["b"][name] for name in ("arrived", "balked", "finished")] == [1, 1, 0]
+    assert summary.flows["b"] == {"entered": 1, "left": 1, "inside_mean": 0}
+
+
+@pytest.mark.parametrize(
+    ("patience", "ending"),
+    [
+        (0, "2 b reneged"),
+        ("0.1 min", "8 b reneged"),
+        ("1e-1", "2.1 b reneged"),
+        ("4 if t < 3 else 99", "6 b reneged"),
+        (lambda instance, attributes: instance + 3, "5 b reneged"),
+        (9, "11 b started"),
+        (".inf", "11 b started"),
+    ],
+)
+def test_patience(patience, ending):
+    app = desk({"a": (1, {"patience": patience}), "b": (2, {"patience": patience})})
+    assert told(app, "started", "reneged") == f"1 a started; {ending}"
+
+
+def test_patience_runs_only_in_the_queue_and_is_not_renewed():
+    jobs = {"a": (1, {}), "b": (8, {"priority": 1, "patience": 5}), "c": (15, {})}
+    assert told(desk(jobs, **PREEMPTIVE), "b started", "preempted", "reneged") == (
+        "11 b started; 15 b preempted; 17 b reneged"
+    )
+
+
+@pytest.mark.parametrize("patience", ["1 - t", "t > 0", lambda *_: None, lambda *_: float("nan")])
+def test_a_patience_that_is_no_time_stops_the_run(patience):
+    with pytest.raises(ValueError, match=r"rules.py:\d+: tasks.a.patience: .* for a-1 at time 2"):
+        desk({"a": (2, {"patience": patience})}).run(5)
+
+
 def test_until_is_exclusive():
     app = desk({"a": (1, {})})
     assert [app.run(end).tasks["a"]["finished"] for end in (11, 11.001)] == [0, 1]

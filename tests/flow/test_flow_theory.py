@@ -66,6 +66,72 @@ def test_breakdowns_give_the_downtime_and_queue_of_theory():
     assert_means(app, expected)
 
 
+def impatient(rate, servers, warmup=None, **keys):
+    app = flow.SimulationContext("S", random_seed=2, warmup=warmup).add_resource("r", servers)
+    app.add_service("s", "exponential", rate=1).add_arrival(
+        "a", "exponential", rate=rate, spawn="t"
+    )
+    app.task("s", "r", name="t", **keys)(lambda instance: {})
+    return app
+
+
+def birth_and_death(rate, leaving, states):
+    """The chance of each number inside, where `leaving(n)` is the rate out of n."""
+    weights = np.cumprod([1, *(rate / leaving(n) for n in range(1, states))])
+    return np.arange(states), weights / weights.sum()
+
+
+def test_balking_gives_the_queue_with_room_for_four():
+    inside, chances = birth_and_death(1.2, lambda n: 1, 5)
+    expected = {
+        "tasks.t.balked": 14_000 * 1.2 * chances[4],
+        "tasks.t.time_mean": inside @ chances / (1.2 * (1 - chances[4])),
+        "flows.a.inside_mean": inside @ chances,
+        "resources.r.utilisation": 1 - chances[0],
+    }
+    assert_means(impatient(1.2, 1, warmup=1000, balk="queue.r >= 3"), expected)
+
+
+def test_exponential_patience_gives_erlang_a():
+    app = impatient(2, 2, patience=lambda *_: app.sampler.generator("patience").exponential(2))
+    inside, chances = birth_and_death(2, lambda n: min(n, 2) + max(n - 2, 0) / 2, 60)
+    waiting = np.maximum(inside - 2, 0) @ chances
+    expected = {
+        "tasks.t.reneged": 15_000 * waiting / 2,
+        "resources.r.queue_mean": waiting,
+        "resources.r.busy_mean": np.minimum(inside, 2) @ chances,
+    }
+    assert_means(app, expected)
+
+
+def test_constant_patience_gives_barrers_loss():
+    load, patience = 0.8, 2
+    tail = math.exp((load - 1) * patience)
+    lost = (1 - load) * load * tail / (1 - load**2 * tail)
+    assert_means(impatient(load, 1, patience=patience), {"tasks.t.reneged": 15_000 * load * lost})
+
+
+def test_no_patience_gives_erlang_b():
+    _, chances = birth_and_death(1.5, lambda n: n, 3)
+    assert_means(impatient(1.5, 2, patience=0), {"tasks.t.reneged": 15_000 * 1.5 * chances[2]})
+
+
+@pytest.mark.parametrize(
+    ("keys", "square"),
+    [
+        ({"values": np.array([0, 1, 2])}, 5 / 3),
+        ({"values": [0.5, 9, "2 s"], "weights": [2, 0, 1]}, 1.5),
+        ({"edges": (0, 1, 2, 4), "counts": [4, 0, 1]}, 0.8 / 3 + 0.2 * 28 / 3),
+    ],
+)
+def test_measured_times_follow_pollaczek_and_khinchine(keys, square):
+    app = flow.SimulationContext("S", random_seed=3).add_resource("r")
+    app.add_service("s", "empirical", **keys).add_arrival("a", "exponential", rate=0.5, spawn="t")
+    app.task("s", "r", name="t")(lambda instance: {})
+    # The mean is 1, so the wait is half the mean square.
+    assert_means(app, {"tasks.t.wait_mean": square / 2, "resources.r.utilisation": 0.5})
+
+
 def test_the_summary_agrees_with_the_events():
     app = flow.SimulationContext.from_yaml(TUTORIAL / "breakdowns.yaml")
     records, summary = records_of(app), app.run()
@@ -94,6 +160,15 @@ def test_utilisation_follows_a_changing_capacity_and_is_unknown_without_a_limit(
     )
     assert app.run(10).resources["r"]["utilisation"] == pytest.approx(4 / (5 + 3 * 5))
     assert math.isnan(app.run(30).resources["r"]["utilisation"])
+
+
+def test_utilisation_leaves_out_use_beyond_a_lowered_capacity():
+    app = flow.SimulationContext("S").add_resource("r", 4).add_service("s", "constant", value=99)
+    app.add_arrival("a", "constant", value=1, spawn="t").add_step(5, "S.resources.r.current_cap", 1)
+    app.task("s", "r", name="t")(lambda instance: {})
+    row = app.run(50).resources["r"]
+    assert row["utilisation"] == pytest.approx((10 + 45) / (20 + 45))
+    assert row["busy_mean"] == pytest.approx((10 + 4 * 45) / 50)
 
 
 def test_a_long_runs_quantile_covers_all_of_it():
@@ -145,5 +220,5 @@ def test_a_stream_is_numpys_whenever_its_parameters_change():
     plain = np.random.default_rng(np.random.SeedSequence(3, spawn_key=(zlib.crc32(b"service.s"),)))
     for shape, count in (0.1, 300), (3, 0), (1, 256), (7, 1), (2, 600):
         registry.update("S.service.s.shape", shape)
-        expected = [max(plain.gamma(shape), 1e-5) for _ in range(count)]
+        expected = [plain.gamma(shape) for _ in range(count)]
         assert [sampler.sample(live) for _ in range(count)] == expected
