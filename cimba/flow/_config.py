@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainValidator,
     ValidationError,
     model_validator,
@@ -397,7 +398,7 @@ class EgressConfig(Config):
     unsupported_keys = "when batch_size flush_interval"
 
     type: Annotated[str, _one_of("egress", "Console", elsewhere=_CONNECTORS)]
-    config: ConsoleEgress = ConsoleEgress()
+    config: ConsoleEgress = Field(default_factory=ConsoleEgress)
 
     @model_validator(mode="before")
     @classmethod
@@ -434,7 +435,7 @@ class Blueprint(Config):
     tasks: dict[Name, TaskConfig] = {}
     scenario: list[Step] = []
     egress: list[EgressConfig] = []
-    stats: Annotated[StatsConfig, BeforeValidator(_as_stats)] = StatsConfig(level="none")
+    stats: Annotated[StatsConfig, BeforeValidator(_as_stats)] | None = None
     run: RunConfig = RunConfig()
 
     def parameters(self) -> SimParameter:

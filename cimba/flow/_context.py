@@ -219,8 +219,7 @@ class SimulationContext:
         """A function from a `seed` to the readings of an unpaced run of the model as it is now."""
         end, context = self._checked_end(until), copy(self)
         context._model, context._processes = _snapshot(self._model), list(self._processes)
-        silent = {"stats": config.StatsConfig(level="none")}  # no sink would receive them
-        context._model = context._model.model_copy(update=silent)
+        context._model = context._model.model_copy(update={"stats": None})  # it has no sinks
 
         def trial(seed: int) -> dict[str, float]:
             return context._run(context._model.simulation.sim_id, end, seed, 0.0, []).readings()

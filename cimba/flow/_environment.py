@@ -44,11 +44,12 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
         self, key: str, value: Any, task: str | None = None, instance: int | None = None
     ) -> None:
         """Give the sinks a record of `value` at the present time."""
-        if not self.sinks or self._now < self._warmup:
+        sinks, now = self.sinks, self._now
+        if not sinks or now < self._warmup:
             return
         stamps = self._stamps
-        if self._now != stamps.now:
-            stamps.move_to(self._now)
+        if now != stamps.now:
+            stamps.move_to(now)
         record = {
             "stream_type": "event",
             "sim_ts": stamps.sim_ts,
@@ -58,7 +59,7 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
             "instance": instance,
             "value": value,
         }
-        for sink in self.sinks:
+        for sink in sinks:
             sink(record)
 
     def publish_telemetry(self, path_id: str, value: Any) -> None:

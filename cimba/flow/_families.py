@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -49,11 +48,17 @@ def _empirical_mean(config: Any) -> float:
     return float(np.average(times, weights=config.weights or config.counts))
 
 
+def _negative_share(mean: float, std: float) -> float:
+    return math.erfc(mean / std / math.sqrt(2)) / 2
+
+
 def _normal_mean(config: Any) -> float:
+    mean: float = config.mean
     if not config.std:
-        return float(config.mean)
-    z, standard = config.mean / config.std, NormalDist()
-    return float(config.mean * standard.cdf(z) + config.std * standard.pdf(z))
+        return mean
+    z = mean / config.std
+    density = math.exp(-z * z / 2) / math.sqrt(math.tau)
+    return float(mean * (1 - _negative_share(mean, config.std)) + config.std * density)
 
 
 _DRAWS: dict[str, Callable[[Any], Draws]] = {
@@ -96,6 +101,6 @@ def bias_of(config: DistributionConfig) -> str | None:
     if config.dist != "normal" or not std or mean_of(config) <= mean * (1 + _NOTABLE_BIAS):
         return None
     return (
-        f"{NormalDist(mean, std).cdf(0):.1%} of this normal's draws are negative and count as 0, "
+        f"{_negative_share(mean, std):.1%} of this normal's draws are negative and count as 0, "
         f"so its mean is {mean_of(config):.4g} s, not {mean:.4g} s; a lognormal keeps its mean"
     )

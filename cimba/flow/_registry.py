@@ -46,6 +46,7 @@ class Registry:
         self._parameters: dict[str, tuple[LiveConfig, str]] = {}
         self.breakdown_work: dict[str, str] = {}  # by `SIM.breakdown.NAME`
         self.warn: Callable[[str, str], object] = _log_warning  # takes a path and a message
+        self.warned: set[str] = set()  # the paths that need no further warning
         self.has_short_times = False  # now or earlier
 
     def register_sim_parameter(self, parameters: SimParameter) -> None:
@@ -119,7 +120,8 @@ class Registry:
     def _note(self, path: str, config: Config) -> None:
         if isinstance(config, DistributionConfig):
             self.has_short_times |= 0 < mean_of(config) < _SHORT_TIME
-            if bias := bias_of(config):
+            if path not in self.warned and (bias := bias_of(config)):
+                self.warned.add(path)
                 self.warn(path, bias)
 
 

@@ -43,15 +43,19 @@ class Simulation:
         self.sampler = Sampler(seed=seed)
         env = self.env = DynamicRealtimeEnvironment(factor=factor)
         env._warmup, env._end = model.simulation.warmup, until
-        env.registry.warn = lambda path, message: None  # the check has warned, with the line
+        # The check has warned of what the model itself holds, with the lines.
+        warn, env.registry.warn = env.registry.warn, lambda path, message: None
         env.registry.register_sim_parameter(model.parameters())
+        env.registry.warn = warn
+        env.registry.warned |= {step.path for step in model.scenario if step.path is not None}
         self.resources = {
             name: DynamicResource(env, self._sim_id, name, config.queue, config.preempt)
             for name, config in model.resources.items()
         }
         self._telemetry = None
-        if model.stats.level != "none":
-            self._telemetry = Telemetry(env, model, self.resources, describe(locate, ("stats",)))
+        if model.stats is not None and model.stats.level != "none":
+            place = describe(locate, ("stats",))
+            self._telemetry = Telemetry(env, model, model.stats, self.resources, place)
             env.process(self._telemetry.reports())
         if env._warmup:
             env._call_at(env._warmup, self._end_warmup)

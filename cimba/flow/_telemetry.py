@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from cimba.flow._config import LEVELS, Blueprint
+from cimba.flow._config import LEVELS, Blueprint, StatsConfig
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._resource import DynamicResource
 from cimba.flow._spells import Spells
@@ -64,11 +64,12 @@ class Telemetry:
         self,
         env: DynamicRealtimeEnvironment,
         model: Blueprint,
+        stats: StatsConfig,
         resources: Mapping[str, DynamicResource],
         place: str,
     ) -> None:
         self._env, self._model, self._place = env, model, place
-        self._levels = LEVELS[: LEVELS.index(model.stats.level) + 1]
+        self._levels, self._interval = LEVELS[: LEVELS.index(stats.level) + 1], stats.interval
         self._loads = {name: _Load(each) for name, each in resources.items()}
         self.spells = {
             name: Spells(with_percentiles="all" in self._levels)
@@ -99,7 +100,7 @@ class Telemetry:
         env, lap_start = self._env, 0.0
         for number in count(1):
             # A sum of intervals would drift, and put a second report just before the last.
-            at = number * self._model.stats.interval
+            at = number * self._interval
             if math.isclose(at, env._end, rel_tol=1e-15):
                 return
             yield env.timeout(at - env.now)

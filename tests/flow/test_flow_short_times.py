@@ -46,6 +46,16 @@ def test_negative_draws_count_as_zero_and_a_warning_gives_the_true_mean(caplog):
     assert "its mean is 1.396 s" in second
 
 
+def test_a_process_that_widens_a_normal_is_warned_once(caplog):
+    def widen(context):
+        for std in 1, 2:
+            context.env.registry.update("S.service.s.std", std)
+            yield context.env.timeout(1)
+
+    line(constant(10), {"dist": "normal", "mean": 1}).add_process(widen).run(5)
+    assert [each[:31] for each in caplog.messages] == ["S.service.s.std: warning: 15.9%"]
+
+
 def test_the_low_level_warns_and_refuses_too(caplog):
     registry = flow.DynamicRealtimeEnvironment().registry
     gaps = {"a": flow.DistributionConfig(dist="normal", mean=0, std=1)}
