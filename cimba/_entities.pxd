@@ -31,6 +31,7 @@ cdef class WaitingLine:
 cdef class Named(Host):
     # It belongs to the trial that was running when it was made, so `trial` is never None.
     cdef double created_at
+    cdef uint32_t serial  # which no other entity of its trial has; never 0
 
     cdef WaitingLine view(self, Line* line, Line* sibling)
 
@@ -75,7 +76,6 @@ cdef class Buffer(Entity):
     cdef Line putters
     cdef Line getters
     cdef Link link  # in its trial's ring
-    cdef uint32_t serial  # which no other entity of its trial has; never 0
 
     cdef void add_source(self, Process process) noexcept
 

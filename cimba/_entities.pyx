@@ -104,6 +104,10 @@ cdef class Named(Host):
         self.name = name or type(self).__name__.lower()
         self.created_at = self.trial.now
         self.trial.entities_made += 1
+        self.serial = self.trial.entities_made
+
+    def __hash__(self):
+        return self.serial  # not its address, so that a set of entities has one order in every run
 
     def __repr__(self):
         return f"<{type(self).__name__} {self.name}>"
@@ -134,14 +138,7 @@ cdef class Entity(Named):
 
     def __cinit__(self, capacity=None, *, name=None, maximum=None):
         self.record = new_history(self.name)
-        self.nominal = self.maximum = INT64_MAX
-        if maximum is not None:
-            self.maximum = self.nominal = as_bound(maximum, f"the maximum of {self.name}")
-        if capacity is not None:
-            self.nominal = as_bound(capacity, f"the capacity of {self.name}")
-        if self.nominal > self.maximum:
-            raise ValueError(f"the capacity of {self.name} is above its maximum, {maximum}")
-        self.limit = self.nominal
+        self._resize(capacity, maximum)
 
     cdef int64_t as_levels(self, object amount, str name) except -1:
         return as_amount(amount, name)
@@ -164,6 +161,17 @@ cdef class Entity(Named):
     def _file_as(self, str name not None, key):
         self.name = self.record.name = name
         self.record.key = key
+
+    def _resize(self, capacity, maximum):
+        """Take the bounds that it would have been made with. Wiring may bring them only later."""
+        self.nominal = self.maximum = INT64_MAX
+        if maximum is not None:
+            self.maximum = self.nominal = as_bound(maximum, f"the maximum of {self.name}")
+        if capacity is not None:
+            self.nominal = as_bound(capacity, f"the capacity of {self.name}")
+        if self.nominal > self.maximum:
+            raise ValueError(f"the capacity of {self.name} is above its maximum, {maximum}")
+        self.limit = self.nominal
 
     def _start_at(self, capacity):
         """Have a capacity that will vary, before anything else happens."""
@@ -229,7 +237,6 @@ cdef class Buffer(Entity):
 
     def __cinit__(self, *arguments, **options):
         cdef Link* head = &self.trial.stocks
-        self.serial = self.trial.entities_made
         self.link = Link(head.previous, head, <PyObject*>self)
         head.previous.next = &self.link
         head.previous = &self.link

@@ -13,7 +13,7 @@ import numpy as np
 
 
 cdef frozenset PLAIN = frozenset([int, float, bool, str, bytes, np.int64, np.int32, np.float64])
-cdef object enum_hash = Enum.__hash__
+lasting_hashes = {Enum.__hash__}  # the methods that never change their answer; others add theirs
 
 
 cdef inline bint compares_as(object cls, type base) noexcept:
@@ -28,7 +28,7 @@ cdef bint is_key(object value) except -1:
         return True
     if compares_as(cls, tuple):
         return all([type(each) is not cls and is_key(each) for each in value])
-    return cls.__eq__ is object.__eq__ and cls.__hash__ is enum_hash
+    return cls.__eq__ is object.__eq__ and cls.__hash__ in lasting_hashes
 
 
 cdef Index new_index(Py_ssize_t members):

@@ -76,7 +76,7 @@ from cimba._processes import (
     suspend,
     wait_process,
 )
-from cimba._stats import Dataset, History, Waits
+from cimba._stats import Counter, Dataset, History, Waits
 from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
 from cimba._timetables import RateProfile
 
@@ -95,6 +95,7 @@ __all__ = [
     "Component",
     "Condition",
     "Const",
+    "Counter",
     "Dataset",
     "DeadlockError",
     "Event",

@@ -58,7 +58,11 @@ class _Encoder:
         if kind is np.ndarray and value.dtype == object:
             return {"objects": [list(value.shape), list(map(self.encode, value.flat))]}
         if kind is np.ndarray and not value.dtype.hasobject:
-            place = [self.encode(dtype_to_descr(value.dtype)), list(value.shape), self.arrays.tell()]
+            place = [
+                self.encode(dtype_to_descr(value.dtype)),
+                list(value.shape),
+                self.arrays.tell(),
+            ]
             self.arrays.write(value.tobytes())
             return {"array": place}
         return self._label(value)

@@ -130,7 +130,9 @@ class Design:
         self.crosses: list[Cross] = []
         self._add(levels_for, *_read_scenarios(scenarios))
         # For scenarios that are added later.
-        self._keywords = {n: _snapshot(n, x) for n, x in self._keywords.items() if n in self.columns}
+        self._keywords = {
+            n: _snapshot(n, x) for n, x in self._keywords.items() if n in self.columns
+        }
 
     def reseed(self, seed: int) -> None:
         self.seed = seed

@@ -216,7 +216,9 @@ class Experiment(Results):
         if checkpoint.saved and design.is_seed_drawn and self._table is None:
             design.reseed(checkpoint.saved.design.seed)
             vars(self).pop("_planned", None)
-        checkpoint.follow(self._study(design, table=table, precision=precision, fingerprint=current))
+        checkpoint.follow(
+            self._study(design, table=table, precision=precision, fingerprint=current)
+        )
         return checkpoint
 
     def _study(self, design: Design | None = None, **changes: Any) -> "Study":

@@ -76,7 +76,9 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
 
 
-def report(columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "", keys: ItemKeys | None = None) -> Report:
+def report(
+    columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "", keys: ItemKeys | None = None
+) -> Report:
     table = Report(rows, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
     for name, column in columns.items():
         table[name] = column

@@ -113,7 +113,9 @@ class Results:
         if name == "seed" or name in self._design.columns:
             return rows.derived(("input", name), lambda: self._input_column(name)).copy()
         # Until one of its trials succeeds, nobody knows what a function's outputs are called.
-        if name not in rows and (not self._layout.may_turn_up(name) or DONE in self._finished().status):
+        if name not in rows and (
+            not self._layout.may_turn_up(name) or DONE in self._finished().status
+        ):
             known = [*rows.names, *self._design.columns, "seed"]
             raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
         table = self._finished()
@@ -159,7 +161,9 @@ class Results:
             keys |= {column: each for each in self._keys([name]).values() for column in groups[-1]}
             agreed |= bool((half_width == 0).any())
         caption = f"Means with {100 * confidence:g}% intervals.{self._missing_trials()}"
-        return report(joined(*groups), self._design.points, caption + f" {NO_SPREAD}" * agreed, keys)
+        return report(
+            joined(*groups), self._design.points, caption + f" {NO_SPREAD}" * agreed, keys
+        )
 
     def _outputs(self) -> list[str]:
         table = self._finished()
@@ -264,9 +268,7 @@ class Results:
         keys = self._rows().keys(output)
         return plots.plot_means(ax, self._design, output, keys, estimate.mean, half_width, x, by)
 
-    def plot_history(
-        self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None
-    ) -> Any:
+    def plot_history(self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None) -> Any:
         """Plot a captured history as steps over time."""
         return plots.plot_history(ax, _title(name, index), self.history(name, trial, index))
 
@@ -311,7 +313,9 @@ class Results:
         if keys is not None and column.shape[1:] != (len(keys),):
             if column.dtype != object or any(type(each) is not tuple for each in column.flat):
                 return rows.column(name)
-            column = np.array([[*each, *[np.nan] * (len(keys) - len(each))] for each in column], object)
+            column = np.array(
+                [[*each, *[np.nan] * (len(keys) - len(each))] for each in column], object
+            )
         return rows.column(name, [Chunk(name, keys, trials, column)])
 
     def _trial_columns(self) -> dict[str, NDArray[Any]]:

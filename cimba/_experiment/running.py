@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -146,7 +145,9 @@ def _runner_for(
 
         hire = partial(Cluster, options.executor, options.workers)  # type: ignore[arg-type]
     else:
-        hire = (stack.enter_context(Workers(workers)) if isinstance(workers, int) else workers)._hire
+        hire = (
+            stack.enter_context(Workers(workers)) if isinstance(workers, int) else workers
+        )._hire
     return stack.enter_context(closing(Runner(job, hire)))
 
 

@@ -62,7 +62,9 @@ class Study:
             raise archive.damaged(source, error) from error
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any], design: Design, pickles: Mapping[str, bytes]) -> Self:
+    def from_data(
+        cls, data: Mapping[str, Any], design: Design, pickles: Mapping[str, bytes]
+    ) -> Self:
         layout, table, precision = Layout(**data["layout"]), None, None
         if data["table"] is not None:
             table = Table.from_stored(design, layout.items, data["table"])

@@ -100,7 +100,9 @@ class Survey:
             for module in self.modules:  # code that was found later may name more of theirs
                 self._name_globals(vars(module), self._attributes_named(vars(module)))
             if "__subclasses__" in self.names:
-                self._add(label, [each for cls in self.classes for each in type.__subclasses__(cls)])
+                self._add(
+                    label, [each for cls in self.classes for each in type.__subclasses__(cls)]
+                )
         self.watches += [watches.Globals(each, list(names)) for each, names in self._named.values()]
         self._named.clear()
 
@@ -182,7 +184,9 @@ class Survey:
 
     def _attributes_named(self, namespace: dict[str, Any]) -> list[str]:
         """Of a module that code names as a whole. They may be ones that a trial will add."""
-        named = self.names if self.names.isdisjoint(_LOOKS_UP_ANY_NAME) else {*self.names, *namespace}
+        named = (
+            self.names if self.names.isdisjoint(_LOOKS_UP_ANY_NAME) else {*self.names, *namespace}
+        )
         return sorted(name for name in named if not name.startswith("__"))
 
     def _is_users(self, cls: type) -> bool:

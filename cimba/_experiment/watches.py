@@ -178,7 +178,9 @@ class Slots(Watch):
     def restore(self) -> None:
         for slot, value in zip(slots_of(type(self.target)).values(), self.saved, strict=True):
             with suppress(AttributeError):
-                slot.__delete__(self.target) if value is ABSENT else slot.__set__(self.target, value)
+                slot.__delete__(self.target) if value is ABSENT else slot.__set__(
+                    self.target, value
+                )
 
 
 class Array(Watch):

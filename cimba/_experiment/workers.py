@@ -205,7 +205,9 @@ class _LocalCrew:
         code = self._remove(worker)
         cause = f"exit code {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
         if worker.was_killed and self._job.time_limit:
-            reason = f"TimeLimitExceeded: {overtime(self._job.time_limit)}, and its worker was killed"
+            reason = (
+                f"TimeLimitExceeded: {overtime(self._job.time_limit)}, and its worker was killed"
+            )
             return Batch(failures={worker._watched: (None, f"{reason}\n")})
         if worker.running.value != IDLE:
             self._false_starts = 0

@@ -1,8 +1,6 @@
 from collections.abc import Callable
 from typing import Any, Self, final
 
-from cimba._entities import Entity
-
 _OnRead = Callable[[type, str, Any], None]
 
 @final
@@ -15,5 +13,3 @@ class Default:
     def name(self) -> str: ...
     @property
     def on_read(self) -> _OnRead | None: ...
-
-def resize(entity: Entity, capacity: Any, maximum: Any) -> None: ...

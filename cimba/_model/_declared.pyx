@@ -1,8 +1,6 @@
-"""The defaults in a model's class, and the sizes of the entities that it declares."""
+"""The defaults in a model's class."""
 
 cimport cython
-
-from cimba._entities cimport Entity
 
 
 @cython.final
@@ -17,9 +15,3 @@ cdef class Default:
 
     def __reduce__(self):
         return Default, (self.value, self.name, self.on_read)
-
-
-def resize(Entity entity not None, capacity, maximum):
-    """Give it the bounds that it would have been made with. Wiring may bring them only later."""
-    cdef Entity like = type(entity)(capacity, name=entity.name, maximum=maximum)
-    entity.nominal, entity.limit, entity.maximum = like.nominal, like.limit, like.maximum

@@ -136,6 +136,7 @@ def stand_in(cls: Any, mixin: type) -> type:
         made[mixin] = subclass(cls, mixin, ())
     return made[mixin]
 
+
 def subclass(cls: Any, mixin: type, slots: tuple[str, ...]) -> type:
     """The mixin's `__init_subclass__` keeps the user's from seeing it."""
     body = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__slots__": slots}
@@ -163,7 +164,10 @@ _OUR_MODULES = ("cimba._model.templates", "cimba._model.model")
 
 def _taking_parameters(init: Any) -> Any:
     """An argument that has a parameter's name gets the value that the trial has for that."""
-    if "_cimba_wraps" in vars(init) or init.__code__.co_argcount + init.__code__.co_kwonlyargcount < 2:
+    if (
+        "_cimba_wraps" in vars(init)
+        or init.__code__.co_argcount + init.__code__.co_kwonlyargcount < 2
+    ):
         return init
 
     @wraps(init)
@@ -176,5 +180,7 @@ def _taking_parameters(init: Any) -> Any:
 
 def call_init(init: Callable[..., None], instance: Any, arguments: Any, keywords: Any) -> None:
     if ambient.construction is not None:
-        arguments, keywords = ambient.construction.arguments_for(init, instance, arguments, keywords)
+        arguments, keywords = ambient.construction.arguments_for(
+            init, instance, arguments, keywords
+        )
     init(instance, *arguments, **keywords)

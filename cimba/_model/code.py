@@ -41,7 +41,9 @@ class ModelCode:
     def bindings_and_values(self) -> tuple[list[Binding], list[Any]]:
         """The callbacks of all those classes; and the code that attributes and parameters hold."""
         world = self._sample()
-        held = [each for part in world.parts for each in part.attributes().values()] if world else []
+        held = (
+            [each for part in world.parts for each in part.attributes().values()] if world else []
+        )
         values = [*self._plan.roots(), *code_in([*held, *self._values])]
         bindings = [each for cls in self.attributes for each in bindings_for(cls, self._plan)]
         return bindings, instances(values, (FunctionType, type))

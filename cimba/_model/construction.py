@@ -161,7 +161,9 @@ class Construction:
 
     def build_like(self, template: Any) -> Part:
         """For a template that the user's code brought in, as from a global."""
-        gatherer = Gatherer(lambda recipe: recipe.home is None and recipe.serial not in self.origins)
+        gatherer = Gatherer(
+            lambda recipe: recipe.home is None and recipe.serial not in self.origins
+        )
         gatherer.include(template)
         scope = Scope(self, gatherer.entries(), self._making or self.parts[0])
         scope.build()
@@ -226,9 +228,13 @@ class Construction:
                 scope = Scope(self, kit.entries, part)
                 for serial, made in scope.parts.items():
                     part.made[serial], made.made_as = made.instance, serial
-                part.preset = self._give(part, scope, [n for n in kit.mutable if part.kind(n) is Kind.PARAM])
+                part.preset = self._give(
+                    part, scope, [n for n in kit.mutable if part.kind(n) is Kind.PARAM]
+                )
                 scope.build()
-                part.preset = self._give(part, scope, [n for n in kit.mutable if n not in part.preset])
+                part.preset = self._give(
+                    part, scope, [n for n in kit.mutable if n not in part.preset]
+                )
             finally:
                 self._making = outer
         for name in kit.declarations:
@@ -301,7 +307,10 @@ class Construction:
             if name in keywords and name not in part.pins:
                 assign(instance, name, keywords[name])
         if part.pins:
-            keywords = {name: part.pins.get(name, x) if part.kind(name) is Kind.PARAM else x for name, x in keywords.items()}
+            keywords = {
+                name: part.pins.get(name, x) if part.kind(name) is Kind.PARAM else x
+                for name, x in keywords.items()
+            }
             arguments, keywords = pins.with_aliases(part, self.lessons, (arguments, keywords))
         is_final = self.is_draft or self.is_settled  # there will be no second attempt
         if self.lessons.guards_all or part.number in self.hints.guarded or (is_final and part.pins):
@@ -347,5 +356,10 @@ class Construction:
         if part is None or not part.pins:
             return arguments, keywords
         values = {name: x for name, x in part.pins.items() if part.kind(name) is Kind.PARAM}
-        self._by_name.update(values.keys() & init.__code__.co_varnames[: init.__code__.co_argcount + init.__code__.co_kwonlyargcount])
+        self._by_name.update(
+            values.keys()
+            & init.__code__.co_varnames[
+                : init.__code__.co_argcount + init.__code__.co_kwonlyargcount
+            ]
+        )
         return pins.with_values(init, (arguments, keywords), values)

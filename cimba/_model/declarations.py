@@ -67,9 +67,15 @@ def _complete_items(
     construction: "Construction", part: Part, name: str, holder: Holder, value: Any
 ) -> None:
     """A collection of entities may be given as their capacities, or a dict of them as its keys."""
-    if issubclass(holder.item, Component) or not isinstance(value, CONTAINERS) or type(value) is Setup:
+    if (
+        issubclass(holder.item, Component)
+        or not isinstance(value, CONTAINERS)
+        or type(value) is Setup
+    ):
         return
-    given = dict.fromkeys(value) if holder.container is dict and not isinstance(value, dict) else value
+    given = (
+        dict.fromkeys(value) if holder.container is dict and not isinstance(value, dict) else value
+    )
     is_dict = isinstance(given, dict)
     old = list(given.values() if is_dict else given)
     if all(isinstance(each, THINGS) for each in old):

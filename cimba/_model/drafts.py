@@ -72,7 +72,9 @@ def duplicate(template: Any) -> Any:
     for name, value in recipe.inherited.items():
         setattr(twin, name, value)
     for original in (template, *recipe.made.values()):
-        for name, edit in recipe_of(original).as_given({})[2].items() if id(original) in own else ():
+        for name, edit in (
+            recipe_of(original).as_given({})[2].items() if id(original) in own else ()
+        ):
             assign(own[id(original)], name, value := replaced(edit.value, like))
             recipe_of(own[id(original)]).edits[name] = edit._replace(value=value)
     return twin

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from cimba._arguments import finite_number, whole_number
 from cimba._entities import Queue
 from cimba._experiment.design import plain
-from cimba._model._declared import resize
 from cimba._model.clocks import follow_shifts, start_failure_clock
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
@@ -53,7 +52,7 @@ def size_early(claim: Claim) -> None:
         with suppress(TypeError, ValueError, AttributeError, OverflowError):
             setup = Setup(declaration) if type(declaration) is int else _resolved(claim)
             table = _table(setup, entity)
-            resize(entity, setup.capacity if table is None else table.value_at(now()), None)
+            entity._resize(setup.capacity if table is None else table.value_at(now()), None)
 
 
 def is_as_declared(claim: Claim) -> bool:
@@ -105,7 +104,9 @@ def _resolved(claim: Claim) -> Setup:
         return _NONE
     if type(declaration) is not Setup:
         if cls not in _WITH_CAPACITY:
-            raise part.error(name, f"is a {cls.__name__}, which takes no value, not {declaration!r}")
+            raise part.error(
+                name, f"is a {cls.__name__}, which takes no value, not {declaration!r}"
+            )
         return Setup(_capacity_of(part, name, plain(declaration)))
     if misfit := declaration.misfit(cls):
         raise part.error(name, f"is a {cls.__name__}, but is declared with {misfit}")
@@ -127,7 +128,11 @@ def _capacity_of(part: Part, name: str, size: Any) -> Any:
         if kind is Kind.PARAM:  # a bad value fails only its trials
             return None if value == math.inf else value
         what, size = f"{what} ({size})", value
-    return None if size is None or size == math.inf else part.whole_number(name, size, f"its {what}", 0)
+    return (
+        None
+        if size is None or size == math.inf
+        else part.whole_number(name, size, f"its {what}", 0)
+    )
 
 
 def start(entity: Any, terms: Terms, before: Terms, model: Any) -> None:
@@ -136,10 +141,10 @@ def start(entity: Any, terms: Terms, before: Terms, model: Any) -> None:
     table = _table(setup, entity) if terms.sizer is not before.sizer else None
     if table is not None or (setup.is_continuous and terms.sizer is not before.sizer):
         if cls is not Resource:
-            resize(entity, 1, setup.maximum)
+            entity._resize(1, setup.maximum)
         entity._start_at(setup.capacity if table is None else table.value_at(now()))
     elif cls in _WITH_CAPACITY and terms.sizer is not before.sizer:
-        resize(entity, setup.capacity, setup.maximum)
+        entity._resize(setup.capacity, setup.maximum)
     if setup.is_lifo and not before.setup.is_lifo:
         for line in ("line", "put_line", "get_line"):
             if hasattr(entity, line):

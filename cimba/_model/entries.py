@@ -38,7 +38,11 @@ class Change(NamedTuple):
     is_new: bool  # the template had no such attribute
 
     def _cimba_essence(self) -> list[Any]:
-        return [[each for each in self.address if type(each) is not int], self.name, self.edit.value]
+        return [
+            [each for each in self.address if type(each) is not int],
+            self.name,
+            self.edit.value,
+        ]
 
 
 class Entry(NamedTuple):
@@ -75,7 +79,9 @@ def unbound(reads: Iterable[Read], **changes: Any) -> list[Read]:
     """With an address for each template."""
     reads = (each._replace(**changes) for each in reads)
     return [
-        each._replace(subject=address_of(each.subject)) if isinstance(each.subject, Frozen) else each
+        each._replace(subject=address_of(each.subject))
+        if isinstance(each.subject, Frozen)
+        else each
         for each in reads
     ]
 
@@ -107,7 +113,9 @@ class Gatherer:
                 copies[name] = self._copier.copy(values[name])
                 self._copier.check_methods()
             except Exception as error:
-                raise ModelError(f"{owner}{name} cannot be copied for each trial: {error}") from error
+                raise ModelError(
+                    f"{owner}{name} cannot be copied for each trial: {error}"
+                ) from error
         return {name: copies[name] for name in values}
 
     def entries(self) -> list[Entry]:
@@ -150,7 +158,11 @@ class Gatherer:
         return bool(self._unread)
 
     def _pointer_to(self, thing: Any) -> Pointer:
-        if isinstance(thing, Frozen) and recipe_of(thing).top is None and self._is_own(recipe_of(thing)):
+        if (
+            isinstance(thing, Frozen)
+            and recipe_of(thing).top is None
+            and self._is_own(recipe_of(thing))
+        ):
             self.include(thing)
         return self._pointers.setdefault(id(thing), Pointer(thing))
 

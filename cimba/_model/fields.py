@@ -15,7 +15,7 @@ from cimba._errors import ModelError, suggestion
 from cimba._events import Event
 from cimba._model.traces import Trace
 from cimba._pools import Pool, Resource
-from cimba._stats import Dataset
+from cimba._stats import Counter, Dataset
 from cimba._stores import PQueue, Store
 
 
@@ -32,6 +32,7 @@ class Kind(enum.Enum):
     PQUEUES = "PQueues"
     CONDITION = "Condition"
     DATASET = "Dataset"
+    COUNTER = "Counter"
     PROCESSES = "Processes"
     SPAWNABLE = "Spawnable"
     EVENT = "Event"
@@ -49,8 +50,9 @@ ENTITY_TYPES: dict[Kind, Any] = {
     Kind.PQUEUES: PQueue,
     Kind.CONDITION: Condition,
     Kind.DATASET: Dataset,
+    Kind.COUNTER: Counter,
 }
-PLAIN_ENTITIES = (Dataset,)  # nobody waits at them
+PLAIN_ENTITIES = (Dataset, Counter)  # nobody waits at them
 WITH_CAPACITY = {Kind.QUEUE, Kind.POOL, Kind.STORE}
 WITH_CALLBACK = {Kind.PROCESSES, Kind.SPAWNABLE, Kind.EVENT, Kind.PREDICATE}
 INITIAL_VALUES = {Kind.OUTPUT: float("nan"), Kind.STATE: 0, Kind.FLOAT_STATE: 0.0}

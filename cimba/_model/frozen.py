@@ -37,7 +37,9 @@ class Frozen(StandIn):
             value = super().__getattribute__(name)
         except AttributeError as error:
             if recipe.lacking and name != recipe.lacking:
-                error.add_note(f"Its __init__ can run only in a trial: {recipe.lacking} has no value.")
+                error.add_note(
+                    f"Its __init__ can run only in a trial: {recipe.lacking} has no value."
+                )
             raise
         if name in recipe.known or name in recipe.edits:
             _note_read(self, recipe, name, value)

@@ -87,7 +87,11 @@ def item_at(value: Any, steps: Steps) -> Any:
     """None if there is none."""
     for step in steps:
         if isinstance(value, dict):
-            by_key = value if step in value else dict(zip(plain_keys(value), value.values(), strict=True))
+            by_key = (
+                value
+                if step in value
+                else dict(zip(plain_keys(value), value.values(), strict=True))
+            )
             value = by_key.get(step)
         else:
             is_there = isinstance(value, CONTAINERS) and type(step) is int and step < len(value)

@@ -81,7 +81,9 @@ class Kit:
     def _default(self, name: str, values: dict[str, Any]) -> Any:
         kind, value = self.kinds.get(name), plain(values.get(name, _MISSING))
         if kind in INITIAL_VALUES:
-            return initial_value(self.cls, name, INITIAL_VALUES[kind] if value is _MISSING else value)
+            return initial_value(
+                self.cls, name, INITIAL_VALUES[kind] if value is _MISSING else value
+            )
         if name not in self.kinds and (meant := kind_of(value)):
             raise ModelError(
                 f"{self.cls.__name__}.{name} is set to a kind of field; declare it as "
@@ -217,7 +219,10 @@ def claim_templates(cls: Any, made_in_body: list[Any]) -> None:
     for name, annotation in cls._cimba_annotations.items():
         item = _holder(annotation).item
         if name in own and isinstance(item, type) and cls._cimba_kinds[name] is None:
-            if isinstance(item, type(Template)) and (new := replaced(own[name], sole)) is not own[name]:
+            if (
+                isinstance(item, type(Template))
+                and (new := replaced(own[name], sole)) is not own[name]
+            ):
                 type.__setattr__(cls, name, new)
     held = (each.thing for value in own.values() for each in held_in(value, set()))
     for template in [*made_in_body, *(x for x in held if id(x) in seen or _is_model(cls))]:

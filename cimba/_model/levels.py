@@ -52,7 +52,9 @@ class Matcher:
     def cross(self, given: Mapping[str, Any]) -> Cross:
         inputs = self._inputs(given)
         fields = {x.flat: x for world in reversed(self.worlds) for x in world.fields_of(Kind.PARAM)}
-        ordered = dict.fromkeys(x.flat for world in self.worlds for x in world.fields_of(Kind.PARAM))
+        ordered = dict.fromkeys(
+            x.flat for world in self.worlds for x in world.fields_of(Kind.PARAM)
+        )
         levels = {}
         for flat in ordered:
             if not fields[flat].in_collection:

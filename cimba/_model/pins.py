@@ -58,14 +58,19 @@ def _holds(pin: Any, value: Any) -> bool:
     return value is pin or (isinstance(pin, Real | str) and are_same(pin, value))
 
 
-def with_values(init: Callable[..., None], given: Arguments, values: Mapping[str, Any]) -> Arguments:
+def with_values(
+    init: Callable[..., None], given: Arguments, values: Mapping[str, Any]
+) -> Arguments:
     """The arguments of an `__init__`, with these values for those that have their names."""
     signature = _signature(init)
     if values.keys().isdisjoint(signature.parameters):
         return given
     bound = signature.bind_partial(None, *given[0], **given[1])
     for name, parameter in signature.parameters.items():
-        if name in values and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+        if name in values and parameter.kind not in (
+            parameter.VAR_KEYWORD,
+            parameter.VAR_POSITIONAL,
+        ):
             bound.arguments[name] = values[name]
     bound.apply_defaults()
     return bound.args[1:], bound.kwargs
@@ -73,7 +78,9 @@ def with_values(init: Callable[..., None], given: Arguments, values: Mapping[str
 
 def with_aliases(part: Part, lessons: Lessons, given: Arguments) -> Arguments:
     aliases = lessons.hints.aliases
-    values = {aliases[part.number, n]: x for n, x in part.pins.items() if (part.number, n) in aliases}
+    values = {
+        aliases[part.number, n]: x for n, x in part.pins.items() if (part.number, n) in aliases
+    }
     return with_values(part.cls.__init__, given, values) if values else given
 
 

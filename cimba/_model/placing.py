@@ -87,7 +87,11 @@ class Placer:
         if self._is_strict and (part.pins or construction.has_run_init):
             for name, kind in kinds.items():
                 if kind in INITIAL_VALUES:
-                    assign(part.instance, name, initial_value(part.cls, name, getattr(part.instance, name)))
+                    assign(
+                        part.instance,
+                        name,
+                        initial_value(part.cls, name, getattr(part.instance, name)),
+                    )
         part.held = held
         for name in kit.children:
             if self._is_strict:
@@ -142,7 +146,10 @@ class Placer:
         likes = self._likes(thing)
         if name in part.kit.children:
             spare = (x for x in likes if not self._construction.parts[x._cimba_number].is_placed)
-            return next((x for x in spare if recipe_of(thing).home is None), None) or self._construction.build_like(thing).instance
+            return (
+                next((x for x in spare if recipe_of(thing).home is None), None)
+                or self._construction.build_like(thing).instance
+            )
         if likes:
             return thing
         if part.number and name in part.kit.mutable and name not in part.keywords:

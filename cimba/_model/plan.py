@@ -58,14 +58,21 @@ class Plan:
         """Whether a collection of that name may be sized by a parameter."""
         values = [kit.shared.get(name) for kit in self.kits.values()]
         for entry in self._all_entries():
-            values += [entry.keywords.get(name), *(x.edit.value for x in entry.changes if x.name == name)]
+            values += [
+                entry.keywords.get(name),
+                *(x.edit.value for x in entry.changes if x.name == name),
+            ]
         return str in map(type, values)
 
     def roots(self) -> list[Any]:
         """The code that its trials share."""
         values: list[Any] = [(x.arguments, x.keywords, x.changes) for x in self._all_entries()]
         values += [(x.shared, x.declarations, x.mutable) for x in self.kits.values()]
-        return [*self.kits, *(function for function, _ in self.registered.values()), *code_in(values)]
+        return [
+            *self.kits,
+            *(function for function, _ in self.registered.values()),
+            *code_in(values),
+        ]
 
     def _cimba_essence(self) -> list[Any]:
         return [self.entries, self.kits[self.entries[0].cls], list(self.registered.items())]
@@ -105,7 +112,10 @@ class Plan:
             if attempt and outside is not None:
                 outside.restore_unremarked()
                 outside.seed(seed)
-            with new_trial() as trial, Construction(self.kits, settings, inputs, lessons, storage) as made:
+            with (
+                new_trial() as trial,
+                Construction(self.kits, settings, inputs, lessons, storage) as made,
+            ):
                 try:
                     Scope(made, self.entries, None).build()
                     world = World(made, outside.survey.seen if outside else ())
@@ -177,17 +187,27 @@ class Plan:
     def _check_name(self, entry: Entry, change: Change, world: World) -> None:
         """An attribute that is not declared is taken for a misspelling, unless the code uses it."""
         construction, name = world.construction, change.name
-        for part in filter(None, map(construction.part_of, construction.likes(entry.serial, change.address))):
+        for part in filter(
+            None, map(construction.part_of, construction.likes(entry.serial, change.address))
+        ):
             own = [each for base in part.cls.__mro__ for each in code_in(vars(base).values())]
             own += [function for function, _ in self.registered.values()]
-            codes = (x for each in own if hasattr(each, "__code__") for x in nested_codes(each.__code__))
+            codes = (
+                x for each in own if hasattr(each, "__code__") for x in nested_codes(each.__code__)
+            )
             is_anothers = any(name in kit.kinds or name in kit.shared for kit in self.kits.values())
-            is_size = any(name == each for kit in self.kits.values() for each in (*kit.declarations.values(), *kit.shared.values()) if type(each) is str)
+            is_size = any(
+                name == each
+                for kit in self.kits.values()
+                for each in (*kit.declarations.values(), *kit.shared.values())
+                if type(each) is str
+            )
             if is_size or any(name in code.co_names for code in codes):
                 continue
             if is_anothers or name not in self._outside.survey.names:
                 known = [each for each in part.shape.known - {name} if not each.startswith("_")]
                 place = f"\n{cite(*change.edit.place)}" if change.edit.place else ""
                 raise part.error(
-                    name, f"was assigned, but is not a field or attribute{suggestion(name, sorted(known))}{place}"
+                    name,
+                    f"was assigned, but is not a field or attribute{suggestion(name, sorted(known))}{place}",
                 )

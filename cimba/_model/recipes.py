@@ -147,7 +147,9 @@ class Recipe:
                 self.edits[name] = Edit(value, reads, None, was)
                 del self.lent[name]
 
-    def as_given(self, verdicts: dict[int, bool]) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Edit]]:
+    def as_given(
+        self, verdicts: dict[int, bool]
+    ) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Edit]]:
         """The arguments as its constructor got them, and the edits made since."""
         self.note_changes()
         edits, mutable = dict(self.edits), self.mutable_arguments

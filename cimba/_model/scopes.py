@@ -32,7 +32,9 @@ class Scope:
         self._order = [*entries[1:], *entries[:1]] if maker is None else entries
         for entry in entries:
             edits = [(each, self) for each in entry.changes if not each.address]
-            part = self.parts[entry.serial] = construction.allocate(entry.cls, maker, entry.preset, edits)
+            part = self.parts[entry.serial] = construction.allocate(
+                entry.cls, maker, entry.preset, edits
+            )
             construction.origins.setdefault(entry.serial, []).append(part)
             maker = maker or part
             if entry.reads or entry.changes:
@@ -109,7 +111,11 @@ class Scope:
         entry, part = self._entries[pointer.serial], self.parts[pointer.serial]
         stage, address = self._stages.get(entry.serial, 0), pointer.address
         needs_init = not address or type(address[0]) is Path
-        if stage < _BUILDING and self._depth < _DEEPEST and (needs_init or address[0] not in part.made):
+        if (
+            stage < _BUILDING
+            and self._depth < _DEEPEST
+            and (needs_init or address[0] not in part.made)
+        ):
             self._depth += 1
             try:
                 if not (self._build(entry) if needs_init else self._open(entry) is None):

@@ -100,7 +100,11 @@ class Simulation:
             if flat in cross.inputs:
                 self.shown.setdefault(flat, None)
             else:
-                self.shown[flat] = None if flat in self.shown and not are_same(self.shown[flat], default) else default
+                self.shown[flat] = (
+                    None
+                    if flat in self.shown and not are_same(self.shown[flat], default)
+                    else default
+                )
         return cross
 
     def _refuse_trace(self, name: str) -> None:
@@ -170,13 +174,17 @@ class Bodies:
         key = binding.function, binding.role.job
         if key not in self._functions:
             program, as_python = self._program, self._as_python
-            self._functions[key] = program.entry(binding, as_python) if program else as_python(binding)
+            self._functions[key] = (
+                program.entry(binding, as_python) if program else as_python(binding)
+            )
         return self._functions[key]
 
     def _as_python(self, binding: Binding) -> Any:
         is_plain = not inspect.isgeneratorfunction(binding.function)
         is_process = binding.role.job is Job.PROCESS
-        return self._readers[1].body(binding.function) if is_process and is_plain else binding.function
+        return (
+            self._readers[1].body(binding.function) if is_process and is_plain else binding.function
+        )
 
 
 def _layout(worlds: list[World], start_time: float) -> Layout:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
+from cimba._entities import Named
 from cimba._errors import ModelError, suggestion
 from cimba._experiment.objects import dict_of, slot_values
 from cimba._experiment.survey import Sealed
+from cimba._index import lasting_hashes
 from cimba._model.ambient import ambient
 from cimba._model.classes import TemplateType
 from cimba._model.fields import ENTITY_TYPES, Kind
@@ -74,6 +76,9 @@ class Template(Sealed, metaclass=TemplateType):
             from cimba._model.kits import claim_templates
 
             claim_templates(cls, templates)
+
+
+lasting_hashes.update((Template.__hash__, Named.__hash__))
 
 
 class Component(Template):

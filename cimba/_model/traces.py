@@ -70,7 +70,9 @@ class TraceSource:
 
     def check_rows(self, trials: int) -> None:
         if self.has_rows and len(self.rows) != trials:
-            raise ValueError(f"{self.name} has {len(self.rows)} rows, but there are {trials} trials")
+            raise ValueError(
+                f"{self.name} has {len(self.rows)} rows, but there are {trials} trials"
+            )
 
     def for_trial(self, seed: int, index: int, generators: dict[Any, Any]) -> Floats:
         """`generators` are the trial's so far. Items draw in turn, or they would all be equal."""

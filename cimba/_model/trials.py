@@ -58,7 +58,9 @@ class ModelTrials:
             if simulation.traces.sources:
                 params = {**params, **simulation.traces.inputs(seed, index, generators)}
             run = partial(self._run, generators)
-            return simulation.plan.in_world(run, new_trial, params, seed, self._outside, self._storage)
+            return simulation.plan.in_world(
+                run, new_trial, params, seed, self._outside, self._storage
+            )
         except ModelError as error:
             raise Refusal from error
         except (AttributeError, TypeError) as error:
@@ -72,7 +74,11 @@ class ModelTrials:
         started: list[tuple[Callback, str]] = []  # the collectors, and what processes made
         try:
             self._prepare(trial, world, generators)
-            params = params_seen(world, self._simulation.shown) if world.construction.has_run_init or self._simulation.plan.is_dynamic else {}
+            params = (
+                params_seen(world, self._simulation.shown)
+                if world.construction.has_run_init or self._simulation.plan.is_dynamic
+                else {}
+            )
             world.start = partial(self._start, world, started)
             world.start(world.parts)
             made = len(world.construction.parts), trial.entities_made
@@ -92,7 +98,10 @@ class ModelTrials:
         finally:
             self.time = trial.now
             if log is not None:
-                self.attachments = {**self.attachments, "event log": event_table(log, world.renamed)}
+                self.attachments = {
+                    **self.attachments,
+                    "event log": event_table(log, world.renamed),
+                }
         if trial.captured:
             return results, {**_captures(trial), **self.attachments}
         return results, self.attachments
@@ -103,8 +112,14 @@ class ModelTrials:
             if field.kind is Kind.TRACE:
                 for owner in field.owners:
                     if field.name not in owner.swept:
-                        source = default_trace(self._simulation.traces, field.flat, owner, field.name)
-                        assign(owner.instance, field.name, source.for_trial(trial.seed, trial.index, generators))
+                        source = default_trace(
+                            self._simulation.traces, field.flat, owner, field.name
+                        )
+                        assign(
+                            owner.instance,
+                            field.name,
+                            source.for_trial(trial.seed, trial.index, generators),
+                        )
         world.start_entities(world.fields)
 
     def _start(self, world: World, started: list[tuple[Callback, str]], parts: list[Part]) -> None:
@@ -137,7 +152,12 @@ class ModelTrials:
 
     def _assignments(self, name: str) -> str:
         codes = dict.fromkeys(function.__code__ for function in self._outside.survey.functions)
-        steps = ((x, step) for code in codes for x in nested_codes(code) for step in dis.get_instructions(x))
+        steps = (
+            (x, step)
+            for code in codes
+            for x in nested_codes(code)
+            for step in dis.get_instructions(x)
+        )
         return "".join(
             f"\n{cite(code.co_filename, step.positions.lineno or code.co_firstlineno)}"
             for code, step in steps
@@ -163,7 +183,9 @@ def params_seen(world: World, shown: Mapping[str, Any]) -> dict[str, Any]:
         is_given = field.flat in world.construction.inputs
         if field.flat in shown and (field.in_collection or not is_given):
             values = [plain(getattr(owner.instance, field.name)) for owner in field.owners]
-            if are_atoms(values) and (is_given or not are_same(_gathered(field, values), shown[field.flat])):
+            if are_atoms(values) and (
+                is_given or not are_same(_gathered(field, values), shown[field.flat])
+            ):
                 seen[field.flat] = _gathered(field, values)
     return seen
 

@@ -77,7 +77,9 @@ class Wiring:
         if _is_declared(part, name):
             self._check_kind(part, name, entity, maker)
             own = part.made.get(name if name in part.kit.entities else (name, *held.steps))
-            claim = Claim(entity, part, name, claims[id(own)].declaration if id(own) in claims else None)
+            claim = Claim(
+                entity, part, name, claims[id(own)].declaration if id(own) in claims else None
+            )
             if maker is None and is_home:
                 claim = as_made(claim)
             self.guests.setdefault(id(entity), []).append(claim)

@@ -108,11 +108,15 @@ class World:
         flat = part.prefix + name if part.is_named else f"{part.prefix}{name}."
         entry = fields.get(flat)
         if entry is None:
-            entry = fields[flat] = Field(name, flat, kind, bool(steps), keyed={} if is_keyed else None)
+            entry = fields[flat] = Field(
+                name, flat, kind, bool(steps), keyed={} if is_keyed else None
+            )
         elif (entry.name, entry.in_collection) != (name, bool(steps)) or (
             entry.kind is not kind and (entity is None or not entry.entities)
         ):
-            raise part.error(name, f"clashes with {entry.owners[0].describe(entry.name)}, as {flat}")
+            raise part.error(
+                name, f"clashes with {entry.owners[0].describe(entry.name)}, as {flat}"
+            )
         key: Any = len(entry.owners) if steps else None
         position = len(entry.owners) if steps else 0
         if entry.keyed is not None:
@@ -126,7 +130,10 @@ class World:
 
     def _name(self, entity: Any, part: Part, flat: str, key: Any, is_keyed: bool) -> None:
         name = flat if key is None else item_name(flat, key) if is_keyed else f"{flat}_{key}"
-        if id(entity) not in self.construction.claims and entity.name != type(entity).__name__.lower():
+        if (
+            id(entity) not in self.construction.claims
+            and entity.name != type(entity).__name__.lower()
+        ):
             name = entity.name  # the user's own
         if self.construction.is_settled:
             self.renamed[id(entity.name)] = entity.name, name
@@ -238,7 +245,9 @@ class World:
                 for owner in entry.owners:
                     if not hasattr(owner.instance, entry.name):
                         where = owner.describe(entry.name)
-                        raise ModelError(f"{where} has no default, so give {entry.flat.rstrip('.')}=...")
+                        raise ModelError(
+                            f"{where} has no default, so give {entry.flat.rstrip('.')}=..."
+                        )
         for part in self.parts:
             if part.failure is not None:
                 raise part.failure
@@ -268,7 +277,10 @@ class World:
             self._start(claim.entity)
 
     def _start(self, entity: Any) -> None:
-        own, guests = self.construction.claims.get(id(entity)), self._wiring.guests.pop(id(entity), [])
+        own, guests = (
+            self.construction.claims.get(id(entity)),
+            self._wiring.guests.pop(id(entity), []),
+        )
         before, is_new = self._terms.get(id(entity), Terms()), id(entity) not in self._terms
         terms = before if not is_new or own is None else entities.merged(before, own)
         for claim in guests:
@@ -277,7 +289,7 @@ class World:
             before = before._replace(sizer=terms.sizer)  # it was made with that
         self._terms[id(entity)] = terms
         if own is not None and terms.sizer is None and entities.is_bounded(entity) and is_new:
-            entities.resize(entity, None, None)  # a name stood for something else at first
+            entity._resize(None, None)  # a name stood for something else at first
         if terms is not before:
             entities.start(entity, terms, before, self.model.instance)
 
@@ -350,4 +362,12 @@ def _is_overridden(holder: Part, read: Read) -> bool:
     if not any(read is each for each in kit.reads):
         return target in holder.swept
     was_replaced = target in kit.shared and not holder.is_as_preset(target)
-    return target in holder.pins or target in holder.keywords or (was_replaced and target not in kit.collections and holder.kind(target) not in INITIAL_VALUES)
+    return (
+        target in holder.pins
+        or target in holder.keywords
+        or (
+            was_replaced
+            and target not in kit.collections
+            and holder.kind(target) not in INITIAL_VALUES
+        )
+    )
