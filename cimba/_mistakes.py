@@ -243,7 +243,7 @@ def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
     places = []
     for frame, line in (*raised, *traceback.walk_stack(sys._getframe())):
         module = frame.f_globals.get("__name__", "")
-        if module == "cimba._model.simulation":
+        if module == "cimba._model.trials":
             break
         if not module.startswith("cimba."):
             places.append((frame.f_code.co_filename, line or frame.f_code.co_firstlineno))

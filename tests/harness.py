@@ -9,12 +9,17 @@ import textwrap
 from pathlib import Path
 
 import cimba
+from cimba._experiment.survey import Sealed
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "tutorial"
 
 # Property tests multiply their sizes by this.
 SCALE = int(os.environ.get("CIMBA_TEST_SCALE", "1"))
+
+
+class Notes(Sealed, list):
+    """A list that is no part of the outside state, so it keeps what a run's trials append."""
 
 
 def run(model, *, duration=None, seed=1, workers=1, **arguments):

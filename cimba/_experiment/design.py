@@ -5,7 +5,16 @@ import copy
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+from collections.abc import (
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    MappingView,
+    Sequence,
+    Set,
+    ValuesView,
+)
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -54,6 +63,11 @@ def levels_of(name: str, value: Any) -> list[Any]:
     if not levels:
         raise ValueError(f"{name} has no values")
     return levels
+
+
+def listed(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """With a list for each sweep that could not be read twice, or copied."""
+    return {k: list(v) if isinstance(v, Iterator | MappingView) else v for k, v in keywords.items()}
 
 
 def as_column(values: Sequence[Any]) -> NDArray[Any]:
@@ -125,7 +139,7 @@ class Design:
         self.reseed(hwseed() if seed is None else _checked_seed(seed))
         self._short_seeds = short_seeds
         self._defaults = defaults
-        self._keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
+        self._keywords = listed(keywords)
         self._labels: list[Any] = []
         self.crosses: list[Cross] = []
         self._add(levels_for, *_read_scenarios(scenarios))

@@ -49,9 +49,9 @@ def _settings(survey: Survey, modules: set[str]) -> Iterator[Variable]:
             module = holder.get("__name__")
             if module in modules and holder is vars(sys.modules[module]):
                 yield each._replace(holder=module)
-        elif type(holder) is CACHED_FUNCTION or (is_importable(holder) and (
-            type(holder) is FunctionType or _is_set(holder, name, value)
-        )):
+        elif type(holder) is CACHED_FUNCTION or (
+            is_importable(holder) and (type(holder) is FunctionType or _is_set(holder, name, value))
+        ):
             yield each
 
 

@@ -286,7 +286,10 @@ class Pickled(Watch):
         return _Unpickler(self._data, self.saved).load()
 
     def changed(self) -> bool:
-        data, apart = self._dump()
+        try:
+            data, apart = self._dump()
+        except Exception:  # it did pickle
+            return True
         if len(apart) == len(self.saved) and all(map(is_, apart, self.saved)):
             if data == self._data:
                 return False

@@ -31,6 +31,9 @@ def complete_fields(construction: "Construction", part: Part, is_final: bool = F
     for name, holder in part.kit.collections.items():
         value = getattr(instance, name, ABSENT)
         size, counted, _ = part.counted.get(name, (None, ABSENT, 0))
+        if is_final and value is ABSENT and name not in part.kit.children and not part.lacking:
+            example = "{key: capacity, ...}" if holder.container is dict else "sim.count(3)"
+            raise part.error(name, f"has no items; give it some, as in `= {example}`")
         if value is not counted and isinstance(plain(value), int | float | str):
             size = value
         elif value is not counted or value is ABSENT:

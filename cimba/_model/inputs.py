@@ -22,7 +22,8 @@ def levels_by_item(flat: str, value: Any) -> list[ByItem]:
     if not is_sweep(rows[0]):
         return [tuple(rows)]
     levels = [levels_of(flat, row) for row in rows]
-    return [{...: row[0]} if len(row) == 1 else tuple(row) for row in levels]
+    is_for_all = all(len(row) == 1 for row in levels)
+    return [{...: row[0]} if is_for_all else tuple(row) for row in levels]
 
 
 def _by_key(values: Mapping[Any, Any]) -> dict[Any, Any]:

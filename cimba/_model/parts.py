@@ -142,7 +142,8 @@ class Part:
                 if _may_be_named(owner, attribute):
                     return owner, attribute
                 owners.append(owner)
-        known = [n for each in owners for n in dir(each) if n[0] != "_" and _may_be_named(each, n)]
+        names = ((each, n) for each in owners for n in (*dir(each), *type(each)._cimba_kinds))
+        known = [n for each, n in names if n[0] != "_" and _may_be_named(each, n)]
         raise self.error(
             name,
             f"takes its {what} from {size!r}, which is no parameter or constant"

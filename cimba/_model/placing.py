@@ -53,8 +53,13 @@ class Placer:
         self.place([part])
 
     def hidden(self, skipped: Any) -> list[Any]:
-        """All the objects in the attributes of those placed."""
-        values = [each for part in self.placed for each in part.attributes().values()]
+        """All the objects in the attributes of those placed, but for what they only point at."""
+        values = [
+            value
+            for part in self.placed
+            for name, value in part.attributes().items()
+            if part.kind(name) not in _POINTING
+        ]
         return reachable(values, (Template,), skipped)
 
     def check_references(self) -> None:

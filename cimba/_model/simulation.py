@@ -1,13 +1,13 @@
 """A model as an experiment sees it: a function of parameters and a seed."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cimba._experiment.design import Cross, Design
+from cimba._experiment.design import Cross, Design, listed
 from cimba._experiment.outside import Outside
 from cimba._experiment.results import Layout
 from cimba._experiment.survey import code_in
@@ -72,7 +72,7 @@ class Simulation:
             worlds.extend(self._matcher.worlds if len(worlds) < 100 else ())
             return cross
 
-        keywords = {k: list(v) if isinstance(v, Iterator) else v for k, v in keywords.items()}
+        keywords = listed(keywords)
         with self.plan.probing():
             design = Design(levels_for, keywords, scenarios, *details)
             self.plan.check(worlds[0])

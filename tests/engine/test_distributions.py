@@ -6,7 +6,7 @@ from math import exp, inf, nan
 
 import numpy as np
 import pytest
-from harness import SCALE, run
+from harness import SCALE, Notes, run
 from scipy import stats
 from stage import build, each
 
@@ -226,7 +226,7 @@ def draw_from_all(s=None):
 
 
 def trial_draws(**arguments):
-    found = []
+    found = Notes()
     run(build(lambda s: found.append(draw_from_all()))[0], **arguments)
     return found
 
@@ -255,6 +255,6 @@ def test_the_callers_generators_are_restored(script):
 
 
 def test_a_trial_knows_its_seed():
-    seeds = []
+    seeds = Notes()
     experiment = run(build(lambda s: seeds.append(random.current_seed()))[0], replications=3)
     assert seeds == list(experiment["seed"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from math import inf, nan
 
 import pytest
-from harness import SCALE, free_garbage
+from harness import SCALE, Notes, free_garbage
 from stage import build, each, fails, hog, play, scenario
 
 import cimba.sim as sim
@@ -91,7 +91,7 @@ def test_types_made_by_hand_before_within_and_after_a_trial(kind):
 @each("seed", *range(30 * SCALE))
 def test_random_calls_from_processes_callbacks_predicates_and_finalizers(seed):
     rng = random.Random(seed)
-    things, calls = [], []
+    things, calls = Notes(), Notes()
 
     class Meddler:
         def __call__(self, *_):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from harness import run
+from harness import Notes, run
 from studies import Line, everything
 
 import cimba
@@ -51,7 +51,7 @@ def test_sequences_cross_in_declaration_order_with_replications_innermost():
 
 
 def test_parameters_keep_their_types():
-    seen = []
+    seen = Notes()
 
     class Untyped(sim.Model):
         value: sim.Param

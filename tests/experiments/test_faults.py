@@ -12,7 +12,7 @@ import time
 import numpy as np
 import psutil
 import pytest
-from harness import start_script
+from harness import Notes, start_script
 from studies import Line, normal, wait_until
 
 import cimba
@@ -160,7 +160,7 @@ def test_the_time_limit_is_for_each_trial_alone():
 
 @pytest.mark.parametrize("to_precision", [False, True])
 def test_an_interrupted_run_resumes_without_repeating_a_trial(to_precision):
-    calls = []
+    calls = Notes()
 
     def trial(seed):
         calls.append(seed)

@@ -95,8 +95,8 @@ def test_a_distribution_with_a_generator_of_its_own():
     assert first == second
 
 
-def test_in_one_process_a_generator_runs_on():
-    rng, twin = random.Random(1), random.Random(1)
+def test_in_one_process_a_generator_follows_the_seed_too():
+    rng = random.Random(1)
 
     class Shop(sim.Model):
         draw: sim.Output
@@ -105,7 +105,11 @@ def test_in_one_process_a_generator_runs_on():
         def measure(self):
             self.draw = rng.random()
 
-    assert run(Shop, replications=3)["draw"].tolist() == [twin.random() for _ in range(3)]
+    exp = run(Shop, replications=3)
+    assert len(set(exp["draw"])) == 3
+    assert exp["draw"].tolist() == run(Shop, replications=3, workers=2)["draw"].tolist()
+    assert exp.rerun(2)["draw"] == exp["draw"][2]
+    assert rng.random() == random.Random(1).random()
 
 
 def test_a_trial_that_seeds_the_generator_has_the_last_word():

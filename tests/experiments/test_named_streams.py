@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
-from harness import run, run_function
+from harness import Notes, run, run_function
 from scipy import stats
 from studies import Line
 
@@ -78,7 +78,7 @@ def test_a_stream_is_numpys_sfc64_whatever_it_drew_before():
 
 
 def test_streams_do_not_pile_up_over_trials():
-    made = []
+    made = Notes()
     run_function(
         lambda seed: made.append(weakref.ref(random.stream(str(seed)))) or {}, replications=9
     )

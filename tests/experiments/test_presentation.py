@@ -9,13 +9,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from harness import run, run_script, start_script
+from harness import Notes, run, run_script, start_script
 from matplotlib.figure import Figure
 from studies import Line, everything, line_study, normal
 
 import cimba
 import cimba.sim as sim
-from cimba._experiment.design import Design
+from cimba._experiment.design import Cross, Design
 from cimba._experiment.experiment import Experiment
 from cimba._experiment.functions import FunctionSubject
 
@@ -51,7 +51,9 @@ def test_captures_carry_attachments_of_any_class():
         def __call__(self, params, seed, index):
             return {"x": 1 / index}, {"note": Note(index), ("data", None): np.zeros(1)}
 
-    exp = Experiment(Noting(None, ()), Design(dict, {}, None, 3, 1, "common"))
+    exp = Experiment(
+        Noting(normal), Design(lambda keywords: Cross({}, {}), {}, None, 3, 1, "common")
+    )
     assert exp.run(2) == 1
     assert exp._attachment("note", -1, "").trial == 2
     assert vars(exp.results).keys() == {"x", "data"}
@@ -60,8 +62,8 @@ def test_captures_carry_attachments_of_any_class():
 
 
 def test_the_printed_table_rounds_to_the_interval():
-    values = iter([10.0, 10.2, 10.4, 1500, 2500, 3500])
-    exp = cimba.experiment(lambda seed, rule: {"x": next(values)}, rule=[min, "b"], replications=3)
+    values = Notes([10.0, 10.2, 10.4, 1500, 2500, 3500])
+    exp = cimba.experiment(lambda seed, rule: {"x": values.pop(0)}, rule=[min, "b"], replications=3)
     assert "not run" in str(exp)
     exp.run(1)
     heading, _, *rows, caption = str(exp).splitlines()

@@ -122,8 +122,8 @@ def test_what_cannot_reach_a_worker_is_explained(tmp_path):
         assert not multiprocessing.active_children()
         """,
     )
-    assert "cannot be sent to worker processes" in out and "die before their first trial" in out
-    assert "not a number" in err
+    assert "cannot be sent to worker processes" in out and "cannot load the model" in out
+    assert "not a number" in out and not err
 
 
 def test_prints_reach_the_caller_once_and_in_whole_lines(capsys):

@@ -5,7 +5,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from harness import failure, run, whole_failure
+from harness import Notes, failure, run, whole_failure
 
 import cimba.sim as sim
 
@@ -122,7 +122,7 @@ def test_the_order_of_starting_and_of_collecting():
 
 
 def test_sizes_come_from_constants_and_parameters():
-    seen = []
+    seen = Notes()
 
     class Ride(sim.Component):
         lines: sim.PQueues = sim.count("line_count")

@@ -33,9 +33,9 @@ class Job:
 
 
 class Changing(sim.Model):
-    def __init__(self, seen):
+    def __init__(self, note):
         self.policy, self.job, self.batch, self.table = by_day, Job(), [1], {"a": 1}
-        self.note = lambda name, value: seen.update({name: value})
+        self.note = note
 
     @sim.process
     def attribute(self):
@@ -89,7 +89,7 @@ class Changing(sim.Model):
 def test_what_precedes_a_wait_is_evaluated_before_it():
     seen = {}
     set_rules(by_day, math.floor)
-    run(Changing(seen))
+    run(Changing(lambda name, value: seen.update({name: value})))
     assert seen == {
         **dict.fromkeys(("attribute", "of an object", "no wait"), "day"),
         "without yield": ("day", "[1, 2]0"),

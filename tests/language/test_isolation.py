@@ -243,19 +243,32 @@ def test_a_draw_in_a_tuple_follows_the_trials_seed():
     assert first == second
 
 
-def test_a_built_in_method_that_no_copy_can_follow_is_refused():
+def test_a_built_in_method_follows_its_object_or_is_refused():
     class Stack:
         def __init__(self):
             self.items = []
             self.push = self.items.append
 
+    class Backwards:
+        def __init__(self):
+            self.push = (items := []).append
+            self.items = items
+
     class Stacked(sim.Model):
         stack = Stack()
+        size: sim.Output
 
+        @sim.collect
+        def measure(self):
+            self.stack.push(1)
+            self.size = len(self.stack.items)
+
+    assert run(Stacked, replications=3)["size"].tolist() == [1, 1, 1]
+    Stacked.stack = Backwards()
     with pytest.raises(sim.ModelError, match="method append of a list"):
         Stacked().experiment(duration=1)
     with pytest.raises(TypeError, match=r"first cannot be copied.*method append of a list"):
-        cimba.experiment(two_draws, first=Stack(), second=None)
+        cimba.experiment(two_draws, first=Backwards(), second=None)
 
 
 class Rated(sim.Model):
@@ -278,25 +291,31 @@ def test_a_cached_property_is_worked_out_in_each_trial():
     assert run(model, rate=[2, 4])["seen"].tolist() == [0.5, 0.25]
 
 
-def test_a_function_that_reaches_round_the_trial_to_a_template_is_refused():
+def test_a_function_that_init_makes_sees_the_trials_model():
     class Closed(Rated):
         def __init__(self):
             self.draws = {"gap": lambda: 1 / self.rate}
 
-    model, harmless = Rated(), Rated()
+        @sim.collect
+        def measure(self):
+            self.seen = self.draws["gap"]()
 
-    @model.collect
-    def measure(env):
-        model.seen = env.rate
+    assert run(Closed, rate=[2, 4])["seen"].tolist() == [0.5, 0.25]
 
-    for mistaken, name in ((Closed(), r"self\.rate"), (model, r"model\.seen")):
+
+def test_a_function_that_reaches_round_the_trial_to_a_template_is_refused():
+    writer, reader, harmless, caller = Rated(), Rated(), Rated(), Rated()
+    writer.collect(lambda env: setattr(writer, "seen", env.rate))
+    reader.collect(lambda env: setattr(env, "seen", reader.rate))
+    caller.collect(lambda env: env.rate())
+    for mistaken, name in (writer, "seen"), (reader, "rate"):
         with pytest.raises(sim.ModelError, match=rf"(?s){name}.*template.*line \d+"):
-            mistaken.experiment(duration=1)
+            run(mistaken, rate=2.0)
     harmless.collect(lambda env: setattr(env, "seen", harmless.size))
     assert run(harmless)["seen"] == [5]
-    for value in (lambda: harmless.doubled(), harmless.doubled, Writer(book=[])):
+    for value in (lambda: caller.doubled(), caller.doubled, Writer(book=[])):
         with pytest.raises(sim.ModelError, match="template"):
-            harmless.experiment(duration=1, rate=value)
+            run(caller, rate=value)
 
 
 NAMESAKES = """
@@ -357,10 +376,16 @@ class Keeper:
 
 
 @pytest.mark.parametrize("wrap", [Sampler, lambda draw: Keeper((("a", draw),))])
-def test_a_generators_method_that_cannot_follow_its_copy_is_refused(wrap):
+def test_a_generator_that_init_makes_follows_the_seed_however_it_is_kept(wrap):
     class Drawing(sim.Model):
+        draw: sim.Output
+
         def __init__(self):
             self.source = wrap(stdlib_random.Random(1).random)
 
-    with pytest.raises(sim.ModelError, match="keep the Random itself"):
-        Drawing().experiment(duration=1)
+        @sim.collect
+        def measure(self):
+            kept = self.source
+            self.draw = kept.kept[0][1]() if type(kept) is Keeper else kept.draw()
+
+    assert len(set(run(Drawing, replications=4)["draw"])) == 4
