@@ -20,7 +20,7 @@ from cimba import random as draws
 
 _ACQUIRES = {"acquire", "preempt", "work", "acquire_all", "acquire_any"}
 _ALWAYS_WAITS = {"hold", "suspend", "wait_for", "wait_event", "wait_process"}
-_WAITS = {*_ALWAYS_WAITS, *_ACQUIRES, "put", "take"}
+_WAITS = {*_ALWAYS_WAITS, *_ACQUIRES, "put", "take", "take_batch", "take_any", "until_up"}
 _OTHER_VERBS = {
     *("now", "current", "priority", "set_priority", "interrupt", "resume", "signal", "schedule"),
     *("release", "held", "available", "in_use", "level", "length", "space", "capacity"),

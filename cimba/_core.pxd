@@ -12,6 +12,7 @@ from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN
 from cimba._generators cimport send_to
 from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
 from cimba._hints cimport likely, unlikely
+from cimba._priorities cimport Fine, Priority
 from cimba._rounding cimport Rounding
 from cimba._stats cimport Window
 from cimba._values cimport Value, pointer, unpark
@@ -72,6 +73,9 @@ cdef enum Verb:  # the call that a process waits in; VERB_NAMES follows this ord
     ACQUIRE_ALL
     ACQUIRE_ANY  # gives (signal, entity)
     WORK
+    TAKE_BATCH  # gives a list
+    TAKE_ANY  # gives (store, item)
+    UNTIL_UP
 
 
 cdef enum Life:
@@ -116,6 +120,7 @@ cdef class Facility:
 
     cdef int serve(self) except -1
     cdef Value take_turn(self) except 0  # owned: the current process's result, or WAITING
+    cdef object take_rest(self)  # likewise, when its take_batch() times out
     cdef int cancel_request(self, Request request, bint expired) except -1
     cdef int open(self, int64_t signal) except -1  # what they waited for has ended
     cdef tuple sought(self)  # the entities whose units those who wait here ask for
@@ -136,6 +141,19 @@ cdef class Request:
     cdef bint flag
     cdef double joined  # when
     cdef double since  # the time from which its wait counts in the line's statistics; else NaN
+
+
+@cython.final
+cdef class Terms:
+    # What a call asks beyond an amount. Its process has them from the call until it leaves the line.
+    cdef bint has_priority
+    cdef Priority priority
+    cdef Fine fine  # keeps that alive
+    cdef object item  # for a line that dispatches
+    cdef object where, key  # each is None, or chooses among units or items
+    cdef list units  # None, or the only ones that will do
+    cdef bint resumes  # it is work that was interrupted, which no dispatching rule holds back
+    cdef int64_t refused_at  # see `_choosers.pxd`
 
 
 cdef class Errand:
@@ -175,6 +193,9 @@ cdef class Process(Handle):
     cdef Errand errand  # or None
     cdef Node wake
     cdef int64_t priority
+    cdef Fine fine  # the rest of that, which `wake` borrows
+    cdef Priority standing  # in lines: its own priority, unless its terms have one
+    cdef Terms terms  # or None
     cdef Verb verb
     cdef Life life
     cdef char executing  # its body is on the C stack
@@ -194,6 +215,16 @@ cdef class Process(Handle):
 
     cdef int64_t as_integer(self) except -1
     cdef void forget_number(self) noexcept
+
+    cdef inline Priority own_priority(self) noexcept:
+        return Priority(self.priority, self.wake.fine)
+
+    cdef inline bint has_own_standing(self) noexcept:
+        return self.terms is not None and self.terms.has_priority
+
+    cdef inline void set_terms(self, Terms terms) noexcept:
+        self.terms = terms
+        self.standing = terms.priority if self.has_own_standing() else self.own_priority()
 
 
 cdef class Callback:
@@ -243,7 +274,7 @@ cdef class Trial(Window):
     cdef readonly Py_ssize_t index
     cdef readonly uint64_t seed
 
-    cdef Process add_process(self, object body, int64_t priority)
+    cdef Process add_process(self, object body, Priority priority)
     cdef bint advance(self, double limit) except -1
     cdef bint is_over(self, Node* next_node) except -1
     cdef bint is_idle(self) except -1
@@ -271,8 +302,8 @@ cdef class Trial(Window):
     cdef int check_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
     cdef int cancel_wait(self, Process process, bint expired) except -1
-    cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL
-    cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1
+    cdef Entry* add_entry(self, Kind kind, object owner, double time, Priority priority) except NULL
+    cdef int notify(self, Process process, Kind kind, int64_t signal, Priority priority) except -1
     cdef int cancel_entry(self, Entry* entry) except -1
     cdef int clear_timers(self, Process process) except -1
     cdef int64_t spent_handle(self, Tag tag) except -1

@@ -20,9 +20,11 @@ from cimba._cpython cimport (
 )
 from cimba._generators cimport has_ended, is_suspended, watch_generators
 from cimba._heap cimport (
-    chain_remove, handle_of, heap_owners, keep, table_claim, table_find, table_free, table_release,
+    chain_remove, handle_of, heap_owners, keep, own_fine, priority_at, table_claim, table_find,
+    table_free, table_release,
 )
 from cimba._hints cimport prefetch
+from cimba._priorities cimport compare_priorities
 from cimba._rounding cimport least_ample
 from cimba._stats cimport set_running_window
 from cimba._unread cimport discarded_in, refusal_here, with_lapse
@@ -52,7 +54,8 @@ WAITING = Waiting()
 SUCCEEDED = <int>SUCCESS
 VERB_NAMES = (
     "", "hold", "suspend", "wait_process", "wait_event", "wait_for", "acquire", "preempt",
-    "put", "get", "get", "take", "acquire_all", "acquire_any", "work",
+    "put", "get", "get", "take", "acquire_all", "acquire_any", "work", "take_batch", "take_any",
+    "until_up",
 )
 running = None
 
@@ -66,7 +69,7 @@ cdef int refuse_outside() except -1:
 
 
 cdef inline bint gives_signal(Verb verb) noexcept:
-    return verb != GET_ITEM and verb != TAKE_ITEM and verb != ACQUIRE_ANY
+    return verb not in (GET_ITEM, TAKE_ITEM, ACQUIRE_ANY, TAKE_BATCH, TAKE_ANY)
 
 
 cdef inline bint asks_for_units(Verb verb) noexcept:
@@ -77,7 +80,15 @@ cdef object outcome(Verb verb, int64_t signal, bint expired):
     # What a call gives when it ends empty-handed.
     if verb == GET_ITEM or verb == ACQUIRE_ANY:
         return signal, None
+    if verb == TAKE_BATCH:
+        return []
+    if verb == TAKE_ANY:
+        return None, outcome(TAKE_ITEM, signal, expired)
     return None if verb == TAKE_ITEM and not expired else signal
+
+
+cdef inline bint is_urgent(Node* node) noexcept:
+    return compare_priorities(priority_at(node), Priority(0, NULL)) > 0
 
 
 cdef inline void prefetch_process(Node* node) noexcept:
@@ -94,7 +105,7 @@ cdef inline void prefetch_process(Node* node) noexcept:
 cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1:
     who = <object>process
     details = (None, "", 0) if who is None else (who, who.name, (<Process>who).priority)
-    running.log.append((running.now, *details, <object>name or "", action, amount))
+    running.log.append((running.now, *details, <object>name or "", action, amount, ""))
     return 0
 
 
@@ -104,6 +115,9 @@ cdef class Facility:
 
     cdef Value take_turn(self) except 0:
         return retain(reference(<PyObject*>WAITING))
+
+    cdef object take_rest(self):
+        return WAITING
 
     cdef int cancel_request(self, Request request, bint expired) except -1:
         return 0
@@ -128,6 +142,12 @@ cdef class Facility:
 @cython.no_gc
 @cython.freelist(64)
 cdef class Request:
+    pass
+
+
+@cython.final
+@cython.freelist(16)
+cdef class Terms:
     pass
 
 
@@ -308,7 +328,7 @@ cdef class Trial(Window):
             if unlikely(node == NULL or node.time >= horizon or node.kind == BACKGROUND):
                 if self.is_over(node):
                     return False
-                if node == NULL or node.time > limit or node.time == limit and node.priority <= 0:
+                if node == NULL or node.time > limit or node.time == limit and not is_urgent(node):
                     self.now = limit
                     return True
                 horizon = min(limit, node.time + fabs(node.time))
@@ -439,6 +459,10 @@ cdef class Trial(Window):
             place = self.discarded_at()
             if place is not None:
                 self.note_unread(place, signal, expired, lost)
+        if unlikely(expired and self.current.verb == TAKE_BATCH):
+            facility = self.current.request.facility
+            result = facility.take_rest()
+            return 0 if result is WAITING else self.resume(reference(<PyObject*>result))
         self.cancel_wait(self.current, expired)
         if likely(gives_signal(self.current.verb) and fits_int(signal)):
             return self.resume(small_int(signal))
@@ -533,15 +557,17 @@ cdef class Trial(Window):
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 
-    cdef Process add_process(self, object body, int64_t priority):
+    cdef Process add_process(self, object body, Priority priority):
         cdef Process process = Process.__new__(Process)
         process.trial = self
         process.body = body
         if not PyGen_CheckExact(body) and isinstance(body, Body):
             process.resumable = (<Body>body).resumable
-        process.priority = priority
+        process.priority, process.standing = priority.whole, priority
+        if unlikely(priority.fine != NULL):
+            process.fine, process.wake.fine = <Fine>priority.fine, priority.fine
         process.wake.owner = <PyObject*>process
-        self.schedule(&process.wake, START, self.now, priority)
+        self.schedule(&process.wake, START, self.now, priority.whole)
         process.older = self.newest
         if self.newest == NULL:
             self.oldest = keep(process)
@@ -673,12 +699,13 @@ cdef class Trial(Window):
         facility = request.facility
         return facility.cancel_request(request, expired)
 
-    cdef Entry* add_entry(self, Kind kind, object owner, double time, int64_t priority) except NULL:
+    cdef Entry* add_entry(self, Kind kind, object owner, double time, Priority priority) except NULL:
         cdef Entry* entry = table_claim(&self.table, kind, owner)
-        self.schedule(&entry.node, kind, time, priority)
+        own_fine(entry, priority.fine)
+        self.schedule(&entry.node, kind, time, priority.whole)
         return entry
 
-    cdef int notify(self, Process process, Kind kind, int64_t signal, int64_t priority) except -1:
+    cdef int notify(self, Process process, Kind kind, int64_t signal, Priority priority) except -1:
         self.add_entry(kind, process, self.now, priority).value = signal
         return 0
 

@@ -6,12 +6,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
 from cimba._calendar cimport calendar_as_heap, calendar_top
+from cimba._claims cimport Claimant
 from cimba._core cimport INTERRUPT, LIVE, MOST_SOURCES, PUT, RESUME, SUSPEND, WAIT_PROCESS, Request
 from cimba._entities cimport Buffer, WaitingLine
 from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, precedes
+from cimba._holdings cimport Units
 from cimba._joint cimport Joint
 from cimba._lines cimport Gate, requests_in
-from cimba._pools cimport Units
 
 from cimba import _mistakes
 
@@ -41,7 +42,7 @@ cdef list claims_of(Process process):
     if not is_in_line(process):
         return []
     facility = process.request.facility
-    return (<Joint>facility).claims if type(facility) is Joint else [process.request]
+    return (<Claimant>facility).claims if isinstance(facility, Claimant) else [process.request]
 
 
 cdef inline bint is_due(Node* node) noexcept:
@@ -74,7 +75,7 @@ cdef bint may_be_freed(Process process, bint anything_pending):
         if not isinstance(claim.facility, Units):
             return True
         units = <Units>claim.facility
-        will_rob = claim.flag and units.can_rob(process.priority)  # after a repair or a shift
+        will_rob = claim.flag and units.can_rob(process.standing)  # after a repair or a shift
         if anything_pending and (units.frees_holders or will_rob):
             return True
     return False
@@ -135,7 +136,7 @@ cdef class Blockage:
         }
         self.claims = [
             claim for claim in requests_in(&units.waiters)[::-1]
-            if not (anything_pending and may_step_aside(claim))
+            if units.rule is None and not (anything_pending and may_step_aside(claim))
         ]
         firm = set(self.claims)
         self.passable = [each for each in (<WaitingLine>units.line).requests() if each not in firm]

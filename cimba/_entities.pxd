@@ -9,10 +9,11 @@ from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 
 from cimba._core cimport (
-    DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Link, Process, Progress, Verb, write_log,
+    DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Link, Process, Progress, Request, Verb,
+    write_log,
 )
 from cimba._hints cimport unlikely
-from cimba._lines cimport Host
+from cimba._lines cimport Host, head_of
 from cimba._stats cimport History
 
 
@@ -34,6 +35,8 @@ cdef class Named(Host):
     cdef uint32_t serial  # which no other entity of its trial has; never 0
 
     cdef WaitingLine view(self, Line* line, Line* sibling)
+    cdef object amount_awaited(self, list requests)
+    cdef object item_of(self, Request request)
 
     cdef inline int note(self, str action, double amount) except -1:
         # A row of the event log, for the current process.
@@ -65,6 +68,8 @@ cdef class Entity(Named):
     cdef int64_t as_levels(self, object amount, str name) except -1
     cdef double unused_area(self) noexcept  # of the level that did no work
     cdef int change_capacity(self, object capacity) except -1  # the caller serves
+    cdef object in_units(self, int64_t levels)
+    cdef int check_size(self, int64_t levels) except -1  # that it may ever have so much at once
 
     cdef inline int64_t room(self) noexcept:
         return max(0, self.limit - self.record.level)
@@ -92,7 +97,10 @@ cdef class Buffer(Entity):
 @cython.final
 cdef class Queue(Buffer):
     # Amounts are in levels, of which record.scale make a unit.
-    # In a request, `amount` is the whole transfer and `moved` the part that is done.
+    # In a request, `amount` is the whole transfer and `moved` the part that is done. Its flag
+    # says that it moves all at once, and so never straight to or from another process.
+    cdef bint has_had_whole  # such a request
+    cdef bint overtakes  # those behind one that does not fit may pass it
     cdef double doubt  # the most by which rounding the amounts can have changed the level
 
     cdef int64_t slack(self, int64_t amount) noexcept  # by how much a transfer may fall short
@@ -100,14 +108,25 @@ cdef class Queue(Buffer):
     cdef int64_t pass_through(self, Verb verb, int64_t amount) except -1
     cdef int pair_off(self) except -1
     cdef int become_continuous(self) except -1
-    cdef object in_units(self, int64_t levels)
+    cdef PyObject* first_able(self, Line* line, Verb verb) noexcept
     cdef Progress transfer(self, Verb verb, int64_t amount, double timeout) except FAILED
+    cdef Progress transfer_whole(self, Verb verb, int64_t amount, double timeout) except FAILED
+    cdef Progress go_ahead(self, Verb verb, int64_t amount) except FAILED
     cdef Progress await_room(
         self, Verb verb, int64_t amount, int64_t room, double timeout
     ) except FAILED
 
     cdef inline int64_t room_for(self, Verb verb) noexcept:
         return self.room() if verb == PUT else self.record.level
+
+    cdef inline bint has_room_for(self, Verb verb, int64_t amount) noexcept:
+        return amount - self.room_for(verb) <= self.slack(amount)
+
+    cdef inline int call_first(self, Line* line, Verb verb) except -1:
+        cdef PyObject* first = head_of(line) if self.room_for(verb) else NULL
+        if unlikely(self.has_had_whole) and first != NULL:
+            first = self.first_able(line, verb)
+        return self.call_next(line, first)
 
     cdef inline int move(self, Verb verb, int64_t amount) except -1:
         if amount:

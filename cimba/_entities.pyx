@@ -7,13 +7,14 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
-    GET, MOST_SOURCES, SUCCEEDED, SUCCESS, WAIT_FOR, WAITING, WAITS, Request, active, running,
-    unlink, write_log,
+    GET, MOST_SOURCES, SUCCEEDED, SUCCESS, WAIT_FOR, WAITING, WAITS, active, running, unlink,
+    write_log,
 )
 from cimba._cpython cimport Py_REFCNT
-from cimba._heap cimport Node, heap_in_order, keep
+from cimba._heap cimport Node, heap_in_order, keep, priority_at
 from cimba._hints cimport likely
-from cimba._lines cimport LineLog, head_of, line_free, request_at, requests_in, unfinished_of
+from cimba._lines cimport LineLog, line_free, request_at, requests_in, unfinished_of
+from cimba._priorities cimport sort_key
 from cimba._stats cimport Waits, new_history, scaled
 from cimba._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
 
@@ -47,6 +48,22 @@ cdef class WaitingLine:
     def waiters(self):
         """The handles of those in line, first to last."""
         return [<Process>(<Request>each).place.owner for each in self.requests()]
+
+    def items(self):
+        """What each waiter puts, or gave as `item=`, first to last; None for one that has none."""
+        return [self.owner.item_of(each) for each in self.requests()]
+
+    def ages(self):
+        """How long each has been in line, first to last."""
+        return [running.now - (<Request>each).joined for each in self.requests()]
+
+    def amount(self):
+        """The sum of the units, or of the amounts, that those in line still wait to have or put.
+
+        At a Store, a PQueue or a Condition each waiter counts as 1.
+        """
+        requests = self.requests()
+        return self.owner.amount_awaited(requests) if requests else 0
 
     def history(self):
         """The time-weighted history of the length."""
@@ -90,7 +107,7 @@ cdef class WaitingLine:
 
 
 def rank_of(Request request not None):
-    return ~request.place.priority, request.place.rank
+    return sort_key(priority_at(&request.place)), request.place.rank
 
 
 cdef class Named(Host):
@@ -132,6 +149,12 @@ cdef class Named(Host):
         view.owner, view.line, view.sibling = self, line, sibling
         return view
 
+    cdef object amount_awaited(self, list requests):
+        return len(requests)
+
+    cdef object item_of(self, Request request):
+        return None
+
 
 cdef class Entity(Named):
     """Something with a level, whose history is recorded through the measuring window."""
@@ -144,6 +167,22 @@ cdef class Entity(Named):
         return as_amount(amount, name)
 
     cdef double unused_area(self) noexcept:
+        return 0
+
+    @cython.final
+    cdef object in_units(self, int64_t levels):
+        if self.record.scale == 1:
+            return levels
+        return <double>levels / self.record.scale
+
+    @cython.final
+    cdef int check_size(self, int64_t levels) except -1:
+        # Once its capacity has varied, it may come to have enough.
+        varies = self.record.excess is not None or self.maximum != INT64_MAX
+        what, bound = ("maximum", self.maximum) if varies else ("capacity", self.nominal)
+        if levels > bound:
+            size, amount = self.in_units(bound), self.in_units(levels)
+            raise ValueError(f"{self.name} has a {what} of {size}, so {amount} is too many")
         return 0
 
     cdef int change_capacity(self, object capacity) except -1:
@@ -256,6 +295,16 @@ cdef class Buffer(Entity):
                 break
 
 
+cdef Progress refuse(Queue queue, Line* line) except FAILED:
+    if queue.trial.current is not None and queue.trial.current.request is not None:
+        queue.trial.current.request.moved = 0
+    return queue.refuse_at_once(line)
+
+
+cdef inline bint may_deal(Line* line) noexcept:
+    return line.waiting.size and not (<Process>head_of(line)).request.flag
+
+
 @cython.final
 cdef class Queue(Buffer):
     """An amount of one thing. Transfers are incremental, so they may exceed capacity.
@@ -303,17 +352,16 @@ cdef class Queue(Buffer):
         self.record.rescale(LEVELS_PER_UNIT)
         return 0 if capacities is None else capacities.rescale(LEVELS_PER_UNIT)
 
-    cdef object in_units(self, int64_t levels):
-        if self.record.scale == 1:
-            return levels
-        return <double>levels / self.record.scale
+    cdef object amount_awaited(self, list requests):
+        left = sum([(<Request>each).amount - (<Request>each).moved for each in requests])
+        return left if self.record.scale == 1 else left / <object>self.record.scale
 
     cdef int64_t on_offer(self, Line* line, int64_t enough) noexcept:
         # What those in a line have yet to move, counted no further than `enough`.
         cdef Node* place = heap_in_order(&line.waiting)
         cdef int64_t total = 0
         cdef PyObject* request
-        while place != NULL and total < enough:
+        while place != NULL and total < enough and not (<Request>request_at(place)).flag:
             request, place = request_at(place), place.later
             total += min(enough - total, (<Request>request).amount - (<Request>request).moved)
         return total
@@ -324,7 +372,7 @@ cdef class Queue(Buffer):
         cdef int64_t part, moved = 0
         cdef Process other
         action = VERB_NAMES[<int>(GET if verb == PUT else PUT)]
-        while moved < amount and line.waiting.size:
+        while moved < amount and may_deal(line):
             other = <Process>head_of(line)
             part = min(amount - moved, other.request.amount - other.request.moved)
             moved, other.request.moved = moved + part, other.request.moved + part
@@ -333,31 +381,58 @@ cdef class Queue(Buffer):
             if verb == PUT:
                 self.add_source(other)
             if other.request.amount - other.request.moved <= self.slack(other.request.amount):
-                self.hand_over(<PyObject*>other, SUCCEEDED)
+                self.complete(<PyObject*>other, SUCCEEDED)
         return moved
 
     cdef int pair_off(self) except -1:
         cdef Process putter
         cdef int64_t part
-        while self.putters.waiting.size and self.getters.waiting.size:
+        while may_deal(&self.putters) and may_deal(&self.getters):
             putter = <Process>head_of(&self.putters)
             part = self.pass_through(PUT, putter.request.amount - putter.request.moved)
             putter.request.moved += part
             self.trial.note(<PyObject*>putter, <PyObject*>self.name, "put", self.in_units(part))
             if putter.request.amount - putter.request.moved <= self.slack(putter.request.amount):
-                self.hand_over(<PyObject*>putter, SUCCEEDED)
+                self.complete(<PyObject*>putter, SUCCEEDED)
         return 0
 
     cdef int serve(self) except -1:
         if unlikely(self.is_direct()):
             self.pair_off()
         if self.getters.waiting.size:
-            getter = head_of(&self.getters) if self.room_for(GET) else NULL
-            self.call_next(&self.getters, getter)
+            self.call_first(&self.getters, GET)
         if self.putters.waiting.size:
-            putter = head_of(&self.putters) if self.room_for(PUT) else NULL
-            self.call_next(&self.putters, putter)
+            self.call_first(&self.putters, PUT)
         return 0
+
+    cdef PyObject* first_able(self, Line* line, Verb verb) noexcept:
+        cdef Node* place = heap_in_order(&line.waiting)
+        while place != NULL:
+            request = request_at(place)
+            if not (<Request>request).flag or self.has_room_for(verb, (<Request>request).amount):
+                return place.owner
+            place = place.later if self.overtakes else NULL
+        return NULL
+
+    cdef Progress go_ahead(self, Verb verb, int64_t amount) except FAILED:
+        self.move(verb, min(amount, self.room_for(verb)))
+        self.serve()
+        return self.serve_at_once(&self.putters if verb == PUT else &self.getters)
+
+    cdef Progress transfer_whole(self, Verb verb, int64_t amount, double timeout) except FAILED:
+        self.trial.check_caller()
+        self.check_size(amount)
+        self.has_had_whole = True
+        cdef Line* line = &self.putters if verb == PUT else &self.getters
+        cdef bint is_next = self.outranks(line) or (self.overtakes and line.called == NULL)
+        if amount == 0 or (is_next and self.has_room_for(verb, amount)):
+            return self.go_ahead(verb, amount)
+        if timeout == 0:
+            return refuse(self, line)
+        self.enqueue(line, verb, timeout)
+        self.trial.current.request.amount, self.trial.current.request.flag = amount, True
+        self.serve()
+        return WAITS
 
     cdef Progress transfer(self, Verb verb, int64_t amount, double timeout) except FAILED:
         self.trial.check_caller()
@@ -376,6 +451,8 @@ cdef class Queue(Buffer):
         cdef Line* line = &self.putters if verb == PUT else &self.getters
         if verb == PUT and self.limit == INT64_MAX and self.record.scale != 1:
             raise OverflowError(f"the continuous level of {self.name} would pass 9e9")
+        if unlikely(self.overtakes) and line.called == NULL and self.has_room_for(verb, amount):
+            return self.go_ahead(verb, amount)
         cdef int64_t passing = 0
         if unlikely(self.is_direct()):
             passing = self.on_offer(&self.getters if verb == PUT else &self.putters, amount)
@@ -385,10 +462,9 @@ cdef class Queue(Buffer):
                 self.note(VERB_NAMES[<int>verb], self.in_units(self.pass_through(verb, amount)))
                 return self.serve_at_once(line)
         if timeout == 0:
-            if self.trial.current is not None and self.trial.current.request is not None:
-                self.trial.current.request.moved = 0
-            return self.refuse_at_once(line)
+            return refuse(self, line)
         self.enqueue(line, verb, timeout)
+        self.trial.current.request.flag = False
         self.trial.current.request.amount, self.trial.current.request.moved = amount, room + passing
         self.move(verb, room)
         if unlikely(passing):
@@ -417,15 +493,28 @@ cdef class Queue(Buffer):
         request.moved -= undone
         return self.serve()
 
-    def put(self, amount=1, *, timeout=None):
-        """Add `amount`, waiting for space. Gives a signal."""
+    def put(self, amount=1, *, timeout=None, bint whole=False):
+        """Add `amount`, waiting for space. Gives a signal.
+
+        It adds what fits as space comes free; with `whole=True`, all at one instant or nothing.
+        """
         cdef int64_t levels = self.as_levels(amount, "amount")
+        if unlikely(whole):
+            return self.trial.signal_for(self.transfer_whole(PUT, levels, as_timeout(timeout)))
         return self.trial.signal_for(self.transfer(PUT, levels, as_timeout(timeout)))
 
-    def get(self, amount=1, *, timeout=None):
-        """Remove `amount`, waiting for it to arrive. Gives a signal."""
+    def get(self, amount=1, *, timeout=None, bint whole=False):
+        """Remove `amount`, waiting for it to arrive. Gives a signal.
+
+        It removes what there is as that arrives; with `whole=True`, all at one instant or nothing.
+        """
         cdef int64_t levels = self.as_levels(amount, "amount")
+        if unlikely(whole):
+            return self.trial.signal_for(self.transfer_whole(GET, levels, as_timeout(timeout)))
         return self.trial.signal_for(self.transfer(GET, levels, as_timeout(timeout)))
+
+    def _allow_overtaking(self):
+        self.overtakes = True
 
     def moved(self):
         """After a `put` or `get` that did not succeed, how much of it stays done."""

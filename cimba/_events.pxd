@@ -4,7 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cimba._core cimport TIMER, Callback, Handle, Process, Trial
-from cimba._heap cimport Entry, chain_add, table_claim
+from cimba._heap cimport Entry, chain_add, own_fine, table_claim
+from cimba._priorities cimport Priority
 
 
 @cython.final
@@ -22,7 +23,7 @@ cdef class Event(Callback):
     cdef readonly str name
 
     cdef double time_after(self, double delay) except? -1
-    cdef EventHandle add(self, double time, object data, int64_t priority)
+    cdef EventHandle add(self, double time, object data, Priority priority)
 
 
 cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t signal)
@@ -32,6 +33,7 @@ cdef inline Entry* arm_timer(Process process, double delay, int64_t signal) exce
     # The process has not finished.
     process.trial.check_delay(delay)
     cdef Entry* entry = table_claim(&process.trial.table, TIMER, process)
+    own_fine(entry, process.wake.fine)
     process.trial.schedule(&entry.node, TIMER, process.trial.now + delay, process.priority)
     entry.value = signal
     chain_add(&process.timers, entry)

@@ -11,8 +11,9 @@ from cimba._core cimport (
 )
 from cimba._cpython cimport PyGen_CheckExact
 from cimba._handles cimport entry_number, find_process
-from cimba._heap cimport Node, handle_of, keep, table_find
+from cimba._heap cimport Node, handle_of, keep, priority_at, table_find
 from cimba._lines cimport Gate
+from cimba._priorities cimport as_stated, fine_of, priority_of
 
 from cimba._errors import SimulationError
 
@@ -61,7 +62,7 @@ cdef class EventHandle(Handle):
 
     def priority(self):
         """Its priority. It must be pending."""
-        return self.required().node.priority
+        return as_stated(priority_at(&self.required().node))
 
     def cancel(self):
         """Cancel it. Returns 1 if it was pending, else 0."""
@@ -80,10 +81,12 @@ cdef class EventHandle(Handle):
 
     def reprioritize(self, priority):
         """Change its priority. Returns 1 if it was pending, else 0."""
-        cdef int64_t rank = as_integer(priority, "priority")
+        fine = fine_of(priority)
+        cdef Priority rank = priority_of(priority, fine)
         cdef Entry* entry = self.pending()
         if entry != NULL:
-            calendar_move(&self.trial.calendar, &entry.node, entry.node.time, rank)
+            own_fine(entry, rank.fine)
+            calendar_move(&self.trial.calendar, &entry.node, entry.node.time, rank.whole)
         return int(entry != NULL)
 
     def wait_event(self, *, timeout=None):
@@ -130,7 +133,7 @@ cdef class Event(Callback):
         self.trial.check_delay(delay)
         return self.trial.now + delay
 
-    cdef EventHandle add(self, double time, object data, int64_t priority):
+    cdef EventHandle add(self, double time, object data, Priority priority):
         self.trial.check_running()
         cdef Entry* entry = self.trial.add_entry(EVENT, self, time, priority)
         entry.payload = keep(data)
@@ -139,11 +142,13 @@ cdef class Event(Callback):
     def schedule(self, delay, data=0, priority=0):
         """Run the callback after `delay`. Returns a handle."""
         cdef double time = self.time_after(as_span(delay, "delay"))
-        return self.add(time, data, as_integer(priority, "priority"))
+        fine = fine_of(priority)
+        return self.add(time, data, priority_of(priority, fine))
 
     def schedule_at(self, at, data=0, priority=0):
         """Run the callback at the absolute time `at`. Returns a handle."""
-        return self.add(as_future(self.trial, at), data, as_integer(priority, "priority"))
+        fine = fine_of(priority)
+        return self.add(as_future(self.trial, at), data, priority_of(priority, fine))
 
 
 def schedule(Event event not None, env, delay, data=0, priority=0):

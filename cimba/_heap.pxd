@@ -1,10 +1,11 @@
 # The hashheap: a priority queue whose members are moved and removed in O(log n), and a
 # table that finds them by integer handle. The hot paths are here so that callers inline them.
 
-from cpython.ref cimport Py_XDECREF, PyObject
+from cpython.ref cimport Py_CLEAR, Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cimba._hints cimport likely, unlikely
+from cimba._priorities cimport Priority
 
 
 cdef extern from "Python.h":
@@ -22,10 +23,11 @@ cdef enum:
 # owner, is in at most one heap, and must leave it before the owner dies or its key changes.
 cdef struct Node:
     double time  # never NaN
-    int64_t priority
+    int64_t priority  # its whole part
+    PyObject* fine  # see `_priorities.pxd`. Borrowed, unless the node is an Entry's
     uint64_t rank  # unique within a heap
     int32_t position  # DETACHED, IN_RUN or an index of Heap.cells
-    int32_t kind  # the owner's to use
+    int32_t kind  # the owner's. If negative, `priority` is inverted, and so the lowest goes first
     PyObject* owner  # borrowed, as far as the heap is concerned
     Node* earlier  # neighbours, while IN_RUN
     Node* later
@@ -52,21 +54,26 @@ cdef struct Heap:
 cdef int heap_reserve(Heap* heap, Py_ssize_t count) except -1  # room in the tree for so many
 cdef int tree_insert(Heap* heap, Node* node) except -1
 cdef void tree_remove(Heap* heap, Node* node) noexcept
-cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1
+cdef int heap_move(Heap* heap, Node* node, double time, Priority priority) except -1
+cdef bint finely_precedes(Node* a, Node* b) noexcept
 cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept
 cdef void empty_tree(Heap* heap) noexcept  # into the run
 cdef list heap_owners(Heap* heap)  # in order
 cdef void heap_free(Heap* heap) noexcept
 
 
-cdef inline bint precedes(Node* a, Node* b) noexcept nogil:
+cdef inline Priority priority_at(Node* node) noexcept:
+    return Priority(node.priority, node.fine)
+
+
+cdef inline bint precedes(Node* a, Node* b) noexcept:
     if a.time < b.time:
         return True
     if a.time > b.time:
         return False
     if a.priority != b.priority:
         return a.priority > b.priority
-    return a.rank < b.rank
+    return a.rank < b.rank if likely(a.fine == b.fine) else finely_precedes(a, b)
 
 
 cdef inline Node* heap_top(Heap* heap) noexcept:
@@ -143,8 +150,8 @@ cdef enum:
     BLOCK_BITS = 8
 
 
-# A node that a Table stores. While in use it owns node.owner, payload and watchers (the last
-# two may be NULL); while free, node.owner is NULL and `next` is the free list.
+# A node that a Table stores. While in use it owns node.owner, node.fine, payload and watchers
+# (the last three may be NULL); while free, all four are NULL and `next` is the free list.
 cdef struct Entry:
     Node node  # first, so that a Node* converts to its Entry*
     int64_t value
@@ -205,6 +212,8 @@ cdef inline void table_release(Table* table, Entry* entry) noexcept:
     cdef PyObject* payload = entry.payload
     cdef PyObject* watchers = entry.watchers
     entry.node.owner = entry.payload = entry.watchers = NULL
+    if unlikely(entry.node.fine != NULL):
+        Py_CLEAR(entry.node.fine)
     entry.generation += 1
     if likely(entry.generation < 1 << GENERATION_BITS):  # otherwise it has no unused handle left
         entry.next = table.free
@@ -212,6 +221,14 @@ cdef inline void table_release(Table* table, Entry* entry) noexcept:
     Py_XDECREF(owner)
     Py_XDECREF(payload)
     Py_XDECREF(watchers)
+
+
+cdef inline void own_fine(Entry* entry, PyObject* fine) noexcept:
+    # If the entry is in a heap, it must be moved there next.
+    if unlikely(entry.node.fine != fine):
+        Py_XINCREF(fine)
+        Py_XDECREF(entry.node.fine)
+        entry.node.fine = fine
 
 
 cdef inline int64_t handle_of(Entry* entry, int64_t tag) noexcept:

@@ -2,10 +2,13 @@
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from libc.stdint cimport INT32_MAX
-from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from cimba._hints cimport prefetch
+from cimba._priorities cimport compare_fines
+
+cdef extern from "<stdlib.h>":  # with the GIL, which comparing two Fines needs
+    void qsort(void*, size_t, size_t, int (*)(const void*, const void*) noexcept)
 
 cdef enum:
     CACHED_CELLS = 4096  # a larger tree's lower levels are worth fetching ahead
@@ -100,11 +103,15 @@ cdef void tree_remove(Heap* heap, Node* node) noexcept:
     sift_up(cells, hole, cells[end])
 
 
-cdef int heap_move(Heap* heap, Node* node, double time, int64_t priority) except -1:
+cdef int heap_move(Heap* heap, Node* node, double time, Priority priority) except -1:
     heap_remove(heap, node)
-    node.time = time
-    node.priority = priority
+    node.time, node.priority, node.fine = time, priority.whole, priority.fine
     return heap_insert(heap, node)
+
+
+cdef bint finely_precedes(Node* a, Node* b) noexcept:
+    cdef int order = compare_fines(a.fine, b.fine)
+    return a.rank < b.rank if order == 0 else (order > 0) != (a.kind < 0)
 
 
 cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept:
@@ -118,7 +125,7 @@ cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept:
     return count
 
 
-cdef int compare_cells(const void* a, const void* b) noexcept nogil:
+cdef int compare_cells(const void* a, const void* b) noexcept:
     return precedes((<Cell*>b).node, (<Cell*>a).node) - precedes((<Cell*>a).node, (<Cell*>b).node)
 
 

@@ -20,7 +20,7 @@ cdef class Index:
 
 @cython.final
 cdef class Wishes:
-    # Those in a line who wait for particular items, as (~priority, rank, request, item) tuples.
+    # Those in a line who wait for particular items, as (sort key, rank, request, item) tuples.
     # It is void once a request moves in the line.
     cdef Line* line  # in its owner
     cdef Index index

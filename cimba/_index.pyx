@@ -4,7 +4,9 @@ cimport cython
 from cpython.object cimport PyTypeObject
 
 from cimba._core cimport Handle
+from cimba._heap cimport priority_at
 from cimba._lines cimport requests_in
+from cimba._priorities cimport sort_key
 
 from enum import Enum
 from heapq import heappop, heappush
@@ -71,7 +73,7 @@ cdef Wishes wishes_in(Line* line):
 cdef class Wishes:
     cdef bint add(self, Request request) except -1:
         self.index.is_partial |= request.flag  # a predicate may want anything
-        wish = ~request.place.priority, request.place.rank, request, request.item
+        wish = sort_key(priority_at(&request.place)), request.place.rank, request, request.item
         return self.index.add(request.item, wish)
 
     cdef tuple first_for(self, object item):

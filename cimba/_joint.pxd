@@ -3,9 +3,10 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._core cimport Facility, Line, Request
+from cimba._claims cimport Claimant
+from cimba._core cimport Facility, Request
 from cimba._heap cimport Heap, Node
-from cimba._pools cimport Claimant, Units
+from cimba._holdings cimport Units
 
 
 cdef class Joint
@@ -26,19 +27,13 @@ cdef class Party(Facility):
 
 @cython.final
 cdef class Joint(Claimant):
-    # The process waits in this private line, which gives it timeouts, turns and notices like any
-    # other. Its places in the pools' lines are `claims`: requests whose item is this object.
-    cdef Line line
-    cdef bint takes_all
     cdef dict amounts  # by pool, in the user's order
-    cdef list claims  # in the same order; empty unless it waits
     cdef Party party  # None unless it waits and lets others pass
     cdef Node place  # in that
 
     cdef object choice(self)  # what it can take now: a pool, True for all, or None
-    cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept
+    cdef bint can_take(self, Units units, int64_t amount, Request claim) except -1
     cdef int join_party(self) except -1
     cdef bint place_claims(self, bint is_leader) except -1  # returns whether any has moved
     cdef int take(self, object choice) except -1
-    cdef int leave_lines(self, object choice) except -1
     cdef object result_for(self, object choice)

@@ -1,8 +1,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, final
 
+from cimba._claims import Claimant
 from cimba._core import Facility
-from cimba._pools import Claimant, Units
+from cimba._holdings import Units
+from cimba._priorities import Priority
 
 _U = TypeVar("_U", bound=Units)
 
@@ -17,7 +19,8 @@ def acquire_all(
     *,
     timeout: float | None = None,
     reserve: bool = False,
+    priority: Priority | None = None,
 ) -> int: ...
 def acquire_any(
-    entities: Mapping[_U, float] | Iterable[Units], *, timeout: float | None = None
+    entities: Mapping[_U, float] | Iterable[Units], *, timeout: float | None = None, priority: Priority | None = None, item: Any = ...
 ) -> tuple[int, Any]: ...

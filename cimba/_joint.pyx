@@ -2,15 +2,17 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.math cimport NAN
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Trial, Verb, active, outcome,
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Line, Process, Terms, Trial, Verb, active,
+    outcome,
 )
-from cimba._heap cimport heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes
-from cimba._lines cimport count_from, head_of, line_free
-from cimba._pools cimport frees_a_holder
+from cimba._heap cimport (
+    heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes, priority_at,
+)
+from cimba._holdings cimport frees_a_holder
+from cimba._lines cimport NO_ITEM, Host, head_of, terms_of
 from cimba._values cimport Value, reference, retain
 
 from collections.abc import Mapping, Set
@@ -57,10 +59,9 @@ cdef class Party(Facility):
 
 @cython.final
 cdef class Joint(Claimant):
-    def __dealloc__(self):
-        line_free(&self.line)
-
-    cdef bint can_take(self, Units units, int64_t amount, Request claim) noexcept:
+    cdef bint can_take(self, Units units, int64_t amount, Request claim) except -1:
+        if units.rule is not None:
+            return units.rule.admits(amount, claim)
         if claim is None:
             return self.outranks(&units.waiters) and amount <= units.reach(True)
         cdef Node* head = heap_top(&units.waiters.waiting)
@@ -81,7 +82,8 @@ cdef class Joint(Claimant):
                 units.parties[key] = party
         cdef Node* place = &(<Request>self.claims[0]).place
         self.party, self.place.owner = party, <PyObject*>self
-        self.place.priority, self.place.rank = place.priority, place.rank
+        self.place.priority, self.place.fine = place.priority, place.fine
+        self.place.rank = place.rank
         return heap_insert(&party.members, &self.place)
 
     cdef bint place_claims(self, bint is_leader) except -1:
@@ -119,35 +121,26 @@ cdef class Joint(Claimant):
         return 0
 
     cdef int leave_lines(self, object choice) except -1:
-        claims, self.claims = self.claims, []
         if self.party is not None:
             self.party.remove(self)
-        if claims and choice is not None and not self.takes_all:  # it counts where it is served
-            since = (<Request>claims[0]).since
-            count_from(claims[0], NAN)
-            count_from(claims[list(self.amounts).index(choice)], since)
-        for claim in claims:
-            pool = <Units>(<Request>claim).facility
-            pool.leave(<PyObject*>claim, is_chosen(pool, choice))
+        return Claimant.leave_lines(self, choice)
+
+    cdef int serve_hosts(self) except -1:
         return serve_all(self.amounts)
 
     cdef object result_for(self, object choice):
         return SUCCEEDED if self.takes_all else (SUCCEEDED, choice)
 
-    cdef int serve_claim(self, Units units, Request claim) except -1:
-        # A turn that comes to nothing is harmless, so only a claim that can be met needs thought.
-        if self.party is None and self.can_take(units, claim.amount, claim):
+    cdef int serve_claim(self, Host host, Request claim) except -1:
+        if self.party is None and self.can_take(<Units>host, claim.amount, claim):
             if not self.takes_all or (self.line.called == NULL and self.choice() is not None):
-                self.call_next(&self.line, head_of(&self.line))
+                self.call()
         return 0
 
     cdef int rerank_request(self, Request request) except -1:
-        cdef Request claim
-        for claim in self.claims:
-            heap_move(&claim.line.waiting, &claim.place, 0, request.place.priority)
         if self.party is not None:
-            heap_move(&self.party.members, &self.place, 0, request.place.priority)
-        return serve_all(self.amounts)
+            heap_move(&self.party.members, &self.place, 0, priority_at(&request.place))
+        return Claimant.rerank_request(self, request)
 
     cdef Value take_turn(self) except 0:
         choice = self.choice()
@@ -165,7 +158,7 @@ cdef class Joint(Claimant):
         return self.leave_lines(None)
 
 
-cdef dict amounts_in(object wanted, Verb verb):
+cdef dict amounts_in(object wanted, Verb verb, Terms terms):
     cdef dict amounts = {}
     cdef bint is_listed = type(wanted) is list or type(wanted) is tuple  # quicker than an ABC
     if not is_listed and type(wanted) is not dict:
@@ -183,20 +176,40 @@ cdef dict amounts_in(object wanted, Verb verb):
         (<Units>units).check_request(amount)
         if verb == ACQUIRE_ALL and (<Units>units).waiters.lifo:
             raise SimulationError(f"{units.name} is LIFO, so acquire_all() could deadlock there")
+        if (<Units>units).rule is not None:
+            if verb == ACQUIRE_ALL and (<Units>units).rule.ranks_by_key():
+                raise SimulationError(
+                    f"{units.name} dispatches by a key, so acquire_all() could deadlock there. "
+                    "Acquire it first, and then the rest"
+                )
+            (<Units>units).rule.check_terms(terms)
     cdef bint has_zero = 0 in amounts.values()
     if verb == ACQUIRE_ANY and (has_zero or not amounts):
         raise ValueError("acquire_any() needs at least one entity, and amounts above zero")
     return {units: amount for units, amount in amounts.items() if amount} if has_zero else amounts
 
 
-cdef object acquire(Verb verb, object wanted, double timeout, bint reserves):
+cdef object acquire(Verb verb, object wanted, double timeout, bint reserves, priority, item):
     cdef Joint joint = Joint.__new__(Joint)
-    cdef Trial trial = active()
+    joint.trial, joint.takes_all, joint.is_firm = active(), verb == ACQUIRE_ALL, reserves
+    if priority is not None or item is not NO_ITEM:
+        joint.terms = terms_of(priority, item, None, None)
+    joint.amounts = amounts_in(wanted, verb, joint.terms)
+    joint.trial.check_caller()
+    cdef Process process = joint.trial.current
+    if joint.terms is None or process is None:
+        return begin(joint, verb, timeout)
+    process.set_terms(joint.terms)
+    try:
+        return begin(joint, verb, timeout)
+    finally:
+        if not joint.claims:
+            process.set_terms(None)
+
+
+cdef object begin(Joint joint, Verb verb, double timeout):
+    cdef Trial trial = joint.trial
     cdef Units units
-    cdef Request claim
-    joint.trial, joint.takes_all, joint.claims = trial, verb == ACQUIRE_ALL, []
-    joint.amounts = amounts_in(wanted, verb)
-    trial.check_caller()
     choice = joint.choice()
     if choice is not None or timeout == 0:
         joint.take(choice)
@@ -211,37 +224,31 @@ cdef object acquire(Verb verb, object wanted, double timeout, bint reserves):
         result = outcome(verb, TIMEOUT, True) if choice is None else joint.result_for(choice)
         return trial.done(result)
     joint.enqueue(&joint.line, verb, timeout)
-    # The same rank in every line, so that two such calls agree on which of them is first.
-    rank = trial.current.request.place.rank
-    cdef bint yields = not reserves and len(joint.amounts) > 1
+    cdef bint yields = joint.takes_all and not joint.is_firm and len(joint.amounts) > 1
     for units, amount in joint.amounts.items():
-        claim = Request.__new__(Request)
-        line = &units.aside if yields else &units.waiters
-        units.join(<PyObject*>claim, line, <PyObject*>trial.current, rank)
-        if joint.claims and not joint.takes_all:  # until it is served, it counts in the first line
-            count_from(claim, NAN)
-        claim.amount, claim.item = amount, joint
-        joint.claims.append(claim)
+        joint.add_claim(units, &units.aside if yields else &units.waiters, amount)
     if yields:
         joint.join_party()
     serve_all(joint.amounts)
     return WAITING
 
 
-def acquire_all(amounts, *, timeout=None, reserve=False):
+def acquire_all(amounts, *, timeout=None, reserve=False, priority=None):
     """Wait to take all of `{entity: amount}` at one instant, or one of each in a list.
 
     Gives a signal. The caller keeps its place in every line, and holds none of it meanwhile.
     Those behind it in a line pass it while it is short of another entity's units. With
     `reserve=True` nobody passes, so units stand idle for it, and it cannot be starved.
+    `priority` is as in `Pool.acquire`.
     """
-    return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout), reserve)
+    return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout), reserve, priority, NO_ITEM)
 
 
-def acquire_any(entities, *, timeout=None):
+def acquire_any(entities, *, timeout=None, priority=None, item=NO_ITEM):
     """Wait for one unit of any entity in a list, or for any one of `{entity: amount}`.
 
     Gives (signal, entity). If several could serve, the earliest in the list does.
     The call counts once in `line.waits()`: in the line that serves it, and else in the first.
+    `priority` and `item` are as in `Pool.acquire`.
     """
-    return acquire(ACQUIRE_ANY, entities, as_timeout(timeout), True)
+    return acquire(ACQUIRE_ANY, entities, as_timeout(timeout), False, priority, item)

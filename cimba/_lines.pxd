@@ -6,9 +6,10 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 
-from cimba._core cimport TURN, Facility, Line, Process, Request, Verb
-from cimba._heap cimport Node, heap_insert, heap_remove, heap_top
+from cimba._core cimport TURN, Facility, Line, Process, Request, Terms, Verb
+from cimba._heap cimport Node, heap_insert, heap_remove, heap_top, priority_at
 from cimba._hints cimport likely, unlikely
+from cimba._priorities cimport Priority, compare_priorities
 from cimba._stats cimport History, Waits
 
 
@@ -34,15 +35,25 @@ cdef class LineLog:
     cdef int track(self, double since, int sign) except -1  # tells `unfinished`
 
 
+ctypedef object (*Reading)(object function, list items)
+
+
 cdef class Host(Facility):
     # It calls serve() after every change, so that whoever can make progress has a turn pending,
     # and nobody else has.
     cdef int open_log(self, Line* line) except -1  # when the line is first joined
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1  # it has left
+    cdef int audit(self, Request request) except -1  # its `where` must not have changed its mind
     cdef int wake(self, PyObject* process, int64_t signal) except -1  # from a line without turns
-    cdef int hand_over(self, PyObject* process, object result) except -1  # its call is complete
+    cdef int complete(self, PyObject* process, object result) except -1  # its call is complete
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1
     cdef bint test(self, object predicate, tuple arguments) except -1  # it may only look
+    # These three call a function of the user's on each item, on behalf of `asker`. It may only
+    # look, and if it raises the trial fails. The last two give indices, and ties keep their order.
+    cdef list ask_each(self, object function, list items, Process asker)
+    cdef Py_ssize_t first_by(self, object key, list items, Process asker) except -1
+    cdef list sorted_by(self, object key, list items, Process asker)
+    cdef object look(self, Reading reading, object function, list items, Process asker)
 
     cdef inline int join(
         self, PyObject* request, Line* line, PyObject* process, uint64_t rank
@@ -50,7 +61,8 @@ cdef class Host(Facility):
         if unlikely(line.log == NULL):
             self.open_log(line)
         (<Request>request).place.owner = (<Request>request).deadline.owner = process
-        (<Request>request).place.priority = (<Process>process).priority
+        (<Request>request).place.priority = (<Process>process).standing.whole
+        (<Request>request).place.fine = (<Process>process).standing.fine
         (<Request>request).place.rank = ~rank if line.lifo else rank
         heap_insert(&line.waiting, &(<Request>request).place)
         (<Request>request).line = line
@@ -90,12 +102,17 @@ cdef class Host(Facility):
         (<Request>request).facility = None
         if (<Request>request).item is not None:
             (<Request>request).item = None
+        if unlikely((<Process>process).terms is not None):
+            (<Process>process).set_terms(None)
         return 0
 
     cdef inline bint goes_before(self, Node* place, Line* line) noexcept:
         # Whether the caller may go ahead of that place.
-        cdef int64_t priority = 0 if self.trial.current is None else self.trial.current.priority
-        return priority > place.priority or (line.lifo and priority == place.priority)
+        cdef Priority mine = Priority(0, NULL)
+        if likely(self.trial.current is not None):
+            mine = self.trial.current.standing
+        cdef int order = compare_priorities(mine, priority_at(place))
+        return order > 0 or (line.lifo and order == 0)
 
     cdef inline bint outranks(self, Line* line) noexcept:
         return likely(line.waiting.size == 0) or self.goes_before(heap_top(&line.waiting), line)
@@ -120,7 +137,10 @@ cdef class Gate(Host):
 
 
 cdef Py_ssize_t PLACE_OFFSET  # within a Request
+cdef object NO_ITEM  # in place of a request's item
 
+cdef Terms terms_of(object priority, object item, object where, object key)
+cdef int check_function(object function, str name) except -1  # or None
 cdef void line_free(Line* line) noexcept
 cdef list requests_in(Line* line)  # first to last; none if it is NULL
 cdef int count_from(Request request, double since) except -1  # it is in a line that has a log

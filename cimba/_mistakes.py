@@ -125,11 +125,12 @@ def block_without_acquire(entity: str, place: Place) -> SimulationError:
     )
 
 
-def changed_verdict(entity: str, body: Any) -> SimulationError:
+def changed_verdict(entity: str, body: Any, is_pool: bool = False) -> SimulationError:
+    thing, owner = ("a free unit", "pool") if is_pool else ("an item", "store")
     return _error(
         [position(body)],
-        f"the `where` function now accepts an item of {entity} that it had refused, so the process "
-        "has waited too long. It is asked about each item once: call the store's recheck() "
+        f"the `where` function now accepts {thing} of {entity} that it had refused, so the process "
+        f"has waited too long. It is asked about each once: call the {owner}'s recheck() "
         "whenever its answers may have changed",
     )
 

@@ -2,9 +2,9 @@
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport int64_t
 
 from cimba._core cimport Process, Trial
+from cimba._priorities cimport Priority
 
 
 @cython.final
@@ -23,15 +23,15 @@ cdef class Spawnable:
     cdef readonly object function  # makes the body; it is given the Struct, if takes_record
     cdef Layout layout  # of its Struct, or None
     cdef bint takes_record
-    cdef int64_t priority
+    cdef object priority
     cdef str label
 
-    cdef Process start(self, Trial trial, int64_t priority)
+    cdef Process start(self, Trial trial, Priority priority)
 
 
 cdef Process start_process(object process, object env, object priority)
 cdef int remove_process(Process process) except -1
-cdef int rerank(Process process, int64_t priority) except -1
+cdef int rerank(Process process, Priority priority) except -1
 cdef object record_of(type record_type, Process process)
 
 

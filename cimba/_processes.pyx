@@ -4,6 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from libc.stdint cimport int64_t
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._calendar cimport calendar_move
@@ -18,8 +19,9 @@ from cimba._cpython cimport (
 )
 from cimba._generators cimport is_suspended
 from cimba._handles cimport find_process
-from cimba._heap cimport DETACHED, Entry, Node, heap_move
+from cimba._heap cimport DETACHED, Entry, Node, heap_move, own_fine
 from cimba._lines cimport Gate
+from cimba._priorities cimport Fine, as_stated, fine_of, priority_of
 
 from collections.abc import Generator
 from types import MemberDescriptorType
@@ -82,14 +84,15 @@ def resume(process, signal=SUCCESS):
     """End the wait of `process` with `signal`. Its timers stay armed."""
     cdef Trial trial = active()
     cdef Process target = find_process(process)
-    trial.notify(target, RESUME, as_integer(signal, "signal"), target.priority)
+    trial.notify(target, RESUME, as_integer(signal, "signal"), target.own_priority())
 
 
 def interrupt(process, signal=INTERRUPTED, priority=0):
     """End the wait of `process` with `signal`, and cancel its timers."""
     cdef Trial trial = active()
     cdef Process target = find_process(process)
-    trial.notify(target, INTERRUPT, as_integer(signal, "signal"), as_integer(priority, "priority"))
+    fine = fine_of(priority)
+    trial.notify(target, INTERRUPT, as_integer(signal, "signal"), priority_of(priority, fine))
 
 
 def stop(process, value=0):
@@ -169,36 +172,45 @@ def status(process):
 
 def priority(process):
     """The priority of `process`."""
-    return find_process(process).priority
+    return as_stated(find_process(process).own_priority())
 
 
 def set_priority(process, priority):
-    """Change the priority of `process`, with that of its hold, timers, place and holdings."""
-    rerank(find_process(process), as_integer(priority, "priority"))
+    """Change the priority of `process`, with that of its hold, timers, place and holdings.
+
+    A request that was made with a `priority=` of its own keeps it, and so does what that holds.
+    """
+    fine = fine_of(priority)
+    rerank(find_process(process), priority_of(priority, fine))
 
 
-cdef inline int move(Node* node, int64_t priority) except -1:
+cdef inline int move(Node* node, Priority priority) except -1:
+    node.fine = priority.fine
     if node.position != DETACHED:
-        calendar_move(&running.calendar, node, node.time, priority)
+        calendar_move(&running.calendar, node, node.time, priority.whole)
     return 0
 
 
-cdef int rerank(Process process, int64_t priority) except -1:
+cdef int rerank(Process process, Priority priority) except -1:
     if running.searching:
         running.refuse_call()
-    if priority == process.priority:
+    if priority.whole == process.priority and priority.fine == process.wake.fine:
         return 0
-    process.priority = priority
-    if process.wake.kind != START and process.wake.kind != HANDOVER:
-        move(&process.wake, priority)
+    _former = process.fine  # which nodes borrow until they have moved
+    process.priority = priority.whole
+    process.fine = None if priority.fine == NULL else <Fine>priority.fine
+    cdef bint is_placed = process.wake.kind == START or process.wake.kind == HANDOVER
+    move(&process.wake, Priority(process.wake.priority, priority.fine) if is_placed else priority)
+    process.set_terms(process.terms)
     cdef Entry* entry = process.timers
     while entry != NULL:
+        own_fine(entry, priority.fine)
         move(&entry.node, priority)
         entry = entry.next
     cdef bint is_in_line = process.request is not None and process.request.line != NULL
     if is_in_line:
         move(&process.request.deadline, priority)
-        heap_move(&process.request.line.waiting, &process.request.place, 0, priority)
+        heap_move(&process.request.line.waiting, &process.request.place, 0, process.standing)
     entry = process.holdings
     while entry != NULL:
         (<Facility>entry.payload).rerank_holding(entry)
@@ -249,7 +261,7 @@ cdef Layout layout_of(object record_type):
 cdef class Spawnable:
     """A declared process, which `sim.spawn` can start any number of times."""
 
-    def __cinit__(self, function, str label, int64_t priority, record_type, bint takes_record):
+    def __cinit__(self, function, str label, priority, record_type, bint takes_record):
         self.function = function
         self.label = label
         self.priority = priority
@@ -259,7 +271,7 @@ cdef class Spawnable:
     def __repr__(self):
         return f"<Spawnable {self.label}>"
 
-    cdef Process start(self, Trial trial, int64_t priority):
+    cdef Process start(self, Trial trial, Priority priority):
         record = None if self.layout is None else self.layout.blank()
         body = self.function(record) if self.takes_record else self.function()
         cdef Process process = trial.add_process(body, priority)
@@ -268,23 +280,32 @@ cdef class Spawnable:
         return process
 
 
-def spawn(process, env=None, priority=None):
+def spawn(process, env=None, priority=None, *, name=None):
     """Start a process once the caller waits, and return its handle.
 
     The forms are `spawn(generator, priority=0)` and `spawn(spawnable, env, priority=0)`.
+    `name` is what logs, stalls and errors call it, in place of its function's name.
     """
-    return start_process(process, env, priority)
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"name must be a string, not {name!r}")
+    started = start_process(process, env, priority)
+    if name is not None:
+        started.label = str(name)
+    return started
 
 
 cdef Process start_process(object process, object env, object priority):
     cdef Trial trial = active()
-    if env is not None and priority is None and PyIndex_Check(env):
-        priority = env
-    elif isinstance(env, float):
-        raise TypeError(f"priority must be an integer, not {env!r}")
-    cdef int64_t rank = 0 if priority is None else as_integer(priority, "priority")
+    cdef Priority rank = Priority(0, NULL)
+    if env is not None and priority is None:
+        if PyIndex_Check(env) or isinstance(env, (float, tuple)):
+            priority = env
+    if priority is None and type(process) is Spawnable:
+        priority = (<Spawnable>process).priority
+    if priority is not None:
+        fine = fine_of(priority)
+        rank = priority_of(priority, fine)
     if type(process) is Spawnable:
-        rank = (<Spawnable>process).priority if priority is None else rank
         return (<Spawnable>process).start(trial, rank)
     if not (PyGen_CheckExact(process) or isinstance(process, (Body, Generator))):
         raise TypeError(

@@ -10,12 +10,12 @@ from cimba._deadlocks cimport (
     claims_of, deadlock, has_something_due, is_still, jam, takers_by_serial, waiting_processes,
 )
 from cimba._entities cimport Buffer
+from cimba._equipment cimport Upkeep
 from cimba._heap cimport heap_owners
-from cimba._lines cimport LineLog
-from cimba._pools cimport Units
+from cimba._holdings cimport Units
+from cimba._lines cimport Host, LineLog
+from cimba._rosters cimport Unit
 from cimba._stats cimport History
-from cimba._stocks cimport Stock
-from cimba._timetables cimport Background
 
 
 cdef int LONG = 10  # waiters, or units in stock
@@ -42,8 +42,8 @@ def stalls(Trial trial not None):
         some_put |= process.verb == PUT
         for claim in claims_of(process) or [None]:
             facility = None if claim is None else (<Request>claim).facility
-            if isinstance(facility, Stock):
-                (<Stock>facility).audit(claim)
+            if facility is not None:
+                (<Host>facility).audit(claim)
             if facility not in holders:
                 holders[facility] = holders_by_name(facility) if isinstance(facility, Units) else ()
             target = joined[facility] if process.verb == WAIT_PROCESS else facility
@@ -149,8 +149,9 @@ cdef bint has_halted(Trial trial, Request earliest) except -1:
 cdef int drop_hopeful(Trial trial, set halted) except -1:
     # Drops the entities that a shift or a repair will open, or that a busy process will relieve.
     for owner in heap_owners(calendar_as_heap(&trial.calendar)):
-        if type(owner) is Background and (<Background>owner).is_awaited():
-            halted.discard((<Background>owner).entity)
+        if isinstance(owner, Upkeep) and (<Upkeep>owner).is_awaited():
+            entity = (<Upkeep>owner).entity
+            halted.discard(entity.pool if type(entity) is Unit else entity)
     cdef dict takers = takers_by_serial(trial)
     for entity in list(halted):
         is_units = isinstance(entity, Units)

@@ -176,6 +176,7 @@ cdef class Waits:
 
 
 cdef void set_running_window(Window window) noexcept
+cdef Window current_window()  # outside a trial, one that never opens
 cdef History new_history(str name)
 
 

@@ -33,6 +33,10 @@ cdef void set_running_window(Window window) noexcept:
     running_window = window
 
 
+cdef Window current_window():
+    return TIMELESS if running_window is None else running_window
+
+
 cdef double as_fraction(object q) except -1:
     cdef double fraction = as_real(q, "q")
     if not 0 <= fraction <= 1:
@@ -48,7 +52,7 @@ cdef class Counter:
     """
 
     def __cinit__(self, *, str name not None="counter"):
-        self.window = TIMELESS if running_window is None else running_window
+        self.window = current_window()
         self.name = name
         self.window.entities_made += 1
 
@@ -81,7 +85,7 @@ cdef class Recorder:
     """What datasets and histories have in common."""
 
     def __cinit__(self):
-        self.window = TIMELESS if running_window is None else running_window
+        self.window = current_window()
         self.name = "dataset"
 
     cdef void* grow(self, void* old) except NULL:

@@ -19,12 +19,23 @@ cdef enum:  # places
 cdef object ANYTHING  # in place of the item to wait for
 
 
+cdef class Stock
+
+
+cdef class Order:
+    # What a picker wants that is more than one item; see `_batches.pyx`.
+    # Whether it can be filled. None but the `newest` items have come since it last could not.
+    cdef bint is_ready(self, Stock stock, Process asker, int64_t newest) except -1
+    cdef list fill(self, Stock stock, bint with_any)  # for the current process; empty if it cannot
+
+
 cdef class Stock(Buffer):
     # The level is the number of items. An item's "place" is whatever number finds it again
     # until the stock changes. Of getters and pickers together, at most one has a turn pending.
-    # Getters take the first item, and a putter's request has the item that it puts.
-    # Each picker wants a match for its request's item: a predicate if the flag is set, else
-    # an equal. Its `moved` is the value of `arrivals` when it last found none.
+    # Getters take the first item, and their requests' items are None or Claimants. A putter's
+    # request has the item that it puts. A taker whose terms have a key takes the least by that.
+    # Each picker wants a match for its request's item: a predicate or an Order if the flag is set,
+    # else an equal. Its `moved` is the value of `arrivals` when it last found none.
     cdef Line pickers
     cdef int64_t arrivals
     cdef int64_t all_tried  # the value of `arrivals` when no picker last had a match
@@ -38,21 +49,31 @@ cdef class Stock(Buffer):
     # The place of the first match, or ABSENT. None but the `newest` items need be tried.
     cdef int64_t scan(self, object wanted, bint is_predicate, int64_t newest) except -2
     cdef list listing(self)  # an (item, entry for the index) pair for each, first to last
+    cdef list items(self, int64_t newest)  # first to last; it may leave out all but the `newest`
+    cdef int64_t place_at(self, Py_ssize_t index) except -2  # in the list of all its items
+    cdef list arrival_times(self)  # first to last
     cdef int64_t place_in(self, tuple entry) except -2  # or ABSENT, if that entry is out of date
     cdef bint came_before(self, int64_t place, int64_t arrivals) noexcept  # surely
 
     cdef int64_t search(self, object wanted, bint is_predicate, int64_t newest) except -2
     cdef int index_arrival(self, object item, tuple entry) except -1
     cdef int64_t search_again(self, Request picker) except -2  # it must not have changed its mind
-    cdef int audit(self, Request request) except -1  # likewise, for any who will wait no longer
+    cdef bint has_match(self, Request picker, int64_t newest) except -1
+    cdef Py_ssize_t choose(self, list items, object wanted, bint is_predicate, object key) except -2
+    cdef int64_t place_of_least(self, object wanted, bint is_predicate, object key) except -2
     cdef PyObject* first_wisher(self, PyObject* rival) except? NULL
     cdef bint give_directly(self, object item, PyObject* putter) except -1  # if a taker wants it
-    cdef bint take_directly(self, object wanted, bint is_predicate, Value* item) except -1
+    cdef bint take_directly(
+        self, object wanted, bint is_predicate, object key, Value* item
+    ) except -1
     cdef int pair_off(self) except -1
     cdef bint matches(self, object item, object wanted, bint is_predicate) except -1
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL
     cdef Progress await_first(self, Verb verb, double timeout) except FAILED
-    cdef object await_item(self, Verb verb, object wanted, object where, double timeout)
+    cdef object await_item(self, Verb verb, object wanted, object where, object key, double timeout)
+    cdef object await_least(self, Verb verb, object key, double timeout)
+    cdef object await_order(self, Order order, double timeout)
+    cdef object fill_order(self, bint with_any)  # the current process's, or WAITING
 
     cdef inline bint outranks_takers(self) noexcept:
         # Pickers with no match hold nobody up.

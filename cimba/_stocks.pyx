@@ -2,12 +2,15 @@
 
 cimport cython
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport INT64_MAX, INT64_MIN
 
-from cimba._core cimport SUCCESS, TIMEOUT, WAITING, WAITS, outcome
-from cimba._heap cimport Node, heap_in_order, heap_owners, keep, precedes
+from cimba._claims cimport Claimant
+from cimba._core cimport DEADLINE, SUCCESS, TAKE_BATCH, TIMEOUT, WAITING, WAITS, outcome
+from cimba._heap cimport heap_owners, heap_top, keep, precedes
 from cimba._index cimport is_key, new_index, wishes_in
-from cimba._lines cimport Host, head_of, line_free, request_at, requests_in
+from cimba._lines cimport (
+    NO_ITEM, check_function, head_of, line_free, request_at, requests_in, terms_of,
+)
 from cimba._values cimport OBJECT, box_owned, kind_of, reference, retain, small_int
 
 from functools import partial
@@ -23,12 +26,7 @@ cdef tuple FUNCTIONS = (
 )
 
 
-class Anything:
-    def __repr__(self):
-        return "..."
-
-
-ANYTHING = Anything()
+ANYTHING = NO_ITEM
 
 
 def is_equal(wanted, item):
@@ -42,6 +40,23 @@ cdef int refuse_function(object wanted) except -1:
             "function accepts, write take(where=function)"
         )
     return 0
+
+
+cdef class Order:
+    cdef bint is_ready(self, Stock stock, Process asker, int64_t newest) except -1:
+        raise NotImplementedError
+
+    cdef list fill(self, Stock stock, bint with_any):
+        raise NotImplementedError
+
+
+cdef inline bint is_ahead(Stock stock, PyObject* getter, Request picker) noexcept:
+    # `getter` is NULL, or heads the getters.
+    return getter != NULL and precedes(heap_top(&stock.getters.waiting), &picker.place)
+
+
+cdef inline PyObject* first_getter(PyObject* stock) noexcept:
+    return request_at(heap_top(&(<Stock>stock).getters.waiting))
 
 
 cdef class Stock(Buffer):
@@ -68,6 +83,18 @@ cdef class Stock(Buffer):
 
     cdef list listing(self):
         raise NotImplementedError
+
+    cdef list items(self, int64_t newest):
+        raise NotImplementedError
+
+    cdef int64_t place_at(self, Py_ssize_t index) except -2:
+        raise NotImplementedError
+
+    cdef list arrival_times(self):
+        raise NotImplementedError
+
+    cdef object item_of(self, Request request):
+        return request.item if request.line == &self.putters else None
 
     cdef int64_t place_in(self, tuple entry) except -2:
         raise NotImplementedError
@@ -111,16 +138,36 @@ cdef class Stock(Buffer):
             self.trial.abort(_mistakes.changed_verdict(self.name, body))
         return place
 
-    @cython.final
     cdef int audit(self, Request request) except -1:
-        if request.line == &self.pickers and request.flag:
+        if request.line == &self.pickers and request.flag and not isinstance(request.item, Order):
             self.search_again(request)
         return 0
 
-    cdef int cancel_request(self, Request request, bint expired) except -1:
-        if expired:
-            self.audit(request)
-        return Host.cancel_request(self, request, expired)
+    @cython.final
+    cdef bint has_match(self, Request picker, int64_t newest) except -1:
+        if (<Process>picker.place.owner).verb == TAKE_BATCH:
+            return (<Order>picker.item).is_ready(self, <Process>picker.place.owner, newest)
+        return self.search(picker.item, picker.flag, newest) != ABSENT
+
+    @cython.final
+    cdef Py_ssize_t choose(self, list items, object wanted, bint is_predicate, object key) except -2:
+        # The index of the first that matches, or of the least if there is a key; or ABSENT.
+        cdef list indices = []
+        if wanted is ANYTHING and key is not None and items:
+            return self.first_by(key, items, self.trial.current)
+        for index, item in enumerate(items):
+            if wanted is ANYTHING or self.matches(item, wanted, is_predicate):
+                if key is None:
+                    return index
+                indices.append(index)
+        if not indices:
+            return ABSENT
+        return indices[self.first_by(key, [items[index] for index in indices], self.trial.current)]
+
+    @cython.final
+    cdef int64_t place_of_least(self, object wanted, bint is_predicate, object key) except -2:
+        cdef Py_ssize_t index = self.choose(self.items(INT64_MAX), wanted, is_predicate, key)
+        return ABSENT if index == ABSENT else self.place_at(index)
 
     cdef int rerank_request(self, Request request) except -1:
         self.wishes = None
@@ -150,11 +197,11 @@ cdef class Stock(Buffer):
             return self.first_wisher(rival)
         for process in heap_owners(&self.pickers.waiting):
             request = process.request
-            if rival != NULL and precedes(&(<Process>rival).request.place, &request.place):
+            if is_ahead(self, rival, request):
                 return rival
             untried = self.arrivals - request.moved
             if untried:
-                if self.search(request.item, request.flag, untried) != ABSENT:
+                if self.has_match(request, untried):
                     return <PyObject*>process
                 request.moved = self.arrivals
         self.all_tried = self.arrivals
@@ -164,7 +211,7 @@ cdef class Stock(Buffer):
     cdef PyObject* first_wisher(self, PyObject* rival) except? NULL:
         cdef Request request
         while (request := self.wishes.first_hopeful()) is not None:
-            if rival != NULL and precedes(&(<Process>rival).request.place, &request.place):
+            if is_ahead(self, rival, request):
                 break
             if self.search(request.item, False, INT64_MAX) != ABSENT:
                 return request.place.owner
@@ -175,43 +222,55 @@ cdef class Stock(Buffer):
     cdef bint give_directly(self, object item, PyObject* putter) except -1:
         cdef PyObject* taker = head_of(&self.getters)
         cdef Request picker
+        claimant = None if taker == NULL else (<Request>first_getter(<PyObject*>self)).item
         for picker in requests_in(&self.pickers):
-            if taker != NULL and precedes(&(<Process>taker).request.place, &picker.place):
+            if is_ahead(self, taker, picker):
                 break
-            if self.matches(item, picker.item, picker.flag):
-                taker = picker.place.owner
+            if not isinstance(picker.item, Order) and self.matches(item, picker.item, picker.flag):
+                taker, claimant = picker.place.owner, None
                 break
         if taker == NULL:
             return False
         self.trial.note(putter, <PyObject*>self.name, "put", 1)
         self.trial.note(taker, <PyObject*>self.name, "get", 1)
         self.add_source(<Process>taker)
-        self.hand_over(taker, (SUCCEEDED, item) if (<Process>taker).verb == GET_ITEM else item)
+        if claimant is not None:
+            (<Claimant>claimant).accept(self, item)
+        else:
+            self.complete(taker, (SUCCEEDED, item) if (<Process>taker).verb == GET_ITEM else item)
         return True
 
     @cython.final
-    cdef bint take_directly(self, object wanted, bint is_predicate, Value* item) except -1:
+    cdef bint take_directly(
+        self, object wanted, bint is_predicate, object key, Value* item
+    ) except -1:
         # The caller comes to own the item.
-        cdef Node* place = heap_in_order(&self.putters.waiting)
-        while place != NULL:
-            offered = (<Request>request_at(place)).item
-            if wanted is ANYTHING or self.matches(offered, wanted, is_predicate):
-                self.trial.note(place.owner, <PyObject*>self.name, "put", 1)
-                self.note("get", 1)
-                self.note_taker()
-                self.hand_over(place.owner, SUCCEEDED)
-                self.serve_at_once(&self.getters)
-                item[0] = retain(reference(<PyObject*>offered))
-                return True
-            place = place.later
-        return False
+        cdef Request putter
+        if self.putters.waiting.size == 0:
+            return False
+        if wanted is ANYTHING and key is None:
+            putter = <Request>request_at(heap_top(&self.putters.waiting))
+        else:
+            putters = requests_in(&self.putters)
+            index = self.choose([(<Request>each).item for each in putters], wanted, is_predicate, key)
+            if index == ABSENT:
+                return False
+            putter = putters[index]
+        offered = putter.item
+        self.trial.note(putter.place.owner, <PyObject*>self.name, "put", 1)
+        self.note("get", 1)
+        self.note_taker()
+        self.complete(putter.place.owner, SUCCEEDED)
+        self.serve_at_once(&self.getters)
+        item[0] = retain(reference(<PyObject*>offered))
+        return True
 
     @cython.final
     cdef int pair_off(self) except -1:
         cdef Request putter
         for putter in requests_in(&self.putters):
             if self.give_directly(putter.item, putter.place.owner):
-                self.hand_over(putter.place.owner, SUCCEEDED)
+                self.complete(putter.place.owner, SUCCEEDED)
         self.is_paired = True
         return 0
 
@@ -224,7 +283,12 @@ cdef class Stock(Buffer):
             if self.record.level:
                 taker = self.first_picker(getter)
             self.call_next(&self.pickers, NULL if taker == getter else taker)
-        self.call_next(&self.getters, getter if taker == getter else NULL)
+        if taker != getter:
+            getter = NULL
+        elif getter != NULL and unlikely((<Request>first_getter(<PyObject*>self)).item is not None):
+            (<Claimant>(<Request>first_getter(<PyObject*>self)).item).call()
+            getter = NULL
+        self.call_next(&self.getters, getter)
         if self.putters.waiting.size:
             putter = head_of(&self.putters) if self.record.level < self.limit else NULL
             self.call_next(&self.putters, putter)
@@ -235,7 +299,13 @@ cdef class Stock(Buffer):
         cdef int64_t place = FIRST
         cdef Value result = small_int(SUCCESS)
         if unlikely((<Request>request).line == &self.pickers):
+            if self.trial.current.verb == TAKE_BATCH:
+                batch = self.fill_order(False)
+                return retain(reference(<PyObject*>batch))
             place = self.search_again(<Request>request)
+        if unlikely(self.trial.current.terms is not None) and place != ABSENT:
+            wanted = (<Request>request).item if (<Request>request).line == &self.pickers else ANYTHING
+            place = self.place_of_least(wanted, (<Request>request).flag, self.trial.current.terms.key)
         if unlikely(place == ABSENT):
             (<Request>request).moved = self.arrivals
             Stock.serve(self)
@@ -262,8 +332,71 @@ cdef class Stock(Buffer):
             Stock.serve(self)
         return WAITS
 
-    cdef object await_item(self, Verb verb, object wanted, object where, double timeout):
+    @cython.final
+    cdef object fill_order(self, bint with_any):
+        cdef Request request = self.trial.current.request
+        batch = (<Order>request.item).fill(self, with_any)
+        if batch or with_any:
+            self.leave(<PyObject*>request, len(batch) != 0)
+        else:
+            request.moved, batch = self.arrivals, WAITING
+        self.serve()
+        return batch
+
+    cdef object take_rest(self):
+        cdef Process process = self.trial.current
+        cdef Request request = process.request
+        cdef PyObject* taker = self.pickers.called
+        if taker == NULL and self.record.level:
+            taker = head_of(&self.getters)
+        if taker != NULL and precedes(&(<Process>taker).request.place, &request.place):
+            # One who is ahead is being served at this instant, and must not lose part of it.
+            self.trial.schedule(&request.deadline, DEADLINE, self.trial.now, INT64_MIN)
+            return WAITING
+        return self.fill_order(True)
+
+    @cython.final
+    cdef object await_order(self, Order order, double timeout):
         self.trial.check_caller()
+        cdef bint is_next = self.record.level == 0 or self.outranks_takers()
+        cdef list batch = order.fill(self, timeout == 0) if is_next else []
+        if batch:
+            self.serve_if_awaited()
+            self.serve_at_once(&self.getters)
+        elif timeout == 0:
+            self.refuse_at_once(&self.getters)
+        else:
+            self.enqueue(&self.pickers, TAKE_BATCH, timeout)
+            self.trial.current.request.item, self.trial.current.request.flag = order, True
+            self.wishes = None
+            if is_next:
+                self.trial.current.request.moved = self.arrivals
+            else:
+                self.all_tried = 0
+                self.serve()
+            return WAITING
+        return self.trial.done(batch)
+
+    @cython.final
+    cdef object await_least(self, Verb verb, object key, double timeout):
+        cdef Value taken = 0
+        if self.is_direct() and self.take_directly(ANYTHING, False, key, &taken):
+            return handed_over(verb, box_owned(taken))
+        if self.record.level and self.outranks_takers():
+            item = box_owned(self.remove(self.place_of_least(ANYTHING, False, key)))
+            self.serve_if_awaited()
+            self.serve_at_once(&self.getters)
+            return handed_over(verb, item)
+        if self.await_first(verb, timeout) != WAITS:
+            return self.trial.done(outcome(verb, TIMEOUT, True))
+        self.trial.current.set_terms(terms_of(None, NO_ITEM, None, key))
+        return WAITING
+
+    cdef object await_item(self, Verb verb, object wanted, object where, object key, double timeout):
+        self.trial.check_caller()
+        check_function(key, "key")
+        if wanted is ANYTHING and where is None:
+            return self.await_least(verb, key, timeout)
         if where is not None:
             if wanted is not ANYTHING or not callable(where):
                 raise TypeError("give either the item to wait for, or where= a function of an item")
@@ -271,9 +404,11 @@ cdef class Stock(Buffer):
         else:
             refuse_function(wanted)
         cdef Value taken = 0
-        if self.is_direct() and self.take_directly(wanted, where is not None, &taken):
+        if self.is_direct() and self.take_directly(wanted, where is not None, key, &taken):
             return handed_over(verb, box_owned(taken))
         cdef int64_t place = self.search(wanted, where is not None, INT64_MAX)
+        if place != ABSENT and key is not None and self.outranks_takers():
+            place = self.place_of_least(wanted, where is not None, key)
         if place != ABSENT and self.outranks_takers():
             item = box_owned(self.remove(place))
             self.serve()
@@ -285,6 +420,8 @@ cdef class Stock(Buffer):
         self.enqueue(&self.pickers, verb, timeout)
         cdef Request request = self.trial.current.request
         request.item, request.flag = wanted, where is not None
+        if key is not None:
+            self.trial.current.set_terms(terms_of(None, NO_ITEM, None, key))
         if self.wishes is not None and not self.wishes.add(request):
             self.wishes = None
         if place == ABSENT:
@@ -312,7 +449,12 @@ cdef class Stock(Buffer):
     def __iter__(self):
         """The items as they are now, in the order in which `take()` would give them."""
         self.trial.check_running()
-        return iter([item for item, _ in self.listing()])
+        return iter(self.items(INT64_MAX))
+
+    def ages(self):
+        """How long each item has been here, in the order of `list(store)`."""
+        self.trial.check_running()
+        return [self.trial.now - time for time in self.arrival_times()]
 
     def __len__(self):
         return self.record.level

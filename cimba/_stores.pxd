@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t
 from cimba._core cimport FAILED, Handle, Progress
 from cimba._heap cimport Entry, Heap
 from cimba._hints cimport unlikely
+from cimba._priorities cimport Priority
 from cimba._stocks cimport ANYTHING, FIRST, Stock
 from cimba._values cimport Value, is_a, reference, retain
 
@@ -16,6 +17,7 @@ cdef class Store(Stock):
     # A ring of owned Values, oldest first from `start`, which only grows. Its size is zero or a
     # power of two. An item that is taken out of turn leaves a hole, a zero, which is never first.
     cdef Value* ring
+    cdef double* times  # when each came. It is the second half of the ring's memory
     cdef size_t start, size, holes
     cdef object unused  # Cython ignores `trashcan` on a class with no object field of its own
 
@@ -28,6 +30,9 @@ cdef class Store(Stock):
     cdef inline Value* at(self, size_t place) noexcept:
         return self.ring + ((self.start + place) & (self.size - 1))
 
+    cdef inline double* time_at(self, size_t place) noexcept:
+        return self.times + ((self.start + place) & (self.size - 1))
+
     cdef inline size_t span(self) noexcept:
         return self.record.level + self.holes
 
@@ -35,7 +40,8 @@ cdef class Store(Stock):
         cdef size_t place = self.span()
         if unlikely(place == self.size):
             self.grow()
-        self.at(place)[0] = item
+        place = (self.start + place) & (self.size - 1)
+        self.ring[place], self.times[place] = item, self.trial.now
         self.arrivals += 1
         self.record.change_by(1)
         retain(item)
@@ -62,13 +68,14 @@ cdef class QueueEntry(Handle):
 
 @cython.final
 cdef class PQueue(Stock):
-    # Each item is the owner of a table entry whose payload is this queue. The heap dangles
-    # once the trial is over, so every use of it follows a check that the trial is running.
+    # Each item is the owner of a table entry whose payload is this queue, and whose value has
+    # the bits of the time at which it came. The heap dangles once the trial is over, so every use
+    # of it follows a check that the trial is running.
     cdef Heap entries
     cdef int64_t latest  # the handle of the last entry to arrive
     cdef object ranking  # the entries' sorted keys, while position() is used on a long queue
 
-    cdef QueueEntry insert(self, object item, int64_t priority)
+    cdef QueueEntry insert(self, object item, Priority priority)
     cdef Entry* find(self, object entry) except? NULL
     cdef object extract(self, Entry* entry)
     cdef bint withdraw_entry(self, object entry) except -1
@@ -80,7 +87,7 @@ cdef inline bint take_at_once(PyObject* stock, Value* item) except -1:
     (<Stock>stock).trial.check_caller()
     if (<Stock>stock).record.level == 0:
         if unlikely((<Stock>stock).limit == 0):
-            return (<Stock>stock).take_directly(ANYTHING, False, item)
+            return (<Stock>stock).take_directly(ANYTHING, False, None, item)
         return False
     if not (<Stock>stock).outranks_takers():
         return False

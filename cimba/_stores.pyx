@@ -7,15 +7,18 @@ from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
 from cimba._arguments cimport as_integer, as_real, as_timeout
+from cimba._batches cimport take_batch
 from cimba._core cimport (
     GET_ITEM, PUT, QUEUED_TAG, STORED, TAKE_ITEM, TIMEOUT, WAITING, WAITS, Verb, outcome,
 )
 from cimba._handles cimport entry_number
 from cimba._heap cimport (
     Node, handle_of, heap_count_before, heap_free, heap_in_order, heap_insert, heap_move,
-    heap_remove, heap_top, keep, table_claim, table_find, table_release,
+    heap_owners, heap_remove, heap_top, keep, own_fine, priority_at, table_claim, table_find,
+    table_release,
 )
 from cimba._hints cimport likely
+from cimba._priorities cimport fine_of, priority_of, sort_key
 from cimba._stocks cimport ABSENT, handed_over, refuse_function
 from cimba._values cimport OBJECT, box, box_owned, kind_of, pointer, release
 
@@ -25,10 +28,10 @@ cdef enum:
     SHORT_QUEUE = 200  # up to here, counting entries is quicker than keeping them ranked
 
 
-cdef object fetch(PyObject* stock, Verb verb, object wanted, object where, double timeout):
+cdef object fetch(PyObject* stock, Verb verb, wanted, where, key, double timeout):
     cdef Value taken = 0
-    if unlikely(wanted is not ANYTHING or where is not None):
-        return (<Stock>stock).await_item(verb, wanted, where, timeout)
+    if unlikely(wanted is not ANYTHING or where is not None or key is not None):
+        return (<Stock>stock).await_item(verb, wanted, where, key, timeout)
     if take_at_once(stock, &taken):
         item = box_owned(taken)
         (<Stock>stock).serve_if_awaited()
@@ -52,13 +55,15 @@ cdef class Store(Stock):
 
     cdef int grow(self) except -1:
         cdef size_t place, size = 2 * self.size or 8
-        cdef Value* ring = <Value*>PyMem_Malloc(size * sizeof(Value))
+        cdef Value* ring = <Value*>PyMem_Malloc(size * (sizeof(Value) + sizeof(double)))
         if ring == NULL:
             raise MemoryError
+        cdef double* times = <double*>(ring + size)
         for place in range(self.size):
+            times[(self.start + place) & (size - 1)] = self.time_at(place)[0]
             ring[(self.start + place) & (size - 1)] = self.at(place)[0]
         PyMem_Free(self.ring)
-        self.ring, self.size = ring, size
+        self.ring, self.times, self.size = ring, times, size
         return 0
 
     cdef int admit(self, Value item) except -1:
@@ -67,7 +72,7 @@ cdef class Store(Stock):
     cdef void close_holes(self) noexcept:
         cdef size_t place, kept = 0
         for place in range(self.span()):
-            self.at(kept)[0] = self.at(place)[0]
+            self.at(kept)[0], self.time_at(kept)[0] = self.at(place)[0], self.time_at(place)[0]
             kept += self.at(place)[0] != 0
         self.holes, self.index = 0, None
 
@@ -90,6 +95,22 @@ cdef class Store(Stock):
             (box(self.at(place)[0]), (self.start + place,))
             for place in range(self.span()) if self.at(place)[0]
         ]
+
+    cdef list items(self, int64_t newest):
+        cdef int64_t place, span = self.span()
+        return [
+            box(self.at(place)[0]) for place in range(max(0, span - newest), span) if self.at(place)[0]
+        ]
+
+    cdef int64_t place_at(self, Py_ssize_t index) except -2:
+        cdef int64_t place = 0 if self.holes else index
+        while self.holes and (index or not self.at(place)[0]):
+            index, place = index - (self.at(place)[0] != 0), place + 1
+        return place
+
+    cdef list arrival_times(self):
+        cdef size_t place
+        return [self.time_at(place)[0] for place in range(self.span()) if self.at(place)[0]]
 
     cdef int index_last(self) except -1:
         cdef size_t place = self.span() - 1
@@ -132,16 +153,27 @@ cdef class Store(Stock):
         """Add `item`, waiting for space. Gives a signal."""
         return self.trial.signal_for(self.deposit(reference(<PyObject*>item), as_timeout(timeout)))
 
-    def get(self, item=ANYTHING, *, where=None, timeout=None):
+    def get(self, item=ANYTHING, *, where=None, key=None, timeout=None):
         """Wait for the first item, or the first equal to `item` or passing `where`.
 
+        With `key`, it gets the one of those with the least `key(item)` when it is served.
         Gives (signal, item); the item is None unless the signal is SUCCESS.
         """
-        return fetch(<PyObject*>self, GET_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, GET_ITEM, item, where, key, as_timeout(timeout))
 
-    def take(self, item=ANYTHING, *, where=None, timeout=None):
+    def take(self, item=ANYTHING, *, where=None, key=None, timeout=None):
         """As `get`, but gives the item alone: None if interrupted, TIMEOUT if timed out."""
-        return fetch(<PyObject*>self, TAKE_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, TAKE_ITEM, item, where, key, as_timeout(timeout))
+
+    def take_batch(self, least, most=None, *, by=None, key=None, timeout=None):
+        """Wait for `least` items, and take up to `most` at one instant. Gives a list of them.
+
+        `most` is `least` by default, and may be infinite. The items all have the same `by(item)`,
+        and each size may be a function of that value. They are the first, or those with the least
+        `key(item)`, of the group that has the first such item. It holds up nobody behind it.
+        On a timeout it takes what there is, which may be nothing; if interrupted, it takes nothing.
+        """
+        return take_batch(self, least, most, by, key, as_timeout(timeout))
 
     @property
     def put_line(self):
@@ -201,11 +233,11 @@ cdef int refuse_entry(PQueue holder, PQueue asked) except -1:
 
 
 cdef tuple key_of(Node* node):
-    return ~node.priority, node.rank
+    return sort_key(priority_at(node)), node.rank
 
 
 cdef tuple index_entry(Entry* entry):
-    return ~entry.node.priority, entry.node.rank, handle_of(entry, QUEUED_TAG)
+    return *key_of(&entry.node), handle_of(entry, QUEUED_TAG)
 
 
 @cython.final
@@ -221,15 +253,17 @@ cdef class PQueue(Stock):
     cdef int change_capacity(self, object capacity) except -1:
         raise TypeError(f"{self.name} is a priority queue, which has no capacity")
 
-    cdef QueueEntry insert(self, object item, int64_t priority):
+    cdef QueueEntry insert(self, object item, Priority priority):
         cdef QueueEntry handle = QueueEntry.__new__(QueueEntry)
         self.trial.check_caller()
         cdef Entry* entry = table_claim(&self.trial.table, STORED, item)
         handle.trial, handle.number = self.trial, handle_of(entry, QUEUED_TAG)
         self.latest = handle.number
         entry.payload = keep(self)
-        entry.node.time = -<double>priority  # the same order, and it spares the tree a visit
-        entry.node.priority = priority
+        entry.node.time = -<double>priority.whole  # the same order, and it spares the tree a visit
+        entry.node.priority = priority.whole
+        own_fine(entry, priority.fine)
+        memcpy(&entry.value, &self.trial.now, sizeof(double))
         entry.node.rank = self.arrivals
         self.arrivals += 1
         heap_insert(&self.entries, &entry.node)
@@ -279,9 +313,27 @@ cdef class PQueue(Stock):
             node = node.later
         return pairs
 
+    cdef list items(self, int64_t newest):
+        cdef Entry* entry = table_find(&self.trial.table, self.latest) if newest == 1 else NULL
+        return heap_owners(&self.entries) if entry == NULL else [<object>entry.node.owner]
+
+    cdef int64_t place_at(self, Py_ssize_t index) except -2:
+        cdef Node* node = heap_in_order(&self.entries)
+        for _ in range(index):
+            node = node.later
+        return handle_of(<Entry*>node, QUEUED_TAG)
+
+    cdef list arrival_times(self):
+        cdef list times = []
+        cdef Node* node = heap_in_order(&self.entries)
+        while node != NULL:
+            times.append(i2f((<Entry*>node).value))
+            node = node.later
+        return times
+
     cdef int64_t place_in(self, tuple entry) except -2:
         cdef Entry* found = table_find(&self.trial.table, entry[2])
-        return entry[2] if found != NULL and ~found.node.priority == entry[0] else ABSENT
+        return entry[2] if found != NULL and key_of(&found.node)[0] == entry[0] else ABSENT
 
     cdef bint came_before(self, int64_t place, int64_t arrivals) noexcept:
         return <int64_t>table_find(&self.trial.table, place).node.rank < arrivals
@@ -301,15 +353,20 @@ cdef class PQueue(Stock):
 
     def put(self, item, priority=0):
         """Add `item`, which never waits. Returns the handle of its entry."""
-        return self.trial.done(self.insert(item, as_integer(priority, "priority")))
+        fine = fine_of(priority)
+        return self.trial.done(self.insert(item, priority_of(priority, fine)))
 
-    def get(self, item=ANYTHING, *, where=None, timeout=None):
+    def get(self, item=ANYTHING, *, where=None, key=None, timeout=None):
         """As `Store.get`."""
-        return fetch(<PyObject*>self, GET_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, GET_ITEM, item, where, key, as_timeout(timeout))
 
-    def take(self, item=ANYTHING, *, where=None, timeout=None):
+    def take(self, item=ANYTHING, *, where=None, key=None, timeout=None):
         """As `Store.take`."""
-        return fetch(<PyObject*>self, TAKE_ITEM, item, where, as_timeout(timeout))
+        return fetch(<PyObject*>self, TAKE_ITEM, item, where, key, as_timeout(timeout))
+
+    def take_batch(self, least, most=None, *, by=None, key=None, timeout=None):
+        """As `Store.take_batch`."""
+        return take_batch(self, least, most, by, key, as_timeout(timeout))
 
     def cancel(self, entry):
         """Remove an entry. Returns 1 if it was still there, else 0."""
@@ -326,15 +383,17 @@ cdef class PQueue(Stock):
 
     def reprioritize(self, entry, priority):
         """Change an entry's priority. Returns 1 if it was still there, else 0."""
-        cdef int64_t rank = as_integer(priority, "priority")
+        fine = fine_of(priority)
+        cdef Priority rank = priority_of(priority, fine)
         self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found == NULL:
             return 0
         if self.ranking is not None:
             self.ranking.remove(key_of(&found.node))
-            self.ranking.add((~rank, found.node.rank))
-        heap_move(&self.entries, &found.node, -<double>rank, rank)
+            self.ranking.add((sort_key(rank), found.node.rank))
+        own_fine(found, rank.fine)
+        heap_move(&self.entries, &found.node, -<double>rank.whole, rank)
         if self.is_indexed:
             self.index_arrival(<object>found.node.owner, index_entry(found))
         return 1

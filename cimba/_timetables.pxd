@@ -2,7 +2,7 @@
 
 cimport cython
 
-from cimba._core cimport Callback, Trial
+from cimba._equipment cimport Upkeep
 
 
 cdef class Timetable:
@@ -23,8 +23,5 @@ cdef class RateProfile(Timetable):
 
 
 @cython.final
-cdef class Background(Callback):
-    cdef Trial trial  # never None
+cdef class Background(Upkeep):
     cdef object function, awaited
-    cdef object entity  # which it acts on
-    cdef readonly str name

@@ -3,7 +3,7 @@ from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
 
-from cimba._core import Callback
+from cimba._equipment import Upkeep
 from cimba.random import Stream
 
 def steps_of(table: object, period: float | None) -> tuple[list[tuple[float, Any]], float]: ...
@@ -27,7 +27,7 @@ class RateProfile(Timetable):
     def gap(self, scale: float = 1.0, stream: Stream | None = None) -> float: ...
 
 @final
-class Background(Callback):
+class Background(Upkeep):
     def __new__(
         cls,
         entity: Any,
@@ -35,7 +35,6 @@ class Background(Callback):
         function: Callable[[Background], object],
         awaited: Callable[[], bool],
     ) -> Self: ...
-    @property
-    def name(self) -> str: ...
+    def cancel(self) -> None: ...
     def schedule(self, delay: float) -> None: ...
     def schedule_at(self, time: float) -> None: ...

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, floor, fmod
 
 from cimba._arguments cimport as_real
-from cimba._core cimport BACKGROUND, active
+from cimba._core cimport active
 from cimba.random cimport Stream, main_stream
 
 from collections.abc import Mapping
@@ -124,12 +124,12 @@ cdef class RateProfile(Timetable):
 
 
 @cython.final
-cdef class Background(Callback):
-    """An event that goes first at its time, and keeps a trial going only while `awaited()`."""
+cdef class Background(Upkeep):
+    """Calls `function(self)`, and keeps a trial going only while `awaited()`."""
 
     def __cinit__(self, entity, str role, function, awaited):
-        self.trial, self.function, self.awaited = active(), function, awaited
-        self.entity, self.name = entity, f"{entity.name}'s {role}"
+        self.attend(entity, role)
+        self.function, self.awaited = function, awaited
 
     cdef int fire(self, object data) except -1:
         self.function(self)
@@ -139,11 +139,10 @@ cdef class Background(Callback):
         return self.awaited()
 
     def schedule(self, double delay):
-        self.trial.check_delay(delay)
-        self.schedule_at(self.trial.now + delay)
+        self.plan_after(delay)
 
     def schedule_at(self, double time):
-        self.trial.check_running()
-        if time < INFINITY:
-            self.trial.add_entry(BACKGROUND, self, max(time, self.trial.now), 0x7FFFFFFFFFFFFFFFLL)
-            self.trial.background += 1
+        self.plan_at(time)
+
+    def cancel(self):
+        self.unplan()

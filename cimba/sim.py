@@ -1,5 +1,6 @@
 """Everything that a model is written with. Random draws are in `cimba.random`."""
 
+from cimba._any_store import take_any
 from cimba._core import Process
 from cimba._entities import Condition, Queue, WaitingLine
 from cimba._errors import DeadlockError, ModelError, SimulationError
@@ -50,7 +51,16 @@ from cimba._model.fields import (
 )
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.model import Model
-from cimba._model.setups import breakdowns, capacity, continuous, lifo, shifts
+from cimba._model.setups import (
+    breakdowns,
+    capacity,
+    continuous,
+    dispatch,
+    lifo,
+    overtaking,
+    shifts,
+    units,
+)
 from cimba._model.structs import Struct
 from cimba._model.templates import Component
 from cimba._model.traces import Trace, trace_rng
@@ -76,7 +86,9 @@ from cimba._processes import (
     suspend,
     wait_process,
 )
+from cimba._rosters import Unit
 from cimba._stats import Counter, Dataset, History, Waits
+from cimba._status import Status
 from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
 from cimba._timetables import RateProfile
 
@@ -127,10 +139,12 @@ __all__ = [
     "Spawnable",
     "Stall",
     "State",
+    "Status",
     "Store",
     "Struct",
     "Trace",
     "TrialFailure",
+    "Unit",
     "WaitingLine",
     "Waits",
     "acquire_all",
@@ -144,6 +158,7 @@ __all__ = [
     "current",
     "current_event",
     "despawn",
+    "dispatch",
     "end_trial",
     "event",
     "event_count",
@@ -158,6 +173,7 @@ __all__ = [
     "log_user_f64",
     "log_user_i64",
     "now",
+    "overtaking",
     "predicate",
     "priority",
     "process",
@@ -170,11 +186,13 @@ __all__ = [
     "status",
     "stop",
     "suspend",
+    "take_any",
     "timer_add",
     "timer_cancel",
     "timer_set",
     "timers_clear",
     "trace_rng",
+    "units",
     "wait_event",
     "wait_process",
 ]

@@ -13,7 +13,8 @@ from cimba._core cimport (
 )
 from cimba._entities cimport Entity, Queue
 from cimba._hints cimport likely
-from cimba._pools cimport Pool, Resource, Units
+from cimba._holdings cimport Units
+from cimba._pools cimport Pool, Resource
 from cimba._stats cimport Dataset
 from cimba._stores cimport PQueue, Store
 from cimba._values cimport (

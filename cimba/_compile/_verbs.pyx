@@ -13,6 +13,7 @@ from cimba._handles cimport find_process
 from cimba._heap cimport Entry, table_find
 from cimba._hints cimport unlikely
 from cimba._logging cimport is_on
+from cimba._priorities cimport Priority, fine_of, priority_of
 from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
 from cimba._stocks cimport Stock
 from cimba._stores cimport take_at_once
@@ -45,6 +46,18 @@ cdef double convert_span(Value value, str name) except -1:
 
 cdef inline int64_t integer_or(int64_t default, Value value, str name) except? -1:
     return integer(value, name) if value else default
+
+
+cdef inline Priority priority_in(Value value) except *:
+    if likely(value == 0 or kind_of(value) == INT):
+        return Priority(int_in(value) if value else 0, NULL)
+    return unusual_priority(box(value))
+
+
+cdef Priority unusual_priority(object value) except *:
+    fine = fine_of(value)
+    kept(fine)
+    return priority_of(value, fine)
 
 
 cdef inline PyObject* process_for(Value handle) except NULL:
@@ -99,20 +112,20 @@ cdef Value verb_despawn(Value process) except 0:
 
 cdef Value verb_resume(Value process, Value signal) except 0:
     target = <Process>process_for(process)
-    running.notify(target, RESUME, integer_or(SUCCESS, signal, "signal"), target.priority)
+    running.notify(target, RESUME, integer_or(SUCCESS, signal, "signal"), target.own_priority())
     return reference(Py_None)
 
 
 cdef Value verb_interrupt(Value process, Value signal, Value priority) except 0:
     target = <Process>process_for(process)
     cdef int64_t number = integer_or(INTERRUPTED, signal, "signal")
-    running.notify(target, INTERRUPT, number, integer_or(0, priority, "priority"))
+    running.notify(target, INTERRUPT, number, priority_in(priority))
     return reference(Py_None)
 
 
 cdef Value verb_set_priority(Value process, Value priority) except 0:
     target = <Process>process_for(process)
-    rerank(target, integer(priority, "priority"))
+    rerank(target, priority_in(priority))
     return reference(Py_None)
 
 
@@ -240,7 +253,7 @@ cdef inline double draw_float(
 
 
 cdef Value put_in_order(Value item, Value priority, Value queue) except 0:
-    cdef int64_t rank = integer_or(0, priority, "priority")
+    cdef Priority rank = priority_in(priority)
     return ready(kept((<PQueue>pointer(queue)).insert(box(item), rank)))
 
 
@@ -265,7 +278,7 @@ cdef Value method_schedule(
         return call_method(site, owner, delay, data, priority, 0, 0, 0)
     event, payload = <Event>pointer(owner), box(data or small_int(0))
     cdef double time = event.time_after(span(delay, "delay"))
-    return kept(event.add(time, payload, integer_or(0, priority, "priority")))
+    return kept(event.add(time, payload, priority_in(priority)))
 
 
 cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0:

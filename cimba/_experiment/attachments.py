@@ -44,8 +44,8 @@ def event_table(rows: list[tuple[Any, ...]], renamed: Mapping[int, Any]) -> NDAr
     `renamed` has, by the id of a name, that name and the one to show in its place.
     """
     numbers = {id(None): 0}
-    time, handles, process, priority, entity, action, amount = (
-        zip(*rows, strict=True) if rows else [()] * 7
+    time, handles, process, priority, entity, action, amount, unit = (
+        zip(*rows, strict=True) if rows else [()] * 8
     )
     if renamed:
         process, entity = ([renamed.get(id(x), (x, x))[1] for x in xs] for xs in (process, entity))
@@ -59,6 +59,7 @@ def event_table(rows: list[tuple[Any, ...]], renamed: Mapping[int, Any]) -> NDAr
         "action": np.array(action, str),
         "amount": np.array(amount, np.float64),
         "priority": np.array(priority, np.int64),
+        "unit": np.array(unit, str),
     }
     dtype = [(name, column.dtype) for name, column in columns.items()]
     return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))

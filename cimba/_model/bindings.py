@@ -9,6 +9,7 @@ from cimba._model.callbacks import Job, Role, is_struct, role_of
 from cimba._model.fields import WITH_CALLBACK, Kind, names_around, resolve
 from cimba._model.parts import Part
 from cimba._model.structs import Struct
+from cimba._priorities import checked_priority
 
 Callbacks = Mapping[str, tuple[Callable[..., Any], Role]]
 
@@ -142,7 +143,10 @@ def _bind_process(
     spawnable = role.spawnable or (field is not None and part.kind(field) is Kind.SPAWNABLE)
     if spawnable and (role.copies != 1 or part.kind(field or "") is Kind.PROCESSES):
         raise part.error(name, "is spawnable, so it has no copies and no Processes field")
-    part.whole_number(name, role.priority, "priority", -(2**63))
+    try:
+        checked_priority(role.priority)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise part.error(name, f"has a bad priority: {error}") from None
     if role.struct is not None and not is_struct(role.struct):
         raise part.error(name, f"needs a subclass of sim.Struct, not {role.struct!r}")
     names = names_around(function.__module__)

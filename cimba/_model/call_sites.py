@@ -15,28 +15,32 @@ from typing import Any
 
 import numpy as np
 
-from cimba import _events, _joint, _processes
+from cimba import _any_store, _events, _joint, _processes
 from cimba._entities import WaitingLine
 from cimba._experiment.objects import closed_over, is_model_module, operands
 from cimba._model.callbacks import Job, role_of
 from cimba._model.code import ModelCode
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.source import definition_of
+from cimba._rosters import Unit
 from cimba._stats import History, Waits
 from cimba._timetables import RateProfile
 from cimba.random import AliasSampler, Stream
 
 UNKNOWN: Any = object()
-WAITING_METHODS = {"acquire", "preempt", "put", "get", "take", "wait_for", "wait_event", "work"}
+WAITING_METHODS = {
+    *("acquire", "preempt", "work", "until_up"),
+    *("put", "get", "take", "take_batch", "wait_for", "wait_event"),
+}
 _ENGINE_TYPES = (
     *ENTITY_TYPES.values(),
     *(History, _events.Event, _events.EventHandle, AliasSampler, Stream),
-    *(WaitingLine, Waits, RateProfile),
+    *(WaitingLine, Waits, RateProfile, Unit),
 )
 _CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
 _FUNCTION_VERBS = (
     *(_processes.wait_process, _events.wait_event),
-    *(_joint.acquire_all, _joint.acquire_any),
+    *(_joint.acquire_all, _joint.acquire_any, _any_store.take_any),
 )
 _OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
 _METHOD_KINDS = (staticmethod, classmethod)

@@ -27,7 +27,7 @@ class Role:
     job: Job
     field: str | None = None
     copies: int | str = 1
-    priority: int = 0
+    priority: float | tuple[float, ...] = 0
     spawnable: bool = False
     struct: type[Struct] | None = None
     last_annotation: Any = None  # kept as text if it names something that is defined later
@@ -67,7 +67,7 @@ def process(function: F, /) -> F: ...
 def process(
     *,
     copies: int | str = 1,
-    priority: int = 0,
+    priority: float | tuple[float, ...] = 0,
     spawnable: bool = False,
     struct: type[Struct] | None = None,
     field: str | None = None,
@@ -77,7 +77,7 @@ def process(
     /,
     *,
     copies: int | str = 1,
-    priority: int = 0,
+    priority: float | tuple[float, ...] = 0,
     spawnable: bool = False,
     struct: type[Struct] | None = None,
     field: str | None = None,

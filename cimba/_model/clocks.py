@@ -1,20 +1,25 @@
-"""The background events that take an entity through its shifts and its breakdowns."""
+"""The background events that take an entity through its shifts and its repairs."""
 
 import math
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any
 
-from cimba._arguments import finite_number
-from cimba._model.setups import Setup
-from cimba._pools import Pool, Units
-from cimba._processes import now
+from cimba._equipment import Equipment
+from cimba._failures import FailureClock
+from cimba._model.setups import Clock
+from cimba._pools import Pool
+from cimba._processes import SUCCESS, current, now, resume, spawn, suspend
 from cimba._timetables import Background, Timetable
 
+_FIRST_AT_ITS_TIME = 2**63 - 1
 
-def follow_shifts(entity: Any, table: Timetable, preempt: bool) -> None:
+
+def follow_shifts(entity: Any, table: Timetable, preempt: bool, handover: bool) -> None:
     changes = table.changes(now())
-    line = entity.line if isinstance(entity, Units) else entity.put_line
+    is_held = isinstance(entity, Equipment)
+    is_missed = entity._is_missed if is_held else entity.put_line.length
+    set_capacity = entity._change_crew if handover else entity.set_capacity
     coming = 0.0
 
     def plan(event: Background) -> None:
@@ -23,47 +28,52 @@ def follow_shifts(entity: Any, table: Timetable, preempt: bool) -> None:
         event.schedule_at(time)
 
     def change(event: Background) -> None:
-        entity.set_capacity(coming, preempt)
+        set_capacity(coming, preempt)
         plan(event)
 
     def is_awaited() -> bool:
-        return bool(line.length()) and entity.capacity() < table.peak()
+        return bool(is_missed()) and (handover or entity.capacity() < table.peak())
 
-    if isinstance(entity, Units):
-        entity._expect(int(table.peak()), preempt and table.period != math.inf)
+    if is_held:
+        entity._expect(int(table.peak()), (preempt or handover) and table.period != math.inf)
+    if handover:
+        entity._allow_handover()
     plan(Background(entity, "shifts", change, is_awaited))
 
 
-def start_failure_clock(entity: Pool, setup: Setup, drawer: Callable[[Any], Any]) -> None:
-    """`drawer(span)` gives the function that draws one of the setup's two times."""
-    is_down = False
-    step: Callable[[Background], None]  # what the clock's next event does
-    drawer = cache(drawer)  # first called when the clock starts, and the whole model exists
+def start_failure_clock(
+    entity: Equipment, clock: Clock, draws: Sequence[Callable[[], float]], crew: Pool | None
+) -> None:
+    """`draws` give the clock's first life, its later ones, and its repair times."""
+    mend = None if crew is None else partial(_call_crew, entity, crew, clock.crew_priority)
+    first, life, repair = draws
+    FailureClock(entity, clock.counts, first, life, repair, clock.interrupts, mend)
 
-    def wait(event: Background, span: Any, what: str, then: Callable[[Background], None]) -> None:
-        nonlocal step
-        step, time = then, drawer(span)()
-        event.schedule(time if time == math.inf else finite_number(time, f"the {what}", 0))
 
-    def come_up(event: Background) -> None:
-        nonlocal is_down
-        is_down = False
-        entity._break_down(False, False)
-        wait(event, setup.time_to_failure, f"time to failure of {entity.name}", break_down)
+def _call_crew(entity: Equipment, crew: Pool, priority: Any, clock: FailureClock) -> None:
+    repair = _repair(entity, crew, priority, clock)
+    spawn(repair, priority=_FIRST_AT_ITS_TIME, name=f"{entity.name}'s repair")
 
-    def break_down(event: Background) -> None:
-        nonlocal is_down, step
-        is_down, step = True, begin_repair
-        entity._break_down(True, setup.failures_interrupt)
-        if not entity._when_vacated(partial(event.schedule, 0)):
-            begin_repair(event)
 
-    def begin_repair(event: Background) -> None:
-        wait(event, setup.repair, f"repair time of {entity.name}", come_up)
+def _repair(
+    entity: Equipment, crew: Pool, priority: Any, clock: FailureClock
+) -> Generator[Any, Any, None]:
+    """As `crew.work()`, but in the background, so that repairs alone keep no trial going."""
 
     def is_awaited() -> bool:
-        return bool(is_down and entity.line.length())
+        others = crew.line.items()
+        is_needed = (not isinstance(x, Equipment) or x._is_missed() for x in (entity, *others))
+        return any(is_needed)
 
-    step = come_up
-    entity._expect(0, setup.failures_interrupt)
-    Background(entity, "failure clock", lambda event: step(event), is_awaited).schedule(0)
+    me, left = current(), None
+    end = Background(entity, "repair", lambda _: resume(me), is_awaited)
+    while left is None or left > 1e-12 * abs(now()):
+        if (yield crew.acquire(priority=priority, item=entity)) != SUCCESS:
+            continue
+        left, began = clock.draw_repair() if left is None else left, now()
+        end.schedule(left)
+        if (yield suspend()) == SUCCESS:
+            break
+        end.cancel()  # the crew has been called away
+        left -= now() - began
+    clock.finish_repair()

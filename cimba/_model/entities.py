@@ -1,10 +1,12 @@
-"""Gives an entity the capacity, shifts and failure clock that its holders declare."""
+"""Gives an entity the capacity, units, shifts, failure clocks and line that its holders declare."""
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from functools import partial
+from itertools import repeat
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from cimba._arguments import finite_number, whole_number
@@ -17,14 +19,22 @@ from cimba._model.reads import are_same
 from cimba._model.setups import Setup
 from cimba._pools import Pool, Resource
 from cimba._processes import now
+from cimba._rosters import Unit
 from cimba._stores import Store
 from cimba._timetables import Timetable, steps_of
 
 UNBOUNDED = 2**63 - 1
 _WITH_CAPACITY = (Queue, Pool, Store)
 # The fields of a Setup that only one side of a wire may declare, or both alike.
-_SIZE = ("capacity", "maximum", "is_continuous", "timetable", "period", "shifts_preempt")
-_CLOCK = ("time_to_failure", "repair", "failures_interrupt")
+_SIZE = (
+    *("capacity", "maximum", "is_continuous", "objects", "each"),
+    *("timetable", "period", "shifts_preempt", "shifts_hand_over"),
+)
+_ASPECTS = (
+    (_SIZE, "sizer", "capacity"),
+    (("clocks",), "breaker", "breakdowns"),
+    (("dispatch_key",), "ranker", "dispatching"),
+)
 _NONE = Setup()
 
 
@@ -43,6 +53,7 @@ class Terms(NamedTuple):
     setup: Setup = _NONE
     sizer: Claim | None = None
     breaker: Claim | None = None
+    ranker: Claim | None = None
 
 
 def size_early(claim: Claim) -> None:
@@ -52,7 +63,8 @@ def size_early(claim: Claim) -> None:
         with suppress(TypeError, ValueError, AttributeError, OverflowError):
             setup = Setup(declaration) if type(declaration) is int else _resolved(claim)
             table = _table(setup, entity)
-            entity._resize(setup.capacity if table is None else table.value_at(now()), None)
+            size = setup.capacity if setup.objects is None else len(_objects(setup, entity))
+            entity._resize(size if table is None else table.value_at(now()), None)
 
 
 def is_as_declared(claim: Claim) -> bool:
@@ -79,8 +91,9 @@ def as_made(claim: Claim) -> Claim:
 
 def merged(terms: Terms, claim: Claim) -> Terms:
     setup = _resolved(claim)
-    for fields, who, what in (_SIZE, "sizer", "capacity"), (_CLOCK, "breaker", "breakdowns"):
-        if (theirs := _aspect(setup, fields)) == _aspect(_NONE, fields):
+    for fields, who, what in _ASPECTS:
+        theirs = _aspect(setup, fields)
+        if all(map(_is_default, fields, theirs.values())):
             continue
         if (first := getattr(terms, who)) is None:
             terms = terms._replace(setup=terms.setup._replace(**theirs), **{who: claim})
@@ -90,7 +103,13 @@ def merged(terms: Terms, claim: Claim) -> Terms:
                 f"is wired to {first.part.describe(first.name)}, but they differ in their {what}; "
                 "declare that on one side only",
             )
-    return terms._replace(setup=terms.setup._replace(is_lifo=True)) if setup.is_lifo else terms
+    flags = {name: True for name in ("is_lifo", "overtakes") if getattr(setup, name)}
+    return terms._replace(setup=terms.setup._replace(**flags)) if flags else terms
+
+
+def _is_default(name: str, value: Any) -> bool:
+    default = getattr(_NONE, name)
+    return value is None if default is None else not value
 
 
 def _aspect(setup: Setup, fields: tuple[str, ...]) -> dict[str, Any]:
@@ -115,6 +134,12 @@ def _resolved(claim: Claim) -> Setup:
         return part.look_up(name, value, "setup")[0] if isinstance(value, str) else value
 
     setup = Setup._make(map(read, declaration))
+    if setup.clocks:
+        clocks = (
+            x._replace(first=read(x.first), time_to_failure=read(x.time_to_failure), repair=read(x.repair))
+            for x in setup.clocks
+        )
+        setup = setup._replace(clocks=tuple(clocks))
     if setup.timetable is None:
         return setup
     steps = steps_of(setup.timetable, setup.period)[0]
@@ -137,23 +162,80 @@ def _capacity_of(part: Part, name: str, size: Any) -> Any:
 
 def start(entity: Any, terms: Terms, before: Terms, model: Any) -> None:
     """Apply what `terms` adds to `before`."""
-    setup, cls = terms.setup, type(entity)
-    table = _table(setup, entity) if terms.sizer is not before.sizer else None
-    if table is not None or (setup.is_continuous and terms.sizer is not before.sizer):
-        if cls is not Resource:
-            entity._resize(1, setup.maximum)
-        entity._start_at(setup.capacity if table is None else table.value_at(now()))
-    elif cls in _WITH_CAPACITY and terms.sizer is not before.sizer:
-        entity._resize(setup.capacity, setup.maximum)
+    setup = terms.setup
     if setup.is_lifo and not before.setup.is_lifo:
         for line in ("line", "put_line", "get_line"):
             if hasattr(entity, line):
                 getattr(entity, line).lifo = True
-    if table is not None:
-        follow_shifts(entity, table, setup.shifts_preempt)
+    if setup.overtakes and not before.setup.overtakes:
+        entity._allow_overtaking()
+    if terms.ranker is not None and terms.ranker is not before.ranker:
+        if not callable(setup.dispatch_key):
+            problem = f"dispatches by {setup.dispatch_key!r}, which is no function"
+            raise terms.ranker.part.error(terms.ranker.name, problem)
+        entity._dispatch_by(bound(setup.dispatch_key, (terms.ranker.part.instance,), 1))
+    if terms.sizer is not None and terms.sizer is not before.sizer:
+        if setup.objects is None:
+            _size(entity, setup)
+        else:
+            _enlist(terms.sizer._replace(entity=entity), setup, model)
     if terms.breaker is not None and terms.breaker is not before.breaker:
-        owners = terms.breaker.part.instance, model
-        start_failure_clock(entity, setup, partial(_drawer, owners=owners))
+        _start_clocks(terms.breaker._replace(entity=entity), setup, model)
+
+
+def _size(entity: Any, setup: Setup) -> None:
+    table, cls = _table(setup, entity), type(entity)
+    if table is not None or setup.is_continuous:
+        if cls in _WITH_CAPACITY:
+            entity._resize(1, setup.maximum)
+        entity._start_at(setup.capacity if table is None else table.value_at(now()))
+    elif cls in _WITH_CAPACITY:
+        entity._resize(setup.capacity, setup.maximum)
+    if table is not None:
+        follow_shifts(entity, table, setup.shifts_preempt, setup.shifts_hand_over)
+
+
+def _objects(setup: Setup, entity: Any) -> list[Any]:
+    if isinstance(setup.objects, Set | str):
+        raise TypeError(f"the units of {entity.name} must be in a list, not {setup.objects!r}")
+    if isinstance(setup.objects, Iterable):
+        return list(setup.objects)
+    return list(range(whole_number(setup.objects, f"the number of units of {entity.name}", 0)))
+
+
+def _enlist(claim: Claim, setup: Setup, model: Any) -> None:
+    claim.entity._enlist(_objects(setup, claim.entity))
+    if setup.each is None:
+        return
+    declare = bound(setup.each, (claim.part.instance,), 1) if callable(setup.each) else None
+    for unit in claim.entity.members():
+        declaration = setup.each if declare is None else declare(unit.object)
+        if declaration is not None and type(declaration) is not Setup:
+            problem = f"needs shifts(...), breakdowns(...) or None of each=, not {declaration!r}"
+            raise claim.part.error(claim.name, problem)
+        its_claim = claim._replace(entity=unit, declaration=declaration)
+        _size(unit, its_setup := _resolved(its_claim))
+        _start_clocks(its_claim, its_setup, model)
+
+
+def _start_clocks(claim: Claim, setup: Setup, model: Any) -> None:
+    owners = claim.part.instance, model
+    for clock in setup.clocks:
+        spans = clock.first, clock.time_to_failure, clock.repair
+        draws = [bound(x, owners, 0) if callable(x) else repeat(x).__next__ for x in spans]
+        start_failure_clock(claim.entity, clock, draws, _crew(claim, clock.crew, owners))
+
+
+def _crew(claim: Claim, crew: Any, owners: tuple[Any, Any]) -> Any:
+    found = bound(crew, owners, 0)() if callable(crew) else crew
+    if isinstance(crew, str):
+        nearest = (getattr(part.instance, crew, None) for part in claim.part.lineage())
+        found = next((each for each in nearest if each is not None), None)
+    if crew is not None and type(found) not in (Resource, Pool):
+        raise claim.part.error(claim.name, f"has the crew {crew!r}, which is no Resource or Pool")
+    if found is claim.entity:
+        raise claim.part.error(claim.name, "is its own crew, so it could never be repaired")
+    return found
 
 
 def _table(setup: Setup, entity: Any) -> Timetable | None:
@@ -166,18 +248,22 @@ def _table(setup: Setup, entity: Any) -> Timetable | None:
 def _capacity(value: Any, entity: Any) -> float:
     what, cls = f"a capacity in the timetable of {entity.name}", type(entity)
     number = finite_number(value, what, 0) if cls is Queue else whole_number(value, what, 0)
-    if cls is Resource and number > 1:
-        raise ValueError(f"{entity.name} is a Resource, so its capacity is 0 or 1, not {value}")
+    if cls in (Resource, Unit) and number > 1:
+        raise ValueError(f"{entity.name} is a {cls.__name__}, so its capacity is 0 or 1, not {value}")
     return number
 
 
-def _drawer(span: Any, owners: tuple[Any, Any]) -> Callable[[], Any]:
-    """`owners` are the part that declares the entity, and the model."""
-    if not callable(span):
-        return lambda: span
-    try:
-        parameters = inspect.signature(span).parameters.values()
-    except ValueError:  # some built-in functions have none
-        return partial(span)
-    required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
-    return partial(span, *owners[:required])
+def bound(function: Any, owners: tuple[Any, ...], passed: int) -> Any:
+    """`function`, given as many of `owners` as it requires before its `passed` other arguments."""
+    if type(function) is FunctionType and not hasattr(function, "__wrapped__"):
+        required = function.__code__.co_argcount - len(function.__defaults__ or ())  # it is quick
+    else:
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except ValueError:  # some built-in functions have none
+            return function
+        required = sum(
+            each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
+            for each in parameters
+        )
+    return partial(function, *owners[: required - passed]) if required > passed else function

@@ -16,6 +16,7 @@ from cimba._events import Event
 from cimba._model.traces import Trace
 from cimba._pools import Pool, Resource
 from cimba._stats import Counter, Dataset
+from cimba._status import Status
 from cimba._stores import PQueue, Store
 
 
@@ -33,6 +34,7 @@ class Kind(enum.Enum):
     CONDITION = "Condition"
     DATASET = "Dataset"
     COUNTER = "Counter"
+    STATUS = "Status"
     PROCESSES = "Processes"
     SPAWNABLE = "Spawnable"
     EVENT = "Event"
@@ -51,8 +53,8 @@ ENTITY_TYPES: dict[Kind, Any] = {
     Kind.CONDITION: Condition,
     Kind.DATASET: Dataset,
     Kind.COUNTER: Counter,
+    Kind.STATUS: Status,
 }
-PLAIN_ENTITIES = (Dataset, Counter)  # nobody waits at them
 WITH_CAPACITY = {Kind.QUEUE, Kind.POOL, Kind.STORE}
 WITH_CALLBACK = {Kind.PROCESSES, Kind.SPAWNABLE, Kind.EVENT, Kind.PREDICATE}
 INITIAL_VALUES = {Kind.OUTPUT: float("nan"), Kind.STATE: 0, Kind.FLOAT_STATE: 0.0}

@@ -10,7 +10,7 @@ class ProcessDAGNode:
     name: str
     kind: str
     copies: int | None = 1  # None if a parameter decides
-    priority: int = 0
+    priority: float | tuple[float, ...] = 0
     spawnable: bool = False
 
     @property

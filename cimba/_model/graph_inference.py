@@ -11,7 +11,7 @@ from itertools import zip_longest
 from types import FunctionType
 from typing import Any
 
-from cimba import _events, _joint, _processes
+from cimba import _any_store, _events, _joint, _processes
 from cimba._experiment.objects import closed_over
 from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job
@@ -24,11 +24,11 @@ from cimba._model.starting import Callback, callbacks_of
 from cimba._model.world import World
 
 _NODE_KINDS = {kind: kind.value.lower() for kind in Kind} | {Kind.FLOAT_STATE: "fstate"}
-_USES = dict.fromkeys(("acquire", "preempt", "release", "work"), "uses")
+_USES = dict.fromkeys(("acquire", "preempt", "release", "work", "hand_over", "until_up"), "uses")
 _METHOD_LABELS = {
     "queue": {"put": "put", "get": "get"},
-    "store": {"put": "store_put", "get": "store_get", "take": "store_take"},
-    "pqueues": {"put": "pq_put", "get": "pq_get", "take": "pq_take"},
+    "store": {"put": "store_put", "get": "store_get", "take": "store_take", "take_batch": "store_take"},
+    "pqueues": {"put": "pq_put", "get": "pq_get", "take": "pq_take", "take_batch": "pq_take"},
     "resource": _USES,
     "pool": _USES,
     "condition": {"signal": "signal", "wait_for": "wait_for"},
@@ -37,6 +37,7 @@ _METHOD_LABELS = {
 _VERB_LABELS: dict[Any, str] = {
     _joint.acquire_all: "uses",
     _joint.acquire_any: "uses",
+    _any_store.take_any: "take",
     _processes.spawn: "spawn",
     _processes.interrupt: "interrupt",
     _events.schedule: "schedule",

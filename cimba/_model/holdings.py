@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any, NamedTuple
 
-from cimba._entities import Named
 from cimba._experiment.keys import plain_key
 from cimba._experiment.objects import are_atoms
-from cimba._model.fields import PLAIN_ENTITIES
+from cimba._model.fields import ENTITY_TYPES
 from cimba._model.templates import Template
 
 Steps = tuple[Any, ...]  # a position or a plain key for each container on the way
@@ -41,7 +40,7 @@ class Wire:
         return [self._name]
 
 
-ENTITIES = (Named, *PLAIN_ENTITIES)
+ENTITIES = tuple(ENTITY_TYPES.values())
 THINGS = (Template, Wire, *ENTITIES)
 HOLDERS = (*THINGS, *CONTAINERS)
 

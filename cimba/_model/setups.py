@@ -1,40 +1,67 @@
-"""Declaring an entity with a maximum, shifts, breakdowns or a LIFO line."""
+"""Declaring an entity with a maximum, shifts, breakdowns, named units or a rule for its line."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from cimba._arguments import finite_number
 from cimba._entities import Condition, Queue
 from cimba._errors import ModelError
+from cimba._holdings import Units
 from cimba._model.classes import running_body
-from cimba._pools import Resource, Units
+from cimba._pools import Pool, Resource
+from cimba._priorities import checked_priority
+from cimba._rosters import Unit
 from cimba._timetables import steps_of
 
 # A number, or the name of a parameter or constant.
 Amount = float | str
 Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
 Span = Amount | Callable[[], float] | Callable[[Any], float] | Callable[[Any, Any], float]
+# A function of one thing, or of `self` and that thing; or the name of one.
+Function = Callable[[Any], Any] | Callable[[Any, Any], Any] | str
+
+
+class Clock(NamedTuple):
+    counts: str
+    first: Span
+    time_to_failure: Span
+    repair: Span
+    interrupts: bool
+    crew: Any
+    crew_priority: Any
 
 
 class Setup(NamedTuple):
     capacity: Amount | None = None
     maximum: Amount | None = None
     is_continuous: bool = False
-    is_lifo: bool = False
     timetable: str | tuple[tuple[float, Amount], ...] | None = None
     period: float | None = None
     shifts_preempt: bool = False
-    time_to_failure: Span | None = None
-    repair: Span | None = None
-    failures_interrupt: bool = True
+    shifts_hand_over: bool = False
+    objects: Any = None
+    each: Any = None
+    clocks: tuple[Clock, ...] = ()
+    dispatch_key: Function | None = None
+    is_lifo: bool = False
+    overtakes: bool = False
 
     def misfit(self, cls: type) -> str | None:
         """What it asks for that the entity cannot do."""
+        if cls is Unit:
+            rest = self._replace(timetable=None, period=None, shifts_preempt=False, clocks=())
+            return None if rest == Setup() else "more than the shifts and breakdowns of one unit"
         is_held = issubclass(cls, Units)
-        if not is_held and (self.time_to_failure is not None or self.shifts_preempt):
+        if not is_held and (self.clocks or self.shifts_preempt):
             return "breakdowns or preemption, which need a Resource or a Pool"
+        if not is_held and (self.shifts_hand_over or self.dispatch_key is not None):
+            return "a handover or dispatching, which need a Resource or a Pool"
+        if self.overtakes and not (is_held or cls is Queue):
+            return "overtaking, which needs a Pool or a Queue"
+        if self.objects is not None and cls is not Pool:
+            return "units, which need a Pool"
         if self.is_continuous and cls is not Queue:
             return "continuous amounts, which need a Queue"
         if not hasattr(cls, "line") and not hasattr(cls, "put_line"):
@@ -68,16 +95,57 @@ def lifo(base: Any = None) -> Any:
     return _based_on(base)._replace(is_lifo=True)
 
 
+def dispatch(base: Any = None, key: Function | None = None) -> Any:
+    """The Resource or Pool that `base` declares, with a line that serves the least `key(item)`.
+
+    Each request gives its `item=`. Priorities go first, and keys are evaluated whenever somebody
+    is to be served. `key` may take `self` before the item, or be the name of a parameter.
+    """
+    if not isinstance(key, str) and not callable(key):
+        raise TypeError(f"dispatch() needs key= a function of an item, or its name, not {key!r}")
+    return _based_on(base)._replace(dispatch_key=key)
+
+
+def overtaking(base: Any = None) -> Any:
+    """The Pool or Queue that `base` declares, where a request that fits passes any that do not.
+
+    A large request may thus wait for ever. In a Queue, those that are passed are `whole=True`.
+    """
+    return _based_on(base)._replace(overtakes=True)
+
+
+def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
+    """A Pool with a unit for each of `objects`, or with so many numbered ones.
+
+    `objects` may be the name of a parameter or constant. `each` gives every unit `shifts(...)` of
+    0 and 1, or `breakdowns(...)`, of its own. It may be a function that gives them, or None, for
+    one of the objects, and may take `self` before that.
+    """
+    if isinstance(objects, Set):
+        raise TypeError("give the units in a list, whose order is always the same")
+    if not (each is None or type(each) is Setup or callable(each)):
+        raise TypeError(f"each= takes shifts(...), breakdowns(...) or a function, not {each!r}")
+    if not isinstance(objects, Iterable | Real):
+        raise TypeError(f"units() needs a list of objects, a number or a name, not {objects!r}")
+    is_listed = isinstance(objects, Iterable) and not isinstance(objects, str)
+    return Setup(objects=tuple(objects) if is_listed else objects, each=each)  # type: ignore[arg-type]
+
+
 def shifts(
     timetable: Table | str,
     *,
     period: float | None = None,
     preempt: bool = False,
     maximum: int | str | None = None,
+    handover: bool = False,
 ) -> Any:
-    """A capacity that follows `{time: capacity}`, and repeats if there is a `period`."""
+    """A capacity that follows `{time: capacity}`, and repeats if there is a `period`.
+
+    With `handover=True` each entry brings a fresh crew, which starts on time while those who go
+    off finish on overtime; or, with `preempt=True`, leave their jobs to it.
+    """
     steps = timetable if isinstance(timetable, str) else tuple(steps_of(timetable, period)[0])
-    return Setup(maximum=maximum, timetable=steps, period=period, shifts_preempt=preempt)
+    return Setup(None, maximum, False, steps, period, preempt, handover)
 
 
 def breakdowns(
@@ -86,29 +154,37 @@ def breakdowns(
     time_to_failure: Span,
     repair: Span,
     work: Literal["interrupt", "finish"] = "interrupt",
+    clock: Literal["calendar", "busy", "uses"] = "calendar",
+    first: Span | None = None,
+    crew: Any = None,
+    crew_priority: Any = 0,
 ) -> Any:
-    """The Resource or Pool that `base` declares, with a failure clock.
+    """The Resource or Pool that `base` declares, with one more failure clock.
 
-    Each time is a number, a name, or a function that draws one. That takes nothing, or `self`
-    (the model or component that declares the entity), or `self` and the model.
+    `clock` is what `time_to_failure` counts since the last repair: all time, the time for which
+    the entity is held, or the units that are released. `first` replaces it before the first
+    failure. Each of these and `repair` is a number, a name, or a function that draws one. That
+    takes nothing, or `self` (the model or component that declares the entity), or `self` and the
+    model. A repair waits for one unit of `crew`: a Resource or Pool, its name, or such a function.
     """
-    if _based_on(base).time_to_failure is not None:
-        raise ValueError("an entity has one failure clock; call fail() and repair() for a second")
     if work not in ("interrupt", "finish"):
         raise ValueError(f'work must be "interrupt" or "finish", not {work!r}')
-    for name, span in (("time_to_failure", time_to_failure), ("repair", repair)):
+    if clock not in ("calendar", "busy", "uses"):
+        raise ValueError(f'clock must be "calendar", "busy" or "uses", not {clock!r}')
+    if not (crew is None or isinstance(crew, str | Units) or callable(crew)):
+        raise TypeError(f'crew must be a Resource, a Pool or a name such as "crew", not {crew!r}')
+    first = time_to_failure if first is None else first
+    spans = {"time_to_failure": time_to_failure, "repair": repair, "first": first}
+    for name, span in spans.items():
         if not isinstance(span, str) and not callable(span) and span != math.inf:
             finite_number(span, name, 0)
     body = running_body()
-    is_fixed = any(isinstance(span, Real) for span in (time_to_failure, repair))
-    if body is not None and is_fixed and body.has_drawn():
+    if body is not None and any(isinstance(x, Real) for x in spans.values()) and body.has_drawn():
         raise ModelError(
             "breakdowns() is given a number that is drawn once, as the class is defined, and "
             "would be the same for every failure in every trial. Give a function that draws, as "
             "in `time_to_failure=lambda: random.exponential(40)`"
         )
-    return _based_on(base)._replace(
-        time_to_failure=time_to_failure,
-        repair=repair,
-        failures_interrupt=work == "interrupt",
-    )
+    priority = checked_priority(crew_priority)
+    added = Clock(clock, first, time_to_failure, repair, work == "interrupt", crew, priority)
+    return _based_on(base)._replace(clocks=(*_based_on(base).clocks, added))

@@ -84,7 +84,7 @@ def start(callback: Callback, function: Function, label: str) -> None:
     if job is Job.EVENT:
         made = Event(function, label, binding.takes_number)
     elif job is Job.PROCESS:
-        details = label, int(binding.role.priority), binding.struct, binding.takes_struct
+        details = label, binding.role.priority, binding.struct, binding.takes_struct
         if binding.spawnable:
             made = Spawnable(function, *details)
         elif binding.takes_number:
