@@ -72,6 +72,15 @@ def estimate_mean(samples: Samples) -> Estimate:
         return Estimate(mean, np.sqrt(variance / size), freedom, size)
 
 
+def squared_skewness(samples: Samples, estimate: Estimate) -> Floats:
+    """Of the values of each design point; NaN where they have no spread."""
+    deviations = np.nan_to_num(samples.values - estimate.mean.repeat(samples.counts, axis=0))
+    with np.errstate(all="ignore"):
+        second, third = (np.add.reduceat(deviations**n, samples.starts()) for n in (2, 3))
+        squared: Floats = estimate.size * (third / second) ** 2 / second
+    return squared
+
+
 def paired_difference(samples: Samples, points: list[int], baselines: list[int]) -> Estimate:
     """Over the replications that each point and its baseline both have."""
     counts = np.minimum(samples.counts[points], samples.counts[baselines])

@@ -48,7 +48,9 @@ def event_table(rows: list[tuple[Any, ...]], renamed: Mapping[int, Any]) -> NDAr
         zip(*rows, strict=True) if rows else [()] * 7
     )
     if renamed:
-        process, entity = ([renamed.get(id(x), (x, x))[1] for x in xs] for xs in (process, entity))
+        process, entity = (
+            tuple(renamed.get(id(x), (x, x))[1] for x in xs) for xs in (process, entity)
+        )
     columns = {
         "time": np.array(time, np.float64),
         "process": np.array(process, str),

@@ -7,39 +7,65 @@ import numpy as np
 
 from cimba._errors import suggestion
 from cimba._experiment.analysis import (
+    Estimate,
     Samples,
     checked_confidence,
     paired_difference,
     welch_difference,
 )
 from cimba._experiment.design import Design, identity, plain
-from cimba._experiment.report import Report, joined, label, report
+from cimba._experiment.report import ItemKeys, Report, columns_by_item, joined, label, report
 
 COLUMNS = ("difference", "difference_hw", "difference_n", "p_value", "significant")
 
 
 def compare(
-    design: Design, name: str, samples: Samples, baseline: Any, confidence: float
+    design: Design, outputs: Mapping[str, Samples], baseline: Any, confidence: float, by_name: bool
 ) -> Report:
+    """With `by_name`, a column tells which of the `outputs` each row is for."""
     checked_confidence(confidence)
-    against = _baselines(design, baseline)
-    points, paired = list(against), design.seeding == "common"
+    points, bases, open_names = _pairs(design, baseline)
+    paired = design.seeding == "common"
     difference = paired_difference if paired else welch_difference
-    estimate = difference(samples, points, list(against.values()))
+    estimates = [difference(samples, points, bases) for samples in outputs.values()]
+    estimate = Estimate._make(map(np.concatenate, zip(*estimates, strict=True)))
     # Bonferroni's bound holds however the comparisons depend on each other.
     comparisons = estimate.mean.size
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)
     p_value = np.minimum(1, comparisons * estimate.p_value())
     values = estimate.mean, half_width, estimate.size, p_value, abs(estimate.mean) > half_width
-    columns = dict(zip(COLUMNS, values, strict=True))
-    swept = {name: column[points] for name, column in design.swept_columns().items()}
+    swept, count = design.swept_columns(), len(outputs)
+    columns = joined(
+        {"output": np.array(list(outputs), object).repeat(len(points))} if by_name else {},
+        {name: column[points * count] for name, column in swept.items()},
+        {f"baseline_{name}": swept[name][bases * count] for name in open_names},
+        dict(zip(COLUMNS, values, strict=True)),
+    )
     described = "the first design point" if baseline is None else _described(baseline)
     caption = (
-        f"{name}, minus its value at {described}; "
+        f"{'Each output' if by_name else next(iter(outputs))}, minus its value at {described}; "
         f"{'paired' if paired else 'Welch'} {100 * confidence:g}% interval"
         f"{f's that hold for all {comparisons} together' if comparisons > 1 else ''}."
     )
-    return report(joined(swept, columns), len(points), caption)
+    return report(columns, len(estimate.mean), caption)
+
+
+def by_item(outputs: Mapping[str, Samples], keys: ItemKeys) -> dict[str, Samples]:
+    """With each item of a collection as an output of its own."""
+    if not outputs:
+        raise ValueError("name the outputs to compare")
+    counts = next(iter(outputs.values())).counts
+    columns = columns_by_item({name: each.values for name, each in outputs.items()}, keys)
+    return {name: Samples(values, counts) for name, values in columns.items()}
+
+
+def refuse_as_baseline(design: Design, result: str, output: Any) -> None:
+    """Unless a scenario has the result's name."""
+    if "scenario" not in design.columns or (result,) not in design.keys(["scenario"]):
+        raise TypeError(
+            f"{result!r} is a result, and no baseline; to compare several, give a list, as in "
+            f"compare([{output!r}, {result!r}])"
+        )
 
 
 def _described(baseline: Any) -> str:
@@ -48,27 +74,32 @@ def _described(baseline: Any) -> str:
     return label(baseline)
 
 
-def _baselines(design: Design, baseline: Any) -> dict[int, int]:
-    """Each design point that is not a baseline, and the one that it is compared with."""
+def _pairs(design: Design, baseline: Any) -> tuple[list[int], list[int], list[str]]:
+    """The design points to compare, the baseline of each, and the parameters to tell those by.
+
+    Where several points match the baseline, each serves those that share what sets it apart from
+    the rest. A point with a value that none of them has is compared with each.
+    """
     bases = [0] if baseline is None else _matching(design, baseline)
     if len(bases) == design.points:
         raise ValueError("every design point is the baseline, so there is nothing to compare")
-    # Where several points match, each serves those that share what sets it apart from the rest.
-    apart = []
-    for name in design.swept:
-        values = design.keys([name])
-        if len({values[base] for base in bases}) > 1:
-            apart.append(name)
+    columns = {name: design.keys([name]) for name in design.swept}
+    offered = {name: {column[base] for base in bases} for name, column in columns.items()}
+    apart = [name for name in columns if len(offered[name]) > 1]
     keys = design.keys(apart)
     base_for = {keys[base]: base for base in reversed(bases)}
-    others = sorted(set(range(design.points)) - set(bases))
-    for point in others:
-        if keys[point] not in base_for:
-            raise ValueError(
-                f"{len(bases)} design points match the baseline, but none has the same "
-                f"{', '.join(apart)} as point {point}; give those in the baseline too"
-            )
-    return {point: base_for[keys[point]] for point in others}
+    pairs: list[tuple[int, int]] = []
+    open_names: list[str] = []
+    for point in sorted(set(range(design.points)) - set(bases)):
+        if keys[point] in base_for:
+            pairs.append((point, base_for[keys[point]]))
+            continue
+        shared = [columns[name] for name in apart if columns[name][point] in offered[name]]
+        distinct = sorted(base_for.values())
+        alike = [base for base in distinct if all(x[base] == x[point] for x in shared)]
+        pairs += [(point, base) for base in alike or distinct]
+        open_names = apart
+    return [point for point, _ in pairs], [base for _, base in pairs], open_names
 
 
 def _matching(design: Design, baseline: Any) -> list[int]:

@@ -8,7 +8,6 @@ import itertools
 import re
 import weakref
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from numbers import Number
 from pathlib import PurePath
 from types import (
@@ -28,6 +27,7 @@ from cimba._experiment.objects import (
     ABSENT,
     ATOMS,
     are_atoms,
+    by_class,
     is_plain_class,
     slot_values,
 )
@@ -46,7 +46,7 @@ _GLOBALS = {id(each): each for each in GLOBAL_GENERATORS}
 _DEEPEST = 40  # levels of recursion, beyond which an object is filled in later
 
 
-@lru_cache(maxsize=1024)
+@by_class
 def _is_immutable_type(kind: type) -> bool:
     return issubclass(kind, _IMMUTABLE)
 
@@ -106,7 +106,7 @@ class Copier(dict[int, Any]):
         self._unfilled: list[tuple[Any, Any]] = []
         self._shared_methods: list[Any] = []
 
-    def copy(self, value: Any) -> Any:
+    def copy(self, value: Any) -> Any:  # type: ignore[override]
         twin = self._copy(value, 0)
         while self._unfilled:
             self._fill(*self._unfilled.pop(), 0)
@@ -184,7 +184,7 @@ class Copier(dict[int, Any]):
             return self._keep(value, kind.__deepcopy__(value, self))
         if isinstance(parts := reduced(value), str):
             return value
-        make, arguments, state, items, pairs = (*parts, None, None, None)[:5]
+        make, arguments, state, items, pairs = [*parts, None, None, None][:5]
         twin = self._keep(value, make(*self.copy(list(arguments))))
         if issubclass(kind, GENERATOR_TYPES):
             self.generators.append(twin)

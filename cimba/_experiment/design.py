@@ -67,7 +67,8 @@ def levels_of(name: str, value: Any) -> list[Any]:
 
 def listed(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """With a list for each sweep that could not be read twice, or copied."""
-    return {k: list(v) if isinstance(v, Iterator | MappingView) else v for k, v in keywords.items()}
+    kinds: Any = Iterator, MappingView
+    return {name: list(x) if isinstance(x, kinds) else x for name, x in keywords.items()}
 
 
 def as_column(values: Sequence[Any]) -> NDArray[Any]:
@@ -105,7 +106,7 @@ def identity(value: Any) -> Any:
 
 
 class Cross(NamedTuple):
-    """One scenario. Its trials get `inputs`: some of the parameters, with a value for each level."""
+    """One scenario. Its trials get `inputs`: some of the parameters, level for level."""
 
     levels: Levels  # as the results show them
     inputs: Levels
@@ -128,6 +129,7 @@ class Design:
         replications: int,
         seed: int | None,
         seeding: Seeding,
+        scenario_is_parameter: bool = False,
         defaults: Mapping[str, Any] | None = None,
         short_seeds: bool = False,
     ):
@@ -138,11 +140,11 @@ class Design:
         self.is_seed_drawn = seed is None
         self.reseed(hwseed() if seed is None else _checked_seed(seed))
         self._short_seeds = short_seeds
-        self._defaults = defaults
+        self._scenario_is_parameter, self._defaults = scenario_is_parameter, defaults
         self._keywords = listed(keywords)
         self._labels: list[Any] = []
         self.crosses: list[Cross] = []
-        self._add(levels_for, *_read_scenarios(scenarios))
+        self._add(levels_for, *_read_scenarios(scenarios, self._scenario_is_parameter))
         # For scenarios that are added later.
         self._keywords = {
             n: _snapshot(n, x) for n, x in self._keywords.items() if n in self.columns
@@ -159,7 +161,7 @@ class Design:
         design = copy.copy(self)
         design.replications += replications
         if scenarios is not None:
-            labels, overrides = _read_scenarios(scenarios)
+            labels, overrides = _read_scenarios(scenarios, self._scenario_is_parameter)
             if self._labels and not labels:
                 raise TypeError("the scenarios so far have names, so give the new ones as a dict")
             if labels and not self._labels:
@@ -311,7 +313,9 @@ def _snapshot(name: str, level: Any) -> Any:
         raise TypeError(f"{name} cannot be copied for each trial: {error}") from error
 
 
-def _read_scenarios(scenarios: Any) -> tuple[list[Any], list[Mapping[str, Any]]]:
+def _read_scenarios(
+    scenarios: Any, scenario_is_parameter: bool
+) -> tuple[list[Any], list[Mapping[str, Any]]]:
     """The scenarios' names, if they have any, and the keywords of each."""
     if scenarios is None:
         return [], [{}]
@@ -328,6 +332,12 @@ def _read_scenarios(scenarios: Any) -> tuple[list[Any], list[Mapping[str, Any]]]
             raise TypeError(f"a scenario must map parameter names to values, not be {row!r}")
     if not rows:
         raise ValueError("scenarios is empty")
+    if not scenario_is_parameter and any("scenario" in row for row in rows):
+        for number, row in enumerate(rows):
+            if "scenario" not in row:
+                raise ValueError(f"the other scenarios have names, but number {number} has none")
+        labels = [plain(row["scenario"]) for row in rows]
+        rows = [{name: row[name] for name in row if name != "scenario"} for row in rows]
     return labels, rows
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from cimba._experiment.caches import CACHED_FUNCTION
 from cimba._experiment.copies import reduced
 from cimba._experiment.generators import GENERATOR_TYPES
 from cimba._experiment.objects import (
@@ -23,7 +24,7 @@ from cimba._experiment.objects import (
     package_of,
     slot_values,
 )
-from cimba._experiment.survey import CACHED_FUNCTION, Survey
+from cimba._experiment.survey import Survey
 
 Fingerprint = dict[str, str]  # a digest for each of the user's functions and variables
 

@@ -14,7 +14,7 @@ from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
 from cimba._experiment.job import Job, Subject, outside_of
 from cimba._experiment.outside import Outside
-from cimba._experiment.precision import HalfWidths, Precision
+from cimba._experiment.precision import USUAL_MINIMUM, HalfWidths, Precision
 from cimba._experiment.remarks import remarks
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.results import Results
@@ -76,11 +76,12 @@ class Experiment(Results):
         """Run afresh, adding replications at each design point until its intervals are narrow.
 
         An output is precise when its half-width is at most `absolute`, or `relative` times its
-        mean; each is a number, or a dict by output. Other keywords are those of `run()`.
+        mean; each is a number, or a dict by output. A skewed output needs more replications,
+        and one with no spread is never precise. Other keywords are those of `run()`.
         Returns the summary, with the columns `replications` and `precise`.
         """
         if min_replications is None:
-            min_replications = max(self.replications, min(10, max_replications))
+            min_replications = max(self.replications, min(USUAL_MINIMUM, max_replications))
         precision = Precision(
             outputs, absolute, relative, min_replications, max_replications, confidence
         )
@@ -88,8 +89,6 @@ class Experiment(Results):
             raise ValueError(f"max_replications is below the {self.replications} that are planned")
         self._check_addable()
         table = Table(self._design, self._layout.items)
-        if not any(map(self._layout.may_turn_up, precision.outputs)):
-            precision.check_outputs(table.names)
         table.replicate(np.full(self._design.points, precision.minimum))
         self._finish(table, precision, Options(**options))
         return self._precision_report(precision)
@@ -180,7 +179,7 @@ class Experiment(Results):
         self._precision, self._fingerprint = precision, current
         table.changed.clear()
         try:
-            finish(table, job, options, precision and precision.add_trials, checkpoint)
+            finish(table, job, options, precision.add_trials if precision else None, checkpoint)
         except BaseException as error:
             if 0 < self.unfinished < len(self):
                 done = len(self) - self.unfinished
@@ -201,7 +200,7 @@ class Experiment(Results):
         summary = self.summary(*precision.outputs, confidence=precision.confidence)
         columns = joined(
             {name: summary[name] for name in summary.dtype.names or ()},
-            {"replications": table.counts(), "precise": precision.excess(table) <= 1},
+            {"replications": table.counts(), "precise": precision.shortfall(table) <= 1},
         )
         return report(columns, len(summary), summary.caption, summary.item_keys)
 

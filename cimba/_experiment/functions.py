@@ -1,22 +1,18 @@
 """Any function of a seed and parameters, as the subject of an experiment."""
 
 import inspect
-import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from cimba._experiment.copies import own_copies
-from cimba._experiment.design import Cross, Design, Scenarios, Seeding, is_sweep, levels_of, plain
+from cimba._experiment.design import Cross, Design, Scenarios, Seeding, levels_of
 from cimba._experiment.experiment import Experiment
 from cimba._experiment.job import Captures
 from cimba._experiment.objects import are_atoms, package_of
+from cimba._experiment.outputs import is_mapping, read_outputs
 from cimba._experiment.outside import Outside
 from cimba._experiment.results import Layout
-from cimba._series import Floats
 
 Function = Callable[..., Mapping[str, Any]]
 
@@ -41,7 +37,7 @@ def experiment(
     subject = FunctionSubject(function)
     parameters = inspect.signature(function).parameters
     defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
-    arguments = params, scenarios, replications, seed, seeding, defaults
+    arguments = params, scenarios, replications, seed, seeding, "scenario" in parameters, defaults
     return Experiment(subject, Design(subject.levels_for, *arguments, short_seeds=True))
 
 
@@ -87,45 +83,9 @@ class FunctionSubject:
         if not are_atoms(params.values()):
             params = dict(zip(params, own_copies(params.values(), seed), strict=True))
         outputs = self._function(seed=seed, **params)
-        if not isinstance(outputs, Mapping):
+        if type(outputs) is not dict and not is_mapping(outputs):
             raise TypeError(
                 f"the function must return a mapping, such as {{'wait': 1.5}}, not {outputs!r:.80}"
             )
-        row: dict[str, Any] = {}
-        captures: Captures = {}
-        for name, value in outputs.items():
-            if not isinstance(name, str) or not name or name in self._taken:
-                raise TypeError(
-                    f"{name!r} cannot name an output: use a string that no parameter has"
-                )
-            if type(value) is float or type(value) is int:
-                row[name] = value
-            elif is_sweep(value):
-                captures[name, None] = _samples(name, value)
-            else:
-                row[name] = _number(name, value)
-        return row, captures
-
-
-def _samples(name: str, values: Any) -> Floats:
-    values = values if hasattr(values, "dtype") else list(values)
-    if type(values) is list:
-        is_numeric = {float, int}.issuperset(map(type, values))
-    else:  # a masked array has no number in some places
-        is_numeric = values.ndim == 1 and not hasattr(values, "mask")
-        is_numeric = (
-            is_numeric and isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
-        )
-    return np.array(values if is_numeric else [_number(name, each) for each in values], float)
-
-
-def _number(name: str, value: Any) -> int | float:
-    if value is None or value is np.ma.masked:
-        return math.nan
-    value = plain(value)
-    if not is_sweep(value):
-        if hasattr(value, "__index__"):
-            return int(operator.index(value))
-        if hasattr(value, "__float__"):
-            return float(value)
-    raise TypeError(f"the output {name} must be a number or a list of them, but has {value!r:.80}")
+        numbers, samples = read_outputs(outputs, self._taken)
+        return numbers, {(name, None): each for name, each in samples.items()} if samples else {}

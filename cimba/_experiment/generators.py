@@ -85,11 +85,16 @@ def _sources(generators: Iterable[Any]) -> list[Any]:
 
 def _undoing(source: Any) -> Callable[[], object]:
     if isinstance(source, np.random.SeedSequence):
-        return partial(np.random.SeedSequence.__init__, source, **source.state)  # type: ignore[misc]
+        return partial(np.random.SeedSequence.__init__, source, **source.state)
     if isinstance(source, np.random.RandomState):
         bits, state = source._bit_generator, source.get_state(legacy=False)
-        return lambda: (type(source).__init__(source, bits), source.set_state(state))
+        return partial(_reset_legacy, source, bits, state)
     return partial(source.__setstate__, source.__getstate__())
+
+
+def _reset_legacy(source: np.random.RandomState, bits: Any, state: Any) -> None:
+    np.random.RandomState.__init__(source, bits)
+    source.set_state(state)
 
 
 _twister = np.random.MT19937(0)

@@ -37,8 +37,11 @@ class Subject(Protocol):
 
     layout: "Layout"
     per_trial_inputs: Sequence[str]  # those that have a row for each planned trial
-    roots: list[Any]  # what its trials share, and from which the outside state is found
     packages: frozenset[str]  # that count as the user's, even if they are installed
+
+    @property
+    def roots(self) -> list[Any]:
+        """What its trials share, and from which the outside state is found."""
 
     def levels_for(self, keywords: Mapping[str, Any]) -> Cross:
         """Check the keywords of one scenario."""

@@ -8,8 +8,9 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 ATOMS = frozenset((type(None), bool, int, float, str))
 ABSENT: Any = object()
 CODE = (FunctionType, type, ModuleType)
@@ -122,7 +123,12 @@ def dict_of(instance: Any) -> dict[str, Any]:
     return own
 
 
-@lru_cache(maxsize=1024)
+def by_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    """Remembers its answers."""
+    return lru_cache(maxsize=1024)(function)
+
+
+@by_class
 def slots_of(cls: type) -> dict[str, MemberDescriptorType]:
     bases = (vars(base) for base in reversed(cls.__mro__) if "__slots__" in vars(base))
     return {n: x for base in bases for n, x in base.items() if type(x) is MemberDescriptorType}
@@ -130,13 +136,13 @@ def slots_of(cls: type) -> dict[str, MemberDescriptorType]:
 
 def slot_values(instance: Any) -> dict[str, Any]:
     values = {}
-    for name, slot in slots_of(type(instance)).items():  # type: ignore[arg-type]
+    for name, slot in slots_of(type(instance)).items():
         with suppress(AttributeError):
             values[name] = slot.__get__(instance)
     return values
 
 
-@lru_cache(maxsize=1024)
+@by_class
 def is_plain_class(cls: type) -> bool:
     """Whether an instance is nothing but its attributes, and is copied in the usual way."""
     hooks = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__", "__deepcopy__")

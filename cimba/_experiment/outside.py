@@ -6,9 +6,10 @@ from hashlib import blake2b
 from typing import Any
 
 from cimba._errors import ModelError
+from cimba._experiment.caches import cached_generators
 from cimba._experiment.generators import borrowed_generators, reseed, seed_generators
 from cimba._experiment.objects import ABSENT
-from cimba._experiment.survey import Survey, cached_generators
+from cimba._experiment.survey import Survey
 from cimba._experiment.watches import BoundedCache, Entries, Watch
 
 # What is looked at after every trial, in the units of `Watch.cost`: about 30 microseconds.

@@ -16,6 +16,7 @@ from typing import Any
 
 import cloudpickle
 
+from cimba._experiment.caches import CACHED_FUNCTION
 from cimba._experiment.copies import is_immutable, set_state
 from cimba._experiment.generators import GLOBAL_GENERATORS, global_generator
 from cimba._experiment.objects import (
@@ -26,7 +27,6 @@ from cimba._experiment.objects import (
     slot_values,
 )
 from cimba._experiment.sources import keep_sources
-from cimba._experiment.survey import CACHED_FUNCTION
 
 # cloudpickle gives a class that comes back to its own process the copies of its methods, which
 # have copies of the globals. Only a worker wants that.
@@ -65,7 +65,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.filenames: set[str] = set()
         self.unfilled: list[tuple[Any, Any]] | None = [] if is_flat else None
         self._namespaces = {name: _Namespace(name) for name in modules}
-        self._cells: dict[int, _Blank] = defaultdict(_Blank)
+        self._cells: dict[int, Any] = defaultdict(_Blank)
         self._is_from_library: dict[type, bool] = {}
 
     def reducer_override(self, value: Any) -> Any:
@@ -159,7 +159,7 @@ def _dumps(value: object, modules: Collection[str], is_flat: bool) -> bytes:
 def loads(data: bytes, overwrites: bool = False) -> Any:
     """With `overwrites`, a class that this process has already takes the pickle's attributes."""
     _loading.overwrites = overwrites
-    unpickler = pickle.Unpickler(io.BufferedReader(io.BytesIO(data)))  # type: ignore[type-var]
+    unpickler = pickle.Unpickler(io.BufferedReader(io.BytesIO(data)))
     value = unpickler.load()
     while type(more := unpickler.load()) is list:
         for instance, state in more:

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from cimba._arguments import finite_number, whole_number
 from cimba._errors import suggestion
-from cimba._experiment.analysis import checked_confidence, estimate_mean
+from cimba._experiment.analysis import checked_confidence, estimate_mean, squared_skewness
 from cimba._experiment.table import DONE, Table
 
 HalfWidths = float | Mapping[str, float] | None  # one for all outputs, or by output
 MOST_GROWTH = 4  # in a round, since few replications tell the variance only roughly
+# An outcome that one trial in twenty has shows in so many, nine times in ten.
+USUAL_MINIMUM = 50
+# For each unit of squared skewness. Cochran's rule asks for 25, but a sample understates a tail.
+VALUES_FOR_SKEW = 50
 
 
 class Precision:
@@ -42,22 +46,32 @@ class Precision:
         self.cap = whole_number(cap, "max_replications", self.minimum)
         self.confidence = checked_confidence(confidence)
 
-    def check_outputs(self, known: Sequence[str]) -> None:
+    def _check_outputs(self, known: Sequence[str]) -> None:
         for name in self.outputs:
             if name not in known:
                 raise KeyError(f"there is no result named {name!r}{suggestion(name, known)}")
 
-    def excess(self, table: Table) -> NDArray[np.float64]:
-        """By design point, the worst ratio of a half-width to its target; over 1 falls short."""
+    def shortfall(self, table: Table) -> NDArray[np.float64]:
+        """By design point, how many times its replications it seems to need; up to 1 is enough."""
         ratios = []
         for name, (absolute, relative) in self._targets.items():
-            estimate = estimate_mean(table.by_point(table.column(name)))
+            samples = table.by_point(table.column(name))
+            estimate = estimate_mean(samples)
             half_width = estimate.half_width(self.confidence)
             with np.errstate(all="ignore"):
-                ratio = half_width / np.maximum(absolute, relative * abs(estimate.mean))
-            ratio[half_width == 0] = 0
+                ratio = (half_width / np.maximum(absolute, relative * abs(estimate.mean))) ** 2
+                for_skew = VALUES_FOR_SKEW * squared_skewness(samples, estimate) / estimate.size
+            # Values that all agree tell nothing of a rare one, and come out as NaN here.
+            ratio = np.maximum(ratio, for_skew)
             ratio[np.isnan(ratio) | (estimate.size < self.minimum)] = np.inf
-            ratios.append(ratio.reshape(len(ratio), -1).max(axis=1, initial=0))
+            ratio, is_absent = (
+                ratio.reshape(len(ratio), -1),
+                estimate.size.reshape(len(ratio), -1) == 0,
+            )
+            ratio[is_absent & ~is_absent.all(axis=1, keepdims=True)] = (
+                0  # an item that a point lacks
+            )
+            ratios.append(ratio.max(axis=1, initial=0))
         worst: NDArray[np.float64] = np.max(ratios, axis=0)
         return worst
 
@@ -69,11 +83,11 @@ class Precision:
         succeeded = np.bincount(table.point, table.status == DONE) > 0
         if not succeeded.any():
             return
-        self.check_outputs(table.names)
-        have, excess = table.counts(), self.excess(table)
-        growth = np.where(np.isinf(excess), 2, np.minimum(excess, MOST_GROWTH**0.5) ** 2)
+        self._check_outputs(table.names)
+        have, shortfall = table.counts(), self.shortfall(table)
+        growth = np.where(np.isinf(shortfall), 2, np.minimum(shortfall, MOST_GROWTH))
         wanted = np.minimum(np.ceil(have * growth), self.cap).astype(np.intp)
-        table.replicate(np.where(succeeded & (excess > 1), wanted, have))
+        table.replicate(np.where(succeeded & (shortfall > 1), wanted, have))
 
 
 def _target(half_widths: Any, kind: str, output: str) -> float:

@@ -64,8 +64,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         cells: dict[str, list[str]] = {}
         for name in names:
             if f"{name}_hw" in widths:
-                by_item = _by_item({name: shown[f"{name}_hw"]}, self.item_keys)
-                for heading, means in _by_item({name: shown[name]}, self.item_keys).items():
+                by_item = columns_by_item({name: shown[f"{name}_hw"]}, self.item_keys)
+                for heading, means in columns_by_item({name: shown[name]}, self.item_keys).items():
                     cells[heading] = list(map(_interval, means, by_item[heading]))
             elif name not in widths:
                 form = "{:.2g}".format if name == "p_value" and shown[name].ndim == 1 else label
@@ -96,7 +96,7 @@ def joined(*groups: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
 
 
 def data_frame(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> Any:
-    return optional_module("pandas", "pandas").DataFrame(_by_item(columns, keys))
+    return optional_module("pandas", "pandas").DataFrame(columns_by_item(columns, keys))
 
 
 def optional_module(name: str, extra: str) -> Any:
@@ -116,7 +116,7 @@ def label(value: Any) -> str:
     return str(getattr(value, "__name__", value))
 
 
-def _by_item(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> dict[str, NDArray[Any]]:
+def columns_by_item(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> dict[str, NDArray[Any]]:
     split = {}
     for name, column in columns.items():
         has_keys = column.shape[1:2] == (len(keys.get(name, ())),)

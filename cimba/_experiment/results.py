@@ -2,6 +2,7 @@
 
 import html
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,7 @@ from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Items, Table
+from cimba._experiment.troubles import growing_lines, stuck_remark
 from cimba._series import Floats
 
 
@@ -35,10 +37,6 @@ class Layout:
     datasets: Items = field(default_factory=dict)
     histories: Items = field(default_factory=dict)
     start_time: float = 0.0
-
-    def may_turn_up(self, name: str) -> bool:
-        """Whether a trial may give that result, undeclared. A model's may have new components."""
-        return self.outputs is None or "__" in str(name)
 
 
 class Results:
@@ -57,10 +55,19 @@ class Results:
         return f"<Experiment: {len(self)} trials at {self._design.points} design points, {state}>"
 
     def __str__(self) -> str:
-        return repr(self) if self._table is None else str(self.summary())
+        return str(self.summary()) if self._has_summary() else self._outline()
 
     def _repr_html_(self) -> str | None:
-        return html.escape(repr(self)) if self._table is None else self.summary()._repr_html_()
+        return self.summary()._repr_html_() if self._has_summary() else html.escape(self._outline())
+
+    def _has_summary(self) -> bool:
+        return self._table is not None and bool(self._outputs())
+
+    def _outline(self) -> str:
+        if self._table is None or DONE not in self._table.status:
+            return repr(self)
+        others = f" summary() can be asked for {', '.join(self._table.names)}."
+        return f"{self!r}\nIt has no outputs.{others * bool(self._table.names)}{self._caveats()}"
 
     @property
     def seed(self) -> int:
@@ -112,10 +119,8 @@ class Results:
         rows = self._rows()
         if name == "seed" or name in self._design.columns:
             return rows.derived(("input", name), lambda: self._input_column(name)).copy()
-        # Until one of its trials succeeds, nobody knows what a function's outputs are called.
-        if name not in rows and (
-            not self._layout.may_turn_up(name) or DONE in self._finished().status
-        ):
+        # Until a trial succeeds, nobody knows what outputs are returned.
+        if name not in rows and DONE in self._finished().status:
             known = [*rows.names, *self._design.columns, "seed"]
             raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
         table = self._finished()
@@ -160,7 +165,7 @@ class Results:
             )
             keys |= {column: each for each in self._keys([name]).values() for column in groups[-1]}
             agreed |= bool((half_width == 0).any())
-        caption = f"Means with {100 * confidence:g}% intervals.{self._missing_trials()}"
+        caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
         return report(
             joined(*groups), self._design.points, caption + f" {NO_SPREAD}" * agreed, keys
         )
@@ -173,19 +178,26 @@ class Results:
         outputs = table.derived("outputs", lambda: set(self._layout.outputs or ()).union(*more))
         return [name for name in table.names if name in outputs]
 
-    def compare(self, output: str, baseline: Any = None, *, confidence: float = 0.95) -> Report:
+    def compare(
+        self, output: str | Sequence[str], baseline: Any = None, *, confidence: float = 0.95
+    ) -> Report:
         """Each design point's mean minus the baseline's, with intervals that hold all together.
 
-        `baseline` is a dict of parameter values or a scenario's name, and by default the first
-        design point. If it leaves a swept parameter open, each of its values has a baseline.
+        `output` is a name, or a list of names, each of which then has its rows. `baseline` is a
+        dict of parameter values or a scenario's name, and by default the first design point. If
+        it leaves a swept parameter open, each of its values has a baseline.
         """
-        table = comparison.compare(
-            self._design, output, self._samples(output), baseline, confidence
-        )
-        table.caption += self._missing_trials()
-        table.item_keys = self._keys(self._design.swept)
-        for keys in self._keys([output]).values():
-            table.item_keys |= dict.fromkeys(comparison.COLUMNS, keys)
+        if isinstance(baseline, str) and baseline in self._finished():
+            comparison.refuse_as_baseline(self._design, baseline, output)
+        names = [output] if isinstance(output, str) else list(dict.fromkeys(output))
+        samples = {name: self._samples(name) for name in names}
+        keys = self._keys([*self._design.swept, *names])
+        chosen = samples if isinstance(output, str) else comparison.by_item(samples, keys)
+        table = comparison.compare(self._design, chosen, baseline, confidence, output != names[0])
+        table.caption += self._caveats()
+        table.item_keys = keys
+        if isinstance(output, str) and output in keys:
+            table.item_keys |= dict.fromkeys(comparison.COLUMNS, keys[output])
         return table
 
     def dataset(self, name: str, trial: int = 0, index: Any = None) -> Floats:
@@ -222,9 +234,12 @@ class Results:
         """By design point, what MSER-5 would drop from a captured history or dataset.
 
         A history gives the `warmup` to use, and a dataset the number of samples to `discard`.
-        Where no steady state shows, that is NaN and `steady` is False.
+        Where no steady state shows, or any line in the model goes on growing, that is NaN and
+        `steady` is False. The caption names the lines.
         """
         starts = np.array(list(map(steady_state.steady_from, self._curves(name, index))))
+        growing = growing_lines(self._finished())
+        starts[list(map(bool, growing))] = np.nan
         is_history = self._captured().kind_of(name) == "history"
         advice = {"warmup": starts - self._layout.start_time} if is_history else {"discard": starts}
         caption = f"MSER-5 on {name}, averaged over the replications."
@@ -233,6 +248,8 @@ class Results:
                 f" No steady state shows at {unsteady} of {len(starts)} design points: "
                 "the run is too short, or the system is unstable."
             )
+        for line, count in Counter(line for lines in growing for line in lines).most_common(5):
+            caption += f" At {count} of them, {line} goes on growing."
         columns = joined(self._design.swept_columns(), advice, {"steady": ~np.isnan(starts)})
         return report(columns, len(starts), caption)
 
@@ -325,10 +342,13 @@ class Results:
     def _samples(self, name: str) -> Samples:
         return self._finished().by_point(self[name])
 
-    def _missing_trials(self) -> str:
+    def _caveats(self) -> str:
+        """Sentences for a caption, on the trials that are missing or look stuck."""
+        table = self._finished()
         counts = {"failed": self.failures, "unfinished": self.unfinished}
         missing = " and ".join(f"{count} {state}" for state, count in counts.items() if count)
-        return f" Of {len(self)} trials, {missing} are left out." if missing else ""
+        left_out = f" Of {len(self)} trials, {missing} are left out." if missing else ""
+        return left_out + f" {table.derived('stuck', lambda: stuck_remark(table))}".rstrip()
 
     def _trial_number(self, trial: int) -> int:
         if not -len(self) <= operator.index(trial) < len(self):

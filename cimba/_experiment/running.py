@@ -109,20 +109,24 @@ def finish(
         stack.enter_context(_terminable())
         stack.enter_context(forgiving_stdout())
         stack.callback(job.outside.release_generators)
-        stack.callback(checkpoint.save) if checkpoint else None
+        if checkpoint:
+            stack.callback(checkpoint.save)
         progress = stack.enter_context(closing(Progress(options.progress and not in_trial())))
         runner = _runner_for(job, options, len(table), stack)
         try:
             before = -1
             while len(table) != before:
                 before = len(table)
-                checkpoint.carry_on(table) if checkpoint else None
+                if checkpoint:
+                    checkpoint.carry_on(table)
                 backlog = Backlog(table.unfinished(), table.add)
                 while backlog.unsettled:
                     runner.step(backlog)
                     progress.show(len(table) - backlog.unsettled, len(table), len(table.failures))
-                    checkpoint.save_if_due() if checkpoint else None
-                add_trials(table) if add_trials else None
+                    if checkpoint:
+                        checkpoint.save_if_due()
+                if add_trials:
+                    add_trials(table)
         except KeyboardInterrupt:
             with suppress(Exception):
                 for batch in runner.salvage():

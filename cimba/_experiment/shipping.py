@@ -7,10 +7,11 @@ from enum import EnumType
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from cimba._experiment.caches import CACHED_FUNCTION, cache_entries
 from cimba._experiment.digests import digest, function_digest
 from cimba._experiment.objects import ABSENT, closed_over, is_importable
 from cimba._experiment.pickling import dumps, loads
-from cimba._experiment.survey import CACHED_FUNCTION, Survey, Variable, cache_entries
+from cimba._experiment.survey import Survey, Variable
 
 
 class _Parcel(NamedTuple):

@@ -81,7 +81,8 @@ class Study:
         advice = "Its results can be read; to run trials, make the experiment again"
         if self.system != this_system():
             raise RuntimeError(
-                f"this study was made with {self.system}, and cannot run on {this_system()}. {advice}"
+                f"this study was made with {self.system}, and cannot run on {this_system()}. "
+                f"{advice}"
             )
         if MODEL not in self.pickles:
             raise RuntimeError("the model could not be pickled, so this copy has only its results")

@@ -1,24 +1,24 @@
 """Finds the outside state: the variables that the user's code names, and all that they hold."""
 
 import gc
-import importlib.util
 import io
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dis import get_instructions
 from enum import Enum
-from functools import cache, cached_property, lru_cache, partial, partialmethod
-from itertools import count
+from functools import cached_property, partial, partialmethod
+from itertools import chain, count
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cimba._experiment import watches
+from cimba._experiment.caches import CACHED_FUNCTION, cache_entries, cached_generators, cached_items
 from cimba._experiment.copies import BUILT_IN_METHODS, is_immutable
 from cimba._experiment.generators import GENERATOR_TYPES
+from cimba._experiment.mentions import globals_in, imports_in, names_in, users_module
 from cimba._experiment.objects import (
     ABSENT,
     ATOMS,
@@ -26,12 +26,9 @@ from cimba._experiment.objects import (
     are_atoms,
     dict_of,
     instances,
-    is_installed,
     is_model_module,
     is_plain_class,
     name_in_library,
-    nested_codes,
-    operands,
     package_of,
     reachable,
     slots_of,
@@ -39,7 +36,6 @@ from cimba._experiment.objects import (
 from cimba._experiment.watches import Watch
 from cimba._stats import Dataset
 
-CACHED_FUNCTION = type(cache(len))
 _LOOKS_UP_ANY_NAME = frozenset(("getattr", "vars", "globals", "__dict__", "eval"))
 _WRAPPERS = (MethodType, partial, partialmethod, property, cached_property, staticmethod)
 _GLIMPSE = 6  # how many levels deep we look into what we cannot watch
@@ -100,9 +96,7 @@ class Survey:
             for module in self.modules:  # code that was found later may name more of theirs
                 self._name_globals(vars(module), self._attributes_named(vars(module)))
             if "__subclasses__" in self.names:
-                self._add(
-                    label, [each for cls in self.classes for each in type.__subclasses__(cls)]
-                )
+                self._add(label, list(chain(*map(type.__subclasses__, self.classes))))
         self.watches += [watches.Globals(each, list(names)) for each, names in self._named.values()]
         self._named.clear()
 
@@ -154,8 +148,8 @@ class Survey:
             self._add(label, instances(held, (FunctionType, MethodType, partial)))
             return
         self.functions.append(function)
-        self.names.update(_names_in(code))
-        self._name_globals(namespace, _globals_in(code))
+        self.names.update(names_in(code))
+        self._name_globals(namespace, globals_in(code))
         if "globals" in code.co_names:
             self._add(label, (sys.modules.get(function.__module__),))
         for name, cell in cells:
@@ -171,8 +165,8 @@ class Survey:
             self._note(function, f".{name}", f"{code.co_name}.{name}", value)
         if code.co_qualname.rpartition("<locals>.")[2].isidentifier():  # it is no method
             self.watches.append(watches.Entries(f"an attribute of {code.co_name}", vars(function)))
-        for name in _imports_in(code):
-            self._add(label, _users_module(name, namespace.get("__package__")))
+        for name in imports_in(code):
+            self._add(label, users_module(name, namespace.get("__package__")))
 
     def _name_globals(self, namespace: dict[str, Any], names: Iterable[str]) -> None:
         _, known = self._named.setdefault(id(namespace), (namespace, {}))
@@ -234,9 +228,8 @@ class Survey:
                 self._watch(watches.Array(label, value))
         elif kind is CellType:
             self._watch(watches.Cell(label, value))
-        elif not is_users:
-            if not is_immutable(value):
-                self._visit_foreign(label, value)
+        elif not is_users and not is_immutable(value):
+            self._visit_foreign(label, value)
         if is_users:
             self._watch_attributes(label, value, watches.Entries)
 
@@ -299,66 +292,8 @@ class Survey:
                     self.watches.append(watches.ReadPosition(label, file))
 
 
-def cache_entries(function: Any) -> dict[Any, Any]:
-    """The dict in which a function with an unbounded cache keeps its results."""
-    own = vars(function)
-    entries: dict[Any, Any] = next(
-        each for each in gc.get_referents(function) if type(each) is dict and each is not own
-    )
-    return entries
-
-
-def cached_items(function: Any) -> list[tuple[Any, Any]]:
-    entries = cache_entries(function)
-    if function.cache_parameters()["maxsize"] is None:
-        return list(entries.items())
-    # It shows the garbage collector each entry's key, result and type, before anything else.
-    held = gc.get_referents(function)
-    first = next((i for i, each in enumerate(held) if any(each is key for key in entries)), 0)
-    return list(zip(held[first::3], held[first + 1 :: 3], strict=False))[: len(entries)]
-
-
-def cached_generators(label: str, function: Any) -> dict[str, Any]:
-    """The results that are random generators, by labels that are the same in any process."""
-    items = cached_items(function)
-    return {f"{label} at {key!r}": x for key, x in items if isinstance(x, GENERATOR_TYPES)}
-
-
 def _progress(thing: Any) -> list[Any]:
     if type(thing) is Dataset:
         return [sys.intern(str(thing.count()))]
     place = "ended" if thing.gi_frame is None else str(thing.gi_frame.f_lasti)
     return [sys.intern(place), *(x for x in gc.get_referents(thing) if type(x) is not CodeType)]
-
-
-@lru_cache(maxsize=4096)
-def _names_in(function: CodeType) -> frozenset[str]:
-    codes = list(nested_codes(function))
-    texts = (x for code in codes for x in code.co_consts if type(x) is str and x.isidentifier())
-    return frozenset([*texts, *(name for code in codes for name in code.co_names)])
-
-
-def _globals_in(code: CodeType) -> tuple[str, ...]:
-    return operands(code, "LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
-
-
-@lru_cache(maxsize=4096)
-def _imports_in(function: CodeType) -> list[str]:
-    """The modules that it may import as it runs. A relative one starts with dots."""
-    names = []
-    for code in nested_codes(function) if operands(function, "IMPORT_NAME") else ():
-        steps = [step for step in get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-            if step.opname == "IMPORT_NAME":
-                names.append(name := "." * level.argval + step.argval)
-                names += [f"{name.removesuffix('.')}.{each}" for each in members.argval or ()]
-    return names
-
-
-def _users_module(name: str, package: str | None) -> Iterator[ModuleType]:
-    """It is imported now if it is the user's, so that its state is known before any trial."""
-    with suppress(Exception):  # the trial that gets as far as the import will say what is wrong
-        name = importlib.util.resolve_name(name, package)
-        top = None if name in sys.modules else importlib.util.find_spec(package_of(name))
-        if top is None or not is_installed(top.origin or ""):
-            yield importlib.import_module(name)

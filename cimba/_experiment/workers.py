@@ -1,4 +1,4 @@
-"""Our own worker processes. Each is a ProcessPoolExecutor, so that it can die or be killed alone."""
+"""Our own worker processes. Each is a ProcessPoolExecutor, so that it can die alone."""
 
 import multiprocessing
 import os
@@ -89,7 +89,7 @@ class _Worker:
         if self._executor is not None:
             return self._executor.submit(run_task, task, 2 * BATCH_SECONDS)
         with _starting_a_worker():
-            self._executor = ProcessPoolExecutor(1, self)  # type: ignore[arg-type]
+            self._executor = ProcessPoolExecutor(1, self)  # type: ignore[call-overload]
             future = self.submit(task)
             # Or the executor would wait for ever for the rest of a dead worker's last message.
             self._results._writer.close()
@@ -150,7 +150,8 @@ class Workers:
 def _end_all(workers: list[_Worker], relay: Relay | None, owner: int) -> None:
     if os.getpid() == owner:
         with ExitStack() as stack:  # so that a second Ctrl-C leaves none
-            stack.callback(relay.close) if relay else None
+            if relay:
+                stack.callback(relay.close)
             for worker in workers:
                 stack.callback(worker.end)
                 worker.kill()
@@ -176,7 +177,8 @@ class _LocalCrew:
         pool = self._workers
         worker = next((each for each in pool._all if each not in self._busy.values()), None)
         if worker is None:
-            pool._all.append(worker := _Worker(pool._method, pool._relay and pool._relay.folder))
+            folder = pool._relay.folder if pool._relay else None
+            pool._all.append(worker := _Worker(pool._method, folder))
         job = None if self._token in worker.tokens else self._job.pickled
         try:
             self._busy[future := worker.submit(Task(self._token, trials, job))] = worker

@@ -33,9 +33,9 @@ class Body(dict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         value = super().__getitem__(name)
-        if not name.startswith("__") and (frame := reads.users_frame()):
-            if not reads.is_assertion(frame):
-                self._unused.append(reads.read_at(frame, None, name, value))
+        frame = None if name.startswith("__") else reads.users_frame()
+        if frame and not reads.is_assertion(frame):
+            self._unused.append(reads.read_at(frame, None, name, value))
         return value
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -141,7 +141,9 @@ def subclass(cls: Any, mixin: type, slots: tuple[str, ...]) -> type:
     """The mixin's `__init_subclass__` keeps the user's from seeing it."""
     body = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__slots__": slots}
     body |= {"_cimba_real": cls._cimba_real, "_cimba_stand_ins": _StandIns()}
-    return _Base.__new__(type(cls), cls.__name__, (mixin, cls), body)
+    body |= {"_cimba_kinds": cls._cimba_kinds, "_cimba_annotations": cls._cimba_annotations}
+    made: type = _Base.__new__(type(cls), cls.__name__, (mixin, cls), body)
+    return made
 
 
 def _as_kept(cls: Any, name: str, value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Makes a model's objects. Each gets its parameters and entities, and then its `__init__` runs."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, Self
 
 from cimba._errors import ModelError
@@ -102,7 +101,7 @@ class Construction:
 
     def assume(self, read: Read, holder: Part | None = None) -> None:
         if self.is_settled:
-            self.world.check_assumption(*unbound([read]), holder)
+            self.world.assumptions.check(*unbound([read]), holder)
         elif not self.is_draft:
             self.assumptions.append((*unbound([read]), holder))  # type: ignore[arg-type]
 
@@ -175,7 +174,8 @@ class Construction:
         """An object with all that needs no copying: defaults, entities and the trial's values."""
         if (kit := self._kits.get(cls)) is None:
             kit = self._kits[cls] = draft_kit(cls) if self.is_draft else Kit(cls)
-        instance, number = object.__new__(self._storage.get(cls, cls)), len(self.parts)
+        instance: Any = object.__new__(self._storage.get(cls, cls))
+        number = len(self.parts)
         self.parts.append(part := Part(instance, number, kit, maker))
         assign(instance, "_cimba_number", number)
         for name, value in kit.shared.items():
@@ -325,7 +325,8 @@ class Construction:
             part.lacking, part.failure = lacking, error
         finally:
             by_name, (self._making, self._by_name) = self._by_name, outer
-            pins.release(part) if is_final else None
+            if is_final:
+                pins.release(part)
         if part.pins:
             self.enforce_pins(part)
         if part.attempts and not is_final:
@@ -341,13 +342,13 @@ class Construction:
 
     def _lacking(self, error: AttributeError) -> str | None:
         """The parameter that it is for want of, which a later attempt may have."""
-        with suppress(AttributeError):
-            if type(error.obj)._cimba_kinds.get(error.name) in (Kind.PARAM, Kind.TRACE):
-                return error.name
+        kinds = type(error.obj)._cimba_kinds if isinstance(error.obj, Template) else {}
+        if kinds.get(str(error.name)) in (Kind.PARAM, Kind.TRACE):
+            return error.name
         if isinstance(error.obj, Frozen):
             return recipe_of(error.obj).lacking
         owner = self.part_of(error.obj)
-        return owner and owner.lacking
+        return owner.lacking if owner else None
 
     def arguments_for(
         self, init: Callable[..., None], instance: Any, arguments: Any, keywords: Any

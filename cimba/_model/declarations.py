@@ -58,9 +58,9 @@ def _complete_count(
     if holder.container is dict:
         raise part.error(name, f"is a dict, so it needs keys, and not the count {size!r}")
     count, value = part.size(name, size, "count"), getattr(part.instance, name)
-    if name in part.counted and value is part.counted[name][1]:
-        if count == part.counted[name][2]:
-            return
+    _, counted, length = part.counted.get(name, (None, ABSENT, 0))
+    if value is counted and count == length:
+        return
     items = holder.container(_item(construction, part, name, i, None) for i in range(count))
     part.counted = part.counted | {name: (size, items, count)}
     _put(part, name, value, items)
@@ -76,7 +76,7 @@ def _complete_items(
         or type(value) is Setup
     ):
         return
-    given = (
+    given: Any = (
         dict.fromkeys(value) if holder.container is dict and not isinstance(value, dict) else value
     )
     is_dict = isinstance(given, dict)

@@ -35,9 +35,9 @@ def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any
         arguments = tuple(map(replayable, arguments))
         keywords = {name: replayable(value) for name, value in keywords.items()}
         for value in (*arguments, *keywords.values()):
-            if not is_immutable(value) and not isinstance(value, THINGS):
-                if argument := Argument.of(value, is_model):
-                    mutable[id(value)] = argument
+            may_change = not is_immutable(value) and not isinstance(value, THINGS)
+            if may_change and (argument := Argument.of(value, is_model)):
+                mutable[id(value)] = argument
     with turn(), idle_trial(), Construction({cls: kit}, NO_WINDOW if is_model else {}) as made:
         template = made.make(cls, arguments, keywords)
     for argument in mutable.values():

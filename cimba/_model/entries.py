@@ -87,7 +87,7 @@ def unbound(reads: Iterable[Read], **changes: Any) -> list[Read]:
 
 
 class Gatherer:
-    """`is_own` tells which templates get an entry. Others stay as they are, for trials to resolve."""
+    """`is_own` tells which templates get an entry. Trials resolve the others."""
 
     def __init__(self, is_own: Callable[[Recipe], bool]):
         self.strays: list[Any] = []
@@ -152,9 +152,9 @@ class Gatherer:
         templates = instances((each.stray for each in self._pointers.values()), Frozen)
         for template in sorted(templates, key=lambda each: len(recipe_of(each).address)):
             top = recipe_of(template).top
-            if top is not None and self._is_own(recipe_of(top)):
-                if self._place_of(template)[0] not in self._tops:
-                    self.include(template)
+            is_own = top is not None and self._is_own(recipe_of(top))
+            if is_own and self._place_of(template)[0] not in self._tops:
+                self.include(template)
         return bool(self._unread)
 
     def _pointer_to(self, thing: Any) -> Pointer:

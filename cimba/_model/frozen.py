@@ -117,7 +117,8 @@ def _note_read(template: Frozen, recipe: Recipe, name: str, value: Any) -> None:
             recipe.note_changes()
         recipe.lend(name, value)
     elif construction.is_settled and construction.has_like(template):
-        if kind is not Kind.PARAM and not (is_constant and is_immutable(value)):
+        is_fixed = kind is Kind.PARAM or (is_constant and is_immutable(value))
+        if not is_fixed:
             raise _misuse(template, name)
     is_derived = name in recipe.derived and name not in recipe.edits and name != "name"
     if kind is Kind.PARAM or (is_constant and is_derived and is_immutable(value)):
@@ -136,7 +137,7 @@ def _state(template: Frozen) -> dict[str, Any]:
 
 
 def _blank(cls: Any, number: int) -> Any:
-    template = object.__new__(stand_in(cls, Frozen))
+    template: Any = object.__new__(stand_in(cls, Frozen))
     object.__setattr__(template, "_cimba_number", number)
     return template
 

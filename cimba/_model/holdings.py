@@ -83,6 +83,11 @@ def plain_keys(mapping: Iterable[Any]) -> list[Any]:
     return list(keys)
 
 
+def key_of(steps: Steps) -> Any:
+    """How results name an item, when there is a dict on the way to it."""
+    return steps[0] if len(steps) == 1 else steps
+
+
 def item_at(value: Any, steps: Steps) -> Any:
     """None if there is none."""
     for step in steps:

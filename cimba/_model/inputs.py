@@ -44,6 +44,6 @@ def input_for(inputs: Mapping[str, Any], due: Due) -> Any:
         return value
     if type(value) is dict:
         return value.get(due.key, value.get(..., ABSENT))
-    if len(value) != due.count:
-        raise ModelError(misfit(due.flat, due.count))
+    if len(value) != due.items:
+        raise ModelError(misfit(due.flat, due.items))
     return value[due.position]

@@ -110,6 +110,7 @@ def draft_kit(cls: Any) -> Kit:
     """A script may make thousands of one component, so the latest kit is kept while it holds."""
     stand_ins = vars(cls)["_cimba_stand_ins"]
     raw = [value for base in cls.__mro__[:-1] for value in vars(base).values()]
+    kit: Kit | None
     kit, ids, values, digest = stand_ins.get(Kit, (None, None, None, None))
     if kit is None or ids != list(map(id, raw)) or digest != _state_of(values):
         kit = Kit(cls)
@@ -179,7 +180,7 @@ _ENTITY_CLASSES = tuple(ENTITY_TYPES.values())
 
 
 def _holder(annotation: Any) -> Holder:
-    container = _CONTAINERS.get(typing.get_origin(annotation))  # type: ignore[arg-type]
+    container = _CONTAINERS.get(typing.get_origin(annotation))
     arguments = typing.get_args(annotation)
     if container is None or len(arguments) < 1 + (container is dict):
         return Holder(annotation, None)
@@ -218,12 +219,9 @@ def claim_templates(cls: Any, made_in_body: list[Any]) -> None:
     own = {name: value for name, value in class_values(cls).items() if name in vars(cls)}
     for name, annotation in cls._cimba_annotations.items():
         item = _holder(annotation).item
-        if name in own and isinstance(item, type) and cls._cimba_kinds[name] is None:
-            if (
-                isinstance(item, type(Template))
-                and (new := replaced(own[name], sole)) is not own[name]
-            ):
-                type.__setattr__(cls, name, new)
+        holds_components = isinstance(item, type(Template)) and cls._cimba_kinds[name] is None
+        if name in own and holds_components and (new := replaced(own[name], sole)) is not own[name]:
+            type.__setattr__(cls, name, new)
     held = (each.thing for value in own.values() for each in held_in(value, set()))
     for template in [*made_in_body, *(x for x in held if id(x) in seen or _is_model(cls))]:
         if isinstance(template, Frozen) and recipe_of(template).home is None:

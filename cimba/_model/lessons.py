@@ -16,9 +16,9 @@ class Due(NamedTuple):
 
     name: str
     flat: str
-    position: int  # among `count` items; -1 if it is in no collection
+    position: int  # among the `items`; -1 if it is in no collection
     key: Any
-    count: int
+    items: int
 
 
 @dataclass

@@ -9,12 +9,13 @@ from cimba._errors import ModelError, suggestion
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.design import Cross, Levels, is_sweep, levels_of, plain
 from cimba._experiment.objects import ABSENT, instances, reachable
+from cimba._model.directory import Field
 from cimba._model.fields import Kind
 from cimba._model.inputs import ByItem, levels_by_item, misfit
 from cimba._model.plan import Plan
 from cimba._model.templates import Template
 from cimba._model.traces import Traces
-from cimba._model.world import Field, World
+from cimba._model.world import World
 
 
 class Matcher:
@@ -95,7 +96,8 @@ class Matcher:
         plan = self._plan
         if not plan.is_dynamic and not self.bare().construction.assumptions:
             return [self.bare()]
-        worlds, failure = [], None
+        worlds: list[World] = []
+        failure = None
         for point in _points(inputs, wants_all and plan.is_dynamic):
             if worlds and not wants_all and not worlds[0].construction.assumptions:
                 break
@@ -140,7 +142,7 @@ def _outline(world: World) -> Any:
 
 
 def _points(inputs: Levels, crossed: bool) -> Iterator[dict[str, Any]]:
-    """The first design point. Then all the others, or else those that differ from it in one value."""
+    """The first design point. Then all others, or else those that differ from it in one value."""
     if crossed:
         for values in itertools.product(*inputs.values()):
             yield dict(zip(inputs, values, strict=True))

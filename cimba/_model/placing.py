@@ -20,7 +20,7 @@ _HOLD_NOTHING = (Kind.PARAM, Kind.TRACE)
 
 
 class Placer:
-    """A component lives in the first annotated field that holds it, or else in the nearest attribute.
+    """A component lives in the first annotated field that holds it, or the nearest attribute.
 
     Unless it `is_strict`, the trial has run, and only what its processes made is looked for.
     """
@@ -85,9 +85,10 @@ class Placer:
         held, made, kinds = {}, part.made, kit.kinds
         known = None if self._is_strict else part.shape
         for name, value in part.attributes().items():
-            if isinstance(value, HOLDERS) and value is not made.get(name):
-                if kinds.get(name) not in _HOLD_NOTHING and (found := held_in(value, self._barren)):
-                    held[name] = found
+            if not isinstance(value, HOLDERS) or value is made.get(name):
+                continue
+            if kinds.get(name) not in _HOLD_NOTHING and (found := held_in(value, self._barren)):
+                held[name] = found
         part.shape = known or part.shape
         if self._is_strict and (part.pins or construction.has_run_init):
             for name, kind in kinds.items():

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from types import FunctionType
 from typing import Any, TypeVar
 
 from cimba._core import Trial
 from cimba._errors import ModelError, suggestion
 from cimba._experiment.generators import turn
-from cimba._experiment.objects import nested_codes, package_of
+from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
 from cimba._mistakes import cite
@@ -151,11 +152,13 @@ class Plan:
         outside = self._outside if self.is_dynamic else None
         with turn() if outside is None else outside.lent():
             try:
-                outside.seed(0) if outside else None
+                if outside is not None:
+                    outside.seed(0)
                 start = self.settings["start_time"]
                 return self.in_world(self._checked, lambda: idle_trial(start), inputs(), 0, outside)
             finally:
-                outside.restore_unremarked() if outside else None
+                if outside is not None:
+                    outside.restore_unremarked()
 
     def _checked(self, trial: Trial, world: World) -> World:
         for part in world.parts:
@@ -166,7 +169,7 @@ class Plan:
         callbacks = list(callbacks_of(world.parts, self.registered))
         for part, binding in callbacks:
             self.attributes[part.cls].update([binding.field] if binding.field else ())
-        steps = [lambda: world.start_entities(world.fields), *(each.copies for each in callbacks)]
+        steps = [world.start_entities, *(each.copies for each in callbacks)]
         for step in steps if not any(part.lacking for part in world.parts) else ():
             try:
                 step()
@@ -178,7 +181,6 @@ class Plan:
 
     def check(self, world: World) -> None:
         """What needs to be checked only once."""
-        world.check_plain_objects(())
         for entry in self._all_entries():
             for change in entry.changes:
                 if change.is_new:
@@ -187,27 +189,24 @@ class Plan:
     def _check_name(self, entry: Entry, change: Change, world: World) -> None:
         """An attribute that is not declared is taken for a misspelling, unless the code uses it."""
         construction, name = world.construction, change.name
-        for part in filter(
-            None, map(construction.part_of, construction.likes(entry.serial, change.address))
-        ):
-            own = [each for base in part.cls.__mro__ for each in code_in(vars(base).values())]
-            own += [function for function, _ in self.registered.values()]
-            codes = (
-                x for each in own if hasattr(each, "__code__") for x in nested_codes(each.__code__)
-            )
-            is_anothers = any(name in kit.kinds or name in kit.shared for kit in self.kits.values())
-            is_size = any(
-                name == each
-                for kit in self.kits.values()
-                for each in (*kit.declarations.values(), *kit.shared.values())
-                if type(each) is str
-            )
-            if is_size or any(name in code.co_names for code in codes):
-                continue
-            if is_anothers or name not in self._outside.survey.names:
-                known = [each for each in part.shape.known - {name} if not each.startswith("_")]
+        for like in construction.likes(entry.serial, change.address):
+            part = construction.part_of(like)
+            if part is not None and not self._is_used(part.cls, name):
+                known = sorted(each for each in part.shape.known - {name} if each[0] != "_")
                 place = f"\n{cite(*change.edit.place)}" if change.edit.place else ""
-                raise part.error(
-                    name,
-                    f"was assigned, but is not a field or attribute{suggestion(name, sorted(known))}{place}",
-                )
+                problem = f"was assigned, but is not a field or attribute{suggestion(name, known)}"
+                raise part.error(name, problem + place)
+
+    def _is_used(self, cls: type, name: str) -> bool:
+        """As a size, or by the class's own code, or by other code if it is nobody else's."""
+        kits = self.kits.values()
+        declared = (x for kit in kits for x in (*kit.declarations.values(), *kit.shared.values()))
+        if any(type(each) is str and each == name for each in declared):
+            return True
+        own = [each for base in cls.__mro__ for each in code_in(vars(base).values())]
+        own += [function for function, _ in self.registered.values()]
+        codes = (x for each in instances(own, FunctionType) for x in nested_codes(each.__code__))
+        if any(name in code.co_names for code in codes):
+            return True
+        is_anothers = any(name in kit.kinds or name in kit.shared for kit in kits)
+        return not is_anothers and name in self._outside.survey.names

@@ -40,8 +40,8 @@ class Read(NamedTuple):
         return ModelError(
             f"{holder}{'.' * bool(self.target)}{self.target} is set once from the value of "
             f"{self.name}, and would not follow its value in this experiment. Work it out in "
-            f'__init__ or a process, from self.{self.name}; for a size, give its name: "{self.name}"'
-            f"\n{cite(self.filename, self.line)}"
+            f"__init__ or a process, from self.{self.name}; for a size, give its name: "
+            f'"{self.name}"\n{cite(self.filename, self.line)}'
         )
 
 

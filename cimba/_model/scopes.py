@@ -118,7 +118,8 @@ class Scope:
         ):
             self._depth += 1
             try:
-                if not (self._build(entry) if needs_init else self._open(entry) is None):
+                self._open(entry)
+                if needs_init and not self._build(entry):
                     return None
             finally:
                 self._depth -= 1

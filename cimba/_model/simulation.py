@@ -7,13 +7,15 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cimba._experiment.design import Cross, Design, listed
+from cimba._experiment.design import Cross, Design, Seeding, listed
 from cimba._experiment.outside import Outside
 from cimba._experiment.results import Layout
 from cimba._experiment.survey import code_in
 from cimba._model.bindings import Binding
 from cimba._model.callbacks import Job
-from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, Kind
+from cimba._model.checks import check_plain_classes
+from cimba._model.fields import ENTITY_TYPES, Kind
+from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.reads import are_same
@@ -61,7 +63,14 @@ class Simulation:
     def roots(self) -> list[Any]:
         return [*self.plan.roots(), *code_in(x.function for x in self.traces.all_sources())]
 
-    def design(self, keywords: Mapping[str, Any], scenarios: Any, *details: Any) -> Design:
+    def design(
+        self,
+        keywords: Mapping[str, Any],
+        scenarios: Any,
+        replications: int,
+        seed: int | None,
+        seeding: Seeding,
+    ) -> Design:
         worlds: list[World] = []
 
         def levels_for(given: Mapping[str, Any]) -> Cross:
@@ -72,9 +81,11 @@ class Simulation:
             worlds.extend(self._matcher.worlds if len(worlds) < 100 else ())
             return cross
 
-        keywords = listed(keywords)
+        keywords, kinds = listed(keywords), self.plan.entries[0].cls._cimba_kinds
         with self.plan.probing():
-            design = Design(levels_for, keywords, scenarios, *details)
+            design = Design(
+                levels_for, keywords, scenarios, replications, seed, seeding, "scenario" in kinds
+            )
             self.plan.check(worlds[0])
         self._first, self._values = design.inputs(0), design.objects()
         self.layout = _layout(worlds, self.window.start_time)
@@ -156,6 +167,7 @@ class Bodies:
     """What to run for each callback. For a process, that is a function that returns a generator."""
 
     def __init__(self, simulation: Simulation, outside: Outside, compile: bool):
+        check_plain_classes(outside.survey.classes)
         self._simulation, self._outside = simulation, outside
         self._functions: dict[tuple[Any, Job], Callable[..., Any]] = {}
         self._program: Any = None
@@ -197,7 +209,7 @@ def _layout(worlds: list[World], start_time: float) -> Layout:
                 found[field.flat] = None
         return found
 
-    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.CONDITION}
-    results = items(*INITIAL_VALUES) | items(Kind.PARAM, only_collections=True)
-    outputs = list(items(Kind.OUTPUT))
+    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.COUNTER, Kind.CONDITION}
+    results = items(*RESULT_KINDS) | items(Kind.PARAM, only_collections=True)
+    outputs = list(items(*OUTPUT_KINDS))
     return Layout(results, outputs, items(Kind.DATASET), items(*with_history), start_time)

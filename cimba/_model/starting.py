@@ -12,6 +12,7 @@ from cimba._experiment.keys import item_name
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
+from cimba._model.holdings import key_of
 from cimba._model.kits import Kit
 from cimba._model.parts import Part, assign
 from cimba._processes import Spawnable, spawn
@@ -30,7 +31,7 @@ class Callback(NamedTuple):
         name = part.prefix + self.binding.name
         if not part.is_keyed:
             return name
-        return item_name(name, part.steps[0] if len(part.steps) == 1 else part.steps)
+        return item_name(name, key_of(part.steps))
 
     def copies(self) -> int:
         part, (name, _, role, field, *_) = self.part, self.binding

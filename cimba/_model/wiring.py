@@ -1,9 +1,11 @@
-"""Decides which field each entity belongs to, and which others are wired to it."""
+"""Decides which field each entity belongs to, and gives it what all wired to it declare."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from cimba._model import entities
 from cimba._model.construction import Construction
-from cimba._model.entities import Claim, as_made
+from cimba._model.entities import Claim, Terms, as_made
 from cimba._model.holdings import ENTITIES, Held, held_in, replaced
 from cimba._model.parts import Part, assign
 from cimba._model.placing import not_in_the_model
@@ -20,6 +22,11 @@ class Wiring:
         self.guests: dict[int, list[Claim]] = {}
         self._construction = construction
         self._housed: dict[int, Any] = {}
+        self._terms: dict[int, Terms] = {}  # of the entities that have been started
+
+    def is_declared(self, entity: Any) -> bool:
+        """As against made by the user's code."""
+        return id(entity) in self._construction.claims
 
     def add(self, parts: list[Part], is_strict: bool) -> None:
         holdings = [
@@ -41,6 +48,31 @@ class Wiring:
         for held in self.homes.pop(part, {}).values():
             for each in held:
                 del self._housed[id(each.thing)]
+
+    def start(self, new: Iterable[Any]) -> None:
+        """Give new entities what their holders declare, and running ones what new guests do."""
+        claims = self._construction.claims
+        for entity in new:
+            claim = claims.get(id(entity))
+            if claim is None or id(entity) in self.guests or not entities.is_as_declared(claim):
+                self._start(entity)
+        for claim, *_ in list(self.guests.values()):
+            self._start(claim.entity)
+
+    def _start(self, entity: Any) -> None:
+        own, guests = self._construction.claims.get(id(entity)), self.guests.pop(id(entity), [])
+        is_new = id(entity) not in self._terms
+        terms = before = self._terms.get(id(entity), Terms())
+        for claim in [own, *guests] if is_new and own else guests:
+            terms = entities.merged(terms, claim)
+        self._terms[id(entity)] = terms
+        if is_new and entities.is_bounded(entity):
+            if own is None:
+                before = before._replace(sizer=terms.sizer)  # it was made with that
+            elif terms.sizer is None:
+                entity._resize(None, None)  # a name stood for something else at first
+        if terms is not before:
+            entities.start(entity, terms, before, self._construction.parts[0].instance)
 
     def _follow_chains(self, holdings: list[tuple[Part, str]]) -> None:
         """Whoever has a field's own entity gets the one that the field has been wired to since."""

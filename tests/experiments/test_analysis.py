@@ -166,7 +166,7 @@ def test_a_baseline_by_name_or_by_a_rounded_value():
         ({"maen": 1}, KeyError, "did you mean"),
         ({"mean": 7}, ValueError, "no design point has mean=7"),
         ({}, ValueError, "nothing to compare"),
-        ({"mean": 0}, ValueError, "same spread"),
+        ("x", TypeError, "give a list"),
     ],
 )
 def test_bad_baselines(baseline, error, message):
@@ -181,7 +181,7 @@ def test_each_point_gets_the_replications_that_it_needs(capsys):
     assert outcome["precise"].tolist() == [True, True, False]
     assert outcome["x_hw"][1] <= 0.2 < outcome["x_hw"][2]
     low, middle, high = outcome["replications"]
-    assert (low, high) == (10, 500) and 60 < middle < 250
+    assert (low, high) == (50, 500) and 60 < middle < 250
     assert len(exp) == low + middle + high
     assert "fell short" in capsys.readouterr().err
     fixed = study(spread=[0.01, 1, 50], replications=500)
@@ -220,9 +220,9 @@ def test_intervals_that_were_run_to_a_precision_cover_the_mean(draw, goal, least
 
 
 def test_a_point_whose_trials_all_fail_falls_short_at_once():
-    exp = cimba.experiment(normal, spread=[0, -1], seed=1)
+    exp = cimba.experiment(normal, spread=[0.1, -1], seed=1)
     outcome = exp.run_to_precision("x", absolute=1, workers=1)
-    assert outcome[["replications", "precise"]].tolist() == [(10, True), (10, False)]
+    assert outcome[["replications", "precise"]].tolist() == [(50, True), (50, False)]
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,6 @@ from studies import Line, everything, line_study, normal
 
 import cimba
 import cimba.sim as sim
-from cimba._experiment.design import Cross, Design
-from cimba._experiment.experiment import Experiment
-from cimba._experiment.functions import FunctionSubject
 
 
 @pytest.fixture(scope="module")
@@ -40,25 +37,6 @@ def test_captures_are_each_trials_raw_data(exp):
         exp.history("queue", 16)
     with pytest.raises(KeyError, match="did you mean 'services'"):
         exp.dataset("service")
-
-
-def test_captures_carry_attachments_of_any_class():
-    class Note:
-        def __init__(self, trial):
-            self.trial = trial
-
-    class Noting(FunctionSubject):
-        def __call__(self, params, seed, index):
-            return {"x": 1 / index}, {"note": Note(index), ("data", None): np.zeros(1)}
-
-    exp = Experiment(
-        Noting(normal), Design(lambda keywords: Cross({}, {}), {}, None, 3, 1, "common")
-    )
-    assert exp.run(2) == 1
-    assert exp._attachment("note", -1, "").trial == 2
-    assert vars(exp.results).keys() == {"x", "data"}
-    with pytest.raises(KeyError, match="it failed"):
-        exp._attachment("note", 0, "")
 
 
 def test_the_printed_table_rounds_to_the_interval():

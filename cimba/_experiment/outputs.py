@@ -1,0 +1,60 @@
+"""Reads the outputs that a function or a collector returns."""
+
+import math
+import operator
+from collections.abc import Container, Mapping
+from typing import Any
+
+import numpy as np
+
+from cimba._experiment.design import is_sweep, plain
+from cimba._series import Floats
+
+
+def is_mapping(value: Any) -> bool:
+    """A pandas Series counts."""
+    return isinstance(value, Mapping) or (hasattr(value, "items") and hasattr(value, "index"))
+
+
+def read_outputs(
+    outputs: Any, taken: Container[str]
+) -> tuple[dict[str, int | float], dict[str, Floats]]:
+    """Those that are numbers, and those that are samples. None may have a name that is `taken`."""
+    numbers: dict[str, int | float] = {}
+    samples: dict[str, Floats] = {}
+    for name, value in outputs.items():
+        if not isinstance(name, str) or not name or name in taken:
+            raise TypeError(f"{name!r} cannot name an output: use a string that no parameter has")
+        if name in numbers or name in samples:
+            raise TypeError(f"two outputs are named {name!r}")
+        if type(value) is float or type(value) is int:
+            numbers[name] = value
+        elif is_sweep(value):
+            samples[name] = _samples(name, value)
+        else:
+            numbers[name] = _number(name, value)
+    return numbers, samples
+
+
+def _samples(name: str, values: Any) -> Floats:
+    values = values if hasattr(values, "dtype") else list(values)
+    if type(values) is list:
+        is_numeric = {float, int}.issuperset(map(type, values))
+    else:  # a masked array has no number in some places
+        is_numeric = values.ndim == 1 and not hasattr(values, "mask")
+        is_numeric = (
+            is_numeric and isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+        )
+    return np.array(values if is_numeric else [_number(name, each) for each in values], float)
+
+
+def _number(name: str, value: Any) -> int | float:
+    if value is None or value is np.ma.masked:
+        return math.nan
+    value = plain(value)
+    if not is_sweep(value):
+        if hasattr(value, "__index__"):
+            return int(operator.index(value))
+        if hasattr(value, "__float__"):
+            return float(value)
+    raise TypeError(f"the output {name} must be a number or a list of them, but has {value!r:.80}")

@@ -1,0 +1,71 @@
+"""What trials have noted of processes that look stuck, and of lines that grow.
+
+A trial's attachment "troubles" is what `cimba._stalls.troubles` gave.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from cimba._experiment.table import DONE, Table
+
+MOST_NAMED = 3
+LEAST_GROWTH = 1.3  # from the second quarter of the window to the last
+STANDARD_ERRORS = 3
+_LINES = {
+    "line": "the line at",
+    "put_line": "the line to put into",
+    "get_line": "the line to get from",
+    "level": "the level of",
+}
+
+
+def _troubles(table: Table) -> list[tuple[int, Any]]:
+    noted = ((trial, each.get("troubles")) for trial, each in sorted(table.captures.items()))
+    return [(trial, each) for trial, each in noted if each and table.status[trial] == DONE]
+
+
+def stuck_remark(table: Table) -> str:
+    """Empty if nobody looks stuck."""
+    found = [(trial, stuck) for trial, (stuck, _) in _troubles(table) if stuck]
+    if not found:
+        return ""
+    trial, stuck = found[0]
+    earliest = sorted(stuck, key=lambda each: each[-1])
+    named = [
+        f"{f'{count} x ' * (count > 1)}{process} in {call}() on {entity} since time {since:g}"
+        for process, call, entity, count, since in earliest[:MOST_NAMED]
+    ]
+    return (
+        f"Processes look stuck in {len(found)} of {len(table)} trials. In trial {trial}: "
+        f"{'; '.join(named)}{'; ...' * (len(stuck) > MOST_NAMED)}. See stalls({trial})."
+    )
+
+
+def growing_lines(table: Table) -> list[list[str]]:
+    """By design point, the lines that go on growing in most of its trials."""
+    quarters: dict[tuple[int, str], list[Any]] = defaultdict(list)
+    for trial, (_, long) in _troubles(table):
+        for entity, kind, _, means in long:
+            quarters[table.point[trial], f"{_LINES[kind]} {entity}"].append(means)
+    finished = np.bincount(table.point, table.status == DONE)
+    growing: list[list[str]] = [[] for _ in finished]
+    for (point, line), rows in quarters.items():
+        if 2 * len(rows) > finished[point] and _grows(np.array(rows)):
+            growing[point].append(line)
+    return growing
+
+
+def _grows(quarters: np.ndarray[Any, Any]) -> bool:
+    """`quarters` has a row for each trial: the mean lengths in the four parts of its window.
+
+    After a long warm-up a line grows by a small share, so that has to be surer.
+    """
+    steps, means = np.diff(quarters), quarters.mean(axis=0)
+    if (steps.mean(axis=0) <= 0).any():
+        return False
+    if means[3] > LEAST_GROWTH * means[1]:
+        return True
+    errors = steps.std(axis=0, ddof=1) / len(steps) ** 0.5 if len(steps) > 2 else np.inf
+    return bool((steps.mean(axis=0) > STANDARD_ERRORS * errors).all())

@@ -1,0 +1,114 @@
+"""Reads a trial's results from its objects, and from what its collectors return."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from cimba._core import Trial
+from cimba._experiment.design import plain
+from cimba._experiment.job import Captures
+from cimba._experiment.objects import are_atoms
+from cimba._experiment.outputs import read_outputs
+from cimba._model.directory import Field
+from cimba._model.fields import INITIAL_VALUES, Kind
+from cimba._model.holdings import key_of
+from cimba._model.parts import Part, assign
+from cimba._model.reads import are_same
+from cimba._model.world import World
+from cimba._stats import Dataset
+
+OUTPUT_KINDS = (Kind.OUTPUT, Kind.COUNTER)  # what a summary covers by default
+RESULT_KINDS = frozenset((*INITIAL_VALUES, Kind.COUNTER))
+
+
+def field_results(world: World) -> dict[str, Any]:
+    return {
+        flat: _gathered(field, _values(field))
+        for flat, field in world.fields.items()
+        if field.kind in RESULT_KINDS and field.is_named
+    }
+
+
+def _values(field: Field) -> list[int | float]:
+    if field.kind is Kind.COUNTER:
+        return [counter.count() for counter in field.entities]
+    return [_number(field, getattr(owner.instance, field.name)) for owner in field.owners]
+
+
+def _number(field: Field, value: Any) -> int | float:
+    if type(value) is float or (type(value) is int and field.kind is Kind.STATE):
+        return value
+    value = plain(value)
+    if field.kind is Kind.STATE and hasattr(value, "__index__"):
+        return int(operator.index(value))
+    if not (hasattr(value, "__float__") or hasattr(value, "__index__")) or hasattr(value, "shape"):
+        hint = "; was a call's `()` left out?" if callable(value) else ""
+        raise TypeError(
+            f"the {field.kind.value} {field.flat} must be a number, not {value!r}{hint}"
+        )
+    return float(value)
+
+
+def _gathered(field: Field, values: list[Any]) -> Any:
+    if not field.in_collection:
+        return values[0]
+    return tuple(values) if field.keyed is None else dict(zip(field.keyed, values, strict=True))
+
+
+def params_seen(world: World, shown: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters whose values, as the trial starts, are not those that the design shows."""
+    seen = {}
+    for field in world.fields_of(Kind.PARAM):
+        is_given = field.flat in world.construction.inputs
+        if field.flat in shown and (field.in_collection or not is_given):
+            values = [plain(getattr(owner.instance, field.name)) for owner in field.owners]
+            value = _gathered(field, values)
+            if are_atoms(values) and (is_given or not are_same(value, shown[field.flat])):
+                seen[field.flat] = value
+    return seen
+
+
+def captures_of(trial: Trial) -> Captures:
+    return {
+        each.key: each.values() if isinstance(each, Dataset) else each.table()
+        for each in dict.fromkeys(trial.captured)
+    }
+
+
+class Returns:
+    """The outputs that one trial's collectors have returned, under their flattened names."""
+
+    def __init__(self, world: World):
+        self.numbers: dict[str, Any] = {}
+        self.samples: Captures = {}
+        self._world = world
+        self._keys: dict[Part, Any] = {}
+
+    def add(self, part: Part, outputs: Any) -> None:
+        if not part.is_named:
+            raise TypeError(
+                f"a collector of a {part.cls.__name__} returns outputs, but that component has no "
+                "name in the results; keep it in an attribute, a list or a dict of the model"
+            )
+        numbers, samples = read_outputs(outputs, ())
+        key = self._key_of(part)
+        for name in numbers | samples:
+            flat, is_number = part.prefix + name, name in numbers
+            if is_number and part.kind(name) is Kind.OUTPUT:
+                assign(part.instance, name, numbers[name])
+            elif flat in self._world.fields or flat == "seed":
+                raise TypeError(f"a collector returns {name!r}, but a field has that name")
+            elif not is_number:
+                self.samples[flat, key] = samples[name]
+            elif key is None:
+                self.numbers[flat] = numbers[name]
+            else:
+                self.numbers.setdefault(flat, {})[key] = numbers[name]
+
+    def _key_of(self, part: Part) -> Any:
+        if part.steps and part not in self._keys:
+            group = [each for each in self._world.named_parts() if each.prefix == part.prefix]
+            self._keys |= {
+                each: key_of(each.steps) if each.is_keyed else n for n, each in enumerate(group)
+            }
+        return self._keys.get(part)
