@@ -285,9 +285,9 @@ def _functions_around(tree: ast.AST, line: int) -> list[Any]:
     return around[-1:]
 
 
-def first_line(function: ast.FunctionDef) -> int:
-    """The line that a function's code object gives as its first."""
-    return min([function.lineno, *(node.lineno for node in function.decorator_list)])
+def first_line(statement: ast.stmt) -> int:
+    """With its decorators, as a function's code object gives it."""
+    return min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
 
 
 def _children(tree: ast.AST) -> Iterator[tuple[ast.AST, Any]]:

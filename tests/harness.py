@@ -21,6 +21,9 @@ SCALE = int(os.environ.get("CIMBA_TEST_SCALE", "1"))
 class Notes(Sealed, list):
     """A list that is no part of the outside state, so it keeps what a run's trials append."""
 
+    def _cimba_essence(self):
+        return []
+
 
 def run(model, *, duration=None, seed=1, workers=1, **arguments):
     """Run a model, or a model class, in this process. No trial may fail."""

@@ -63,7 +63,7 @@ def refuse_as_baseline(design: Design, result: str, output: Any) -> None:
     """Unless a scenario has the result's name."""
     if "scenario" not in design.columns or (result,) not in design.keys(["scenario"]):
         raise TypeError(
-            f"{result!r} is a result, and no baseline; to compare several, give a list, as in "
+            f"{result!r} is a column, and no baseline; to compare several, give a list, as in "
             f"compare([{output!r}, {result!r}])"
         )
 

@@ -184,7 +184,7 @@ class Copier(dict[int, Any]):
             return self._keep(value, kind.__deepcopy__(value, self))
         if isinstance(parts := reduced(value), str):
             return value
-        make, arguments, state, items, pairs = [*parts, None, None, None][:5]
+        make, arguments, state, items, pairs = parts + (None,) * (5 - len(parts))
         twin = self._keep(value, make(*self.copy(list(arguments))))
         if issubclass(kind, GENERATOR_TYPES):
             self.generators.append(twin)

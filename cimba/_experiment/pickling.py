@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import linecache
 import marshal
 import pickle
 import sys
@@ -26,7 +25,7 @@ from cimba._experiment.objects import (
     name_in_library,
     slot_values,
 )
-from cimba._experiment.sources import keep_sources
+from cimba._experiment.sources import excerpt, keep_sources
 
 # cloudpickle gives a class that comes back to its own process the copies of its methods, which
 # have copies of the globals. Only a worker wants that.
@@ -62,7 +61,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def __init__(self, file: io.BytesIO, modules: Collection[str], is_flat: bool):
         super().__init__(file)
-        self.filenames: set[str] = set()
+        self.lines: dict[str, set[int]] = defaultdict(set)  # where its code begins, by file
         self.unfilled: list[tuple[Any, Any]] | None = [] if is_flat else None
         self._namespaces = {name: _Namespace(name) for name in modules}
         self._cells: dict[int, Any] = defaultdict(_Blank)
@@ -71,7 +70,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
         if kind is CodeType:  # cloudpickle would drop its file's name
-            self.filenames.add(value.co_filename)
+            self.lines[value.co_filename].add(value.co_firstlineno)
             return marshal.loads, (marshal.dumps(value),)
         for index, generator in enumerate(GLOBAL_GENERATORS):
             if value is generator:  # no trial would seed a copy
@@ -151,8 +150,7 @@ def _dumps(value: object, modules: Collection[str], is_flat: bool) -> bytes:
     while unfilled := pickler.unfilled:
         pickler.unfilled = []
         pickler.dump(unfilled)
-    names = (name for name in pickler.filenames if not is_installed(name))
-    pickler.dump({name: "".join(linecache.getlines(name)) for name in names})
+    pickler.dump({n: excerpt(n, x) for n, x in pickler.lines.items() if not is_installed(n)})
     return file.getvalue()
 
 

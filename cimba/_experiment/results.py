@@ -187,7 +187,10 @@ class Results:
         dict of parameter values or a scenario's name, and by default the first design point. If
         it leaves a swept parameter open, each of its values has a baseline.
         """
-        if isinstance(baseline, str) and baseline in self._finished():
+        if isinstance(baseline, str) and baseline in (
+            *self._finished().names,
+            *self._design.columns,
+        ):
             comparison.refuse_as_baseline(self._design, baseline, output)
         names = [output] if isinstance(output, str) else list(dict.fromkeys(output))
         samples = {name: self._samples(name) for name in names}

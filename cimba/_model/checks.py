@@ -49,7 +49,7 @@ def check_attributes(world: World, functions: Iterable[FunctionType]) -> None:
     for part in world.parts:
         known = part.shape.known
         for name in vars(part.instance).keys() - known:
-            is_bound = any(name == binding.field for binding in part.kit.bindings)
+            is_bound = any(name == binding.field for binding in part.bindings)
             if not is_bound and not isinstance(getattr(part.cls, name, 0), cached_property):
                 fields = sorted(each for each in known if not each.startswith("_cimba"))
                 raise AttributeError(

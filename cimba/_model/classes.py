@@ -133,17 +133,25 @@ def stand_in(cls: Any, mixin: type) -> type:
     """A subclass with the mixin's behaviour, which an instance can switch to and from."""
     made: dict[type, type] = vars(cls)["_cimba_stand_ins"]
     if mixin not in made:
-        made[mixin] = subclass(cls, mixin, ())
+        # A switch needs `cls` for the first base, yet the mixin's methods must come before its.
+        def mro(new: type) -> list[type]:
+            return [new, *(each for each in mixin.__mro__ if each not in cls.__mro__), *cls.__mro__]
+
+        metaclass = type(type(cls).__name__, (type(cls),), {"mro": mro})
+        made[mixin] = _Base.__new__(metaclass, cls.__name__, (cls,), _body_like(cls, ()))
     return made[mixin]
 
 
 def subclass(cls: Any, mixin: type, slots: tuple[str, ...]) -> type:
     """The mixin's `__init_subclass__` keeps the user's from seeing it."""
-    body = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, "__slots__": slots}
-    body |= {"_cimba_real": cls._cimba_real, "_cimba_stand_ins": _StandIns()}
-    body |= {"_cimba_kinds": cls._cimba_kinds, "_cimba_annotations": cls._cimba_annotations}
-    made: type = _Base.__new__(type(cls), cls.__name__, (mixin, cls), body)
+    made: type = _Base.__new__(type(cls), cls.__name__, (mixin, cls), _body_like(cls, slots))
     return made
+
+
+def _body_like(cls: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+    kept = ("__module__", "__qualname__", "_cimba_real", "_cimba_kinds", "_cimba_annotations")
+    own = {"__slots__": slots, "_cimba_stand_ins": _StandIns()}
+    return {name: getattr(cls, name) for name in kept} | own
 
 
 def _as_kept(cls: Any, name: str, value: Any) -> Any:

@@ -50,6 +50,7 @@ class Construction:
         self.origins: dict[int, list[Part]] = {}  # by the serial of the template
         self.claims: dict[int, Claim] = {}  # by the id of each declared entity
         self.assumptions: list[tuple[Read, Part | None]] = []
+        self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part

@@ -67,7 +67,7 @@ Values = dict[Part | _Item | _Method, None]
 def infer_graph(plan: Plan) -> ProcessDAG:
     with plan.probing():
         world = plan.probe(dict)
-    return _Inference(world, list(callbacks_of(world.parts, plan.registered))).graph()
+    return _Inference(world, list(callbacks_of(world, world.parts, plan.registered))).graph()
 
 
 class _Inference:

@@ -76,7 +76,7 @@ class Kit:
             if not read.target or _definer(cls, read.target) in (base, None)
         ]
         self.shapes: list[Any] = []  # see Part.attributes
-        self.bindings: Any = None  # see World
+        self.bindings: Any = None  # see callbacks_of
 
     def _default(self, name: str, values: dict[str, Any]) -> Any:
         kind, value = self.kinds.get(name), plain(values.get(name, _MISSING))

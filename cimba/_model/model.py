@@ -12,6 +12,7 @@ from cimba._errors import ModelError
 from cimba._experiment.design import Scenarios, Seeding
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks
+from cimba._model.ambient import ambient
 from cimba._model.callbacks import F, role_of
 from cimba._model.graph import ProcessDAG
 from cimba._model.plan import WINDOW_NAMES, Plan
@@ -150,7 +151,9 @@ class Model(Template):
         def register(function: F) -> F:
             role = role_of(mark(function))
             assert role is not None
-            name, registered = function.__name__, recipe_of(self).registered
+            name, construction = function.__name__, ambient.construction
+            is_in_init = construction is not None and construction.part_of(self)
+            registered = construction.registered if is_in_init else recipe_of(self).registered
             if name == "<lambda>":
                 name = f"lambda_{len(registered)}"
             registered[name] = function, role

@@ -58,6 +58,7 @@ class Part:
     children: dict[str, list["Part"]] = _NOTHING
     held: dict[str, list[Held]] = _NOTHING  # by attribute, but for its own single entities
     shape: Shape
+    bindings: list[Any]  # of its callbacks
 
     def __init__(self, instance: Any, number: int, kit: "Kit", maker: "Part | None"):
         self.instance, self.number, self.kit, self.maker = instance, number, kit, maker

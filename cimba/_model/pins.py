@@ -40,7 +40,7 @@ def guard(part: Part) -> None:
 
 def release(part: Part) -> None:
     if isinstance(part.instance, Guarded):
-        switch_class(part.instance, type(part.instance).__bases__[1])
+        switch_class(part.instance, type(part.instance).__bases__[0])
         dict_of(part.instance)
 
 

@@ -166,7 +166,7 @@ class Plan:
                 self._add_kit(part.cls)
                 self.kits[part.cls].shapes = part.kit.shapes
             self.attributes.setdefault(part.cls, set()).update(part.shape.known)
-        callbacks = list(callbacks_of(world.parts, self.registered))
+        callbacks = list(callbacks_of(world, world.parts, self.registered))
         for part, binding in callbacks:
             self.attributes[part.cls].update([binding.field] if binding.field else ())
         steps = [world.start_entities, *(each.copies for each in callbacks)]

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from cimba._model.code import ModelCode
     from cimba._model.yield_free import Translator
 
+MOST_FUNCTIONS = 1000  # that are remembered; an `__init__` may register new ones in each trial
+
 
 @dataclass(frozen=True)
 class Window:
@@ -185,6 +187,8 @@ class Bodies:
     def function_for(self, binding: Binding) -> Callable[..., Any]:
         key = binding.function, binding.role.job
         if key not in self._functions:
+            if len(self._functions) > MOST_FUNCTIONS:
+                self._functions.clear()
             program, as_python = self._program, self._as_python
             self._functions[key] = (
                 program.entry(binding, as_python) if program else as_python(binding)

@@ -15,6 +15,7 @@ from cimba._model.fields import Kind
 from cimba._model.holdings import key_of
 from cimba._model.kits import Kit
 from cimba._model.parts import Part, assign
+from cimba._model.world import World
 from cimba._processes import Spawnable, spawn
 
 Function = Callable[..., Any]
@@ -47,17 +48,21 @@ class Callback(NamedTuple):
         return copies
 
 
-def callbacks_of(parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
+def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
     """In starting order: single components, collections, then the model."""
     groups: dict[str, list[Part]] = {}
     for part in sorted(parts, key=lambda part: (part.number == 0, bool(part.steps))):
         groups.setdefault(part.prefix, []).append(part)
+        if part.number == 0 and world.construction.registered:
+            part.bindings = bindings_of(part, world.construction.registered | registered)
+            continue
         if part.kit.bindings is None:
             part.kit.bindings = bindings_of(part, {} if part.number else registered)
+        part.bindings = part.kit.bindings
     for group in groups.values():
         by_method: dict[str, list[Callback]] = {}
         for part in group:
-            for binding in part.kit.bindings:
+            for binding in part.bindings:
                 by_method.setdefault(binding.name, []).append(Callback(part, binding))
         for callbacks in by_method.values():
             yield from callbacks

@@ -129,7 +129,7 @@ class ModelTrials:
 
     def _start(self, world: World, started: list[tuple[Callback, str]], parts: list[Part]) -> None:
         model = world.model.instance
-        for callback in callbacks_of(parts, self._simulation.plan.registered):
+        for callback in callbacks_of(world, parts, self._simulation.plan.registered):
             part, binding = callback
             label = callback.label
             if binding.role.job is not Job.COLLECT:

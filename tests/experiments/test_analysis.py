@@ -249,3 +249,46 @@ def test_added_trials_never_reuse_another_trials_trace():
     exp = Replay().experiment(duration=1, replications=2, demand=[[1], [2]])
     with pytest.raises(ValueError, match="demand has a row for each planned trial"):
         exp.run_to_precision("total", absolute=1)
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean", "goal"),
+    [
+        (lambda: int(random.bernoulli(0.05)), 0.05, {"absolute": 0.1}),
+        (lambda: random.lognormal(0, 1), math.exp(0.5), {"relative": 0.5}),
+    ],
+)
+def test_rare_and_skewed_outputs_are_covered_too(draw, mean, goal):
+    exp = cimba.experiment(lambda seed, copy: {"x": draw()}, copy=range(150 * SCALE), seed=1)
+    outcome = exp.run_to_precision("x", **goal, workers=1)
+    assert np.mean(abs(outcome["x"] - mean) <= outcome["x_hw"]) >= 0.9
+
+
+def test_no_spread_is_no_evidence():
+    exp = cimba.experiment(lambda seed: {"lost": 0}, seed=1)
+    outcome = exp.run_to_precision("lost", absolute=1, max_replications=300, workers=1)
+    assert outcome[["replications", "precise"]].tolist() == [(300, False)]
+
+
+def test_several_outputs_are_compared_together():
+    exp = study(
+        lambda seed, k: {"x": random.normal(k, 1), "y": random.normal(0, 1)},
+        k=[0, 1, 2],
+        replications=9,
+    )
+    both = exp.compare(["x", "y"], confidence=0.9)
+    assert both[["output", "k"]].tolist() == [("x", 1), ("x", 2), ("y", 1), ("y", 2)]
+    for name, rows in ("x", both[:2]), ("y", both[2:]):
+        alone = exp.compare(name, confidence=0.95)
+        assert rows["difference"].tolist() == alone["difference"].tolist()
+        assert rows["difference_hw"] == pytest.approx(alone["difference_hw"])
+
+
+def test_a_scenario_that_overrides_a_sweep_is_compared_with_each_baseline():
+    scenarios = {"today": {}, "low": {"mean": 5}, "same": {"mean": 8}}
+    table = study(scenarios=scenarios, mean=[7, 8], spread=0, replications=2).compare("x", "today")
+    assert table[["scenario", "baseline_mean", "difference"]].tolist() == [
+        ("low", 7, -2),
+        ("low", 8, -3),
+        ("same", 8, 0),
+    ]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from harness import Notes, run
+from harness import Notes, run, run_function
 from studies import Line, everything
 
 import cimba
@@ -205,3 +205,18 @@ def test_traces_are_not_part_of_a_scenario():
 
     with pytest.raises(TypeError, match="is a trace"):
         Replay().experiment(duration=1, demand=[1], scenarios=[{"demand": [2]}])
+
+
+def test_a_scenario_column_names_the_scenarios_unless_it_is_a_parameter():
+    frame = pd.DataFrame({"scenario": ["a", "b"], "load": [0.3, 0.6]})
+    for scenarios in frame, frame.to_dict("records"):
+        exp = run(Line, scenarios=scenarios, duration=1)
+        assert exp.trials[["scenario", "load"]].tolist() == [("a", 0.3), ("b", 0.6)]
+    exp = run_function(lambda seed, scenario, load: {"x": ord(scenario)}, scenarios=frame)
+    assert exp["x"].tolist() == [97, 98]
+    with pytest.raises(ValueError, match="number 1 has none"):
+        run(Line, scenarios=[{"scenario": "a"}, {}], duration=1)
+
+
+def test_a_function_may_return_a_series():
+    assert run_function(lambda seed: pd.Series({"wait": 1.5, "n": 2}))["wait"] == 1.5

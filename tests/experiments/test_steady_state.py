@@ -74,3 +74,50 @@ def test_batch_means_of_a_history_cover_the_theory():
 def test_correlated_batches_are_pointed_out():
     table = series(lambda _: np.cumsum([random.uniform() for _ in range(999)])).batch_means("x")
     assert not table["independent"] and "too narrow" in str(table)
+
+
+class Ward(sim.Model):
+    load: sim.Param
+    beds: sim.Pool = 20
+
+    @sim.process
+    def arrivals(self):
+        while True:
+            yield sim.hold(random.exponential(5 / (20 * self.load)))
+            sim.spawn(self.patient())
+
+    def patient(self):
+        yield self.beds.work(random.exponential(5))
+
+    @sim.collect
+    def measure(self):
+        self.beds.history().capture()
+
+
+@pytest.mark.parametrize(("replications", "warmup"), [(1, 0), (10, 0), (10, 5000)])
+def test_nothing_is_steady_while_a_line_grows(replications, warmup):
+    exp = run(Ward, load=[0.8, 1.1, 1.3], warmup=warmup, duration=2000, replications=replications)
+    advice = exp.warmup_advice("beds")
+    assert advice["steady"].tolist() == [True, False, False]
+    assert "At 2 of them, the line at beds goes on growing" in advice.caption
+
+
+def test_the_summary_says_who_looks_stuck_and_since_when():
+    class Forgetful(sim.Model):
+        releases: sim.Param
+        made: sim.Counter
+        press: sim.Resource
+
+        @sim.process(copies=2)
+        def work(self):
+            while True:
+                yield self.press.acquire()
+                yield sim.hold(3)
+                self.made.add()
+                if not self.releases:
+                    yield sim.suspend()
+                self.press.release()
+
+    assert "stuck" not in str(run(Forgetful, releases=True, duration=100))
+    said = str(run(Forgetful, releases=[True, False], duration=100))
+    assert "1 of 2 trials. In trial 1: work in acquire() on press since time 0." in said
