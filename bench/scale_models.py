@@ -167,20 +167,29 @@ def cancelled_timers(count):
     play(script)
 
 
+class Station(sim.Component):
+    served: sim.State
+    inbox: sim.Queue
+
+    @sim.process
+    def work(self, env):
+        while True:
+            yield sim.hold(random.exponential())
+            yield self.inbox.put(1)
+            self.served += 1
+
+
 def components(count):
-    class Station(sim.Component):
-        served: sim.State
-        inbox: sim.Queue
-
-        @sim.process
-        def work(self, env):
-            while True:
-                yield sim.hold(random.exponential())
-                yield self.inbox.put(1)
-                self.served += 1
-
     class Plant(sim.Model):
         stations: list[Station] = [Station() for _ in range(count)]
+
+    assert Plant().experiment(duration=10, seed=1).run() == 0
+
+
+def components_made_in_init(count):
+    class Plant(sim.Model):
+        def __init__(self):
+            self.stations = [Station() for _ in range(count)]
 
     assert Plant().experiment(duration=10, seed=1).run() == 0
 

@@ -88,6 +88,29 @@ def test_first_result(benchmark, record, tmp_path, trials):
     record(GROUP, f"first result, {trials} trials", f"{seconds:.3f} s, target 0.3", seconds < 0.3)
 
 
+OVERHEAD = """
+import pandas, scipy.stats, timeit
+import cimba.sim as sim
+
+class SetUp(sim.Model):
+    def __init__(self):
+        self.jobs = []
+
+    @sim.process
+    def start(self):
+        self.jobs.append(1)
+
+exp = SetUp().experiment(duration=None, seed=1)
+print(min(timeit.repeat(exp.run, number=100, repeat=10)) * 10)
+"""
+
+
+def test_the_cost_of_a_run(record, tmp_path):
+    (script := tmp_path / "overhead.py").write_text(OVERHEAD)
+    cost = float(subprocess.check_output([sys.executable, script]))
+    record(GROUP, "run() of one empty trial", f"{cost:.2f} ms, target 0.3", cost < 0.3)
+
+
 MILLION = """
 exp = Line().experiment(load=[n / 100 for n in range(1, 101)], duration=1, replications=10_000)
 assert exp.run(2) == 0
@@ -119,6 +142,11 @@ def reading_each_trial(size):
     return [(exp.results.x[i], exp["seed"][i], exp.dataset("samples", i)) for i in range(size)]
 
 
+def reading_each_status(size):
+    exp = finished(lambda seed: {"x": 1}, replications=30 * size)
+    return [exp.status[i] for i in range(len(exp))]
+
+
 def many_outputs(size):
     exp = finished(lambda seed: {f"x{i}": seed % 7 for i in range(size)}, replications=3)
     return exp.summary(), exp.to_pandas(), exp.results
@@ -130,7 +158,9 @@ def many_scenarios(size):
 
 
 def uneven_precision(size):
-    exp = cimba.experiment(lambda seed, a: {"x": random.normal(0, a == 0)}, a=range(size), seed=1)
+    exp = cimba.experiment(
+        lambda seed, a: {"x": random.normal(0, 1e-6 if a else 1)}, a=range(size), seed=1
+    )
     return exp.run_to_precision("x", absolute=size**-0.5, max_replications=10**6, workers=1)
 
 
@@ -140,7 +170,15 @@ def long_tables(size):
 
 
 @pytest.mark.parametrize(
-    "job", [reading_each_trial, many_outputs, many_scenarios, uneven_precision, long_tables]
+    "job",
+    [
+        reading_each_trial,
+        reading_each_status,
+        many_outputs,
+        many_scenarios,
+        uneven_precision,
+        long_tables,
+    ],
 )
 def test_time_grows_no_faster_than_the_job(record, job):
     few, many = (min(timeit.repeat(partial(job, n), number=1, repeat=3)) for n in (300, 3000))

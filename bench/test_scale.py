@@ -34,7 +34,6 @@ def measure(name, size):
         ("joint_requests_in_line", 200_000, None),
         ("running_quantiles", 200_000, None),
         ("cancelled_timers", 1_000_000, None),
-        ("components", 10_000, None),
         ("passing_customers", 50_000_000, 200),
     ],
 )
@@ -43,6 +42,13 @@ def test_growth(record, name, size, most_megabytes):
     figure = f"{large:,.0f} ns each ({small:,.0f} at a tenth), {megabytes:,.0f} MB"
     met = large < 3 * small and megabytes <= (most_megabytes or megabytes)
     record(GROUP, f"{size:,} {name.replace('_', ' ')}", figure, met)
+
+
+@pytest.mark.parametrize("name", ["components", "components_made_in_init"])
+def test_ten_times_the_components(record, name):
+    small, large = (min(measure(name, size)[0] for _ in range(5)) for size in (1000, 10_000))
+    figure = f"{large:,.0f} ns each: {10 * large / small:.1f}x the time of 1,000, target 12x"
+    record(GROUP, f"10,000 {name.replace('_', ' ')}", figure, large <= 1.2 * small)
 
 
 def test_a_million_processes_beside_simpy(race):

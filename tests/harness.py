@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import cimba
+from cimba._compile.analysis import Analysis
 from cimba._experiment.survey import Sealed
 
 ROOT = Path(__file__).parents[1]
@@ -60,6 +61,11 @@ def assert_agrees(experiment, expected, *, confidence=0.9999, widest=0.3):
         half_width = summary[f"{name}_hw"]
         assert (abs(summary[name] - value) <= half_width).all(), (name, value, summary)
         assert (half_width < widest * value).all(), (name, value, summary)
+
+
+def analysis_of(experiment):
+    """What the compiler makes of its model."""
+    return Analysis(*experiment._subject.code_and_translator())
 
 
 def free_garbage():

@@ -8,14 +8,14 @@ import cimba.sim as sim
 
 class Counted(MM1):
     ended: sim.Output
-    served: sim.State
+    served: sim.Counter
 
     @sim.process
     def server(self):
         while True:
             yield self.queue.get(1)
             yield sim.hold(random.exponential(1.0))
-            self.served += 1
+            self.served.add()
             self.after_service()
 
     def after_service(self):
@@ -28,7 +28,7 @@ class Counted(MM1):
 
 class Quota(Counted):
     def after_service(self):
-        if self.served == 100:
+        if self.served.count() == 100:
             sim.end_trial()
 
 

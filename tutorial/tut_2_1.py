@@ -14,10 +14,10 @@ class Rodents(sim.Component):
     number: sim.Const[int]
     appetite: sim.Const[tuple[int, int]]
     rank: sim.Const[tuple[int, int]]
-    grabbed: sim.State  # cubes
-    stolen: sim.State
-    preempted: sim.State  # waits
-    interrupted: sim.State
+    grabbed: sim.Counter  # cubes
+    stolen: sim.Counter
+    preempted: sim.Counter  # waits
+    interrupted: sim.Counter
     rodent: sim.Processes
 
     @sim.process(copies="number")
@@ -28,7 +28,7 @@ class Rodents(sim.Component):
             sim.set_priority(sim.current(), random.dice(*self.rank))
             signal = yield self.grab(env.cheese, amount)
             if signal == sim.SUCCESS:
-                self.grabbed += amount
+                self.grabbed.add(amount)
                 cubes += amount
             cubes = self.take_stock(env, signal, cubes)
 
@@ -42,13 +42,13 @@ class Rodents(sim.Component):
     def take_stock(self, env, signal, cubes):
         """The cubes that are left after a wait that ended with `signal`."""
         if signal == sim.PREEMPTED:
-            self.preempted += 1
-            self.stolen += cubes
+            self.preempted.add()
+            self.stolen.add(cubes)
             cubes = 0
         elif signal == sim.INTERRUPTED:
-            self.interrupted += 1
+            self.interrupted.add()
         if cubes != env.cheese.held():
-            env.accounting_errors += 1
+            env.accounting_errors.add()
         return cubes
 
 
@@ -64,8 +64,8 @@ class Rats(Rodents):
 
 class Pantry(sim.Model):
     in_use: sim.Output
-    chases: sim.State
-    accounting_errors: sim.State
+    chases: sim.Counter
+    accounting_errors: sim.Counter
     cheese: sim.Pool = 20
     mice: Mice = Mice(number=5, appetite=(1, 5), rank=(-10, 10))
     rats: Rats = Rats(number=2, appetite=(3, 10), rank=(-5, 15))
@@ -79,7 +79,7 @@ class Pantry(sim.Model):
             while awake:
                 yield sim.hold(random.exponential(1.0))
                 sim.interrupt(prey[random.dice(0, len(prey) - 1)])
-                self.chases += 1
+                self.chases.add()
                 awake = random.bernoulli(0.5)
 
     @sim.collect

@@ -67,9 +67,9 @@ class Park(sim.Model):
     walking: sim.Output
     waiting: sim.Output
     riding: sim.Output
-    balks: sim.Output
-    jockeys: sim.Output
-    reneges: sim.Output
+    balks: sim.Counter
+    jockeys: sim.Counter
+    reneges: sim.Counter
     days: list = []
     attractions: list[Attraction] = [
         Attraction((-150, 100), appeal=3, minutes=4.0, seats=1),
@@ -85,7 +85,6 @@ class Park(sim.Model):
 
     @sim.process
     def gate(self):
-        self.balks = self.jockeys = self.reneges = 0
         yield sim.hold(random.exponential(2.0))
         while sim.now() < self.opening_minutes:
             visitor = Visitor(sim.spawn(self.visit, self))
@@ -120,7 +119,7 @@ class Park(sim.Model):
         me = sim.current()
         line = attraction.shortest_line()
         if line.length() > 4 * visitor.patience:
-            self.balks += 1
+            self.balks.add()
             return
         visitor.joined = sim.now()
         entry = line.put(me, visitor.priority)
@@ -133,12 +132,12 @@ class Park(sim.Model):
             if shortest.length() + 1 < line.position(entry):
                 line.cancel(entry)
                 line, entry = shortest, shortest.put(me, visitor.priority + 1)
-                self.jockeys += 1
+                self.jockeys.add()
             signal = yield sim.suspend()
         if signal == RENEGE:
             line.cancel(entry)
             visitor.waiting += sim.now() - visitor.joined
-            self.reneges += 1
+            self.reneges.add()
 
     @sim.collect
     def measure(self):

@@ -12,12 +12,11 @@ import weakref
 from pathlib import Path
 
 import pytest
+from harness import analysis_of
 
 import cimba.random as random
 import cimba.sim as sim
-from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
-from cimba._model.yield_free import Translator
 
 ROOT = Path(__file__).parents[2]
 STEP = 1
@@ -143,8 +142,7 @@ MODELS = (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
 
 @pytest.fixture(scope="module", autouse=True)
 def built_together(build_cache):
-    plans = [experiment_on(model)._subject.plan for model in MODELS]
-    load_steps(u for plan in plans for u in Analysis(plan, [], Translator(plan)).units.values())
+    load_steps(u for model in MODELS for u in analysis_of(experiment_on(model)).units.values())
 
 
 @pytest.fixture(autouse=True)
@@ -260,6 +258,5 @@ def test_the_report_names_hot_lines_and_whole_functions():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("bench/portable/*.py")), ids=lambda p: p.stem)
 def test_every_function_of_a_benchmark_model_is_translated(path):
-    plan = runpy.run_path(str(path))["experiment"]()._subject.plan
-    analysis = Analysis(plan, [], Translator(plan))
+    analysis = analysis_of(runpy.run_path(str(path))["experiment"]())
     assert len(analysis.units) == len(analysis.functions) > 0

@@ -5,12 +5,10 @@ import re
 import warnings
 
 import pytest
-from harness import SCALE
+from harness import SCALE, analysis_of
 from random_programs import module_source
 
-from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
-from cimba._model.yield_free import Translator
 
 BATCH = 16
 
@@ -45,8 +43,7 @@ def test_random_models_agree(batch, tmp_path, monkeypatch):
         specification.loader.exec_module(module)
         models = [getattr(module, f"Model{seed}")() for seed in seeds]
         experiments = [model.experiment(duration=12, replications=6, seed=1) for model in models]
-        plans = [experiment._subject.plan for experiment in experiments]
-        units = [u for plan in plans for u in Analysis(plan, [], Translator(plan)).units.values()]
+        units = [unit for each in experiments for unit in analysis_of(each).units.values()]
         assert len(units) > 4 * BATCH
         load_steps(units)
         notes = 0
