@@ -12,8 +12,10 @@ from cimba._experiment.keys import item_name
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
+from cimba._model.holdings import key_of
 from cimba._model.kits import Kit
 from cimba._model.parts import Part, assign
+from cimba._model.world import World
 from cimba._processes import Spawnable, spawn
 
 Function = Callable[..., Any]
@@ -30,7 +32,7 @@ class Callback(NamedTuple):
         name = part.prefix + self.binding.name
         if not part.is_keyed:
             return name
-        return item_name(name, part.steps[0] if len(part.steps) == 1 else part.steps)
+        return item_name(name, key_of(part.steps))
 
     def copies(self) -> int:
         part, (name, _, role, field, *_) = self.part, self.binding
@@ -46,17 +48,21 @@ class Callback(NamedTuple):
         return copies
 
 
-def callbacks_of(parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
+def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
     """In starting order: single components, collections, then the model."""
     groups: dict[str, list[Part]] = {}
     for part in sorted(parts, key=lambda part: (part.number == 0, bool(part.steps))):
         groups.setdefault(part.prefix, []).append(part)
+        if part.number == 0 and world.construction.registered:
+            part.bindings = bindings_of(part, world.construction.registered | registered)
+            continue
         if part.kit.bindings is None:
             part.kit.bindings = bindings_of(part, {} if part.number else registered)
+        part.bindings = part.kit.bindings
     for group in groups.values():
         by_method: dict[str, list[Callback]] = {}
         for part in group:
-            for binding in part.kit.bindings:
+            for binding in part.bindings:
                 by_method.setdefault(binding.name, []).append(Callback(part, binding))
         for callbacks in by_method.values():
             yield from callbacks

@@ -166,7 +166,7 @@ def test_a_baseline_by_name_or_by_a_rounded_value():
         ({"maen": 1}, KeyError, "did you mean"),
         ({"mean": 7}, ValueError, "no design point has mean=7"),
         ({}, ValueError, "nothing to compare"),
-        ({"mean": 0}, ValueError, "same spread"),
+        ("x", TypeError, "give a list"),
     ],
 )
 def test_bad_baselines(baseline, error, message):
@@ -181,7 +181,7 @@ def test_each_point_gets_the_replications_that_it_needs(capsys):
     assert outcome["precise"].tolist() == [True, True, False]
     assert outcome["x_hw"][1] <= 0.2 < outcome["x_hw"][2]
     low, middle, high = outcome["replications"]
-    assert (low, high) == (10, 500) and 60 < middle < 250
+    assert (low, high) == (50, 500) and 60 < middle < 250
     assert len(exp) == low + middle + high
     assert "fell short" in capsys.readouterr().err
     fixed = study(spread=[0.01, 1, 50], replications=500)
@@ -220,9 +220,9 @@ def test_intervals_that_were_run_to_a_precision_cover_the_mean(draw, goal, least
 
 
 def test_a_point_whose_trials_all_fail_falls_short_at_once():
-    exp = cimba.experiment(normal, spread=[0, -1], seed=1)
+    exp = cimba.experiment(normal, spread=[0.1, -1], seed=1)
     outcome = exp.run_to_precision("x", absolute=1, workers=1)
-    assert outcome[["replications", "precise"]].tolist() == [(10, True), (10, False)]
+    assert outcome[["replications", "precise"]].tolist() == [(50, True), (50, False)]
 
 
 @pytest.mark.parametrize(
@@ -249,3 +249,46 @@ def test_added_trials_never_reuse_another_trials_trace():
     exp = Replay().experiment(duration=1, replications=2, demand=[[1], [2]])
     with pytest.raises(ValueError, match="demand has a row for each planned trial"):
         exp.run_to_precision("total", absolute=1)
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean", "goal"),
+    [
+        (lambda: int(random.bernoulli(0.05)), 0.05, {"absolute": 0.1}),
+        (lambda: random.lognormal(0, 1), math.exp(0.5), {"relative": 0.5}),
+    ],
+)
+def test_rare_and_skewed_outputs_are_covered_too(draw, mean, goal):
+    exp = cimba.experiment(lambda seed, copy: {"x": draw()}, copy=range(150 * SCALE), seed=1)
+    outcome = exp.run_to_precision("x", **goal, workers=1)
+    assert np.mean(abs(outcome["x"] - mean) <= outcome["x_hw"]) >= 0.9
+
+
+def test_no_spread_is_no_evidence():
+    exp = cimba.experiment(lambda seed: {"lost": 0}, seed=1)
+    outcome = exp.run_to_precision("lost", absolute=1, max_replications=300, workers=1)
+    assert outcome[["replications", "precise"]].tolist() == [(300, False)]
+
+
+def test_several_outputs_are_compared_together():
+    exp = study(
+        lambda seed, k: {"x": random.normal(k, 1), "y": random.normal(0, 1)},
+        k=[0, 1, 2],
+        replications=9,
+    )
+    both = exp.compare(["x", "y"], confidence=0.9)
+    assert both[["output", "k"]].tolist() == [("x", 1), ("x", 2), ("y", 1), ("y", 2)]
+    for name, rows in ("x", both[:2]), ("y", both[2:]):
+        alone = exp.compare(name, confidence=0.95)
+        assert rows["difference"].tolist() == alone["difference"].tolist()
+        assert rows["difference_hw"] == pytest.approx(alone["difference_hw"])
+
+
+def test_a_scenario_that_overrides_a_sweep_is_compared_with_each_baseline():
+    scenarios = {"today": {}, "low": {"mean": 5}, "same": {"mean": 8}}
+    table = study(scenarios=scenarios, mean=[7, 8], spread=0, replications=2).compare("x", "today")
+    assert table[["scenario", "baseline_mean", "difference"]].tolist() == [
+        ("low", 7, -2),
+        ("low", 8, -3),
+        ("same", 8, 0),
+    ]
