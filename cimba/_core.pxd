@@ -224,7 +224,9 @@ cdef class Process(Handle):
 
     cdef inline void set_terms(self, Terms terms) noexcept:
         self.terms = terms
-        self.standing = terms.priority if self.has_own_standing() else self.own_priority()
+        self.standing = self.own_priority()
+        if terms is not None and terms.has_priority:
+            self.standing = terms.priority
 
 
 cdef class Callback:

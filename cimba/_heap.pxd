@@ -49,12 +49,14 @@ cdef struct Heap:
     Py_ssize_t in_tree
     Py_ssize_t allocated
     Py_ssize_t size  # run and tree together
+    size_t has_had_fine
 
 
 cdef int heap_reserve(Heap* heap, Py_ssize_t count) except -1  # room in the tree for so many
 cdef int tree_insert(Heap* heap, Node* node) except -1
 cdef void tree_remove(Heap* heap, Node* node) noexcept
 cdef int heap_move(Heap* heap, Node* node, double time, Priority priority) except -1
+cdef int insert_finely(Heap* heap, Node* node) except -1
 cdef bint finely_precedes(Node* a, Node* b) noexcept
 cdef Py_ssize_t heap_count_before(Heap* heap, Node* node) noexcept
 cdef void empty_tree(Heap* heap) noexcept  # into the run
@@ -66,14 +68,18 @@ cdef inline Priority priority_at(Node* node) noexcept:
     return Priority(node.priority, node.fine)
 
 
-cdef inline bint precedes(Node* a, Node* b) noexcept:
+cdef inline bint sorts_before(Node* a, Node* b, bint may_be_fine) noexcept:
     if a.time < b.time:
         return True
     if a.time > b.time:
         return False
     if a.priority != b.priority:
         return a.priority > b.priority
-    return a.rank < b.rank if likely(a.fine == b.fine) else finely_precedes(a, b)
+    return finely_precedes(a, b) if may_be_fine and unlikely(a.fine != b.fine) else a.rank < b.rank
+
+
+cdef inline bint precedes(Node* a, Node* b) noexcept:
+    return sorts_before(a, b, True)
 
 
 cdef inline Node* heap_top(Heap* heap) noexcept:
@@ -104,19 +110,26 @@ cdef inline void run_link(Heap* heap, Node* node, Node* earlier, Node* later) no
         later.earlier = node
 
 
-cdef inline int heap_insert(Heap* heap, Node* node) except -1:
+cdef inline int place_node(Heap* heap, Node* node, bint may_be_fine) except -1:
     cdef Node* later
-    if heap.last == NULL or precedes(heap.last, node):
+    if heap.last == NULL or sorts_before(heap.last, node, may_be_fine):
         run_link(heap, node, heap.last, NULL)
-    elif heap.size < SHORT_RUN or precedes(node, heap.first):
+    elif heap.size < SHORT_RUN or sorts_before(node, heap.first, may_be_fine):
         later = heap.first
-        while precedes(later, node):
+        while sorts_before(later, node, may_be_fine):
             later = later.later
         run_link(heap, node, later.earlier, later)
     else:
         tree_insert(heap, node)
     heap.size += 1
     return 0
+
+
+cdef inline int heap_insert(Heap* heap, Node* node) except -1:
+    # A call in the midst of the comparisons would slow the models that never make it.
+    if unlikely(<size_t>node.fine | heap.has_had_fine):
+        return insert_finely(heap, node)
+    return place_node(heap, node, False)
 
 
 cdef inline void run_unlink(Heap* heap, Node* node, Node* earlier) noexcept:

@@ -109,6 +109,11 @@ cdef int heap_move(Heap* heap, Node* node, double time, Priority priority) excep
     return heap_insert(heap, node)
 
 
+cdef int insert_finely(Heap* heap, Node* node) except -1:
+    heap.has_had_fine = True
+    return place_node(heap, node, True)
+
+
 cdef bint finely_precedes(Node* a, Node* b) noexcept:
     cdef int order = compare_fines(a.fine, b.fine)
     return a.rank < b.rank if order == 0 else (order > 0) != (a.kind < 0)

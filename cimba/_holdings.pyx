@@ -295,8 +295,8 @@ cdef class Units(Equipment):
     cdef int check_unusual_request(self, int64_t amount) except -1:
         if self.trial.current is None:
             raise SimulationError(f"only a process can hold {self.name}: not a callback")
-        if self.maximum and (self.nominal or amount > self.maximum):  # a sweep may begin at 0
-            self.check_size(amount)
+        if amount > self.nominal and self.maximum and (self.nominal or amount > self.maximum):
+            self.check_size(amount)  # but a sweep may begin at 0
         if self.is_single and self.holding_of(<PyObject*>self.trial.current):
             raise SimulationError(f"process {self.trial.current.name} already holds {self.name}")
         return 0

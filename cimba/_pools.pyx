@@ -23,21 +23,26 @@ cdef Roster roster_of(Units pool):
     return roster
 
 
-cdef inline Terms terms_at(PyObject* pool, priority, item, where, key):
-    if likely(priority is None and item is NO_ITEM and where is None and key is None):
-        return None
+cdef inline bint is_plain(priority, item, where, key) noexcept:
+    return likely(priority is None and item is NO_ITEM and where is None and key is None)
+
+
+cdef Terms terms_at(Units pool, priority, item, where, key):
     cdef Terms terms = terms_of(priority, item, where, key)
     if where is not None or key is not None:
-        roster_of(<Units>pool).is_told_apart = True
-        chooser_of(<Units>pool)
+        roster_of(pool).is_told_apart = True
+        chooser_of(pool)
     return terms
 
 
-cdef inline object ask(PyObject* pool, Verb verb, int64_t amount, object timeout, Terms terms):
-    if likely(terms is None):
-        progress = (<Units>pool).request(verb, amount, as_timeout(timeout))
+cdef inline object ask(PyObject* pool, Verb verb, int64_t amount, timeout, priority, item, where, key):
+    cdef double patience = as_timeout(timeout)
+    if is_plain(priority, item, where, key):
+        progress = (<Units>pool).request(verb, amount, patience)
     else:
-        progress = (<Units>pool).request_on(terms, verb, amount, as_timeout(timeout))
+        progress = (<Units>pool).request_on(
+            terms_at(<Units>pool, priority, item, where, key), verb, amount, patience
+        )
     return (<Units>pool).trial.signal_for(progress)
 
 
@@ -78,13 +83,11 @@ cdef class Resource(Servers):
         `priority` ranks this request, and what it comes to hold, in place of the process's own.
         `item` is what the key of a line that dispatches is given.
         """
-        terms = terms_at(<PyObject*>self, priority, item, None, None)
-        return ask(<PyObject*>self, ACQUIRE, 1, timeout, terms)
+        return ask(<PyObject*>self, ACQUIRE, 1, timeout, priority, item, None, None)
 
     def preempt(self, *, timeout=None, priority=None, item=NO_ITEM):
         """Take the resource from a holder of lower priority, or else wait as `acquire` does."""
-        terms = terms_at(<PyObject*>self, priority, item, None, None)
-        return ask(<PyObject*>self, PREEMPT, 1, timeout, terms)
+        return ask(<PyObject*>self, PREEMPT, 1, timeout, priority, item, None, None)
 
     def release(self):
         self.give_back(1)
@@ -94,7 +97,9 @@ cdef class Resource(Servers):
         priority=None, item=NO_ITEM,
     ):
         """As `Pool.work`. A caller that holds the resource works on it, and holds it afterwards."""
-        terms = terms_at(<PyObject*>self, priority, item, None, None)
+        cdef Terms terms = None
+        if not is_plain(priority, item, None, None):
+            terms = terms_at(self, priority, item, None, None)
         return start_work(self, duration, amount, on_interrupt, preempt, timeout, terms, None)
 
     def hand_over(self, process):
@@ -122,14 +127,12 @@ cdef class Pool(Servers):
         it gets those with the least `key(unit)`, and else the lowest numbers.
         """
         cdef int64_t units = as_amount(amount, "amount")
-        terms = terms_at(<PyObject*>self, priority, item, where, key)
-        return ask(<PyObject*>self, ACQUIRE, units, timeout, terms)
+        return ask(<PyObject*>self, ACQUIRE, units, timeout, priority, item, where, key)
 
     def preempt(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
         """Take free units, then all those of lower-priority holders, then wait for the rest."""
         cdef int64_t units = as_amount(amount, "amount")
-        terms = terms_at(<PyObject*>self, priority, item, where, key)
-        return ask(<PyObject*>self, PREEMPT, units, timeout, terms)
+        return ask(<PyObject*>self, PREEMPT, units, timeout, priority, item, where, key)
 
     def release(self, amount=1, *, unit=NO_ITEM):
         """Give back the `amount` that the caller acquired last, or else that one `unit`."""
@@ -148,7 +151,9 @@ cdef class Pool(Servers):
         it works on all that the caller holds here, which that still holds afterwards. That is the
         default in a pool of `sim.units(...)`, for a caller that holds `amount`.
         """
-        terms = terms_at(<PyObject*>self, priority, item, where, key)
+        cdef Terms terms = None
+        if not is_plain(priority, item, where, key):
+            terms = terms_at(self, priority, item, where, key)
         return start_work(self, duration, amount, on_interrupt, preempt, timeout, terms, held)
 
     def hand_over(self, process, amount=None, *, unit=NO_ITEM):

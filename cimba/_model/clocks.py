@@ -15,7 +15,7 @@ from cimba._timetables import Background, Timetable
 _FIRST_AT_ITS_TIME = 2**63 - 1
 
 
-def follow_shifts(entity: Any, table: Timetable, preempt: bool, handover: bool) -> None:
+def follow_shifts(entity: Any, table: Timetable, preempt: bool, handover: bool = False) -> None:
     changes = table.changes(now())
     is_held = isinstance(entity, Equipment)
     is_missed = entity._is_missed if is_held else entity.put_line.length

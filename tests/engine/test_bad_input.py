@@ -44,17 +44,27 @@ def test_a_fraction_of_a_pool():
     assert "whole number" in fails(lambda s: s.pool.acquire(1.5))
 
 
-@each("number", 1.5, nan, "1", 2**63)
+@each("number", nan, "1", 2**63, (), (1, "a"), (1, nan), [1, 2])
 @each(
     "call",
     lambda s, number: sim.set_priority(sim.current(), number),
-    lambda s, number: sim.resume(sim.current(), number),
     lambda s, number: sim.interrupt(sim.current(), 1, number),
-    lambda s, number: sim.timer_add(sim.current(), 1, number),
     lambda s, number: s.alarm.schedule(1, priority=number),
     lambda s, number: s.lanes[0].put("x", number),
+    lambda s, number: s.pool.acquire(priority=number),
+    lambda s, number: sim.acquire_all([s.pool], priority=number),
 )
-def test_a_bad_priority_or_signal(call, number):
+def test_a_bad_priority(call, number):
+    assert_blames(fails(lambda s: call(s, number)), call, repr(number))
+
+
+@each("number", 1.5, nan, "1", 2**63)
+@each(
+    "call",
+    lambda s, number: sim.resume(sim.current(), number),
+    lambda s, number: sim.timer_add(sim.current(), 1, number),
+)
+def test_a_bad_signal(call, number):
     assert_blames(fails(lambda s: call(s, number)), call, repr(number))
 
 

@@ -431,7 +431,7 @@ def test_the_event_log_is_a_table():
         yield s.store.put("x")
 
     frame = pd.DataFrame(run(build(script)[0], event_log=True).event_log())
-    assert [*frame] == ["time", "process", "process_id", "entity", "action", "amount", "priority"]
+    assert " ".join(frame) == "time process process_id entity action amount priority unit"
     assert frame.fillna(0).values.tolist() == [
         [0, "main", 1, "", "start", 0, 0],
         [0, "actor", 2, "", "start", 0, -1],

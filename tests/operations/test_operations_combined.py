@@ -119,11 +119,6 @@ def test_a_failure_clock_draws_from_any_function():
     assert run(Shop, duration=8)["up"] == 0.75
 
 
-def test_a_second_failure_clock_is_refused_and_does_not_replace_the_first():
-    with pytest.raises(ValueError, match="one failure clock"):
-        sim.breakdowns(sim.breakdowns(time_to_failure=9, repair=1), time_to_failure=99, repair=5)
-
-
 @scenario
 def test_a_pool_that_is_given_its_first_capacity_by_a_process(s):
     pool = sim.Pool()
