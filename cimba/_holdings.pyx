@@ -208,7 +208,9 @@ cdef class Units(Equipment):
         if not is_handed_over(victim) and victim.life != NEW:
             self.trial.cancel_wait(victim, False)
         if work is not None:  # the process itself need never hear of it
-            self.trial.schedule(&victim.wake, ERRAND, self.trial.now, victim.priority)
+            # Under a rule some units may be free meanwhile, and it must be in line before they go.
+            urgency = victim.priority if self.rule is None else INT64_MAX
+            self.trial.schedule(&victim.wake, ERRAND, self.trial.now, urgency)
         else:
             self.trial.clear_timers(victim)
             # Shifts that end together are one event to a process that held from each.

@@ -149,7 +149,8 @@ cdef class Pool(Servers):
         If the units are lost to a preemption or a breakdown, `on_interrupt` says whether to
         "resume", "restart" or "abandon". `timeout` limits the first wait in line. With `held=True`
         it works on all that the caller holds here, which that still holds afterwards. That is the
-        default in a pool of `sim.units(...)`, for a caller that holds `amount`.
+        default in a pool of `sim.units(...)`, for a caller that holds `amount` and gives neither
+        `where` nor `key`.
         """
         cdef Terms terms = None
         if not is_plain(priority, item, where, key):

@@ -39,7 +39,6 @@ cdef class Unit(Equipment):
         return Equipment.change_capacity(self, capacity)
 
     cdef int apply_limit(self, int64_t evict_above) except -1:
-        self.check_named("failures of its own")
         cdef Roster roster = self.roster
         cdef Units pool = roster.pool
         self.limit = 0 if self.faults else self.nominal
@@ -51,6 +50,7 @@ cdef class Unit(Equipment):
             pool.frees_holders = True
             pool.change_use(-pool.evict(self.holding, False))
         self.note_idle()
+        pool.note_idle()  # so that it has a record to keep if this unit is released while down
         return pool.apply_limit(INT64_MAX)
 
     def _start_at(self, capacity):
@@ -59,6 +59,16 @@ cdef class Unit(Equipment):
 
     def _expect(self, int64_t peak, bint evictions):
         self.pool._expect(0, evictions)
+
+    def fail(self, interrupt=True):
+        """As `Pool.fail`, for this unit alone."""
+        self.check_named("failures of its own")
+        Equipment.fail(self, interrupt)
+
+    def repair(self):
+        """End one call of its own `fail()`."""
+        self.check_named("failures of its own")
+        Equipment.repair(self)
 
     def availability(self):
         """The share of its time on duty in which neither it nor its whole pool was down."""

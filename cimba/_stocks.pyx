@@ -55,6 +55,13 @@ cdef inline bint is_ahead(Stock stock, PyObject* getter, Request picker) noexcep
     return getter != NULL and precedes(heap_top(&stock.getters.waiting), &picker.place)
 
 
+cdef int note_wish(Stock stock) except -1:
+    # The current process has joined the pickers.
+    if stock.wishes is not None and not stock.wishes.add(stock.trial.current.request):
+        stock.wishes = None
+    return 0
+
+
 cdef inline PyObject* first_getter(PyObject* stock) noexcept:
     return request_at(heap_top(&(<Stock>stock).getters.waiting))
 
@@ -368,7 +375,7 @@ cdef class Stock(Buffer):
         else:
             self.enqueue(&self.pickers, TAKE_BATCH, timeout)
             self.trial.current.request.item, self.trial.current.request.flag = order, True
-            self.wishes = None
+            note_wish(self)
             if is_next:
                 self.trial.current.request.moved = self.arrivals
             else:
@@ -422,8 +429,7 @@ cdef class Stock(Buffer):
         request.item, request.flag = wanted, where is not None
         if key is not None:
             self.trial.current.set_terms(terms_of(None, NO_ITEM, None, key))
-        if self.wishes is not None and not self.wishes.add(request):
-            self.wishes = None
+        note_wish(self)
         if place == ABSENT:
             request.moved = self.arrivals
             return WAITING

@@ -49,6 +49,8 @@ cdef object start_work(
     cdef Entry* holding = NULL if trial.current is None else units.holding_of(<PyObject*>trial.current)
     if holding != NULL or held is not None:
         work.held_before = 0 if holding == NULL else holding.value
+        if held is None and terms is not None and (terms.where, terms.key) != (None, None):
+            held = False  # it chooses, so it wants more
         work.keeps = uses_held(units, work.held_before, work.amount, held)
     if work.keeps:
         work.keep(holding)

@@ -66,6 +66,7 @@ def _repair(
         return any(is_needed)
 
     me, left = current(), None
+    parts = priority if isinstance(priority, tuple) else (priority,)
     end = Background(entity, "repair", lambda _: resume(me), is_awaited)
     while left is None or left > 1e-12 * abs(now()):
         if (yield crew.acquire(priority=priority, item=entity)) != SUCCESS:
@@ -76,4 +77,5 @@ def _repair(
             break
         end.cancel()  # the crew has been called away
         left -= now() - began
+        priority = (*parts, math.ulp(0))  # just enough to go before its equals
     clock.finish_repair()

@@ -15,18 +15,25 @@ import cimba.sim as sim
 from cimba import (
     _core,
     _entities,
+    _equipment,
     _events,
+    _holdings,
     _joint,
     _pools,
     _processes,
+    _rosters,
     _stats,
+    _status,
     _stores,
     _timetables,
 )
 
 pytestmark = pytest.mark.plain_only
 
-MODULES = _core, _entities, _events, _joint, _pools, _processes, _stats, _stores, _timetables
+MODULES = (
+    *(_core, _entities, _equipment, _events, _holdings, _joint, _pools, _processes, _rosters),
+    *(_stats, _status, _stores, _timetables),
+)
 TYPES = [
     kind
     for module in MODULES

@@ -1,0 +1,550 @@
+"""Short scripts for request priorities, dispatching, batches, named units, handovers and wear."""
+
+import enum
+from dataclasses import dataclass
+from math import inf, isnan, nan
+from operator import attrgetter, itemgetter
+
+import pytest
+from harness import Notes, failure, run
+from pytest import approx
+from stage import blamed, build, fails, marked, scenario
+
+import cimba.sim as sim
+
+OK, PREEMPTED = sim.SUCCESS, sim.PREEMPTED
+
+
+def declared(cls, declaration, script, **window):
+    """Run `script(entity)` on an entity that is so declared. It must reach its end."""
+    ended = Notes()
+
+    class Plant(sim.Model):
+        crew: sim.Pool = 1
+        entity: cls = declaration
+
+        @sim.process
+        def main(self):
+            yield from script(self.entity)
+            ended.append(True)
+
+    experiment = run(Plant, **window)
+    assert ended
+    return experiment
+
+
+def after(delay, function, *arguments):
+    def caller():
+        yield sim.hold(delay)
+        function(*arguments)
+
+    sim.spawn(caller())
+
+
+def worker(entity, duration, ends, **terms):
+    ends.append(((yield entity.work(duration, **terms)), sim.now()))
+
+
+@scenario
+def test_a_requests_priority_ranks_its_place_and_its_holding_and_nothing_else(s):
+    s.start("holder", lambda: s.resource.acquire(priority=(1, -5)), priority=9)
+    yield sim.hold(1)
+    low = s.start("low", lambda: s.resource.preempt(priority=(1, -6)), priority=9)
+    yield sim.hold(1)
+    sim.set_priority(low, 99)
+    s.start("high", lambda: s.resource.preempt(priority=1), keep=1)
+    yield sim.hold(3)
+    assert s.seen() == [(0, "holder", OK), (2, "high", OK), (2, "holder", PREEMPTED), (3, "low", OK)]
+    assert sim.priority(low) == 99
+    assert (yield s.resource.preempt(priority=1.5, timeout=0)) == OK
+
+
+@scenario
+def test_a_process_never_robs_itself(s):
+    yield s.pool.acquire(5, priority=-1)
+    assert (yield s.pool.preempt(1, priority=7, timeout=1)) == sim.TIMEOUT
+    assert (yield s.pool.preempt(1, timeout=1)) == sim.TIMEOUT
+    assert s.pool.held() == 5
+
+
+def test_something_with_a_fractional_priority_runs_as_the_trial_ends():
+    model, log = build(lambda s: [s.alarm.schedule(5, each, each) for each in (0.5, 0, (0, -1))])
+    run(model, duration=5)
+    assert log == [(5, 0.5)]
+
+
+def test_a_key_may_be_swept_and_may_read_its_model():
+    class Shop(sim.Model):
+        rule: sim.Param = abs
+        last: sim.State
+        order: sim.State
+        by_rule: sim.Resource = sim.dispatch(key="rule")
+        nearest: sim.Resource = sim.dispatch(key=lambda self, job: abs(job - self.last))
+
+        @sim.process(copies=4)
+        def job(self, number):
+            job = (5, 9, 1, 4)[number]
+            yield self.by_rule.work(1, item=job)
+            self.order = 10 * self.order + job
+            yield sim.hold(10 - sim.now())
+            with self.nearest:
+                yield self.nearest.acquire(item=job)
+                yield sim.hold(1)
+                self.last, self.order = job, 10 * self.order + job
+
+    assert run(Shop, rule=[abs, lambda job: -job])["order"].tolist() == [51495419, 59415419]
+
+
+def test_interrupted_work_goes_before_any_key():
+    def script(lathe):
+        ends = []
+        for length in (5, 1):
+            sim.spawn(worker(lathe, length, ends, item=length))
+        yield sim.hold(2)
+        assert (lathe.line.items(), lathe.line.ages(), lathe.line.amount()) == ([1], [2], 1)
+        lathe.fail()
+        after(1, lathe.repair)
+        assert (yield lathe.until_up(timeout=0.5)) == sim.TIMEOUT
+        assert (yield lathe.until_up()) == OK and sim.now() == 3
+        yield sim.hold(9)
+        assert ends == [(OK, 6), (OK, 7)]
+
+    declared(sim.Resource, sim.dispatch(key=float), script)
+
+
+@scenario
+def test_nobody_leaves_until_up_while_it_is_down_again(s):
+    def breaker():
+        yield s.resource.until_up()
+        s.resource.fail()
+        after(2, s.resource.repair)
+
+    s.resource.fail()
+    sim.spawn(breaker())
+    s.start("second", s.resource.until_up)
+    after(1, s.resource.repair)
+    yield sim.hold(5)
+    assert s.seen() == [(3, "second", OK)]
+
+
+@scenario
+def test_a_batch_that_times_out_leaves_whole_one_that_is_being_served(s):
+    def putter():
+        yield sim.hold(2)
+        for item in "abcd":
+            yield s.store.put(item)
+
+    sim.spawn(putter())
+    s.start("full", s.store.take_batch, 3)
+    s.start("rest", s.store.take_batch, 9, timeout=2)
+    interrupted = s.start("none", s.store.take_batch, 9)
+    after(3, sim.interrupt, interrupted)
+    yield sim.hold(4)
+    assert s.seen() == [(2, "full", [*"abc"]), (2, "rest", ["d"]), (3, "none", [])]
+    assert (yield s.store.take_batch(2, timeout=0)) == []
+
+
+@scenario
+def test_the_sizes_of_a_batch_may_depend_on_its_group(s):
+    for item in ("a1", "b1", "a2", "b2", "b3", "b4"):
+        yield s.store.put(item)
+    least, most = {"a": 3, "b": 2}, {"a": 3, "b": 3}
+    assert (yield s.store.take_batch(least.get, most.get, by=itemgetter(0))) == ["b1", "b2", "b3"]
+    assert (yield s.store.take_batch(1, inf)) == ["a1", "a2", "b4"]
+
+
+@scenario
+def test_choosing_at_a_capacity_of_zero(s):
+    s.shelf.set_capacity(0)
+    for item in (3, 1, 2):
+        s.start("put", s.shelf.put, item)
+    yield sim.hold(1)
+    assert s.shelf.put_line.items() == [3, 1, 2]
+    assert (yield s.shelf.take(key=abs)) == 1
+    for item in (3, 2):
+        assert (yield sim.take_any([s.store, s.shelf])) == (s.shelf, item)
+    s.start("put", s.shelf.put, 4)
+    assert (yield sim.take_any([s.store, s.shelf])) == (s.shelf, 4)
+    assert (s.store.get_line.length(), s.shelf.get_line.waits().served) == (0, 4)
+
+
+@scenario
+def test_whole_amounts_of_a_continuous_queue(s):
+    s.start("get", s.tank.get, 1, whole=True)
+    s.start("get", s.tank.get, 0.5)
+    for level in (0.333333333, 0.666666666):
+        yield s.tank.put(1 / 3)
+        yield sim.hold(1)
+        assert (s.tank.level(), s.tank.get_line.amount()) == (level, 1.5)
+    yield s.tank.put(1 / 3)
+    yield sim.hold(1)
+    assert (s.seen(), s.tank.get_line.amount()) == ([(2, "get", OK)], 0.5)
+
+
+@dataclass
+class Nurse:
+    name: str
+    skills: str
+    rota: dict
+    seen: int = 0
+
+
+NURSES = [Nurse("Ada", "ab", {0: 1, 4: 0}), Nurse("Bo", "a", {0: 1}), Nurse("Cy", "b", {6: 1})]
+
+
+def test_units_have_their_own_skills_shifts_and_statistics():
+    class Ward(sim.Model):
+        nurses: sim.Pool = sim.units(NURSES, each=lambda nurse: sim.shifts(nurse.rota))
+        visits: list = []
+
+        @sim.process(copies=3)
+        def patient(self, number):
+            yield self.nurses.acquire(where=lambda nurse: "bba"[number] in nurse.skills)
+            nurse = self.nurses.unit()
+            nurse.seen += 1
+            self.visits.append((number, nurse.name, sim.now(), nurse.seen))
+            yield self.nurses.work(5)
+            self.nurses.release(unit=nurse)
+
+        @sim.collect
+        def measure(self):
+            assert self.visits == [(0, "Ada", 0, 1), (2, "Bo", 0, 1), (1, "Cy", 6, 1)]
+            assert [x.utilization() for x in self.nurses.members()] == [1, 5 / 12, 5 / 6]
+            assert self.nurses.members()[0].overtime() == self.nurses.overtime() == 1
+            assert self.nurses.utilization() == 14 / 22
+
+    log = run(Ward, duration=12, replications=2, event_log=True).event_log(1)
+    assert log["unit"][log["action"] == "acquire"].tolist() == ["0", "1", "2"]
+
+
+def test_preemption_robs_only_for_units_that_suit():
+    def script(vans):
+        ends = []
+        for priority in (-3, -2, -1):
+            sim.spawn(worker(vans, 9, ends), priority=priority)
+        yield sim.hold(1)
+        assert (yield vans.preempt(where=lambda van: van != "small")) == OK
+        assert vans.unit() == "long"  # the lowest priority has the small one
+        yield sim.hold(2)
+        vans.release()
+        yield sim.hold(20)
+        assert ends == [(OK, 9), (OK, 9), (OK, 11)]
+
+    declared(sim.Pool, sim.units(["large", "long", "small"]), script)
+
+
+@scenario
+def test_a_plain_pools_units_have_numbers(s):
+    first = s.start("first", s.pool.acquire, 2, keep=1)
+    yield sim.hold(0)
+    yield s.pool.acquire()
+    assert (s.pool.units(first), s.pool.unit()) == ([0, 1], 2)
+    yield sim.hold(2)
+    yield s.pool.acquire(2, key=lambda number: -number)
+    s.pool.release(unit=2)
+    assert s.pool.units() == [4, 3]
+    assert [each.utilization() for each in s.pool.members()] == [0.5, 0.5, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "finishes", "overtime"),
+    [({}, [5, 10], 0), ({"handover": True}, [5, 9], 2), ({"handover": True, "preempt": True}, [5, 10], 0)],
+)
+def test_a_fresh_crew_starts_on_time(options, finishes, overtime):
+    def script(desk):
+        ends = []
+        for _ in range(2):
+            sim.spawn(worker(desk, 5, ends))
+        yield sim.hold(11)
+        assert ([time for _, time in ends], desk.overtime()) == (finishes, overtime)
+        assert desk.utilization() == approx((10 - overtime) / 11)
+
+    for cls in (sim.Pool, sim.Resource):
+        declared(cls, sim.shifts({0: 1}, period=4, **options), script)
+
+
+@scenario
+def test_a_unit_changes_hands_without_coming_free(s):
+    def cleaner():
+        s.note("cleans", s.pool.units())
+        yield sim.hold(2)
+        s.pool.release()
+
+    with s.pool:
+        yield s.pool.acquire(5)
+        s.start("next", s.pool.acquire, 5)
+        yield sim.hold(1)
+        s.pool.hand_over(sim.spawn(cleaner()), unit=3)
+    yield sim.hold(5)
+    assert s.seen() == [(1, "cleans", [3]), (3, "next", OK)]
+
+
+@scenario
+def test_one_who_is_evicted_before_it_starts_hears_of_it(s):
+    yield s.resource.acquire()
+    s.resource.hand_over(s.start("heir", sim.hold, 5))
+    s.resource.fail()
+    yield sim.hold(1)
+    assert s.seen() == [(0, "heir", PREEMPTED)]
+
+
+@pytest.mark.parametrize(
+    ("clock", "life", "first", "ends"),
+    [
+        ("busy", 2.5, None, [2, 15, 28, 41, 44]),
+        ("busy", 4, 2, [2, 14, 17, 29, 32]),  # it is worn out just as a job ends
+        ("uses", 2, None, [2, 5, 17, 20, 32]),
+    ],
+)
+def test_wear(clock, life, first, ends):
+    def script(lathe):
+        for end in ends:
+            yield lathe.work(2)
+            assert sim.now() == end
+            yield sim.hold(1)
+
+    worn = {"clock": clock, "time_to_failure": life, "repair": 10, "first": first}
+    declared(sim.Resource, sim.breakdowns(**worn), script)
+    declared(sim.Pool, sim.units(1, each=sim.breakdowns(**worn)), script)
+
+
+def test_clocks_run_side_by_side_and_a_job_that_a_failure_meets_at_its_end_is_a_use():
+    def script(lathe):
+        for end in (2, 5, 14):
+            yield lathe.work(2)
+            assert sim.now() == end
+        assert lathe.availability() == approx(1 - 8 / 14)
+
+    calendar = sim.breakdowns(time_to_failure=99, first=2, repair=1)
+    declared(sim.Resource, sim.breakdowns(calendar, clock="uses", time_to_failure=2, repair=7), script)
+
+
+def test_work_on_a_held_unit_gets_that_unit_back_first():
+    def script(vans):
+        ends = []
+        yield vans.acquire(key=lambda number: -number)
+        sim.spawn(worker(vans, 1, ends, where=bool))
+        after(1, vans.member(1).fail)
+        after(4, vans.member(1).repair)
+        assert (yield vans.work(2)) == OK
+        assert (sim.now(), vans.units(), ends, vans.line.waits().count()) == (5, [1], [], 2)
+
+    declared(sim.Pool, sim.units(2), script)
+
+
+def test_repairs_wait_for_their_crew_and_keep_no_trial_going():
+    class Shop(sim.Model):
+        fitter: sim.Resource = sim.shifts({0: 1, 3: 0, 5: 1}, preempt=True)
+        lathe: sim.Resource = sim.breakdowns(time_to_failure=1, repair=4, crew="fitter")
+        mill: sim.Resource = sim.breakdowns(time_to_failure=2, repair=9, crew="fitter")
+        ended: sim.Output
+
+        @sim.process
+        def job(self):
+            yield sim.hold(1.5)
+            yield self.lathe.until_up()
+            assert sim.now() == 7
+
+        @sim.collect
+        def measure(self):
+            self.ended = sim.now()
+
+    assert run(Shop)["ended"][0] == 7
+
+
+def test_bodies_without_yield():
+    class Plant(sim.Model):
+        bench: sim.Resource = sim.breakdowns(clock="uses", time_to_failure=1, repair=3)
+        inbox: sim.Store
+        beds: sim.Pool = sim.units("ward")
+        ward: tuple = ("north", "south")
+        notes: sim.Store
+
+        @sim.process
+        def main(self):
+            sim.spawn(self.supplier(), priority=0.5, name="van 7")
+            batch = self.inbox.take_batch(2, key=lambda item: -item)
+            self.bench.work(1, priority=(1, 2))
+            self.bench.until_up()
+            self.beds.acquire(where=lambda bed: bed != "north")
+            store, item = sim.take_any([self.notes, self.inbox])
+            assert (batch, self.beds.unit(), item, sim.now()) == ([1, 0], "south", 2, 6)
+            assert store is self.inbox
+
+        def supplier(self):
+            for item in range(3):
+                sim.hold(1)
+                self.inbox.put(item)
+
+    assert {*run(Plant, event_log=True).event_log()["process"]} == {"main", "van 7", ""}
+
+
+def test_a_status_keeps_to_the_window():
+    State = enum.Enum("State", "ON OFF")
+
+    class Lamp(sim.Model):
+        state: sim.Status
+        unset: sim.Status
+
+        @sim.process
+        def switch(self):
+            assert isnan(self.state.set("early") or self.state.share("early"))
+            for label in (*range(9), State.ON, "".join(["o", "ff"]), State.ON, "off", "late"):
+                self.state.set(label)
+                yield sim.hold(1)
+
+        @sim.collect
+        def measure(self):
+            shares = {label: share for label, share in self.state.shares().items() if share}
+            assert shares == approx({8: 0.125, State.ON: 0.5, "off": 0.375})
+            assert (self.state.label(), self.state.share("never")) == ("late", 0)
+            assert self.unset.shares() == {None: 1}
+
+    run(Lamp, warmup=8.5, duration=4, cooldown=3)
+
+
+def put_later(s, *items):
+    for item in items:
+        after(1, s.store.put, item)
+
+
+def key_that_raises_later(s):
+    put_later(s, 1)
+    yield s.store.take(key=attrgetter("due"))  # here
+
+
+def keys_that_cannot_be_compared(s):
+    put_later(s, 1, "a")
+    yield s.store.take_batch(2, key=lambda item: item)  # here
+
+
+def key_that_is_nan(s):
+    yield s.pool.acquire(key=lambda unit: (0, nan))  # here
+
+
+def error_that_is_caught(s):
+    try:
+        yield s.pool.acquire(where=lambda unit: unit.skill)  # here
+    except AttributeError:
+        yield sim.hold(1)
+
+
+def key_that_changes_the_model(s):
+    yield s.store.put(1)
+    yield s.store.take(key=lambda item: s.store.put(item))  # here
+
+
+def change_of_mind(s):
+    s.start("other", lambda: s.pool.work(5, key=lambda unit: -unit))
+    yield s.pool.acquire(where=lambda unit: sim.now() > 1)  # here
+
+
+def late_statistics(s):
+    yield s.pool.work(1)
+    s.pool.members()  # here
+
+
+def heir_in_line(s):
+    yield s.resource.acquire()
+    heir = s.start("heir", s.resource.acquire)
+    yield sim.hold(1)
+    s.resource.hand_over(heir)  # here
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (key_that_raises_later, "no attribute 'due'"),
+        (keys_that_cannot_be_compared, "not supported between"),
+        (key_that_is_nan, "NaN cannot be ranked"),
+        (error_that_is_caught, "no attribute 'skill'"),
+        (key_that_changes_the_model, "not wait or change"),
+        (change_of_mind, "pool's recheck()"),
+        (late_statistics, "statistics are unknown"),
+        (heir_in_line, "waits in its line"),
+        (lambda s: s.resource.hand_over(sim.current()), "hands over 1 of resource, but holds 0"),
+        (lambda s: s.pool.unit(), "holds none of pool"),
+        (lambda s: s.pool.release(unit=1), "does not hold the unit 1"),
+        (lambda s: s.pool.member(5), "5 is not a unit"),
+        (lambda s: s.pool.member(0).fail(), "sim.units"),
+        (lambda s: s.pool.work(1, held=True), "needs 1 of pool"),
+        (lambda s: s.pool.acquire(where="nurse"), "where= must be a function"),
+        (lambda s: s.store.take_batch(3, 2), "least <= most"),
+        (lambda s: s.shelf.take_batch(3), "capacity of 2, so 3"),
+        (lambda s: s.tank.get(5, whole=True), "capacity of 4, so 5"),
+        (lambda s: sim.take_any([s.queue]), "only a Store or a PQueue"),
+        (lambda s: sim.spawn(s.main, name=3), "name must be a string"),
+        (lambda s: sim.Status().set([]), "must be hashable"),
+    ],
+)
+@pytest.mark.plain_only
+def test_mistakes_fail_the_trial_at_the_users_line(script, words):
+    traceback = fails(script)
+    assert words in traceback
+    assert blamed(traceback) == marked(script)
+
+
+@scenario
+def test_recheck_asks_again(s):
+    s.start("late", s.pool.acquire, where=lambda unit: sim.now() > 1)
+    after(2, s.pool.recheck)
+    yield sim.hold(3)
+    assert s.seen() == [(2, "late", OK)]
+
+
+@pytest.mark.parametrize(
+    ("cls", "declaration", "call", "words"),
+    [
+        (sim.Resource, sim.dispatch(key=abs), lambda x: x.acquire(), "needs an item="),
+        (sim.Pool, sim.dispatch(2, key=abs), lambda x: sim.acquire_all([x]), "Acquire it first"),
+        (sim.Pool, sim.units(2), lambda x: x.set_capacity(1), "units that are on duty"),
+        (sim.Pool, sim.units(2), lambda x: x.acquire(3), "3 is too many"),
+        (sim.Pool, sim.units(2, each=sim.shifts({0: 2})), id, "capacity is 0 or 1"),
+        (sim.Pool, sim.units(2, each=sim.lifo()), id, "shifts and breakdowns of one unit"),
+        (sim.Resource, sim.units(1), id, "need a Pool"),
+        (sim.Store, sim.dispatch(key=abs), id, "need a Resource or a Pool"),
+        (sim.Store, sim.overtaking(), id, "needs a Pool or a Queue"),
+        (sim.Pool, sim.breakdowns(1, time_to_failure=1, repair=1, crew="crow"), id, "'crow'"),
+    ],
+)
+@pytest.mark.plain_only
+def test_declarations_that_are_misused(cls, declaration, call, words):
+    class Plant(sim.Model):
+        entity: cls = declaration
+
+        @sim.process
+        def main(self):
+            yield call(self.entity)
+
+    try:
+        message = failure(Plant)
+    except sim.ModelError as error:
+        message = str(error)
+    assert words in message
+
+
+def test_a_request_that_others_may_pass_is_no_deadlock():
+    class Yard(sim.Model):
+        vans: sim.Pool = sim.overtaking(3)
+        gate: sim.Resource
+
+        @sim.process
+        def first(self):
+            yield self.vans.acquire()
+            yield sim.hold(1)
+            yield self.gate.acquire()
+
+        @sim.process
+        def large(self):
+            yield self.vans.acquire(3)
+
+        @sim.process
+        def busy(self):
+            yield self.vans.work(50, 2)
+
+        @sim.process
+        def small(self):
+            yield self.gate.acquire()
+            yield self.vans.acquire()
+
+    assert len(run(Yard, duration=9).stalls(0)) == 3
