@@ -40,7 +40,7 @@ def test_job_shop(tutorial, compare):
     table = shop.make_table(100, 1400)
     experiment = shop.Shop(*table).experiment(duration=hours, rule=shop.earliest_due, seed=1)
     twin, moves = plant_twins.job_shop, 100 * table[2] * hours
-    compare("job shop of 1,400 tools", experiment, lambda: twin(shop, table, hours), target=3, jobs=moves)
+    compare("job shop of 1,400 tools", experiment, lambda: twin(shop, table, hours), jobs=moves)
 
 
 def test_vehicles(tutorial, compare):

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from cimba._claims cimport Claimant
 from cimba._core cimport DEADLINE, SUCCESS, TAKE_BATCH, TIMEOUT, WAITING, WAITS, outcome
-from cimba._heap cimport heap_owners, heap_top, keep, precedes
+from cimba._heap cimport Node, heap_in_order, heap_top, keep, precedes
 from cimba._index cimport is_key, new_index, wishes_in
 from cimba._lines cimport (
     NO_ITEM, check_function, head_of, line_free, request_at, requests_in, terms_of,
@@ -193,7 +193,6 @@ cdef class Stock(Buffer):
 
     cdef PyObject* first_picker(self, PyObject* rival) except? NULL:
         # The first picker that has a match and is ahead of `rival`; else `rival`.
-        cdef Process process
         cdef Request request
         cdef int64_t untried
         if self.all_tried == self.arrivals:
@@ -202,14 +201,15 @@ cdef class Stock(Buffer):
             self.wishes, self.is_indexed = wishes_in(&self.pickers), True
         if self.wishes is not None and not self.wishes.index.is_partial:
             return self.first_wisher(rival)
-        for process in heap_owners(&self.pickers.waiting):
-            request = process.request
+        cdef Node* place = heap_in_order(&self.pickers.waiting)
+        while place != NULL:  # a test may only look, so the line stays as it is
+            request, place = <Request>request_at(place), place.later
             if is_ahead(self, rival, request):
                 return rival
             untried = self.arrivals - request.moved
             if untried:
                 if self.has_match(request, untried):
-                    return <PyObject*>process
+                    return request.place.owner
                 request.moved = self.arrivals
         self.all_tried = self.arrivals
         return rival

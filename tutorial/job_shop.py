@@ -73,10 +73,12 @@ class Tool(sim.Component):
     def run(self, env):
         key = self.setup_for if self.row.setup else None  # ties go by the queue's priorities
         least, most = self.row.batch
-        by = attrgetter("product") if most > 1 else None
         while True:
             yield self.machine.until_up()
-            lots = yield self.queue.take_batch(least, most, by=by, key=key)
+            if most > 1:
+                lots = yield self.queue.take_batch(least, most, by=attrgetter("product"), key=key)
+            else:
+                lots = [(yield self.queue.take(key=key))]
             if self.machine.is_down():  # it failed while idle, so another tool should have them
                 for lot in lots:
                     env.enqueue(lot)
