@@ -4,7 +4,7 @@ import os
 import pickle
 import random
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -57,11 +57,11 @@ def turn() -> Iterator[None]:
 
 
 @contextmanager
-def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
+def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
     with turn():
         ours, standard = _save_streams(), random.getstate()
         numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
-        undoings = [_undoing(each) for each in _sources(others)]
+        undoings = [_undoing(each) for each in _sources(others)] if others else []
         try:
             yield
         finally:
@@ -70,7 +70,9 @@ def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
             _restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
-            np.random.set_state(numpy_state)
+            # Trials use a generator of ours, and setting a state takes longer than a small one.
+            if numpy_state["has_gauss"] or numpy_bits is _twister:
+                np.random.set_state(numpy_state)
 
 
 def _sources(generators: Iterable[Any]) -> list[Any]:

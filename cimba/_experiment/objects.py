@@ -99,8 +99,11 @@ def reachable(
     found: dict[int, Any] = {}
     level: Iterable[Any] = roots
     for _ in range(depth):
-        new = {id(each): each for each in filter(gc.is_tracked, level)}
-        new = {key: each for key, each in new.items() if key not in found and key not in skipped}
+        new = {
+            key: each
+            for each in filter(gc.is_tracked, level)
+            if (key := id(each)) not in found and key not in skipped
+        }
         if not new:
             break
         found |= new

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
+from itertools import chain
+from operator import is_
 from typing import Any
 
 from cimba._errors import ModelError
@@ -14,6 +16,7 @@ from cimba._experiment.watches import BoundedCache, Entries, Watch
 
 # What is looked at after every trial, in the units of `Watch.cost`: about 30 microseconds.
 _ALWAYS_AFFORDABLE = 2000
+_BOUNDARY = (ABSENT,)
 
 
 class Outside:
@@ -34,15 +37,34 @@ class Outside:
         for watch in sorted(self.survey.watches, key=lambda each: each.cost):
             total += watch.cost
             (self._light if total <= _ALWAYS_AFFORDABLE else self.heavy).append(watch)
+        self._gather()
+
+    def _gather(self) -> None:
+        """So that most of the light watches can be looked at in one pass."""
+        views = [watch.views() for watch in self._light]
+        self._views = [each for own in views if own for each in (*own, _BOUNDARY)]
+        self._viewed = list(chain.from_iterable(self._views))
+        self._unviewed = [watch for watch, own in zip(self._light, views, strict=True) if not own]
+
+    def _light_may_have_changed(self) -> bool:
+        now = list(chain.from_iterable(self._views))
+        if len(now) != len(self._viewed) or not all(map(is_, now, self._viewed)):
+            return True
+        for watch in self._unviewed:  # noqa: SIM110
+            if watch.changed():
+                return True
+        return False
 
     def is_unchanged(self) -> bool:
         codes = [function.__code__ for function in self.survey.functions]  # a notebook reloads so
-        return codes == self._codes and not any(watch.changed() for watch in self.survey.watches)
+        if codes != self._codes or self._light_may_have_changed():
+            return False
+        return not any(watch.changed() for watch in self.heavy)
 
     @contextmanager
     def lent(self) -> Iterator[None]:
         """The generators are the trials', and are given back as they were."""
-        with borrowed_generators(x for group in self.survey.generators.values() for x in group):
+        with borrowed_generators([x for group in self.survey.generators.values() for x in group]):
             yield
 
     def seed(self, seed: int) -> None:
@@ -52,10 +74,9 @@ class Outside:
 
     def restore(self) -> None:
         """Undo what a trial has done to all but the heavy data."""
-        for watch in self._light:
-            if watch.changed():
-                self._undo([each for each in self._light if each.changed()])
-                return
+        if self._light_may_have_changed():
+            self._undo([each for each in self._light if each.changed()])
+            self._viewed = list(chain.from_iterable(self._views))
 
     def restore_heavy(self) -> None:
         """Likewise for the heavy data, of which what has changed is heavy no more."""
@@ -64,6 +85,7 @@ class Outside:
             self.heavy = list({*self.heavy}.difference(changed))
             self._light += changed
             self._undo(changed)
+            self._gather()
 
     def restore_unremarked(self) -> None:
         """Undo all changes, whoever made them."""

@@ -79,8 +79,8 @@ class Table:
         )
 
     def unfinished(self) -> Trials:
-        trials = np.flatnonzero(self.status == UNFINISHED)
-        return np.column_stack([trials, self.point[trials], self.replication[trials]])
+        (trials,) = (self.status == UNFINISHED).nonzero()
+        return np.array([trials, self.point[trials], self.replication[trials]]).T
 
     def seed_of(self, trial: int) -> int:
         return self.design.trial_seed(int(self.point[trial]), int(self.replication[trial]))

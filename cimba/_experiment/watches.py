@@ -6,7 +6,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from operator import is_
 from types import CellType, FunctionType
 from typing import Any
@@ -37,6 +37,10 @@ class Watch:
     def read(self) -> list[Any]:
         return list(self.target)
 
+    def views(self) -> list[Iterable[Any]]:
+        """Live ones, which list what `read` does; none if it has no such."""
+        return []
+
     def changed(self) -> bool:
         now, saved = self.read(), self.saved
         return len(now) != len(saved) or not all(map(is_, now, saved))
@@ -55,6 +59,9 @@ class Items(Watch):
 
     __slots__ = ()
 
+    def views(self) -> list[Iterable[Any]]:
+        return [self.target]
+
     def restore(self) -> None:
         kind: Any = next(each for each in (list, deque, set) if isinstance(self.target, each))
         kind.clear(self.target)
@@ -68,6 +75,10 @@ class Entries(Watch):
 
     def read(self) -> list[Any]:
         return [*self.target, *self.target.values()]
+
+    def views(self) -> list[Iterable[Any]]:
+        kind: Any = dict if isinstance(self.target, dict) else type(self.target)
+        return [self.target, kind.values(self.target)]
 
     def entries(self) -> dict[Any, Any]:
         half = len(self.saved) // 2
@@ -129,6 +140,9 @@ _NOTED_ON_CLASSES = frozenset((
 ))  # fmt: skip
 
 
+_ABSENCES = repeat(ABSENT)
+
+
 class Globals(Watch):
     """Some of the variables in a module's namespace."""
 
@@ -139,8 +153,7 @@ class Globals(Watch):
         super().__init__(str(namespace.get("__name__")), namespace)
 
     def read(self) -> list[Any]:
-        get = self.target.get
-        return [get(name, ABSENT) for name in self.names]
+        return list(map(self.target.get, self.names, _ABSENCES))
 
     def culprits(self) -> Iterable[str]:
         pairs = zip(self.names, self.read(), self.saved, strict=True)

@@ -15,6 +15,10 @@ class Assumptions:
         self._construction, self._parts = construction, parts
         self._holding: set[tuple[Any, str]] = set()  # of the reads that trials make
 
+    def forget(self) -> None:
+        """Another trial begins."""
+        self._holding.clear()
+
     def check(self, read: Read, holder: Part | None) -> None:
         """`holder` has the value. Without one, the trial itself made the read."""
         if holder is None and (read.subject, read.name) in self._holding:

@@ -21,6 +21,8 @@ class Job(enum.Enum):
     COLLECT = "collect"
     FUNCTION = "function"
 
+    __hash__ = object.__hash__  # an Enum's is written in Python
+
 
 @dataclass(frozen=True)
 class Role:

@@ -48,6 +48,8 @@ def check_attributes(world: World, functions: Iterable[FunctionType]) -> None:
     """
     for part in world.parts:
         known = part.shape.known
+        if known.issuperset(vars(part.instance)):
+            continue
         for name in vars(part.instance).keys() - known:
             is_bound = any(name == binding.field for binding in part.bindings)
             if not is_bound and not isinstance(getattr(part.cls, name, 0), cached_property):

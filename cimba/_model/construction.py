@@ -58,7 +58,8 @@ class Construction:
         self.refusal: ModelError | None = None  # which stands if no guess was wrong
         self.has_learnt = self.has_run_init = self.is_settled = False
         self.world: Any = None  # once it is settled
-        self.inputs = inputs
+        self.deferred: list[Part] | None = None  # if a list: those whose `__init__` is left out
+        self.inputs, self._seed = inputs, settings.get("seed", 0)
         self._kits, self._settings, self._storage = dict(kits), settings, storage
         self._edits: dict[int, Edits] = {}
         self._making: Part | None = None
@@ -70,6 +71,15 @@ class Construction:
 
     def __exit__(self, *exception: object) -> None:
         ambient.construction = self._outer
+
+    def reopen(self, inputs: Mapping[str, Any], seed: int) -> None:
+        """For another trial, whose objects take the places of the last one's."""
+        self.inputs, self._seed, self.is_settled, self.deferred = inputs, seed, False, None
+
+    def progress(self) -> tuple[Any, ...]:
+        """It changes whenever the user's code asks something of the construction."""
+        made = len(self.parts), len(self.assumptions), len(self.registered), len(self.seeded)
+        return *made, len(self._kits), self.has_learnt, self.refusal
 
     def part_of(self, thing: Any) -> Part | None:
         number = getattr(thing, "_cimba_number", -1) if isinstance(thing, Template) else -1
@@ -113,7 +123,7 @@ class Construction:
 
     def seed_generators(self, generators: list[Any]) -> None:
         if not self.is_draft and (new := [x for x in generators if id(x) not in self.seeded]):
-            reseed(new, fmix64(self._settings["seed"], len(self.seeded)))
+            reseed(new, fmix64(self._seed, len(self.seeded)))
             self.seeded.update({id(each): each for each in new})
 
     def declare(self, entity: Any, part: Part, name: str, declaration: Any) -> None:
@@ -257,8 +267,10 @@ class Construction:
             plain = {name: value for name, value in keywords.items() if name not in part.pins}
             kit.cls.__init__(part.instance, *arguments, **plain)
         edited = self._apply_edits(part) if number in self._edits else []
-        if kit.has_init:
-            self._run_init(part, arguments, keywords)
+        if kit.has_init and self.deferred is not None:
+            self.deferred.append(part)
+        elif kit.has_init:
+            self.run_init(part, arguments, keywords)
             self._check_edits(part, edited)
             complete_fields(self, part)
         if kit.has_init or self.is_draft:
@@ -302,7 +314,7 @@ class Construction:
                 except ModelError as error:
                     self.refuse_later(error)
 
-    def _run_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    def run_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         instance, given = part.instance, (arguments, keywords)
         for name in part.kit.params:
             if name in keywords and name not in part.pins:

@@ -39,6 +39,7 @@ class Directory:
         self.fields: dict[str, Field] = {}  # in order of declaration
         self.parts: list[Part] = []  # likewise
         self.renamed: dict[int, tuple[str, str]] | None = None
+        self.filings: list[tuple[Any, str, Any]] = []  # each entity, its name and its key
         self._wiring = wiring
 
     def add(self, part: Part) -> None:
@@ -92,7 +93,8 @@ class Directory:
             name = f"{entry.flat}_{key}" if entry.keyed is None else item_name(entry.flat, key)
         if self.renamed is not None:
             self.renamed[id(entity.name)] = entity.name, name
-        entity._file_as(name, (entry.flat, key) if entry.is_named else None)
+        self.filings.append((entity, name, filed := (entry.flat, key) if entry.is_named else None))
+        entity._file_as(name, filed)
 
 
 def _has_history(kind: Kind) -> bool:

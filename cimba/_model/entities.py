@@ -47,10 +47,14 @@ class Terms(NamedTuple):
 
 def size_early(claim: Claim) -> None:
     """So that `__init__` may use it. What is wrong with the declaration is reported later."""
-    entity, declaration = claim.entity, claim.declaration
-    if type(entity) in _WITH_CAPACITY and not is_as_declared(claim):
+    entity = claim.entity
+    if type(entity) not in _WITH_CAPACITY:
+        return
+    if (size := _plain_size(claim)) is not None:
+        entity._resize(size, None)
+    else:
         with suppress(TypeError, ValueError, AttributeError, OverflowError):
-            setup = Setup(declaration) if type(declaration) is int else _resolved(claim)
+            setup = _resolved(claim)
             table = _table(setup, entity)
             entity._resize(setup.capacity if table is None else table.value_at(now()), None)
 
@@ -60,8 +64,17 @@ def is_as_declared(claim: Claim) -> bool:
     entity, declaration = claim.entity, claim.declaration
     if type(entity) not in _WITH_CAPACITY:
         return declaration is None
-    size = UNBOUNDED if declaration is None else declaration
-    return type(size) is int and entity.capacity() == size
+    return bool(entity.capacity() == _plain_size(claim))
+
+
+def _plain_size(claim: Claim) -> int | None:
+    """The capacity, if that is all that it declares, as a whole number or as its own parameter."""
+    _, part, _, size = claim
+    if type(size) is str and part.kit.kinds.get(size) is Kind.PARAM:
+        size = getattr(part.instance, size, size)
+    return (
+        UNBOUNDED if size is None else size if type(size) is int and 0 <= size < UNBOUNDED else None
+    )
 
 
 def is_bounded(entity: Any) -> bool:

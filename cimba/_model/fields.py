@@ -41,6 +41,8 @@ class Kind(enum.Enum):
     REF = "Ref"
     REFS = "Refs"
 
+    __hash__ = object.__hash__  # an Enum's is written in Python
+
 
 ENTITY_TYPES: dict[Kind, Any] = {
     Kind.QUEUE: Queue,

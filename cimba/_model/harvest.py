@@ -18,15 +18,17 @@ from cimba._model.world import World
 from cimba._stats import Dataset
 
 OUTPUT_KINDS = (Kind.OUTPUT, Kind.COUNTER)  # what a summary covers by default
-RESULT_KINDS = frozenset((*INITIAL_VALUES, Kind.COUNTER))
+RESULT_KINDS = (*INITIAL_VALUES, Kind.COUNTER)
 
 
 def field_results(world: World) -> dict[str, Any]:
-    return {
-        flat: _gathered(field, _values(field))
-        for flat, field in world.fields.items()
-        if field.kind in RESULT_KINDS and field.is_named
-    }
+    results = {}
+    for field in world.fields_of(*RESULT_KINDS):
+        if field.in_collection or field.entities:
+            results[field.flat] = _gathered(field, _values(field))
+        else:
+            results[field.flat] = _number(field, getattr(field.owners[0].instance, field.name))
+    return results
 
 
 def _values(field: Field) -> list[int | float]:

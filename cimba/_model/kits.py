@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any, ClassVar, NamedTuple
 
 from cimba._errors import ModelError
-from cimba._experiment.copies import is_immutable
+from cimba._experiment.copies import BUILT_IN_METHODS, is_immutable
 from cimba._experiment.design import plain
 from cimba._experiment.objects import instances, reachable
 from cimba._experiment.watches import is_bookkeeping
@@ -67,7 +67,8 @@ class Kit:
                 else:
                     (self.declarations if name in self.entities else self.shared)[name] = value
         gatherer = Gatherer(_owned_by(cls, [values[n] for n in self.children if n in values]))
-        self.mutable = gatherer.copies(f"{cls.__name__}.", mutable)
+        in_order = sorted(mutable.items(), key=lambda each: type(each[1]) in BUILT_IN_METHODS)
+        self.mutable = gatherer.copies(f"{cls.__name__}.", dict(in_order))
         self.entries, self.strays = gatherer.entries(), gatherer.strays
         self.reads = [
             read

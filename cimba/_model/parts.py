@@ -57,6 +57,7 @@ class Part:
     depth = 0
     children: dict[str, list["Part"]] = _NOTHING
     held: dict[str, list[Held]] = _NOTHING  # by attribute, but for its own single entities
+    loose: list[Any]  # the values of its attributes that may hold other objects
     shape: Shape
     bindings: list[Any]  # of its callbacks
 

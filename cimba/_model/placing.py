@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from cimba._experiment.objects import ABSENT, instances, reachable
+from cimba._experiment.objects import ABSENT, ATOMS, instances, reachable
 from cimba._model.construction import Construction
 from cimba._model.entries import address_of
 from cimba._model.fields import INITIAL_VALUES, Kind
@@ -54,13 +54,7 @@ class Placer:
 
     def hidden(self, skipped: Any) -> list[Any]:
         """All the objects in the attributes of those placed, but for what they only point at."""
-        values = [
-            value
-            for part in self.placed
-            for name, value in part.attributes().items()
-            if part.kind(name) not in _POINTING
-        ]
-        return reachable(values, (Template,), skipped)
+        return reachable([x for part in self.placed for x in part.loose], (Template,), skipped)
 
     def check_references(self) -> None:
         for part in self.placed:
@@ -84,8 +78,13 @@ class Placer:
             construction.complete_fields(part, is_final=True)
         held, made, kinds = {}, part.made, kit.kinds
         known = None if self._is_strict else part.shape
+        part.loose = []
         for name, value in part.attributes().items():
-            if not isinstance(value, HOLDERS) or value is made.get(name):
+            if type(value) in ATOMS or value is made.get(name):
+                continue
+            if kinds.get(name) not in _POINTING:
+                part.loose.append(value)
+            if not isinstance(value, HOLDERS):
                 continue
             if kinds.get(name) not in _HOLD_NOTHING and (found := held_in(value, self._barren)):
                 held[name] = found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cimba._core import Trial
 from cimba._errors import ModelError, suggestion
@@ -21,9 +21,12 @@ from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
 from cimba._model.recipes import Argument, recipe_of
-from cimba._model.scopes import Scope
+from cimba._model.scopes import Scope, needs_copy
 from cimba._model.starting import callbacks_of
 from cimba._model.world import World
+
+if TYPE_CHECKING:
+    from cimba._model._moulds import Mould
 
 T = TypeVar("T")
 WINDOW_NAMES = tuple(NO_WINDOW)
@@ -105,9 +108,10 @@ class Plan:
         seed: int,
         outside: Outside | None,
         storage: Mapping[type, type] = {},
+        runs_inits: bool = True,
     ) -> T:
         """Construct the model in a new trial, and call `use` there."""
-        lessons = Lessons(self.hints.setdefault(tuple(inputs), Hints()))
+        lessons = Lessons(self.hints.setdefault(tuple(inputs), Hints()) if runs_inits else Hints())
         settings, may_be_misled = {**self.settings, "seed": seed}, True
         for attempt in range(MOST_ATTEMPTS):
             if attempt and outside is not None:
@@ -117,6 +121,7 @@ class Plan:
                 new_trial() as trial,
                 Construction(self.kits, settings, inputs, lessons, storage) as made,
             ):
+                made.deferred = None if runs_inits else []
                 try:
                     Scope(made, self.entries, None).build()
                     world = World(made, outside.survey.seen if outside else ())
@@ -133,6 +138,24 @@ class Plan:
             f"{self.entries[0].cls.__name__} comes out differently each time that it is "
             "constructed from the same parameters and seed"
         )
+
+    def mould(
+        self, inputs: Mapping[str, Any], outside: Outside, storage: Mapping[type, type]
+    ) -> "Mould | None":
+        """None if the model's layout depends on more than its declarations."""
+        from cimba._model._moulds import Mould
+
+        changes = (change for entry in self._all_entries() for change in entry.changes)
+        may_be_late = any(needs_copy(change) or change.edit.is_late for change in changes)
+        try:
+            world = self.in_world(
+                lambda _, world: world, idle_trial, inputs, 0, None, storage, False
+            )
+        except Exception:
+            return None
+        if (may_be_late and world.construction.deferred) or not Mould.suits(world):
+            return None
+        return Mould(world, outside.survey.seen)
 
     @cached_property
     def _outside(self) -> Outside:

@@ -1,24 +1,17 @@
-"""Binds a trial's callbacks to its objects, and starts its processes."""
+"""The callbacks of a trial's objects, in the order in which they start."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from types import MethodType
 from typing import Any, NamedTuple
 
 from cimba._errors import ModelError
-from cimba._events import Event
 from cimba._experiment.keys import item_name
 from cimba._model.bindings import Binding, Callbacks, bindings_of
-from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
 from cimba._model.holdings import key_of
 from cimba._model.kits import Kit
-from cimba._model.parts import Part, assign
+from cimba._model.parts import Part
 from cimba._model.world import World
-from cimba._processes import Spawnable, spawn
-
-Function = Callable[..., Any]
 
 
 class Callback(NamedTuple):
@@ -33,6 +26,12 @@ class Callback(NamedTuple):
         if not part.is_keyed:
             return name
         return item_name(name, key_of(part.steps))
+
+    def fixed_copies(self) -> int | None:
+        """None if they depend on the trial's values."""
+        part, copies, field = self.part, self.binding.role.copies, self.binding.field
+        may_be_given = field is not None and (field in part.shape.names or part.kit.has_init)
+        return copies if type(copies) is int and copies >= 0 and not may_be_given else None
 
     def copies(self) -> int:
         part, (name, _, role, field, *_) = self.part, self.binding
@@ -75,27 +74,3 @@ def bindings_for(cls: type, plan: Any) -> list[Binding]:
         part = Part(None, 0 if is_model else 1, plan.kits.get(cls) or Kit(cls), None)
         return bindings_of(part, plan.registered if is_model else {})
     return []
-
-
-def bound(function: Function, part: Part, model: Any) -> Function:
-    method = MethodType(function, part.instance)
-    return MethodType(method, model) if part.number else method
-
-
-def start(callback: Callback, function: Function, label: str) -> None:
-    """`function` is bound. For a process, it returns a generator."""
-    part, binding = callback
-    job, copies = binding.role.job, callback.copies()
-    made: Any = function
-    if job is Job.EVENT:
-        made = Event(function, label, binding.takes_number)
-    elif job is Job.PROCESS:
-        details = label, int(binding.role.priority), binding.struct, binding.takes_struct
-        if binding.spawnable:
-            made = Spawnable(function, *details)
-        elif binding.takes_number:
-            made = tuple(spawn(Spawnable(partial(function, i), *details)) for i in range(copies))
-        else:
-            made = tuple(map(spawn, (Spawnable(function, *details),) * copies))
-    if binding.field is not None:
-        assign(part.instance, binding.field, made)

@@ -1,28 +1,31 @@
 """Runs one trial of a model."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cimba._core import Trial
 from cimba._errors import DeadlockError, ModelError
 from cimba._experiment.attachments import event_table
+from cimba._experiment.batch import Outcome
 from cimba._experiment.job import Captures, Refusal
 from cimba._experiment.outputs import is_mapping
 from cimba._experiment.outside import Outside
 from cimba._mistakes import explain
+from cimba._model._scripts import Script
 from cimba._model.bindings import Binding
-from cimba._model.callbacks import Job
 from cimba._model.checks import check_attributes, check_values
 from cimba._model.fields import Kind
 from cimba._model.harvest import OUTPUT_KINDS, Returns, captures_of, field_results, params_seen
 from cimba._model.parts import Part, assign
-from cimba._model.starting import Callback, bound, callbacks_of, start
+from cimba._model.starting import callbacks_of
 from cimba._model.traces import Traces, TraceSource
 from cimba._model.world import World
 from cimba._stalls import stalls, troubles
 
 if TYPE_CHECKING:
+    from cimba._model._moulds import Mould
     from cimba._model.simulation import Simulation
 
 
@@ -41,47 +44,89 @@ class ModelTrials:
         self._simulation, self._outside = simulation, outside
         self._function_for, self._storage = function_for, storage
         self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
+        window = simulation.window
+        self._limits = (
+            window.start_time,
+            window.history_limit,
+            window.instant_limit,
+            window.event_log,
+        )
+        self._world: Any = None  # of the running trial, as are the next two
+        self._later: list[Script] = []
+        self._returns: Returns | None = None
+        self._mould: Mould | None = None
+        # A mould is made after so many whole constructions, which doubles while none is of use.
+        self._patience = self._wait = 2
+        self._script = Script()  # the mould's
+        self._params: tuple[Any, dict[str, Any]] = None, {}  # its latest inputs, and what they show
 
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
-        simulation, window = self._simulation, self._simulation.window
-        limits = window.history_limit, window.instant_limit, window.event_log
-        new_trial = partial(Trial, index, seed, window.start_time, *limits)
-        self.time, self.attachments = window.start_time, {}
-        generators: dict[Any, Any] = {}
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
+        self.time, self.attachments = self._limits[0], {}
         try:
-            if simulation.traces.sources:
-                params = {**params, **simulation.traces.inputs(seed, index, generators)}
-            run = partial(self._run, generators)
-            return simulation.plan.in_world(
-                run, new_trial, params, seed, self._outside, self._storage
-            )
+            if self._mould is not None and (
+                outcome := self._moulded(self._mould, params, seed, index)
+            ):
+                return outcome
+            return self._constructed(params, seed, index)
         except ModelError as error:
             raise Refusal from error
         except (AttributeError, TypeError) as error:
             explain(error)
             raise
 
-    def _run(
-        self, generators: dict[Any, Any], trial: Trial, world: World
-    ) -> tuple[dict[str, Any], Captures]:
-        simulation, log = self._simulation, trial.log
-        try:
+    def _moulded(
+        self, mould: "Mould", params: Mapping[str, Any], seed: int, index: int
+    ) -> Outcome | None:
+        world = mould.world
+        with Trial(index, seed, *self._limits) as trial, world.construction:
+            try:
+                fits = mould.fill(trial, params, seed)
+            except Exception:  # a whole construction will raise it again
+                fits = False
+            if fits:
+                if self._params[0] is not params:
+                    self._params = params, self._params_seen(world)
+                return self._run(trial, world, self._script, self._params[1])
+        self._mould = None
+        self._patience = self._wait = 1 if mould.uses > 2 else 2 * self._patience
+        self._outside.restore_unremarked()
+        self._outside.seed(seed)
+        return None
+
+    def _constructed(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
+        traces = self._simulation.traces
+        generators: dict[Any, Any] = {}
+        if traces.sources:
+            params = {**params, **traces.inputs(seed, index, generators)}
+        elif self._wait <= 0:
+            self._make_mould(params)
+            self._outside.seed(seed)
+        self._wait -= 1
+
+        def run(trial: Trial, world: World) -> Outcome:
             check_values(world)
             self._give_default_traces(trial, world, generators)
             world.start_entities()
-            may_differ = world.construction.has_run_init or simulation.plan.is_dynamic
-            params = params_seen(world, simulation.shown) if may_differ else {}
-            collectors = self._simulate(trial, world)
-            results, samples = self._collect(world, collectors)
-        finally:
-            self.time = trial.now
-            if log is not None:
-                self._attach("event log", event_table(log, world.renamed))
-        if trial.captured or samples:
-            return results | params, captures_of(trial) | samples | self.attachments
-        return results | params, self.attachments
+            return self._run(
+                trial, world, self._script_of(world, world.parts), self._params_seen(world)
+            )
+
+        new_trial = partial(Trial, index, seed, *self._limits)
+        return self._simulation.plan.in_world(
+            run, new_trial, params, seed, self._outside, self._storage
+        )
+
+    def _make_mould(self, params: Mapping[str, Any]) -> None:
+        self._patience = self._wait = 2 * self._patience
+        with suppress(ModelError):
+            if mould := self._simulation.plan.mould(params, self._outside, self._storage):
+                check_values(mould.world)
+                self._script = self._script_of(mould.world, mould.world.parts)
+                self._mould, self._params = mould, (None, {})
+
+    def _params_seen(self, world: World) -> dict[str, Any]:
+        may_differ = world.construction.has_run_init or self._simulation.plan.is_dynamic
+        return params_seen(world, self._simulation.shown) if may_differ else {}
 
     def _give_default_traces(self, trial: Trial, world: World, generators: dict[Any, Any]) -> None:
         for field in world.fields.values():
@@ -91,51 +136,64 @@ class ModelTrials:
                     trace = source.for_trial(trial.seed, trial.index, generators)
                     assign(owner.instance, field.name, trace)
 
-    def _simulate(self, trial: Trial, world: World) -> list[Callback]:
-        """Run it to its end, and return the collectors."""
-        window = self._simulation.window
-        started: list[tuple[Callback, str]] = []  # the collectors, and what processes made
-        world.start = partial(self._start, world, started)
-        world.start(world.parts)
+    def _script_of(self, world: World, parts: list[Part]) -> Script:
+        callbacks = callbacks_of(world, parts, self._simulation.plan.registered)
+        return Script(callbacks, self._function_for)
+
+    def _run(self, trial: Trial, world: World, script: Script, params: dict[str, Any]) -> Outcome:
+        log, self._returns = trial.log, None
+        try:
+            self._simulate(trial, world, script).collect(world.model.instance, self._receive)
+            check_attributes(world, self._outside.survey.functions)
+            results = field_results(world)
+        finally:
+            self.time, self._world = trial.now, None
+            if log is not None:
+                self._attach("event log", event_table(log, world.renamed))
+        captures = captures_of(trial) if trial.captured else {}
+        if self._returns or not results.keys() <= self._simulation.layout.items.keys():
+            self._add_undeclared(world, results, captures)
+        return results | params, captures | self.attachments if captures else self.attachments
+
+    def _simulate(self, trial: Trial, world: World, script: Script) -> Script:
+        """Run it to its end. Returns the script, with that of any components that it made."""
+        window, self._world, self._later = self._simulation.window, world, []
+        world.start = self._start_latecomers
+        script.start(world.model.instance)
         made = len(world.construction.parts), trial.entities_made
         trial.run(window.warmup, window.duration, window.cooldown)
         if made != (len(world.construction.parts), trial.entities_made):
             world.name_latecomers()
-            world.renamed.update({id(label): (label, each.label) for each, label in started})
+            script, scripts = Script(), [script, *self._later]
+            for each in scripts:
+                script.extend(each)
+            world.renamed.update({id(old): (old, new) for old, new in script.labels()})
         waiting, deadlock = stalls(trial)
         self.attachments = self._stall_attachment(tuple(waiting.items()))
         if deadlock:
             raise DeadlockError(deadlock)
         if any(found := troubles(trial)):
             self._attach("troubles", found)
-        return [each for each, _ in started if each.binding.role.job is Job.COLLECT]
+        return script
 
-    def _collect(self, world: World, collectors: list[Callback]) -> tuple[dict[str, Any], Captures]:
-        returns = Returns(world)
-        for part, binding in sorted(collectors, key=lambda each: -each.part.depth):
-            outputs = bound(self._function_for(binding), part, world.model.instance)()
-            if outputs is not None and is_mapping(outputs):
-                returns.add(part, outputs)
-        check_attributes(world, self._outside.survey.functions)
-        results = field_results(world)
-        undeclared = (flat for flat in results if flat not in self._simulation.layout.items)
-        new = [*(x for x in undeclared if world.fields[x].kind in OUTPUT_KINDS), *returns.numbers]
-        if new:
-            self._attach("outputs", tuple(new))
-        return results | returns.numbers, returns.samples
+    def _start_latecomers(self, world: World, parts: list[Part]) -> None:
+        self._later.append(script := self._script_of(world, parts))
+        script.start(world.model.instance)
+
+    def _receive(self, part: Part, returned: Any) -> None:
+        if is_mapping(returned):
+            self._returns = self._returns or Returns(self._world)
+            self._returns.add(part, returned)
+
+    def _add_undeclared(self, world: World, results: dict[str, Any], captures: Captures) -> None:
+        returns, declared = self._returns or Returns(world), self._simulation.layout.items
+        new = [field.flat for field in world.fields_of(*OUTPUT_KINDS) if field.flat not in declared]
+        self._attach("outputs", (*new, *returns.numbers))
+        results.update(returns.numbers)
+        captures.update(returns.samples)
 
     def _attach(self, name: str, value: Any) -> None:
         self.attachments = {**self.attachments, name: value}
-
-    def _start(self, world: World, started: list[tuple[Callback, str]], parts: list[Part]) -> None:
-        model = world.model.instance
-        for callback in callbacks_of(world, parts, self._simulation.plan.registered):
-            part, binding = callback
-            label = callback.label
-            if binding.role.job is not Job.COLLECT:
-                start(callback, bound(self._function_for(binding), part, model), label)
-            if binding.role.job is Job.COLLECT or not part.is_named:
-                started.append((callback, label))
 
     def _stall_attachment(self, waiting: tuple[Any, ...]) -> Captures:
         """Most trials end with the same few servers idle, and share one attachment."""

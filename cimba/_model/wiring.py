@@ -1,6 +1,6 @@
 """Decides which field each entity belongs to, and gives it what all wired to it declare."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cimba._model import entities
@@ -42,6 +42,21 @@ class Wiring:
             for held in part.held[name]:
                 if isinstance(held.thing, ENTITIES):
                     self._house(part, name, held, is_strict)
+
+    def layout(self) -> tuple[list[Any], list[Claim]]:
+        """The entities that are housed, and the guests' claims, before any is started."""
+        return [*self._housed.values()], [
+            each for claims in self.guests.values() for each in claims
+        ]
+
+    def take_layout(self, layout: tuple[list[Any], list[Claim]], twins: Mapping[int, Any]) -> None:
+        """For other entities. `twins` has each by the id of the one that it stands in place of."""
+        self._housed, self.guests, self._terms = {}, {}, {}
+        for entity in layout[0]:
+            self._housed[id(twins[id(entity)])] = twins[id(entity)]
+        for claim in layout[1]:
+            twin = twins[id(claim.entity)]
+            self.guests.setdefault(id(twin), []).append(claim._replace(entity=twin))
 
     def forget(self, part: Part) -> None:
         """Its entities are to be housed anew."""

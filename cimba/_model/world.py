@@ -1,7 +1,7 @@
 """One trial's objects, once their constructors have returned."""
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from cimba._experiment.generators import GENERATOR_TYPES
@@ -16,11 +16,13 @@ from cimba._model.placing import Placer, components_among
 from cimba._model.review import guesses_hold
 from cimba._model.wiring import Wiring
 
+Layout = tuple[list[tuple[Field, list[Any]]], list[tuple[Any, str, Any]], Any]
+
 
 class World:
     """`skipped` has the ids of the objects that are outside it."""
 
-    start: Callable[[list[Part]], None]  # starts the callbacks of what a process has made
+    start: "Callable[[World, list[Part]], None]"  # starts the callbacks of what a process has made
 
     def __init__(self, construction: Construction, skipped: Container[int]):
         self.construction = construction
@@ -31,6 +33,8 @@ class World:
         self._directory = Directory(self._wiring)
         self.fields, self.parts = self._directory.fields, self._directory.parts
         self.assumptions = Assumptions(construction, self.parts)
+        self.has_latecomers = False
+        self._by_kinds: dict[tuple[Kind, ...], list[Field]] = {}
         self._nameless: list[Part] = []
         self._counts: Counter[type] | None = None  # of the nameless, by class
         self._hidden: list[Any] = []  # all that the parts' attributes hold
@@ -60,7 +64,10 @@ class World:
         self._nameless.append(part)
 
     def fields_of(self, *kinds: Kind) -> list[Field]:
-        return [each for each in self.fields.values() if each.kind in kinds and each.is_named]
+        if (found := self._by_kinds.get(kinds)) is None:
+            found = [each for each in self.fields.values() if each.kind in kinds and each.is_named]
+            self._by_kinds[kinds] = found
+        return found
 
     def named_parts(self) -> list[Part]:
         return [part for part in dict.fromkeys(self.parts) if part.is_named]
@@ -83,8 +90,24 @@ class World:
         self._directory.renamed = self.renamed
         return True
 
+    def layout(self) -> Layout:
+        """Where its entities are, before they are started."""
+        fields = [(field, field.entities) for field in self.fields.values() if field.entities]
+        return fields, self._directory.filings, self._wiring.layout()
+
+    def take_layout(self, layout: Layout, twins: Mapping[int, Any]) -> None:
+        """End the construction of another trial. `twins` has its objects, by the former's ids."""
+        fields, filings, wiring = layout
+        for field, entities in fields:
+            field.entities = [twins[id(each)] for each in entities]
+        for entity, name, key in filings:
+            twins[id(entity)]._file_as(name, key)
+        self._wiring.take_layout(wiring, twins)
+        self.assumptions.forget()
+        self.construction.is_settled = True
+
     def start_entities(self) -> None:
-        self._wiring.start(each for field in self.fields.values() for each in field.entities)
+        self._wiring.start([each for field in self.fields.values() for each in field.entities])
 
     def admit(self, part: Part) -> None:
         """Start a component that a process has made. It gets its name when the trial ends."""
@@ -99,11 +122,11 @@ class World:
             for read in each.kit.reads:
                 self.assumptions.check(read, each)
         self._wiring.start(each for field in own.fields.values() for each in field.entities)
-        self.start(own.parts)
+        self.start(self, own.parts)
 
     def name_latecomers(self) -> None:
         """Give what the processes made, and the model has kept, its place in the results."""
-        named = self.named_parts()
+        named, self.has_latecomers, self._by_kinds = self.named_parts(), True, {}
         nameless = {x: (x.parent, x.children) for x in self.parts if not x.is_named}
         for part in nameless:
             part.is_placed, part.children = False, {}

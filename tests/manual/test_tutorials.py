@@ -88,7 +88,7 @@ def test_demo_needs_matplotlib_only_to_plot():
             "import runpy, sys; sys.modules['matplotlib'] = None;"
             "runpy.run_path('tut_1_7.py', run_name='__main__')"
         )
-        command = [sys.executable, "-c", code, "--duration=10", "--warmup=0", *flags]
+        command = [sys.executable, "-c", code, "--duration=1000", "--warmup=0", *flags]
         return subprocess.run(command, cwd=TUTORIAL, capture_output=True, text=True)
 
     plain = demo()

@@ -1,0 +1,82 @@
+"""Binds a trial's callbacks to its objects, starts them, and calls its collectors."""
+
+cimport cython
+from cpython.object cimport PyObject_GenericSetAttr as assign
+
+from functools import partial
+
+from cimba._events import Event
+from cimba._model.callbacks import Job
+from cimba._processes import Spawnable, spawn
+
+
+cdef extern from "Python.h":
+    object PyMethod_New(object function, object instance)
+
+
+@cython.final
+cdef class Step:
+    def __cinit__(self, callback, function):
+        self.callback, self.function, self.label = callback, function, callback.label
+        self.part, binding = callback
+        self.job, self.field, self.is_models = binding.role.job, binding.field, not self.part.number
+        self.spawnable, self.takes_number = binding.spawnable, binding.takes_number
+        self.details = self.label, int(binding.role.priority), binding.struct, binding.takes_struct
+        self.copies = callback.fixed_copies()
+
+    cdef object bound(self, model):
+        method = PyMethod_New(self.function, self.part.instance)
+        return method if self.is_models else PyMethod_New(method, model)
+
+    cdef int start(self, model) except -1:
+        made = function = self.bound(model)
+        cdef Py_ssize_t copies = self.callback.copies() if self.copies is None else self.copies
+        if self.job is EVENT:
+            made = Event(function, self.label, self.takes_number)
+        elif self.job is PROCESS and self.takes_number and not self.spawnable:
+            made = tuple([
+                spawn(Spawnable(partial(function, i), *self.details)) for i in range(copies)
+            ])
+        elif self.job is PROCESS:
+            made = Spawnable(function, *self.details)
+            if not self.spawnable:
+                made = tuple([spawn(made) for _ in range(copies)])
+        if self.field is not None:
+            assign(self.part.instance, self.field, made)
+        return 0
+
+
+cdef object EVENT = Job.EVENT, PROCESS = Job.PROCESS
+
+
+def depth_of(Step step not None):
+    return -step.part.depth
+
+
+@cython.final
+cdef class Script:
+    def __cinit__(self, callbacks=(), function_for=None):
+        self.starts, self.collectors = [], []
+        for callback in callbacks:
+            steps = self.collectors if callback.binding.role.job is Job.COLLECT else self.starts
+            steps.append(Step(callback, function_for(callback.binding)))
+
+    def extend(self, Script other not None):
+        self.starts += other.starts
+        self.collectors += other.collectors
+
+    def start(self, model):
+        for step in self.starts:
+            (<Step>step).start(model)
+
+    def labels(self):
+        """The name that each callback started with, and the one that its place now gives it."""
+        return [((<Step>step).label, (<Step>step).callback.label) for step in self.starts]
+
+    def collect(self, model, receive):
+        """The innermost parts' first. `receive(part, value)` gets what one returns, if not None."""
+        steps = sorted(self.collectors, key=depth_of) if self.collectors[1:] else self.collectors
+        for step in steps:
+            returned = (<Step>step).bound(model)()
+            if returned is not None:
+                receive((<Step>step).part, returned)
