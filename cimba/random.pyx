@@ -495,12 +495,26 @@ cdef struct TwisterState:  # NumPy's mt19937_state
     int position
 
 
-def _seed_twister(generator, uint64_t seed):
-    # NumPy's own seeding from 64 bits takes as long as all the rest of a small trial.
+cdef TwisterState* twister_state(generator) except NULL:
     if type(generator) is not MT19937:
         raise TypeError(f"expected an MT19937, not {generator!r}")
-    cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(generator.capsule, "BitGenerator")
-    cdef TwisterState* state = <TwisterState*>bits.state
+    return <TwisterState*>(<bitgen_t*>PyCapsule_GetPointer(generator.capsule, "BitGenerator")).state
+
+
+def _take_spare_normal(generator, draw):
+    # NumPy keeps every other normal for later. It tells of that only in get_state(), which takes
+    # longer than a small trial, so we see whether `draw` needs the generator. None if it does.
+    cdef TwisterState* state = twister_state(generator)
+    cdef TwisterState before = state[0]
+    normal = draw()
+    is_spare = state.position == before.position
+    state[0] = before
+    return normal if is_spare else None
+
+
+def _seed_twister(generator, uint64_t seed):
+    # NumPy's own seeding from 64 bits takes as long as all the rest of a small trial.
+    cdef TwisterState* state = twister_state(generator)
     cdef uint64_t i, word
     for i in range(312):
         word = mixed(seed + GOLDEN_GAMMA * i)

@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from cimba.random import _main_stream, _restore_streams, _save_streams, _seed_twister, fmix64
+from cimba.random import (
+    _main_stream,
+    _restore_streams,
+    _save_streams,
+    _seed_twister,
+    _take_spare_normal,
+    fmix64,
+)
 
 # The objects behind the functions of `random` and `numpy.random`.
 GLOBAL_GENERATORS = (vars(random)["_inst"], vars(np.random.mtrand)["_rand"])
@@ -60,7 +67,8 @@ def turn() -> Iterator[None]:
 def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
     with turn():
         ours, standard = _save_streams(), random.getstate()
-        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
+        numpy_bits = get_bit_generator()
+        numpy_state = _numpy_state_to_restore(numpy_bits)
         undoings = [_undoing(each) for each in _sources(others)] if others else []
         try:
             yield
@@ -70,9 +78,17 @@ def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
             _restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
-            # Trials use a generator of ours, and setting a state takes longer than a small one.
-            if numpy_state["has_gauss"] or numpy_bits is _twister:
+            if numpy_state is not None:
                 np.random.set_state(numpy_state)
+
+
+def _numpy_state_to_restore(bits: Any) -> Any:
+    """Trials draw from other bits, so as a rule only a spare normal would be lost."""
+    if type(bits) is not np.random.MT19937 or bits is _twister:
+        return np.random.get_state(legacy=False)
+    if (spare := _take_spare_normal(bits, np.random.standard_normal)) is None:
+        return None
+    return {**bits.state, "has_gauss": 1, "gauss": spare}
 
 
 def _sources(generators: Iterable[Any]) -> list[Any]:

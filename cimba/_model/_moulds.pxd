@@ -29,6 +29,7 @@ cdef class Mould:
     cdef list forms, initialised, claims
     cdef list counted  # the lists whose length is given by a name
     cdef object layout, progress  # as the world and the construction first gave them
+    cdef set names  # of the inputs that it is for
     cdef object inputs  # the latest
     cdef list given  # what they give to each part
     cdef bint needs_copier, is_wired

@@ -75,6 +75,7 @@ cdef class Mould:
     def __cinit__(self, world, outside):
         construction = world.construction
         self.world, self.construction, self.outside = world, construction, outside
+        self.names = set(construction.inputs)
         self.claims = list(construction.claims.values())
         things = {*construction.claims, *[id(part.instance) for part in construction.parts]}
         self.forms = [Form(part, things) for part in construction.parts]
@@ -152,6 +153,8 @@ cdef class Mould:
 
     cdef bint give(self, inputs) except -1:
         if inputs is not self.inputs:
+            if inputs.keys() != self.names:
+                return False
             self.inputs, self.given = inputs, []
             for part in self.construction.parts:
                 dues = self.construction.hints.dues.get(part.number, ())

@@ -169,7 +169,8 @@ def test_an_interrupted_run_resumes_without_repeating_a_trial(to_precision):
         return normal(seed)
 
     def start(exp):
-        return exp.run_to_precision("x", absolute=0.2, workers=1) if to_precision else exp.run(1)
+        goal = {"absolute": 0.2, "min_replications": 40}
+        return exp.run_to_precision("x", **goal, workers=1) if to_precision else exp.run(1)
 
     exp, whole = (cimba.experiment(each, replications=40, seed=1) for each in (trial, normal))
     start(whole)
