@@ -137,7 +137,9 @@ class Shop:
         env, allowed = self.env, tutorial.ALLOWANCE * sum(row.hours for row in self.rows.values())
         while True:
             yield env.timeout(random.expovariate(rate))
-            self.move_on(tutorial.Lot(random.randrange(tutorial.PRODUCTS), env.now, env.now + allowed))
+            self.move_on(
+                tutorial.Lot(random.randrange(tutorial.PRODUCTS), env.now, env.now + allowed)
+            )
 
     def move_on(self, lot):
         route = self.routes[lot.product]
@@ -174,7 +176,9 @@ def vehicles(tutorial, count, duration):
     def orders():
         while True:
             yield env.timeout(random.expovariate(1 / tutorial.GAP))
-            env.process(pallet(random.choice(tutorial.RACKS), random.random() < tutorial.SHARE_HEAVY))
+            env.process(
+                pallet(random.choice(tutorial.RACKS), random.random() < tutorial.SHARE_HEAVY)
+            )
 
     def drive(vehicle, place):
         minutes = times[vehicle.place][place]

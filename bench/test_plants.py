@@ -47,7 +47,9 @@ def test_vehicles(tutorial, compare):
     warehouse, minutes = tutorial("vehicles"), 200_000
     experiment = warehouse.Warehouse().experiment(duration=minutes, vehicles=5, seed=1)
     twin, pallets = plant_twins.vehicles, minutes / warehouse.GAP
-    compare("vehicles and a conveyor", experiment, lambda: twin(warehouse, 5, minutes), jobs=pallets)
+    compare(
+        "vehicles and a conveyor", experiment, lambda: twin(warehouse, 5, minutes), jobs=pallets
+    )
 
 
 def test_status(record):
@@ -57,7 +59,9 @@ def test_status(record):
 
         @sim.process
         def run(self):
-            calls = "doing.set('starved'); doing.set('busy'); doing.set('blocked'); doing.set('down')"
+            calls = (
+                "doing.set('starved'); doing.set('busy'); doing.set('blocked'); doing.set('down')"
+            )
             times = timeit.repeat(calls, globals={"doing": self.doing}, number=250_000)
             self.seconds = min(times) / 1e6
 

@@ -22,5 +22,9 @@ def acquire_all(
     priority: Priority | None = None,
 ) -> int: ...
 def acquire_any(
-    entities: Mapping[_U, float] | Iterable[Units], *, timeout: float | None = None, priority: Priority | None = None, item: Any = ...
+    entities: Mapping[_U, float] | Iterable[Units],
+    *,
+    timeout: float | None = None,
+    priority: Priority | None = None,
+    item: Any = ...,
 ) -> tuple[int, Any]: ...

@@ -14,12 +14,30 @@ _Size: TypeAlias = float | Callable[[Any], float]
 class Store(Stock):
     def put(self, item: Any, *, timeout: float | None = None) -> int: ...
     def get(
-        self, item: Any = ..., *, where: _Where = None, key: _Key = None, timeout: float | None = None
+        self,
+        item: Any = ...,
+        *,
+        where: _Where = None,
+        key: _Key = None,
+        timeout: float | None = None,
     ) -> tuple[int, Any]: ...
     def take(
-        self, item: Any = ..., *, where: _Where = None, key: _Key = None, timeout: float | None = None
+        self,
+        item: Any = ...,
+        *,
+        where: _Where = None,
+        key: _Key = None,
+        timeout: float | None = None,
     ) -> Any: ...
-    def take_batch(self, least: _Size, most: _Size | None = None, *, by: _Key = None, key: _Key = None, timeout: float | None = None) -> list[Any]: ...
+    def take_batch(
+        self,
+        least: _Size,
+        most: _Size | None = None,
+        *,
+        by: _Key = None,
+        key: _Key = None,
+        timeout: float | None = None,
+    ) -> list[Any]: ...
     @property
     def put_line(self) -> WaitingLine: ...
     def position(self, item: Any) -> int: ...
@@ -32,12 +50,30 @@ class PQueue(Stock):
     def __new__(cls, *, name: str | None = None) -> Self: ...
     def put(self, item: Any, priority: Priority = 0) -> QueueEntry: ...
     def get(
-        self, item: Any = ..., *, where: _Where = None, key: _Key = None, timeout: float | None = None
+        self,
+        item: Any = ...,
+        *,
+        where: _Where = None,
+        key: _Key = None,
+        timeout: float | None = None,
     ) -> tuple[int, Any]: ...
     def take(
-        self, item: Any = ..., *, where: _Where = None, key: _Key = None, timeout: float | None = None
+        self,
+        item: Any = ...,
+        *,
+        where: _Where = None,
+        key: _Key = None,
+        timeout: float | None = None,
     ) -> Any: ...
-    def take_batch(self, least: _Size, most: _Size | None = None, *, by: _Key = None, key: _Key = None, timeout: float | None = None) -> list[Any]: ...
+    def take_batch(
+        self,
+        least: _Size,
+        most: _Size | None = None,
+        *,
+        by: _Key = None,
+        key: _Key = None,
+        timeout: float | None = None,
+    ) -> list[Any]: ...
     def cancel(self, entry: SupportsIndex) -> int: ...
     def reprioritize(self, entry: SupportsIndex, priority: Priority) -> int: ...
     def position(self, entry: SupportsIndex) -> int: ...

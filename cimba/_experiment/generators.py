@@ -4,7 +4,7 @@ import os
 import pickle
 import random
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from cimba.random import _main_stream, _restore_streams, _save_streams, _seed_twister, fmix64
+from cimba.random import (
+    _main_stream,
+    _restore_streams,
+    _save_streams,
+    _seed_twister,
+    _take_spare_normal,
+    fmix64,
+)
 
 # The objects behind the functions of `random` and `numpy.random`.
 GLOBAL_GENERATORS = (vars(random)["_inst"], vars(np.random.mtrand)["_rand"])
@@ -57,11 +64,12 @@ def turn() -> Iterator[None]:
 
 
 @contextmanager
-def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
+def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
     with turn():
         ours, standard = _save_streams(), random.getstate()
-        numpy_bits, numpy_state = get_bit_generator(), np.random.get_state(legacy=False)
-        undoings = [_undoing(each) for each in _sources(others)]
+        numpy_bits = get_bit_generator()
+        numpy_state = _numpy_state_to_restore(numpy_bits)
+        undoings = [_undoing(each) for each in _sources(others)] if others else []
         try:
             yield
         finally:
@@ -70,7 +78,17 @@ def borrowed_generators(others: Iterable[Any] = ()) -> Iterator[None]:
             _restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
-            np.random.set_state(numpy_state)
+            if numpy_state is not None:
+                np.random.set_state(numpy_state)
+
+
+def _numpy_state_to_restore(bits: Any) -> Any:
+    """Trials draw from other bits, so as a rule only a spare normal would be lost."""
+    if type(bits) is not np.random.MT19937 or bits is _twister:
+        return np.random.get_state(legacy=False)
+    if (spare := _take_spare_normal(bits, np.random.standard_normal)) is None:
+        return None
+    return {**bits.state, "has_gauss": 1, "gauss": spare}
 
 
 def _sources(generators: Iterable[Any]) -> list[Any]:

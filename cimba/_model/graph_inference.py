@@ -27,7 +27,12 @@ _NODE_KINDS = {kind: kind.value.lower() for kind in Kind} | {Kind.FLOAT_STATE: "
 _USES = dict.fromkeys(("acquire", "preempt", "release", "work", "hand_over", "until_up"), "uses")
 _METHOD_LABELS = {
     "queue": {"put": "put", "get": "get"},
-    "store": {"put": "store_put", "get": "store_get", "take": "store_take", "take_batch": "store_take"},
+    "store": {
+        "put": "store_put",
+        "get": "store_get",
+        "take": "store_take",
+        "take_batch": "store_take",
+    },
     "pqueues": {"put": "pq_put", "get": "pq_get", "take": "pq_take", "take_batch": "pq_take"},
     "resource": _USES,
     "pool": _USES,

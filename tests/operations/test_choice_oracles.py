@@ -71,12 +71,16 @@ def test_pools(seed):
             amount=rng.choice((1, 1, 2, 3)),
             priority=rng.choice(PRIORITIES),
             is_own=rng.random() < 0.5,
-            where=rng.choice((None, set(rng.sample(range(5), 3)).__contains__)) if chooses else None,
+            where=rng.choice((None, set(rng.sample(range(5), 3)).__contains__))
+            if chooses
+            else None,
             key=rng.choice((None, lambda unit: -unit % 3)) if chooses else None,
         )
         for _ in range(150)
     ]
-    outages = [(rng.randrange(5), rng.uniform(0, 100), rng.uniform(0, 9)) for _ in range(20 * is_named)]
+    outages = [
+        (rng.randrange(5), rng.uniform(0, 100), rng.uniform(0, 9)) for _ in range(20 * is_named)
+    ]
     served = Notes()
     declaration = sim.units(5) if is_named else 5
     declaration = sim.overtaking(declaration) if overtakes else declaration
@@ -151,7 +155,10 @@ def store_oracle(puts, jobs):
 def test_stores(seed):
     rng = random.Random(seed)
     count = (100, 250, 500)[seed % 3]
-    puts = [(rng.uniform(0, 99), n % 2, n, rng.choice(PRIORITIES)) for n in rng.sample(range(999), count)]
+    puts = [
+        (rng.uniform(0, 99), n % 2, n, rng.choice(PRIORITIES))
+        for n in rng.sample(range(999), count)
+    ]
     jobs, got, left = [], Notes(), Notes()
     for _ in range(150):
         call = rng.choice(("take", "batch", "batch", "any"))

@@ -136,7 +136,9 @@ class Stress(sim.Model):
                 assert each.history().mean() * 400 == pytest.approx(totals[pool, each.number])
         for pool in self.pools[:2]:
             assert pool.overtime() == pytest.approx(totals[pool, "over"])
-            assert 1 - pool.availability() == pytest.approx(totals[pool, "lost"] / totals[pool, "on"])
+            assert 1 - pool.availability() == pytest.approx(
+                totals[pool, "lost"] / totals[pool, "on"]
+            )
 
 
 @pytest.mark.parametrize("seed", range(12 * SCALE))

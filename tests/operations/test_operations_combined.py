@@ -4,7 +4,6 @@ import itertools
 import pickle
 from math import inf, isnan
 
-import pytest
 from harness import SCALE, failure, run
 from pytest import approx
 from stage import blamed, build, each, fails, marked, play, scenario

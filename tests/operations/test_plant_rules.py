@@ -54,7 +54,12 @@ def test_a_requests_priority_ranks_its_place_and_its_holding_and_nothing_else(s)
     sim.set_priority(low, 99)
     s.start("high", lambda: s.resource.preempt(priority=1), keep=1)
     yield sim.hold(3)
-    assert s.seen() == [(0, "holder", OK), (2, "high", OK), (2, "holder", PREEMPTED), (3, "low", OK)]
+    assert s.seen() == [
+        (0, "holder", OK),
+        (2, "high", OK),
+        (2, "holder", PREEMPTED),
+        (3, "low", OK),
+    ]
     assert sim.priority(low) == 99
     assert (yield s.resource.preempt(priority=1.5, timeout=0)) == OK
 
@@ -248,7 +253,11 @@ def test_a_plain_pools_units_have_numbers(s):
 
 @pytest.mark.parametrize(
     ("options", "finishes", "overtime"),
-    [({}, [5, 10], 0), ({"handover": True}, [5, 9], 2), ({"handover": True, "preempt": True}, [5, 10], 0)],
+    [
+        ({}, [5, 10], 0),
+        ({"handover": True}, [5, 9], 2),
+        ({"handover": True, "preempt": True}, [5, 10], 0),
+    ],
 )
 def test_a_fresh_crew_starts_on_time(options, finishes, overtime):
     def script(desk):
@@ -316,7 +325,9 @@ def test_clocks_run_side_by_side_and_a_job_that_a_failure_meets_at_its_end_is_a_
         assert lathe.availability() == approx(1 - 8 / 14)
 
     calendar = sim.breakdowns(time_to_failure=99, first=2, repair=1)
-    declared(sim.Resource, sim.breakdowns(calendar, clock="uses", time_to_failure=2, repair=7), script)
+    declared(
+        sim.Resource, sim.breakdowns(calendar, clock="uses", time_to_failure=2, repair=7), script
+    )
 
 
 def test_work_on_a_held_unit_gets_that_unit_back_first():

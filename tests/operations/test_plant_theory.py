@@ -165,7 +165,10 @@ def test_a_line_of_two_machines(monkeypatch):
 def test_fresh_crews_serve_as_a_plain_recursion_says():
     """Each job starts when a member of the crew that is then on duty is free."""
     rng = np.random.default_rng(1)
-    arrivals, sizes = rng.exponential(1, 3000).cumsum().tolist(), rng.exponential(2.3, 3000).tolist()
+    arrivals, sizes = (
+        rng.exponential(1, 3000).cumsum().tolist(),
+        rng.exponential(2.3, 3000).tolist(),
+    )
 
     class Desk(sim.Model):
         staff: sim.Pool = sim.shifts({0: 3, 8: 3, 16: 3}, period=24, handover=True)
