@@ -1,4 +1,4 @@
-"""The serial line, the job shop and the warehouse of the tutorials, as a SimPy user would write them.
+"""The serial line, the job shop and the warehouse of the tutorials, written for SimPy.
 
 Each is given its tutorial's module, for the data, and returns the figures that the tutorial does.
 """

@@ -51,12 +51,14 @@ cdef class Batch(Order):
 
     cdef dict groups_in(self, Stock stock, list items, Process asker):
         # The indices of each group's items.
+        if self.by is None:
+            return {None: list(range(len(items)))}
         cdef dict groups = {}
         for index, group in enumerate(stock.ask_each(self.by, items, asker)):
             try:
                 members = groups.get(group)
             except TypeError:
-                raise TypeError(f"by= must give a value that can be hashed, not {group!r}") from None
+                raise TypeError(f"by= must give a hashable value, not {group!r}") from None
             if members is None:
                 groups[group] = [index]
             else:
@@ -67,7 +69,7 @@ cdef class Batch(Order):
         # (indices, the most to take) for each group that makes a batch; else for all, `with_any`.
         cdef list full = [], short = []
         cdef int64_t least, most
-        groups = {None: list(range(len(items)))} if self.by is None else self.groups_in(stock, items, asker)
+        groups = self.groups_in(stock, items, asker)
         self.lacking = {}
         for group, indices in groups.items():
             least, most = self.sizes_for(stock, group, asker)
@@ -101,7 +103,8 @@ cdef class Batch(Order):
             if stock.record.level < (1 if with_any else least):
                 return []
             if self.key is None:
-                return [box_owned(stock.remove(FIRST)) for _ in range(min(most, stock.record.level))]
+                most = min(most, stock.record.level)
+                return [box_owned(stock.remove(FIRST)) for _ in range(most)]
         cdef list items = stock.items(INT64_MAX)
         cdef list groups = self.full_groups(stock, items, asker, with_any)
         if not groups:
@@ -118,5 +121,6 @@ cdef class Batch(Order):
         cdef dict group_of = {index: group for group in groups for index in group[0]}
         cdef list candidates = sorted(group_of)
         order = stock.sorted_by(self.key, [items[each] for each in candidates], stock.trial.current)
-        first = group_of[candidates[order[0]]]
-        return [candidates[each] for each in order if group_of[candidates[each]] is first][: first[1]]
+        candidates = [candidates[each] for each in order]
+        first = group_of[candidates[0]]
+        return [index for index in candidates if group_of[index] is first][: first[1]]

@@ -10,7 +10,7 @@ from cimba._core cimport (
 from cimba._heap cimport Entry, handle_of, heap_in_order, precedes, priority_at, table_find
 from cimba._holdings cimport is_below
 from cimba._lines cimport NO_ITEM, head_of, request_at
-from cimba._priorities cimport compare_priorities
+from cimba._priorities cimport Priority, compare_priorities
 from cimba._rosters cimport Roster, Unit, units_of
 from cimba._values cimport small_int
 
@@ -147,12 +147,12 @@ cdef class Chooser(Rule):
 
     cdef Request first_standing(self):
         cdef Node* place = heap_in_order(&self.pool.waiters.waiting)
-        cdef Node* first
+        cdef Priority level
         cdef list equals
         while place != NULL:
-            first, place, equals = place, place.later, [<Request>request_at(place)]
+            level, place, equals = priority_at(place), place.later, [<Request>request_at(place)]
             if self.key is not None:
-                while place != NULL and not compare_priorities(priority_at(first), priority_at(place)):
+                while place != NULL and compare_priorities(level, priority_at(place)) == 0:
                     equals.append(<Request>request_at(place))
                     place = place.later
                 equals = self.in_order(equals)

@@ -13,7 +13,7 @@ cdef class Claimant(Host):
     cdef list claims  # in the user's order; empty unless it waits
     cdef bint takes_all  # else it wants one of them, and counts in one line's waits
     cdef bint is_firm  # nobody may pass it, even where others overtake
-    cdef Terms terms  # or None. The claims borrow its priority, and outlast the process's hold on it
+    cdef Terms terms  # or None. It keeps alive the priority that the claims borrow
 
     cdef int serve_claim(self, Host host, Request claim) except -1  # which is next in line there
     cdef int accept(self, Host host, object item) except -1  # from a putter, at a capacity of 0

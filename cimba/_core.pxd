@@ -145,7 +145,7 @@ cdef class Request:
 
 @cython.final
 cdef class Terms:
-    # What a call asks beyond an amount. Its process has them from the call until it leaves the line.
+    # What a call asks beyond an amount. Its process has them until it leaves the line.
     cdef bint has_priority
     cdef Priority priority
     cdef Fine fine  # keeps that alive

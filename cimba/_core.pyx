@@ -699,7 +699,7 @@ cdef class Trial(Window):
         facility = request.facility
         return facility.cancel_request(request, expired)
 
-    cdef Entry* add_entry(self, Kind kind, object owner, double time, Priority priority) except NULL:
+    cdef Entry* add_entry(self, Kind kind, owner, double time, Priority priority) except NULL:
         cdef Entry* entry = table_claim(&self.table, kind, owner)
         own_fine(entry, priority.fine)
         self.schedule(&entry.node, kind, time, priority.whole)

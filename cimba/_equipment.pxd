@@ -50,7 +50,7 @@ cdef class Equipment(Entity):
     cdef bint is_held(self) noexcept
     cdef bint is_missed(self) noexcept  # somebody waits for it
     cdef int64_t idle_and_down(self) noexcept
-    cdef int apply_limit(self, int64_t evict_above) except -1  # after a change of faults or capacity
+    cdef int apply_limit(self, int64_t evict_above) except -1  # its faults or capacity changed
     cdef int add_meter(self, Upkeep meter) except -1
     cdef int add_faults(self, int change, bint evicts) except -1
     cdef int note_idle(self) except -1  # after a change in its faults, or in its use while down

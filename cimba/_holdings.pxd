@@ -79,7 +79,9 @@ cdef class Units(Equipment):
     cdef int64_t rob(self, Priority priority, int64_t wanted) except -1
     cdef bint gather(self, int64_t amount, bint robs, bint first) except -1
     cdef Progress request(self, Verb verb, int64_t amount, double timeout) except FAILED
-    cdef Progress request_on(self, Terms terms, Verb verb, int64_t amount, double timeout) except FAILED
+    cdef Progress request_on(
+        self, Terms terms, Verb verb, int64_t amount, double timeout
+    ) except FAILED
     cdef Progress contend(self, Verb verb, int64_t amount, double timeout) except FAILED
     cdef int give_back(self, int64_t amount) except -1
     cdef int give_back_part(self, Entry* holding, int64_t amount) except -1

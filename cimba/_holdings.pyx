@@ -315,7 +315,9 @@ cdef class Units(Equipment):
         return self.serve_at_once(&self.waiters)
 
     @cython.final
-    cdef Progress request_on(self, Terms terms, Verb verb, int64_t amount, double timeout) except FAILED:
+    cdef Progress request_on(
+        self, Terms terms, Verb verb, int64_t amount, double timeout
+    ) except FAILED:
         self.check_request(amount)
         if amount == 0:
             return DONE

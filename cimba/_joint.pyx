@@ -5,8 +5,8 @@ from cpython.ref cimport PyObject
 
 from cimba._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Line, Process, Terms, Trial, Verb, active,
-    outcome,
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Line, Process, Terms, Trial, Verb,
+    active, outcome,
 )
 from cimba._heap cimport (
     heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes, priority_at,

@@ -35,7 +35,9 @@ cdef Terms terms_at(Units pool, priority, item, where, key):
     return terms
 
 
-cdef inline object ask(PyObject* pool, Verb verb, int64_t amount, timeout, priority, item, where, key):
+cdef inline object ask(
+    PyObject* pool, Verb verb, int64_t amount, timeout, priority, item, where, key
+):
     cdef double patience = as_timeout(timeout)
     if is_plain(priority, item, where, key):
         progress = (<Units>pool).request(verb, amount, patience)
@@ -186,7 +188,7 @@ cdef class Pool(Servers):
         cdef Roster roster = roster_of(self)
         if roster.is_late:
             raise SimulationError(
-                f"{self.name} was in use before anything asked about its units, so their statistics "
+                f"{self.name} was in use before its units were asked about, so their statistics "
                 "are unknown. Declare it as in `= sim.units(3)`, or call members() at the start"
             )
         roster.extend()

@@ -4,7 +4,6 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
-from libc.stdint cimport int64_t
 
 from cimba._arguments cimport as_integer, as_span, as_timeout
 from cimba._calendar cimport calendar_move

@@ -32,7 +32,9 @@ cdef class Unit(Equipment):
         return self.faults or (self.roster is not None and self.roster.pool.faults)
 
     cdef bint is_missed(self) noexcept:
-        return Equipment.is_missed(self) or (self.roster is not None and self.roster.pool.is_missed())
+        if self.roster is not None and self.roster.pool.is_missed():
+            return True
+        return Equipment.is_missed(self)
 
     cdef int change_capacity(self, object capacity) except -1:
         self.check_named("shifts of its own")
@@ -137,9 +139,10 @@ cdef class Roster(Register):
     cdef int extend(self) except -1:
         if self.pool.nominal > MOST_NUMBERED:
             raise SimulationError(
-                f"{self.pool.name} has too many units to list or to choose among; give it a capacity"
+                f"{self.pool.name} has too many units to list or choose among; give it a capacity"
             )
-        while not self.is_named and len(self.members) < self.pool.nominal + self.counts[<int>OVERTIME]:
+        wanted = 0 if self.is_named else self.pool.nominal + self.counts[<int>OVERTIME]
+        while len(self.members) < wanted:
             self.add_member(None)
         return 0
 
@@ -186,7 +189,7 @@ cdef class Roster(Register):
         cdef list units = units_of(holding)
         unit = self.find(units, thing)
         if unit is None:
-            raise SimulationError(f"the caller does not hold the unit {thing!r} of {self.pool.name}")
+            raise SimulationError(f"the caller does not hold unit {thing!r} of {self.pool.name}")
         units.remove(unit)
         units.append(unit)
         return 0

@@ -55,6 +55,11 @@ cdef inline bint is_ahead(Stock stock, PyObject* getter, Request picker) noexcep
     return getter != NULL and precedes(heap_top(&stock.getters.waiting), &picker.place)
 
 
+cdef int64_t place_by_key(Stock stock, Request request) except -2:
+    wanted = request.item if request.line == &stock.pickers else ANYTHING
+    return stock.place_of_least(wanted, request.flag, stock.trial.current.terms.key)
+
+
 cdef int note_wish(Stock stock) except -1:
     # The current process has joined the pickers.
     if stock.wishes is not None and not stock.wishes.add(stock.trial.current.request):
@@ -157,7 +162,7 @@ cdef class Stock(Buffer):
         return self.search(picker.item, picker.flag, newest) != ABSENT
 
     @cython.final
-    cdef Py_ssize_t choose(self, list items, object wanted, bint is_predicate, object key) except -2:
+    cdef Py_ssize_t choose(self, list items, wanted, bint is_predicate, key) except -2:
         # The index of the first that matches, or of the least if there is a key; or ABSENT.
         cdef list indices = []
         if wanted is ANYTHING and key is not None and items:
@@ -259,7 +264,8 @@ cdef class Stock(Buffer):
             putter = <Request>request_at(heap_top(&self.putters.waiting))
         else:
             putters = requests_in(&self.putters)
-            index = self.choose([(<Request>each).item for each in putters], wanted, is_predicate, key)
+            offers = [(<Request>each).item for each in putters]
+            index = self.choose(offers, wanted, is_predicate, key)
             if index == ABSENT:
                 return False
             putter = putters[index]
@@ -311,8 +317,7 @@ cdef class Stock(Buffer):
                 return retain(reference(<PyObject*>batch))
             place = self.search_again(<Request>request)
         if unlikely(self.trial.current.terms is not None) and place != ABSENT:
-            wanted = (<Request>request).item if (<Request>request).line == &self.pickers else ANYTHING
-            place = self.place_of_least(wanted, (<Request>request).flag, self.trial.current.terms.key)
+            place = place_by_key(self, <Request>request)
         if unlikely(place == ABSENT):
             (<Request>request).moved = self.arrivals
             Stock.serve(self)
@@ -399,7 +404,7 @@ cdef class Stock(Buffer):
         self.trial.current.set_terms(terms_of(None, NO_ITEM, None, key))
         return WAITING
 
-    cdef object await_item(self, Verb verb, object wanted, object where, object key, double timeout):
+    cdef object await_item(self, Verb verb, wanted, where, key, double timeout):
         self.trial.check_caller()
         check_function(key, "key")
         if wanted is ANYTHING and where is None:

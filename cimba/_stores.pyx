@@ -98,9 +98,8 @@ cdef class Store(Stock):
 
     cdef list items(self, int64_t newest):
         cdef int64_t place, span = self.span()
-        return [
-            box(self.at(place)[0]) for place in range(max(0, span - newest), span) if self.at(place)[0]
-        ]
+        cdef int64_t first = max(0, span - newest)
+        return [box(self.at(place)[0]) for place in range(first, span) if self.at(place)[0]]
 
     cdef int64_t place_at(self, Py_ssize_t index) except -2:
         cdef int64_t place = 0 if self.holes else index

@@ -46,7 +46,9 @@ cdef object start_work(
     cdef double patience = as_timeout(timeout)
     cdef Trial trial = units.trial
     trial.check_caller()
-    cdef Entry* holding = NULL if trial.current is None else units.holding_of(<PyObject*>trial.current)
+    cdef Entry* holding = NULL
+    if trial.current is not None:
+        holding = units.holding_of(<PyObject*>trial.current)
     if holding != NULL or held is not None:
         work.held_before = 0 if holding == NULL else holding.value
         if held is None and terms is not None and (terms.where, terms.key) != (None, None):

@@ -1,7 +1,8 @@
 """Vehicles on a network, and a conveyor: how many vehicles does a warehouse need?
 
-Time is in minutes. A pallet calls the nearest free vehicle that can lift it, and rides to a conveyor
-on which pallets accumulate before a packer. A vehicle with a low battery charges before its next job.
+Time is in minutes. A pallet calls the nearest free vehicle that can lift it, and rides to a
+conveyor on which pallets accumulate before a packer. A vehicle with a low battery charges before
+its next job.
 """
 
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ cdef class Step:
         self.part, binding = callback
         self.job, self.field, self.is_models = binding.role.job, binding.field, not self.part.number
         self.spawnable, self.takes_number = binding.spawnable, binding.takes_number
-        self.details = self.label, int(binding.role.priority), binding.struct, binding.takes_struct
+        self.details = self.label, binding.role.priority, binding.struct, binding.takes_struct
         self.copies = callback.fixed_copies()
 
     cdef object bound(self, model):

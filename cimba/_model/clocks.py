@@ -35,7 +35,7 @@ def follow_shifts(entity: Any, table: Timetable, preempt: bool, handover: bool =
         return bool(is_missed()) and (handover or entity.capacity() < table.peak())
 
     if is_held:
-        entity._expect(int(table.peak()), (preempt or handover) and table.period != math.inf)
+        entity._expect(int(table.peak()), handover or (preempt and table.period != math.inf))
     if handover:
         entity._allow_handover()
     plan(Background(entity, "shifts", change, is_awaited))

@@ -98,4 +98,4 @@ class Directory:
 
 
 def _has_history(kind: Kind) -> bool:
-    return kind in ENTITY_TYPES and kind not in (Kind.COUNTER, Kind.DATASET)
+    return kind in ENTITY_TYPES and kind not in (Kind.COUNTER, Kind.DATASET, Kind.STATUS)

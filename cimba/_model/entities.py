@@ -67,7 +67,7 @@ def size_early(claim: Claim) -> None:
         with suppress(TypeError, ValueError, AttributeError, OverflowError):
             setup = _resolved(claim)
             table = _table(setup, entity)
-            size = setup.capacity if setup.objects is None else len(_objects(setup, entity))
+            size: Any = setup.capacity if setup.objects is None else len(_objects(setup, entity))
             entity._resize(size if table is None else table.value_at(now()), None)
 
 
@@ -116,7 +116,7 @@ def merged(terms: Terms, claim: Claim) -> Terms:
                 f"is wired to {first.part.describe(first.name)}, but they differ in their {what}; "
                 "declare that on one side only",
             )
-    flags = {name: True for name in ("is_lifo", "overtakes") if getattr(setup, name)}
+    flags: Any = {name: True for name in ("is_lifo", "overtakes") if getattr(setup, name)}
     return terms._replace(setup=terms.setup._replace(**flags)) if flags else terms
 
 
@@ -236,7 +236,7 @@ def _enlist(claim: Claim, setup: Setup, model: Any) -> None:
 def _start_clocks(claim: Claim, setup: Setup, model: Any) -> None:
     owners = claim.part.instance, model
     for clock in setup.clocks:
-        spans = clock.first, clock.time_to_failure, clock.repair
+        spans: Any = clock.first, clock.time_to_failure, clock.repair
         draws = [bound(x, owners, 0) if callable(x) else repeat(x).__next__ for x in spans]
         start_failure_clock(claim.entity, clock, draws, _crew(claim, clock.crew, owners))
 

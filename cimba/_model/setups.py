@@ -128,7 +128,7 @@ def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
     if not isinstance(objects, Iterable | Real):
         raise TypeError(f"units() needs a list of objects, a number or a name, not {objects!r}")
     is_listed = isinstance(objects, Iterable) and not isinstance(objects, str)
-    return Setup(objects=tuple(objects) if is_listed else objects, each=each)  # type: ignore[arg-type]
+    return Setup(objects=tuple(objects) if is_listed else objects, each=each)
 
 
 def shifts(

@@ -213,7 +213,7 @@ def _layout(worlds: list[World], start_time: float) -> Layout:
                 found[field.flat] = None
         return found
 
-    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.COUNTER, Kind.CONDITION}
+    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.COUNTER, Kind.STATUS, Kind.CONDITION}
     results = items(*RESULT_KINDS) | items(Kind.PARAM, only_collections=True)
     outputs = list(items(*OUTPUT_KINDS))
     return Layout(results, outputs, items(Kind.DATASET), items(*with_history), start_time)

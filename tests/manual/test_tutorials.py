@@ -200,3 +200,28 @@ def test_emergency_department():
     assert summary["scanner_up"] == approx(mean_life / (mean_life + mean_repair), abs=0.005)
     assert (summary["wait_for_doctor"][1:] < summary["wait_for_doctor"][0]).all()
     assert (summary["overtime_per_day"] > 0).all()
+
+
+def test_serial_line():
+    summary = main("serial_line").summary("throughput")
+    assert summary["throughput"][:2] == approx([0.6494, 0.75], abs=0.01)
+    assert summary["throughput"][1] < summary["throughput"][2] < 50 / 55
+
+
+def test_job_shop():
+    summary = main("job_shop", "--replications", 3).summary()
+    assert summary["flow_time"].argmin() == summary["share_late"].argmin() == 2
+    assert ((summary["tools_up"] > 0.96) & (summary["tools_up"] < 200 / 203)).all()
+
+
+@pytest.mark.plain_only
+def test_job_shop_of_1400_tools():
+    size = "--families", 100, "--tools", 1400
+    experiment = main("job_shop", *size, "--replications", 1, "--warmup", 0, "--duration", 30)
+    assert experiment["tools_up"] == approx(0.98, abs=0.01)
+
+
+def test_vehicles():
+    summary = main("vehicles", "--replications", 4).summary()
+    assert summary["wait_for_vehicle"] == approx([3.0, 1.5, 0.66], rel=0.3)
+    assert (summary["busiest"] > summary["idlest"] + 0.1).all()

@@ -218,7 +218,7 @@ def test_units_have_their_own_skills_shifts_and_statistics():
             assert self.nurses.members()[0].overtime() == self.nurses.overtime() == 1
             assert self.nurses.utilization() == 14 / 22
 
-    log = run(Ward, duration=12, replications=2, event_log=True).event_log(1)
+    log = run(Ward, duration=12, replications=9, event_log=True).event_log(1)
     assert log["unit"][log["action"] == "acquire"].tolist() == ["0", "1", "2"]
 
 
@@ -475,7 +475,7 @@ def heir_in_line(s):
         (heir_in_line, "waits in its line"),
         (lambda s: s.resource.hand_over(sim.current()), "hands over 1 of resource, but holds 0"),
         (lambda s: s.pool.unit(), "holds none of pool"),
-        (lambda s: s.pool.release(unit=1), "does not hold the unit 1"),
+        (lambda s: s.pool.release(unit=1), "does not hold unit 1"),
         (lambda s: s.pool.member(5), "5 is not a unit"),
         (lambda s: s.pool.member(0).fail(), "sim.units"),
         (lambda s: s.pool.work(1, held=True), "needs 1 of pool"),
