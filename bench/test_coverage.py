@@ -14,6 +14,11 @@ OUTPUTS = {
     "exponential, relative=0.15": (random.exponential, 1, {"relative": 0.15}),
     "a 5% event, relative=0.2": (lambda: int(random.bernoulli(0.05)), 0.05, {"relative": 0.2}),
     "a 1% event, absolute=0.05": (lambda: int(random.bernoulli(0.01)), 0.01, {"absolute": 0.05}),
+    "noise and a costly 5% event, relative=0.2": (
+        lambda: random.normal(100, 10) + 1000 * random.bernoulli(0.05),
+        150,
+        {"relative": 0.2},
+    ),
     "lognormal, s=1, relative=0.5": (
         lambda: random.lognormal(0, 1),
         math.exp(0.5),

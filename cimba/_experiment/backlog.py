@@ -24,6 +24,8 @@ class Backlog:
         fair_share = self.unsettled // (4 * workers)
         seconds = max(seconds, self._least_seconds)
         size = max(1, min(int(seconds * self._trials_per_second), fair_share, LARGEST_BATCH))
+        worthwhile = int(self._least_seconds * self._trials_per_second)
+        size = max(size, min(worthwhile, -(-self.unsettled // workers), LARGEST_BATCH))
         trials = self.unsent.popleft()
         self.put_back(trials[size:])
         return trials[:size]

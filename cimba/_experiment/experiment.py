@@ -170,7 +170,8 @@ class Experiment(Results):
             if names := differences(self._fingerprint, same):
                 raise RuntimeError(
                     f"the model has changed since the first trials ran, in {names}, so new trials "
-                    "would not belong with them. Undo the change, or run() afresh"
+                    "would not belong with them. Undo the change, or run() afresh. (What a single "
+                    "trial or rerun() does to a variable stays, and counts as a change.)"
                 )
         job = Job(subject, design, outside, options.compile, options.time_limit, len(table) == 1)
         check_files(job, options, len(table))

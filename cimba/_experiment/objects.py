@@ -111,6 +111,19 @@ def reachable(
     return list(found.values())
 
 
+def reachable_with_closures(
+    roots: Iterable[Any], ends: tuple[type, ...], skipped: Container[int]
+) -> list[Any]:
+    """As `reachable`, and on into the cells and defaults of the functions among them."""
+    found: dict[int, Any] = {}
+    while new := [each for each in reachable(roots, ends, skipped) if id(each) not in found]:
+        found |= {id(each): each for each in new}
+        roots = [x for f in instances(new, FunctionType) for x in (f.__closure__, f.__defaults__)]
+        if not roots:
+            break
+    return list(found.values())
+
+
 def instances(objects: Iterable[Any], classes: Any) -> list[Any]:
     """By their true types: `isinstance` would run the code of a proxy."""
     return [each for each in objects if issubclass(type(each), classes)]

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,15 @@ from cimba._series import Floats
 
 
 def is_mapping(value: Any) -> bool:
-    """A pandas Series counts."""
-    return isinstance(value, Mapping) or (hasattr(value, "items") and hasattr(value, "index"))
+    """A pandas Series counts, and so do a named tuple and a dataclass."""
+    is_record = hasattr(value, "_asdict") or hasattr(type(value), "__dataclass_fields__")
+    is_series = hasattr(value, "items") and hasattr(value, "index")
+    return isinstance(value, Mapping) or is_series or is_record
+
+
+def _items(outputs: Any) -> Iterable[tuple[Any, Any]]:
+    names = getattr(type(outputs), "_fields", getattr(type(outputs), "__dataclass_fields__", None))
+    return outputs.items() if names is None else [(n, getattr(outputs, n)) for n in names]
 
 
 def read_outputs(
@@ -22,7 +29,7 @@ def read_outputs(
     """Those that are numbers, and those that are samples. None may have a name that is `taken`."""
     numbers: dict[str, int | float] = {}
     samples: dict[str, Floats] = {}
-    for name, value in outputs.items():
+    for name, value in outputs.items() if type(outputs) is dict else _items(outputs):
         if not isinstance(name, str) or not name or name in taken:
             raise TypeError(f"{name!r} cannot name an output: use a string that no parameter has")
         if name in numbers or name in samples:

@@ -13,8 +13,8 @@ from cimba._experiment.table import DONE, Table
 
 HalfWidths = float | Mapping[str, float] | None  # one for all outputs, or by output
 MOST_GROWTH = 4  # in a round, since few replications tell the variance only roughly
-# An outcome that one trial in twenty has shows in so many, nine times in ten.
-USUAL_MINIMUM = 50
+# An outcome that one trial in twenty has is missed in so many only 2% of the time.
+USUAL_MINIMUM = 75
 # For each unit of squared skewness. Cochran's rule asks for 25, but a sample understates a tail.
 VALUES_FOR_SKEW = 50
 

@@ -21,6 +21,8 @@ def remarks(table: Table) -> Iterator[str]:
             "run(), and that is back in place. To get results out, use an Output, a State or a "
             "captured Dataset, or return them from the function; rerun(trial) keeps its changes."
         )
+    if any(name.startswith("the cache of") for name in table.changed):
+        yield "To fill a cache only once, call its function before run()."
     if table.has_drawn and (points := _points_without_spread(table)):
         where = f" at {points} of the design points" * (table.design.points > 1)
         yield f"Trials drew random numbers, yet all gave the same results{where}. {NO_SPREAD}"

@@ -19,7 +19,7 @@ from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.attachments import Stalls
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
-from cimba._experiment.design import Design
+from cimba._experiment.design import Design, as_column
 from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import Report, data_frame, joined, report
@@ -111,6 +111,9 @@ class Results:
     @property
     def trials(self) -> Report:
         """A structured array with a row per trial: parameters, seed and, once run, results."""
+        return self._rows().derived("trials", self._trials).copy()
+
+    def _trials(self) -> Report:
         columns = self._trial_columns()
         return report(columns, len(self), keys=self._keys(columns))
 
@@ -174,8 +177,7 @@ class Results:
         table = self._finished()
         if self._layout.outputs is None:
             return table.names
-        more = (each.get("outputs", ()) for each in table.captures.values())
-        outputs = table.derived("outputs", lambda: set(self._layout.outputs or ()).union(*more))
+        outputs = {*self._layout.outputs, *table.noted("outputs")}
         return [name for name in table.names if name in outputs]
 
     def compare(
@@ -329,14 +331,16 @@ class Results:
         if name not in rows:
             return column
         # The trials may have had other items, or their model may have set the parameter itself.
-        keys, trials = self._layout.items.get(name), np.arange(len(rows))
-        if keys is not None and column.shape[1:] != (len(keys),):
-            if column.dtype != object or any(type(each) is not tuple for each in column.flat):
-                return rows.column(name)
-            column = np.array(
-                [[*each, *[np.nan] * (len(keys) - len(each))] for each in column], object
-            )
-        return rows.column(name, [Chunk(name, keys, trials, column)])
+        keys, trials = rows.keys(name), np.arange(len(rows))
+        if keys is None:
+            return rows.column(name, [Chunk(name, keys, trials, column)])
+        values, chunks = column.tolist(), []
+        lengths = np.array([len(x) if type(x) in (list, tuple) else -1 for x in values])
+        for length in np.unique(lengths[(lengths >= 0) & (lengths <= len(keys))]):
+            shown = trials[lengths == length]
+            items = as_column([item for trial in shown for item in values[trial]])
+            chunks.append(Chunk(name, keys[:length], shown, items.reshape(len(shown), length)))
+        return rows.column(name, chunks)
 
     def _trial_columns(self) -> dict[str, NDArray[Any]]:
         results = () if self._table is None else self._table.names

@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Iterator
-from enum import EnumType
+from enum import Enum, EnumType
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -44,6 +44,11 @@ def packed(cargo: Any, survey: Survey) -> bytes:
 
 
 def _settings(survey: Survey, modules: set[str]) -> Iterator[Variable]:
+    for cls in survey.classes:
+        members: Any = cls if isinstance(cls, EnumType) and is_importable(cls) else ()
+        for member in members:
+            own = (name for name in vars(member) if not name.startswith("_"))
+            yield from (Variable(member, n, f"{member}.{n}", vars(member)[n]) for n in own)
     for each in survey.variables:
         holder, name, _, value = each
         if type(holder) is dict:
@@ -60,7 +65,10 @@ def _is_set(cls: type, name: str, value: Any) -> bool:
     """Whether a class's attribute is one that a script may have assigned."""
     if isinstance(cls, EnumType) or (name.startswith("__") and type(value) is not FunctionType):
         return False
-    return not hasattr(type(value), "__set__") and not isinstance(value, staticmethod | classmethod)
+    if isinstance(value, staticmethod | classmethod | property):
+        function = getattr(value, "fget", None) or getattr(value, "__func__", None)
+        return getattr(function, "__qualname__", None) != f"{cls.__qualname__}.{name}"
+    return not hasattr(type(value), "__set__")
 
 
 def _pickles(value: Any) -> bool:
@@ -101,7 +109,7 @@ def _assign(holder: Any, name: str, value: Any) -> None:
     if type(holder) is CACHED_FUNCTION:
         holder.cache_clear()
         cache_entries(holder).update(value)
-    elif isinstance(holder, ModuleType):
+    elif isinstance(holder, ModuleType | Enum):
         vars(holder)[name] = value
     elif isinstance(holder, type):
         type.__setattr__(holder, name, value)

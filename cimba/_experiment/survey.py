@@ -2,13 +2,14 @@
 
 import gc
 import io
+import queue
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial, partialmethod
-from itertools import chain, count
+from itertools import chain
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -135,7 +136,7 @@ class Survey:
             self._visit_cache(value)
         elif issubclass(kind, (*_WRAPPERS, classmethod)):
             self._add(label, gc.get_referents(value))
-        elif kind in BUILT_IN_METHODS and type(value.__self__) is not count:
+        elif kind in BUILT_IN_METHODS and type(value.__self__).__module__ != "itertools":
             self._add(label, (value.__self__,))
         else:
             self._visit_data(label, value)
@@ -145,6 +146,7 @@ class Survey:
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         if not is_model_module(namespace, self._packages):  # it may be a decorator's wrapper
             held = [*vars(function).values(), *gc.get_referents(*function.__closure__ or ())]
+            held += vars(function).get("registry", {}).values()  # of a singledispatch
             self._add(label, instances(held, (FunctionType, MethodType, partial)))
             return
         self.functions.append(function)
@@ -256,6 +258,8 @@ class Survey:
         kind = type(value)
         if issubclass(kind, io.IOBase) and kind not in (io.StringIO, io.BytesIO):
             return self._visit_file(label, value)
+        if issubclass(kind, queue.Queue):
+            return self._add(label, (value.queue,))
         if kind is GeneratorType or kind is Dataset:
             self._watch(watches.Irreversible(label, value, _progress))
             return None

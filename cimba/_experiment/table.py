@@ -185,10 +185,17 @@ class Table:
             cells = rows if keys is None else np.ix_(rows, [places[key] for key in own_keys or ()])
             filled[rows] = False
             column[cells], filled[cells] = values[kept], True
+        if name in self.noted("counts"):
+            filled[self.status == DONE] = True
         if not filled.all():
             column = column.astype(np.result_type(column, np.float64))
             column[~filled] = np.nan
         return column
+
+    def noted(self, attachment: str) -> set[str]:
+        """The names that any trial has listed in that attachment."""
+        lists = (each.get(attachment, ()) for each in self.captures.values())
+        return self.derived(("noted", attachment), lambda: set().union(*lists))
 
     def by_point(self, column: NDArray[Any]) -> Samples:
         order = self.derived("order", lambda: self.point.argsort(kind="stable"))

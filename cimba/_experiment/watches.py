@@ -211,7 +211,11 @@ class Array(Watch):
         return list(self.target.flat) if self.target.dtype == object else []
 
     def changed(self) -> bool:
-        return bool(self.target.tobytes() != self.values.tobytes())  # NaN equals itself so
+        now, then = self.target, self.values
+        if now.nbytes < 1 << 16 or now.shape != then.shape or now.dtype.kind not in "biuf":
+            return bool(now.tobytes() != then.tobytes())
+        bits = f"u{now.itemsize}" if now.itemsize <= 8 else now.dtype  # NaN equals itself so
+        return not np.array_equal(np.asarray(now).view(bits), np.asarray(then).view(bits))
 
     def restore(self) -> None:
         self.target[...] = self.values
@@ -317,7 +321,7 @@ class Pickled(Watch):
         state = (*reduced(original), None)[2]
         if isinstance(original, bytearray) or hasattr(original, "typecode"):
             self.target[:] = original
-        elif state is None:
+        elif state is None or hasattr(original, "__next__"):  # its state may leave out its source
             self.target = original
             return original
         else:

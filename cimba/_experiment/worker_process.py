@@ -90,8 +90,11 @@ def serve(running: Any, folder: str | None, results: Any, loop: Callable[[], Non
     loop()
 
 
-def run_task(task: Task, seconds: float) -> Batch | None:
-    """None asks for the job."""
+def run_task(task: Task, seconds: float, environment: dict[str, str] | None) -> Batch | None:
+    """None asks for the job. The caller's `environment` comes with that."""
+    if environment is not None and environment != os.environ:
+        os.environ.clear()
+        os.environ.update(environment)
     if (job := job_for(task)) is None:
         return None
     batch = run_batch(job, task.trials, seconds, _WatchedTrials(job))

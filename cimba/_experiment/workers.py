@@ -87,7 +87,8 @@ class _Worker:
         self.running.value = self._watched = IDLE
         self.tokens.add(task.token)
         if self._executor is not None:
-            return self._executor.submit(run_task, task, 2 * BATCH_SECONDS)
+            environment = None if task.job is None else dict(os.environ)
+            return self._executor.submit(run_task, task, 2 * BATCH_SECONDS, environment)
         with _starting_a_worker():
             self._executor = ProcessPoolExecutor(1, self)  # type: ignore[call-overload]
             future = self.submit(task)

@@ -10,7 +10,7 @@ from cpython.object cimport PyObject_GenericSetAttr as assign
 
 from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.generators import GENERATOR_TYPES
-from cimba._experiment.objects import ABSENT, ATOMS, instances, reachable
+from cimba._experiment.objects import ABSENT, ATOMS, instances, reachable_with_closures
 from cimba._model.entities import Claim, is_as_declared, size_early
 from cimba._model.fields import Kind
 from cimba._model.holdings import held_in
@@ -64,7 +64,7 @@ cdef class Form:
                 return False
             if type(value) in ATOMS or ((type(value) is list or type(value) is dict) and not value):
                 continue
-            hidden = reachable([value], (Template,), outside)
+            hidden = reachable_with_closures([value], (Template,), outside)
             if held_in(value, set()) or instances(hidden, GENERATOR_TYPES):
                 return False
         return True

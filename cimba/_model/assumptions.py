@@ -27,6 +27,8 @@ class Assumptions:
             return
         for part in self._subjects(read, holder):
             value = getattr(part.instance, read.name, read.value)
+            if part is holder and read.name == read.target:  # as after `gap *= 2`
+                value = part.attempts.get(read.name, read.value)
             if self._matters(read, holder, part) and not are_same(value, read.value):
                 raise read.refusal(None if holder is None else holder.cls.__name__)
         if holder is None:
@@ -47,7 +49,8 @@ class Assumptions:
         if isinstance(read.subject, type):
             is_given = read.name in part.pins or read.name in part.keywords
             return read.is_strict and part is holder and is_given
-        is_derived = read.name not in part.pins and bool(self._construction.inputs)
+        is_edited = read.name in part.pins and read.name != read.target
+        is_derived = not is_edited and bool(self._construction.inputs)
         return read.is_strict or holder is None or is_derived
 
 

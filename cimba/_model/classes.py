@@ -34,7 +34,7 @@ class Body(dict[str, Any]):
     def __getitem__(self, name: str) -> Any:
         value = super().__getitem__(name)
         frame = None if name.startswith("__") else reads.users_frame()
-        if frame and not reads.is_assertion(frame):
+        if frame and not reads.is_only_shown(frame):
             self._unused.append(reads.read_at(frame, None, name, value))
         return value
 
@@ -44,7 +44,7 @@ class Body(dict[str, Any]):
         self._draws = global_draws()
 
     def use_reads(self, target: str) -> None:
-        self._unused += [read for read, _, _ in ambient.reads.values()]
+        self._unused += [read for read, _ in ambient.reads.values()]
         self.reads += [each._replace(target=target, is_strict=True) for each in self._unused]
         self._unused, ambient.reads = [], {}
 

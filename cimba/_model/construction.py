@@ -1,13 +1,14 @@
 """Makes a model's objects. Each gets its parameters and entities, and then its `__init__` runs."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 from cimba._errors import ModelError
-from cimba._experiment.copies import Copier, is_immutable
+from cimba._experiment.copies import Copier
 from cimba._experiment.generators import reseed
 from cimba._experiment.objects import ABSENT, ATOMS
-from cimba._model import pins
+from cimba._model import aliases, likeness, pins
 from cimba._model.ambient import ambient
 from cimba._model.declarations import complete_fields
 from cimba._model.entities import Claim, size_early
@@ -21,7 +22,7 @@ from cimba._model.lessons import Lessons
 from cimba._model.parts import Part, assign
 from cimba._model.reads import Read
 from cimba._model.recipes import Address, Path, identifying, recipe_of
-from cimba._model.scopes import Scope, check_basis, needs_copy
+from cimba._model.scopes import Scope, needs_copy
 from cimba._model.templates import Template
 from cimba.random import fmix64
 
@@ -51,6 +52,8 @@ class Construction:
         self.claims: dict[int, Claim] = {}  # by the id of each declared entity
         self.assumptions: list[tuple[Read, Part | None]] = []
         self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
+        # Each edit that an `__init__` could change, with its digests before and after its own.
+        self.edited: list[tuple[Part, Change, str, str]] = []
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part
@@ -163,11 +166,7 @@ class Construction:
         source = self.part_of(original)
         assert source is not None
         self.once_kept.append(original)
-        twin = self.make(source.cls, source.arguments, source.keywords)
-        for name, value in source.attributes().items():
-            if is_immutable(value) and name != "_cimba_number":
-                assign(twin, name, value)
-        return twin
+        return likeness.duplicate(self, source)
 
     def build_like(self, template: Any) -> Part:
         """For a template that the user's code brought in, as from a global."""
@@ -271,10 +270,11 @@ class Construction:
             self.deferred.append(part)
         elif kit.has_init:
             self.run_init(part, arguments, keywords)
-            self._check_edits(part, edited)
             complete_fields(self, part)
         if kit.has_init or self.is_draft:
-            part.own_params = {name: getattr(part.instance, name, ABSENT) for name in kit.params}
+            part.note_initial()
+        for change, before in edited:
+            self.edited.append((part, change, before, identifying(part.pins[change.name])))
         if self.lessons.guards_all or number in self.hints.guarded:
             self._guard(part)
 
@@ -297,22 +297,8 @@ class Construction:
                 assign(part.instance, change.name, part.pins[change.name])
                 applied.append(change)
         complete_fields(self, part)
-        return [(x, identifying(part.pins[x.name])) for x in applied if part.kit.has_init]
-
-    def _check_edits(self, part: Part, edited: list[tuple[Change, str]]) -> None:
-        """An edit that `__init__` adds to, taking it for its own, has to come afterwards."""
-        for change, before in edited:
-            name, is_in_place = change.name, change.edit.was is not None
-            is_container = isinstance(part.pins[name], list | dict | set)
-            if is_container and identifying(part.pins[name]) != before:
-                if is_in_place or name in part.attempts:
-                    self.lessons.late.add((part.number, name))
-                    self.has_learnt = True
-            elif name in part.attempts and (part.number, name) not in self.hints.aliases:
-                try:
-                    check_basis(part, change, part.attempts[name])
-                except ModelError as error:
-                    self.refuse_later(error)
+        may_change = any(each.kit.has_init for each in part.lineage())
+        return [(x, identifying(part.pins[x.name])) for x in applied if may_change]
 
     def run_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         instance, given = part.instance, (arguments, keywords)
@@ -324,14 +310,13 @@ class Construction:
                 name: part.pins.get(name, x) if part.kind(name) is Kind.PARAM else x
                 for name, x in keywords.items()
             }
-            arguments, keywords = pins.with_aliases(part, self.lessons, (arguments, keywords))
         is_final = self.is_draft or self.is_settled  # there will be no second attempt
         if self.lessons.guards_all or part.number in self.hints.guarded or (is_final and part.pins):
             pins.guard(part)
         outer = self._making, self._by_name
         self._making, self._by_name, self.has_run_init = part, set(), True
         try:
-            part.cls.__init__(instance, *arguments, **keywords)
+            self._call_init(part, arguments, keywords)
         except AttributeError as error:
             if self.is_settled or (lacking := self._lacking(error)) is None:
                 raise
@@ -343,11 +328,19 @@ class Construction:
         if part.pins:
             self.enforce_pins(part)
         if part.attempts and not is_final:
-            self.has_learnt |= pins.learn_aliases(part, self.lessons, given, by_name)
+            self.has_learnt |= aliases.learn_aliases(part, self.lessons, given, by_name)
+
+    def _call_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        if part.pins and any((part.number, name) in self.hints.aliases for name in part.pins):
+            with ExitStack() as undo:
+                given = aliases.with_aliases(part, self.lessons, (arguments, keywords), undo)
+                part.cls.__init__(part.instance, *given[0], **given[1])
+        else:
+            part.cls.__init__(part.instance, *arguments, **keywords)
 
     def enforce_pins(self, part: Part) -> None:
-        for name in pins.overwritten(part):
-            part.attempts = part.attempts | {name: getattr(part.instance, name, None)}
+        for name, attempt in pins.overwritten(part).items():
+            part.attempts = part.attempts | {name: attempt}
             assign(part.instance, name, part.pins[name])
             if part.number not in self.hints.guarded:
                 self.hints.guarded.add(part.number)
@@ -365,15 +358,11 @@ class Construction:
 
     def arguments_for(
         self, init: Callable[..., None], instance: Any, arguments: Any, keywords: Any
-    ) -> pins.Arguments:
+    ) -> aliases.Arguments:
         part = self.part_of(instance)
         if part is None or not part.pins:
             return arguments, keywords
         values = {name: x for name, x in part.pins.items() if part.kind(name) is Kind.PARAM}
-        self._by_name.update(
-            values.keys()
-            & init.__code__.co_varnames[
-                : init.__code__.co_argcount + init.__code__.co_kwonlyargcount
-            ]
-        )
-        return pins.with_values(init, (arguments, keywords), values)
+        given, names = aliases.with_values(init, (arguments, keywords), values)
+        self._by_name.update(names)
+        return given

@@ -4,8 +4,9 @@ from collections import deque
 from typing import Any
 
 from cimba._core import Trial
-from cimba._experiment.copies import is_immutable
+from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.generators import turn
+from cimba._experiment.objects import instances, reachable
 from cimba._model.ambient import ambient
 from cimba._model.classes import running_body, stand_in
 from cimba._model.construction import Construction
@@ -13,9 +14,10 @@ from cimba._model.fields import Kind
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import ENTITIES, THINGS, Wire, held_in, replaced
 from cimba._model.kits import draft_kit
+from cimba._model.likeness import counterparts
 from cimba._model.parts import Part, assign
-from cimba._model.reads import reads_behind
-from cimba._model.recipes import Address, Argument, Path, Recipe, recipe_of, replayable
+from cimba._model.reads import reads_behind, users_frame
+from cimba._model.recipes import Address, Argument, Edit, Path, Recipe, recipe_of, replayable
 from cimba._model.templates import Component, switch_class
 
 # What a model's `__init__` sees of the window, before there is an experiment.
@@ -29,7 +31,7 @@ def idle_trial(start_time: float = 0.0) -> Trial:
 
 def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     kit, is_model = draft_kit(cls), not issubclass(cls, Component)
-    behind = reads_behind([*arguments, *keywords.values()]) if arguments or keywords else []
+    behind = reads_behind(users_frame()) if ambient.reads and (arguments or keywords) else []
     mutable = {}
     if kit.has_init:
         arguments = tuple(map(replayable, arguments))
@@ -46,7 +48,7 @@ def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any
     recipe = recipe_of(template)
     recipe.mutable_arguments = mutable
     recipe.reads = [
-        read._replace(is_strict=ambient.body is not None)
+        read._replace(is_strict=read.is_strict or ambient.body is not None)
         for read in behind
         if not (read.name in keywords and isinstance(read.subject, type))
     ]
@@ -55,28 +57,32 @@ def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any
     return template
 
 
-def duplicate(template: Any) -> Any:
+def duplicate(template: Any, is_deep: bool = False) -> Any:
     """A template with the same arguments and edits."""
     recipe = recipe_of(template)
     arguments, keywords, _ = recipe.as_given({})
     twin = draft(template.__class__, arguments, keywords)
     recipe_of(twin).reads, recipe_of(twin).registered = recipe.reads, dict(recipe.registered)
+    made = {id(each) for each in recipe_of(twin).made.values()}
+    pairs = list(counterparts(template, twin, lambda thing: id(thing) in made))
+    own = {id(old): new for old, new in pairs}
     likes = {(): twin, **recipe_of(twin).made}
-    own = {id(x): likes[at] for at, x in {(): template, **recipe.made}.items() if at in likes}
+    pairs += [(x, likes[at]) for at, x in recipe.made.items() if at in likes and id(x) not in own]
+    own = {id(old): new for old, new in pairs}
 
     def like(thing: Any) -> Any:
         if type(thing) is Wire and id(thing._owner) in own:
             return Wire(own[id(thing._owner)], thing._address, thing._name)
         return own.get(id(thing), thing)
 
-    for name, value in recipe.inherited.items():
-        setattr(twin, name, value)
-    for original in (template, *recipe.made.values()):
-        for name, edit in (
-            recipe_of(original).as_given({})[2].items() if id(original) in own else ()
-        ):
-            assign(own[id(original)], name, value := replaced(edit.value, like))
-            recipe_of(own[id(original)]).edits[name] = edit._replace(value=value)
+    for old, new in pairs:
+        # What a maker did is done again, if that is copied too.
+        inherited = recipe_of(old).inherited if recipe.top is not None else {}
+        for name, edit in (inherited | recipe_of(old).as_given({})[2]).items():
+            value = replaced(edit.value, like)
+            value = copied(value, lambda thing: thing) if is_deep else value
+            assign(new, name, value)
+            recipe_of(new).edits[name] = edit._replace(value=value)
     return twin
 
 
@@ -109,14 +115,14 @@ def _freeze(construction: Construction) -> None:
         switch_class(part.instance, stand_in(part.cls, Frozen))
 
 
-def _inherited(part: Part, attributes: dict[str, Any]) -> dict[str, Any]:
-    """What it must keep if it is given to another model."""
-    edited = {name: value for name, value in part.pins.items() if is_immutable(value)}
-    for name in part.kit.params:
-        value = attributes.get(name)
-        if name in attributes and is_immutable(value) and value is not part.own_params.get(name):
-            edited[name] = value
-    return edited
+def _inherited(part: Part, attributes: dict[str, Any]) -> dict[str, Edit]:
+    """What its makers did to its data, which it must keep if it is copied or given away."""
+    return {
+        name: Edit(value, [], None, is_late=not is_immutable(value))
+        for name, value in attributes.items()
+        if (name in part.pins or part.was_changed(name, value))
+        and not instances(reachable([value], THINGS), THINGS)
+    }
 
 
 def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -> dict[int, Path]:

@@ -36,6 +36,7 @@ class Change(NamedTuple):
     edit: Edit
     needs: list[Pointer]
     is_new: bool  # the template had no such attribute
+    beyond: Address | None = None  # of the next item, if this edit was made to all of a list's
 
     def _cimba_essence(self) -> list[Any]:
         return [
@@ -186,10 +187,10 @@ class Gatherer:
         keywords = self.copies(f"{cls.__name__}.", keywords)
         preset = {name: keywords[name] for name in preset}
         values = [*arguments, *(keywords[name] for name in keywords if name not in preset)]
-        inherited = {name: Edit(value, [], None) for name, value in recipe.inherited.items()}
-        changes = self._changes(recipe, (), inherited | edits)
+        changes = self._changes(recipe, (), recipe.inherited | edits)
         for address, made in _made_with(recipe).items():
             changes += self._changes(made, address, made.as_given(self._verdicts)[2])
+        changes = _with_ends(changes, recipe)
         is_shared, needs = all(map(is_immutable, values)), self._needed_by(values)
         details = is_shared, needs, changes, unbound(recipe.reads)
         return Entry(recipe.serial, cls, arguments, keywords, preset, *details)
@@ -211,13 +212,38 @@ class Gatherer:
         ]
 
 
+def _with_ends(changes: list[Change], recipe: Recipe) -> list[Change]:
+    edited = {(each.address, each.name) for each in changes}
+
+    def marked(change: Change) -> Change:
+        index = _item(change.address)[0]
+        beyond = _item(change.address, index + 1)[1]
+        if index < 1 or recipe.top is not None or beyond in recipe.made:
+            return change
+        is_all = all((_item(change.address, i)[1], change.name) in edited for i in range(index))
+        return change._replace(beyond=beyond) if is_all else change
+
+    return list(map(marked, changes))
+
+
+def _item(address: Address, index: int = 0) -> tuple[int, Address]:
+    """The position in a list of what is at the address, or -1; and the address of item `index`."""
+    last = address[-1] if address else None
+    if type(last) is Path and last.hops and type((None, *last.hops[-1][1])[-1]) is int:
+        name, steps = last.hops[-1]
+        return steps[-1], (Path((*last.hops[:-1], (name, (*steps[:-1], index)))),)
+    if type(last) is tuple and type(last[1]) is int:
+        return last[1], (*address[:-1], (last[0], index))
+    return -1, address
+
+
 def _made_with(recipe: Recipe) -> dict[Address, Recipe]:
     """Those that may have been edited, by their addresses in it."""
     base = recipe.address
     made = recipe.made if recipe.top is None else recipe_of(recipe.top).made
     within = (address for address in made if address[: len(base)] == base and address != base)
     recipes = {address[len(base) :]: recipe_of(made[address]) for address in within}
-    return {address: each for address, each in recipes.items() if each.edits or each.lent}
+    return {address: each for address, each in recipes.items() if each.may_be_edited}
 
 
 def _is_attached(recipe: Recipe) -> bool:

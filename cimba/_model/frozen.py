@@ -28,6 +28,8 @@ class Frozen(StandIn):
         return type(self)._cimba_real
 
     def __getattribute__(self, name: str) -> Any:
+        if name == "__dict__":
+            recipe_of(self).expose()
         if name.startswith(("__", "_cimba")):
             return object.__getattribute__(self, name)
         recipe = recipe_of(self)
@@ -58,11 +60,9 @@ class Frozen(StandIn):
         elif not name.startswith("__") and not isinstance(member, property):
             frame = reads.users_frame()
             place = frame and (frame.f_code.co_filename, frame.f_lineno)
-            behind = [
-                read
-                for read in reads.reads_behind([value])
-                if read.name != name or not (read.subject is self or _is_class_of(read, self))
-            ]
+            behind = reads.reads_behind(frame)
+            if type(self)._cimba_kinds.get(name) is Kind.PARAM:  # a sweep replaces this edit too
+                behind = [each for each in behind if not _is_of(each, self, name)]
             was = recipe.lent.pop(name, (None, None))[1]
             if is_same and name in recipe.edits:
                 behind, was = [*recipe.edits[name].reads, *behind], recipe.edits[name].was
@@ -82,6 +82,10 @@ class Frozen(StandIn):
             return memo.stand_in(self)
         if ambient.construction is not None:
             return self.__copy__()
+        if (top := recipe_of(self).top) is not None and id(top) not in memo:
+            from cimba._model.drafts import duplicate
+
+            return duplicate(self, is_deep=True)
         twin = memo[id(self)] = _blank(self.__class__, self._cimba_number)
         _fill(twin, deepcopy(_state(self), memo))
         recipe_of(twin).renew()
@@ -105,8 +109,9 @@ def _member(template: Frozen, name: str) -> Any:
     return next((vars(cls)[name] for cls in type(template).__mro__ if name in vars(cls)), None)
 
 
-def _is_class_of(read: reads.Read, template: Any) -> bool:
-    return isinstance(read.subject, type) and isinstance(template, read.subject)
+def _is_of(read: reads.Read, template: Any, name: str) -> bool:
+    is_class = isinstance(read.subject, type) and isinstance(template, read.subject)
+    return read.name == name and (is_class or read.subject is template)
 
 
 def _note_read(template: Frozen, recipe: Recipe, name: str, value: Any) -> None:
@@ -120,9 +125,15 @@ def _note_read(template: Frozen, recipe: Recipe, name: str, value: Any) -> None:
         is_fixed = kind is Kind.PARAM or (is_constant and is_immutable(value))
         if not is_fixed:
             raise _misuse(template, name)
+    if name in recipe.edits and construction is None:
+        reads.note_again(recipe.edits[name].reads)
     is_derived = name in recipe.derived and name not in recipe.edits and name != "name"
-    if kind is Kind.PARAM or (is_constant and is_derived and is_immutable(value)):
+    if kind is Kind.PARAM:
         reads.note(template, name, value)
+    elif is_constant and is_derived and is_immutable(value):
+        # An edit does not run the template's `__init__` again, so the value may be stale already.
+        top = recipe if recipe.top is None else recipe_of(recipe.top)
+        reads.note(template, name, value, is_strict=bool(recipe.edits or top.edits))
 
 
 def _misuse(template: Frozen, name: str) -> ModelError:

@@ -33,6 +33,12 @@ def field_results(world: World) -> dict[str, Any]:
 
 def _values(field: Field) -> list[int | float]:
     if field.kind is Kind.COUNTER:
+        for owner in field.owners:
+            if isinstance(value := getattr(owner.instance, field.name), int | float):
+                raise TypeError(
+                    f"{owner.describe(field.name)} is a Counter, but was assigned {value!r}; "
+                    "count with its add(), or declare it as a State"
+                )
         return [counter.count() for counter in field.entities]
     return [_number(field, getattr(owner.instance, field.name)) for owner in field.owners]
 
@@ -70,6 +76,12 @@ def params_seen(world: World, shown: Mapping[str, Any]) -> dict[str, Any]:
     return seen
 
 
+def open_counts(world: World) -> tuple[str, ...]:
+    """The collections of Counters, in which one that a trial never made stands for 0."""
+    fields = (each for each in world.fields_of(Kind.COUNTER) if each.in_collection)
+    return tuple(each.flat for each in fields if not each.owners[0].steps)
+
+
 def captures_of(trial: Trial) -> Captures:
     return {
         each.key: each.values() if isinstance(each, Dataset) else each.table()
@@ -84,6 +96,7 @@ class Returns:
         self.numbers: dict[str, Any] = {}
         self.samples: Captures = {}
         self._world = world
+        self._returned: set[tuple[str, Any]] = set()
         self._keys: dict[Part, Any] = {}
 
     def add(self, part: Part, outputs: Any) -> None:
@@ -100,12 +113,15 @@ class Returns:
                 assign(part.instance, name, numbers[name])
             elif flat in self._world.fields or flat == "seed":
                 raise TypeError(f"a collector returns {name!r}, but a field has that name")
+            elif (flat, key) in self._returned:
+                raise TypeError(f"two collectors return {name!r}")
             elif not is_number:
                 self.samples[flat, key] = samples[name]
             elif key is None:
                 self.numbers[flat] = numbers[name]
             else:
                 self.numbers.setdefault(flat, {})[key] = numbers[name]
+            self._returned.add((flat, key))
 
     def _key_of(self, part: Part) -> Any:
         if part.steps and part not in self._keys:

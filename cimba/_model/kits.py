@@ -126,7 +126,7 @@ def _state_of(values: list[Any]) -> Any:
         return None
     templates = instances(reachable(values, (Template,)), Frozen)
     recipes = [recipe_of(x) for top in templates for x in (top, *recipe_of(top).made.values())]
-    edited = [(each.edits, each.attributes()) for each in recipes if each.edits or each.lent]
+    edited = [(each.edits, each.attributes()) for each in recipes if each.may_be_edited]
     return identifying([values, edited])
 
 

@@ -21,6 +21,14 @@ class Due(NamedTuple):
     items: int
 
 
+class Alias(NamedTuple):
+    """The argument of its constructor that a part's attribute is set from, or an item of that."""
+
+    argument: str
+    key: Any
+    rivals: tuple[str, ...]  # other attributes that may be set from it
+
+
 @dataclass
 class Hints:
     """They are kept from trial to trial."""
@@ -28,8 +36,7 @@ class Hints:
     dues: dict[int, list[Due]] = field(default_factory=dict)
     targets: dict[tuple[int, Address], int] = field(default_factory=dict)  # of edits
     guarded: set[int] = field(default_factory=set)  # an `__init__` assigns one of their pins
-    # The argument of its constructor that a part's attribute is set from.
-    aliases: dict[tuple[int, str], str] = field(default_factory=dict)
+    aliases: dict[tuple[int, str], Alias] = field(default_factory=dict)
 
     def clear(self) -> bool:
         """Returns whether there were any that could mislead."""
@@ -47,5 +54,5 @@ class Lessons:
     hints: Hints = field(default_factory=Hints)
     assigned: dict[int, dict[str, Any]] = field(default_factory=dict)  # Params, by its parent
     late: set[tuple[int, str]] = field(default_factory=set)  # edits that `__init__` would add to
-    rejected: set[tuple[int, str, str]] = field(default_factory=set)  # aliases
+    rejected: set[tuple[int, str, Any]] = field(default_factory=set)  # aliases
     guards_all: bool = False  # to see whether a component that is not kept ever was

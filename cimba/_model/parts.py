@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+from collections import deque
 from collections.abc import Iterator
 from functools import reduce
 from operator import attrgetter
@@ -42,7 +43,7 @@ class Part:
     pins: dict[str, Any] = _NOTHING  # the values that stand, whatever an `__init__` assigns
     swept: frozenset[str] = frozenset()  # the pins that the experiment gave
     attempts: dict[str, Any] = _NOTHING  # what an `__init__` would have put in their place
-    own_params: dict[str, Any] = _NOTHING  # as its own `__init__` left them
+    initial: dict[str, tuple[Any, int]] = _NOTHING  # each value after `__init__`, and its length
     counted: dict[str, Any] = _NOTHING  # for a list that was made from a size: size, list, length
     lacking: str | None = None  # the parameter for want of which `__init__` stopped
     failure: Exception | None = None  # with which it stopped
@@ -92,6 +93,14 @@ class Part:
         if all(each.names != names for each in kit.shapes):
             kit.shapes[:] = [self.shape, *kit.shapes[: _MOST_SHAPES - 1]]
         return attributes
+
+    def note_initial(self) -> None:
+        self.initial = {name: (x, _length(x)) for name, x in self.attributes().items()}
+
+    def was_changed(self, name: str, value: Any) -> bool:
+        """Whether others have assigned the attribute, or added to it, since its own `__init__`."""
+        old, length = self.initial.get(name, (ABSENT, 0))
+        return value is not old or _length(value) != length
 
     def is_as_preset(self, name: str) -> bool:
         """Whether the attribute is the very one that it was given, and no `__init__` set it."""
@@ -160,6 +169,10 @@ class Part:
                 return whole_number(value, f"the {what} of {self.prefix}{name}", 0)
             what, size = f"{what} ({size})", value
         return self.whole_number(name, size, f"its {what}", 0)
+
+
+def _length(value: Any) -> int:
+    return len(value) if isinstance(value, (list, dict, set, deque)) else 0
 
 
 def _may_be_named(owner: Any, name: str) -> bool:

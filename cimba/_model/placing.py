@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from cimba._experiment.objects import ABSENT, ATOMS, instances, reachable
+from cimba._experiment.objects import ABSENT, ATOMS, instances, reachable_with_closures
 from cimba._model.construction import Construction
 from cimba._model.entries import address_of
 from cimba._model.fields import INITIAL_VALUES, Kind
@@ -54,7 +54,9 @@ class Placer:
 
     def hidden(self, skipped: Any) -> list[Any]:
         """All the objects in the attributes of those placed, but for what they only point at."""
-        return reachable([x for part in self.placed for x in part.loose], (Template,), skipped)
+        return reachable_with_closures(
+            [x for part in self.placed for x in part.loose], (Template,), skipped
+        )
 
     def check_references(self) -> None:
         for part in self.placed:

@@ -12,7 +12,6 @@ from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
-from cimba._mistakes import cite
 from cimba._model.ambient import ambient
 from cimba._model.construction import Construction
 from cimba._model.drafts import NO_WINDOW, idle_trial
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 WINDOW_NAMES = tuple(NO_WINDOW)
-MOST_ATTEMPTS = 40
+MOST_ATTEMPTS = 100
 
 
 class Plan:
@@ -216,9 +215,8 @@ class Plan:
             part = construction.part_of(like)
             if part is not None and not self._is_used(part.cls, name):
                 known = sorted(each for each in part.shape.known - {name} if each[0] != "_")
-                place = f"\n{cite(*change.edit.place)}" if change.edit.place else ""
                 problem = f"was assigned, but is not a field or attribute{suggestion(name, known)}"
-                raise part.error(name, problem + place)
+                raise part.error(name, problem + change.edit.cited())
 
     def _is_used(self, cls: type, name: str) -> bool:
         """As a size, or by the class's own code, or by other code if it is nobody else's."""

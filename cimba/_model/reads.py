@@ -3,11 +3,12 @@
 What is assigned next is taken to depend on them. A trial that has another value is refused.
 """
 
-import dis
+import linecache
+import re
 import sys
+import traceback
 from collections.abc import Iterable
-from functools import lru_cache
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from cimba._errors import ModelError
@@ -16,6 +17,7 @@ from cimba._experiment.digests import digest
 from cimba._experiment.objects import ATOMS, is_installed, package_of
 from cimba._mistakes import cite
 from cimba._model.ambient import ambient
+from cimba._model.flows import may_have_flowed
 
 
 class Read(NamedTuple):
@@ -36,6 +38,12 @@ class Read(NamedTuple):
             return ModelError(
                 f"{self.name} is read from {source}, and this trial has another value; read it "
                 f"through `self` or `env`\n{cite(self.filename, self.line)}"
+            )
+        if self.name == self.target:
+            return ModelError(
+                f"{holder}.{self.name} is edited from the value that the template had, but "
+                f"__init__ gives it another in this trial; make the change in __init__\n"
+                f"{cite(self.filename, self.line)}"
             )
         return ModelError(
             f"{holder}{'.' * bool(self.target)}{self.target} is set once from the value of "
@@ -67,50 +75,39 @@ def read_at(frame: FrameType, subject: Any, name: str, value: Any) -> Read:
     return Read(subject, name, value, frame.f_code.co_filename, frame.f_lineno)
 
 
-def note(subject: Any, name: str, value: Any) -> None:
+def note(subject: Any, name: str, value: Any, is_strict: bool = False) -> None:
     if (frame := users_frame()) is None:
         return
-    read = read_at(frame, subject, name, value)
+    read = read_at(frame, subject, name, value)._replace(is_strict=is_strict)
     if ambient.construction is not None:
         ambient.construction.assume(read)
-    elif not is_assertion(frame):
-        key = id(subject), name
-        if key in ambient.reads:
-            read = read._replace(value=ambient.reads[key][0].value)
-        elif not is_immutable(value):
+    elif not is_only_shown(frame):
+        if (id(subject), name) not in ambient.reads and not is_immutable(value):
             read = read._replace(value=copied(value, lambda template: template))
-        ambient.reads[key] = read, frame.f_code, frame.f_lasti
+        _keep(read, frame)
 
 
-def is_assertion(frame: FrameType) -> bool:
-    return cite(frame.f_code.co_filename, frame.f_lineno).partition("\n    ")[2][:7] == "assert "
+def note_again(reads: Iterable[Read]) -> None:
+    """A value that depends on them has been read."""
+    if (frame := users_frame()) and not is_only_shown(frame):
+        for read in reads:
+            _keep(read, frame)
 
 
-def reads_behind(values: Iterable[Any]) -> list[Read]:
-    """Those that the values may have been computed from, which are then no longer pending."""
-    pending, frame = ambient.reads, users_frame()
-    if not pending or (frame is not None and _are_literals(values, frame)):
-        return []
-    ambient.reads = {}
-    return [read for read, _, _ in pending.values()]
+def _keep(read: Read, frame: FrameType) -> None:
+    first, sites = ambient.reads.get(key := (id(read.subject), read.name), (read, set()))
+    sites.update((each.f_code, each.f_lasti) for each, _ in traceback.walk_stack(frame))
+    ambient.reads[key] = read._replace(value=first.value), sites
 
 
-def _are_literals(values: Iterable[Any], frame: FrameType) -> bool:
-    """Whether the running line spells them out, and no branch has been taken since a read."""
-    code, line = frame.f_code, frame.f_lineno
-    literals, jumps = _literals_and_jumps(code)
-    for read, where, offset in ambient.reads.values():
-        since = offset if where is code and offset < frame.f_lasti else 0
-        if (where is code and read.line >= line) or any(since < j < frame.f_lasti for j in jumps):
-            return not list(values)
-    return all(any(value is each for each in literals.get(line, ())) for value in values)
+def is_only_shown(frame: FrameType) -> bool:
+    """Whether the running line prints or checks what it reads, or is a notebook's bare name."""
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    return bool(re.match(r"\s*(assert |print\(|display\()[^;]*$|[\w.\[\]]+\s*$", line))
 
 
-@lru_cache(maxsize=64)
-def _literals_and_jumps(code: CodeType) -> tuple[dict[int | None, list[Any]], list[int]]:
-    literals: dict[int | None, list[Any]] = {}
-    steps = list(dis.get_instructions(code))
-    for step in steps:
-        if step.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and step.positions:
-            literals.setdefault(step.positions.lineno, []).append(step.argval)
-    return literals, [step.offset for step in steps if "JUMP" in step.opname]
+def reads_behind(frame: FrameType | None = None) -> list[Read]:
+    """Those that the running statement may depend on, or else all. They are no longer pending."""
+    pending = ambient.reads
+    keys = [key for key in pending if frame is None or may_have_flowed(pending[key][1], frame)]
+    return [pending.pop(key)[0] for key in keys]

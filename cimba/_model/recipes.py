@@ -12,6 +12,7 @@ from cimba._errors import ModelError
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import dict_of, slot_values
+from cimba._mistakes import cite
 from cimba._model.holdings import THINGS, Steps
 from cimba._model.reads import Read, reads_behind
 
@@ -36,6 +37,9 @@ class Edit(NamedTuple):
     place: tuple[str, int] | None
     was: str | None = None  # if it was changed in place: its digest before, with THINGS vague
     is_late: bool = False  # it belongs after `__init__`
+
+    def cited(self) -> str:
+        return f"\n{cite(*self.place)}" if self.place else ""
 
 
 def identifying(value: Any) -> str:
@@ -117,7 +121,7 @@ class Recipe:
         self.mutable_arguments: dict[int, Argument] = {}  # by the id of the value
         self.reads: list[Read] = []  # that the arguments depend on
         self.edits: dict[str, Edit] = {}
-        self.inherited: dict[str, Any] = {}  # what its makers set, which they would set again
+        self.inherited: dict[str, Edit] = {}  # what its makers set, which they would set again
         self.registered: dict[str, Any] = {}  # a model's callbacks from outside its class
         self.top: Any = None
         self.address: Address = ()
@@ -127,6 +131,11 @@ class Recipe:
         self.derived: frozenset[str] = frozenset()  # those that an `__init__` set
         self.lacking: str | None = None  # the parameter for want of which `__init__` stopped
         self.lent: dict[str, tuple[str, str]] = {}  # digests of the values that were handed out
+        self.exposed: dict[str, Any] | None = None  # its attributes, if its `__dict__` was too
+
+    @property
+    def may_be_edited(self) -> bool:
+        return bool(self.edits or self.lent) or self.exposed is not None
 
     def renew(self) -> None:
         self.serial, self.home = next(_serials), None
@@ -139,11 +148,23 @@ class Recipe:
         if name not in self.lent and name not in self.edits and not is_immutable(value):
             self.lent[name] = identifying(value), digest(value, vague=THINGS)
 
+    def expose(self) -> None:
+        """Whoever has its `__dict__` may assign anything there."""
+        if self.exposed is None:
+            self.exposed = self.attributes()
+
     def note_changes(self, takes_reads: bool = True) -> None:
+        for name, value in self.attributes().items() if (exposed := self.exposed) else ():
+            known = (
+                self.edits[name].value if name in self.edits else (exposed or {}).get(name, self)
+            )
+            if value is not known and not name.startswith("_cimba"):
+                self.lent.pop(name, None)
+                self.edits[name] = Edit(value, reads_behind() if takes_reads else [], None)
         for name, (before, was) in list(self.lent.items()):
             value = object.__getattribute__(self.template, name)
             if identifying(value) != before:
-                reads = reads_behind([value]) if takes_reads else []
+                reads = reads_behind() if takes_reads else []
                 self.edits[name] = Edit(value, reads, None, was)
                 del self.lent[name]
 
@@ -166,7 +187,7 @@ class Recipe:
     def __getstate__(self) -> dict[str, Any]:
         arguments, keywords, edits = self.as_given({})
         given = {"arguments": arguments, "keywords": keywords, "edits": edits}
-        return vars(self) | given | {"mutable_arguments": {}, "lent": {}}
+        return vars(self) | given | {"mutable_arguments": {}, "lent": {}, "exposed": None}
 
 
 def recipe_of(template: Any) -> Recipe:

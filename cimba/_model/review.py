@@ -4,13 +4,17 @@ from collections.abc import Mapping
 
 from cimba._errors import ModelError
 from cimba._experiment.copies import is_immutable
+from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, reachable
 from cimba._model.callbacks import role_of
 from cimba._model.construction import Construction
 from cimba._model.directory import Directory, Field
+from cimba._model.entries import Change
+from cimba._model.holdings import THINGS
 from cimba._model.lessons import Due
 from cimba._model.parts import Part
 from cimba._model.reads import are_same
+from cimba._model.recipes import identifying
 from cimba._model.templates import Template
 
 
@@ -22,6 +26,8 @@ def guesses_hold(construction: Construction, directory: Directory) -> bool:
         construction.lessons.assigned.clear()
         return False
     if construction.has_run_init:
+        for edited in construction.edited:
+            _review_edit(construction, *edited)
         for part in directory.parts:
             _review_values(construction, part)
         if not construction.has_learnt and not any(part.lacking for part in directory.parts):
@@ -44,11 +50,29 @@ def _review_values(construction: Construction, part: Part) -> None:
     if part.pins:
         construction.enforce_pins(part)
     # A parameter that its parent assigned is an edit too, so belongs before its __init__.
-    for name, own in part.own_params.items():
-        value = getattr(part.instance, name, ABSENT)
+    for name in part.kit.params if part.initial else ():
+        own, value = part.initial.get(name, (ABSENT,))[0], getattr(part.instance, name, ABSENT)
         if name not in part.pins and is_immutable(value) and not are_same(value, own):
             construction.lessons.assigned.setdefault(part.number, {})[name] = value
             construction.has_learnt = True
+
+
+def _review_edit(
+    construction: Construction, part: Part, change: Change, before: str, after_init: str
+) -> None:
+    """An edit that an `__init__` adds to, taking it for its own, has to come afterwards."""
+    name, was, pin = change.name, change.edit.was, part.pins[change.name]
+    is_container = hasattr(type(pin), "__setitem__") or isinstance(pin, set)
+    is_replaced = name in part.attempts and (part.number, name) not in construction.hints.aliases
+    if was is not None:  # it was made in place, so on what `__init__` had left
+        is_other = is_replaced and digest(part.attempts[name], vague=THINGS) != was
+        is_late = is_other or identifying(pin) != before
+    else:
+        since = before if name in part.attempts else after_init
+        is_late = is_container and identifying(pin) != since
+    if is_late:
+        construction.lessons.late.add((part.number, name))
+        construction.has_learnt = True
 
 
 def _review_dropped(construction: Construction) -> None:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 from cimba._errors import ModelError
 from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.digests import digest
-from cimba._mistakes import cite
 from cimba._model.entries import Change, Entry, Pointer
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
@@ -99,6 +98,8 @@ class Scope:
     def _check_target(self, top: Part, change: Change) -> None:
         construction = self._construction
         target = construction.part_of(construction.find(top, change.address))
+        if change.beyond and construction.find(top, change.beyond) is not None:
+            construction.refuse_later(_too_few(change))
         if target is None:
             construction.refuse_later(_missing(top, change))
         elif construction.is_draft or construction.is_settled:
@@ -138,11 +139,18 @@ class Scope:
         return found
 
 
+def _too_few(change: Change) -> ModelError:
+    return ModelError(
+        f"{change.name} was edited in every item of a list, but this trial's list has more. To "
+        f"set it in all, give it to experiment(), as in `items__{change.name}=...`"
+        f"{change.edit.cited()}"
+    )
+
+
 def _missing(top: Part, change: Change) -> ModelError:
-    place = f"\n{cite(*change.edit.place)}" if change.edit.place else ""
     return ModelError(
         f"{change.name} was edited in a component that {top.cls.__name__} does not have with "
-        f"these parameters; set it where the component is made{place}"
+        f"these parameters; set it where the component is made{change.edit.cited()}"
     )
 
 

@@ -53,7 +53,7 @@ def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iter
     for part in sorted(parts, key=lambda part: (part.number == 0, bool(part.steps))):
         groups.setdefault(part.prefix, []).append(part)
         if part.number == 0 and world.construction.registered:
-            part.bindings = bindings_of(part, world.construction.registered | registered)
+            part.bindings = bindings_of(part, {**world.construction.registered, **registered})
             continue
         if part.kit.bindings is None:
             part.kit.bindings = bindings_of(part, {} if part.number else registered)

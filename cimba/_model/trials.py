@@ -17,7 +17,14 @@ from cimba._model._scripts import Script
 from cimba._model.bindings import Binding
 from cimba._model.checks import check_attributes, check_values
 from cimba._model.fields import Kind
-from cimba._model.harvest import OUTPUT_KINDS, Returns, captures_of, field_results, params_seen
+from cimba._model.harvest import (
+    OUTPUT_KINDS,
+    Returns,
+    captures_of,
+    field_results,
+    open_counts,
+    params_seen,
+)
 from cimba._model.parts import Part, assign
 from cimba._model.starting import callbacks_of
 from cimba._model.traces import Traces, TraceSource
@@ -172,6 +179,8 @@ class ModelTrials:
         self.attachments = self._stall_attachment(tuple(waiting.items()))
         if deadlock:
             raise DeadlockError(deadlock)
+        if world.has_latecomers and (counts := open_counts(world)):
+            self._attach("counts", counts)
         if any(found := troubles(trial)):
             self._attach("troubles", found)
         return script

@@ -26,7 +26,7 @@ class World:
 
     def __init__(self, construction: Construction, skipped: Container[int]):
         self.construction = construction
-        self.model = construction.parts[0]
+        self.model, self._skipped = construction.parts[0], skipped
         # The names that things had before they had a place, and have now; by the former's id.
         self.renamed: dict[int, tuple[str, str]] = {}
         self._wiring = Wiring(construction)
@@ -115,6 +115,9 @@ class World:
         self._place_nameless(placer, part)
         placer.check_references()
         self._wiring.add(placer.placed, is_strict=True)
+        if any(each.kit.has_init for each in placer.placed):
+            made = placer.hidden(self._skipped)
+            self.construction.seed_generators(instances(made, GENERATOR_TYPES))
         own.renamed = self.renamed
         own.add(part)
         self.parts += own.parts

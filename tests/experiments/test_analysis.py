@@ -119,7 +119,7 @@ def test_comparing_points_with_unequal_replications(seeding):
         return {"x": random.normal(0, sigma)}
 
     exp = cimba.experiment(spread, sigma=[2, 1, 3], seeding=seeding, seed=1)
-    counts = exp.run_to_precision("x", absolute=0.5, workers=1)["replications"]
+    counts = exp.run_to_precision("x", absolute=0.3, workers=1)["replications"]
     assert counts[1] < counts[0] < counts[2]
     base = exp["x"][exp["sigma"] == 2]
     for row in exp.compare("x"):
@@ -181,7 +181,7 @@ def test_each_point_gets_the_replications_that_it_needs(capsys):
     assert outcome["precise"].tolist() == [True, True, False]
     assert outcome["x_hw"][1] <= 0.2 < outcome["x_hw"][2]
     low, middle, high = outcome["replications"]
-    assert (low, high) == (50, 500) and 60 < middle < 250
+    assert (low, high) == (75, 500) and 60 < middle < 250
     assert len(exp) == low + middle + high
     assert "fell short" in capsys.readouterr().err
     fixed = study(spread=[0.01, 1, 50], replications=500)
@@ -222,7 +222,7 @@ def test_intervals_that_were_run_to_a_precision_cover_the_mean(draw, goal, least
 def test_a_point_whose_trials_all_fail_falls_short_at_once():
     exp = cimba.experiment(normal, spread=[0.1, -1], seed=1)
     outcome = exp.run_to_precision("x", absolute=1, workers=1)
-    assert outcome[["replications", "precise"]].tolist() == [(50, True), (50, False)]
+    assert outcome[["replications", "precise"]].tolist() == [(75, True), (75, False)]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import functools
 import itertools
 import multiprocessing
 import os
+import queue
 import random as standard_random
 import weakref
 
@@ -88,6 +89,8 @@ def grow(thing, change, size):
         grow(pd.DataFrame({"a": [0]}), lambda x: x.__iadd__(1), lambda x: x["a"][0]),
         grow(itertools.count(), next, next),
         grow(iter(range(99)), next, next),
+        grow(iter(dict.fromkeys(range(9))), next, next),
+        grow(queue.Queue(), lambda x: x.put(1), lambda x: x.qsize()),
     ],
 )
 def test_any_kind_of_data_is_put_back(trial):
@@ -182,7 +185,7 @@ def test_a_print_that_cannot_be_encoded_stops_nothing(tmp_path, monkeypatch, wor
 
 
 PLANT = """
-import functools, itertools, random as standard
+import enum, functools, itertools, random as standard
 import numpy as np
 import cimba.random as random
 import cimba.sim as sim
@@ -195,6 +198,12 @@ cached = functools.cache(lambda: np.random.default_rng(2))
 class Job:
     made = 0
     scale = 1.0
+    rule = staticmethod(lambda: 1.0)
+
+class Size(enum.Enum):
+    BIG = 1
+
+Size.BIG.weight = 1.0
 
 def turns():
     turn = 0
@@ -214,6 +223,7 @@ SOURCES = [
     lambda: SERVICE, lambda: Job.scale, rng.random, legacy.random, standard.random, np.random.rand,
     random.uniform, counted, lambda: cached().random(), lambda: next(IDS) % 2, lambda: turn() % 4,
     lambda: LOG.append(0) or len(LOG) % 5, lambda: random.stream("own").uniform(),
+    lambda: Job.rule(), lambda: Size.BIG.weight,
 ]
 
 class Cell(sim.Component):
@@ -246,7 +256,8 @@ import numpy as np
 import cimba, plant
 
 multiprocessing.set_start_method(sys.argv[1])
-plant.SERVICE, plant.Job.scale = 0.25, 0.5
+plant.SERVICE, plant.Job.scale, plant.Size.BIG.weight = 0.25, 0.5, 0.75
+plant.Job.rule = staticmethod(lambda: 0.125)
 chance, digest = random.Random(0), hashlib.sha256()
 
 def rows(exp):

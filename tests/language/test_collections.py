@@ -2,12 +2,14 @@
 
 import enum
 import math
+from collections import defaultdict
 
 import numpy as np
 import pytest
-from harness import Notes, run
+from harness import Notes, failure, run
 from matplotlib.figure import Figure
 
+import cimba.random as random
 import cimba.sim as sim
 
 
@@ -259,3 +261,46 @@ def test_a_returned_output_needs_a_name_of_its_own(name):
 
 def test_an_experiment_with_no_outputs_says_what_it_has():
     assert "no outputs. summary() can be asked for fleet__trips" in str(run(Counted, duration=1))
+
+
+def test_a_counter_that_a_trial_never_made_counts_as_nothing():
+    class Tally(sim.Model):
+        rare: sim.State
+
+        def __init__(self):
+            self.kinds = defaultdict(sim.Counter)
+
+        @sim.process
+        def count(self):
+            if random.bernoulli(0.3):
+                self.kinds["rare"].add()
+                self.rare = 1
+
+    exp = run(Tally, replications=20, duration=1)
+    assert exp["kinds"][:, 0].tolist() == exp["rare"].tolist() and 0 < exp["rare"].sum() < 20
+
+
+def test_assigning_to_a_counter_fails():
+    class Slip(sim.Model):
+        lost: sim.Counter
+
+        @sim.process
+        def count(self):
+            self.lost = 5
+
+    assert "is a Counter, but was assigned 5" in failure(Slip)
+
+
+def test_two_collectors_cannot_return_one_output():
+    model = Counted()
+    for _ in range(2):
+        model.collect(lambda env: {"wait": 1})
+    assert "two collectors return 'wait'" in failure(model, duration=1)
+
+
+@pytest.mark.parametrize("given", [{}, {"fleet__speed": 3.0}])
+def test_an_extension_may_have_more_items(given):
+    exp = run(Counted, scenarios={"a": {"n": 1}}, duration=1, **given)
+    exp.extend(scenarios={"b": {"n": 3}})
+    speed = given.get("fleet__speed", 1)
+    assert np.array_equal(exp["fleet__speed"], [[speed, np.nan, np.nan], [speed] * 3], True)

@@ -5,7 +5,11 @@ import itertools
 import pickle
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
 import pytest
 from harness import run
 
@@ -386,3 +390,182 @@ def test_a_constant_of_many_linked_objects(count, as_edit):
         model.first = nodes[0]
     assert run(model, replications=2)["length"].tolist() == [count - 1] * 2
     assert len(nodes[0].neighbours) == 1
+
+
+class Spec(NamedTuple):
+    minutes: float
+
+
+class Configured(Sized):
+    def __init__(self, spec, read):
+        self.size = int(read(spec))
+        self.derived = 10 * read(spec)
+
+
+@pytest.mark.parametrize(
+    ("spec", "read"),
+    [
+        ({"n": 2, "other": 2}, lambda spec: spec["other"]),
+        (Spec(2), lambda spec: spec.minutes),
+        (SimpleNamespace(size=2), lambda spec: spec.size),
+        (pd.Series({"name": "lathe", "size": 2}), lambda spec: spec["size"]),
+    ],
+)
+def test_a_parameter_that_is_set_from_a_record_takes_its_item_along(spec, read):
+    assert run(Configured(spec, read), size=[3, 2, 4])["seen"].tolist() == [30, 20, 40]
+    assert read(spec) == 2
+
+
+def test_a_value_stands_even_if_init_writes_to_the_dict():
+    settings = {"size": 2}
+
+    class Updated(Sized):
+        def __init__(self):
+            self.__dict__.update(settings)
+            self.derived = 10 * self.size
+
+    assert run(Updated, size=[3, 4])["seen"].tolist() == [30, 40]
+    vars(model := Read()).update(size=5)
+    assert run(model)["seen"] == 50
+
+
+def test_an_argument_that_sets_another_attribute_is_left_alone():
+    class Ward(Sized):
+        def __init__(self, beds=4, staff=None):
+            self.derived, self.size, self.staff = beds, beds, staff or beds
+
+    (model := Ward()).staff = 3
+    assert run(model, size=[2, 3])["seen"].tolist() == [4, 4]
+
+
+class Routed(Machine):
+    tools: sim.Pool = 2
+    inner: Machine = Machine()
+
+    def __init__(self):
+        super().__init__()
+        self.route = [1]
+
+    @sim.collect
+    def more(self, env):
+        return {"steps": len(self.route), "room": self.tools.capacity()}
+
+
+class Cloning(sim.Model):
+    def __init__(self, first):
+        self.row = [copy.deepcopy(first) for _ in range(2)]
+        self.row[1].route.append(0)
+
+
+def test_a_copy_of_a_component_has_its_edits_and_follows_a_sweep():
+    first = Routed()
+    first.route, first.tools, first.inner.minutes = [1, 2, 3], 7, 5.0
+    exp = run(Cloning(first), row__minutes=[[2.0, 3.0], [4.0, 6.0]])
+    assert exp["row__hourly"].tolist() == [[30, 20], [15, 10]]
+    others = [exp[f"row__{name}"][0].tolist() for name in ("steps", "room", "inner__hourly")]
+    assert others == [[3, 4], [7, 7], [12, 12]]
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_scripts_copy_of_a_nested_component_is_like_it(duplicate):
+    model = Cloning(Routed())
+    model.row[1].inner.minutes = 5.0
+    model.row.append(duplicate(model.row[1]))
+    exp = run(model)
+    assert exp["row__steps"].tolist() == [[1, 2, 2]]
+    assert exp["row__inner__hourly"].tolist() == [[60, 12, 12]]
+
+
+def test_an_edit_stands_if_an_init_changes_that_attribute_in_place():
+    class Timed(Sized):
+        derived = property(lambda self: self.times.sum())
+
+        def __init__(self):
+            self.times = np.array([1.0, 2.0])
+            self.times *= 60
+
+    replaced, changed, nested = Timed(), Timed(), Cloning(Routed())
+    replaced.times = np.array([5.0, 5.0])
+    changed.times[0] = 5
+    nested.row[1].route = [9]
+    assert (run(replaced)["seen"], run(changed)["seen"]) == (10, 125)
+    assert run(nested)["row__steps"].tolist() == [[1, 1]]
+
+
+def test_an_edit_of_what_init_derives_is_refused_where_that_differs():
+    doubled, stale = Read(), Read()
+    doubled.derived *= 2
+    stale.size = 3
+    stale.derived *= 2
+    assert run(doubled)["seen"] == 40
+    for model, sweep in (doubled, {"size": [2, 3]}), (stale, {}):
+        with pytest.raises(sim.ModelError, match="edited from the value that the template had"):
+            run(model, **sweep)
+
+
+def test_an_edit_of_every_item_is_refused_where_there_are_more():
+    class Fleet(sim.Model):
+        n: sim.Param = 2
+        row: list[Machine] = sim.count("n")
+
+    whole, single = Fleet(), Fleet()
+    for machine in whole.row:
+        machine.minutes = 5
+    single.row[0].minutes = 5
+    assert run(single, n=3)["row__hourly"].tolist() == [[12, 60, 60]]
+    with pytest.raises(sim.ModelError, match="this trial's list has more"):
+        run(whole, n=3)
+
+
+def test_a_read_is_blamed_only_for_what_it_can_reach():
+    model, rows = Read(), []
+    sizes = [model.size * factor for factor in (1, 2)]
+    for derived in (7, 8):
+        rows.append(model.size)
+        model.derived = derived
+        assert run(model, size=sizes)["seen"].tolist() == [derived] * 2
+
+
+def through_variables(model):
+    half = model.size / 2
+    values = [half]
+    model.derived = values[0]
+
+
+def through_a_test(model):
+    if model.size > 1:
+        model.derived = 7
+
+
+def through_a_helper(model):
+    def assign(value):
+        model.derived = value
+
+    assign(model.size)
+
+
+def through_a_list(model):
+    values = []
+    for _ in range(2):
+        model.derived = sum(values)
+        values.append(model.size)
+
+
+@pytest.mark.parametrize(
+    "edit", [through_variables, through_a_test, through_a_helper, through_a_list]
+)
+def test_a_read_is_blamed_however_it_reaches_an_edit(edit):
+    edit(model := Read())
+    with pytest.raises(sim.ModelError, match="derived is set once from the value of size"):
+        run(model, size=[2, 3])
+
+
+def test_a_generator_in_a_closure_that_init_makes_follows_the_seed():
+    class Closed(Sized):
+        derived = property(lambda self: self.draw())
+
+        def __init__(self):
+            rng = np.random.default_rng(1)
+            self.draw = lambda: rng.random()
+
+    assert len(set(run(Closed, replications=6)["seen"])) == 6
