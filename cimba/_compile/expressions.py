@@ -333,7 +333,8 @@ class Expressions:
             if not self._may_change(name, arguments):
                 owner, *values = map(self.value, [function.value, *arguments])
                 return at(line_of(call), f"call_method({site}, {owner}, {padded(values)})")
-        callee, *values = map(self.value, [function, *arguments])
+        callee, body = self.value(function), self._spawned_body(call)
+        values = [body, *map(self.value, arguments[1:])] if body else [*map(self.value, arguments)]
         site = self.out.site(None, link, keywords)
         return at(line_of(call), f"call({site}, {callee}, {padded(values)})")
 
@@ -402,12 +403,18 @@ class Expressions:
                 for node, default in zip(matched, intrinsic.reals, strict=True)
             )
             return at(line, intrinsic.form.format(*reals))
-        if target is _processes.spawn and isinstance(made := call.args[0], ast.Call):
-            link = Link.TWIN_SPAWN if self.scope.sites.get(call) is Site.SPAWN else Link.RUN
-            if body := self.call(made, link):
-                rest = ["0" if each is None else self.value(each) for each in matched[1:]]
-                return at(line, intrinsic.form.format(f"body_of({body})", *rest))
+        if body := self._spawned_body(call):
+            rest = ["0" if each is None else self.value(each) for each in matched[1:]]
+            return at(line, intrinsic.form.format(body, *rest))
         return self.apply(intrinsic.form, call, matched)
+
+    def _spawned_body(self, call: ast.Call) -> str | None:
+        """The first argument of `spawn(f())`, made as a process and not run at once."""
+        if self.scope.fixed_value(call.func) is not _processes.spawn or not call.args:
+            return None
+        link = Link.TWIN_SPAWN if self.scope.sites.get(call) is Site.SPAWN else Link.RUN
+        body = self.call(call.args[0], link) if isinstance(call.args[0], ast.Call) else None
+        return body and f"body_of({body})"
 
     def fragment(self, statements: list[ast.stmt]) -> str:
         """The Value that some Python statements return."""

@@ -102,6 +102,9 @@ cdef class Mould:
             return False
         if not all([part.is_placed and part.is_named for part in construction.parts]):
             return False
+        # The trials would share what a declaration holds, such as the objects of sim.units().
+        if not all([is_immutable(claim.declaration) for claim in construction.claims.values()]):
+            return False
         return all([is_immutable(x) for part in construction.deferred for x in part.pins.values()])
 
     def fill(self, trial, inputs, seed):

@@ -87,7 +87,7 @@ MISTAKES = [
     ("@sim.process(spawnable=True, copies=2) | def f(self): ...", "Shop.f", "no copies"),
     ("@sim.process(copies='crew') | def f(self): ...", "Shop.f", "'crew'"),
     ("@sim.process(copies=-1) | def f(self): ...", "Shop.f", "copies"),
-    ("@sim.process(priority=0.5) | def f(self): ...", "Shop.f", "priority"),
+    ("@sim.process(priority='high') | def f(self): ...", "Shop.f", "priority"),
     ("@sim.process(struct=int) | def f(self): ...", "Shop.f", "sim.Struct"),
     ("@sim.process | async def f(self): ...", "Shop.f", "async"),
     ("@sim.process(field='crew') | def f(self): ...", "Shop.f", "not declared"),

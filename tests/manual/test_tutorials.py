@@ -203,7 +203,7 @@ def test_emergency_department():
 
 
 def test_serial_line():
-    summary = main("serial_line").summary("throughput")
+    summary = main("serial_line", "--replications", 10).summary("throughput")
     assert summary["throughput"][:2] == approx([0.6494, 0.75], abs=0.01)
     assert summary["throughput"][1] < summary["throughput"][2] < 50 / 55
 

@@ -432,6 +432,7 @@ def test_the_event_log_is_a_table():
 
     frame = pd.DataFrame(run(build(script)[0], event_log=True).event_log())
     assert " ".join(frame) == "time process process_id entity action amount priority unit"
+    assert [each for each in frame.pop("unit") if each] == ["0 1 2 3", "0 1 2 3", "0 1", "0 1"]
     assert frame.fillna(0).values.tolist() == [
         [0, "main", 1, "", "start", 0, 0],
         [0, "actor", 2, "", "start", 0, -1],

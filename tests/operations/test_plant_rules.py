@@ -222,6 +222,22 @@ def test_units_have_their_own_skills_shifts_and_statistics():
     assert log["unit"][log["action"] == "acquire"].tolist() == ["0", "1", "2"]
 
 
+def test_each_component_has_its_own_copies_of_declared_units():
+    class Ward(sim.Component):
+        nurses: sim.Pool = sim.units(NURSES)
+
+        @sim.process
+        def round(self, env):
+            yield self.nurses.acquire()
+            self.nurses.unit().seen += 1
+            assert self.nurses.unit().seen == 1
+
+    class Hospital(sim.Model):
+        wards: list[Ward] = sim.count(2)
+
+    run(Hospital, replications=9)
+
+
 def test_preemption_robs_only_for_units_that_suit():
     def script(vans):
         ends = []
@@ -373,7 +389,7 @@ def test_bodies_without_yield():
 
         @sim.process
         def main(self):
-            sim.spawn(self.supplier(), priority=0.5, name="van 7")
+            sim.spawn(self.supplier(), name="van 7", priority=0.5)
             batch = self.inbox.take_batch(2, key=lambda item: -item)
             self.bench.work(1, priority=(1, 2))
             self.bench.until_up()
