@@ -6,15 +6,23 @@ CYTHON_SOURCES := $(shell find cimba -name '*.pyx' -o -name '*.pxd')
 EXTENSIONS := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON_SOURCES))))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test lint bench sanitize clean
+.PHONY: build demo test test-models test-others lint bench sanitize clean
 
 build: $(VENV)/.built
 
 demo: build
 	$(BIN)/python tutorial/tut_1_7.py
 
+# Two halves at once. The first has the tests that run both plain and compiled, and share builds.
+BOTH_WAYS := tests/engine tests/language tests/operations tests/manual
 test: $(VENV)/.dev build
-	$(BIN)/python -m pytest -q
+	$(MAKE) --no-print-directory -j2 -k test-models test-others
+
+test-models:
+	$(BIN)/python -m pytest -q $(BOTH_WAYS)
+
+test-others:
+	$(BIN)/python -m pytest -q -p no:cacheprovider $(addprefix --ignore=,$(BOTH_WAYS))
 
 lint: $(VENV)/.dev build
 	$(BIN)/ruff check .
