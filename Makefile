@@ -8,7 +8,9 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: build demo test test-models test-others lint bench sanitize clean
 
+# pip compiles the bytecode of what it installs, but not of an editable package.
 build: $(VENV)/.built
+	@$(BIN)/python -m compileall -q cimba
 
 demo: build
 	$(BIN)/python tutorial/tut_1_7.py
