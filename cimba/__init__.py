@@ -11,7 +11,9 @@ __all__ = [
     "LOGGER_INFO",
     "LOGGER_WARNING",
     "Workers",
+    "bootstrap",
     "experiment",
+    "inputs",
     "load",
     "logger_flags_off",
     "logger_flags_on",
@@ -20,7 +22,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from cimba import random, sim
+    from cimba import bootstrap, inputs, random, sim
     from cimba._experiment.experiment import load
     from cimba._experiment.functions import experiment
     from cimba._experiment.workers import Workers
@@ -36,7 +38,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         # On demand, so that `cimba.simpy` starts without NumPy.
-        if name in ("random", "sim"):
+        if name in ("bootstrap", "inputs", "random", "sim"):
             return importlib.import_module(f"cimba.{name}")
         homes = {"experiment": "functions", "load": "experiment", "Workers": "workers"}
         if name in homes:

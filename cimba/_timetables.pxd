@@ -1,8 +1,10 @@
 # Values that change at set times, and what runs in the background by them.
 
 cimport cython
+from libc.stdint cimport uint64_t
 
 from cimba._core cimport Callback, Trial
+from cimba.random cimport Stream
 
 
 cdef class Timetable:
@@ -18,8 +20,25 @@ cdef class Timetable:
 
 
 @cython.final
+cdef class Swings:
+    cdef double daily, passing, persistence  # two standard deviations of logarithms; a correlation
+    cdef uint64_t tag
+    cdef Stream stream  # its own
+    # The factors of one day's steps, and whose they are. They depend on nothing else but the tag.
+    cdef double[::1] factors
+    cdef uint64_t seed
+    cdef double day  # NaN before the first
+
+    cdef double factor(self, uint64_t seed, double step) except -1
+
+
 cdef class RateProfile(Timetable):
     cdef double per_period  # the expected arrivals in one; unused if it does not repeat
+    cdef Swings swings  # or None. With them it repeats, and its steps are equal and make whole days
+    cdef RateProfile stand_in  # which draws for it, or None
+    cdef uint64_t good_until  # the last epoch that the stand-in is for
+
+    cdef double walk(self, Trial trial, double left) except -1
 
 
 @cython.final

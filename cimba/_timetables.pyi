@@ -4,6 +4,8 @@ from typing import Any, Self, final
 from typing_extensions import disjoint_base
 
 from cimba._core import Callback
+from cimba._series import Floats
+from cimba.inputs import FittedProfile
 from cimba.random import Stream
 
 def steps_of(table: object, period: float | None) -> tuple[list[tuple[float, Any]], float]: ...
@@ -23,7 +25,18 @@ class Timetable:
     def changes(self, after: float) -> Iterator[tuple[float, float]]: ...
 
 @final
+class Swings:
+    def __new__(
+        cls, steps: int, daily: float, passing: float, persistence: float, tag: int
+    ) -> Self: ...
+    def of_days(self, seed: int, days: int) -> Floats: ...
+
+@disjoint_base
 class RateProfile(Timetable):
+    @staticmethod
+    def from_timestamps(times: Any, *, period: Any, step: Any, **options: Any) -> FittedProfile: ...
+    def _swing(self, swings: Swings | None) -> None: ...
+    def _follow(self) -> None: ...
     def gap(self, scale: float = 1.0, stream: Stream | None = None) -> float: ...
 
 @final

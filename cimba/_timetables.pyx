@@ -1,17 +1,20 @@
 """Timetables of capacities and of arrival rates."""
 
 cimport cython
-from libc.math cimport INFINITY, floor, fmod
+from libc.math cimport INFINITY, NAN, exp, floor, fmod, sqrt
+from libc.stdint cimport UINT64_MAX
 
 from cimba._arguments cimport as_real
 from cimba._core cimport BACKGROUND, active
-from cimba.random cimport Stream, main_stream
+from cimba._samplers cimport epoch
+from cimba.random cimport main_stream
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from cimba._arguments import finite_number
+from cimba.random import fmix64
 
 
 def steps_of(table, period):
@@ -88,6 +91,33 @@ cdef double phase_of(double time, double period) noexcept:
 
 
 @cython.final
+cdef class Swings:
+    """Lognormal factors with a mean of 1: one for each day, times one that drifts within it."""
+
+    def __cinit__(self, Py_ssize_t steps, double daily, double passing, double persistence, tag):
+        self.daily, self.passing, self.persistence, self.tag = daily, passing, persistence, tag
+        self.stream, self.factors, self.day = Stream(), np.ones(max(steps, 1)), NAN
+
+    def of_days(self, uint64_t seed, Py_ssize_t days):
+        """The factors in a trial with that seed, with a row for each day."""
+        cdef Py_ssize_t step, steps = self.factors.shape[0]
+        return np.reshape([self.factor(seed, step) for step in range(days * steps)], (days, steps))
+
+    cdef double factor(self, uint64_t seed, double step) except -1:
+        cdef Py_ssize_t i, steps = self.factors.shape[0]
+        cdef double level, drift, day = floor(step / steps)
+        cdef double renewal = sqrt(1 - self.persistence * self.persistence)
+        if day != self.day or seed != self.seed:
+            self.stream.restart(fmix64(fmix64(seed, self.tag), int(day) % 2**64))
+            self.day, self.seed = day, seed
+            level = self.stream.normal(-(self.daily**2 + self.passing**2) / 2, self.daily)
+            drift = self.stream.normal(0, self.passing)
+            for i in range(steps):
+                self.factors[i] = exp(level + drift)
+                drift = self.stream.normal(self.persistence * drift, renewal * self.passing)
+        return self.factors[min(<Py_ssize_t>phase_of(step, steps), steps - 1)]
+
+
 cdef class RateProfile(Timetable):
     """Poisson arrivals whose rate steps through `{time: rate}`, and repeats with a `period`."""
 
@@ -95,6 +125,24 @@ cdef class RateProfile(Timetable):
         cdef Py_ssize_t step
         for step in range(self.times.shape[0] if self.period != INFINITY else 0):
             self.per_period += self.values[step] * (self.end_of(step) - self.times[step])
+        self.good_until = UINT64_MAX
+
+    @staticmethod
+    def from_timestamps(times, *, period, step, **options):
+        """The profile of the arrivals at `times`, with a rate for each `step` of the `period`.
+
+        `cimba.inputs.FittedProfile` has the options, and is what this returns.
+        """
+        from cimba.inputs import FittedProfile
+
+        return FittedProfile(times, period=period, step=step, **options)
+
+    def _swing(self, Swings swings):
+        self.swings = swings
+
+    def _follow(self):
+        """From now on, `_current()` gives the profile that draws for it in each trial."""
+        self.good_until = 0
 
     def gap(self, scale=1.0, Stream stream=None):
         """The time from now to the next arrival, with every rate multiplied by `scale`.
@@ -104,22 +152,35 @@ cdef class RateProfile(Timetable):
         cdef double factor = as_real(scale, "scale")
         if not 0 <= factor < INFINITY:
             raise ValueError(f"scale must be zero or more, and finite, not {scale!r}")
-        cdef double phase = phase_of(active().now, self.period), gap = 0, span
-        # Inversion: walk on until the expected number of arrivals reaches an exponential draw.
+        cdef Trial trial = active()
+        if self.good_until < epoch:
+            self.stand_in, self.good_until = self._current(), epoch
         cdef double left = (main_stream if stream is None else stream).draw_exponential(1) / factor
-        cdef Py_ssize_t step = self.step_at(phase)
+        return (self if self.stand_in is None else self.stand_in).walk(trial, left)
+
+    cdef double walk(self, Trial trial, double left) except -1:
+        # Inversion: walk on until the expected number of arrivals reaches an exponential draw.
+        cdef double phase = phase_of(trial.now, self.period), gap = 0, span, rate, number = 0
+        cdef Py_ssize_t step = self.step_at(phase), steps = self.times.shape[0]
         if not left < INFINITY or (self.period != INFINITY and self.per_period == 0):
             return INFINITY
-        if self.period != INFINITY and left > self.per_period:
+        # Whole periods are skipped, but with swings only so many that those average out.
+        if self.period != INFINITY and left > self.per_period * (1 if self.swings is None else 1e4):
             gap, left = floor(left / self.per_period) * self.period, fmod(left, self.per_period)
+        if self.swings is not None:
+            number = floor((trial.now + gap - phase) / self.period + 0.5) * steps + step
+            if not number < INFINITY:
+                return INFINITY
         while True:
-            span = self.end_of(step) - phase
-            if self.values[step] > 0 and left < self.values[step] * span:
-                return gap + left / self.values[step]
+            span, rate = self.end_of(step) - phase, self.values[step]
+            if rate > 0 and self.swings is not None:
+                rate *= self.swings.factor(trial.seed, number)
+            if rate > 0 and left < rate * span:
+                return gap + left / rate
             if span == INFINITY:
                 return INFINITY
-            gap, left = gap + span, left - self.values[step] * span
-            step = (step + 1) % self.times.shape[0]
+            gap, left = gap + span, left - rate * span
+            step, number = (step + 1) % steps, number + 1
             phase = self.times[step]
 
 

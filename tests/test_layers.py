@@ -9,6 +9,8 @@ LAYERS = [
     "flow",
     "sim",
     "simpy",
+    "bootstrap",
+    "inputs",
     "_compile",
     "_model",
     "_experiment",
@@ -17,7 +19,7 @@ LAYERS = [
     "_processes _events _logging",
     "_lines _handles",
     "_core",
-    "_unread _fates _blocks _rounding",
+    "_unread _fates _blocks _rounding _evidence _samplers",
     "_calendar _generators _stats random _reports _series _mistakes",
     "_heap _values _variates _rows _arguments _cpython _hints _errors",
 ]

@@ -31,6 +31,7 @@ from cimba._experiment.objects import (
     is_plain_class,
     slot_values,
 )
+from cimba._samplers import Sampler
 from cimba._timetables import Timetable
 from cimba.random import AliasSampler, Stream
 
@@ -60,6 +61,8 @@ def is_immutable(value: Any, depth: int = 0) -> bool:
         return are_atoms(value) or (
             depth < _DEEPEST and all(is_immutable(each, depth + 1) for each in value)
         )
+    if issubclass(kind, Sampler):
+        return is_immutable(value._held, depth + 1)
     if issubclass(kind, np.ndarray):
         return not value.flags.writeable and value.dtype != object
     return kind is BuiltinFunctionType and is_immutable(value.__self__)

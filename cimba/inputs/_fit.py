@@ -1,0 +1,267 @@
+"""Chooses a distribution for some data, and says how well it does."""
+
+import html
+import math
+import textwrap
+import warnings
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cimba._arguments import finite_number
+from cimba._errors import suggestion
+from cimba._evidence import Estimate, Evidence, evidence_of
+from cimba._experiment.design import as_column
+from cimba._experiment.report import Report, report
+from cimba._series import Floats
+from cimba.inputs import _checks
+from cimba.inputs._candidates import COUNTS, SIGNED, TIMES, Candidate
+from cimba.inputs._data import Unit, column, durations, flags, title_of
+from cimba.inputs._distribution import Distribution
+from cimba.inputs._empirical import Empirical
+from cimba.inputs._likelihood import Fitted, Form, fitted
+from cimba.inputs._observations import ROUNDINGS, Flags, Grid, Samples, step_of
+
+FEWEST = 10
+LEVEL = 0.05
+
+
+class FitWarning(UserWarning):
+    """No family fits the data, or its values are not independent."""
+
+
+class Problem(NamedTuple):
+    """The data, and the families that may describe it."""
+
+    values: Floats
+    unended: Flags
+    grid: Grid
+    families: tuple[str, ...]
+
+    def samples(self) -> Samples:
+        return Samples(self.values, self.unended, self.grid)
+
+    def ranked(self) -> list[Fitted]:
+        """The fits that can give the data, the best first."""
+        samples = self.samples()
+        usable = (x for x in _menu(self.grid) if x.takes_censored or not self.unended.any())
+        forms = [Form(each) for each in usable if each.name in self.families]
+        forms += [Form(each.candidate, True) for each in forms if samples.zeros.any()]
+        fits = [fitted(form, samples) for form in forms]
+        fits = [
+            x for x in fits if x.score < np.inf and x.form.has_extra_zeros == (x.extra_zeros > 0)
+        ]
+        return sorted(fits, key=lambda each: each.score.item())
+
+    def digits(self) -> int:
+        """Enough for the parameters, even of values that lie close together."""
+        return 6 + max(0, int(math.log10(abs(self.values).max() / self.values.std() / 10)))
+
+    def resampled(self, generator: np.random.Generator) -> Distribution:
+        rows = generator.integers(len(self.values), size=len(self.values))
+        other = self._replace(values=self.values[rows], unended=self.unended[rows])
+        if len(set(other.values[~other.unended])) > 1 and (fits := other.ranked()):
+            return fits[0].distribution(other.digits())
+        return Empirical(other.typed())  # of few values, a resample may have only one
+
+    def typed(self) -> Any:
+        is_whole = self.grid.step == 1 and not (self.values % 1).any()
+        return self.values.astype(np.int64) if is_whole else self.values
+
+
+def _menu(grid: Grid) -> tuple[Candidate, ...]:
+    return SIGNED if grid.is_signed else TIMES + COUNTS
+
+
+def fit(
+    data: Any,
+    *,
+    censored: Any = None,
+    unit: Unit = None,
+    counts: bool | None = None,
+    families: str | Iterable[str] | None = None,
+    step: float | None = None,
+    rounding: Literal["nearest", "up", "down"] = "nearest",
+) -> "Fit":
+    """The distribution that best describes the data. Print it for the verdict and the candidates.
+
+    `censored` is True for each time that has not ended. Timedeltas are counted in `unit`, such
+    as "minutes". Whole numbers may be `counts` or rounded times; by default the better fit
+    decides. `families` limits the choice. The `step` that values were rounded to is found from
+    the data unless it is given, with 0 for exact values; `rounding` says which way they went.
+
+    It gives a FitWarning if no family fits, or if the order of the values matters.
+    """
+    array = column(data, "the data")
+    values, unended = durations(array, "the data", unit), flags(censored, data, len(array))
+    _check_amount(values, unended)
+    if rounding not in ROUNDINGS:
+        raise ValueError(f'rounding must be "nearest", "up" or "down", not {rounding!r}')
+    is_countable = not ((values % 1).any() or (values < 0).any() or unended.any())
+    if counts and not (is_countable and step is None and rounding == "nearest"):
+        raise ValueError("counts must be whole numbers from 0 up, neither censored nor rounded")
+    if step is None:
+        step = 1.0 if counts else step_of(values[~unended])
+        is_countable &= step <= 1 and array.dtype.kind != "m" and rounding == "nearest"
+    else:
+        step, is_countable = finite_number(step, "step", 0), False
+    is_countable = counts or (is_countable and counts is None)
+    grid = Grid(1.0 if is_countable else step, ROUNDINGS[rounding], bool((values < 0).any()))
+    allowed = [x.name for x in _menu(grid) if (is_countable if x.is_count else not counts)]
+    problem = Problem(grid.snapped(values, unended), unended, grid, _chosen(families, allowed))
+    _check_amount(problem.values, unended)
+    result = Fit(problem, evidence_of([values, unended], len(values), title_of(data)))
+    if not result._evidence.is_from_trial:  # the test would take longer than most trials
+        for doubt in [result.verdict] * (not result.fits) + result._order_notes:
+            about = f"{title_of(data)}: " * bool(title_of(data))
+            warnings.warn(about + doubt, FitWarning, stacklevel=2)
+    return result
+
+
+def _check_amount(values: Floats, unended: Flags) -> None:
+    ended = values[~unended]
+    if len(ended) < FEWEST:
+        which = " that have ended" * bool(unended.any())
+        raise ValueError(
+            f"a fit needs at least {FEWEST} values{which}, and has {len(ended)}. With so few, "
+            "use inputs.Empirical(data), or inputs.triangular with the least, likeliest and most"
+        )
+    if np.ptp(ended) <= 1e-11 * abs(ended).max():
+        raise ValueError(f"every value is {ended[0]:g}; use inputs.constant({ended[0]:g})")
+
+
+def _chosen(families: str | Iterable[str] | None, allowed: list[str]) -> tuple[str, ...]:
+    names = [families] if isinstance(families, str) else allowed if families is None else families
+    chosen = tuple(getattr(each, "__name__", each) for each in names)
+    for name in chosen or [None]:
+        if name not in allowed:
+            raise ValueError(
+                f"the families for this data are {', '.join(allowed)}, and not {name!r}"
+                f"{suggestion(str(name), allowed)}"
+            )
+    return chosen
+
+
+class Fit(Distribution):
+    """The best distribution for some data, as `fit` gives it, with the evidence for that choice.
+
+    Its `repr` and its `code` are the Python that makes the same distribution without the data.
+    """
+
+    __slots__ = ("_best", "_evidence", "_problem", "_ranked")
+    _problem: Problem
+    _evidence: Evidence
+    _ranked: list[Fitted]
+    _best: Distribution
+
+    def __init__(self, problem: Problem, evidence: Evidence, best: Distribution | None = None):
+        if not (ranked := problem.ranked()):
+            raise ValueError(
+                f"this data cannot come from {' or '.join(problem.families)}"
+            )
+        best = best or ranked[0].distribution(problem.digits())
+        super().__init__(best._call, best._law)
+        self._set(_problem=problem, _evidence=evidence, _ranked=ranked, _best=best)
+        self._set(_estimate=Estimate(evidence, None, problem.resampled))
+
+    @property
+    def family(self) -> str:
+        """The name of the best family, such as "gamma"."""
+        return self._ranked[0].form.candidate.name
+
+    @property
+    def p_value(self) -> float:
+        """Of the test that the data comes from the family. It is never below 0.0025."""
+        details = self._ranked, self._best, self._evidence.key
+        return self._once("p", lambda: _checks.p_value(self._problem.samples(), *details))
+
+    @property
+    def fits(self) -> bool:
+        """Whether it passes that test at the 5% level."""
+        return self.p_value > LEVEL
+
+    @property
+    def verdict(self) -> str:
+        """The outcome of the test, in words."""
+        sign = "<=" if self.p_value == _checks.LEAST_P_VALUE else "="
+        test = f"the Anderson-Darling test, with p {sign} {self.p_value:.2g}"
+        if self.fits:
+            return f"The {self.family} fits: it passes {test}."
+        return (
+            f"Nothing fits: the best family, {self.family}, fails {test}. Look at its plot(), "
+            "and consider its .empirical, which is inputs.Empirical(data)."
+        )
+
+    @property
+    def empirical(self) -> Empirical:
+        """The distribution of the data itself."""
+        empirical = Empirical(self._problem.typed(), censored=self._problem.unended)
+        empirical.__setstate__(self._evidence)
+        return empirical
+
+    @property
+    def candidates(self) -> Report:
+        """A row for each family, the best first. One with a `score` below 2 is nearly as good."""
+        best: dict[str, Fitted] = {}  # with extra zeros or without
+        for each in self._ranked:
+            best.setdefault(each.form.candidate.name, each)
+        made = [each.distribution(self._problem.digits()) for each in best.values()]
+        scores = np.array([each.score.item() for each in best.values()])
+        columns = {
+            "family": as_column(list(best)),
+            "score": (scores - scores[0]).round(1),
+            "mean": np.array([each.mean() for each in made]),
+            "p99": np.array([each.quantile(0.99) for each in made], float),
+            "distribution": as_column(made),
+        }
+        return report(columns, len(made))
+
+    @property
+    def notes(self) -> list[str]:
+        """How the data was read, and what about it calls for care."""
+        problem, best = self._problem, self._ranked[0]
+        size, going = len(problem.values), int(problem.unended.sum())
+        is_open = len({x.is_count for x in _menu(problem.grid) if x.name in problem.families}) > 1
+        notes = []
+        if best.form.candidate.is_count:
+            advice = " If they are rounded times, say counts=False." * is_open
+            notes.append(f"The {size} values were read as counts.{advice}")
+        elif problem.grid.step:
+            advice = " If they are counts, say counts=True." * is_open
+            notes.append(
+                f"The {size} values were read as rounded to {problem.grid.step:g}.{advice}"
+            )
+        if best.form.has_extra_zeros:
+            notes.append(f"Zeros have a share of their own, {best.extra_zeros.item():.1%}.")
+        if going:
+            beyond = 1 - self._best.cdf(problem.values.max())
+            guess = f" {beyond:.0%} of draws lie beyond all the data." * (beyond > 0.05)
+            notes.append(f"{going} of the {size} times have not ended.{guess}")
+        return notes + self._order_notes
+
+    @property
+    def _order_notes(self) -> list[str]:
+        return _checks.notes_on_order(self._problem.values, self._problem.unended)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the density over the data, and a Q-Q plot, on a pair of axes. Returns the pair."""
+        from cimba.inputs._plots import plot_fit
+
+        return plot_fit(
+            ax, self._best, self.empirical, self._problem.samples(), self._evidence.title
+        )
+
+    def __str__(self) -> str:
+        remarks = (textwrap.fill(each, 100) for each in (self.verdict, *self.notes))
+        return "\n".join([self.code, *remarks, "", str(self.candidates)])
+
+    def _repr_html_(self) -> str:
+        remarks = "".join(f"<p>{html.escape(each)}</p>" for each in (self.verdict, *self.notes))
+        return f"<pre>{html.escape(self.code)}</pre>{remarks}{self.candidates._repr_html_()}"
+
+    def __reduce__(self) -> Any:
+        return Fit, (self._problem, self._evidence, self._best)
+
+    def _cimba_essence(self) -> list[Any]:
+        return [*super()._cimba_essence(), self._evidence.key, self._problem.families]
