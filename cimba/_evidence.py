@@ -11,13 +11,15 @@ import numpy as np
 
 from cimba._samplers import new_epoch
 
+ATTACHMENT = "fitted inputs"  # the key under which a trial tells of those that it used
+
 
 class Evidence(NamedTuple):
     """The data behind an input. Inputs with the same `key` have the same data."""
 
     key: int
     size: int  # in observations
-    title: str
+    title: str  # its column's name, or else the input as it prints
     is_from_trial: bool  # the input was made in one, perhaps of simulated data
 
 

@@ -43,7 +43,7 @@ class Empirical(Distribution):
 
         is_numeric = array.dtype.kind in "biuf"
         content = array if is_numeric else np.r_[codes, list(digest(labels).encode())]
-        evidence = evidence_of([content, unended], len(array), title_of(data))
+        evidence = evidence_of([content, unended], len(array), title_of(data) or self.__name__)
         self._set(_estimate=Estimate(evidence, None, refit), _held=held_among(labels))
 
     def __reduce__(self) -> Any:

@@ -175,9 +175,7 @@ def _beta_parameters(
 ) -> tuple[float, ...]:
     total = (mean - min) * (max - mean) / sd**2 - 1
     if not total > 0:
-        raise ValueError(
-            f"no beta from {min!r} to {max!r} has that mean and so wide an sd"
-        )
+        raise ValueError(f"no beta from {min!r} to {max!r} has that mean and so wide an sd")
     return total * (mean - min) / (max - min), total * (max - mean) / (max - min), min, max
 
 
@@ -344,9 +342,7 @@ def _law_of(frozen: Any) -> Law:
         )
     least, most = frozen.support()
     if is_sweep(least) or not least <= most:
-        raise ValueError(
-            "a SciPy distribution's parameters must be single numbers that it allows"
-        )
+        raise ValueError("a SciPy distribution's parameters must be single numbers that it allows")
     if hasattr(source, "xk"):
         return Finite((source.xk + (least - source.xk[0])).tolist(), source.pk)
     if is_discrete and np.mod(frozen.ppf(0.5), 1):

@@ -157,13 +157,12 @@ class Fit(Distribution):
 
     def __init__(self, problem: Problem, evidence: Evidence, best: Distribution | None = None):
         if not (ranked := problem.ranked()):
-            raise ValueError(
-                f"this data cannot come from {' or '.join(problem.families)}"
-            )
+            raise ValueError(f"this data cannot come from {' or '.join(problem.families)}")
         best = best or ranked[0].distribution(problem.digits())
         super().__init__(best._call, best._law)
+        titled = evidence._replace(title=evidence.title or best.__name__)
         self._set(_problem=problem, _evidence=evidence, _ranked=ranked, _best=best)
-        self._set(_estimate=Estimate(evidence, None, problem.resampled))
+        self._set(_estimate=Estimate(titled, None, problem.resampled))
 
     @property
     def family(self) -> str:
@@ -197,7 +196,7 @@ class Fit(Distribution):
     def empirical(self) -> Empirical:
         """The distribution of the data itself."""
         empirical = Empirical(self._problem.typed(), censored=self._problem.unended)
-        empirical.__setstate__(self._evidence)
+        empirical.__setstate__(self._evidence._replace(title=self._evidence.title or empirical.__name__))
         return empirical
 
     @property

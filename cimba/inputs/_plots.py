@@ -24,16 +24,15 @@ def plot_fit(
         raise TypeError("ax must be a pair of axes, as from pyplot.subplots(1, 2)")
     left, right = _axes(axes[0], title or "value", "density"), _axes(axes[1], "fitted", "data")
     grid, ended = data.grid, data.values[~data.unended]
-    # The longest of the censored values stands for all that lie beyond it.
-    last = (
-        ended.max() if ended.max() == data.values.max() else ended[ended < data.values.max()].max()
-    )
+    # The longest value also stands for the times that have not ended by then, so it is not shown.
+    longest = data.values.max()
+    last = ended[ended < longest].max() if longest in data.going.values else longest
     top = min(empirical.quantile(0.995), last)
     width = (top - ended.min() or last - ended.min()) / min(BARS, data.size**0.5 + 2)
     width = np.ceil(width / grid.step) * grid.step if grid.step else width
     start = ended.min() - (grid.below * grid.step if grid.step else width * 1e-9)
     edges = start + width * np.arange(max((top - start) // width + 1, 1) + 1)
-    seen = np.diff(empirical.cdf(edges - (grid.step / 2 - grid.below * grid.step)))
+    seen = np.diff(empirical.cdf(np.minimum(edges + (grid.below - 0.5) * grid.step, last)))
     left.stairs(seen / width, edges, fill=True, alpha=0.4, label="data")
     if grid.step or data.zeros.any():
         left.plot(edges[1:] - width / 2, np.diff(best.cdf(edges)) / width, ".-", label="fitted")

@@ -77,7 +77,7 @@ class FittedProfile(RateProfile):
         arrivals = layout.counted(layout.weights(counts, times), start, end, exclude)
         closed = arrivals.closed() & skip_closed
         watched, size = arrivals.watched * ~closed, int(arrivals.counts.sum())
-        evidence = evidence_of([arrivals.counts, watched], size, title_of(times))
+        evidence = evidence_of([arrivals.counts, watched], size, title_of(times) or "arrivals")
         remarks = tuple(_remarks(layout, Arrivals(arrivals.counts, watched), closed))
         return cls._of(Record(arrivals.counts, watched, layout.period, vary, evidence, remarks))
 

@@ -133,7 +133,8 @@ class Layout:
         if (weights < 0).any() or (weights % 1).any():
             raise ValueError("counts must be whole numbers from 0 up")
         spacing = np.diff(np.unique(moments)).min(initial=math.inf)
-        if self.step * (1 + _SLACK) < spacing < math.inf:
+        # With few counts to a step, steps that got one more than others would seem busier.
+        if 0 < (ratio := self.step / spacing) < 20 and abs(ratio - round(ratio)) > 1e-4 * ratio:
             raise ValueError(f"the counts are {spacing:g} apart, so step cannot be {self.step:g}")
         return weights
 

@@ -1,0 +1,201 @@
+"""Intervals that include the error of estimating a model's inputs from data."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cimba._arguments import whole_number
+from cimba._experiment.analysis import Estimate, Samples, checked_confidence, estimate_mean
+from cimba._experiment.design import as_column
+from cimba._experiment.fitted import inputs_used, names_of
+from cimba._experiment.keys import item_name
+from cimba._experiment.report import Report, joined, report
+from cimba._experiment.reruns import RerunDesign, RerunSubject, Scheme
+from cimba._series import Floats
+
+if TYPE_CHECKING:
+    from cimba._experiment.experiment import Experiment
+
+NOISE = "(replications)"
+
+
+@dataclass(frozen=True)
+class InputUncertainty:
+    """What `input_uncertainty()` found. It prints as its two tables.
+
+    `intervals` has a row for each design point and output: the experiment's `mean` and `mean_hw`,
+    the `low` and `high` that include the inputs' error, and the input that most `needs_data`.
+    `shares` has a row for each input of those, with its `share` of the error's variance.
+    """
+
+    intervals: Report
+    shares: Report
+
+    def __repr__(self) -> str:
+        return f"{self.intervals}\n\n{self.shares}"
+
+    def _repr_html_(self) -> str:
+        return f"{self.intervals._repr_html_()}{self.shares._repr_html_()}"
+
+
+def input_uncertainty(
+    experiment: "Experiment",
+    outputs: Sequence[str],
+    resamples: int,
+    replications: int | None,
+    confidence: float,
+    options: dict[str, Any],
+) -> InputUncertainty:
+    table = experiment._finished()
+    outputs = list(dict.fromkeys(outputs or experiment._outputs()))
+    usual = experiment.summary(*outputs, confidence=checked_confidence(confidence))
+    for name in set(outputs).intersection([*table.design.columns, "seed"]):
+        raise ValueError(f"{name} is no result of the trials")
+    if not (used := inputs_used(table)):
+        raise ValueError(
+            "no trial used an input from inputs.fit, inputs.Empirical or RateProfile."
+            "from_timestamps. A number that was read from one before the trials does not count"
+        )
+    if replications is None:  # or their noise would hide an error as large as the experiment's
+        replications = max(5, int(table.counts().max()) // 5)
+    scheme = Scheme(
+        experiment.seed,
+        tuple(each.key for each in used),
+        whole_number(resamples, "resamples", math.ceil(2 / (1 - confidence) - 1.001)),
+        whole_number(replications, "replications", 2),
+    )
+    subject, design = experiment._check_addable(), experiment._design
+    names = names_of(used, experiment._finished(), experiment._unchanged().survey, subject)
+    rerun = RerunSubject(subject, scheme, design.replications, outputs)
+    reruns = type(experiment)(rerun, RerunDesign(design, scheme))
+    if failures := reruns.run(**options):
+        raise RuntimeError(
+            f"{failures} of {len(reruns)} trials failed with refitted inputs, and an interval "
+            f"without them would mislead. {reruns.errors[0]}"
+        )
+
+    rows = list(_rows(experiment, usual, reruns, outputs, scheme, confidence))
+    missing = sum(row.missing for row in rows)
+    caption = (
+        f"low and high bound a {100 * confidence:g}% interval that includes the error of the "
+        f"inputs, from {resamples} refits. The mean's own interval leaves that out."
+        + f" {missing} results were NaN, and are left out." * (missing > 0)
+    )
+    sizes = [each.size for each in used]
+    return InputUncertainty(
+        _intervals(experiment, rows, names, caption), _shares(experiment, rows, names, sizes)
+    )
+
+
+class _Row(NamedTuple):
+    point: int
+    output: str
+    mean: float
+    half_width: float
+    low: float
+    high: float
+    variances: Floats  # from each input, and last from the replications
+    margins: Floats  # their half-widths
+    count: int  # of the experiment's replications
+    missing: int
+
+
+def _rows(
+    experiment: "Experiment",
+    usual: Report,
+    reruns: "Experiment",
+    outputs: Sequence[str],
+    scheme: Scheme,
+    confidence: float,
+) -> Iterator[_Row]:
+    results = {name: reruns[name].astype(np.float64) for name in outputs}
+    for point, summary in enumerate(np.asarray(usual)):
+        for name in outputs:
+            values = results[name][point * scheme.size : (point + 1) * scheme.size]
+            own = np.array([summary[name], summary[f"{name}_hw"], summary[f"{name}_n"]])
+            if values.ndim == 1:
+                yield _row(point, name, own, values, scheme, confidence)
+                continue
+            places = {key: place for place, key in enumerate(reruns.item_keys(name))}
+            for place, key in enumerate(experiment.item_keys(name)):
+                item = values[:, places[key]] if key in places else np.full(len(values), np.nan)
+                yield _row(point, item_name(name, key), own[:, place], item, scheme, confidence)
+
+
+def _by_row(values: Floats) -> Estimate:
+    return estimate_mean(Samples(values.ravel(), np.full(len(values), values.shape[1])))
+
+
+@np.errstate(all="ignore")
+def _row(
+    point: int, output: str, own: Floats, values: Floats, scheme: Scheme, confidence: float
+) -> _Row:
+    """A percentile interval, with the reruns' noise taken out and the experiment's put in."""
+    from scipy.special import ndtri
+
+    (mean, half_width, count), (refits, groups) = own, scheme.split(values)
+    each = _by_row(refits)
+    means, known = each.mean[each.size > 0], each.size > 1
+    if len(means) < 2 or not known.any() or not count:
+        unknown = np.full(len(scheme.keys) + 1, np.nan)
+        return _Row(point, output, mean, half_width, np.nan, np.nan, unknown, unknown, 0, 0)
+    noise = np.mean((each.standard_error**2 * each.size)[known])  # the variance of one trial
+    spread = means.var(ddof=1)
+    from_inputs = max(spread - noise * np.mean(1 / each.size[each.size > 0]), 0)
+    tail = (1 - confidence) / 2
+    z = -ndtri(tail)
+    own_width = half_width if count > 1 else z * noise**0.5
+    ends = np.quantile(means, [tail, 1 - tail], method="weibull") - means.mean()
+    below, above = np.hypot(ends * (from_inputs / (spread or 1)) ** 0.5, own_width)
+    # The refits' mean is the centre of a percentile interval, and the experiment's of a usual one.
+    own_variance = (own_width / z) ** 2
+    centre = mean + (means.mean() - mean) * from_inputs / (from_inputs + own_variance or 1)
+
+    variances, margins = np.array([from_inputs]), np.array([np.nan])
+    if scheme.pairs:  # the two of a pair have independent noise, so it adds nothing to a product
+        parts = _by_row((groups[1:] - groups[0]).prod(axis=-1))
+        variances, margins = np.maximum(parts.mean, 0), parts.half_width(confidence)
+    parts_with_noise = np.r_[variances, own_variance], np.r_[margins, np.nan]
+    bounds, missing = (centre - below, centre + above), int(np.isnan(refits).sum())
+    return _Row(point, output, mean, half_width, *bounds, *parts_with_noise, int(count), missing)
+
+
+def _leading(experiment: "Experiment", rows: list[_Row]) -> dict[str, Any]:
+    points = [row.point for row in rows]
+    swept = {name: each[points] for name, each in experiment._design.swept_columns().items()}
+    return joined(swept, {"output": as_column([row.output for row in rows])})
+
+
+def _intervals(
+    experiment: "Experiment", rows: list[_Row], names: list[str], caption: str
+) -> Report:
+    def neediest(row: _Row) -> str:
+        variances = np.nan_to_num(row.variances[:-1])
+        return names[variances.argmax()] if variances.any() else ""
+
+    figures = np.array([(x.mean, x.half_width, x.low, x.high) for x in rows]).T
+    columns = joined(
+        _leading(experiment, rows),
+        dict(zip(("mean", "mean_hw", "low", "high"), figures, strict=True)),
+        {"needs_data": as_column(list(map(neediest, rows)))},
+    )
+    return report(columns, len(rows), caption)
+
+
+def _shares(
+    experiment: "Experiment", rows: list[_Row], names: list[str], sizes: list[int]
+) -> Report:
+    listed, cells = [], []
+    for row in rows:
+        total = np.nansum(row.variances) or np.nan
+        sources = zip([*names, NOISE], [*sizes, row.count], row.variances, row.margins, strict=True)
+        for name, size, variance, margin in sorted(sources, key=lambda each: -each[2]):
+            listed.append(row)
+            cells.append((name, size, round(float(variance / total), 3), float(margin / total)))
+    headings = "source", "observations", "share", "share_hw"
+    columns = dict(zip(headings, map(as_column, zip(*cells, strict=True)), strict=True))
+    caption = "Shares of the error's variance. Twice the observations would halve a source's part."
+    return report(joined(_leading(experiment, listed), columns), len(listed), caption)
