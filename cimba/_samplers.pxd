@@ -50,6 +50,7 @@ cdef class Steps(Inverse):
 cdef class Blend(Inverse):
     cdef Steps shares  # whose edges run from 0 to 1
     cdef tuple parts  # an Inverse for each step
+    cdef const double[::1] stretches  # likewise: one over its width, since dividing is slow
 
 
 @cython.final

@@ -142,11 +142,12 @@ cdef class Blend(Inverse):
         self.shares = Steps(edges, range(len(self.parts)))
         if self.shares.edges[0] != 0 or self.shares.edges[len(self.parts)] != 1:
             raise ValueError("the edges must run from 0 to 1")
+        self.stretches = 1 / np.maximum(np.diff(edges), LEAST_UNIT)
 
     cdef double at(self, double unit) except? -1:
         cdef Py_ssize_t step = self.shares.step_at(unit)
-        cdef double start = self.shares.edges[step], end = self.shares.edges[step + 1]
-        return (<Inverse>self.parts[step]).at(as_unit((unit - start) / (end - start)))
+        unit = (unit - self.shares.edges[step]) * self.stretches[step]
+        return (<Inverse>self.parts[step]).at(as_unit(unit))
 
 
 @cython.final
