@@ -71,7 +71,8 @@ cdef class FailureClock(Upkeep):
     cdef int come_up(self) except -1:
         draw = self.first if self.phase == STARTING else self.life
         self.set_fault(-(self.phase == REPAIRING), False)
-        self.left = as_span(draw(), f"the time to failure of {self.equipment.name}")
+        what = "the number of uses" if self.counts_uses else "the time"
+        self.left = as_span(draw(), f"{what} to failure of {self.equipment.name}")
         self.phase, self.since, self.is_wearing = RUNNING, self.trial.now, self.equipment.is_held()
         if self.counts_busy:
             return self.arm()

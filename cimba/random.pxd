@@ -1,6 +1,7 @@
-# Random streams. Each distribution is one method, which checks its own parameters.
+# Random streams. Each distribution checks its own parameters.
 
 cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
@@ -9,6 +10,18 @@ from cimba._variates cimport SmallFastState, fill_exponentials, next_half_word, 
 
 
 cdef int refuse(str name, double value, str requirement) except -1
+cdef double convert_parameter(object value, bint is_length) except? -1
+
+
+cdef inline double as_length(object value) except? -1:
+    # A parameter in the units of the draw, which may thus be a timedelta.
+    return PyFloat_AS_DOUBLE(value) if PyFloat_CheckExact(value) else convert_parameter(value, True)
+
+
+cdef inline double as_number(object value) except? -1:
+    if PyFloat_CheckExact(value):
+        return PyFloat_AS_DOUBLE(value)
+    return convert_parameter(value, False)
 
 
 cdef inline int not_negative(str name, double value) except -1:
@@ -71,23 +84,23 @@ cdef class Stream:
             scaled = self.without_bias(scaled, sides)
         return low + <int64_t>(scaled >> 32)
 
-    cpdef double uniform(self, double min=*, double max=*) except? -1
-    cpdef double triangular(self, double min, double mode, double max) except? -1
-    cpdef double erlang(self, k, double mean) except -1
+    cdef double draw_uniform(self, double min, double max) except? -1
+    cdef double draw_triangular(self, double min, double mode, double max) except? -1
+    cdef double draw_erlang(self, k, double mean) except -1
     cpdef double hypoexponential(self, means) except -1
     cpdef double hyperexponential(self, means, probabilities) except -1
-    cpdef double normal(self, double mu=*, double sigma=*) except? -1
-    cpdef double lognormal(self, double m, double s) except -1
-    cpdef double gamma(self, double shape, double scale=*) except -1
-    cpdef double weibull(self, double shape, double scale) except -1
-    cpdef double beta(self, double a, double b, double min=*, double max=*) except? -1
-    cpdef double pert(self, double min, double mode, double max) except? -1
-    cpdef double pert_mod(self, double min, double mode, double max, double lambda_) except? -1
-    cpdef double logistic(self, double m, double s) except? -1
-    cpdef double cauchy(self, double mode, double scale) except? -1
-    cpdef double student_t(self, double v, double m=*, double s=*) except? -1
-    cpdef double pareto(self, double shape, double mode) except -1
-    cpdef double rayleigh(self, double s) except -1
+    cdef double draw_normal(self, double mu, double sigma) except? -1
+    cdef double draw_lognormal(self, double m, double s) except -1
+    cdef double draw_gamma(self, double shape, double scale) except -1
+    cdef double draw_weibull(self, double shape, double scale) except -1
+    cdef double draw_beta(self, double a, double b, double min, double max) except? -1
+    cdef double draw_pert(self, double min, double mode, double max) except? -1
+    cdef double draw_pert_mod(self, double min, double mode, double max, double lambda_) except? -1
+    cdef double draw_logistic(self, double m, double s) except? -1
+    cdef double draw_cauchy(self, double mode, double scale) except? -1
+    cdef double draw_student_t(self, double v, double m, double s) except? -1
+    cdef double draw_pareto(self, double shape, double mode) except -1
+    cdef double draw_rayleigh(self, double s) except -1
     cpdef double chi_squared(self, double k) except -1
     cpdef double f_dist(self, double a, double b) except -1
     cpdef bint bernoulli(self, double p) except -1

@@ -1,7 +1,7 @@
 """Random draws. Inside a trial they come from its stream; outside, from a separate one."""
 
 cimport cython
-from cpython.long cimport PyLong_AsUnsignedLongLong
+from cpython.long cimport PyLong_AsDouble, PyLong_AsUnsignedLongLong, PyLong_CheckExact
 from cpython.number cimport PyNumber_Index
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
@@ -21,9 +21,12 @@ import weakref
 import numpy as np
 from numpy.random import MT19937, SFC64
 
+from cimba._dates import NUMBERS, is_temporal, length_of, not_a_number
+
 cdef PyObject* latest_draw = NULL
 cdef c.binomial_t binomial_setup  # NumPy's cache; it does not affect the draws
 cdef uint64_t GOLDEN_GAMMA = 0x9E3779B97F4A7C15ULL  # SplitMix64's step
+cdef frozenset PLAIN = NUMBERS
 cdef double SUM_TOLERANCE = 0.0011  # three thirds, rounded to 0.333, pass
 cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw's spread
 
@@ -35,6 +38,21 @@ cdef bint any_named = False
 
 cdef int refuse(str name, double value, str requirement) except -1:
     raise ValueError(f"{name} must be {requirement}, not {value!r}")
+
+
+cdef double convert_parameter(object value, bint is_length) except? -1:
+    if PyLong_CheckExact(value):
+        return PyLong_AsDouble(value)
+    if type(value) in PLAIN or not is_temporal(value):
+        return value
+    if not is_length:
+        raise not_a_number(value, "this parameter of the draw")
+    return length_of(value, "a parameter of the draw")
+
+
+cdef inline double as_mean(object mean) except? -1:
+    is_plain = type(mean) is float or type(mean) is int or not is_temporal(mean)
+    return as_real(mean, "a mean") if is_plain else length_of(mean, "a mean")
 
 
 cdef inline int finite(str name, double value) except -1:
@@ -66,7 +84,8 @@ cdef tuple numbers_in(object sequence, str name):
         return sequence
     if not PySequence_Check(sequence):  # a dict or a set would give its keys
         raise TypeError(f"{name} must be a sequence of numbers, not {sequence!r}")
-    return tuple(sequence.tolist() if isinstance(sequence, np.ndarray) else sequence)
+    is_numeric = isinstance(sequence, np.ndarray) and sequence.dtype.kind not in "mM"
+    return tuple(sequence.tolist() if is_numeric else sequence)
 
 
 cdef double total_probability(tuple probabilities) except -1:
@@ -194,23 +213,32 @@ cdef class Stream:
         """64 random bits."""
         return next_word(self.state)
 
-    cpdef double uniform(self, double min=0.0, double max=1.0) except? -1:
+    def uniform(self, min=0.0, max=1.0):
+        return self.draw_uniform(as_length(min), as_length(max))
+
+    cdef double draw_uniform(self, double min, double max) except? -1:
         bounds(min, max)
         return min + (max - min) * self.unit()
 
-    cpdef double triangular(self, double min, double mode, double max) except? -1:
+    def triangular(self, min, mode, max):
+        return self.draw_triangular(as_length(min), as_length(mode), as_length(max))
+
+    cdef double draw_triangular(self, double min, double mode, double max) except? -1:
         peaked(min, mode, max)
         cdef double u = self.unit(), width = max - min
         if u * width < mode - min:
             return min + width * sqrt(u * (mode - min) / width)
         return fmax(min, max - width * sqrt((1 - u) * (max - mode) / width)) if width else min
 
-    def exponential(self, double mean=1.0):
+    def exponential(self, mean=1.0):
         """The parameter is the mean, not the rate."""
-        return recycled_float(&latest_draw, self.draw_exponential(mean))
+        return recycled_float(&latest_draw, self.draw_exponential(as_length(mean)))
 
-    cpdef double erlang(self, k, double mean) except -1:
+    def erlang(self, k, mean):
         """The sum of `k` exponential stages, each with the given mean."""
+        return self.draw_erlang(k, as_length(mean))
+
+    cdef double draw_erlang(self, k, double mean) except -1:
         cdef int64_t stages = as_integer(k, "k")
         positive("k", stages)
         not_negative("mean", mean)
@@ -223,7 +251,7 @@ cdef class Stream:
         if not stages:
             raise ValueError("means must not be empty")
         for mean in stages:
-            total += self.draw_exponential(as_real(mean, "a mean"))
+            total += self.draw_exponential(as_mean(mean))
         return total
 
     cpdef double hyperexponential(self, means, probabilities) except -1:
@@ -233,73 +261,111 @@ cdef class Stream:
         if len(choices) != len(weights):
             raise ValueError(f"there are {len(choices)} means but {len(weights)} probabilities")
         for mean in choices:
-            not_negative("mean", as_real(mean, "a mean"))
-        return self.draw_exponential(choices[self.categorical(weights)])
+            not_negative("mean", as_mean(mean))
+        return self.draw_exponential(as_mean(choices[self.categorical(weights)]))
 
-    cpdef double normal(self, double mu=0.0, double sigma=1.0) except? -1:
+    def normal(self, mu=0.0, sigma=1.0):
+        return self.draw_normal(as_length(mu), as_length(sigma))
+
+    cdef double draw_normal(self, double mu, double sigma) except? -1:
         finite("mu", mu)
         not_negative("sigma", sigma)
         cdef double standard = 0
         fill_normals(self.state, &standard, 1)
         return mu + sigma * standard
 
-    cpdef double lognormal(self, double m, double s) except -1:
+    def lognormal(self, m, s):
         """`m` and `s` are the mean and standard deviation of the logarithm."""
+        return self.draw_lognormal(as_number(m), as_number(s))
+
+    cdef double draw_lognormal(self, double m, double s) except -1:
         finite("m", m)
         not_negative("s", s)
         return c.random_lognormal(<bitgen_t*>self.bits, m, s)
 
-    cpdef double gamma(self, double shape, double scale=1.0) except -1:
+    def gamma(self, shape, scale=1.0):
+        return self.draw_gamma(as_number(shape), as_length(scale))
+
+    cdef double draw_gamma(self, double shape, double scale) except -1:
         positive("shape", shape)
         not_negative("scale", scale)
         return scale * standard_gamma(self, shape)
 
-    cpdef double weibull(self, double shape, double scale) except -1:
+    def weibull(self, shape, scale):
+        return self.draw_weibull(as_number(shape), as_length(scale))
+
+    cdef double draw_weibull(self, double shape, double scale) except -1:
         positive("shape", shape)
         not_negative("scale", scale)
         return scale * c.random_weibull(<bitgen_t*>self.bits, shape)
 
-    cpdef double beta(self, double a, double b, double min=0.0, double max=1.0) except? -1:
+    def beta(self, a, b, min=0.0, max=1.0):
         """A beta variate, rescaled to lie between `min` and `max`."""
+        return self.draw_beta(as_number(a), as_number(b), as_length(min), as_length(max))
+
+    cdef double draw_beta(self, double a, double b, double min, double max) except? -1:
         positive("a", a)
         positive("b", b)
         bounds(min, max)
         return scaled_beta(self, a, b, min, max)
 
-    cpdef double pert(self, double min, double mode, double max) except? -1:
+    def pert(self, min, mode, max):
         """The mean is (min + 4 * mode + max) / 6."""
+        return self.draw_pert(as_length(min), as_length(mode), as_length(max))
+
+    cdef double draw_pert(self, double min, double mode, double max) except? -1:
         return any_pert(self, min, mode, max, 4.0)
 
-    cpdef double pert_mod(self, double min, double mode, double max, double lambda_) except? -1:
+    def pert_mod(self, min, mode, max, lambda_):
         """The mean is (min + lambda_ * mode + max) / (lambda_ + 2)."""
+        return self.draw_pert_mod(
+            as_length(min), as_length(mode), as_length(max), as_number(lambda_)
+        )
+
+    cdef double draw_pert_mod(self, double min, double mode, double max, double lambda_) except? -1:
         return any_pert(self, min, mode, max, lambda_)
 
-    cpdef double logistic(self, double m, double s) except? -1:
+    def logistic(self, m, s):
         """`m` is the location and `s` the scale."""
+        return self.draw_logistic(as_length(m), as_length(s))
+
+    cdef double draw_logistic(self, double m, double s) except? -1:
         finite("m", m)
         not_negative("s", s)
         return c.random_logistic(<bitgen_t*>self.bits, m, s)
 
-    cpdef double cauchy(self, double mode, double scale) except? -1:
+    def cauchy(self, mode, scale):
+        return self.draw_cauchy(as_length(mode), as_length(scale))
+
+    cdef double draw_cauchy(self, double mode, double scale) except? -1:
         finite("mode", mode)
         not_negative("scale", scale)
         return mode + scale * c.random_standard_cauchy(<bitgen_t*>self.bits)
 
-    cpdef double student_t(self, double v, double m=0.0, double s=1.0) except? -1:
+    def student_t(self, v, m=0.0, s=1.0):
         """`v` is the degrees of freedom, `m` the location and `s` the scale."""
+        return self.draw_student_t(as_number(v), as_length(m), as_length(s))
+
+    cdef double draw_student_t(self, double v, double m, double s) except? -1:
         positive("v", v)
         finite("m", m)
         not_negative("s", s)
         return m + s * c.random_standard_t(<bitgen_t*>self.bits, v)
 
-    cpdef double pareto(self, double shape, double mode) except -1:
+    def pareto(self, shape, mode):
         """`mode` is the smallest value."""
+        return self.draw_pareto(as_number(shape), as_length(mode))
+
+    cdef double draw_pareto(self, double shape, double mode) except -1:
         positive("shape", shape)
         positive("mode", mode)
         return mode * (1 + c.random_pareto(<bitgen_t*>self.bits, shape))
 
-    cpdef double rayleigh(self, double s) except -1:
+    def rayleigh(self, s):
         """`s` is the scale; the mean is s * sqrt(pi / 2)."""
+        return self.draw_rayleigh(as_length(s))
+
+    cdef double draw_rayleigh(self, double s) except -1:
         not_negative("s", s)
         return s * sqrt(2 * self.standard_exponential())
 

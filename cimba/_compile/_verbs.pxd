@@ -33,7 +33,13 @@ cdef enum Distribution:
     draw_bernoulli, draw_geometric, draw_poisson, draw_dice
 
 
-cdef double convert(Value value, bint is_delay) except? -1
+cdef enum Role:  # of a real argument
+    plain_number
+    hold_delay
+    draw_length  # a parameter that may be a timedelta
+
+
+cdef double convert(Value value, Role role) except? -1
 cdef int64_t convert_whole(Value value, str name, bint is_amount) except? -1
 cdef double convert_span(Value value, str name) except -1
 cdef Value reinterpret(Value value, bint to_float) except 0
@@ -192,7 +198,7 @@ cdef inline Value method_held(PyObject* site, Value process, Value owner) except
 
 cdef inline Value method_add(PyObject* site, Value sample, Value owner) except 0:
     if likely(is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT)):
-        (<Dataset>pointer(owner)).append(real(sample, False))
+        (<Dataset>pointer(owner)).append(real(sample, plain_number))
         return reference(Py_None)
     return call_method(site, owner, sample, 0, 0, 0, 0, 0)
 
@@ -221,12 +227,12 @@ cdef inline Value method_in_use(PyObject* site, Value owner) except 0:
     return level_of(site, owner, is_units(owner))
 
 
-cdef inline double real(Value value, bint is_delay) except? -1:
-    return float_in(value) if likely(kind_of(value) == FLOAT) else convert(value, is_delay)
+cdef inline double real(Value value, Role role) except? -1:
+    return float_in(value) if likely(kind_of(value) == FLOAT) else convert(value, role)
 
 
-cdef inline double real_argument(Value given, double* beside, bint is_delay) except? -1:
-    return beside[0] if likely(is_in_double(given)) else convert(given, is_delay)
+cdef inline double real_argument(Value given, double* beside, Role role) except? -1:
+    return beside[0] if likely(is_in_double(given)) else convert(given, role)
 
 
 cdef inline Value verb_f2i(Value value) except 0:

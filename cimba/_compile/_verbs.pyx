@@ -20,7 +20,7 @@ from cimba._stores cimport take_at_once
 from cimba._values cimport (
     NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )
-from cimba.random cimport Stream, stream_named
+from cimba.random cimport Stream, convert_parameter, stream_named
 
 from cimba._compile.protocols import refuse_context
 from cimba._stores import f2i, i2f
@@ -30,10 +30,12 @@ cdef inline Value kept(object new) except 0:
     return keep_alive(reference(<PyObject*>new))
 
 
-cdef double convert(Value value, bint is_delay) except? -1:
-    if kind_of(value) == INT and (int_in(value) >= 0 or not is_delay):
+cdef double convert(Value value, Role role) except? -1:
+    if kind_of(value) == INT and (int_in(value) >= 0 or role != hold_delay):
         return int_in(value)
-    return as_span(box(value), "delay") if is_delay else box(value)
+    if role == hold_delay:
+        return as_span(box(value), "delay")
+    return convert_parameter(box(value), role == draw_length)
 
 
 cdef int64_t convert_whole(Value value, str name, bint is_amount) except? -1:
@@ -205,13 +207,28 @@ cdef Value method_draw(
     cdef Stream stream = <Stream>pointer(owner)
     if which == draw_dice:
         return from_int(stream.draw_dice(integer(a, "min"), integer(b, "max")))
-    cdef double w = real(a, False), x = real(b, False) if b else 0
-    cdef double y = real(c, False) if c else 0, z = real(d, False) if d else 0
+    cdef double w = real(a, role_in(which, 0)), x = real(b, role_in(which, 1)) if b else 0
+    cdef double y = real(c, role_in(which, 2)) if c else 0
+    cdef double z = real(d, role_in(which, 3)) if d else 0
     if which == draw_bernoulli:
         return boolean(stream.bernoulli(w))
     if which == draw_geometric or which == draw_poisson:
         return from_int(stream.geometric(w) if which == draw_geometric else stream.poisson(w))
     return from_float(draw_float(which, stream, w, x, y, z))
+
+
+cdef inline Role role_in(Distribution which, int place) noexcept:
+    # As the methods of Stream convert their parameters.
+    cdef bint is_length = which not in (
+        draw_lognormal, draw_chi_squared, draw_f_dist, draw_bernoulli, draw_geometric, draw_poisson
+    )
+    if which in (draw_gamma, draw_weibull, draw_student_t, draw_pareto):
+        is_length = place >= 1
+    elif which == draw_beta:
+        is_length = place >= 2
+    elif which == draw_pert_mod:
+        is_length = place < 3
+    return draw_length if is_length else plain_number
 
 
 cdef inline double draw_float(
@@ -220,33 +237,33 @@ cdef inline double draw_float(
     if which == draw_exponential:
         return stream.draw_exponential(w)
     elif which == draw_uniform:
-        return stream.uniform(w, x)
+        return stream.draw_uniform(w, x)
     elif which == draw_triangular:
-        return stream.triangular(w, x, y)
+        return stream.draw_triangular(w, x, y)
     elif which == draw_normal:
-        return stream.normal(w, x)
+        return stream.draw_normal(w, x)
     elif which == draw_lognormal:
-        return stream.lognormal(w, x)
+        return stream.draw_lognormal(w, x)
     elif which == draw_gamma:
-        return stream.gamma(w, x)
+        return stream.draw_gamma(w, x)
     elif which == draw_weibull:
-        return stream.weibull(w, x)
+        return stream.draw_weibull(w, x)
     elif which == draw_beta:
-        return stream.beta(w, x, y, z)
+        return stream.draw_beta(w, x, y, z)
     elif which == draw_pert:
-        return stream.pert(w, x, y)
+        return stream.draw_pert(w, x, y)
     elif which == draw_pert_mod:
-        return stream.pert_mod(w, x, y, z)
+        return stream.draw_pert_mod(w, x, y, z)
     elif which == draw_logistic:
-        return stream.logistic(w, x)
+        return stream.draw_logistic(w, x)
     elif which == draw_cauchy:
-        return stream.cauchy(w, x)
+        return stream.draw_cauchy(w, x)
     elif which == draw_student_t:
-        return stream.student_t(w, x, y)
+        return stream.draw_student_t(w, x, y)
     elif which == draw_pareto:
-        return stream.pareto(w, x)
+        return stream.draw_pareto(w, x)
     elif which == draw_rayleigh:
-        return stream.rayleigh(w)
+        return stream.draw_rayleigh(w)
     elif which == draw_chi_squared:
         return stream.chi_squared(w)
     return stream.f_dist(w, x)

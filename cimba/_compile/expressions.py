@@ -150,10 +150,10 @@ class Expressions:
         b = self.number(right, other, not are_kept)
         return f"{a}, {b}, {beside}, {other}"
 
-    def _real(self, node: ast.expr, is_delay: bool, line: int) -> str:
+    def _real(self, node: ast.expr, role: str, line: int) -> str:
         """A C double, converted as an argument of a hold or a draw is."""
         beside = self.out.double()
-        return at(line, f"real_argument({self.number(node, beside, True)}, {beside}, {is_delay})")
+        return at(line, f"real_argument({self.number(node, beside, True)}, {beside}, {role})")
 
     def _native(self, node: ast.expr) -> str | None:
         unboxes = node not in self.scope.owners
@@ -399,8 +399,8 @@ class Expressions:
         matched, line = intrinsic.match(call) or [], line_of(call)
         if intrinsic.reals is not None:
             reals = (
-                default if node is None else self._real(node, target is _processes.hold, line)
-                for node, default in zip(matched, intrinsic.reals, strict=True)
+                default if node is None else self._real(node, role, line)
+                for node, (default, role) in zip(matched, intrinsic.reals, strict=True)
             )
             return at(line, intrinsic.form.format(*reals))
         if body := self._spawned_body(call):

@@ -27,7 +27,8 @@ class Intrinsic:
     gives: Result = Result.VALUE
     keywords: tuple[str, ...] = ()  # the names of its last parameters
     keyword_only: int = 0
-    reals: tuple[str, ...] | None = None  # if it takes C doubles instead: each one's default
+    # If it takes C doubles instead: each one's default, and its Role in `_verbs.pxd`.
+    reals: tuple[tuple[str, str], ...] | None = None
     is_pure: bool = False  # it changes nothing in the model, other than a random stream
     is_borrowed: bool = False  # its result lasts only until Python code runs
     if_discarded: str = ""  # a cheaper form, for when nothing uses the result
@@ -50,6 +51,10 @@ class Intrinsic:
         return arguments
 
 
+# The parameters that are in the units of their draw.
+_LENGTHS = ("min", "mode", "max", "mean", "mu", "sigma", "scale", "m", "s")
+
+
 def _parameters(distribution: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(distribution).parameters.values())
 
@@ -57,9 +62,14 @@ def _parameters(distribution: Any) -> list[inspect.Parameter]:
 def _main_draw(name: str, form: str = "", gives: Result = Result.DOUBLE) -> Intrinsic:
     parameters = _parameters(getattr(random, name))
     least = sum(each.default is each.empty for each in parameters)
-    form = form or f"main_stream.{name}({_holes(len(parameters))})"
-    defaults = tuple(repr(each.default) for each in parameters)
-    return Intrinsic(form, least, len(parameters), gives, reals=defaults, is_pure=True)
+    method = name if name in ("chi_squared", "f_dist") else f"draw_{name}"
+    form = form or f"main_stream.{method}({_holes(len(parameters))})"
+    lengths = () if name == "lognormal" else _LENGTHS
+    reals = tuple(
+        (repr(each.default), "draw_length" if each.name in lengths else "plain_number")
+        for each in parameters
+    )
+    return Intrinsic(form, least, len(parameters), gives, reals=reals, is_pure=True)
 
 
 def _stream_draw(name: str) -> Intrinsic:
@@ -97,7 +107,6 @@ NUMBER_FUNCTIONS = (
 
 FUNCTIONS: dict[Any, Intrinsic] = {
     **{getattr(random, name): _main_draw(name) for name in _REAL_DRAWS},
-    random.exponential: _main_draw("exponential", "main_stream.draw_exponential({})"),
     random.bernoulli: _main_draw("bernoulli", "main_stream.draw_bernoulli({})", Result.TRUTH),
     **{
         getattr(random, name): _main_draw(name, f"from_int(main_stream.{name}({{}}))", Result.VALUE)
@@ -112,7 +121,7 @@ FUNCTIONS: dict[Any, Intrinsic] = {
     **_verb(_processes.current, 0, 0, is_pure=True),
     **_verb(_stores.f2i, 1, 1, is_pure=True),
     **_verb(_stores.i2f, 1, 1, is_pure=True),
-    **_verb(_processes.hold, 1, 1, reals=("",)),
+    **_verb(_processes.hold, 1, 1, reals=(("", "hold_delay"),)),
     **_verb(_processes.suspend, 0, 0),
     **_verb(_processes.spawn, 1, 3, keywords=("priority",), is_borrowed=True),
     **_verb(_processes.despawn, 1, 1),
