@@ -79,7 +79,9 @@ def coverage(studies=400, gaps=100, services=100, replications=30, families=None
     for study in range(studies):
         gap = inputs.fit(rng.exponential(1, gaps), families=families)
         service = inputs.fit(rng.exponential(0.7, services), families=families)
-        exp = cimba.experiment(queue, gap=gap, service=service, replications=replications, seed=study)
+        exp = cimba.experiment(
+            queue, gap=gap, service=service, replications=replications, seed=study
+        )
         exp.run(1)
         (row,) = exp.input_uncertainty("wait", workers=1, progress=False).intervals
         counts["the usual interval covers"] += abs(row["mean"] - truth) <= row["mean_hw"]

@@ -24,8 +24,12 @@ LAYERS = [
     "_heap _values _variates _rows _arguments _cpython _hints _errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-# Model loads the compiler on demand.
-EXCEPTIONS = {("_model/model.py", "_compile"), ("_model/simulation.py", "_compile")}
+# Model loads the compiler on demand, and RateProfile its fitting.
+EXCEPTIONS = {
+    ("_timetables.pyx", "inputs"),
+    ("_model/model.py", "_compile"),
+    ("_model/simulation.py", "_compile"),
+}
 
 
 def imported_by(source):

@@ -107,7 +107,9 @@ def main(argv=None):
     errors = both.summary().to_pandas().set_index("by_time_of_day")[names]
     errors = errors / true_counts(flights, for_testing) - 1
     print("The model's error on the weeks that it has not seen:")
-    print(errors.map("{:+.1%}".format).assign(valid=errors.abs().max(axis=1) < TOLERANCE), end="\n\n")
+    print(
+        errors.map("{:+.1%}".format).assign(valid=errors.abs().max(axis=1) < TOLERANCE), end="\n\n"
+    )
 
     valid = common.run(sky, options, by_time_of_day=True)
     uncertainty = valid.input_uncertainty("at_21", resamples=options.resamples)

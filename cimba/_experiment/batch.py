@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from cimba import _logging
 from cimba._errors import ModelError
+from cimba._evidence import ATTACHMENT, ledger
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import global_draws
 from cimba._experiment.job import Captures, Job, Refusal
@@ -93,14 +94,17 @@ def _running(job: Job) -> Iterator[None]:
 def _attempt(
     job: Job, function: Callable[..., Outcome], params: Mapping[str, Any], seed: int, trial: int
 ) -> Outcome:
-    outside = job.outside
-    outside.seed(seed)
-    outcome = function(params, seed, trial)
-    while outside.survey.caches and outside.adopt_generators():
-        outside.restore_unremarked()
+    outside, outer = job.outside, ledger.open()
+    try:
         outside.seed(seed)
         outcome = function(params, seed, trial)
-    return outcome
+        while outside.survey.caches and outside.adopt_generators():
+            outside.restore_unremarked()
+            outside.seed(seed)
+            outcome = function(params, seed, trial)
+    finally:
+        used = ledger.close(outer)
+    return (outcome[0], {**outcome[1], ATTACHMENT: tuple(map(tuple, used))}) if used else outcome
 
 
 def run_alone(job: Job, params: Mapping[str, Any], seed: int, trial: int) -> dict[str, Any]:

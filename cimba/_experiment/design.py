@@ -109,7 +109,7 @@ class Cross(NamedTuple):
     """One scenario. Its trials get `inputs`: some of the parameters, level for level."""
 
     levels: Levels  # as the results show them
-    inputs: Levels
+    inputs: Levels  # it may have others too, with one value each, which the results do not show
 
 
 LevelsFor = Callable[[Mapping[str, Any]], Cross]  # checks the keywords of one scenario
@@ -177,6 +177,8 @@ class Design:
         _keep_snapshots([levels for cross in added for levels in cross])
         self._labels = self._labels + labels
         self.crosses = [Cross(dict(levels), inputs) for levels, inputs in self.crosses + added]
+        if not self._labels and any(x.inputs.keys() - x.levels.keys() for x in self.crosses):
+            self._labels = list(range(len(self.crosses)))  # or no column would tell them apart
         names = list(dict.fromkeys(name for cross in self.crosses for name in cross.levels))
         for (levels, _), name in itertools.product(self.crosses, names):
             if name not in levels:
@@ -245,7 +247,7 @@ class Design:
     def inputs(self, point: int) -> dict[str, Any]:
         """What its trials are given."""
         cross, positions = self._positions(point)
-        return {name: levels[positions[name]] for name, levels in cross.inputs.items()}
+        return {name: levels[positions.get(name, 0)] for name, levels in cross.inputs.items()}
 
     def _positions(self, point: int) -> tuple[Cross, dict[str, int]]:
         scenario = bisect.bisect(self._starts, point) - 1

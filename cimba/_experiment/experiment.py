@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from cimba._experiment.study import Study
+    from cimba._experiment.uncertainty import InputUncertainty
     from cimba._experiment.workers import Workers
 
 
@@ -124,6 +125,25 @@ class Experiment(Results):
         table.replicate(np.where(counts > 0, counts + more, design.replications))
         return self._finish(table, None, checked)
 
+    def input_uncertainty(
+        self,
+        *outputs: str,
+        resamples: int = 200,
+        replications: int | None = None,
+        confidence: float = 0.95,
+        **options: Any,
+    ) -> "InputUncertainty":
+        """Intervals that include the error of inputs from data, and each input's share of it.
+
+        It fits the inputs again to `resamples` resamples of their data, and runs each for
+        `replications`: by default 5, or a fifth of the experiment's. Other keywords are those of
+        `run()`, but for `checkpoint`. Raises RuntimeError if a trial fails, or the model has
+        changed since it ran.
+        """
+        from cimba._experiment.uncertainty import input_uncertainty
+
+        return input_uncertainty(self, outputs, resamples, replications, confidence, options)
+
     def rerun(self, trial: int, *, compile: bool = False) -> dict[str, Any]:
         """Repeat one trial in this process, and return its results or raise its exception.
 
@@ -161,18 +181,27 @@ class Experiment(Results):
         self._surveyed = None if outside.heavy or design is not self._design else surveyed
         return surveyed
 
+    def _unchanged(self) -> Outside:
+        """The outside state, which must be what the finished trials had."""
+        outside, current = self._survey(self._revive(), self._design)
+        self._check_unchanged(current)
+        return outside
+
+    def _check_unchanged(self, current: Fingerprint) -> None:
+        if names := differences(self._fingerprint, current):
+            raise RuntimeError(
+                f"the model has changed since the first trials ran, in {names}, so new trials "
+                "would not belong with them. Undo the change, or run() afresh. (What a single "
+                "trial or rerun() does to a variable stays, and counts as a change.)"
+            )
+
     def _finish(self, table: Table, precision: Precision | None, options: Options) -> int:
         subject, design = self._revive(), table.design
         outside, current = self._survey(subject, design)
         if table.status.any():
             # New scenarios may bring code of their own.
             same = current if design is self._design else self._survey(subject, self._design)[1]
-            if names := differences(self._fingerprint, same):
-                raise RuntimeError(
-                    f"the model has changed since the first trials ran, in {names}, so new trials "
-                    "would not belong with them. Undo the change, or run() afresh. (What a single "
-                    "trial or rerun() does to a variable stays, and counts as a change.)"
-                )
+            self._check_unchanged(same)
         job = Job(subject, design, outside, options.compile, options.time_limit, len(table) == 1)
         check_files(job, options, len(table))
         checkpoint = self._checkpoint(options, table, precision, current)

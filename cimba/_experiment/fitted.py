@@ -46,7 +46,9 @@ def fitted_remark(table: Table) -> str:
 
 def names_of(used: list[Evidence], table: Table, survey: Survey, subject: Any) -> list[str]:
     """By a parameter or a variable that holds each, if there is one."""
-    places = [(n, x) for cross in table.design.crosses for n in cross.levels for x in cross.levels[n]]
+    places = [
+        (n, x) for cross in table.design.crosses for n in cross.levels for x in cross.levels[n]
+    ]
     places += [(each.label, each.value) for each in survey.variables if " " not in each.label]
     for each in reachable([subject], (Sealed,)):
         if type(each) is dict:

@@ -107,7 +107,9 @@ class _Rerun:
         number, resample = subject.scheme.trial(place)
         ledger.resample_with(resample)
         try:
-            row, _ = self._function(params, seed, point * subject.planned + number % subject.planned)
+            row, _ = self._function(
+                params, seed, point * subject.planned + number % subject.planned
+            )
         finally:
             self.time = self._function.time
             ledger.resample_with(outer)

@@ -20,6 +20,7 @@ from cimba._experiment.attachments import Stalls
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design, as_column
+from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import Report, data_frame, joined, report
@@ -350,12 +351,13 @@ class Results:
         return self._finished().by_point(self[name])
 
     def _caveats(self) -> str:
-        """Sentences for a caption, on the trials that are missing or look stuck."""
+        """Sentences for a caption, on trials that are missing or look stuck, and fitted inputs."""
         table = self._finished()
         counts = {"failed": self.failures, "unfinished": self.unfinished}
         missing = " and ".join(f"{count} {state}" for state, count in counts.items() if count)
         left_out = f" Of {len(self)} trials, {missing} are left out." if missing else ""
-        return left_out + f" {table.derived('stuck', lambda: stuck_remark(table))}".rstrip()
+        stuck = f" {table.derived('stuck', lambda: stuck_remark(table))}".rstrip()
+        return left_out + stuck + fitted_remark(table)
 
     def _trial_number(self, trial: int) -> int:
         if not -len(self) <= operator.index(trial) < len(self):

@@ -49,6 +49,8 @@ def input_uncertainty(
     confidence: float,
     options: dict[str, Any],
 ) -> InputUncertainty:
+    if "checkpoint" in options:
+        raise TypeError("input_uncertainty() takes no checkpoint")
     table = experiment._finished()
     outputs = list(dict.fromkeys(outputs or experiment._outputs()))
     usual = experiment.summary(*outputs, confidence=checked_confidence(confidence))
@@ -82,7 +84,8 @@ def input_uncertainty(
     caption = (
         f"low and high bound a {100 * confidence:g}% interval that includes the error of the "
         f"inputs, from {resamples} refits. The mean's own interval leaves that out."
-        + f" {missing} results were NaN, and are left out." * (missing > 0)
+        + f" {missing} results were NaN, and are left out."
+        * (missing > 0)
     )
     sizes = [each.size for each in used]
     return InputUncertainty(

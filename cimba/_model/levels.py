@@ -47,7 +47,7 @@ class Matcher:
 
     def _sample_traces(self) -> dict[str, Any]:
         with suppress(Exception):  # a function's fault is for its trials to report
-            return self.traces.inputs(0, 0, {}) if self._plan.is_dynamic else {}
+            return self.traces.inputs({}, 0, 0, {}) if self._plan.is_dynamic else {}
         return {}
 
     def cross(self, given: Mapping[str, Any]) -> Cross:

@@ -19,6 +19,7 @@ from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.reads import are_same
+from cimba._model.traces import OwnTrace, TraceSource
 from cimba._model.trials import ModelTrials, default_trace
 from cimba._model.world import World
 
@@ -74,12 +75,12 @@ class Simulation:
         seeding: Seeding,
     ) -> Design:
         worlds: list[World] = []
+        samples: list[tuple[World, Cross]] = []  # of the scenarios that may differ in their traces
 
         def levels_for(given: Mapping[str, Any]) -> Cross:
-            cross = self._cross(given)
-            for name in self.traces.sources:
-                if name not in keywords or given[name] is not keywords[name]:
-                    self._refuse_trace(name)
+            cross = self._cross(given, keywords)
+            if not samples or self.traces.differ:
+                samples.append((self._matcher.worlds[0], cross))
             worlds.extend(self._matcher.worlds if len(worlds) < 100 else ())
             return cross
 
@@ -89,26 +90,37 @@ class Simulation:
                 levels_for, keywords, scenarios, replications, seed, seeding, "scenario" in kinds
             )
             self.plan.check(worlds[0])
-        self._first, self._values = design.inputs(0), design.objects()
+        self._first = {n: x for n, x in design.inputs(0).items() if type(x) is not OwnTrace}
+        self._values = design.objects()
         self.layout = _layout(worlds, self.window.start_time)
-        self._sample_world = worlds[0]
+        self._samples = samples
         self._matcher.forget_worlds()
         return design
 
     def levels_for(self, keywords: Mapping[str, Any]) -> Cross:
-        traces = dict(self.traces.sources)
         try:
             with self.plan.probing():
-                cross = self._cross(keywords)
-            for name in self.traces.sources.keys() & keywords.keys():
-                self._refuse_trace(name)
+                cross = self._cross(keywords, {})
+            if self.traces.differ:
+                self._check_sources(self._matcher.worlds[0], cross)
         finally:
-            self.traces.sources = traces
             self._matcher.forget_worlds()
         return cross
 
-    def _cross(self, given: Mapping[str, Any]) -> Cross:
-        cross = self._matcher.cross(given)
+    def _cross(self, given: Mapping[str, Any], keywords: Mapping[str, Any]) -> Cross:
+        """`given` has the experiment's `keywords`, but for those that the scenario overrides."""
+        own = {name for name in given if name not in keywords or given[name] is not keywords[name]}
+        self._matcher.traces = scenario = self.traces.without(own)
+        try:
+            cross = self._matcher.cross(given)
+        finally:
+            self._matcher.traces = self.traces
+        for field in (x for world in self._matcher.worlds for x in world.fields_of(Kind.TRACE)):
+            if field.flat in keywords:
+                self.traces.add(field.flat, keywords[field.flat], field.keys())
+            if field.flat in own:
+                cross.inputs[field.flat] = [OwnTrace(scenario.sources[field.flat])]
+                self.traces.differ = True
         for flat, (default, *_) in cross.levels.items():
             if flat in cross.inputs:
                 self.shown.setdefault(flat, None)
@@ -120,13 +132,21 @@ class Simulation:
                 )
         return cross
 
-    def _refuse_trace(self, name: str) -> None:
-        raise TypeError(f"a scenario sets parameters, and {name} is a trace; give it by keyword")
-
     def check_traces(self, trials: int) -> None:
-        world = vars(self).pop("_sample_world")
+        for world, cross in vars(self).pop("_samples"):
+            for source in self._check_sources(world, cross):
+                source.check_rows(trials)
+        sources = self.traces.all_sources()
+        for source in sources:
+            source.check_rows(trials)
+        self.per_trial_inputs = [each.name for each in sources if len(each.rows) > 1]
+
+    def _check_sources(self, world: World, cross: Cross) -> list[TraceSource]:
+        """Every Trace of the scenario must have one. Returns those that are defaults."""
+        sources = self.traces.sources_for({name: x[0] for name, x in cross.inputs.items()})
+        defaults = []
         for field in world.fields_of(Kind.TRACE):
-            keys, given = field.keys() or (None,), self.traces.sources.get(field.flat, {})
+            keys, given = field.keys() or (None,), sources.get(field.flat, {})
             for key in given.keys() - keys if not self.plan.is_dynamic else ():
                 raise IndexError(f"{field.flat} has no item {key!r}")
             for key, owner in zip(keys, field.owners, strict=False):
@@ -134,11 +154,8 @@ class Simulation:
                     where = owner.describe(field.name)
                     raise TypeError(f"{where} has no default, so give {field.flat}=...")
                 if key not in given:
-                    default_trace(self.traces, field.flat, owner, field.name).check_rows(trials)
-        sources = self.traces.all_sources()
-        for source in sources:
-            source.check_rows(trials)
-        self.per_trial_inputs = [each.name for each in sources if len(each.rows) > 1]
+                    defaults.append(default_trace(self.traces, field.flat, owner, field.name))
+        return defaults
 
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
         if compile:

@@ -1,7 +1,7 @@
 """Recorded data that a model replays."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cimba._experiment.design import is_sweep
 from cimba._experiment.keys import plain_key
+from cimba._experiment.survey import Sealed, code_in
 from cimba._series import Floats
 
 
@@ -87,8 +88,23 @@ class TraceSource:
         return _frozen(values, f"what the function for {self.name} returns")
 
 
+class OwnTrace(Sealed):
+    """A scenario's sources for one Trace field, by item. The design has it as an input."""
+
+    def __init__(self, by_item: dict[Any, TraceSource]):
+        for each in by_item.values():
+            if each.has_rows:
+                raise ValueError(f"in a scenario, {each.name} must be one array or a function")
+        self.by_item = by_item
+
+    def _cimba_code(self) -> list[Any]:
+        return code_in(each.function for each in self.by_item.values())
+
+
 class Traces:
     """The sources that the keywords of `experiment()` give, by flat name and then by item."""
+
+    differ = False  # some scenario has an OwnTrace
 
     def __init__(self) -> None:
         self.sources: dict[str, dict[Any, TraceSource]] = {}  # the key is None outside collections
@@ -106,13 +122,25 @@ class Traces:
             source = next(iter(known.values()), None) or TraceSource(flat, value)
             known.update(dict.fromkeys((None,) if keys is None else keys, source))
 
+    def without(self, names: Container[str]) -> "Traces":
+        others = Traces()
+        others.sources = {flat: dict(x) for flat, x in self.sources.items() if flat not in names}
+        return others
+
     def all_sources(self) -> list[TraceSource]:
         given = [each for by_item in self.sources.values() for each in by_item.values()]
         return [*given, *(source for _, source in self._defaults.values())]
 
-    def inputs(self, seed: int, index: int, generators: dict[Any, Any]) -> dict[str, Any]:
-        inputs = {}
-        for flat, by_item in self.sources.items():
+    def sources_for(self, params: Mapping[str, Any]) -> dict[str, dict[Any, TraceSource]]:
+        own = {flat: each.by_item for flat, each in params.items() if type(each) is OwnTrace}
+        return self.sources | own
+
+    def inputs(
+        self, params: Mapping[str, Any], seed: int, index: int, generators: dict[Any, Any]
+    ) -> dict[str, Any]:
+        """A design point's inputs, with the data for a trial's Traces."""
+        inputs = dict(params)
+        for flat, by_item in self.sources_for(params).items():
             data = {key: each.for_trial(seed, index, generators) for key, each in by_item.items()}
             inputs[flat] = data.get(None, data)
         return inputs

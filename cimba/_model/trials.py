@@ -103,8 +103,8 @@ class ModelTrials:
     def _constructed(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         traces = self._simulation.traces
         generators: dict[Any, Any] = {}
-        if traces.sources:
-            params = {**params, **traces.inputs(seed, index, generators)}
+        if traces.sources or traces.differ:
+            params = traces.inputs(params, seed, index, generators)
         elif self._wait <= 0:
             self._make_mould(params)
             self._outside.seed(seed)

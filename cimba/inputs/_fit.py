@@ -196,7 +196,9 @@ class Fit(Distribution):
     def empirical(self) -> Empirical:
         """The distribution of the data itself."""
         empirical = Empirical(self._problem.typed(), censored=self._problem.unended)
-        empirical.__setstate__(self._evidence._replace(title=self._evidence.title or empirical.__name__))
+        empirical.__setstate__(
+            self._evidence._replace(title=self._evidence.title or empirical.__name__)
+        )
         return empirical
 
     @property

@@ -199,14 +199,6 @@ def test_collections_have_an_axis_of_items_throughout():
         exp.dataset("items__samples")
 
 
-def test_traces_are_not_part_of_a_scenario():
-    class Replay(sim.Model):
-        demand: sim.Trace
-
-    with pytest.raises(TypeError, match="is a trace"):
-        Replay().experiment(duration=1, demand=[1], scenarios=[{"demand": [2]}])
-
-
 def test_a_scenario_column_names_the_scenarios_unless_it_is_a_parameter():
     frame = pd.DataFrame({"scenario": ["a", "b"], "load": [0.3, 0.6]})
     for scenarios in frame, frame.to_dict("records"):

@@ -1,9 +1,11 @@
 """`input_uncertainty`, against the known error of a sample's mean."""
 
 import pickle
+from collections import Counter
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from harness import SCALE, run, run_function, run_script
 from pytest import approx
@@ -107,6 +109,11 @@ class FittedInside(Machine):
         self.repair = inputs.Empirical(FEW)
 
 
+class ReadInside(Machine):
+    def __init__(self):
+        self.repair = inputs.Choice(Counter(REPAIR.quantile((np.arange(40) + 0.5) / 40)))
+
+
 @cache
 def cached():
     return inputs.Empirical(FEW)
@@ -123,10 +130,11 @@ class FromACache(Machine):
         (AsParam, "repair"),
         (AsAttribute, "AsAttribute.repair"),
         (lambda: AsArgument(repair=REPAIR), "repair"),
-        (AsGlobal, "TABLE[lathe][0]"),
+        (AsGlobal, "REPAIR"),
         (InAMixture, "REPAIR"),
-        (FittedInside, "inputs.Empirical(["),
-        (FromACache, "inputs.Empirical(["),
+        (ReadInside, "REPAIR"),
+        (FittedInside, "REPAIR"),
+        (FromACache, "REPAIR"),
     ],
 )
 def test_where_the_model_keeps_an_input_does_not_matter(model, name):
@@ -135,7 +143,7 @@ def test_where_the_model_keeps_an_input_does_not_matter(model, name):
     function = run(AsArgument(REPAIR), replications=20).input_uncertainty(**QUICK).intervals[0]
     assert (row["low"], row["high"]) == approx((function["low"], function["high"]))
     assert (row["high"] - row["low"]) / 2 == approx(error_of(FEW), rel=0.35)
-    assert row["needs_data"].startswith(name)
+    assert row["needs_data"] == name
     assert "an input from 40 observations" in exp.summary().caption
 
 
@@ -162,7 +170,18 @@ def test_a_declaration_and_a_profile_are_refitted_in_workers_too():
     assert str(result) == str(exp.input_uncertainty(resamples=80, replications=2, workers=1))
     slope = 2 / (2 + FEW.mean()) ** 2
     assert width(result) == approx([slope * error_of(FEW), 1.96 * 10 / 48], rel=0.3)
-    assert result.intervals["needs_data"].tolist() == ["Line.machine", "profile"]
+    assert result.intervals["needs_data"].tolist() == ["REPAIR", "profile"]
+
+
+def test_inputs_are_named_as_well_as_they_can_be():
+    table = {"lathe": [inputs.Empirical([1, 2]).truncated(0, 9)]}
+
+    def total(seed):
+        inside = inputs.Empirical(pd.Series([3, 4], name="setup")), inputs.Empirical([5, 6])
+        return {"total": table["lathe"][0]() + inside[0]() + inside[1]()}
+
+    sources = run_function(total, replications=2).input_uncertainty(**QUICK).shares["source"]
+    assert set(sources) == {"table[lathe][0]", "setup", "inputs.Empirical([5, 6])", "(replications)"}
 
 
 def test_a_fit_is_refitted_and_then_is_itself_again():
