@@ -29,8 +29,8 @@ def read_flights():
 
 
 def part_of_day(hour):
-    """In spans of three hours, but for the night, which has few flights."""
-    return max(int(hour % 24) // 3, 2) * 3
+    """The hour, but the few flights of the night go with the first or the last."""
+    return min(max(int(hour % 24), 6), 22)
 
 
 class Sky(sim.Model):
@@ -77,8 +77,8 @@ def true_counts(flights, weeks):
 
 
 def main(argv=None):
-    parser = common.parser(__doc__, replications=20, duration=168 * 2, plots=True)
-    parser.add_argument("--resamples", type=int, default=100, help="refits of the inputs")
+    parser = common.parser(__doc__, replications=40, duration=168, plots=True)
+    parser.add_argument("--resamples", type=int, default=100, help="refits of the inputs, or 0")
     options = parser.parse_args(argv)
     flights = read_flights()
     for_fitting, for_testing = WEEKS[0::2], WEEKS[1::2]
@@ -86,7 +86,7 @@ def main(argv=None):
     departures = sim.RateProfile.from_timestamps(
         flights.left,
         period="week",
-        step="30min",
+        step="10min",
         unit="hours",
         start=WEEKS[0][0],
         end=WEEKS[-1][1],
@@ -111,11 +111,12 @@ def main(argv=None):
         errors.map("{:+.1%}".format).assign(valid=errors.abs().max(axis=1) < TOLERANCE), end="\n\n"
     )
 
-    valid = common.run(sky, options, by_time_of_day=True)
-    uncertainty = valid.input_uncertainty("at_21", resamples=options.resamples)
-    print(uncertainty)
-    print(f"\nThe weeks held back had {true_counts(flights, for_testing)[-1]:.1f}.")
-    return errors, uncertainty
+    if options.resamples:
+        valid = common.run(sky, options, by_time_of_day=True)
+        uncertainty = valid.input_uncertainty("at_21", resamples=options.resamples)
+        print(uncertainty.intervals, uncertainty.shares[:4], sep="\n\n")
+        print(f"\nThe weeks held back had {true_counts(flights, for_testing)[-1]:.1f}.")
+    return errors
 
 
 if __name__ == "__main__":

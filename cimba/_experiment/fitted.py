@@ -52,9 +52,11 @@ def names_of(used: list[Evidence], table: Table, survey: Survey, subject: Any) -
     places += [(each.label, each.value) for each in survey.variables if " " not in each.label]
     for each in reachable([subject], (Sealed,)):
         if type(each) is dict:
-            places += [(n, x) for n, x in each.items() if type(n) is str and _is_input(x)]
+            places += [(n, x) for n, x in each.items() if type(n) is str and x is not subject.roots]
     found = [each for name, value in places for each in _named(name, value, _DEEPEST)]
-    known = {key: name for _, key, name in reversed(sorted(found, key=lambda each: each[0]))}
+    known: dict[int, str] = {}
+    for _, key, name in sorted(found, key=lambda each: each[0]):
+        known.setdefault(key, name)
     names = [known.get(each.key, each.title) for each in used]
     counts = Counter(names)
     return [

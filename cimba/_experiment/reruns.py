@@ -6,6 +6,7 @@ each input alone. Their differences tell the inputs' parts.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from cimba._series import Floats
 _FIRST_SEED = 2**30  # as a replication's number, beyond those of the experiment itself
 
 
-class Resample(NamedTuple):
+@dataclass(frozen=True)
+class Resample:
     """Which data a trial resamples, and how. It is the ledger's resampler."""
 
     seed: int

@@ -83,7 +83,7 @@ def input_uncertainty(
     missing = sum(row.missing for row in rows)
     caption = (
         f"low and high bound a {100 * confidence:g}% interval that includes the error of the "
-        f"inputs, from {resamples} refits. The mean's own interval leaves that out."
+        f"inputs,\nfrom {resamples} refits. The mean's own interval leaves that out."
         + f" {missing} results were NaN, and are left out."
         * (missing > 0)
     )
@@ -102,7 +102,7 @@ class _Row(NamedTuple):
     high: float
     variances: Floats  # from each input, and last from the replications
     margins: Floats  # their half-widths
-    count: int  # of the experiment's replications
+    replications: int  # of the experiment
     missing: int
 
 
@@ -158,12 +158,24 @@ def _row(
     centre = mean + (means.mean() - mean) * from_inputs / (from_inputs + own_variance or 1)
 
     variances, margins = np.array([from_inputs]), np.array([np.nan])
-    if scheme.pairs:  # the two of a pair have independent noise, so it adds nothing to a product
-        parts = _by_row((groups[1:] - groups[0]).prod(axis=-1))
-        variances, margins = np.maximum(parts.mean, 0), parts.half_width(confidence)
+    if scheme.pairs:
+        doubt = np.var((means - means.mean()) ** 2) / len(means)
+        variances, errors = _parts(groups, from_inputs, doubt)
+        margins = z * errors
     parts_with_noise = np.r_[variances, own_variance], np.r_[margins, np.nan]
     bounds, missing = (centre - below, centre + above), int(np.isnan(refits).sum())
     return _Row(point, output, mean, half_width, *bounds, *parts_with_noise, int(count), missing)
+
+
+def _parts(groups: Floats, total: float, doubt: float) -> tuple[Floats, Floats]:
+    """Each input's variance and its standard error. `doubt` is the variance of their `total`."""
+    # The two of a pair have independent noise, which adds nothing to the mean of their product.
+    parts = _by_row((groups[1:] - groups[0]).prod(axis=-1))
+    # A refitted profile shifts every later arrival, so its part is best known from the total.
+    doubts = parts.standard_error**2
+    weights = doubts / (doubts.sum() + doubt or 1)
+    variances = parts.mean + weights * (total - parts.mean.sum())
+    return np.maximum(variances, 0), np.sqrt(doubts * (1 - weights))
 
 
 def _leading(experiment: "Experiment", rows: list[_Row]) -> dict[str, Any]:
@@ -194,7 +206,9 @@ def _shares(
     listed, cells = [], []
     for row in rows:
         total = np.nansum(row.variances) or np.nan
-        sources = zip([*names, NOISE], [*sizes, row.count], row.variances, row.margins, strict=True)
+        sources = zip(
+            [*names, NOISE], [*sizes, row.replications], row.variances, row.margins, strict=True
+        )
         for name, size, variance, margin in sorted(sources, key=lambda each: -each[2]):
             listed.append(row)
             cells.append((name, size, round(float(variance / total), 3), float(margin / total)))

@@ -8,7 +8,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import special
 
 from cimba._arguments import whole_number
-from cimba._series import Floats
+from cimba._series import Floats, acf
 
 Setting = int | Literal["auto"] | None
 _HIGHEST_AUTOMATIC_DEGREE = 3
@@ -82,7 +82,7 @@ def _period_of(values: Floats, degree: int) -> int:
     left = Structure(values, degree, 1).residuals
     if left.std() <= 1e-10 * abs(values).max() or len(left) < 8:
         return 1
-    news = left[1:] - left[:-1] * max(0, left[1:] @ left[:-1] / (left @ left))
+    news = left[1:] - left[:-1] * max(0.0, float(acf(left, 1)[1]))
     news -= news.mean()
     periods = np.arange(2, min(len(news) // 3, 1000) + 1)
     explained = np.empty(len(periods))

@@ -97,7 +97,7 @@ def _uniform_ends(tally: Tally, grid: Grid) -> tuple[Any, Any, None]:
     """The true ends lie as far beyond the outermost values as those would take up."""
     least, most = tally.ends()
     first, last = (tally.total(tally.values == each) for each in (least, most))
-    share = (grid.lower(most) - grid.upper(least)) / np.maximum(tally.count() - first - last, 1)
+    share = (grid.lower(most) - grid.upper(least)) / np.maximum(tally.size() - first - last, 1)
     reach = (share * each for each in (first, last))
     before, after = (np.clip(x, grid.step / 10, grid.step or np.inf) for x in reach)
     low, high = grid.upper(least) - before, grid.lower(most) + after

@@ -79,7 +79,8 @@ def _typed(objects: NDArray[Any]) -> NDArray[Any]:
 def numbers(array: NDArray[Any], what: str, unit: Unit = None) -> Floats:
     """A column as finite floats. Spans of time are counted in the unit."""
     if array.dtype.kind == "m":
-        return array / np.timedelta64(1, "s") / seconds_in(unit, f"{what} holds spans of time")
+        seconds: Floats = array / np.timedelta64(1, "s")
+        return seconds / seconds_in(unit, f"{what} holds spans of time")
     if array.dtype.kind == "M":
         raise TypeError(f"{what} holds dates; subtract them to get spans of time")
     if array.dtype.kind not in "biuf":

@@ -4,8 +4,9 @@ import copy
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -297,7 +298,8 @@ def categorical(probabilities: tuple[float, ...]) -> Law:
     return Finite(range(len(probabilities)), probabilities)
 
 
-class _InStats(NamedTuple):
+@dataclass(frozen=True)
+class _InStats:
     """A family of `scipy.stats`, which would pickle as a copy that is unequal to it."""
 
     name: str

@@ -110,6 +110,9 @@ def fit(
     grid = Grid(1.0 if is_countable else step, ROUNDINGS[rounding], bool((values < 0).any()))
     allowed = [x.name for x in _menu(grid) if (is_countable if x.is_count else not counts)]
     problem = Problem(grid.snapped(values, unended), unended, grid, _chosen(families, allowed))
+    if (abs(problem.values - values) > grid.step / 4).any():
+        odd = values[abs(problem.values - values).argmax()]
+        raise ValueError(f"the data has {odd:g}, so it was not rounded to a step of {step:g}")
     _check_amount(problem.values, unended)
     result = Fit(problem, evidence_of([values, unended], len(values), title_of(data)))
     if not result._evidence.is_from_trial:  # the test would take longer than most trials
@@ -195,11 +198,14 @@ class Fit(Distribution):
     @property
     def empirical(self) -> Empirical:
         """The distribution of the data itself."""
-        empirical = Empirical(self._problem.typed(), censored=self._problem.unended)
-        empirical.__setstate__(
-            self._evidence._replace(title=self._evidence.title or empirical.__name__)
-        )
-        return empirical
+
+        def make() -> Empirical:
+            empirical = Empirical(self._problem.typed(), censored=self._problem.unended)
+            title = self._evidence.title or empirical.__name__
+            empirical.__setstate__(self._evidence._replace(title=title))
+            return empirical
+
+        return self._once("empirical", make)
 
     @property
     def candidates(self) -> Report:

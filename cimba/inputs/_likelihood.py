@@ -60,7 +60,8 @@ def fitted(form: Form, samples: Samples) -> Fitted:
     candidate = form.candidate
     with np.errstate(all="ignore"):
         tally = samples.nonzero if form.has_extra_zeros else samples.whole
-        a, b, stride = np.broadcast_arrays(*candidate.start(tally, samples.grid))
+        a, b, stride = candidate.start(tally, samples.grid)
+        a, b = np.broadcast_arrays(a, b)
 
         def moved(moves: Floats) -> tuple[Any, Any]:
             return a + stride * moves[..., :1], b + moves[..., 1:] if candidate.size > 1 else b
@@ -68,7 +69,7 @@ def fitted(form: Form, samples: Samples) -> Fitted:
         def height(moves: Floats) -> Any:
             return _likelihood(form, samples, *moved(moves))[0][..., 0]
 
-        if stride.dtype != object:
+        if stride is not None:
             a, b = moved(_highest(height, np.zeros((len(a), candidate.size))))
         likelihood, extra_zeros = _likelihood(form, samples, a, b)
     size = candidate.size + form.has_extra_zeros

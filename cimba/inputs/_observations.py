@@ -68,12 +68,12 @@ class Tally(NamedTuple):
     def total(self, terms: Any) -> Any:
         return np.where(self.weights > 0, terms * self.weights, 0).sum(axis=-1, keepdims=True)
 
-    def count(self) -> Any:
+    def size(self) -> Any:
         return self.weights.sum(axis=-1, keepdims=True)
 
     def mean_and_sd(self) -> tuple[Any, Any]:
-        mean = self.total(self.values) / self.count()
-        return mean, np.sqrt(self.total((self.values - mean) ** 2) / self.count())
+        mean = self.total(self.values) / self.size()
+        return mean, np.sqrt(self.total((self.values - mean) ** 2) / self.size())
 
     def ends(self) -> tuple[Any, Any]:
         """The least value and the greatest."""

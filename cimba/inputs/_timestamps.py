@@ -24,6 +24,10 @@ class Clock:
     def __init__(self, times: Any, unit: Unit):
         array = column(times, "times")
         self._unit, self._zone = unit, _zone_of(times)
+        if isinstance(array[0], str):
+            raise TypeError(
+                f"times has text, such as {array[0]!r}; read it with pandas.to_datetime"
+            )
         self.origin: Any = None
         if array.dtype.kind == "M":
             seconds_in(unit, "times holds dates")
@@ -109,7 +113,8 @@ class Layout:
             watched += np.diff(np.clip(edges, *part))
             is_kept |= (part[0] <= places) & (places < part[1])
         cells = np.floor(places[is_kept]).astype(np.int64) - self.first
-        counts = np.bincount(cells, weights[is_kept], len(watched)).reshape(-1, *self.shape)
+        counts = np.bincount(cells, weights[is_kept], len(watched)).astype(np.float64)
+        counts = counts.reshape(-1, *self.shape)
         if not counts.any():
             raise ValueError("there are no arrivals from start to end, but for those excluded")
         return Arrivals(counts, np.where(watched > _SLACK, watched, 0).reshape(counts.shape))

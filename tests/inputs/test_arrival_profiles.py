@@ -173,7 +173,7 @@ def test_the_dispersion_of_a_banks_calls():
     [
         ([], {}, "empty"),
         ([1, np.nan], {}, "missing"),
-        (["2024-01-01 10:00"], {}, "must hold numbers"),
+        (["2024-01-01 10:00"], {}, "to_datetime"),
         (dates(np.arange(3.0)), {}, "what the model's clock counts"),
         ([1, 2], {"step": "1h"}, "what the model's clock counts"),
         ([1, 2], {"step": 5}, "go evenly"),

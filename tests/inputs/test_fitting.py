@@ -238,6 +238,7 @@ def test_plot(kind, rng):
             {"families": "uniform", "censored": np.arange(20) > 17},
             "cannot come from uniform",
         ),
+        (np.arange(20) + 0.5, {"step": 1}, "not rounded to a step of 1"),
         (range(20), {"rounding": "ceil"}, "rounding must be"),
     ],
 )

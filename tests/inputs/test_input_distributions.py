@@ -127,7 +127,10 @@ def test_streams_stay_in_step_whatever_is_drawn():
 
 @pytest.mark.parametrize(
     "name",
-    "uniform normal lognormal gamma weibull logistic pareto negative_binomial hyperexponential".split(),
+    [
+        *("uniform", "normal", "lognormal", "gamma", "weibull", "logistic", "pareto"),
+        *("negative_binomial", "hyperexponential"),
+    ],
 )
 def test_by_mean_and_sd(name):
     distribution = getattr(inputs, name)(mean=3, sd=4)

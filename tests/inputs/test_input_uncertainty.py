@@ -180,8 +180,15 @@ def test_inputs_are_named_as_well_as_they_can_be():
         inside = inputs.Empirical(pd.Series([3, 4], name="setup")), inputs.Empirical([5, 6])
         return {"total": table["lathe"][0]() + inside[0]() + inside[1]()}
 
+    given = run(AsArgument(repair=inputs.Mixture([table["lathe"][0]], [1])), replications=2)
+    assert given.input_uncertainty(**QUICK).shares["source"].tolist().count("repair") == 1
     sources = run_function(total, replications=2).input_uncertainty(**QUICK).shares["source"]
-    assert set(sources) == {"table[lathe][0]", "setup", "inputs.Empirical([5, 6])", "(replications)"}
+    assert set(sources) == {
+        "table[lathe][0]",
+        "setup",
+        "inputs.Empirical([5, 6])",
+        "(replications)",
+    }
 
 
 def test_a_fit_is_refitted_and_then_is_itself_again():
