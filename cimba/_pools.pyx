@@ -15,6 +15,12 @@ from cimba._work cimport start_work
 
 from cimba._errors import SimulationError
 
+cdef object ONE = 1
+
+
+cdef inline int64_t count_of(object amount) except -1:
+    return 1 if likely(amount is ONE) else as_amount(amount, "amount")
+
 
 cdef Roster roster_of(Units pool):
     pool.trial.check_running()
@@ -128,19 +134,19 @@ cdef class Pool(Servers):
         `where(unit)` will do, and while too few are free it holds nobody up. Of those that will do,
         it gets those with the least `key(unit)`, and else the lowest numbers.
         """
-        cdef int64_t units = as_amount(amount, "amount")
+        cdef int64_t units = count_of(amount)
         return ask(<PyObject*>self, ACQUIRE, units, timeout, priority, item, where, key)
 
     def preempt(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
         """Take free units, then all those of lower-priority holders, then wait for the rest."""
-        cdef int64_t units = as_amount(amount, "amount")
+        cdef int64_t units = count_of(amount)
         return ask(<PyObject*>self, PREEMPT, units, timeout, priority, item, where, key)
 
     def release(self, amount=1, *, unit=NO_ITEM):
         """Give back the `amount` that the caller acquired last, or else that one `unit`."""
         if unit is not NO_ITEM:
             single_out(self, amount, unit)
-        self.give_back(as_amount(amount, "amount"))
+        self.give_back(count_of(amount))
 
     def work(
         self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None,

@@ -285,11 +285,12 @@ def spawn(process, env=None, priority=None, *, name=None):
     The forms are `spawn(generator, priority=0)` and `spawn(spawnable, env, priority=0)`.
     `name` is what logs, stalls and errors call it, in place of its function's name.
     """
-    if name is not None and not isinstance(name, str):
+    if name is None:
+        return start_process(process, env, priority)
+    if not isinstance(name, str):
         raise TypeError(f"name must be a string, not {name!r}")
     started = start_process(process, env, priority)
-    if name is not None:
-        started.label = str(name)
+    started.label = str(name)
     return started
 
 
