@@ -108,7 +108,8 @@ cdef class Resource(Servers):
         cdef Terms terms = None
         if not is_plain(priority, item, None, None):
             terms = terms_at(self, priority, item, None, None)
-        return start_work(self, duration, amount, on_interrupt, preempt, timeout, terms, None)
+        cdef int64_t units = count_of(amount)
+        return start_work(self, duration, units, on_interrupt, preempt, timeout, terms, None)
 
     def hand_over(self, process):
         """Make `process` the holder in the caller's place. It is never free between the two."""
@@ -163,7 +164,8 @@ cdef class Pool(Servers):
         cdef Terms terms = None
         if not is_plain(priority, item, where, key):
             terms = terms_at(self, priority, item, where, key)
-        return start_work(self, duration, amount, on_interrupt, preempt, timeout, terms, held)
+        cdef int64_t units = count_of(amount)
+        return start_work(self, duration, units, on_interrupt, preempt, timeout, terms, held)
 
     def hand_over(self, process, amount=None, *, unit=NO_ITEM):
         """Give `process` all that the caller holds here, or `amount` of it, or that one `unit`.

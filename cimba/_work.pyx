@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
 
-from cimba._arguments cimport as_amount, as_span, as_timeout
+from cimba._arguments cimport as_span, as_timeout
 from cimba._core cimport (
     ACQUIRE, ERRAND, FAILED, PREEMPT, PREEMPTED, SUCCEEDED, SUCCESS, WAITING, WAITS, WORK, Line,
     Progress, Request, Trial, Verb,
@@ -35,14 +35,14 @@ cdef Policy policy_named(object name) except *:
 
 
 cdef object start_work(
-    Units units, duration, amount, on_interrupt, preempt, timeout, Terms terms, held
+    Units units, duration, int64_t amount, on_interrupt, preempt, timeout, Terms terms, held
 ):
     cdef Work work = Work.__new__(Work)
     work.units, work.duration, work.terms = units, duration, terms
     work.on_interrupt = policy_named(on_interrupt)
     work.left = NAN if callable(duration) else as_span(duration, "duration")
     work.since = NAN
-    work.amount, work.verb = as_amount(amount, "amount"), PREEMPT if preempt else ACQUIRE
+    work.amount, work.verb = amount, PREEMPT if preempt else ACQUIRE
     cdef double patience = as_timeout(timeout)
     cdef Trial trial = units.trial
     trial.check_caller()
