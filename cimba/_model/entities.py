@@ -67,8 +67,8 @@ def size_early(claim: Claim) -> None:
         with suppress(TypeError, ValueError, AttributeError, OverflowError):
             setup = _resolved(claim)
             table = _table(setup, entity)
-            size: Any = setup.capacity if setup.objects is None else len(_objects(setup, entity))
-            entity._resize(size if table is None else table.value_at(now()), None)
+            first = setup.capacity if setup.objects is None else len(_objects(setup, entity))
+            entity._resize(first if table is None else table.value_at(now()), None)
 
 
 def is_as_declared(claim: Claim) -> bool:
