@@ -2,9 +2,10 @@ from collections.abc import Iterable
 from typing import Any, final
 
 from cimba._claims import Claimant
+from cimba._dates import Duration
 from cimba._stocks import Stock
 
 @final
 class AnyStore(Claimant): ...
 
-def take_any(stores: Iterable[Stock], *, timeout: float | None = None) -> tuple[Any, Any]: ...
+def take_any(stores: Iterable[Stock], *, timeout: Duration | None = None) -> tuple[Any, Any]: ...

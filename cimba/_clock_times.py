@@ -29,7 +29,9 @@ class ClockTime(NamedTuple):
 def clock_time(key: str | datetime.time) -> ClockTime:
     if isinstance(key, datetime.time):
         refuse_zone(key, "a timetable's time")
-        return ClockTime(None, key.hour * 3600 + key.minute * 60 + key.second + key.microsecond / 1e6)
+        return ClockTime(
+            None, key.hour * 3600 + key.minute * 60 + key.second + key.microsecond / 1e6
+        )
     text = re.sub(r"\b(12 ?)?noon$", "12:00", key.strip().lower())
     if not (found := _KEY.fullmatch(text)) or not (found["minute"] or found["half"]):
         raise _unreadable(key, text)

@@ -79,9 +79,7 @@ def dated_table(pairs: list[Any], period: Any, holidays: Any, on_holidays: Any) 
     if all(by_clock):
         steps, length = _clock_steps(pairs)
         if period is not None and _period(period) not in (Seconds(length), Seconds(WEEK)):
-            raise ValueError(
-                f"a timetable of clock times repeats daily or weekly, so leave out period={period!r}"
-            )
+            raise ValueError(f"clock times repeat daily or weekly, so leave out period={period!r}")
         table = DatedTable(steps, Seconds(length), True)
     elif any(by_clock):
         clock_time(keys[by_clock.index(True)])

@@ -5,6 +5,7 @@ from typing import Any, Self, final
 from typing_extensions import disjoint_base
 
 from cimba._core import Process, Request
+from cimba._dates import Duration
 from cimba._lines import Host
 from cimba._stats import History, Waits
 
@@ -48,10 +49,10 @@ class Buffer(Entity): ...
 @final
 class Queue(Buffer):
     def put(
-        self, amount: float = 1, *, timeout: float | None = None, whole: bool = False
+        self, amount: float = 1, *, timeout: Duration | None = None, whole: bool = False
     ) -> int: ...
     def get(
-        self, amount: float = 1, *, timeout: float | None = None, whole: bool = False
+        self, amount: float = 1, *, timeout: Duration | None = None, whole: bool = False
     ) -> int: ...
     def _allow_overtaking(self) -> None: ...
     # These three and capacity() are ints, or floats once it is continuous.
@@ -67,7 +68,9 @@ class Queue(Buffer):
 @final
 class Condition(Named):
     def __new__(cls, *, name: str | None = None) -> Self: ...
-    def wait_for(self, predicate: Callable[[], object], *, timeout: float | None = None) -> int: ...
+    def wait_for(
+        self, predicate: Callable[[], object], *, timeout: Duration | None = None
+    ) -> int: ...
     @property
     def line(self) -> WaitingLine: ...
     def signal(self) -> int: ...

@@ -3,6 +3,7 @@ from typing import Any, TypeVar, final
 
 from cimba._claims import Claimant
 from cimba._core import Facility
+from cimba._dates import Duration
 from cimba._holdings import Units
 from cimba._priorities import Priority
 
@@ -17,14 +18,14 @@ class Joint(Claimant): ...
 def acquire_all(
     amounts: Mapping[_U, float] | Iterable[Units],
     *,
-    timeout: float | None = None,
+    timeout: Duration | None = None,
     reserve: bool = False,
     priority: Priority | None = None,
 ) -> int: ...
 def acquire_any(
     entities: Mapping[_U, float] | Iterable[Units],
     *,
-    timeout: float | None = None,
+    timeout: Duration | None = None,
     priority: Priority | None = None,
     item: Any = ...,
 ) -> tuple[int, Any]: ...

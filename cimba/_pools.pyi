@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
+from cimba._dates import Duration
 from cimba._holdings import Units
 from cimba._priorities import Priority
 from cimba._rosters import Unit
@@ -18,20 +19,20 @@ class Servers(Units):
 class Resource(Servers):
     def __new__(cls, *, name: str | None = None) -> Self: ...
     def acquire(
-        self, *, timeout: float | None = None, priority: Priority | None = None, item: Any = ...
+        self, *, timeout: Duration | None = None, priority: Priority | None = None, item: Any = ...
     ) -> int: ...
     def preempt(
-        self, *, timeout: float | None = None, priority: Priority | None = None, item: Any = ...
+        self, *, timeout: Duration | None = None, priority: Priority | None = None, item: Any = ...
     ) -> int: ...
     def release(self) -> None: ...
     def work(
         self,
-        duration: float | Callable[[], float],
+        duration: Duration | Callable[[], Duration],
         amount: float = 1,
         *,
         on_interrupt: _Policy = "resume",
         preempt: bool = False,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         priority: Priority | None = None,
         item: Any = ...,
     ) -> int: ...
@@ -43,7 +44,7 @@ class Pool(Servers):
         self,
         amount: float = 1,
         *,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         priority: Priority | None = None,
         item: Any = ...,
         where: _Choice = None,
@@ -53,7 +54,7 @@ class Pool(Servers):
         self,
         amount: float = 1,
         *,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         priority: Priority | None = None,
         item: Any = ...,
         where: _Choice = None,
@@ -62,12 +63,12 @@ class Pool(Servers):
     def release(self, amount: float = 1, *, unit: Any = ...) -> None: ...
     def work(
         self,
-        duration: float | Callable[[], float],
+        duration: Duration | Callable[[], Duration],
         amount: float = 1,
         *,
         on_interrupt: _Policy = "resume",
         preempt: bool = False,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
         priority: Priority | None = None,
         item: Any = ...,
         where: _Choice = None,

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
 from cimba._core import Handle
+from cimba._dates import Duration
 from cimba._entities import WaitingLine
 from cimba._priorities import Priority
 from cimba._stocks import Stock
@@ -12,14 +13,14 @@ _Size: TypeAlias = float | Callable[[Any], float]
 
 @final
 class Store(Stock):
-    def put(self, item: Any, *, timeout: float | None = None) -> int: ...
+    def put(self, item: Any, *, timeout: Duration | None = None) -> int: ...
     def get(
         self,
         item: Any = ...,
         *,
         where: _Where = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> tuple[int, Any]: ...
     def take(
         self,
@@ -27,7 +28,7 @@ class Store(Stock):
         *,
         where: _Where = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Any: ...
     def take_batch(
         self,
@@ -36,7 +37,7 @@ class Store(Stock):
         *,
         by: _Key = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> list[Any]: ...
     @property
     def put_line(self) -> WaitingLine: ...
@@ -55,7 +56,7 @@ class PQueue(Stock):
         *,
         where: _Where = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> tuple[int, Any]: ...
     def take(
         self,
@@ -63,7 +64,7 @@ class PQueue(Stock):
         *,
         where: _Where = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Any: ...
     def take_batch(
         self,
@@ -72,7 +73,7 @@ class PQueue(Stock):
         *,
         by: _Key = None,
         key: _Key = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> list[Any]: ...
     def cancel(self, entry: SupportsIndex) -> int: ...
     def reprioritize(self, entry: SupportsIndex, priority: Priority) -> int: ...

@@ -34,6 +34,7 @@ from cimba._logging import (
     log_user_i64,
 )
 from cimba._model.callbacks import collect, event, function, predicate, process
+from cimba._model.dating import date
 from cimba._model.fields import (
     Body,
     Const,
@@ -157,6 +158,7 @@ __all__ = [
     "count",
     "current",
     "current_event",
+    "date",
     "despawn",
     "dispatch",
     "end_trial",

@@ -15,6 +15,7 @@ LAYERS = [
     "_model",
     "_experiment",
     "_stalls _deadlocks _joint _any_store _timetables _failures",
+    "_dated_tables _clock_times",
     "_pools _stores",
     "_work _choosers _rosters _batches",
     "_holdings _equipment _stocks _index _entities",
@@ -23,7 +24,7 @@ LAYERS = [
     "_core",
     "_unread _fates _blocks _rounding _evidence _samplers",
     "_calendar _generators _stats _status random _reports _series _mistakes",
-    "_heap _priorities _values _variates _rows _arguments _cpython _hints _errors",
+    "_heap _priorities _values _variates _rows _arguments _cpython _hints _errors _dates",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 # Model loads the compiler on demand, and RateProfile its fitting.

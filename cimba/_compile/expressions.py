@@ -391,7 +391,7 @@ class Expressions:
         return intrinsic.gives if intrinsic else None
 
     def _intrinsic(self, call: ast.Call) -> str | None:
-        target, intrinsic = self.scope.fixed_value(call.func), self._function_intrinsic(call)
+        intrinsic = self._function_intrinsic(call)
         if self._is_struct_view(call):
             return self.apply("view_struct({}, {})", call, [call.func, *call.args])
         if intrinsic is None:

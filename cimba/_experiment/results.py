@@ -1,5 +1,6 @@
 """The half of an Experiment that reads and analyses its results."""
 
+import datetime
 import html
 import operator
 from collections import Counter
@@ -38,6 +39,8 @@ class Layout:
     datasets: Items = field(default_factory=dict)
     histories: Items = field(default_factory=dict)
     start_time: float = 0.0
+    start_date: datetime.datetime | None = None  # when the clock reads 0
+    time_unit: float | None = None  # the seconds in one unit of the clock
 
 
 class Results:

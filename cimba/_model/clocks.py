@@ -10,12 +10,14 @@ from cimba._failures import FailureClock
 from cimba._model.setups import Clock
 from cimba._pools import Pool
 from cimba._processes import SUCCESS, current, now, resume, spawn, suspend
-from cimba._timetables import Background, Timetable
+from cimba._timetables import Background, Placed, Timetable
 
 _FIRST_AT_ITS_TIME = 2**63 - 1
 
 
-def follow_shifts(entity: Any, table: Timetable, preempt: bool, handover: bool = False) -> None:
+def follow_shifts(
+    entity: Any, table: Timetable | Placed, preempt: bool, handover: bool = False
+) -> None:
     changes = table.changes(now())
     is_held = isinstance(entity, Equipment)
     is_missed = entity._is_missed if is_held else entity.put_line.length

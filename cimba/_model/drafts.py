@@ -4,12 +4,14 @@ from collections import deque
 from typing import Any
 
 from cimba._core import Trial
+from cimba._dates import PROVISIONAL
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, reachable
 from cimba._model.ambient import ambient
 from cimba._model.classes import running_body, stand_in
 from cimba._model.construction import Construction
+from cimba._model.dating import counting
 from cimba._model.fields import Kind
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import ENTITIES, THINGS, Wire, held_in, replaced
@@ -40,7 +42,8 @@ def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any
             may_change = not is_immutable(value) and not isinstance(value, THINGS)
             if may_change and (argument := Argument.of(value, is_model)):
                 mutable[id(value)] = argument
-    with turn(), idle_trial(), Construction({cls: kit}, NO_WINDOW if is_model else {}) as made:
+    settings = NO_WINDOW if is_model else {}
+    with turn(), counting(PROVISIONAL), idle_trial(), Construction({cls: kit}, settings) as made:
         template = made.make(cls, arguments, keywords)
     for argument in mutable.values():
         argument.note_use(is_model)

@@ -10,18 +10,19 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from cimba._arguments import finite_number, whole_number
+from cimba._dated_tables import DatedTable
 from cimba._entities import Queue
 from cimba._experiment.design import plain
 from cimba._model.clocks import follow_shifts, start_failure_clock
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
 from cimba._model.reads import are_same
-from cimba._model.setups import Setup
+from cimba._model.setups import Pending, Setup
 from cimba._pools import Pool, Resource
 from cimba._processes import now
 from cimba._rosters import Unit
 from cimba._stores import Store
-from cimba._timetables import Timetable, steps_of
+from cimba._timetables import Placed, Timetable, placed, steps_of
 
 UNBOUNDED = 2**63 - 1
 _WITH_CAPACITY = (Queue, Pool, Store)
@@ -157,7 +158,13 @@ def _resolved(claim: Claim) -> Setup:
         setup = setup._replace(clocks=tuple(clocks))
     if setup.timetable is None:
         return setup
-    steps = steps_of(setup.timetable, setup.period)[0]
+    if type(given := setup.timetable) is Pending:
+        table, holidays = read(given.timetable), read(given.holidays)
+        steps = steps_of(table, setup.period, holidays, given.on_holidays)[0]
+    else:
+        steps = steps_of(given, setup.period)[0]
+    if isinstance(steps, DatedTable):
+        return setup._replace(timetable=steps.with_values(read))
     return setup._replace(timetable=tuple((time, read(each)) for time, each in steps))
 
 
@@ -253,10 +260,12 @@ def _crew(claim: Claim, crew: Any, owners: tuple[Any, Any]) -> Any:
     return found
 
 
-def _table(setup: Setup, entity: Any) -> Timetable | None:
+def _table(setup: Setup, entity: Any) -> Timetable | Placed | None:
     if setup.timetable is None:
         return None
     steps: Any = setup.timetable
+    if type(steps) is DatedTable:
+        return placed(steps.with_values(partial(_capacity, entity=entity)))
     return Timetable([(time, _capacity(each, entity)) for time, each in steps], setup.period)
 
 

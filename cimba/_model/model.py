@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import finite_number, whole_number
+from cimba._arguments import whole_number
+from cimba._dates import Duration, Moment
 from cimba._errors import ModelError
 from cimba._experiment.design import Scenarios, Seeding
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks
 from cimba._model.ambient import ambient
 from cimba._model.callbacks import F, role_of
+from cimba._model.dating import read_length, read_start
+from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.recipes import recipe_of
@@ -44,6 +47,7 @@ class Model(Template):
         if cls.__module__ == __name__:
             return
         arguments = list(inspect.signature(Model.experiment).parameters)[1:-1]
+        arguments.remove("time_unit")  # a field of that name goes first
         for name in (*arguments, *WINDOW_NAMES, "experiment"):
             is_overwritten = name in WINDOW_NAMES and name in vars(cls)
             if cls._cimba_kinds.get(name) is not None or is_overwritten:
@@ -59,11 +63,12 @@ class Model(Template):
     def experiment(
         self,
         *,
-        duration: float | None,
+        duration: Duration | None,
         replications: int = 1,
-        warmup: float = 0.0,
-        cooldown: float = 0.0,
-        start_time: float = 0.0,
+        warmup: Duration = 0.0,
+        cooldown: Duration = 0.0,
+        start_time: Moment = 0.0,
+        time_unit: Any = None,
         seed: int | None = None,
         seeding: Seeding = "independent",
         scenarios: Scenarios | None = None,
@@ -79,19 +84,25 @@ class Model(Template):
         and `instant_limit` the most events at one time. `event_log` keeps `exp.event_log()`.
         With `seeding="common"`, a replication has the same seed at every design point.
         Each of the `scenarios` sets some parameters, and takes the rest from the keywords.
+
+        `time_unit`, such as "min", is what the clock counts. With it, durations may be timedeltas
+        and `start_time` a date, at which the clock reads 0; without a date, that is a Monday.
         """
+        if time_unit is not None and self._cimba_kinds.get("time_unit") in (Kind.PARAM, Kind.TRACE):
+            fields["time_unit"], time_unit = time_unit, None
+        start, dates = read_start(start_time, time_unit)
         window = Window(
-            finite_number(start_time, "start_time"),
-            finite_number(warmup, "warmup", 0),
-            None if duration is None else finite_number(duration, "duration", 0),
-            finite_number(cooldown, "cooldown", 0),
+            start,
+            read_length(warmup, "warmup", dates),
+            None if duration is None else read_length(duration, "duration", dates),
+            read_length(cooldown, "cooldown", dates),
             whole_number(history_limit, "history_limit", 0),
             whole_number(instant_limit, "instant_limit", 1),
             bool(event_log),
         )
-        if duration is None and cooldown:
+        if duration is None and window.cooldown:
             raise ValueError("a trial with duration=None runs until it is idle, so has no cooldown")
-        simulation = Simulation(self, window)
+        simulation = Simulation(self, window, dates)
         design = simulation.design(fields, scenarios, replications, seed, seeding)
         simulation.check_traces(len(design))
         return Experiment(simulation, design)

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cimba._core import Trial
+from cimba._dates import PROVISIONAL, Dates
 from cimba._errors import ModelError, suggestion
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, nested_codes, package_of
@@ -14,6 +15,7 @@ from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
 from cimba._model.ambient import ambient
 from cimba._model.construction import Construction
+from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
 from cimba._model.entries import Change, Entry, Gatherer
 from cimba._model.holdings import Wire
@@ -35,8 +37,12 @@ MOST_ATTEMPTS = 100
 class Plan:
     """`settings` are the model's attributes that tell of the window."""
 
-    def __init__(self, model: Any, settings: Mapping[str, Any] = NO_WINDOW):
-        recipe = recipe_of(model)
+    dates: Dates | None = None  # for a pickle that has none
+
+    def __init__(
+        self, model: Any, settings: Mapping[str, Any] = NO_WINDOW, dates: Dates | None = PROVISIONAL
+    ):
+        recipe, self.dates = recipe_of(model), dates
         self.settings, self.registered = settings, dict(recipe.registered)
         for each in (model, *recipe.made.values()):
             recipe_of(each).note_changes()
@@ -78,7 +84,8 @@ class Plan:
         ]
 
     def _cimba_essence(self) -> list[Any]:
-        return [self.entries, self.kits[self.entries[0].cls], list(self.registered.items())]
+        essence = [self.entries, self.kits[self.entries[0].cls], list(self.registered.items())]
+        return essence if self.dates is None else [*essence, self.dates]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_outside"}
@@ -172,7 +179,7 @@ class Plan:
     def probe(self, inputs: Callable[[], Mapping[str, Any]]) -> World:
         """The model as a trial with these inputs would have it at its start. It does not run."""
         outside = self._outside if self.is_dynamic else None
-        with turn() if outside is None else outside.lent():
+        with turn() if outside is None else outside.lent(), counting(self.dates):
             try:
                 if outside is not None:
                     outside.seed(0)

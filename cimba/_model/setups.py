@@ -1,11 +1,13 @@
 """Declaring an entity with a maximum, shifts, breakdowns, named units or a rule for its line."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from cimba._arguments import finite_number
+from cimba._dated_tables import DatedTable
+from cimba._dates import Duration, is_temporal, not_a_number, seconds_of
 from cimba._entities import Condition, Queue
 from cimba._errors import ModelError
 from cimba._holdings import Units
@@ -17,8 +19,9 @@ from cimba._timetables import steps_of
 
 # A number, or the name of a parameter or constant.
 Amount = float | str
-Table = Mapping[Any, Any] | Iterable[tuple[float, Amount]]
-Span = Amount | Callable[[], float] | Callable[[Any], float] | Callable[[Any, Any], float]
+Table = Mapping[Any, Any] | Iterable[tuple[Any, Amount]]
+Draw = Callable[[], Duration] | Callable[[Any], Duration] | Callable[[Any, Any], Duration]
+Span = Duration | str | Draw
 # A function of one thing, or of `self` and that thing; or the name of one.
 Function = Callable[[Any], Any] | Callable[[Any, Any], Any] | str
 
@@ -33,12 +36,20 @@ class Clock(NamedTuple):
     crew_priority: Any
 
 
+class Pending(NamedTuple):
+    """Shifts with holidays, where those or the timetable are given by name."""
+
+    timetable: Any
+    holidays: Any
+    on_holidays: Any
+
+
 class Setup(NamedTuple):
     capacity: Amount | None = None
     maximum: Amount | None = None
     is_continuous: bool = False
-    timetable: str | tuple[tuple[float, Amount], ...] | None = None
-    period: float | None = None
+    timetable: str | tuple[tuple[float, Amount], ...] | DatedTable | Pending | None = None
+    period: Duration | None = None
     shifts_preempt: bool = False
     shifts_hand_over: bool = False
     objects: Any = None
@@ -134,18 +145,33 @@ def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
 def shifts(
     timetable: Table | str,
     *,
-    period: float | None = None,
+    period: Duration | None = None,
     preempt: bool = False,
     maximum: int | str | None = None,
     handover: bool = False,
+    holidays: Iterable[Any] | str | None = None,
+    on_holidays: float | str | Mapping[Any, Amount] | None = None,
 ) -> Any:
     """A capacity that follows `{time: capacity}`, and repeats if there is a `period`.
 
     With `handover=True` each entry brings a fresh crew, which starts on time while those who go
     off finish on overtime; or, with `preempt=True`, leave their jobs to it.
+
+    Times may be dates or timedeltas, or clock times such as "08:00" and "Mon-Fri 9am", which
+    repeat daily or weekly. The dates in `holidays` follow `on_holidays` from midnight to midnight:
+    a day of the week, by default "Sun"; or one capacity; or a table of times of day.
     """
-    steps = timetable if isinstance(timetable, str) else tuple(steps_of(timetable, period)[0])
+    steps: Any = timetable
+    if not isinstance(timetable, str) and not isinstance(holidays, str):
+        steps = steps_of(timetable, period, holidays, on_holidays)[0]
+    elif holidays is not None or on_holidays is not None:
+        steps = Pending(_lasting(timetable), _lasting(holidays), on_holidays)
     return Setup(None, maximum, False, steps, period, preempt, handover)
+
+
+def _lasting(given: Any) -> Any:
+    """Each trial reads it again."""
+    return tuple(given) if isinstance(given, Iterator) else given
 
 
 def breakdowns(
@@ -163,9 +189,10 @@ def breakdowns(
 
     `clock` is what `time_to_failure` counts since the last repair: all time, the time for which
     the entity is held, or the units that are released. `first` replaces it before the first
-    failure. Each of these and `repair` is a number, a name, or a function that draws one. That
-    takes nothing, or `self` (the model or component that declares the entity), or `self` and the
-    model. A repair waits for one unit of `crew`: a Resource or Pool, its name, or such a function.
+    failure. Each of these and `repair` is a number, a timedelta, a name, or a function that draws
+    one. That takes nothing, or `self` (the model or component that declares the entity), or
+    `self` and the model. A repair waits for one unit of `crew`: a Resource or Pool, its name, or
+    such a function.
     """
     if work not in ("interrupt", "finish"):
         raise ValueError(f'work must be "interrupt" or "finish", not {work!r}')
@@ -176,10 +203,16 @@ def breakdowns(
     first = time_to_failure if first is None else first
     spans = {"time_to_failure": time_to_failure, "repair": repair, "first": first}
     for name, span in spans.items():
-        if not isinstance(span, str) and not callable(span) and span != math.inf:
+        if is_temporal(span):
+            if clock == "uses" and name != "repair":
+                raise not_a_number(span, f'with clock="uses", {name}')
+            if seconds_of(span, name) < 0:
+                raise ValueError(f"{name} must be at least 0, not {span!r}")
+        elif not isinstance(span, str) and not callable(span) and span != math.inf:
             finite_number(span, name, 0)
     body = running_body()
-    if body is not None and any(isinstance(x, Real) for x in spans.values()) and body.has_drawn():
+    is_fixed = any(isinstance(x, Real) or is_temporal(x) for x in spans.values())
+    if body is not None and is_fixed and body.has_drawn():
         raise ModelError(
             "breakdowns() is given a number that is drawn once, as the class is defined, and "
             "would be the same for every failure in every trial. Give a function that draws, as "

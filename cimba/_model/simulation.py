@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from cimba._dates import PROVISIONAL, Dates
 from cimba._experiment.design import Cross, Design, Seeding, listed
 from cimba._experiment.outside import Outside
 from cimba._experiment.results import Layout
@@ -42,9 +43,9 @@ class Window:
 
 
 class Simulation:
-    def __init__(self, model: Any, window: Window):
+    def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
         self.window = window
-        self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)))
+        self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)), dates)
         self.packages = self.plan.packages
         self.layout = Layout()
         self.per_trial_inputs: Sequence[str] = ()
@@ -93,6 +94,8 @@ class Simulation:
         self._first = {n: x for n, x in design.inputs(0).items() if type(x) is not OwnTrace}
         self._values = design.objects()
         self.layout = _layout(worlds, self.window.start_time)
+        if dates := self.plan.dates:
+            self.layout = replace(self.layout, start_date=dates.start, time_unit=dates.unit)
         self._samples = samples
         self._matcher.forget_worlds()
         return design

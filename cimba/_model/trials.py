@@ -16,6 +16,7 @@ from cimba._mistakes import explain
 from cimba._model._scripts import Script
 from cimba._model.bindings import Binding
 from cimba._model.checks import check_attributes, check_values
+from cimba._model.dating import switch_to
 from cimba._model.fields import Kind
 from cimba._model.harvest import (
     OUTPUT_KINDS,
@@ -69,6 +70,7 @@ class ModelTrials:
 
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         self.time, self.attachments = self._limits[0], {}
+        outer = switch_to(self._simulation.plan.dates)
         try:
             if self._mould is not None and (
                 outcome := self._moulded(self._mould, params, seed, index)
@@ -80,6 +82,8 @@ class ModelTrials:
         except (AttributeError, TypeError) as error:
             explain(error)
             raise
+        finally:
+            switch_to(outer)
 
     def _moulded(
         self, mould: "Mould", params: Mapping[str, Any], seed: int, index: int

@@ -9,19 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._dates import SPANS, unit_of
 from cimba._experiment.design import is_sweep
 from cimba._series import Floats
 
 Unit = str | datetime.timedelta | np.timedelta64 | None
-_SECONDS = {
-    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
-    **dict.fromkeys(("min", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hour", "hours"), 3600),
-    **dict.fromkeys(("D", "d", "day", "days"), 86_400),
-    **dict.fromkeys(("W", "w", "week", "weeks"), 604_800),
-}
-_SPANS = (datetime.timedelta, np.timedelta64)
 
 
 def column(data: Any, what: str) -> NDArray[Any]:
@@ -62,7 +54,7 @@ def _is_missing(value: Any) -> bool:
 
 def _typed(objects: NDArray[Any]) -> NDArray[Any]:
     kinds = set(map(type, objects))
-    if all(issubclass(kind, _SPANS) for kind in kinds):
+    if all(issubclass(kind, SPANS) for kind in kinds):
         return objects.astype("timedelta64[us]")
     if all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
         naive = [x.replace(tzinfo=None) if getattr(x, "tzinfo", None) else x for x in objects]
@@ -102,25 +94,7 @@ def durations(array: NDArray[Any], what: str, unit: Unit) -> Floats:
 def seconds_in(unit: Unit, need: str) -> float:
     if unit is None:
         raise TypeError(f'{need}, so say what the model\'s clock counts, as in unit="minutes"')
-    return seconds_of(unit, "unit")
-
-
-def seconds_of(span: Any, what: str) -> float:
-    """Of a timedelta, or of text such as "hours" or "15min"."""
-    if isinstance(span, str):
-        name = span.lstrip("0123456789. ")
-        if name not in _SECONDS:
-            raise ValueError(
-                f'{what} must be such as "seconds", "15min", "hours", "1D" or "week", not {span!r}'
-            )
-        seconds = float(span.removesuffix(name) or 1) * _SECONDS[name]
-    elif isinstance(span, _SPANS):
-        seconds = np.timedelta64(span) / np.timedelta64(1, "s")
-    else:
-        raise TypeError(f'{what} must be a timedelta or text such as "hours", not {span!r}')
-    if not seconds > 0:
-        raise ValueError(f"{what} must be above zero, not {span!r}")
-    return float(seconds)
+    return unit_of(unit, "unit")
 
 
 def flags(censored: Any, data: Any, count: int) -> NDArray[np.bool_]:

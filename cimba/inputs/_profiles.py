@@ -1,5 +1,6 @@
 """A RateProfile that is estimated from timestamps."""
 
+import datetime
 import html
 import math
 import textwrap
@@ -8,10 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cimba import _dates
+from cimba._dates import Moment, datetime_of
 from cimba._evidence import Estimate, Evidence, evidence_of
 from cimba._experiment.design import is_sweep
 from cimba._series import Floats
-from cimba._timetables import RateProfile, Swings
+from cimba._timetables import Placed, RateProfile, Swings
 from cimba.inputs._arrivals import LEVEL, Arrivals, Variation
 from cimba.inputs._checks import notes_on_order
 from cimba.inputs._data import Unit, title_of
@@ -27,6 +30,8 @@ class Record(NamedTuple):
     varies: bool  # from day to day, if the data does
     evidence: Evidence
     remarks: tuple[str, ...]  # on how the data was read
+    unit: float | None = None  # in seconds
+    origin: datetime.datetime | None = None  # its time 0, if the data had dates
 
     def swings(self, variation: Variation | None) -> Swings | None:
         return variation and Swings(self.counts.shape[-1], *variation, self.evidence.key)
@@ -39,6 +44,7 @@ class FittedProfile(RateProfile):
     clock, such as "hours". Datetimes are read on their local clock, and time 0 is a Monday's
     midnight. `period`, `step` and `day` are numbers of units, timedeltas, or text such as "15min".
     `counts` says how many arrived at each time, if the data has been counted already.
+    In an experiment with a `time_unit`, it is converted to that and aligned to `start_time`.
 
     Rates are for the time that was watched: from `start` to `end`, by default the steps of the
     first and last arrival, but for the days and the `(start, end)` pairs in `exclude`. With
@@ -73,13 +79,16 @@ class FittedProfile(RateProfile):
             raise TypeError(
                 f"exclude must be a list of days or (start, end) pairs, not {exclude!r}"
             )
-        layout = Layout(Clock(times, unit), period, step, day)
+        clock = Clock(times, unit)
+        layout = Layout(clock, period, step, day)
         arrivals = layout.counted(layout.weights(counts, times), start, end, exclude)
         closed = arrivals.closed() & skip_closed
         watched, size = arrivals.watched * ~closed, int(arrivals.counts.sum())
         evidence = evidence_of([arrivals.counts, watched], size, title_of(times) or "arrivals")
         remarks = tuple(_remarks(layout, Arrivals(arrivals.counts, watched), closed))
-        return cls._of(Record(arrivals.counts, watched, layout.period, vary, evidence, remarks))
+        record = Record(arrivals.counts, watched, layout.period, vary, evidence, remarks)
+        origin = None if clock.origin is None else datetime_of(clock.origin, "times")
+        return cls._of(record._replace(unit=clock.seconds(), origin=origin))
 
     @classmethod
     def _of(cls, record: Record) -> Self:
@@ -119,14 +128,24 @@ class FittedProfile(RateProfile):
         """How the data was read, and how it compares with a Poisson process."""
         return [*self._record.remarks, *_findings(self._arrivals, self._record.varies)]
 
-    def value_at(self, time: float) -> float:
-        return RateProfile.value_at(self._current() or self, time)
+    def value_at(self, time: Moment) -> float:
+        return (self._placed() or self._current() or super()).value_at(time)
 
     def peak(self) -> float:
-        return RateProfile.peak(self._current() or self)
+        return (self._placed() or self._current() or super()).peak()
 
-    def changes(self, after: float) -> Iterator[tuple[float, float]]:
-        return RateProfile.changes(self._current() or self, after)
+    def changes(self, after: Moment) -> Iterator[tuple[float, float]]:
+        return (self._placed() or self._current() or super()).changes(after)
+
+    def _placed(self) -> Placed | None:
+        dates, record = _dates.current, self._record
+        if dates is None or record.unit is None:
+            return None
+        seconds = 0.0
+        if dates.start is not None and record.origin is not None:
+            seconds = (dates.start - record.origin).total_seconds() % (record.period * record.unit)
+        pace = dates.unit / record.unit
+        return Placed(self._current() or self, seconds / record.unit, pace, pace)
 
     def _current(self) -> RateProfile | None:
         current: RateProfile | None = self._estimate.current()
@@ -135,7 +154,7 @@ class FittedProfile(RateProfile):
     @property
     def __name__(self) -> str:
         """As tables and plots show it."""
-        return f"{self._arrivals.means.sum():.6g} arrivals in {self.period:g}"
+        return f"{self._arrivals.means.sum():.6g} arrivals in {self._record.period:g}"
 
     def __repr__(self) -> str:
         return f"<RateProfile: {self.__name__}>"
@@ -152,9 +171,11 @@ class FittedProfile(RateProfile):
     def _cimba_essence(self) -> list[Any]:
         return [
             self._record.evidence.key,
-            self.period,
+            self._record.period,
             self._record.counts.shape,
             self._record.varies,
+            self._record.unit,
+            self._record.origin,
         ]
 
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from cimba._arguments import finite_number
+from cimba._dates import unit_of
 from cimba._experiment.design import is_sweep
 from cimba._series import Floats
 from cimba.inputs._arrivals import Arrivals
-from cimba.inputs._data import Unit, column, numbers, paired, seconds_in, seconds_of
+from cimba.inputs._data import Unit, column, numbers, paired, seconds_in
 
 MOST_STEPS = 20_000_000
 _SLACK = 1e-6  # of a step: a timestamp on its edge may come out just before it
@@ -51,10 +52,13 @@ class Clock:
 
     def span(self, value: Any, what: str) -> float:
         if not isinstance(value, Real) or isinstance(value, np.timedelta64):
-            return seconds_of(value, what) / seconds_in(self._unit, f"{what} is a span of time")
+            return unit_of(value, what) / seconds_in(self._unit, f"{what} is a span of time")
         if finite_number(value, what) <= 0:
             raise ValueError(f"{what} must be above zero, not {value!r}")
         return float(value)
+
+    def seconds(self) -> float | None:
+        return None if self._unit is None else unit_of(self._unit, "unit")
 
     def day(self) -> float | None:
         return None if self._unit is None else self.span("day", "day")
@@ -62,7 +66,7 @@ class Clock:
     def text(self, time: float) -> str:
         if self.origin is None:
             return f"{time:g}"
-        seconds = np.timedelta64(round(time * seconds_of(self._unit, "unit")), "s")
+        seconds = np.timedelta64(round(time * unit_of(self._unit, "unit")), "s")
         return str(self.origin + seconds).replace("T", " ").removesuffix(":00")
 
 
