@@ -278,7 +278,7 @@ cdef class Placed:
         steps = [(-INFINITY, None), *exceptions, (INFINITY, None)]
         self.times = np.array([time for time, _ in steps], np.float64)
         self.values = np.array([NAN if value is None else value for _, value in steps], np.float64)
-        self.highest = gain * max([*usual.values, *[x for _, x in steps if x is not None]])
+        self.highest = gain * max(list(usual.values) + [x for _, x in steps if x is not None])
 
     cdef Py_ssize_t exception_at(self, double time) noexcept:
         return last_at(&self.times[0], self.times.shape[0] - 1, time)

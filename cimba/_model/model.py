@@ -88,7 +88,7 @@ class Model(Template):
         `time_unit`, such as "min", is what the clock counts. With it, durations may be timedeltas
         and `start_time` a date, at which the clock reads 0; without a date, that is a Monday.
         """
-        if time_unit is not None and self._cimba_kinds.get("time_unit") in (Kind.PARAM, Kind.TRACE):
+        if time_unit is not None and _has_input(type(self), "time_unit"):
             fields["time_unit"], time_unit = time_unit, None
         start, dates = read_start(start_time, time_unit)
         window = Window(
@@ -171,3 +171,7 @@ class Model(Template):
             return function
 
         return register if function is None else register(function)
+
+
+def _has_input(cls: Any, name: str) -> bool:
+    return cls._cimba_kinds.get(name) in (Kind.PARAM, Kind.TRACE)

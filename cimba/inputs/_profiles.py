@@ -129,13 +129,16 @@ class FittedProfile(RateProfile):
         return [*self._record.remarks, *_findings(self._arrivals, self._record.varies)]
 
     def value_at(self, time: Moment) -> float:
-        return (self._placed() or self._current() or super()).value_at(time)
+        return RateProfile.value_at(self._in_force(), time)
 
     def peak(self) -> float:
-        return (self._placed() or self._current() or super()).peak()
+        return RateProfile.peak(self._in_force())
 
     def changes(self, after: Moment) -> Iterator[tuple[float, float]]:
-        return (self._placed() or self._current() or super()).changes(after)
+        return RateProfile.changes(self._in_force(), after)
+
+    def _in_force(self) -> RateProfile:
+        return self if self._placed() else self._current() or self
 
     def _placed(self) -> Placed | None:
         dates, record = _dates.current, self._record
