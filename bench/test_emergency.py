@@ -52,6 +52,7 @@ def twin(settings):
             yield request if patience is None else request | env.timeout(patience)
             waits.append(env.now - arrived)
             if not request.triggered:
+                stays.append(env.now - arrived)
                 return
             busy.add(1)
             yield env.timeout(random.gammavariate(3.0, settings.TREATMENT[level] / 3))
@@ -86,5 +87,6 @@ def test_emergency_department(race, monkeypatch):
         target=10,
         jobs=HOURS * 143.5 / 24,
     )
-    ours = [experiment[name][0] for name in ("wait_for_doctor", "stay", "scanner_up")]
+    doctors, scanner = experiment.entities()
+    ours = doctors["wait"], experiment.summary("visits.stay")["stay"][0], scanner["availability"]
     assert ours == pytest.approx(peer[0], rel=0.1)

@@ -242,6 +242,7 @@ cdef class Trial(Window):
     ):
         self.instant_limit, self.until_look, self.last_seen = instant_limit, INT64_MAX, NAN
         self.log = [] if keeps_log else None
+        self.is_a_trials, self.keeps_line_rows = True, keeps_log
         self.index = index
         self.seed = seed
         self.now = self.started_at = start_time
@@ -298,7 +299,7 @@ cdef class Trial(Window):
     def run(self, double warmup, duration, double cooldown):
         """Run through the warm-up, the window and the cooldown."""
         self.check_running()
-        self.ends_when_idle = duration is None
+        self.ends_when_idle, self.has_started = duration is None, True
         self.until_look = 0
         cdef bint going = warmup == 0 or self.advance(self.now + warmup)
         self.warmed_up = True
@@ -312,7 +313,7 @@ cdef class Trial(Window):
             self.advance(self.now + cooldown)
         self.firing = 0
         self.current = None
-        self.until_look = INT64_MAX
+        self.until_look, self.has_ended = INT64_MAX, True
         if self.rounding is not None:
             self.report(self.rounding.verdict(self.now - self.started_at))
         if self.fault is not None:

@@ -32,6 +32,7 @@ cdef class WaitingLine:
 cdef class Named(Host):
     # It belongs to the trial that was running when it was made, so `trial` is never None.
     cdef double created_at
+    cdef object key  # under which its histories are captured; None until it has a place
     cdef uint32_t serial  # which no other entity of its trial has; never 0
 
     cdef WaitingLine view(self, Line* line, Line* sibling)

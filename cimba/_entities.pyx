@@ -15,6 +15,7 @@ from cimba._heap cimport Node, heap_in_order, keep, priority_at
 from cimba._hints cimport likely
 from cimba._lines cimport LineLog, line_free, request_at, requests_in, unfinished_of
 from cimba._priorities cimport sort_key
+from cimba._sketches cimport Sketch
 from cimba._stats cimport Waits, new_history, scaled
 from cimba._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
 
@@ -69,7 +70,13 @@ cdef class WaitingLine:
         """The time-weighted history of the length."""
         if self.owner is None:
             raise TypeError("a line belongs to an entity, as in `pool.line`")
-        return (<LineLog>self.line.log).length
+        cdef History history = (<LineLog>self.line.log).length
+        if history.key is None and self.owner.key is not None:
+            is_buffers = isinstance(self.owner, Buffer)
+            puts = is_buffers and self.line == &(<Buffer>self.owner).putters
+            name = "put_line" if puts else "get_line" if is_buffers else "line"
+            history.key = f"{self.owner.key[0]}.{name}", self.owner.key[1]
+        return history
 
     def mean_length(self):
         return self.history().mean()
@@ -131,14 +138,15 @@ cdef class Named(Host):
 
     def _file_as(self, str name not None, key):
         """Take the name of its place in the model, and the key of its history's capture."""
-        self.name = name
+        self.name, self.key = name, key
 
     cdef int open_log(self, Line* line) except -1:
         self.trial.check_running()
         cdef LineLog log = LineLog.__new__(LineLog)
         log.length, log.waits = new_history(f"{self.name} (line)"), Waits.__new__(Waits)
         log.length.created_at = self.created_at
-        log.length.drops_rows = self.trial.log is None  # they would cost a busy pool 3%
+        log.length.drops_rows = not self.trial.keeps_line_rows
+        log.waits.sketch = Sketch.__new__(Sketch)
         line.log = keep(log)
         return 0
 
@@ -199,7 +207,7 @@ cdef class Entity(Named):
 
     def _file_as(self, str name not None, key):
         self.name = self.record.name = name
-        self.record.key = key
+        self.key = self.record.key = key
 
     def _resize(self, capacity, maximum):
         """Take the bounds that it would have been made with. Wiring may bring them only later."""
@@ -239,6 +247,8 @@ cdef class Entity(Named):
         if self.capacities is None:
             self.trial.check_running()
             self.capacities = self.record.sibling("capacity", self.nominal)
+        if self.capacities.key is None and self.key is not None:
+            self.capacities.key = f"{self.key[0]}.capacity", self.key[1]
         return self.capacities
 
     def utilization(self):

@@ -53,6 +53,24 @@ def pacf(values: Floats, lags: int) -> Floats:
     return partial
 
 
+def time_at_each(values: Floats, durations: Floats) -> tuple[Floats, Floats]:
+    """The values that lasted any time, ascending, and the total time at each."""
+    distinct, group = np.unique(values, return_inverse=True)
+    totals = np.bincount(group, durations).astype(np.float64)
+    return distinct[totals > 0], totals[totals > 0]
+
+
+def lasting_quantile(history: Any, fraction: float) -> float:
+    """The smallest value whose cumulative duration reaches the fraction."""
+    values, durations = history.distribution()
+    if len(values) == 0:
+        return np.nan
+    if fraction == 0:
+        return float(history.min())
+    cumulative = durations.cumsum()
+    return float(values[cumulative.searchsorted(fraction * cumulative.max())])
+
+
 def quarter_means(start: float, areas: list[tuple[float, float]], scale: int) -> tuple[float, ...]:
     """The mean level in each quarter, from (time, integral) pairs that reach to the end."""
     times, integrals = zip((start, 0.0), *areas, strict=True)

@@ -6,6 +6,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cimba._hints cimport likely, unlikely
 from cimba._rows cimport RowReader, bits_of, is_narrow, narrow_row
+from cimba._sketches cimport Sketch
 
 
 cdef class Window:
@@ -14,6 +15,8 @@ cdef class Window:
     cdef double opened_at  # infinity until then
     cdef double closed_at  # likewise
     cdef bint is_open
+    cdef bint is_a_trials, has_started, has_ended  # the last two are of that trial
+    cdef public bint keeps_line_rows  # they would cost a busy pool 3%
     cdef bint warmed_up  # samples from before this was set are discarded
     cdef Py_ssize_t row_limit
     cdef readonly list captured  # the recorders on which capture() was called
@@ -41,6 +44,7 @@ cdef class Recorder:
     cdef size_t size_in_bytes  # of `memory`
 
     cdef void* grow(self, void* old) except NULL
+    cdef int require_rows(self, Py_ssize_t count) except -1  # that so many have been kept
     cdef int request_capture(self) except -1
 
 
@@ -158,6 +162,7 @@ cdef class Waits:
     cdef double longest
     # The sums are of differences from the first wait, so that equal waits have no spread.
     cdef double first, total, squares
+    cdef Sketch sketch  # of the positive waits, in a line's own summary; else None
 
     cdef inline void add(self, double wait, Py_ssize_t times) noexcept:
         # The caller counts them afterwards.
@@ -166,6 +171,8 @@ cdef class Waits:
         self.total += (wait - self.first) * times
         self.squares += (wait - self.first) * (wait - self.first) * times
         self.longest = max(self.longest, wait)
+        if wait > 0 and self.sketch is not None:
+            self.sketch.add(wait, times)
 
     cdef inline void retract(self, double wait) noexcept:
         # One that was served goes on after all, so `longest` stands.
@@ -177,6 +184,7 @@ cdef class Waits:
 
 cdef void set_running_window(Window window) noexcept
 cdef Window current_window()  # outside a trial, one that never opens
+cdef double as_fraction(object q) except -1
 cdef History new_history(str name)
 
 

@@ -11,6 +11,7 @@ _Path: TypeAlias = str | PathLike[str]
 
 @disjoint_base
 class Window:
+    keeps_line_rows: bool
     @property
     def now(self) -> float: ...
     @property

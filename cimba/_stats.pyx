@@ -103,6 +103,14 @@ cdef class Recorder:
         self.memory, self.size_in_bytes = memory, wanted
         return new
 
+    cdef int require_rows(self, Py_ssize_t count) except -1:
+        if count > self.window.row_limit:
+            raise SimulationError(
+                f"the history of {self.name} has {count:,} rows, and only "
+                f"{self.window.row_limit:,} are kept; raise it with experiment(history_limit=...)"
+            )
+        return 0
+
     cdef int request_capture(self) except -1:
         if self.key is None:
             raise SimulationError(
@@ -509,14 +517,7 @@ cdef class History(Recorder):
 
     def quantile(self, q):
         """The smallest value whose cumulative duration reaches the fraction `q`."""
-        fraction = as_fraction(q)
-        values, durations = self.distribution()
-        if len(values) == 0:
-            return NAN
-        if fraction == 0:
-            return self.min()
-        cumulative = durations.cumsum()
-        return float(values[cumulative.searchsorted(fraction * cumulative.max())])
+        return _series.lasting_quantile(self, as_fraction(q))
 
     def distribution(self):
         """The values that lasted any time, ascending, and the total time at each."""
@@ -528,9 +529,7 @@ cdef class History(Recorder):
             spans = np.concatenate([copied(self.time_at, self.levels), [*sparse.values(), lately]])
         else:
             _, seen, spans = self.table().T
-        values, group = np.unique(seen, return_inverse=True)
-        durations = np.bincount(group, spans)
-        return values[durations > 0], durations[durations > 0]
+        return _series.time_at_each(seen, spans)
 
     def _was_unbounded(self):
         """Whether a capacity spent any time with no bound."""
@@ -544,13 +543,10 @@ cdef class History(Recorder):
     def _require_rows(self):
         if self.drops_rows:
             raise SimulationError(
-                f"the rows of {self.name} are kept only with experiment(event_log=True)"
+                f"the rows of {self.name} are kept only for a model whose own code captures a "
+                "line's history, or with experiment(event_log=True)"
             )
-        if self.count() > self.window.row_limit:
-            raise SimulationError(
-                f"the history of {self.name} has {self.count():,} rows, and only "
-                f"{self.window.row_limit:,} are kept; raise it with experiment(history_limit=...)"
-            )
+        self.require_rows(self.count())
 
     def table(self):
         """The rows, as an array with the columns time, value and duration."""

@@ -72,6 +72,9 @@ cdef class Status:
         self.spent[self.current] += now - self.since
         self.current, self.since = number, now
 
+    def _begin_with(self, label):
+        self.current = self.number_of(label)
+
     def label(self):
         """The state that it is in now."""
         return self.labels[self.current]

@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+from cimba._core cimport Trial
 from cimba._equipment cimport Upkeep
 from cimba.random cimport Stream
 

@@ -23,6 +23,7 @@ from cimba._experiment.attachments import Stall
 from cimba._experiment.batch import TrialFailure
 from cimba._experiment.experiment import Experiment
 from cimba._joint import acquire_all, acquire_any
+from cimba._levels import Level
 from cimba._logging import (
     LOGGER_ERROR,
     LOGGER_FATAL,
@@ -90,6 +91,7 @@ from cimba._rosters import Unit
 from cimba._stats import Counter, Dataset, History, Waits
 from cimba._status import Status
 from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
+from cimba._tables import Row, Table
 from cimba._timetables import RateProfile
 
 __all__ = [
@@ -115,6 +117,7 @@ __all__ = [
     "Experiment",
     "FloatState",
     "History",
+    "Level",
     "Model",
     "ModelError",
     "Output",
@@ -135,6 +138,7 @@ __all__ = [
     "Ref",
     "Refs",
     "Resource",
+    "Row",
     "SimulationError",
     "Spawnable",
     "Stall",
@@ -142,6 +146,7 @@ __all__ = [
     "Status",
     "Store",
     "Struct",
+    "Table",
     "Trace",
     "TrialFailure",
     "Unit",

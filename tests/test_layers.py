@@ -14,7 +14,7 @@ LAYERS = [
     "_compile",
     "_model",
     "_experiment",
-    "_stalls _deadlocks _joint _any_store _timetables _failures",
+    "_figures _stalls _deadlocks _joint _any_store _timetables _failures",
     "_pools _stores",
     "_work _choosers _rosters _batches",
     "_holdings _equipment _stocks _index _entities",
@@ -22,8 +22,8 @@ LAYERS = [
     "_claims _lines _handles",
     "_core",
     "_unread _fates _blocks _rounding _evidence _samplers",
-    "_calendar _generators _stats _status random _reports _series _mistakes",
-    "_heap _priorities _values _variates _rows _arguments _cpython _hints _errors",
+    "_calendar _generators _stats _status _levels _tables random _reports _series _mistakes",
+    "_heap _priorities _sketches _values _variates _rows _arguments _cpython _hints _errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 # Model loads the compiler on demand, and RateProfile its fitting.

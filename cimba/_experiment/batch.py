@@ -19,6 +19,7 @@ from cimba._evidence import ATTACHMENT, ledger
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import global_draws
 from cimba._experiment.job import Captures, Job, Refusal
+from cimba._figures import FIGURES
 
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int64]
@@ -26,6 +27,8 @@ Keys = tuple[Any, ...]  # of a collection's items
 Outcome = tuple[dict[str, Any], Captures]
 
 LOOKS_IN_A_BATCH = 20  # a batch lasts as long as so many looks at the heavy data, or longer
+
+FIGURES_NAME = " entities"  # of the result that has every entity's statistics
 
 _latest = 0, 0  # this process, and the job that it ran last
 
@@ -44,6 +47,10 @@ class TrialFailure:
         when = "" if self.time is None else f" at time {self.time:g}"
         inputs = "".join(f"{name}={value!r}, " for name, value in self.params.items())
         return f"Trial {self.trial} failed{when} ({inputs}seed={self.seed}):\n{self.traceback}"
+
+
+class Figures(tuple[tuple[str, ...], bytes]):
+    """A result that has a row of doubles for each key, and is no column of the trials."""
 
 
 class Chunk(NamedTuple):
@@ -209,6 +216,8 @@ def _chunks(rows: dict[int, dict[str, Any]]) -> list[Chunk]:
         for name, value in row.items():
             if type(value) is tuple:
                 groups[name, len(value)][trial] = value
+            elif type(value) is Figures:
+                groups[name, value[0]][trial] = value[1]
             elif type(value) is dict:
                 groups[name, tuple(value)][trial] = tuple(value.values())
             else:
@@ -218,6 +227,10 @@ def _chunks(rows: dict[int, dict[str, Any]]) -> list[Chunk]:
         keys = tuple(range(shape)) if type(shape) is int else shape
         if keys is None:
             array = as_column(list(values.values()))
+        elif name == FIGURES_NAME:
+            array = np.frombuffer(b"".join(values.values())).reshape(
+                len(values), len(keys), len(FIGURES)
+            )
         else:
             array = as_column([x for row in values.values() for x in row])
             array = array.reshape(len(values), len(keys))

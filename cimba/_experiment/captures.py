@@ -70,6 +70,14 @@ class Captured:
             self.one(kind, name, 0, index)  # which raises, with the reason
         return runs
 
+    def histories(self, name: str, index: Any) -> dict[int, Floats]:
+        """By trial."""
+        key = self._key("history", name, index)
+        runs = {trial: x[key] for trial, x in self._table.captures.items() if key in x}
+        if not runs:
+            self.one("history", name, 0, index)  # which raises, with the reason
+        return runs
+
     def _check(self, kind: str, name: str) -> None:
         if self._kinds.get(name) != kind:
             known = [each for each in self._kinds if self._kinds[each] == kind]

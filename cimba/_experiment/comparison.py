@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cimba._errors import suggestion
 from cimba._experiment.analysis import (
@@ -14,49 +15,61 @@ from cimba._experiment.analysis import (
     welch_difference,
 )
 from cimba._experiment.design import Design, identity, plain
+from cimba._experiment.measures import Measures
 from cimba._experiment.report import ItemKeys, Report, columns_by_item, joined, label, report
+from cimba._series import Floats
 
 COLUMNS = ("difference", "difference_hw", "difference_n", "p_value", "significant")
 
 
 def compare(
-    design: Design, outputs: Mapping[str, Samples], baseline: Any, confidence: float, by_name: bool
+    design: Design,
+    title: str,
+    outputs: list[Samples],
+    labels: Mapping[str, NDArray[Any]],
+    baseline: Any,
+    confidence: float,
 ) -> Report:
-    """With `by_name`, a column tells which of the `outputs` each row is for."""
+    """The `labels` are columns that tell the `outputs` apart."""
     checked_confidence(confidence)
     points, bases, open_names = _pairs(design, baseline)
     paired = design.seeding == "common"
     difference = paired_difference if paired else welch_difference
-    estimates = [difference(samples, points, bases) for samples in outputs.values()]
+    estimates = [difference(samples, points, bases) for samples in outputs]
     estimate = Estimate._make(map(np.concatenate, zip(*estimates, strict=True)))
     # Bonferroni's bound holds however the comparisons depend on each other.
-    comparisons = estimate.mean.size
+    comparisons = max(1, np.count_nonzero(estimate.size))
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)
     p_value = np.minimum(1, comparisons * estimate.p_value())
     values = estimate.mean, half_width, estimate.size, p_value, abs(estimate.mean) > half_width
     swept, count = design.swept_columns(), len(outputs)
     columns = joined(
-        {"output": np.array(list(outputs), object).repeat(len(points))} if by_name else {},
+        {name: column.repeat(len(points)) for name, column in labels.items()},
         {name: column[points * count] for name, column in swept.items()},
         {f"baseline_{name}": swept[name][bases * count] for name in open_names},
         dict(zip(COLUMNS, values, strict=True)),
     )
     described = "the first design point" if baseline is None else _described(baseline)
     caption = (
-        f"{'Each output' if by_name else next(iter(outputs))}, minus its value at {described}; "
+        f"{title}, minus its value at {described}; "
         f"{'paired' if paired else 'Welch'} {100 * confidence:g}% interval"
         f"{f's that hold for all {comparisons} together' if comparisons > 1 else ''}."
     )
     return report(columns, len(estimate.mean), caption)
 
 
-def by_item(outputs: Mapping[str, Samples], keys: ItemKeys) -> dict[str, Samples]:
-    """With each item of a collection as an output of its own."""
-    if not outputs:
+def one_by_one(measures: Measures, keys: ItemKeys) -> tuple[list[Floats], dict[str, NDArray[Any]]]:
+    """Each output's values for each group or item, and the columns that tell them apart."""
+    if not measures.values:
         raise ValueError("name the outputs to compare")
-    counts = next(iter(outputs.values())).counts
-    columns = columns_by_item({name: each.values for name, each in outputs.items()}, keys)
-    return {name: Samples(values, counts) for name, values in columns.items()}
+    if not measures.groups:
+        columns = columns_by_item(measures.values, keys)
+        return list(columns.values()), {"output": np.array(list(columns), object)}
+    count = len(next(iter(measures.groups.values())))
+    labels = {name: np.tile(x, len(measures.values)) for name, x in measures.groups.items()}
+    if len(measures.values) > 1:
+        labels = {"output": np.array(list(measures.values), object).repeat(count), **labels}
+    return [column for values in measures.values.values() for column in values.T], labels
 
 
 def refuse_as_baseline(design: Design, result: str, output: Any) -> None:

@@ -3,23 +3,28 @@
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cimba._arguments import whole_number
-from cimba._experiment.batch import run_alone
+from cimba._errors import suggestion
+from cimba._experiment.batch import FIGURES_NAME, Batch, run_alone
 from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
+from cimba._experiment.entities import entity_names
 from cimba._experiment.job import Job, Subject, outside_of
+from cimba._experiment.measures import By
 from cimba._experiment.outside import Outside
+from cimba._experiment.plotting import Plotting
 from cimba._experiment.precision import USUAL_MINIMUM, HalfWidths, Precision
 from cimba._experiment.remarks import remarks
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.results import Results
 from cimba._experiment.running import Options, check_files, finish
-from cimba._experiment.table import UNFINISHED, Table
+from cimba._experiment.table import DONE, FAILED, UNFINISHED, Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -29,7 +34,7 @@ if TYPE_CHECKING:
     from cimba._experiment.workers import Workers
 
 
-class Experiment(Results):
+class Experiment(Plotting):
     """A table of trials. `model.experiment()`, `cimba.experiment()` and `cimba.load()` make one."""
 
     def __init__(self, subject: Subject, design: Design):
@@ -71,6 +76,8 @@ class Experiment(Results):
         relative: HalfWidths = None,
         min_replications: int | None = None,
         max_replications: int = 1000,
+        by: By = None,
+        stat: Any = None,
         confidence: float = 0.95,
         **options: Any,
     ) -> Report:
@@ -78,13 +85,14 @@ class Experiment(Results):
 
         An output is precise when its half-width is at most `absolute`, or `relative` times its
         mean; each is a number, or a dict by output. A skewed output needs more replications,
-        and one with no spread is never precise. Other keywords are those of `run()`.
-        Returns the summary, with the columns `replications` and `precise`.
+        and one with no spread is never precise. `by` and `stat` are as in `summary()`, and every
+        group must be precise. Other keywords are those of `run()`. Returns the summary, with the
+        columns `replications` and `precise`.
         """
         if min_replications is None:
             min_replications = max(self.replications, min(USUAL_MINIMUM, max_replications))
         precision = Precision(
-            outputs, absolute, relative, min_replications, max_replications, confidence
+            outputs, absolute, relative, min_replications, max_replications, confidence, by, stat
         )
         if precision.cap < self.replications:
             raise ValueError(f"max_replications is below the {self.replications} that are planned")
@@ -152,7 +160,8 @@ class Experiment(Results):
         subject, trial, rows = self._revive(), self._trial_number(trial), self._rows()
         job = Job(subject, self._design, self._survey(subject, self._design)[0], compile)
         results = run_alone(job, self._design.inputs(rows.point[trial]), rows.seed_of(trial), trial)
-        return {name: each for name, each in results.items() if name not in self._design.columns}
+        hidden = {*self._design.columns, FIGURES_NAME}
+        return {name: each for name, each in results.items() if name not in hidden}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the design and all results to a file that `cimba.load` opens on any Python.
@@ -162,6 +171,23 @@ class Experiment(Results):
         from cimba._experiment.archive import write_atomically
 
         write_atomically(path, self._study().packed())
+
+    def _capture(self, name: str) -> None:
+        """Run the trials that succeeded again, to have that history of them too."""
+        table, (entity, _, aspect) = self._finished(), str(name).partition(".")
+        known = {*self._layout.histories, *(n.partition("[")[0] for n in entity_names(table))}
+        if entity not in known or aspect not in ("", "capacity", "line", "get_line", "put_line"):
+            raise KeyError(f"there is no history named {name!r}{suggestion(str(name), known)}")
+        subject: Any = self._revive()
+        again = Table(self._design, self._layout.items)
+        again.point, again.replication = table.point, table.replication
+        again.status = np.where(table.status == DONE, UNFINISHED, FAILED).astype(np.int8)
+        job = Job(subject.capturing(name), self._design, self._unchanged())
+        finish(again, job, Options(1 if job.outside.survey.files else None), None, None)
+        for failure in again.failures.values():
+            raise RuntimeError(f"{name} could not be captured. {failure}")
+        found = ((t, {k: x[k] for k in x if k[0] == name}) for t, x in again.captures.items())
+        table.add(Batch(captures={t: table.captures.get(t, {}) | new for t, new in found}))
 
     def _check_addable(self) -> Subject:
         subject = self._revive()
@@ -208,8 +234,9 @@ class Experiment(Results):
         self._design, self._table = design, table
         self._precision, self._fingerprint = precision, current
         table.changed.clear()
+        add_trials = partial(precision.add_trials, layout=self._layout) if precision else None
         try:
-            finish(table, job, options, precision.add_trials if precision else None, checkpoint)
+            finish(table, job, options, add_trials, checkpoint)
         except BaseException as error:
             if 0 < self.unfinished < len(self):
                 done = len(self) - self.unfinished
@@ -227,10 +254,15 @@ class Experiment(Results):
 
     def _precision_report(self, precision: Precision) -> Report:
         table = self._finished()
-        summary = self.summary(*precision.outputs, confidence=precision.confidence)
+        outputs, by, stat = precision.outputs, precision.by, precision.stat
+        summary = self.summary(*outputs, by=by, stat=stat, confidence=precision.confidence)
+        is_precise, groups = (
+            precision.shortfall(table, self._layout) <= 1,
+            len(summary) // table.design.points,
+        )
         columns = joined(
             {name: summary[name] for name in summary.dtype.names or ()},
-            {"replications": table.counts(), "precise": precision.shortfall(table) <= 1},
+            {"replications": table.counts().repeat(groups), "precise": is_precise.repeat(groups)},
         )
         return report(columns, len(summary), summary.caption, summary.item_keys)
 

@@ -9,10 +9,10 @@ from cimba._experiment.copies import own_copies
 from cimba._experiment.design import Cross, Design, Scenarios, Seeding, levels_of
 from cimba._experiment.experiment import Experiment
 from cimba._experiment.job import Captures
+from cimba._experiment.layout import Layout
 from cimba._experiment.objects import are_atoms, package_of
 from cimba._experiment.outputs import is_mapping, read_outputs
 from cimba._experiment.outside import Outside
-from cimba._experiment.results import Layout
 
 Function = Callable[..., Mapping[str, Any]]
 
@@ -87,5 +87,8 @@ class FunctionSubject:
             raise TypeError(
                 f"the function must return a mapping, such as {{'wait': 1.5}}, not {outputs!r:.80}"
             )
-        numbers, samples = read_outputs(outputs, self._taken)
-        return numbers, {(name, None): each for name, each in samples.items()} if samples else {}
+        numbers, samples, tables = read_outputs(outputs, self._taken)
+        captures: Captures = {(name, None): each for name, each in samples.items()}
+        if tables:
+            captures["tables"] = {(name, None): each for name, each in tables.items()}
+        return numbers, captures

@@ -11,7 +11,7 @@ from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
 
 if TYPE_CHECKING:
-    from cimba._experiment.results import Layout
+    from cimba._experiment.layout import Layout
 
 # Raw data goes by its name, and its item's key if the name has several. A plain string is the
 # key of an attachment, which may be any small value of plain data.

@@ -3,32 +3,44 @@
 import math
 import operator
 from collections.abc import Container, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cimba._experiment.design import is_sweep, plain
+from cimba._experiment.keys import plain_key
+from cimba._experiment.records import Stored, stored_frame, stored_table
 from cimba._series import Floats
+from cimba._tables import Table
 
 
 def is_mapping(value: Any) -> bool:
     """A pandas Series counts, and so do a named tuple and a dataclass."""
     is_record = hasattr(value, "_asdict") or hasattr(type(value), "__dataclass_fields__")
     is_series = hasattr(value, "items") and hasattr(value, "index")
-    return isinstance(value, Mapping) or is_series or is_record
+    return isinstance(value, Mapping) or is_series or is_record or type(value) is Table
+
+
+def _is_table(value: Any) -> bool:
+    return type(value) is Table or (hasattr(value, "columns") and hasattr(value, "index"))
 
 
 def _items(outputs: Any) -> Iterable[tuple[Any, Any]]:
+    if _is_table(outputs):
+        return [("table", outputs)]
     names = getattr(type(outputs), "_fields", getattr(type(outputs), "__dataclass_fields__", None))
     return outputs.items() if names is None else [(n, getattr(outputs, n)) for n in names]
 
 
-def read_outputs(
-    outputs: Any, taken: Container[str]
-) -> tuple[dict[str, int | float], dict[str, Floats]]:
-    """Those that are numbers, and those that are samples. None may have a name that is `taken`."""
-    numbers: dict[str, int | float] = {}
-    samples: dict[str, Floats] = {}
+class Outputs(NamedTuple):
+    numbers: dict[str, Any]  # each a number, or a dict of them by key
+    samples: dict[str, Floats]
+    tables: dict[str, Stored]
+
+
+def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
+    """None may have a name that is `taken`. A table that is returned alone is called "table"."""
+    numbers, samples, tables = found = Outputs({}, {}, {})
     for name, value in outputs.items() if type(outputs) is dict else _items(outputs):
         if not isinstance(name, str) or not name or name in taken:
             raise TypeError(f"{name!r} cannot name an output: use a string that no parameter has")
@@ -36,11 +48,15 @@ def read_outputs(
             raise TypeError(f"two outputs are named {name!r}")
         if type(value) is float or type(value) is int:
             numbers[name] = value
+        elif _is_table(value):
+            tables[name] = stored_table(value) if type(value) is Table else stored_frame(value)
+        elif isinstance(value, Mapping):
+            numbers[name] = {plain_key(key): _number(name, each) for key, each in value.items()}
         elif is_sweep(value):
             samples[name] = _samples(name, value)
         else:
             numbers[name] = _number(name, value)
-    return numbers, samples
+    return found
 
 
 def _samples(name: str, values: Any) -> Floats:

@@ -39,7 +39,7 @@ def plot_means(
     for point, key in enumerate(design.keys(splits)):
         lines[key].append(point)
 
-    ax = _axes(ax, x, name)
+    ax = new_axes(ax, x, name)
     positions, is_numeric = _x_positions(ax, design, x)
     titles = _point_titles(design, splits)
     drawn = []
@@ -50,18 +50,18 @@ def plot_means(
             title = ", ".join(filter(None, [titles[points[0]], *items]))
             values = positions[points], means[points, *item], half_widths[points, *item]
             style = "o-" if is_numeric else "o"
-            drawn.append(ax.errorbar(*values, fmt=style, capsize=3, label=_text(title)))
-    return _with_legend(ax, drawn)
+            drawn.append(ax.errorbar(*values, fmt=style, capsize=3, label=as_text(title)))
+    return with_legend(ax, drawn)
 
 
 def plot_history(ax: Any, name: str, history: Floats) -> Any:
-    ax = _axes(ax, "time", name)
+    ax = new_axes(ax, "time", name)
     ax.step(history[:, 0], history[:, 1], where="post")
     return ax
 
 
 def plot_dataset(ax: Any, name: str, samples: Floats, bins: Any) -> Any:
-    ax = _axes(ax, name, "samples")
+    ax = new_axes(ax, name, "samples")
     ax.hist(samples[np.isfinite(samples)], bins=bins)
     return ax
 
@@ -70,7 +70,7 @@ def plot_welch(
     ax: Any, design: Design, name: str, curves: list[Curve], window: int | None, x_label: str
 ) -> Any:
     window = None if window is None else whole_number(window, "window", 0)
-    ax = _axes(ax, x_label, name)
+    ax = new_axes(ax, x_label, name)
     drawn = []
     for curve, title in zip(curves, _point_titles(design, design.swept), strict=True):
         averages = welch_average(
@@ -79,16 +79,16 @@ def plot_welch(
         start = steady_from(curve)
         if np.isnan(start):
             title = f"{title} (no steady state)".lstrip()
-        drawn += ax.plot(curve.starts[: len(averages)], averages, label=_text(title))
+        drawn += ax.plot(curve.starts[: len(averages)], averages, label=as_text(title))
         if not np.isnan(start):
             ax.axvline(start, color=drawn[-1].get_color(), linestyle=":")
-    return _with_legend(ax, drawn)
+    return with_legend(ax, drawn)
 
 
-def _axes(ax: Any, x_label: str, y_label: str) -> Any:
+def new_axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
         ax = optional_module("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
-    ax.set(xlabel=_text(x_label), ylabel=_text(y_label))
+    ax.set(xlabel=as_text(x_label), ylabel=as_text(y_label))
     return ax
 
 
@@ -101,7 +101,7 @@ def _x_positions(ax: Any, design: Design, x: str) -> tuple[Floats, bool]:
     keys = design.keys([x])
     labels = dict(zip(keys, map(label, column.tolist()), strict=True))
     places = {key: place for place, key in enumerate(labels)}
-    ax.set_xticks(range(len(labels)), list(map(_text, labels.values())))
+    ax.set_xticks(range(len(labels)), list(map(as_text, labels.values())))
     return np.array([places[key] for key in keys], float), False
 
 
@@ -113,12 +113,12 @@ def _point_titles(design: Design, names: Sequence[str]) -> list[str]:
     ]
 
 
-def _with_legend(ax: Any, drawn: list[Any]) -> Any:
+def with_legend(ax: Any, drawn: list[Any]) -> Any:
     if any(each.get_label() and not each.get_label().startswith("_") for each in drawn):
         ax.legend()
     return ax
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """Matplotlib reads what stands between dollar signs as a formula, and hides "_names"."""
     return " " * text.startswith("_") + text.replace("$", r"\$")

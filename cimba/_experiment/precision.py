@@ -1,14 +1,15 @@
 """Decides how many replications each design point needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import finite_number, whole_number
-from cimba._errors import suggestion
 from cimba._experiment.analysis import checked_confidence, estimate_mean, squared_skewness
+from cimba._experiment.layout import Layout
+from cimba._experiment.measures import By, Measures
 from cimba._experiment.table import DONE, Table
 
 HalfWidths = float | Mapping[str, float] | None  # one for all outputs, or by output
@@ -20,6 +21,9 @@ VALUES_FOR_SKEW = 50
 
 
 class Precision:
+    by: By = None
+    stat: Any = None
+
     def __init__(
         self,
         outputs: Sequence[str],
@@ -28,6 +32,8 @@ class Precision:
         minimum: int,
         cap: int,
         confidence: float,
+        by: By = None,
+        stat: Any = None,
     ):
         by_name = [
             name for each in (absolute, relative) if isinstance(each, Mapping) for name in each
@@ -44,18 +50,13 @@ class Precision:
                 raise TypeError(f"give a positive absolute= or relative= half-width for {name}")
         self.minimum = whole_number(minimum, "min_replications", 2)
         self.cap = whole_number(cap, "max_replications", self.minimum)
-        self.confidence = checked_confidence(confidence)
+        self.confidence, self.by, self.stat = checked_confidence(confidence), by, stat
 
-    def _check_outputs(self, known: Sequence[str]) -> None:
-        for name in self.outputs:
-            if name not in known:
-                raise KeyError(f"there is no result named {name!r}{suggestion(name, known)}")
-
-    def shortfall(self, table: Table) -> NDArray[np.float64]:
+    def shortfall(self, table: Table, layout: Layout) -> NDArray[np.float64]:
         """By design point, how many times its replications it seems to need; up to 1 is enough."""
         ratios = []
-        for name, (absolute, relative) in self._targets.items():
-            samples = table.by_point(table.column(name))
+        for values, (absolute, relative) in self._values(table, layout):
+            samples = table.by_point(values)
             estimate = estimate_mean(samples)
             half_width = estimate.half_width(self.confidence)
             with np.errstate(all="ignore"):
@@ -75,7 +76,14 @@ class Precision:
         worst: NDArray[np.float64] = np.max(ratios, axis=0)
         return worst
 
-    def add_trials(self, table: Table) -> None:
+    def _values(self, table: Table, layout: Layout) -> Iterator[tuple[Any, tuple[float, float]]]:
+        for name, targets in self._targets.items():
+            measures = Measures(
+                table, layout, [name], self.by, None if name in table else self.stat
+            )
+            yield from ((values, targets) for values in measures.values.values())
+
+    def add_trials(self, table: Table, layout: Layout) -> None:
         """Go straight to the predicted number, as in Stein's method.
 
         Adding one at a time would stop on a variance that is low by chance, and cover too rarely.
@@ -83,8 +91,7 @@ class Precision:
         succeeded = np.bincount(table.point, table.status == DONE) > 0
         if not succeeded.any():
             return
-        self._check_outputs(table.names)
-        have, shortfall = table.counts(), self.shortfall(table)
+        have, shortfall = table.counts(), self.shortfall(table, layout)
         growth = np.where(np.isinf(shortfall), 2, np.minimum(shortfall, MOST_GROWTH))
         wanted = np.minimum(np.ceil(have * growth), self.cap).astype(np.intp)
         table.replicate(np.where(succeeded & (shortfall > 1), wanted, have))

@@ -5,15 +5,16 @@ import importlib
 import math
 from collections.abc import Mapping
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.keys import item_name
+from cimba._experiment.printing import MOST_ROWS, fitted, tabulated
 
 ItemKeys = dict[str, tuple[Any, ...]]  # by column, for those with a value per item
-MOST_ROWS = 60  # a longer table is shown by its two ends
 
 
 class Report(np.ndarray[Any, np.dtype[np.void]]):
@@ -35,14 +36,14 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
     def __str__(self) -> str:
         if not self._is_table():
             return str(np.asarray(self))
-        return f"{self._rendered('simple')}\n{self.caption}".rstrip()
+        return fitted(self._cells(), self._leading(), self.caption)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str | None:
         if not self._is_table():
             return None
-        markup = self._rendered("html")
+        markup = tabulated(self._cells(), "html")
         if self.caption:
             markup += f"<p>{html.escape(self.caption)}</p>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'  # "$" is text too
@@ -54,9 +55,13 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
     def _is_table(self) -> bool:
         return self.ndim == 1 and bool(self.dtype.names)
 
-    def _rendered(self, style: str) -> str:
-        from tabulate import tabulate  # which escapes HTML
+    def _leading(self) -> list[str]:
+        """The columns that tell the rows apart."""
+        names = self.dtype.names or ()
+        leading = list(takewhile(lambda name: f"{name}_hw" not in names, names))
+        return leading if len(leading) < len(names) else leading[:1]
 
+    def _cells(self) -> dict[str, list[str]]:
         half = MOST_ROWS // 2
         shown = self if len(self) <= MOST_ROWS else self[np.r_[:half, -half:0]]
         names = self.dtype.names or ()
@@ -67,13 +72,14 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
                 by_item = columns_by_item({name: shown[f"{name}_hw"]}, self.item_keys)
                 for heading, means in columns_by_item({name: shown[name]}, self.item_keys).items():
                     cells[heading] = list(map(_interval, means, by_item[heading]))
+            elif name.endswith("_n") and f"{name[:-2]}_hw" in widths and shown[name].ndim > 1:
+                cells[name] = [_span_of(counts) for counts in shown[name]]
             elif name not in widths:
                 form = "{:.2g}".format if name == "p_value" and shown[name].ndim == 1 else label
-                cells[name] = list(map(form, shown[name].tolist()))
+                cells[name] = list(map(form, _listed(shown[name])))
         for column in cells.values() if len(shown) < len(self) else ():
             column.insert(half, "...")
-        alignment = ["right"] * len(cells) if len(self) else None
-        return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
+        return cells
 
 
 def report(
@@ -124,6 +130,19 @@ def columns_by_item(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> dict
             steps = (keys[name][item[0]], *item[1:]) if has_keys else item
             split[reduce(item_name, steps, name)] = column[:, *item]
     return split
+
+
+def _span_of(counts: NDArray[Any]) -> str:
+    """For the counts of a collection's items."""
+    low, high = counts.min(initial=counts.max(initial=0)), counts.max(initial=0)
+    return str(low) if low == high else f"{low} to {high}"
+
+
+def _listed(column: NDArray[Any]) -> list[Any]:
+    """A date is shown without its microseconds."""
+    if column.dtype == "datetime64[us]":
+        return list(column.astype("datetime64[s]").tolist())
+    return list(column.tolist())
 
 
 def _interval(mean: float, half_width: float) -> str:

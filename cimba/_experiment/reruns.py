@@ -14,8 +14,8 @@ import numpy as np
 from cimba._evidence import Evidence, ledger
 from cimba._experiment.design import Cross, Design
 from cimba._experiment.job import Captures, Subject, TrialFunction
+from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
-from cimba._experiment.results import Layout
 from cimba._series import Floats
 
 _FIRST_SEED = 2**30  # as a replication's number, beyond those of the experiment itself

@@ -4,7 +4,6 @@ import html
 import operator
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -14,30 +13,25 @@ from numpy.typing import NDArray
 
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
-from cimba._experiment import comparison, plots, steady_state
-from cimba._experiment.analysis import Samples, estimate_mean
+from cimba._experiment import comparison, steady_state
+from cimba._experiment.analysis import Samples
 from cimba._experiment.attachments import Stalls
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design, as_column
+from cimba._experiment.entities import entity_columns
 from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.keys import item_name, plain_key
+from cimba._experiment.layout import Layout
+from cimba._experiment.measures import By, Measures
+from cimba._experiment.records import all_rows, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import Report, data_frame, joined, report
-from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Items, Table
+from cimba._experiment.series import series_columns
+from cimba._experiment.summaries import estimates, long_form, totals
+from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Table
 from cimba._experiment.troubles import growing_lines, stuck_remark
 from cimba._series import Floats
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a subject declares. A copy, so that results can be read without the model."""
-
-    items: Items = field(default_factory=dict)  # the results, and the parameters of collections
-    outputs: Sequence[str] | None = None  # what a summary covers by default; None for all
-    datasets: Items = field(default_factory=dict)
-    histories: Items = field(default_factory=dict)
-    start_time: float = 0.0
 
 
 class Results:
@@ -56,19 +50,29 @@ class Results:
         return f"<Experiment: {len(self)} trials at {self._design.points} design points, {state}>"
 
     def __str__(self) -> str:
-        return str(self.summary()) if self._has_summary() else self._outline()
+        return str(self._overview() if self._has_numbers() else self._outline())
 
     def _repr_html_(self) -> str | None:
-        return self.summary()._repr_html_() if self._has_summary() else html.escape(self._outline())
+        return (
+            self._overview()._repr_html_() if self._has_numbers() else html.escape(self._outline())
+        )
 
-    def _has_summary(self) -> bool:
-        return self._table is not None and bool(self._outputs())
+    def _has_numbers(self) -> bool:
+        return self._table is not None and bool(self._table.names)
+
+    def _overview(self) -> Report:
+        table = self.summary(*self._finished().names)
+        table.caption += self._tables_remark()
+        return table
 
     def _outline(self) -> str:
         if self._table is None or DONE not in self._table.status:
             return repr(self)
-        others = f" summary() can be asked for {', '.join(self._table.names)}."
-        return f"{self!r}\nIt has no outputs.{others * bool(self._table.names)}{self._caveats()}"
+        return f"{self!r}\nIt has no outputs.{self._tables_remark()}{self._caveats()}"
+
+    def _tables_remark(self) -> str:
+        names = list(tables_in(self._finished()))
+        return f" Its tables are {', '.join(names)}." if names else ""
 
     @property
     def seed(self) -> int:
@@ -154,25 +158,91 @@ class Results:
             columns[f"trial_{name}" if name in columns else name] = column
         return data_frame(columns, self._keys(columns)).rename_axis("trial")
 
-    def summary(self, *outputs: str, confidence: float = 0.95) -> Report:
+    def summary(
+        self, *outputs: str, by: By = None, stat: Any = None, confidence: float = 0.95
+    ) -> Report:
         """A row per design point: swept parameters, then `name`, `name_hw` and `name_n`.
 
-        These are each output's mean, Student-t half-width, and count of values that are not NaN.
+        These are each output's mean, Student-t half-width, and count of trials that have a value.
+        An output may be a table's column, such as "visits.stay", or a table, for its number of
+        rows. Each trial then gives `stat` of its rows: "mean", "count", "sum", "std", "min",
+        "max", "median", a quantile such as 0.95, a share such as (">", 4), a function of an array,
+        or a list or dict of those. If some rows lack the column, `name_missing` counts them.
+
+        `by` gives a row for each group too. It names columns of the table, "hour", "weekday",
+        "day", or "key" for the items of a collection.
         """
-        groups = [self._design.swept_columns()]
-        keys, agreed = self._keys(groups[0]), False
-        for name in dict.fromkeys(outputs or self._outputs()):
-            estimate = estimate_mean(self._samples(name))
-            half_width = estimate.half_width(confidence)
-            groups.append(
-                {name: estimate.mean, f"{name}_hw": half_width, f"{name}_n": estimate.size}
-            )
-            keys |= {column: each for each in self._keys([name]).values() for column in groups[-1]}
-            agreed |= bool((half_width == 0).any())
-        caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
-        return report(
-            joined(*groups), self._design.points, caption + f" {NO_SPREAD}" * agreed, keys
+        table, measures = self._finished(), self._measures(outputs or self._outputs(), by, stat)
+        figures, keys = [], self._keys(self._design.swept)
+        for name, values in measures.values.items():
+            figures.append(estimates(table, name, values, confidence))
+            if name in measures.missing:
+                figures[-1][f"{name}_missing"] = totals(table, measures.missing[name])
+            if not measures.groups:
+                keys |= {column: x for x in self._keys([name]).values() for column in figures[-1]}
+        agreed = any(
+            (each[f"{name}_hw"] == 0).any()
+            for name, each in zip(measures.values, figures, strict=True)
         )
+        caption = f"Means with {100 * confidence:g}% intervals.{measures.remark}{self._caveats()}"
+        columns = long_form(table, measures.groups, figures)
+        rows = len(next(iter(columns.values()))) if columns else self._design.points
+        return report(columns, rows, caption + f" {NO_SPREAD}" * agreed, keys)
+
+    def _measures(self, outputs: Sequence[str], by: By, stat: Any) -> Measures:
+        return Measures(self._finished(), self._layout, outputs, by, stat, self.__getitem__)
+
+    def table(self, name: str) -> Report:
+        """The rows of a `sim.Table` from all trials that succeeded, which `pandas.DataFrame` reads.
+
+        Before its own columns come `trial`, `replication`, the swept parameters, the `key` of a
+        collection's item, and the `date`. A value that was never filled in is NaN, or None.
+        """
+        columns = all_rows(self._finished(), self._layout, name)
+        return report(columns, len(columns.get("trial_trial", columns["trial"])))
+
+    def entities(self, *, confidence: float = 0.95) -> Report:
+        """A row per design point and `entity`, with each figure's mean and its half-width, `_hw`.
+
+        The figures are `utilization`, `availability`, the mean `level`, the mean length of the
+        `line`, the mean `wait`, `wait_median` and `wait_p95` to within 1%, and how many were still
+        `waiting` at the end, whose waits count as far as they had gone. NaN is for what does not
+        apply. A Queue's or Store's line is of those who get; those who put have their own row.
+        """
+        columns = entity_columns(self._finished(), confidence)
+        caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
+        return report(columns, len(columns["entity"]), caption, self._keys(self._design.swept))
+
+    def series(
+        self,
+        name: str,
+        every: Any,
+        period: Any = None,
+        *,
+        index: Any = None,
+        confidence: float = 0.95,
+    ) -> Report:
+        """A row per design point and step of `every`: the mean of a history over that step.
+
+        `name` is an entity or a Level, or one such as "doctors.line" or "doctors.capacity". With a
+        `period`, steps at the same phase are taken together. `low` and `high` bound the middle
+        90% of the replications. If no trial has captured that history, they are run again for it.
+        """
+        if name not in self._captured().names:
+            self._capture(name)
+        title, runs = name.rpartition(".")[2], self._captured().histories(name, index)
+        if title in ("time", "date", "clock", "low", "high", *self._design.swept):
+            title = name if "." in name else f"{name}.level"
+        table = self._finished()
+        columns = series_columns(table, self._layout, title, runs, every, period, confidence)
+        caption = (
+            f"{title_of(name, index)}: means over each step, with {100 * confidence:g}% intervals. "
+            f"Nine replications in ten are between low and high.{self._caveats()}"
+        )
+        return report(columns, len(columns["time"]), caption, self._keys(self._design.swept))
+
+    def _capture(self, name: str) -> None:
+        raise NotImplementedError
 
     def _outputs(self) -> list[str]:
         table = self._finished()
@@ -182,28 +252,34 @@ class Results:
         return [name for name in table.names if name in outputs]
 
     def compare(
-        self, output: str | Sequence[str], baseline: Any = None, *, confidence: float = 0.95
+        self,
+        output: str | Sequence[str],
+        baseline: Any = None,
+        *,
+        by: By = None,
+        stat: Any = None,
+        confidence: float = 0.95,
     ) -> Report:
         """Each design point's mean minus the baseline's, with intervals that hold all together.
 
-        `output` is a name, or a list of names, each of which then has its rows. `baseline` is a
-        dict of parameter values or a scenario's name, and by default the first design point. If
-        it leaves a swept parameter open, each of its values has a baseline.
+        `output` is a name as in `summary()`, or a list of them, and `by` and `stat` are as there.
+        `baseline` is a dict of parameter values or a scenario's name, and by default the first
+        design point. If it leaves a swept parameter open, each of its values has a baseline.
         """
-        if isinstance(baseline, str) and baseline in (
-            *self._finished().names,
-            *self._design.columns,
-        ):
+        rows, names = self._finished(), [output] if isinstance(output, str) else list(output)
+        if isinstance(baseline, str) and baseline in (*rows.names, *self._design.columns):
             comparison.refuse_as_baseline(self._design, baseline, output)
-        names = [output] if isinstance(output, str) else list(dict.fromkeys(output))
-        samples = {name: self._samples(name) for name in names}
-        keys = self._keys([*self._design.swept, *names])
-        chosen = samples if isinstance(output, str) else comparison.by_item(samples, keys)
-        table = comparison.compare(self._design, chosen, baseline, confidence, output != names[0])
-        table.caption += self._caveats()
+        measures, keys = self._measures(names, by, stat), self._keys([*self._design.swept, *names])
+        if isinstance(output, str) and len(measures.values) == 1 and not measures.groups:
+            values, labels = list(measures.values.values()), {}
+            keys |= dict.fromkeys(comparison.COLUMNS, keys[output]) if output in keys else {}
+        else:
+            values, labels = comparison.one_by_one(measures, keys)
+        title = "Each output" if "output" in labels else names[0]
+        samples = list(map(rows.by_point, values))
+        table = comparison.compare(self._design, title, samples, labels, baseline, confidence)
+        table.caption += measures.remark + self._caveats()
         table.item_keys = keys
-        if isinstance(output, str) and output in keys:
-            table.item_keys |= dict.fromkeys(comparison.COLUMNS, keys[output])
         return table
 
     def dataset(self, name: str, trial: int = 0, index: Any = None) -> Floats:
@@ -272,45 +348,6 @@ class Results:
         captured = self._captured()
         run = captured.one(captured.kind_of(name), name, self._trial_number(trial), index)
         return steady_state.batch_means(name, run, whole_number(batches, "batches", 2), confidence)
-
-    def plot(
-        self,
-        output: str,
-        x: str | None = None,
-        by: str | Sequence[str] | None = None,
-        *,
-        confidence: float = 0.95,
-        ax: Any = None,
-    ) -> Any:
-        """Plot means and intervals against `x`, with a line for each value of `by`.
-
-        They default to the first swept parameter and to the others. Returns the matplotlib axes.
-        """
-        estimate = estimate_mean(self._samples(output))
-        half_width = estimate.half_width(confidence)
-        keys = self._rows().keys(output)
-        return plots.plot_means(ax, self._design, output, keys, estimate.mean, half_width, x, by)
-
-    def plot_history(self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None) -> Any:
-        """Plot a captured history as steps over time."""
-        return plots.plot_history(ax, _title(name, index), self.history(name, trial, index))
-
-    def plot_dataset(
-        self, name: str, trial: int = 0, index: Any = None, *, bins: Any = 40, ax: Any = None
-    ) -> Any:
-        """Plot a histogram of a captured dataset."""
-        return plots.plot_dataset(ax, _title(name, index), self.dataset(name, trial, index), bins)
-
-    def plot_warmup(
-        self, name: str, index: Any = None, *, window: int | None = None, ax: Any = None
-    ) -> Any:
-        """Welch's plot: the mean over replications, smoothed over `window` steps to each side.
-
-        A dotted line marks what `warmup_advice()` says.
-        """
-        x_label = "time" if self._captured().kind_of(name) == "history" else "sample"
-        curves = self._curves(name, index)
-        return plots.plot_welch(ax, self._design, _title(name, index), curves, window, x_label)
 
     def _finished(self) -> Table:
         if self._table is None:
@@ -391,7 +428,7 @@ class Results:
         return root
 
 
-def _title(name: str, key: Any) -> str:
+def title_of(name: str, key: Any) -> str:
     return name if key is None else item_name(name, plain_key(key))
 
 

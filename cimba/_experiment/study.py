@@ -11,8 +11,8 @@ from cimba._experiment import archive
 from cimba._experiment.design import Design
 from cimba._experiment.digests import Fingerprint, digest
 from cimba._experiment.job import Subject
+from cimba._experiment.layout import Layout
 from cimba._experiment.precision import Precision
-from cimba._experiment.results import Layout
 from cimba._experiment.table import Table
 
 MODEL, DESIGN = "model.pickle", "design.pickle"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.analysis import Samples
-from cimba._experiment.batch import Batch, Chunk, Keys, TrialFailure, Trials
+from cimba._experiment.batch import FIGURES_NAME, Batch, Chunk, Keys, TrialFailure, Trials
 from cimba._experiment.design import Design
 from cimba._experiment.job import Captures
 
@@ -55,7 +55,8 @@ class Table:
     def names(self) -> list[str]:
         """The declared results, then the others that trials gave, in order of first appearance."""
         given = sorted(self._first_seen, key=self._first_seen.__getitem__)
-        return [n for n in dict.fromkeys([*self._declared, *given]) if n not in self.design.columns]
+        hidden = {*self.design.columns, FIGURES_NAME}
+        return [n for n in dict.fromkeys([*self._declared, *given]) if n not in hidden]
 
     def adopt(self, design: Design) -> None:
         """Take the same design, with its parameters' objects in place of their names."""
@@ -110,7 +111,7 @@ class Table:
         failures = (each for each in self.failures.values() if listed[each.trial] >= 0)
         batch.failures = {listed[each.trial]: (each.time, each.traceback) for each in failures}
         for name in sorted(self._first_seen, key=self._first_seen.__getitem__):
-            for chunk in self._merged(name):
+            for chunk in self.chunks(name):
                 if (kept := numbers[chunk.trials] >= 0).any():
                     trials = numbers[chunk.trials[kept]]
                     batch.chunks.append(Chunk(name, chunk.keys, trials, chunk.values[kept]))
@@ -141,7 +142,7 @@ class Table:
         table.add(batch)
         return table
 
-    def _merged(self, name: str) -> list[Chunk]:
+    def chunks(self, name: str) -> list[Chunk]:
         """A chunk for each list of keys, in order of first appearance, with its trials in order."""
         groups: dict[Keys | None, list[Chunk]] = defaultdict(list)
         for chunk in self._chunks.get(name, ()):
@@ -161,7 +162,7 @@ class Table:
         """Of the items that a result has in any trial; None if it is one number."""
 
         def union() -> Keys | None:
-            lists = [self._declared.get(name), *(chunk.keys for chunk in self._merged(name))]
+            lists = [self._declared.get(name), *(chunk.keys for chunk in self.chunks(name))]
             known = [each for each in lists if each is not None]
             return tuple(dict.fromkeys(key for each in known for key in each)) if known else None
 
@@ -173,7 +174,7 @@ class Table:
         Trials that gave none have what the chunks `shown` give them.
         """
         keys = self.keys(name)
-        chunks = [*(shown or ()), *self._merged(name)]
+        chunks = [*(shown or ()), *self.chunks(name)]
         places = {key: place for place, key in enumerate(keys or ())}
         shape = (len(self),) if keys is None else (len(self), len(keys))
         filled = np.zeros(shape, bool)
@@ -187,6 +188,8 @@ class Table:
             column[cells], filled[cells] = values[kept], True
         if name in self.noted("counts"):
             filled[self.status == DONE] = True
+        if name in self.noted("shares"):
+            _fill_shares(filled, keys or ())
         if not filled.all():
             column = column.astype(np.result_type(column, np.float64))
             column[~filled] = np.nan
@@ -200,3 +203,12 @@ class Table:
     def by_point(self, column: NDArray[Any]) -> Samples:
         order = self.derived("order", lambda: self.point.argsort(kind="stable"))
         return Samples(np.asarray(column[order], np.float64), self.derived("counts", self.counts))
+
+
+def _fill_shares(filled: NDArray[np.bool_], keys: Keys) -> None:
+    """Where a trial has a Status, its share under any other label is 0."""
+    by_item: dict[Any, list[int]] = defaultdict(list)
+    for place, key in enumerate(keys):
+        by_item[key[:-1] if type(key) is tuple else None].append(place)
+    for places in by_item.values():
+        filled[:, places] = filled[:, places].any(axis=1, keepdims=True)

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cimba._experiment.keys import item_name
-from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, Kind
+from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_HISTORY, Kind
 from cimba._model.holdings import Held, key_of
 from cimba._model.parts import Part
 from cimba._model.wiring import Wiring
 
 _VALUE_KINDS = {Kind.PARAM, Kind.TRACE, *INITIAL_VALUES}
+_MAY_BE_MIXED = {*WITH_HISTORY, Kind.CONDITION}  # in one collection
 _KINDS_BY_CLASS = {cls: kind for kind, cls in ENTITY_TYPES.items()}
 
 
@@ -70,7 +71,7 @@ class Directory:
             entry = Field(name, flat, kind, bool(steps), part.is_named, {} if is_keyed else None)
             self.fields[where] = entry
         elif (entry.name, entry.in_collection) != (name, bool(steps)) or (
-            entry.kind is not kind and not (_has_history(kind) and _has_history(entry.kind))
+            entry.kind is not kind and not {kind, entry.kind} <= _MAY_BE_MIXED
         ):
             other = entry.owners[0].describe(entry.name)
             raise part.error(name, f"clashes with {other}, as {flat}")
@@ -95,7 +96,3 @@ class Directory:
             self.renamed[id(entity.name)] = entity.name, name
         self.filings.append((entity, name, filed := (entry.flat, key) if entry.is_named else None))
         entity._file_as(name, filed)
-
-
-def _has_history(kind: Kind) -> bool:
-    return kind in ENTITY_TYPES and kind not in (Kind.COUNTER, Kind.DATASET, Kind.STATUS)

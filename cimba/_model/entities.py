@@ -59,6 +59,11 @@ class Terms(NamedTuple):
 def size_early(claim: Claim) -> None:
     """So that `__init__` may use it. What is wrong with the declaration is reported later."""
     entity = claim.entity
+    if claim.declaration is not None and hasattr(entity, "_begin_with"):
+        try:
+            entity._begin_with(claim.declaration)
+        except (TypeError, ValueError) as error:
+            raise claim.part.error(claim.name, f"is declared wrongly: {error}") from None
     if type(entity) not in _WITH_CAPACITY:
         return
     if (size := _plain_size(claim)) is not None:
@@ -75,7 +80,7 @@ def is_as_declared(claim: Claim) -> bool:
     """Whether nothing is left to do for it."""
     entity, declaration = claim.entity, claim.declaration
     if type(entity) not in _WITH_CAPACITY:
-        return declaration is None
+        return declaration is None or hasattr(entity, "_begin_with")
     return bool(entity.capacity() == _plain_size(claim))
 
 
@@ -132,7 +137,7 @@ def _aspect(setup: Setup, fields: tuple[str, ...]) -> dict[str, Any]:
 def _resolved(claim: Claim) -> Setup:
     entity, part, name, declaration = claim
     cls = type(entity)
-    if declaration is None:
+    if declaration is None or hasattr(entity, "_begin_with"):
         return _NONE
     if type(declaration) is not Setup:
         if cls not in _WITH_CAPACITY:

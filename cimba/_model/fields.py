@@ -13,11 +13,13 @@ from cimba._core import Process
 from cimba._entities import Condition, Queue
 from cimba._errors import ModelError, suggestion
 from cimba._events import Event
+from cimba._levels import Level
 from cimba._model.traces import Trace
 from cimba._pools import Pool, Resource
 from cimba._stats import Counter, Dataset
 from cimba._status import Status
 from cimba._stores import PQueue, Store
+from cimba._tables import Table
 
 
 class Kind(enum.Enum):
@@ -35,6 +37,8 @@ class Kind(enum.Enum):
     DATASET = "Dataset"
     COUNTER = "Counter"
     STATUS = "Status"
+    LEVEL = "Level"
+    TABLE = "Table"
     PROCESSES = "Processes"
     SPAWNABLE = "Spawnable"
     EVENT = "Event"
@@ -56,7 +60,10 @@ ENTITY_TYPES: dict[Kind, Any] = {
     Kind.DATASET: Dataset,
     Kind.COUNTER: Counter,
     Kind.STATUS: Status,
+    Kind.LEVEL: Level,
+    Kind.TABLE: Table,
 }
+WITH_HISTORY = (Kind.QUEUE, Kind.RESOURCE, Kind.POOL, Kind.STORE, Kind.PQUEUES, Kind.LEVEL)
 WITH_CAPACITY = {Kind.QUEUE, Kind.POOL, Kind.STORE}
 WITH_CALLBACK = {Kind.PROCESSES, Kind.SPAWNABLE, Kind.EVENT, Kind.PREDICATE}
 INITIAL_VALUES = {Kind.OUTPUT: float("nan"), Kind.STATE: 0, Kind.FLOAT_STATE: 0.0}

@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from cimba._core import Trial
+from cimba._experiment.batch import Figures
 from cimba._experiment.design import plain
 from cimba._experiment.job import Captures
 from cimba._experiment.objects import are_atoms
 from cimba._experiment.outputs import read_outputs
+from cimba._experiment.records import Stored, stored_table
+from cimba._figures import figures_of
 from cimba._model.directory import Field
-from cimba._model.fields import INITIAL_VALUES, Kind
-from cimba._model.holdings import key_of
+from cimba._model.fields import INITIAL_VALUES, WITH_HISTORY, Kind
+from cimba._model.holdings import key_of, plain_keys
 from cimba._model.parts import Part, assign
 from cimba._model.reads import are_same
 from cimba._model.world import World
@@ -82,6 +85,38 @@ def open_counts(world: World) -> tuple[str, ...]:
     return tuple(each.flat for each in fields if not each.owners[0].steps)
 
 
+def shares_of(world: World) -> dict[str, dict[Any, float]]:
+    """Of each Status, by label. In a collection, the item's key comes before the label."""
+    results: dict[str, dict[Any, float]] = {}
+    for field in world.fields_of(Kind.STATUS):
+        own = results[field.flat] = {}
+        for key, status in zip(field.keys() or [()], field.entities, strict=True):
+            steps = key if type(key) is tuple else (key,)
+            shares = status.shares()
+            for label, share in zip(plain_keys(shares), shares.values(), strict=True):
+                own[(*steps, label) if steps else label] = share
+    return results
+
+
+def tables_of(world: World) -> dict[tuple[str, Any], Stored]:
+    tables = (table for field in world.fields_of(Kind.TABLE) for table in field.entities)
+    return {table.key: stored_table(table) for table in tables}
+
+
+def entity_figures(world: World) -> Figures:
+    fields = world.fields_of(*WITH_HISTORY, Kind.CONDITION)
+    return Figures(figures_of([entity for field in fields for entity in field.entities]))
+
+
+def capture_history(world: World, name: str) -> None:
+    """`name` is an entity's, perhaps with ".capacity" or the name of one of its lines."""
+    flat, _, aspect = name.partition(".")
+    for field in world.fields_of(*WITH_HISTORY, Kind.CONDITION):
+        for entity in field.entities if field.flat == flat else ():
+            source = getattr(entity, aspect) if aspect.endswith("line") else entity
+            (entity.capacity_history() if aspect == "capacity" else source.history()).capture()
+
+
 def captures_of(trial: Trial) -> Captures:
     return {
         each.key: each.values() if isinstance(each, Dataset) else each.table()
@@ -95,6 +130,7 @@ class Returns:
     def __init__(self, world: World):
         self.numbers: dict[str, Any] = {}
         self.samples: Captures = {}
+        self.tables: dict[tuple[str, Any], Stored] = {}
         self._world = world
         self._returned: set[tuple[str, Any]] = set()
         self._keys: dict[Part, Any] = {}
@@ -105,9 +141,9 @@ class Returns:
                 f"a collector of a {part.cls.__name__} returns outputs, but that component has no "
                 "name in the results; keep it in an attribute, a list or a dict of the model"
             )
-        numbers, samples = read_outputs(outputs, ())
+        numbers, samples, tables = read_outputs(outputs, ())
         key = self._key_of(part)
-        for name in numbers | samples:
+        for name in (*numbers, *samples, *tables):
             flat, is_number = part.prefix + name, name in numbers
             if is_number and part.kind(name) is Kind.OUTPUT:
                 assign(part.instance, name, numbers[name])
@@ -115,12 +151,17 @@ class Returns:
                 raise TypeError(f"a collector returns {name!r}, but a field has that name")
             elif (flat, key) in self._returned:
                 raise TypeError(f"two collectors return {name!r}")
+            elif name in tables:
+                self.tables[flat, key] = tables[name]
             elif not is_number:
                 self.samples[flat, key] = samples[name]
             elif key is None:
                 self.numbers[flat] = numbers[name]
+            elif type(value := numbers[name]) is dict:
+                steps = key if type(key) is tuple else (key,)
+                self.numbers.setdefault(flat, {}).update({(*steps, k): value[k] for k in value})
             else:
-                self.numbers.setdefault(flat, {})[key] = numbers[name]
+                self.numbers.setdefault(flat, {})[key] = value
             self._returned.add((flat, key))
 
     def _key_of(self, part: Part) -> Any:

@@ -1,5 +1,6 @@
 """A model as an experiment sees it: a function of parameters and a seed."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,13 +9,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from cimba._experiment.design import Cross, Design, Seeding, listed
+from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
-from cimba._experiment.results import Layout
 from cimba._experiment.survey import code_in
 from cimba._model.bindings import Binding
 from cimba._model.callbacks import Job
 from cimba._model.checks import check_plain_classes
-from cimba._model.fields import ENTITY_TYPES, Kind
+from cimba._model.fields import WITH_HISTORY, Kind
 from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
 from cimba._model.plan import WINDOW_NAMES, Plan
@@ -48,6 +49,7 @@ class Simulation:
         self.packages = self.plan.packages
         self.layout = Layout()
         self.per_trial_inputs: Sequence[str] = ()
+        self.wanted: str | None = None  # a history that every trial is to capture
         # The design's parameters, each with the one default that it shows for it; else with None.
         self.shown: dict[str, Any] = {}
         self._matcher = Matcher(self.plan)
@@ -157,6 +159,12 @@ class Simulation:
                     defaults.append(default_trace(self.traces, field.flat, owner, field.name))
         return defaults
 
+    def capturing(self, name: str) -> "Simulation":
+        """The same, but its trials also capture that history."""
+        twin = copy.copy(self)
+        twin.wanted, twin._bodies = name, None
+        return twin
+
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
         if compile:
             bodies = Bodies(self, outside, compile)
@@ -230,7 +238,6 @@ def _layout(worlds: list[World], start_time: float) -> Layout:
                 found[field.flat] = None
         return found
 
-    with_history = ENTITY_TYPES.keys() - {Kind.DATASET, Kind.COUNTER, Kind.STATUS, Kind.CONDITION}
     results = items(*RESULT_KINDS) | items(Kind.PARAM, only_collections=True)
     outputs = list(items(*OUTPUT_KINDS))
-    return Layout(results, outputs, items(Kind.DATASET), items(*with_history), start_time)
+    return Layout(results, outputs, items(Kind.DATASET), items(*WITH_HISTORY), start_time)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cimba._core import Trial
 from cimba._errors import DeadlockError, ModelError
 from cimba._experiment.attachments import event_table
-from cimba._experiment.batch import Outcome
+from cimba._experiment.batch import FIGURES_NAME, Outcome
 from cimba._experiment.job import Captures, Refusal
 from cimba._experiment.outputs import is_mapping
 from cimba._experiment.outside import Outside
@@ -20,10 +20,14 @@ from cimba._model.fields import Kind
 from cimba._model.harvest import (
     OUTPUT_KINDS,
     Returns,
+    capture_history,
     captures_of,
+    entity_figures,
     field_results,
     open_counts,
     params_seen,
+    shares_of,
+    tables_of,
 )
 from cimba._model.parts import Part, assign
 from cimba._model.starting import callbacks_of
@@ -34,6 +38,8 @@ from cimba._stalls import stalls, troubles
 if TYPE_CHECKING:
     from cimba._model._moulds import Mould
     from cimba._model.simulation import Simulation
+
+LINE_NAMES = ("line", "put_line", "get_line")
 
 
 class ModelTrials:
@@ -58,6 +64,11 @@ class ModelTrials:
             window.instant_limit,
             window.event_log,
         )
+        self._declared = {*simulation.layout.items, FIGURES_NAME}
+        # Keeping a line's rows takes time, so it is done only where they could be captured.
+        names = outside.survey.names
+        self._keeps_line_rows = "capture" in names and not names.isdisjoint(LINE_NAMES)
+        self._keeps_line_rows |= str(simulation.wanted).endswith("line")
         self._world: Any = None  # of the running trial, as are the next two
         self._later: list[Script] = []
         self._returns: Returns | None = None
@@ -66,6 +77,12 @@ class ModelTrials:
         self._patience = self._wait = 2
         self._script = Script()  # the mould's
         self._params: tuple[Any, dict[str, Any]] = None, {}  # its latest inputs, and what they show
+
+    def _new_trial(self, index: int, seed: int) -> Trial:
+        trial = Trial(index, seed, *self._limits)
+        if self._keeps_line_rows:
+            trial.keeps_line_rows = True
+        return trial
 
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         self.time, self.attachments = self._limits[0], {}
@@ -85,7 +102,7 @@ class ModelTrials:
         self, mould: "Mould", params: Mapping[str, Any], seed: int, index: int
     ) -> Outcome | None:
         world = mould.world
-        with Trial(index, seed, *self._limits) as trial, world.construction:
+        with self._new_trial(index, seed) as trial, world.construction:
             try:
                 fits = mould.fill(trial, params, seed)
             except Exception:  # a whole construction will raise it again
@@ -118,7 +135,7 @@ class ModelTrials:
                 trial, world, self._script_of(world, world.parts), self._params_seen(world)
             )
 
-        new_trial = partial(Trial, index, seed, *self._limits)
+        new_trial = partial(self._new_trial, index, seed)
         return self._simulation.plan.in_world(
             run, new_trial, params, seed, self._outside, self._storage
         )
@@ -153,12 +170,13 @@ class ModelTrials:
             self._simulate(trial, world, script).collect(world.model.instance, self._receive)
             check_attributes(world, self._outside.survey.functions)
             results = field_results(world)
+            self._add_records(world, results)
         finally:
             self.time, self._world = trial.now, None
             if log is not None:
                 self._attach("event log", event_table(log, world.renamed))
         captures = captures_of(trial) if trial.captured else {}
-        if self._returns or not results.keys() <= self._simulation.layout.items.keys():
+        if self._returns or not results.keys() <= self._declared:
             self._add_undeclared(world, results, captures)
         return results | params, captures | self.attachments if captures else self.attachments
 
@@ -189,6 +207,15 @@ class ModelTrials:
         self._later.append(script := self._script_of(world, parts))
         script.start(world.model.instance)
 
+    def _add_records(self, world: World, results: dict[str, Any]) -> None:
+        results[FIGURES_NAME] = entity_figures(world)
+        if world.fields_of(Kind.STATUS, Kind.TABLE):
+            results.update(shares := shares_of(world))
+            self._attach("shares", tuple(shares))
+            self._attach("tables", tables_of(world))
+        if self._simulation.wanted is not None:
+            capture_history(world, self._simulation.wanted)
+
     def _receive(self, part: Part, returned: Any) -> None:
         if is_mapping(returned):
             self._returns = self._returns or Returns(self._world)
@@ -200,6 +227,8 @@ class ModelTrials:
         self._attach("outputs", (*new, *returns.numbers))
         results.update(returns.numbers)
         captures.update(returns.samples)
+        if returns.tables:
+            self._attach("tables", self.attachments.get("tables", {}) | returns.tables)
 
     def _attach(self, name: str, value: Any) -> None:
         self.attachments = {**self.attachments, name: value}

@@ -119,5 +119,5 @@ def test_the_summary_says_who_looks_stuck_and_since_when():
                 self.press.release()
 
     assert "stuck" not in str(run(Forgetful, releases=True, duration=100))
-    said = str(run(Forgetful, releases=[True, False], duration=100))
+    said = run(Forgetful, releases=[True, False], duration=100).summary().caption
     assert "1 of 2 trials. In trial 1: work in acquire() on press since time 0." in said

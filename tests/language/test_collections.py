@@ -259,8 +259,9 @@ def test_a_returned_output_needs_a_name_of_its_own(name):
     assert exp.run() == 1 and repr(name) in exp.errors[0].traceback
 
 
-def test_an_experiment_with_no_outputs_says_what_it_has():
-    assert "no outputs. summary() can be asked for fleet__trips" in str(run(Counted, duration=1))
+def test_a_printed_experiment_shows_its_states_or_says_that_it_has_none():
+    assert "fleet__trips[1]" in str(run(Counted, duration=1))
+    assert "It has no outputs" in str(run(type("Bare", (sim.Model,), {}), duration=1))
 
 
 def test_a_counter_that_a_trial_never_made_counts_as_nothing():

@@ -195,11 +195,12 @@ def test_assembly_line(tmp_path):
 
 
 def test_emergency_department():
-    summary = main("emergency", "--duration", 24 * 200, "--replications", 6).summary()
+    experiment = main("emergency", "--duration", 24 * 200, "--replications", 6)
+    doctors, scanner = experiment.entities().reshape(3, 2).T
     mean_life, mean_repair = 60 * math.gamma(1 + 1 / 1.5), 3
-    assert summary["scanner_up"] == approx(mean_life / (mean_life + mean_repair), abs=0.005)
-    assert (summary["wait_for_doctor"][1:] < summary["wait_for_doctor"][0]).all()
-    assert (summary["overtime_per_day"] > 0).all()
+    assert scanner["availability"] == approx(mean_life / (mean_life + mean_repair), abs=0.005)
+    assert (doctors["wait"][1:] < doctors["wait"][0]).all()
+    assert experiment.summary("visits")["visits"] == approx(200 * 143.5, rel=0.01)
 
 
 def test_serial_line():

@@ -1,0 +1,59 @@
+"""What a subject declares. A copy, so that results can be read without the model."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._arguments import finite_number
+from cimba._experiment.table import Items
+from cimba._series import Floats
+
+
+@dataclass(frozen=True)
+class Layout:
+    items: Items = field(default_factory=dict)  # the results, and the parameters of collections
+    outputs: Sequence[str] | None = None  # what a summary covers by default; None for all
+    datasets: Items = field(default_factory=dict)
+    histories: Items = field(default_factory=dict)
+    start_time: float = 0.0
+    start_date: datetime.datetime | None = None  # when the clock reads 0
+    time_unit: float | None = None  # in seconds
+
+    @property
+    def monday(self) -> datetime.date | None:
+        """The latest, at the start."""
+        start = self.start_date
+        return None if start is None else start.date() - datetime.timedelta(start.weekday())
+
+    @property
+    def cycle_origin(self) -> float:
+        """The time at which that Monday began, from which days and weeks are counted."""
+        if self.start_date is None or self.monday is None:
+            return 0.0
+        midnight = datetime.datetime.combine(self.monday, datetime.time())
+        return (midnight - self.start_date).total_seconds() / self._unit("a date")
+
+    def hours_since_monday(self, times: Floats, purpose: str) -> Floats:
+        """Rounded to a microsecond or so, lest 09:00 come out as just before."""
+        return np.round((times - self.cycle_origin) * (self._unit(purpose) / 3600), 9)
+
+    def dates(self, times: Floats) -> NDArray[np.datetime64]:
+        microseconds = np.round(times * (self._unit("a date") * 1e6))
+        return np.datetime64(self.start_date, "us") + microseconds.astype("timedelta64[us]")
+
+    def span(self, value: Any, name: str) -> float:
+        """A positive length of time, given as a number or a timedelta."""
+        if isinstance(value, datetime.timedelta | np.timedelta64):
+            value = np.timedelta64(value) / np.timedelta64(1, "s") / self._unit(f"{name}={value}")
+        if finite_number(value, name) <= 0:
+            raise ValueError(f"{name} must be more than zero, not {value!r}")
+        return float(value)
+
+    def _unit(self, purpose: str) -> float:
+        if self.time_unit is None:
+            raise ValueError(f'{purpose} needs a time unit, as in experiment(time_unit="h")')
+        return self.time_unit

@@ -1,0 +1,200 @@
+"""Turns the outputs that an analysis names into one number for each trial and group."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._errors import suggestion
+from cimba._experiment.design import as_column
+from cimba._experiment.layout import Layout
+from cimba._experiment.records import Column, Records, tables_in
+from cimba._experiment.statistics import described, named_statistics
+from cimba._experiment.table import DONE, Table
+from cimba._series import Floats
+
+By = str | Sequence[str] | None
+Group = tuple[Any, ...]
+MOST_CELLS = 20_000_000  # trials times groups
+
+
+class Measure(NamedTuple):
+    groups: list[Group]
+    values: Floats  # by trial, then group
+    missing: NDArray[np.intp] | None = None  # likewise: the rows that have no value
+    absent: Floats | float = np.nan  # by trial: its value for a group that only others have
+
+
+class Measures:
+    """`values` has a row for each trial. With `groups`, it has a column for each of their rows.
+
+    `column(name)` gives a result that is no table's.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        layout: Layout,
+        names: Sequence[str],
+        by: By = None,
+        stat: Any = None,
+        column: Callable[[str], NDArray[Any]] | None = None,
+    ):
+        self._table, self._layout, self._stat = table, layout, stat
+        self._by = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+        self._groupings: dict[str, tuple[list[Group], NDArray[np.intp]]] = {}
+        self._column = column or self._result
+        self.values: dict[str, NDArray[Any]] = {}
+        self.missing: dict[str, NDArray[np.intp]] = {}  # where some rows have no value
+        self.groups: dict[str, NDArray[Any]] = {}
+        self.remark = ""
+        names = list(dict.fromkeys(names))
+        of_tables = [name for name in names if self._split(name)]
+        if stat is not None and not of_tables:
+            raise ValueError('stat= is for a column of a table, such as "visits.stay"')
+        measures: dict[str, Measure] = {}
+        for name in names:
+            if name in of_tables:
+                measures |= self._of_table(name, self._title(name, names), len(of_tables) > 1)
+            elif self._by:
+                measures[name] = self._by_key(name)
+            else:
+                self.values[name] = self._column(name)
+        if measures:
+            self._align(measures)
+
+    def _result(self, name: str) -> NDArray[Any]:
+        if name not in self._table.names:
+            known = [*self._table.names, *tables_in(self._table)]
+            raise KeyError(f"there is no result named {name!r}{suggestion(name, known)}")
+        return self._table.column(name)
+
+    def _split(self, name: str) -> tuple[str, str] | None:
+        """The table and the column that it names. The latter is empty for a count of rows."""
+        if not isinstance(name, str) or name in self._table:
+            return None
+        table, _, column = name.partition(".")
+        return (table, column) if column or table in tables_in(self._table) else None
+
+    def _title(self, name: str, names: list[str]) -> str:
+        """A column goes by its own name, if nothing else has that."""
+        short = name.partition(".")[2]
+        others = [each.partition(".")[2] or each for each in names if each != name]
+        is_taken = short in (*others, *self._by, *self._table.design.swept)
+        return name if is_taken or not short else short
+
+    def _of_table(self, name: str, title: str, is_among_others: bool) -> dict[str, Measure]:
+        source, _, column_name = name.partition(".")
+        records = Records(self._table, self._layout, source)
+        if source not in self._groupings:
+            self._groupings[source] = self._grouped(records)
+        groups, cells = self._groupings[source]
+        shape = len(self._table), len(groups)
+        rows = np.bincount(cells, minlength=shape[0] * shape[1])
+        stat, values, counts = self._stat if column_name else "count", np.empty(0), rows
+        if column_name:
+            values, cells, counts = _present(records, column_name, cells, rows)
+        missing = (rows - counts).reshape(shape)
+        self._note(name, stat, int(missing.sum()), int(rows.sum()))
+        failed, measures = self._table.status != DONE, {}
+        for suffix, statistic in named_statistics(stat).items():
+            results = statistic(values, cells, counts).reshape(shape)
+            results[failed] = np.nan
+            of_nothing = statistic(np.empty(0), np.empty(0, np.intp), np.zeros(1, np.intp))[0]
+            is_own_name = isinstance(stat, dict) and not is_among_others
+            full = suffix if is_own_name else f"{title}_{suffix}" if suffix else title
+            absent = np.where(failed, np.nan, of_nothing)
+            measures[full] = Measure(groups, results, missing if missing.any() else None, absent)
+        return measures
+
+    def _note(self, name: str, stat: Any, missing: int, rows: int) -> None:
+        self.remark += f" Each trial gives its {described(stat)} of {name}."
+        if missing:
+            self.remark += (
+                f" {missing:,} of its {rows:,} rows were never completed, and are left out of "
+                "that. They may be the longest; a longer cooldown lets more of them end."
+            )
+
+    def _grouped(self, records: Records) -> tuple[list[Group], NDArray[np.intp]]:
+        """The groups that occur, in order, and each row's cell among trials times groups."""
+        groups: list[Group] = [()]
+        codes: NDArray[np.intp] | int = 0
+        for name in self._by:
+            levels, own = _levels(records.column(name))
+            pairs, codes = _compacted(codes * len(levels) + own, len(groups) * len(levels))
+            groups = [(*groups[n // len(levels)], levels[n % len(levels)]) for n in pairs.tolist()]
+            if len(groups) * len(self._table) > MOST_CELLS:
+                raise ValueError(
+                    f"{records.name}.{name} makes {len(groups):,} groups, too many for "
+                    f"{len(self._table):,} trials; record a column of classes, and group by that"
+                )
+        return groups, records.trials * len(groups) + codes
+
+    def _by_key(self, name: str) -> Measure:
+        values, keys = self._column(name), self._table.keys(name)
+        if self._by != ["key"] or keys is None:
+            raise ValueError(
+                f"{name} cannot be grouped by {', '.join(self._by)}. Group a table's column, such "
+                'as "visits.stay", by its other columns, or a collection\'s result by "key"'
+            )
+        return Measure([(key,) for key in keys], np.asarray(values, np.float64))
+
+    def _align(self, measures: dict[str, Measure]) -> None:
+        groups = list(dict.fromkeys(group for each in measures.values() for group in each.groups))
+        places = {group: place for place, group in enumerate(groups)}
+        for position, name in enumerate(self._by):
+            self.groups[name] = _group_column([group[position] for group in groups])
+        shape = len(self._table), len(groups)
+        for name, (own, values, missing, absent) in measures.items():
+            columns = [places[group] for group in own]
+            aligned, lacking = np.empty(shape), np.zeros(shape, np.intp)
+            aligned.T[:], aligned[:, columns] = absent, values
+            self.values[name] = aligned if self._by else aligned[:, 0]
+            if missing is not None:
+                lacking[:, columns] = missing
+                self.missing[name] = lacking if self._by else lacking[:, 0]
+
+
+def _present(
+    records: Records, name: str, cells: NDArray[np.intp], rows: NDArray[np.intp]
+) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
+    """The values that a column has, their cells, and how many are in each cell."""
+    column = records.column(name)
+    if column.labels is not None:
+        raise TypeError(
+            f"{records.name}.{name} holds labels. To count them, write "
+            f"summary({records.name!r}, by={name!r})"
+        )
+    if not (lacking := np.isnan(column.cells)).any():
+        return column.cells, cells, rows
+    counts = rows - np.bincount(cells[lacking], minlength=len(rows))
+    return column.cells[~lacking], cells[~lacking], counts
+
+
+def _levels(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
+    """Its values in order, with None last for the rows that have none; and each row's place."""
+    if column.labels is not None:
+        return [*column.labels, None], np.fmin(column.cells, len(column.labels)).astype(np.intp)
+    low = np.fmin.reduce(column.cells, initial=np.inf)
+    span = np.fmax.reduce(column.cells, initial=-np.inf) - low + 1
+    if column.sort != "reals" and 0 < span <= 10_000:  # which needs no sorting
+        distinct = low + np.arange(span)
+        places = np.fmin(column.cells - low, span).astype(np.intp)
+    else:
+        distinct, places = np.unique(column.cells, return_inverse=True)
+        distinct = distinct[~np.isnan(distinct)]
+    return [*Column(column.sort, distinct).values().tolist(), None], places
+
+
+def _compacted(codes: NDArray[np.intp], size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """As `np.unique` with its inverse, of numbers below `size`."""
+    if size > len(codes):
+        return np.unique(codes, return_inverse=True)
+    is_used = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[codes]
+
+
+def _group_column(values: list[Any]) -> NDArray[Any]:
+    has_tuples = any(type(each) is tuple for each in values)
+    return np.fromiter(values, object, len(values)) if has_tuples else as_column(values)

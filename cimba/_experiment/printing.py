@@ -1,0 +1,79 @@
+"""Lays out a table's cells as text that fits the terminal."""
+
+import shutil
+import textwrap
+
+Cells = dict[str, list[str]]  # by heading
+MOST_ROWS = 60  # a longer table is shown by its two ends
+MOST_BLOCKS = 6
+USUAL_WIDTH = 100  # where there is no terminal
+
+
+def tabulated(cells: Cells, style: str = "simple") -> str:
+    from tabulate import tabulate  # which escapes HTML
+
+    alignment = ["right"] * len(cells) if any(cells.values()) else None
+    return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
+
+
+def fitted(cells: Cells, leading: list[str], caption: str) -> str:
+    """A table that is too wide is turned on its side, or else cut into blocks of columns.
+
+    Each block repeats the `leading` columns.
+    """
+    width = max(40, shutil.get_terminal_size((USUAL_WIDTH, 24)).columns)
+    tables = [cells]
+    if _width(cells) > width:
+        cells = _shortened(cells, width // 2 - 4)
+        leading = [each for each in leading if each in cells]
+        turned = _turned(cells, leading) if len(cells) > 1 else cells
+        is_fit = _width(turned) <= width and len(turned) < len(cells)
+        tables = [turned] if is_fit else _blocks(cells, leading, width)
+    if len(tables) > MOST_BLOCKS:
+        more = sum(len(each.keys() - leading) for each in tables[MOST_BLOCKS:])
+        tables, caption = tables[:MOST_BLOCKS], f"{more} more columns are not shown. {caption}"
+    text = "\n\n".join(map(tabulated, tables))
+    return f"{text}\n{textwrap.fill(caption, width)}".rstrip()
+
+
+def _width(cells: Cells) -> int:
+    return sum(max([len(name) + 2, *map(len, column)]) + 2 for name, column in cells.items()) - 2
+
+
+def _shortened(cells: Cells, most: int) -> Cells:
+    def cut(text: str, mark: str = "") -> str:
+        end = (most - 3 - len(mark)) // 2
+        return text if len(text) <= most else f"{text[:end]}.{mark}..{text[-end:]}"
+
+    shortened: Cells = {}
+    for number, (name, column) in enumerate(cells.items()):
+        heading = cut(name) if cut(name) not in shortened else cut(name, str(number))
+        shortened[heading] = list(map(cut, column))
+    return shortened
+
+
+def _turned(cells: Cells, leading: list[str]) -> Cells:
+    rows = [[name, *column] for name, column in cells.items()]
+    if len(rows) > MOST_ROWS:
+        half = MOST_ROWS // 2
+        rows = [
+            *rows[:half],
+            [f"{len(rows) - MOST_ROWS} more", *["..."] * (len(rows[0]) - 1)],
+            *rows[-half:],
+        ]
+    headings = rows.pop(0) if leading and len(set(rows[0])) == len(rows[0]) else None
+    columns = list(zip(*rows, strict=True))
+    headings = headings or ["", *(f"row {number}" for number in range(len(columns) - 1))]
+    return dict(zip(headings, map(list, columns), strict=True))
+
+
+def _blocks(cells: Cells, leading: list[str], width: int) -> list[Cells]:
+    start = {name: cells[name] for name in leading}
+    start = start if _width(start) <= width // 2 else {}
+    blocks = [dict(start)]
+    for name, column in cells.items():
+        if name not in start:
+            if len(blocks[-1]) > len(start) and _width(blocks[-1] | {name: column}) > width:
+                blocks.append(dict(start))
+            blocks[-1][name] = column
+    return blocks

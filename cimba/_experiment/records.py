@@ -1,0 +1,160 @@
+"""The rows of one table of records, from all the trials together.
+
+A trial's attachment "tables" has, by name and item's key, the table's `Stored` columns.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._errors import suggestion
+from cimba._experiment.keys import plain_key
+from cimba._experiment.layout import Layout
+from cimba._experiment.table import DONE, Table
+from cimba._series import Floats
+
+# By column: its sort, its cells, and the labels at whose positions the cells are, if it has any.
+Stored = Mapping[str, tuple[str, Floats, list[Any] | None]]
+_NUMBERS = ("booleans", "integers", "reals")
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+CALENDAR = ("hour", "weekday", "day")
+
+
+def stored_table(table: Any) -> Stored:
+    """Of a `sim.Table`. An Enum goes by its name."""
+    return {
+        name: (sort, cells, labels and [plain_key(each) for each in labels])
+        for name, (sort, cells, labels) in table._stored().items()
+    }
+
+
+def stored_frame(frame: Any) -> Stored:
+    """Of a DataFrame. An index that has names becomes columns."""
+    frame = frame.reset_index() if any(frame.index.names) else frame
+    stored = {}
+    for name, column in frame.items():
+        kind = column.dtype.kind
+        if kind in "biuf":
+            sort = "booleans" if kind == "b" else "reals" if kind == "f" else "integers"
+            stored[str(name)] = sort, column.to_numpy(float, na_value=np.nan, copy=True), None
+        else:
+            codes, labels = column.factorize()
+            cells = np.where(codes < 0, np.nan, codes)
+            stored[str(name)] = "labels", cells, [plain_key(each) for each in labels]  # type: ignore[assignment]
+    return stored
+
+
+def tables_in(table: Table) -> dict[str, list[tuple[int, Any, Stored]]]:
+    """By name: the trial, the item's key and the columns of each."""
+
+    def gather() -> dict[str, list[tuple[int, Any, Stored]]]:
+        found: dict[str, list[tuple[int, Any, Stored]]] = {}
+        for trial, captures in sorted(table.captures.items()):
+            for (name, key), stored in captures.get("tables", {}).items():
+                if table.status[trial] == DONE:
+                    found.setdefault(name, []).append((trial, key, stored))
+        return found
+
+    return table.derived("tables", gather)
+
+
+class Column(NamedTuple):
+    sort: str
+    cells: Floats  # NaN where a row has no value
+    labels: list[Any] | None = None
+
+    def values(self) -> NDArray[Any]:
+        """In the type that was recorded, if that can show what is missing."""
+        if self.labels is not None:
+            labels = np.fromiter([*self.labels, None], object, len(self.labels) + 1)
+            return labels[np.nan_to_num(self.cells, nan=-1).astype(np.intp)]
+        if self.sort == "reals" or np.isnan(self.cells).any():
+            return self.cells
+        return self.cells.astype(bool if self.sort == "booleans" else np.int64)
+
+
+class Records:
+    def __init__(self, table: Table, layout: Layout, name: str):
+        tables = tables_in(table)
+        if name not in tables:
+            raise KeyError(f"there is no table named {name!r}{suggestion(str(name), tables)}")
+        self.name, self._layout, self._pieces = name, layout, tables[name]
+        self._sizes = [len(next(iter(x.values()))[1]) if x else 0 for _, _, x in self._pieces]
+        self.names = list(dict.fromkeys(n for _, _, stored in self._pieces for n in stored))
+        self.is_keyed = any(key is not None for _, key, _ in self._pieces)
+
+    @cached_property
+    def trials(self) -> NDArray[np.int64]:
+        """Each row's."""
+        return np.repeat([trial for trial, _, _ in self._pieces], self._sizes)
+
+    def column(self, name: str) -> Column:
+        """One that was recorded; or else "key", or a name in CALENDAR."""
+        if name in self.names:
+            return self._recorded(name)
+        if name == "key" and self.is_keyed:
+            return self.keys()
+        if name in CALENDAR and "time" in self.names:
+            return self._from_time(name)
+        known = [*self.names, *CALENDAR, *["key"] * self.is_keyed]
+        raise KeyError(f"{self.name} has no column {name!r}{suggestion(str(name), known)}")
+
+    def keys(self) -> Column:
+        """Of the item that each row's table belongs to."""
+        keys = list(dict.fromkeys(key for _, key, _ in self._pieces))
+        places = {key: float(place) for place, key in enumerate(keys)}
+        cells = np.repeat([places[key] for _, key, _ in self._pieces], self._sizes)
+        return Column("labels", cells, keys)
+
+    def _recorded(self, name: str) -> Column:
+        pieces = [stored.get(name) for _, _, stored in self._pieces]
+        sorts = {x[0] for x in pieces if x and (x[0] != "reals" or not np.isnan(x[1]).all())}
+        if "labels" in sorts and len(sorts) > 1:
+            raise TypeError(f"{self.name}.{name} has labels in some trials and numbers in others")
+        distinct = {label for each in pieces if each for label in each[2] or ()}
+        labels = sorted(distinct, key=lambda label: (str(type(label)), label))
+        places = {label: place for place, label in enumerate(labels)}
+        cells, start = np.full(sum(self._sizes), np.nan), 0
+        for piece, size in zip(pieces, self._sizes, strict=True):
+            if piece and piece[2]:
+                codes = np.array([*map(places.get, piece[2]), np.nan])
+                cells[start : start + size] = codes[np.fmin(piece[1], len(piece[2])).astype(int)]
+            elif piece:
+                cells[start : start + size] = piece[1]
+            start += size
+        if "labels" in sorts:
+            return Column("labels", cells, labels)
+        return Column(max(sorts, key=_NUMBERS.index, default="reals"), cells)
+
+    def _from_time(self, name: str) -> Column:
+        hours = self._layout.hours_since_monday(self._recorded("time").cells, f'by="{name}"')
+        if name == "hour":
+            return Column("integers", np.floor(hours) % 24)
+        days = np.floor(hours / 24)
+        if name == "weekday":
+            return Column("labels", days % 7, WEEKDAYS)
+        if (monday := self._layout.monday) is None:
+            return Column("integers", days)
+        distinct, places = np.unique(days, return_inverse=True)
+        dates = np.datetime64(monday, "D") + distinct.astype(np.int64)
+        return Column("labels", places.astype(float), dates.tolist())
+
+
+def all_rows(table: Table, layout: Layout, name: str) -> dict[str, NDArray[Any]]:
+    """A column that has the name of one of the table's own gets "trial_" before it."""
+    records = Records(table, layout, name)
+    trials = records.trials
+    around: dict[str, NDArray[Any]] = {"trial": trials, "replication": table.replication[trials]}
+    for parameter, column in table.design.swept_columns().items():
+        if column.ndim > 1:  # which pandas would refuse
+            column = np.fromiter(map(tuple, column.tolist()), object, len(column))
+        around[parameter] = column[table.point[trials]]
+    if records.is_keyed:
+        around["key"] = records.keys().values()
+    own = {each: records.column(each).values() for each in records.names}
+    if layout.start_date is not None and "time" in own:
+        around["date"] = layout.dates(own["time"])
+    return {f"trial_{n}" if n in own else n: x for n, x in around.items()} | own

@@ -1,0 +1,41 @@
+"""Means across replications, with their intervals, as tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._experiment.analysis import estimate_mean
+from cimba._experiment.report import joined
+from cimba._experiment.table import Table
+
+Columns = dict[str, NDArray[Any]]
+
+
+def estimates(
+    table: Table, name: str, values: NDArray[Any], confidence: float, with_count: bool = True
+) -> Columns:
+    """`name`, `name_hw` and `name_n`, by design point."""
+    estimate = estimate_mean(table.by_point(values))
+    columns = {name: estimate.mean, f"{name}_hw": estimate.half_width(confidence)}
+    return columns | ({f"{name}_n": estimate.size} if with_count else {})
+
+
+def totals(table: Table, counts: NDArray[Any]) -> NDArray[np.int64]:
+    """By design point."""
+    samples = table.by_point(counts)
+    return np.add.reduceat(samples.values, samples.starts()).astype(np.int64)
+
+
+def long_form(table: Table, groups: Mapping[str, NDArray[Any]], figures: list[Columns]) -> Columns:
+    """A row for each design point and group. Each of the `figures` has those two axes."""
+    swept = table.design.swept_columns()
+    if not groups:
+        return joined(swept, *figures)
+    count, points = len(next(iter(groups.values()))), table.design.points
+    return joined(
+        {name: column.repeat(count, axis=0) for name, column in swept.items()},
+        {name: np.tile(column, points) for name, column in groups.items()},
+        *({name: column.ravel() for name, column in each.items()} for each in figures),
+    )
