@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from cimba._dates import Duration
+
 _Floats: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]
 
 @disjoint_base
 class Window:
+    keeps_line_rows: bool
     @property
     def now(self) -> float: ...
     @property
@@ -55,7 +58,7 @@ class Recorder:
 @final
 class Dataset(Recorder):
     def __init__(self, *, name: str = "dataset") -> None: ...
-    def add(self, value: SupportsFloat) -> None: ...
+    def add(self, value: SupportsFloat | Duration) -> None: ...
     def count(self) -> int: ...
     def mean(self) -> float: ...
     def min(self) -> float: ...
