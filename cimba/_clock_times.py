@@ -15,7 +15,8 @@ _GROUPS = {
 }
 _DASH = r"\s*(?:[-\u2010-\u2015\u2212]|\bto\b)\s*"
 _KEY = re.compile(
-    r"(?P<days>\D*?)[\s,]*(?:at\s+)?(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?"
+    r"(?P<days>\D*?)[\s,:]*(?:\bat\s+)?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?"
 )
 
@@ -33,6 +34,7 @@ def clock_time(key: str | datetime.time) -> ClockTime:
             None, key.hour * 3600 + key.minute * 60 + key.second + key.microsecond / 1e6
         )
     text = re.sub(r"\b(12 ?)?noon$", "12:00", key.strip().lower())
+    text = "00:00" if text == "midnight" else text  # with a day, it could be either end of that
     if not (found := _KEY.fullmatch(text)) or not (found["minute"] or found["half"]):
         raise _unreadable(key, text)
     hour, days = int(found["hour"]), days_in(found["days"])

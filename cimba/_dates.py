@@ -51,7 +51,7 @@ current: Dates | None = None  # the running trial's
 def required(need: str) -> Dates:
     if current is None:
         raise TypeError(
-            f"{need}, which works only in a trial of an experiment that says what its clock "
+            f"{need}, so it can be used only in a trial of an experiment that says what its clock "
             'counts, as in experiment(time_unit="min")'
         )
     return current

@@ -69,7 +69,7 @@ cdef class Column:
             elif isinstance(value, np.timedelta64) or not isinstance(value, Integral):
                 sort = REALS
         try:
-            number = as_real(value, "it")
+            number = as_real(value, "a sample")
         except TypeError as error:
             raise TypeError(
                 f"{self.title} holds numbers, strings, enums and booleans, not {value!r}"

@@ -10,6 +10,7 @@ from harness import Notes, failure, run
 
 import cimba
 from cimba import random, sim
+from cimba._clock_times import clock_time
 from cimba._experiment.digests import digest
 
 START = datetime(2027, 3, 24, 6, 20)  # a Wednesday
@@ -304,6 +305,14 @@ def test_a_fitted_profile_takes_the_experiments_unit_and_weekday(unit, hours):
 
 
 @plain_only
+def test_every_day_and_hour_as_strftime_writes_them():
+    for moment in (START + i * 5 * HOUR for i in range(168)):
+        expected = (moment.weekday(),), moment.hour * 3600 + moment.minute * 60
+        for form in ("%a %H:%M", "%A %I:%M %p", "%As at %I:%M%p", "%a., %H:%M:%S", "%a-%A: %H:%M"):
+            assert clock_time(moment.strftime(form)) == expected
+
+
+@plain_only
 @each(
     ("table", "options", "words"),
     [
@@ -327,6 +336,24 @@ def test_bad_timetables(table, options, words):
     for make in (sim.shifts, sim.RateProfile):
         with pytest.raises((TypeError, ValueError), match=words):
             make(table, **options)
+
+
+class Clinic(sim.Model):
+    doctor: sim.Resource = sim.breakdowns(
+        sim.shifts({"9:00": 1, "17:00": 0}), time_to_failure=3 * HOUR, repair=15 * MINUTE
+    )
+    visits: sim.Table
+
+    @sim.process
+    def visit(self):
+        arrived = sim.date()
+        self.doctor.work(timedelta(minutes=30))
+        self.visits.add(stay=sim.date() - arrived)
+
+
+def test_a_yield_free_visit_waits_for_the_morning_and_a_repair():
+    exp = run(Clinic, duration=DAY, **DATED)
+    assert list(exp.table("visits")["stay"]) == [160 + 30 + 15]
 
 
 @plain_only
