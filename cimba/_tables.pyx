@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject, PyObject_GenericGetAttr, PyTypeObject
 from libc.math cimport NAN, fabs
@@ -46,6 +47,7 @@ cdef class Column:
 
     cdef double encoded(self, object value) except? -1:
         cdef Py_ssize_t number
+        cdef int overflow
         if type(value) is float and self.sort == REALS:
             return PyFloat_AS_DOUBLE(value)
         if self.sort == LABELS:
@@ -54,6 +56,10 @@ cdef class Column:
                     return number
         elif type(value) is bool and self.sort != UNKNOWN:
             return value is True
+        elif type(value) is int and self.sort >= INTEGERS:
+            number = PyLong_AsLongLongAndOverflow(value, &overflow)
+            if not overflow and fabs(number) < LARGEST_EXACT:
+                return number
         return self.encoded_slowly(value)
 
     cdef double encoded_slowly(self, object value) except? -1:

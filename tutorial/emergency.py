@@ -51,7 +51,7 @@ def main(argv=None):
     design = {"scenarios": rosters, "seeding": "common", "cooldown": 24, "time_unit": "h"}
     experiment = common.run(Department(), options, **design)
     figures = {"breaches": (">", 4), "p95": 0.95}
-    print(experiment.entities()[["scenario", "entity", "utilization", "wait", "wait_hw"]])
+    print(experiment.entities())
     print(experiment.summary("visits.stay", by="triage", stat=figures))
     by_hour = experiment.summary("visits.stay", by="hour", stat=figures)
     print(by_hour[by_hour["scenario"] == "today"])

@@ -22,6 +22,9 @@ def fitted(cells: Cells, leading: list[str], caption: str) -> str:
     Each block repeats the `leading` columns.
     """
     width = max(40, shutil.get_terminal_size((USUAL_WIDTH, 24)).columns)
+    if _width(cells) > width:
+        cells, remark = _without_counts(cells)
+        caption += remark
     tables = [cells]
     if _width(cells) > width:
         cells = _shortened(cells, width // 2 - 4)
@@ -38,6 +41,16 @@ def fitted(cells: Cells, leading: list[str], caption: str) -> str:
 
 def _width(cells: Cells) -> int:
     return sum(max([len(name) + 2, *map(len, column)]) + 2 for name, column in cells.items()) - 2
+
+
+def _without_counts(cells: Cells) -> tuple[Cells, str]:
+    """If every figure has as many trials behind it, a sentence can say so."""
+    figures = {name.partition("[")[0] for name in cells}
+    names = {name for name in cells if name.endswith("_n") and name[:-2] in figures}
+    if len(counts := {each for name in names for each in cells[name]} - {"..."}) != 1:
+        return cells, ""
+    kept = {name: column for name, column in cells.items() if name not in names}
+    return kept, f" Each figure is from {counts.pop()} trials."
 
 
 def _shortened(cells: Cells, most: int) -> Cells:
@@ -69,11 +82,15 @@ def _turned(cells: Cells, leading: list[str]) -> Cells:
 
 def _blocks(cells: Cells, leading: list[str], width: int) -> list[Cells]:
     start = {name: cells[name] for name in leading}
+    blocks = [dict(start) if _width(start) <= width else {}]
+    for name in leading[::-1]:  # later blocks need only enough of them to tell the rows apart
+        others = {each: column for each, column in start.items() if each != name}
+        if len(set(zip(*others.values(), strict=True))) == len(cells[name]):
+            start = others
     start = start if _width(start) <= width // 2 else {}
-    blocks = [dict(start)]
     for name, column in cells.items():
-        if name not in start:
-            if len(blocks[-1]) > len(start) and _width(blocks[-1] | {name: column}) > width:
+        if name not in blocks[0]:
+            if _width(blocks[-1] | {name: column}) > width:
                 blocks.append(dict(start))
             blocks[-1][name] = column
     return blocks

@@ -34,7 +34,8 @@ def named_statistics(stat: Any) -> dict[str, Statistic]:
 def described(stat: Any) -> str:
     """For a caption."""
     is_several = isinstance(stat, Mapping | list | tuple) and not _is_share(stat)
-    return "statistics" if is_several else _name("mean" if stat is None else stat)
+    each = stat.values() if isinstance(stat, Mapping) else stat if is_several else [stat]
+    return " and ".join("mean" if x is None else _name(x) for x in each)
 
 
 def _is_share(stat: Any) -> bool:

@@ -54,6 +54,7 @@ class Construction:
         self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
         # Each edit that an `__init__` could change, with its digests before and after its own.
         self.edited: list[tuple[Part, Change, str, str]] = []
+        self.copiers: list[Copier] = []  # of its scopes
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part
@@ -78,6 +79,14 @@ class Construction:
     def reopen(self, inputs: Mapping[str, Any], seed: int) -> None:
         """For another trial, whose objects take the places of the last one's."""
         self.inputs, self._seed, self.is_settled, self.deferred = inputs, seed, False, None
+
+    def close(self) -> None:
+        """Break its cycles, or a trial's samples would wait for the garbage collector."""
+        self.world, self.awaited, self._edits = None, {}, {}
+        for part in self.parts:
+            part.parent = part.maker = None
+        for copier in self.copiers:
+            copier.stand_in = None
 
     def progress(self) -> tuple[Any, ...]:
         """It changes whenever the user's code asks something of the construction."""

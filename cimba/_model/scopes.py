@@ -23,6 +23,7 @@ class Scope:
     def __init__(self, construction: "Construction", entries: list[Entry], maker: Part | None):
         self._construction = construction
         self._copier = Copier(self._stand_in)
+        construction.copiers.append(self._copier)
         self._entries = {entry.serial: entry for entry in entries}
         self._stages: dict[int, int] = {}
         self._late: list[tuple[Part, Change]] = []

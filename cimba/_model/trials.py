@@ -116,6 +116,7 @@ class ModelTrials:
                     self._params = params, self._params_seen(world)
                 return self._run(trial, world, self._script, self._params[1])
         self._mould = None
+        world.construction.close()
         self._patience = self._wait = 1 if mould.uses > 2 else 2 * self._patience
         self._outside.restore_unremarked()
         self._outside.seed(seed)
@@ -124,6 +125,7 @@ class ModelTrials:
     def _constructed(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         traces = self._simulation.traces
         generators: dict[Any, Any] = {}
+        used: list[Any] = []
         if traces.sources or traces.differ:
             params = traces.inputs(params, seed, index, generators)
         elif self._wait <= 0:
@@ -132,6 +134,7 @@ class ModelTrials:
         self._wait -= 1
 
         def run(trial: Trial, world: World) -> Outcome:
+            used.append(world.construction)
             check_values(world)
             self._give_default_traces(trial, world, generators)
             world.start_entities()
@@ -140,9 +143,13 @@ class ModelTrials:
             )
 
         new_trial = partial(self._new_trial, index, seed)
-        return self._simulation.plan.in_world(
-            run, new_trial, params, seed, self._outside, self._storage
-        )
+        try:
+            return self._simulation.plan.in_world(
+                run, new_trial, params, seed, self._outside, self._storage
+            )
+        finally:
+            for construction in used:
+                construction.close()
 
     def _make_mould(self, params: Mapping[str, Any]) -> None:
         self._patience = self._wait = 2 * self._patience

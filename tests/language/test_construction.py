@@ -1,8 +1,10 @@
 """Each trial constructs its model, so what is derived there follows the sweep."""
 
 import copy
+import gc
 import itertools
 import pickle
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from harness import run
+from harness import Notes, run
 
 import cimba.random as random
 import cimba.sim as sim
@@ -569,3 +571,22 @@ def test_a_generator_in_a_closure_that_init_makes_follows_the_seed():
             self.draw = lambda: rng.random()
 
     assert len(set(run(Closed, replications=6)["seen"])) == 6
+
+
+def test_a_trials_objects_are_freed_without_the_garbage_collector():
+    made = Notes()
+
+    class Watched(Made):
+        spare: Machine = Machine()
+
+        @sim.collect
+        def note(self):
+            made.extend(map(weakref.ref, (self, self.lathe, self.spare)))
+
+    (model := Watched()).lathe.minutes = 3
+    gc.disable()
+    try:
+        run(model, replications=3)
+        assert [each() for each in made] == [None] * 9
+    finally:
+        gc.enable()
