@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cimba._experiment.design import identity
 from cimba._experiment.plots import as_text, new_axes, with_legend
-from cimba._experiment.report import Report, label
+from cimba._experiment.report import Report, label, optional_module
 
 MOST_TICKS = 14
 
@@ -34,8 +34,7 @@ def _positions(ax: Any, column: NDArray[Any]) -> tuple[NDArray[Any], bool]:
             ax.locator_params("x", integer=True)
         return column, True
     if column.dtype.kind == "M" or all(hasattr(each, "isoformat") for each in values):
-        from matplotlib import dates
-
+        dates = optional_module("matplotlib.dates", "plot")
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         return column, True

@@ -38,7 +38,7 @@ def compare(
     estimates = [difference(samples, points, bases) for samples in outputs]
     estimate = Estimate._make(map(np.concatenate, zip(*estimates, strict=True)))
     # Bonferroni's bound holds however the comparisons depend on each other.
-    comparisons = max(1, np.count_nonzero(estimate.size))
+    comparisons = int(np.count_nonzero(estimate.size)) or 1
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)
     p_value = np.minimum(1, comparisons * estimate.p_value())
     values = estimate.mean, half_width, estimate.size, p_value, abs(estimate.mean) > half_width

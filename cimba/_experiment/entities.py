@@ -27,7 +27,7 @@ def entity_columns(table: Table, confidence: float) -> Columns:
     figures = np.full((len(table), len(names), len(FIGURES)), np.nan)
     has_it = np.zeros((table.design.points, len(names)), bool)
     for chunk, own in zip(chunks, lists, strict=True):
-        columns = [places[name] for name in own]
+        columns = np.array([places[name] for name in own], np.int64)
         figures[np.ix_(chunk.trials, columns)] = chunk.values
         has_it[np.ix_(np.unique(table.point[chunk.trials]), columns)] = True
     figures[table.status != DONE] = np.nan

@@ -43,7 +43,8 @@ class Layout:
 
     def dates(self, times: Floats) -> NDArray[np.datetime64]:
         microseconds = np.round(times * (self._unit("a date") * 1e6))
-        return np.datetime64(self.start_date, "us") + microseconds.astype("timedelta64[us]")
+        start = np.datetime64(self.start_date, "us")
+        return np.asarray(start + microseconds.astype("timedelta64[us]"))
 
     def span(self, value: Any, name: str) -> float:
         """A positive length of time, given as a number or a timedelta."""

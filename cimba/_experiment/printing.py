@@ -36,7 +36,7 @@ def fitted(cells: Cells, leading: list[str], caption: str) -> str:
         more = sum(len(each.keys() - leading) for each in tables[MOST_BLOCKS:])
         tables, caption = tables[:MOST_BLOCKS], f"{more} more columns are not shown. {caption}"
     text = "\n\n".join(map(tabulated, tables))
-    return f"{text}\n{textwrap.fill(caption, width)}".rstrip()
+    return f"{text}\n{textwrap.fill(caption.strip(), width)}".rstrip()
 
 
 def _width(cells: Cells) -> int:

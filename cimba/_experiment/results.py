@@ -270,6 +270,7 @@ class Results:
         if isinstance(baseline, str) and baseline in (*rows.names, *self._design.columns):
             comparison.refuse_as_baseline(self._design, baseline, output)
         measures, keys = self._measures(names, by, stat), self._keys([*self._design.swept, *names])
+        labels: dict[str, NDArray[Any]]
         if isinstance(output, str) and len(measures.values) == 1 and not measures.groups:
             values, labels = list(measures.values.values()), {}
             keys |= dict.fromkeys(comparison.COLUMNS, keys[output]) if output in keys else {}

@@ -44,7 +44,7 @@ def series_columns(
     for trial, run in runs.items():
         means[trial] = _means(run, edges, places, cycle or count)
     figures = [estimates(table, title, means, confidence), _band(table, means)]
-    times = edges[:-1] if cycle is None else step * np.arange(cycle)
+    times: Any = edges[:-1] if cycle is None else step * np.arange(cycle)
     return long_form(table, {"time": times} | _calendar(layout, times, cycle, step), figures)
 
 

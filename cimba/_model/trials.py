@@ -148,8 +148,8 @@ class ModelTrials:
                 run, new_trial, params, seed, self._outside, self._storage
             )
         finally:
-            for construction in used:
-                construction.close()
+            while used:
+                used.pop().close()
 
     def _make_mould(self, params: Mapping[str, Any]) -> None:
         self._patience = self._wait = 2 * self._patience

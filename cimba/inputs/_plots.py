@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cimba._experiment.plots import _axes
+from cimba._experiment.plots import new_axes
 from cimba._experiment.report import optional_module
 from cimba._series import Floats
 from cimba.inputs._distribution import Distribution
@@ -22,7 +22,7 @@ def plot_fit(
         axes = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")[1]
     elif np.size(axes) != 2:
         raise TypeError("ax must be a pair of axes, as from pyplot.subplots(1, 2)")
-    left, right = _axes(axes[0], title or "value", "density"), _axes(axes[1], "fitted", "data")
+    left, right = new_axes(axes[0], title or "value", "density"), new_axes(axes[1], "fitted", "data")
     grid, ended = data.grid, data.values[~data.unended]
     # The longest value also stands for the times that have not ended by then, so it is not shown.
     longest = data.values.max()
