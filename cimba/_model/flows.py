@@ -33,12 +33,13 @@ def may_have_flowed(sites: Collection[Site], frame: FrameType) -> bool:
         is_decided = False  # by a test of it, as all that follows may be
         for statement in _statements(frame.f_code):
             has_read = any(offset in statement.offsets for offset in offsets)
-            has_it = is_decided or has_read or any(map(is_tainted, statement.loaded))
+            uses_it = has_read or any(map(is_tainted, statement.loaded))
+            has_it = uses_it or is_decided
             if has_it and frame.f_lasti in statement.offsets:
                 return True
             is_decided |= has_it and statement.branches
             # One that stores no variable may put it into an object, as `rates.append(rate)` does.
-            for name in statement.stored or (statement.loaded[:1] if has_it else ()):
+            for name in statement.stored or (statement.loaded[:1] if uses_it else ()):
                 tainted[name] = has_it or tainted.get(name, False)
     return False
 
