@@ -162,6 +162,33 @@ def test_a_line_of_two_machines(monkeypatch):
         assert mean == pytest.approx(share, abs=0.012)
 
 
+@pytest.mark.plain_only
+def test_three_crews_of_three_halve_the_wait_of_three_who_never_go_home():
+    class Desk(sim.Model):
+        handover: sim.Param
+        staff: sim.Pool
+
+        def __init__(self):
+            self.staff = sim.shifts({0: 3, 8: 3, 16: 3}, period=24, handover=self.handover)
+
+        @sim.process
+        def calls(self):
+            while True:
+                yield sim.hold(random.exponential(1 / 2.4))
+                sim.spawn(self.call())
+
+        def call(self):
+            yield self.staff.work(random.exponential(1))
+
+        @sim.collect
+        def measure(self):
+            return {"wait": self.staff.line.waits().mean()}
+
+    erlangs = 1.0787  # M/M/3 at a load of 0.8
+    waits = run(Desk, handover=[False, True], **RUNS).summary("wait")["wait"]
+    assert waits == pytest.approx([erlangs, 0.51], rel=0.05)
+
+
 def test_fresh_crews_serve_as_a_plain_recursion_says():
     """Each job starts when a member of the crew that is then on duty is free."""
     rng = np.random.default_rng(1)
