@@ -16,6 +16,7 @@ from cimba.inputs._distribution import Distribution
 from cimba.inputs._observations import Grid, Tally
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
+_LARGEST_SHAPE = 1e6  # of a gamma, which by then is a normal
 Function = Callable[[Any, Any, Any], Any]  # of a value, `a` and `b`
 
 
@@ -71,7 +72,15 @@ def _gamma_density(x: Any, a: Any, b: Any) -> Any:
     # Stirling's series, where the difference would lose its digits.
     exact = shape * (-2 * b - 1) - special.gammaln(shape)
     constant = np.where(shape < 1e4, exact, -b - _LOG_ROOT_TAU - 1 / (12 * shape))
+    constant = np.where(shape < _LARGEST_SHAPE, constant, np.nan)
     return shape * (log_x - a - np.expm1(log_x - a)) + constant - log_x
+
+
+def _gamma_survival(x: Any, a: Any, b: Any) -> Any:
+    shape = np.exp(-2 * b)
+    return special.gammaincc(
+        np.where(shape < _LARGEST_SHAPE, shape, np.nan), x * np.exp(-a) * shape
+    )
 
 
 def _normal_density(x: Any, a: Any, b: Any) -> Any:
@@ -156,7 +165,7 @@ TIMES = (
         2,
         _by_mean,
         _gamma_density,
-        lambda x, a, b: special.gammaincc(np.exp(-2 * b), x * np.exp(-a - 2 * b)),
+        _gamma_survival,
         lambda a, b: {"shape": math.exp(-2 * b), "scale": math.exp(a + 2 * b)},
     ),
     Candidate(

@@ -23,7 +23,7 @@ from cimba.inputs._empirical import Empirical
 from cimba.inputs._likelihood import Fitted, Form, fitted
 from cimba.inputs._observations import ROUNDINGS, Flags, Grid, Samples, step_of
 
-FEWEST = 10
+FEWEST, FEWEST_DISTINCT = 10, 5
 LEVEL = 0.05
 
 
@@ -86,40 +86,63 @@ def fit(
 ) -> "Fit":
     """The distribution that best describes the data. Print it for the verdict and the candidates.
 
-    `censored` is True for each time that has not ended. Timedeltas are counted in `unit`, such
-    as "minutes". Whole numbers may be `counts` or rounded times; by default the better fit
-    decides. `families` limits the choice. The `step` that values were rounded to is found from
-    the data unless it is given, with 0 for exact values; `rounding` says which way they went.
+    `censored` is True for each time that has not ended. Timedeltas are counted in `unit`, such as
+    "minutes". Whole numbers may be `counts` or rounded times; by default small ones are counts,
+    and else the better fit decides. `families` limits the choice. The `step` that values were
+    rounded to is found from the data unless it is given, with 0 for exact values; `rounding` says
+    which way they went.
 
-    It gives a FitWarning if no family fits, or if the order of the values matters.
+    It gives a FitWarning if no family fits, or the values' order matters, but not inside a trial.
     """
     array = column(data, "the data")
     values, unended = durations(array, "the data", unit), flags(censored, data, len(array))
     _check_amount(values, unended)
-    if rounding not in ROUNDINGS:
-        raise ValueError(f'rounding must be "nearest", "up" or "down", not {rounding!r}')
-    is_countable = not ((values % 1).any() or (values < 0).any() or unended.any())
-    if counts and not (is_countable and step is None and rounding == "nearest"):
-        raise ValueError("counts must be whole numbers from 0 up, neither censored nor rounded")
-    if step is None:
-        step = 1.0 if counts else step_of(values[~unended])
-        is_countable &= step <= 1 and array.dtype.kind != "m" and rounding == "nearest"
-    else:
-        step, is_countable = finite_number(step, "step", 0), False
-    is_countable = counts or (is_countable and counts is None)
-    grid = Grid(1.0 if is_countable else step, ROUNDINGS[rounding], bool((values < 0).any()))
-    allowed = [x.name for x in _menu(grid) if (is_countable if x.is_count else not counts)]
-    problem = Problem(grid.snapped(values, unended), unended, grid, _chosen(families, allowed))
-    if (abs(problem.values - values) > grid.step / 4).any():
-        odd = values[abs(problem.values - values).argmax()]
-        raise ValueError(f"the data has {odd:g}, so it was not rounded to a step of {step:g}")
-    _check_amount(problem.values, unended)
+    if array.dtype == bool:  # or a Poisson might give a 2
+        families = families or "binomial"
+    problem = _problem(values, unended, array.dtype.kind == "m", counts, families, step, rounding)
     result = Fit(problem, evidence_of([values, unended], len(values), title_of(data)))
     if not result._evidence.is_from_trial:  # the test would take longer than most trials
         for doubt in [result.verdict] * (not result.fits) + result._order_notes:
             about = f"{title_of(data)}: " * bool(title_of(data))
             warnings.warn(about + doubt, FitWarning, stacklevel=2)
     return result
+
+
+def _problem(
+    values: Floats,
+    unended: Flags,
+    are_spans: bool,
+    counts: bool | None,
+    families: str | Iterable[str] | None,
+    step: float | None,
+    rounding: str,
+) -> Problem:
+    if rounding not in ROUNDINGS:
+        raise ValueError(f'rounding must be "nearest", "up" or "down", not {rounding!r}')
+    is_whole = not ((values % 1).any() or (values < 0).any() or unended.any())
+    may_count = is_whole and step is None and rounding == "nearest"
+    if counts and not may_count:
+        raise ValueError("counts must be whole numbers from 0 up, neither censored nor rounded")
+    step = step_of(values[~unended]) if step is None else finite_number(step, "step", 0)
+    grid = Grid(step, ROUNDINGS[rounding], bool((values < -step / 4).any()))
+    snapped = grid.snapped(values, unended)
+    if (moves := abs(snapped - values)).max() > step / 4:
+        odd = values[moves.argmax()]
+        raise ValueError(f"the data has {odd:g}, so it was not rounded to a step of {step:g}")
+    # A few steps would fit nearly any family of times, with nearly any mean.
+    is_coarse = (distinct := len(np.unique(snapped[~unended]))) < FEWEST_DISTINCT
+    if counts is None and not (may_count and step <= 1 and not are_spans):
+        counts = False
+    elif counts is None and (is_coarse or (values.mean() < 3 and families is None)):
+        counts = True
+    if is_coarse and not counts:
+        raise ValueError(
+            f"the data has only {distinct} different values, which say too little of a "
+            "distribution's shape; use inputs.Empirical(data)"
+        )
+    grid = grid if counts is False else grid._replace(step=1.0)
+    allowed = [each.name for each in _menu(grid) if counts in (None, each.is_count)]
+    return Problem(snapped, unended, grid, _chosen(families, allowed))
 
 
 def _check_amount(values: Floats, unended: Flags) -> None:
@@ -232,10 +255,9 @@ class Fit(Distribution):
         is_open = len({x.is_count for x in _menu(problem.grid) if x.name in problem.families}) > 1
         notes = []
         if best.form.candidate.is_count:
-            advice = " If they are rounded times, say counts=False." * is_open
-            notes.append(f"The {size} values were read as counts.{advice}")
+            notes.append(f"The {size} values were read as counts. For times, say counts=False.")
         elif problem.grid.step:
-            advice = " If they are counts, say counts=True." * is_open
+            advice = " For counts, say counts=True." * is_open
             notes.append(
                 f"The {size} values were read as rounded to {problem.grid.step:g}.{advice}"
             )

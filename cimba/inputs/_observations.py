@@ -48,7 +48,8 @@ def step_of(values: Floats) -> float:
     """The step that the values were rounded to, or 0 if it is too fine to matter."""
     distinct = np.unique(np.r_[values, 0])
     gaps = np.diff(distinct)
-    least = gaps[gaps > 1e-12 * abs(distinct).max()].min()
+    spread = np.ptp(np.quantile(np.unique(values), [0.25, 0.75]))
+    least = gaps[gaps > 1e-7 * spread].min()  # less is the noise of a subtraction
     for parts in range(1, 21):
         step = least / parts
         if np.ptp(values) > 20 * len(values) * step:

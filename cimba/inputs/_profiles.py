@@ -166,7 +166,7 @@ def _table(arrivals: Arrivals, period: float) -> list[tuple[float, float]]:
 def _remarks(layout: Layout, arrivals: Arrivals, closed: Any) -> Iterator[str]:
     clock, days = layout.clock, np.count_nonzero(arrivals.expected.any(axis=-1))
     zero = "" if clock.origin is None else f" Time 0 is the start of a Monday, like {clock.origin}."
-    yield f"Steps last {layout.step:.4g} and days {layout.day:g}; {days} days were open.{zero}"
+    yield f"Steps last {layout.step:.4g} and days {layout.day:g}. Open days: {days}.{zero}"
     if closed.any():
         closed_days = np.flatnonzero(closed.any(axis=-1))
         firsts = closed_days * layout.shape[1] + closed.argmax(axis=-1).ravel()[closed_days]
