@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from cimba._experiment.experiment import Experiment
 
 NOISE = "(replications)"
+_INTERVAL = "mean", "mean_hw", "low", "high", "needs_data"
+_SHARE = "source", "observations", "share", "share_hw"
 
 
 @dataclass(frozen=True)
@@ -178,10 +180,17 @@ def _parts(groups: Floats, total: float, doubt: float) -> tuple[Floats, Floats]:
     return np.maximum(variances, 0), np.sqrt(doubts * (1 - weights))
 
 
-def _leading(experiment: "Experiment", rows: list[_Row]) -> dict[str, Any]:
+def _table(
+    experiment: "Experiment", rows: list[_Row], headings: Sequence[str], cells: Any, caption: str
+) -> Report:
     points = [row.point for row in rows]
-    swept = {name: each[points] for name, each in experiment._design.swept_columns().items()}
-    return joined(swept, {"output": as_column([row.output for row in rows])})
+    swept = {
+        f"param_{name}" if name in ("output", *_INTERVAL, *_SHARE) else name: each[points]
+        for name, each in experiment._design.swept_columns().items()
+    }
+    columns = dict(zip(headings, map(as_column, zip(*cells, strict=True)), strict=True))
+    outputs = {"output": as_column([row.output for row in rows])}
+    return report(joined(swept, outputs, columns), len(rows), caption)
 
 
 def _intervals(
@@ -191,13 +200,8 @@ def _intervals(
         variances = np.nan_to_num(row.variances[:-1])
         return names[variances.argmax()] if variances.any() else ""
 
-    figures = np.array([(x.mean, x.half_width, x.low, x.high) for x in rows]).T
-    columns = joined(
-        _leading(experiment, rows),
-        dict(zip(("mean", "mean_hw", "low", "high"), figures, strict=True)),
-        {"needs_data": as_column(list(map(neediest, rows)))},
-    )
-    return report(columns, len(rows), caption)
+    cells = [(*map(float, (x.mean, x.half_width, x.low, x.high)), neediest(x)) for x in rows]
+    return _table(experiment, rows, _INTERVAL, cells, caption)
 
 
 def _shares(
@@ -212,7 +216,5 @@ def _shares(
         for name, size, variance, margin in sorted(sources, key=lambda each: -each[2]):
             listed.append(row)
             cells.append((name, size, round(float(variance / total), 3), float(margin / total)))
-    headings = "source", "observations", "share", "share_hw"
-    columns = dict(zip(headings, map(as_column, zip(*cells, strict=True)), strict=True))
     caption = "Shares of the error's variance. Twice the observations would halve a source's part."
-    return report(joined(_leading(experiment, listed), columns), len(listed), caption)
+    return _table(experiment, listed, _SHARE, cells, caption)

@@ -12,7 +12,7 @@ from cimba.inputs._distribution import Distribution, Mixture
 from cimba.inputs._observations import Samples
 
 # What each parameter adds to the Bayesian criterion. A simple family that is true is then kept
-# 99% of the time in a sample of 200, and 97% of the time in one of 20.
+# 99% of the time in a sample of 200.
 _SURCHARGE = 2.0
 _NUDGE = 1e-3  # for derivatives
 _STENCILS = {

@@ -198,6 +198,13 @@ def test_a_fit_is_refitted_and_then_is_itself_again():
     assert exp["mean"][0] == fit.mean() == exp.rerun(0)["mean"]
 
 
+def test_a_parameter_may_have_the_name_of_a_column():
+    exp = run_function(lambda seed, low: {"time": low * REPAIR.mean()}, low=[1, 3], replications=2)
+    intervals = exp.input_uncertainty(**QUICK).intervals
+    assert intervals["param_low"].tolist() == [1, 3]
+    assert intervals["low"][1] == approx(3 * intervals["low"][0])
+
+
 def test_items_of_a_collection_have_a_row_each():
     class Station(sim.Component):
         factor: sim.Param = 1
