@@ -31,9 +31,10 @@ def run_breakdowns(
         since = env.now
         for failures in count(1):
             yield env.timeout(time_to_failure())
-            resource.fail(interrupt_work=work == "interrupt")
+            if (vacated := resource._break_down(work == "interrupt")) is not None:
+                yield vacated
             yield env.timeout(repair_time())
-            resource.repair()
+            resource._end_breakdown()
             if failures % LAP == 0:
                 since = check_progress(env, since, path, "failures")
 

@@ -20,6 +20,10 @@ cdef class DynamicResource:
     cdef readonly str sim_id, name
     cdef readonly bint preempt, is_down
     cdef bint by_priority, newest_first
+    cdef Py_ssize_t faults  # calls of fail() that have yet to be repaired
+    cdef Py_ssize_t breakdowns  # likewise of run_breakdowns(), which repair() does not end
+    cdef bint is_draining  # it is down, and its holders have been left to finish
+    cdef list on_vacated  # events that wait for those to leave
     cdef object live  # the registry's capacity
     cdef double units  # its current_cap
     cdef RequestHeap line  # of (rank, order, whether it may evict, request)
@@ -32,6 +36,9 @@ cdef class DynamicResource:
 
     cpdef request(self, priority=*, preempt=*)
     cpdef release(self, request)
+    cdef Py_ssize_t go_down(self, bint interrupt_work) except -1
+    cdef int come_up(self) except -1  # unless something is still to be repaired
+    cdef int record_outage(self) except -1
     cdef object soon(self, callback)
     cdef int withdraw(self, request) except -1
     cdef bint take_back(self, request) except -1  # false if it holds no unit

@@ -4,6 +4,7 @@
 cimport cython
 from libc.math cimport isinf
 
+from cimba.flow._tallies cimport WHOLE
 from cimba.simpy._record cimport (
     ACTIVE_PROCESS,
     NOW,
@@ -72,6 +73,7 @@ cdef class DynamicResource:
 
     def __cinit__(self):
         self.line, self.holders, self.victims = RequestHeap(), {}, RequestHeap()
+        self.on_vacated = []
 
     def __init__(
         self, env, str sim_id not None, str resource_id not None, queue="fifo", preempt=False
@@ -147,27 +149,65 @@ cdef class DynamicResource:
         return self.soon(self.retry)
 
     def fail(self, interrupt_work=True):
-        """Go down until `repair()`. Returns how many holders are interrupted with "breakdown"."""
-        if self.is_down:
-            return 0
-        self.env.publish_event(self.name, {"status": "down", "reason": "failure"})
-        self.is_down = True
-        self.tally.failures += 1
-        self.tally.down.set(1)
+        """Go down until `repair()`. Returns how many holders are interrupted with "breakdown".
+
+        Failures may overlap, and it is up again when each has had its `repair()`.
+        """
+        self.faults += 1
+        return self.go_down(interrupt_work)
+
+    def repair(self):
+        """End one call of `fail()`. With none outstanding, it does nothing."""
+        self.faults -= self.faults > 0
+        self.come_up()
+
+    def _break_down(self, interrupt_work):
+        """Returns None if the repair can start, or else an event for when it can."""
+        self.breakdowns += 1
+        self.go_down(interrupt_work)
+        if not self.is_draining:
+            return None
+        event = self.env.event()
+        self.on_vacated.append(event)
+        return event
+
+    def _end_breakdown(self):
+        self.breakdowns -= 1
+        self.come_up()
+
+    cdef Py_ssize_t go_down(self, bint interrupt_work) except -1:
+        if not self.is_down:
+            self.env.publish_event(self.name, {"status": "down", "reason": "failure"})
+            self.is_down = self.is_draining = True
+            self.tally.failures += 1
+        # Nothing is granted while it is down, so no holder needs a second interrupt.
+        holders = self.users if interrupt_work and self.is_draining else ()
+        self.is_draining &= not interrupt_work
         self.record()
-        processes = dict.fromkeys([request.proc for request in self.users if interrupt_work])
+        processes = dict.fromkeys([request.proc for request in holders])
         victims = [each for each in processes if can_interrupt(each)]
         for process in victims:
             process.interrupt("breakdown")
         return len(victims)
 
-    def repair(self):
-        """Come back up, if it is down."""
-        if self.is_down:
+    cdef int come_up(self) except -1:
+        if self.is_down and not self.faults and not self.breakdowns:
             self.env.publish_event(self.name, {"status": "repaired", "reason": "failure"})
-            self.is_down = False
-            self.tally.down.set(0)
+            self.is_down = self.is_draining = False
+            self.record_outage()
             self._grant_all()
+        return 0
+
+    cdef int record_outage(self) except -1:
+        self.is_draining &= len(self.holders) > 0
+        self.tally.down.set(self.is_down and not self.is_draining)
+        cdef double busy = len(self.holders)
+        is_partly_idle = self.is_draining and busy < self.units and not isinf(self.units)
+        cdef double idle = 1 - busy / self.units if is_partly_idle else 0
+        self.tally.draining.set(<int64_t>(idle * <double>WHOLE))
+        while self.on_vacated and not self.is_draining:
+            self.on_vacated.pop(0).succeed()
+        return 0
 
     def _retry(self, event):
         if self.try_head():
@@ -238,6 +278,8 @@ cdef class DynamicResource:
         cdef Py_ssize_t held = len(self.holders)
         self.tally.busy.set(held)
         self.tally.excess.set(held - <int64_t>self.units if held > self.units else 0)
+        if self.is_down:
+            self.record_outage()
         if self.watcher is not None:
             self.watcher()
         return self.tally.waiting.set(len(self.line.live))

@@ -173,6 +173,6 @@ def _resource_row(tally: ResourceTally) -> dict[str, float]:
         "queue_mean": tally.waiting.history().mean(),
         "preemptions": tally.preemptions,
         "failures": tally.failures,
-        "downtime": tally.down.area(),
-        "availability": 1 - tally.down.history().mean(),
+        "downtime": tally.downtime(),
+        "availability": tally.availability(),
     }

@@ -55,10 +55,15 @@ cdef class FlowTally:
     cpdef leave(self)
 
 
+cdef enum:
+    WHOLE = 1 << 30
+
+
 @cython.final
 cdef class ResourceTally:
     cdef readonly Py_ssize_t preemptions, failures
     cdef readonly Level busy, waiting, down
+    cdef Level draining  # the share that is idle while others finish before a repair, in WHOLE
     cdef readonly Level capacity  # 0 while there is no limit
     cdef readonly Level unlimited
     cdef readonly Level excess  # units that are held beyond a lowered capacity

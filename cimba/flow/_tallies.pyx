@@ -168,9 +168,19 @@ cdef class ResourceTally:
     def __cinit__(self, env):
         self.busy, self.waiting, self.down = Level(env), Level(env), Level(env)
         self.capacity, self.unlimited, self.excess = Level(env), Level(env), Level(env)
+        self.draining = Level(env)
+
+    def downtime(self):
+        """A unit that is left to finish its job is down from when it is released."""
+        return self.down.area() + self.draining.area() / <double>WHOLE
+
+    def availability(self):
+        """The share of the time that was not `downtime()`."""
+        return 1 - self.down.history().mean() - self.draining.history().mean() / <double>WHOLE
 
     def reset(self):
         """Count afresh."""
         self.preemptions = self.failures = 0
+        self.draining.reset()
         for level in self.busy, self.waiting, self.down, self.capacity, self.unlimited, self.excess:
             level.reset()

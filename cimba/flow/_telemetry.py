@@ -28,6 +28,9 @@ class _Load:
         self._percent = self._area = self._start = self._since = 0.0
         resource.watcher = self._update
 
+    def is_down(self) -> bool:
+        return self._resource.is_down
+
     def reset(self) -> None:
         self._update()
         self._area, self._start = 0.0, self._since
@@ -121,14 +124,14 @@ class Telemetry:
         readings, tally = self._loads[name].readings(), self._env.stats.resources[name]
         breaks = self._model.resources[name].breakdown is not None
         if breaks:
-            readings["down"] = tally.down.value
+            readings["down"] = int(self._loads[name].is_down())
         if "basic" not in self._levels:
             del readings["utilization_avg"]
             return readings
         queue = tally.waiting.history().mean()
         readings["queue_length_avg"] = tally.waiting.value if math.isnan(queue) else queue
         if breaks:
-            readings |= {"downtime": tally.down.area(), "failures": tally.failures}
+            readings |= {"downtime": tally.downtime(), "failures": tally.failures}
         return readings
 
     def _of_task(self, name: str) -> Readings:

@@ -286,6 +286,8 @@ def test_failing_and_repairing_by_hand():
     env.run(4)
     assert (causes, desk.queue) == (["breakdown"], (late,))
     desk.repair()
+    assert desk.is_down
+    desk.repair()
     assert (late.usage_since, desk.capacity, desk.waiting) == (4, 2, 0)
     assert env.stats.summary().resources["r"]["downtime"] == 3
 

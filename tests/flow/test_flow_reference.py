@@ -1,6 +1,7 @@
 """The same events as desflow 0.25.0, at the same times to the last bit, and the same readings."""
 
 from collections import Counter
+from itertools import zip_longest
 
 import pytest
 import yaml
@@ -44,11 +45,19 @@ def our_run(app):
     return trace, readings
 
 
+def interrupting(blueprint):
+    """Under `work: finish` the two part at the first repair that has to wait for a holder."""
+    for resource in blueprint["resources"].values():
+        resource.get("breakdown", {}).update(work="interrupt")
+    return blueprint
+
+
 @pytest.mark.parametrize("batch", range(SCALE))
 def test_random_blueprints_give_the_same_trace(desflow, tmp_path, batch):
     statuses = Counter()
     for seed in [*range(250 * batch, 250 * batch + 250), *CAPACITY_TIES]:
-        ours = our_run(load(tmp_path, yaml.safe_dump(Maker(seed).blueprint(), sort_keys=False)))[0]
+        blueprint = interrupting(Maker(seed).blueprint())
+        ours = our_run(load(tmp_path, yaml.safe_dump(blueprint, sort_keys=False)))[0]
         try:
             assert ours == their_run(desflow, tmp_path / "model.yaml")[0], f"seed {seed}"
         except ValueError as error:  # desflow stops if a remaining time rounds to below 0
@@ -57,6 +66,27 @@ def test_random_blueprints_give_the_same_trace(desflow, tmp_path, batch):
         statuses.update(value.get("status") for *_, value in ours)
     assert len(statuses) == 8
     assert min(statuses.values()) > 100
+
+
+def test_finishing_work_gives_the_same_trace_until_a_repair_is_put_off(desflow, tmp_path):
+    partings = 0
+    for seed in range(120):
+        blueprint = Maker(seed).blueprint()
+        works = {k: v.get("breakdown", {}).get("work") for k, v in blueprint["resources"].items()}
+        if "finish" not in works.values():
+            continue
+        ours = our_run(load(tmp_path, yaml.safe_dump(blueprint, sort_keys=False)))[0]
+        try:
+            theirs = their_run(desflow, tmp_path / "model.yaml")[0]
+        except ValueError as error:
+            assert str(error).startswith("Negative delay")
+            continue
+        pairs = zip_longest(theirs, ours)
+        if first := next((their for their, our in pairs if their != our), None):
+            repairs = [(at, key) for at, key, *_, x in theirs if x.get("status") == "repaired"]
+            assert any(at == first[0] and works[key] == "finish" for at, key in repairs), seed
+            partings += 1
+    assert partings > 10
 
 
 def comparable(readings, model):
@@ -79,7 +109,7 @@ def comparable(readings, model):
 def test_patience_balking_measured_times_and_reports_agree(desflow, tmp_path, batch):
     seen = Counter()
     for seed in range(120 * batch, 120 * batch + 120):
-        blueprint = Maker(seed).with_impatience_and_reports()
+        blueprint = interrupting(Maker(seed).with_impatience_and_reports())
         app = load(tmp_path, yaml.safe_dump(blueprint, sort_keys=False))
         (trace, readings), model = our_run(app), app.blueprint
         try:

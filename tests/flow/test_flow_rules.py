@@ -96,8 +96,8 @@ def test_lowering_capacity_evicts_nobody_and_pauses_preemption():
 @pytest.mark.parametrize(
     ("work", "expected"),
     [
-        ("interrupt", "8 a interrupted; 13 desk repaired; 13 b started"),
-        ("finish", "11 a finished; 13 desk repaired; 13 b started"),
+        ("interrupt", "8 a interrupted; 13 desk repaired; 13 b started; 21 desk down"),
+        ("finish", "11 a finished; 16 desk repaired; 16 b started; 24 desk down"),
     ],
 )
 def test_a_breakdown_hits_only_holders_and_stops_grants(work, expected):
@@ -105,7 +105,7 @@ def test_a_breakdown_hits_only_holders_and_stops_grants(work, expected):
     app.add_breakdown(
         "desk", {"dist": "constant", "value": 8}, {"dist": "constant", "value": 5}, work
     )
-    assert told(app, *EVERYTHING).startswith(f"1 a started; 8 desk down; {expected}; 21 desk down")
+    assert told(app, *EVERYTHING).startswith(f"1 a started; 8 desk down; {expected}")
 
 
 def test_capacity_raised_during_a_repair_counts_afterwards():
