@@ -1,17 +1,21 @@
-"""Tells from source whether a `with entity:` block waits and has no way to acquire the entity.
+"""Tells whether a `with entity:` block has any way to acquire the entity, or to ask its `held()`.
 
-The scheduler asks only about a block that has ended with nothing to release. Any call that this
-module cannot see into counts as a way to acquire, so doubt never fails a trial.
+The source gives the calls that the block may make, and the running objects say what those are.
+A call that cannot be seen into counts as a way, so doubt never fails a trial.
 """
 
 import ast
+import builtins
+import inspect
+import logging
 import math
 import random
-import re
-from collections import deque
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
-from types import CodeType
+import sys
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,53 +30,263 @@ _OTHER_VERBS = {
     *("release", "held", "available", "in_use", "level", "length", "space", "capacity"),
     *("timer_add", "timer_set", "timer_cancel", "timers_clear", "log_user", "spawn"),
 }
-_HARMLESS_BUILTINS = {"abs", "float", "int", "len", "max", "min", "print", "range", "round", "sum"}
+_LIBRARIES = {*sys.stdlib_module_names, "cimba", "numpy", "scipy", "pandas"}
+_MOST_REMEMBERED = 10_000
+
+Names = Mapping[str, Any]
+Values = list[Any] | None  # all that an expression may be; None if that is not known
 
 
-def lacking_acquire(code: CodeType, offset: int) -> tuple[tuple[str, int], re.Pattern[str]] | None:
-    """The place of the `with` statement, and a pattern for the names of the entities that it
-    cannot acquire; or None. `offset` is in `code`, or is minus a line.
+class _Scope(NamedTuple):
+    tree: ast.Module
+    variables: Mapping[str, Values]
+    namespace: Names
+
+
+class Block:
+    def __init__(self, filename: str, tree: ast.Module, node: ast.With):
+        self.place = filename, node.lineno
+        self.sound: set[str] = set()  # the names of the entities that it is known to acquire
+        self._tree, self._node = tree, node
+        self._managed = [ast.unparse(item.context_expr) for item in node.items]
+
+    def plainly_acquires(self) -> bool:
+        calls = (each for each in _nodes(self._node.body) if isinstance(each, ast.Call))
+        verbs = (call.func for call in calls if _name(call) in _ACQUIRES)
+        receivers = {ast.unparse(each.value) for each in verbs if isinstance(each, ast.Attribute)}
+        return receivers.issuperset(self._managed)
+
+    def may_acquire(self, entity: Any, variables: Names, namespace: Names) -> bool:
+        """True also if it never waits, and so needs nothing."""
+        search = _Search(entity, _ACQUIRES)
+        if not search.finds(self._node.body, self._scope(variables, namespace)) and search.waits:
+            return False
+        if len(self.sound) > _MOST_REMEMBERED:
+            self.sound.clear()
+        self.sound.add(entity.name)
+        return True
+
+    def may_ask(self, entity: Any, variables: Names, namespace: Names) -> bool:
+        return _Search(entity, {"held"}).finds(self._node.body, self._scope(variables, namespace))
+
+    def _scope(self, variables: Names, namespace: Names) -> _Scope:
+        """What varies from one pass to another is unknown, whatever it is in this one."""
+        known: dict[str, Values] = {name: _contents(each) for name, each in variables.items()}
+        functions = (each for each in ast.walk(self._tree) if isinstance(each, ast.FunctionDef))
+        around = [each for each in functions if each.lineno <= self._node.lineno <= _end(each)]
+        for function in around:
+            for index, name in enumerate(_parameters(function)):
+                value = (known.get(name) or [None])[0]
+                is_owner = index == 0 and (name == "self" or hasattr(type(value), "_cimba_kinds"))
+                if not is_owner and name not in self._managed:
+                    known[name] = None
+            known |= dict.fromkeys(_assigned(function, ast.Name))
+        for function in around[-1:]:  # compiled code does not show its locals
+            known |= dict.fromkeys(_locals(function))
+        return _Scope(self._tree, known, namespace)
+
+
+def block_at(code: CodeType, offset: int) -> tuple[Block, set[str] | None] | None:
+    """The block, and its `sound` unless it acquires all its entities. None if there is no source.
+
+    `offset` is in `code`, or is minus a line.
     """
     line = -offset if offset < 0 else _mistakes.line_at(code, offset)
-    found = _judge(_mistakes.parsed(code.co_filename), line)
-    return found and ((code.co_filename, found[0]), found[1])
+    return _block_in(code.co_filename, _mistakes.parsed(code.co_filename), line)
 
 
 @lru_cache(maxsize=256)
-def _judge(tree: ast.Module, line: int) -> tuple[int, re.Pattern[str]] | None:
-    blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With)]
-    here = [each for each in blocks if each.lineno <= line <= _last_line_of_heading(each)]
+def _block_in(filename: str, tree: ast.Module, line: int) -> tuple[Block, set[str] | None] | None:
+    blocks = (node for node in ast.walk(tree) if isinstance(node, ast.With))
+    here = [each for each in blocks if each.lineno <= line <= _end(each.items[-1].context_expr)]
     if not here:
         return None
-    block = here[-1]
-    nodes = list(_reachable(tree, block.body))
-    if any(_is_opaque(tree, node) for node in nodes) or not any(map(_is_wait, nodes)):
+    block = Block(filename, tree, here[-1])
+    return block, None if block.plainly_acquires() else block.sound
+
+
+class _Search:
+    """Looks for a call of one of `verbs` on `entity`, through all the helpers that may run."""
+
+    def __init__(self, entity: Any, verbs: set[str]):
+        self._entity, self._verbs = entity, verbs
+        self._seen: set[tuple[Any, ...]] = set()
+        self.waits = False
+
+    def finds(self, body: Sequence[ast.AST], scope: _Scope) -> bool:
+        yielded = set()
+        for node in _nodes(body):
+            self.waits |= isinstance(node, ast.Yield) or _name(node) in _WAITS
+            match node:
+                case ast.Yield(value) | ast.YieldFrom(value):
+                    if not isinstance(value, ast.Call):  # a bare `yield` is a context manager's
+                        return True
+                    yielded.add(value)
+                case ast.Attribute(owner, verb) if verb in self._verbs:
+                    if self._may_be_entity(_values(owner, scope)):
+                        return True
+                case ast.Call():
+                    callees = _values(node.func, scope)
+                    if callees is None:
+                        if self._finds_by_name(node, scope):
+                            return True
+                    elif any(self._finds_in(x, node, scope, node in yielded) for x in callees):
+                        return True
+        return False
+
+    def _may_be_entity(self, values: Values) -> bool:
+        return values is None or any(each is self._entity for each in values)
+
+    def _finds_by_name(self, call: ast.Call, scope: _Scope) -> bool:
+        name, is_method = _name(call) or "", isinstance(call.func, ast.Attribute)
+        if name in _assigned(scope.tree, ast.Attribute if is_method else ast.Name):
+            return True
+        if not is_method and name in scope.variables:
+            return True
+        if definitions := _definitions(scope.tree).get(name):
+            unknown = scope._replace(variables=dict.fromkeys(scope.variables))
+            return any(self._finds_below(each, {}, unknown) for each in definitions)
+        is_joint = name in self._verbs and name.startswith("acquire_")
+        return is_joint or not is_method or name not in _harmless_names()
+
+    def _finds_in(self, callee: Any, call: ast.Call, scope: _Scope, is_yielded: bool) -> bool:
+        name, owner = getattr(callee, "__name__", ""), getattr(callee, "__self__", None)
+        function = getattr(callee, "__func__", callee)
+        package = _package_of(function)
+        if package == "cimba" and name in self._verbs and name.startswith("acquire_"):
+            wanted = [*call.args, *(each.value for each in call.keywords if each.arg != "timeout")]
+            return any(self._may_be_entity(_members(each, scope)) for each in wanted)
+        if package in _LIBRARIES and not isinstance(function, partial):
+            is_verb = owner is self._entity and name in self._verbs
+            return is_verb or (is_yielded and package != "cimba")
+        arguments = [_values(each, scope) for each in call.args]
+        keywords = {each.arg or "": _values(each.value, scope) for each in call.keywords}
+        if any(each and self._may_be_entity(each) for each in (*arguments, *keywords.values())):
+            return True
+        if isinstance(function, type):  # what it makes is judged where that is called
+            return is_yielded or hasattr(function, "__enter__")
+        # One that is decorated may do anything, and one under another name may be one of several.
+        is_plain = type(function) is FunctionType and not hasattr(function, "__wrapped__")
+        if not is_plain or function.__code__.co_name != _name(call):
+            return True
+        code = function.__code__
+        cells = zip(code.co_freevars, map(_contents, function.__closure__ or ()), strict=True)
+        tree = _mistakes.parsed(code.co_filename)
+        # Its namesakes count too, since the block may serve a subclass that overrides it.
+        homes = [_Scope(tree, dict(cells), function.__globals__)]
+        homes += [scope._replace(variables={})] * (scope.tree is not tree)
+        if name not in _definitions(tree):
+            return True
+        if any(isinstance(each, ast.Starred) for each in call.args):
+            arguments = []
+        given = [*([[owner]] if inspect.ismethod(callee) else []), *arguments]
+        return any(
+            self._finds_below(
+                each, dict(zip(_parameters(each), given, strict=False)) | keywords, home
+            )
+            for home in homes
+            for each in _definitions(home.tree).get(name, ())
+        )
+
+    def _finds_below(
+        self, function: ast.FunctionDef, given: Mapping[str, Values], home: _Scope
+    ) -> bool:
+        key = function, *((name, id(x)) for name, each in given.items() for x in _steady(each))
+        if key in self._seen:
+            return False
+        self._seen.add(key)
+        if not any(map(_does_something, ast.walk(function))):  # a hook, for a subclass to fill in
+            return True
+        variables = {**home.variables, **{name: given.get(name) for name in _parameters(function)}}
+        variables |= dict.fromkeys(_locals(function))
+        return self.finds(function.body, home._replace(variables=variables))
+
+
+def _steady(values: Values) -> list[Any]:
+    """Without bound methods and numbers, which are new at each look."""
+    return [each for each in values or () if not callable(each) and type(each) not in (int, float)]
+
+
+def _values(node: ast.expr, scope: _Scope) -> Values:
+    match node:
+        case ast.Name(name) if name in scope.variables:
+            return scope.variables[name]
+        case ast.Name(name) if name not in _rebound(scope.tree):
+            homes = (each for each in (scope.namespace, vars(builtins)) if name in each)
+            return next(([each[name]] for each in homes), None)
+        case ast.Attribute(owner, name) if name not in _assigned(scope.tree, ast.Attribute):
+            return _joined([_attribute(each, name) for each in _values(owner, scope) or ()])
+        case ast.Subscript(owner):
+            return _members(owner, scope)
+        case ast.IfExp(_, body, orelse):
+            return _joined([_values(body, scope), _values(orelse, scope)])
+    return None
+
+
+def _members(node: ast.expr, scope: _Scope) -> Values:
+    """The entities in a collection, or the entity itself."""
+    match node:
+        case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
+            return _joined([_members(each, scope) for each in parts])
+        case ast.Dict(keys) if all(keys):
+            return _joined([_values(each, scope) for each in keys if each])
+        case ast.Constant():
+            return []
+    found = []
+    for each in _values(node, scope) or [None]:
+        if hasattr(type(each), "preempt"):
+            found.append(each)
+            continue
+        # A collection may change, unless it is the field that its entities are named after.
+        members = list(each.values()) if isinstance(each, Mapping) else each
+        if not isinstance(node, ast.Attribute) or not isinstance(members, list | tuple):
+            return None
+        if not members or not all(_is_named_after(x, node.attr) for x in members):
+            return None
+        found += members
+    return found
+
+
+def _is_named_after(entity: Any, field: str) -> bool:
+    return hasattr(type(entity), "preempt") and field in entity.name
+
+
+def _joined(parts: list[Values]) -> Values:
+    if not parts or any(each is None for each in parts):
         return None
-    # Another block's entity is surely not this one's. Any other receiver may be an alias.
-    managed = {ast.unparse(item.context_expr) for each in blocks for item in each.items}
-    acquired = {_receiver(node) for node in nodes if _name(node) in _ACQUIRES}
-    if not acquired <= managed:
+    return [value for each in parts for value in each or ()]
+
+
+def _attribute(owner: Any, name: str) -> Values:
+    """It runs none of the model's code."""
+    try:
+        found = inspect.getattr_static(owner, name)
+        is_computed = hasattr(type(found), "__get__") and _package_of(type(found)) != "builtins"
+        if isinstance(found, property | cached_property) or (is_computed and not callable(found)):
+            return None
+        return [getattr(owner, name)]
+    except AttributeError:
         return None
-    lacking = [item.context_expr for item in block.items if not _spellings(item) & acquired]
-    is_direct = {_receiver(node) for node in ast.walk(block) if _name(node) in _ACQUIRES}
-    if acquired and (acquired != is_direct or not all(map(_is_field, lacking))):
+
+
+def _contents(value: Any) -> Values:
+    try:
+        return [value.cell_contents if type(value) is CellType else value]
+    except ValueError:
         return None
-    if len(lacking) == len(block.items):
-        return block.lineno, re.compile(".*")
-    names = "|".join(each.attr for each in lacking if isinstance(each, ast.Attribute))
-    return (block.lineno, re.compile(rf"(.*__|.*\.)?({names})(_\d+)?")) if names else None
 
 
-def _last_line_of_heading(block: ast.With) -> int:
-    return block.items[-1].context_expr.end_lineno or block.lineno
+def _package_of(callee: Any) -> str:
+    owner = getattr(callee, "__self__", None)
+    if inspect.isbuiltin(callee) and owner is not None and not isinstance(owner, ModuleType):
+        callee = owner if isinstance(owner, type) else type(owner)
+    elif not isinstance(callee, type) and not inspect.isroutine(callee):
+        callee = type(callee)
+    return str(getattr(callee, "__module__", None)).partition(".")[0]
 
 
-def _spellings(item: ast.withitem) -> set[str]:
-    return {ast.unparse(each) for each in (item.context_expr, item.optional_vars) if each}
-
-
-def _is_field(node: ast.expr) -> bool:
-    return isinstance(node, ast.Attribute)
+def _end(node: ast.stmt | ast.expr) -> int:
+    return node.end_lineno or node.lineno
 
 
 def _name(node: ast.AST) -> str | None:
@@ -82,21 +296,52 @@ def _name(node: ast.AST) -> str | None:
     return getattr(node.func, "attr", None) or getattr(node.func, "id", "")
 
 
-def _receiver(call: ast.AST) -> str:
-    match call:
-        case ast.Call(ast.Attribute(ast.Attribute() as owner)):
-            return ast.unparse(owner)
-    return ""  # a variable may stand for any entity
-
-
-def _reachable(tree: ast.Module, body: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """The block's nodes, and those of every function in the file that it may call."""
-    pending, unseen = list(body), dict(_definitions(tree))
+def _nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    pending = list(body)
     for node in pending:
         yield node
-        pending += unseen.pop(_name(node) or "", ())
         if _name(node) != "spawn":  # what another process acquires is its own
             pending += ast.iter_child_nodes(node)
+
+
+def _parameters(function: ast.FunctionDef) -> list[str]:
+    given = function.args
+    every = *given.posonlyargs, *given.args, *given.kwonlyargs
+    return [each.arg for each in every]
+
+
+@lru_cache(maxsize=256)
+def _locals(function: ast.FunctionDef) -> set[str]:
+    """Those of the functions inside it too, but not its own named parameters."""
+    nodes = list(ast.walk(function))
+    inner = Counter(each.arg for each in nodes if isinstance(each, ast.arg))
+    stored = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+    return stored | set(inner - Counter(_parameters(function)))
+
+
+@lru_cache(maxsize=256)
+def _assigned(root: ast.AST, kind: type[ast.Name | ast.Attribute]) -> set[str]:
+    """The variables or attributes that are assigned there, unless just once, to a new object."""
+    nodes = list(ast.walk(root))
+    targets = [x for x in nodes if isinstance(x, kind) and isinstance(x.ctx, ast.Store)]
+    counts = Counter(map(_last_name, targets))
+    for node in nodes:
+        match node:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.Call() as value):
+                is_new = isinstance(target, kind) and (_name(value) or "")[:1].isupper()
+                if is_new and counts[_last_name(target)] == 1:
+                    del counts[_last_name(target)]
+    return set(counts)
+
+
+def _last_name(node: Any) -> str:
+    return str(getattr(node, "attr", None) or node.id)
+
+
+@lru_cache(maxsize=32)
+def _rebound(tree: ast.Module) -> set[str]:
+    statements = (each for each in ast.walk(tree) if isinstance(each, ast.Global | ast.Nonlocal))
+    return {name for each in statements for name in each.names}
 
 
 @lru_cache(maxsize=32)
@@ -108,31 +353,13 @@ def _definitions(tree: ast.Module) -> dict[str, list[ast.FunctionDef]]:
     return found
 
 
-def _is_opaque(tree: ast.Module, node: ast.AST) -> bool:
-    match node:
-        case ast.Yield(value):  # a bare `yield` is a context manager's
-            return not isinstance(value, ast.Call)
-        case ast.YieldFrom(value):
-            return _name(value) not in _definitions(tree)
-        case ast.FunctionDef():  # a hook, which a subclass elsewhere may fill in
-            return not any(map(_does_something, ast.walk(node)))
-        case ast.Call(ast.Name(name)) if name in _HARMLESS_BUILTINS:
-            return False
-        case ast.Call():
-            return _name(node) not in _harmless_names() and _name(node) not in _definitions(tree)
-    return False
-
-
 def _does_something(node: ast.AST) -> bool:
     is_result = isinstance(node, ast.Return) and node.value is not None
     return is_result or isinstance(node, ast.Call | ast.Assign | ast.AugAssign)
 
 
-def _is_wait(node: ast.AST) -> bool:
-    return isinstance(node, ast.Yield) or _name(node) in _WAITS
-
-
 @cache
 def _harmless_names() -> set[str]:
-    owners = math, random, draws, np.random.Generator, list, dict, set, deque, _stats.Dataset
+    plain = math, random, draws, np.random.Generator, list, dict, set, deque, str, logging.Logger
+    owners = *plain, _stats.Dataset, _stats.Counter
     return {name for owner in owners for name in dir(owner)} | _WAITS | _OTHER_VERBS

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, Self, SupportsIndex, final
 
 from typing_extensions import disjoint_base
@@ -57,4 +58,10 @@ class Trial(Window):
     def seed(self) -> int: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
-    def run(self, warmup: float, duration: float | None, cooldown: float) -> None: ...
+    def run(
+        self,
+        warmup: float,
+        duration: float | None,
+        cooldown: float,
+        before_cooldown: Callable[[], object] | None = None,
+    ) -> None: ...

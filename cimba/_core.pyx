@@ -32,6 +32,7 @@ from cimba._values cimport (
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
+from cimba._rounding import spoilt_use
 
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.
@@ -275,7 +276,7 @@ cdef class Trial(Window):
         if failure is not None and (error is None or isinstance(failure, KeyboardInterrupt)):
             raise failure
 
-    def run(self, double warmup, duration, double cooldown):
+    def run(self, double warmup, duration, double cooldown, before_cooldown=None):
         """Run through the warm-up, the window and the cooldown."""
         self.check_running()
         self.ends_when_idle = duration is None
@@ -289,6 +290,8 @@ cdef class Trial(Window):
             self.is_open = False
             self.closed_at = self.now
         if going:
+            if cooldown and before_cooldown is not None:
+                before_cooldown()
             self.advance(self.now + cooldown)
         self.firing = 0
         self.current = None
@@ -463,13 +466,19 @@ cdef class Trial(Window):
         if process.errand is not None and process.verb != WORK:  # work() is a block of its own
             lapse = place, signal, lost is not None
             return self.abort(_mistakes.unread_signal(process.name, entities[0].name, *lapse))
-        process.lapses = with_lapse(process.lapses, entities, place, signal, lost is not None)
+        is_over = process.verb == HOLD and process.wake.time - self.now <= least_ample(self.now)
+        noted = place, signal, lost is not None, self.now if is_over else NAN
+        process.lapses = with_lapse(process.lapses, entities, noted)
         return 0
 
     cdef int check_refusal(self) except -1:
         found = refusal_here()
         self.has_refused = found is None
-        return self.abort(_mistakes.unread_timeout(found[1])) if found and found[0] else 0
+        place = None if found is None else found[0]
+        if place is True:
+            is_compiled = self.current is not None and self.current.resumable != NULL
+            place = self.discarded_at() if is_compiled else None
+        return 0 if place is None else self.abort(_mistakes.unread_timeout(place))
 
     cdef int note_fine_delay(self, double delay) except -1:
         if not 0 < delay < least_ample(self.now):
@@ -477,7 +486,13 @@ cdef class Trial(Window):
         if self.rounding is None:
             self.rounding = Rounding.__new__(Rounding)
         body = None if self.current is None else self.current.body
-        return self.abort(self.rounding.add(self.now, delay, body))
+        self.abort(self.rounding.add(self.now, delay, body))
+        cdef Entry* held = NULL if self.current is None else self.current.holdings
+        while held != NULL:
+            busy = (<object>held.payload).mean_in_use() * self.measured() / held.value
+            self.abort(spoilt_use(self.rounding, self.now, delay, busy))
+            held = held.next
+        return 0
 
     cdef int resume(self, Value value) except -1:
         if unlikely(self.current.errand is not None):
@@ -529,7 +544,7 @@ cdef class Trial(Window):
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
         elif unlikely(process.lapses is not None) and process.life == LIVE:
-            raise _mistakes.unread_at_end(process.name, process.lapses)
+            self.abort(_mistakes.unread_at_end(process.name, process.lapses, self.now))
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 

@@ -4,13 +4,17 @@ Bytecode serves where there is no source, and shows a body without `yield` as it
 """
 
 import dis
+import os
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
+from inspect import CO_GENERATOR
 from types import CodeType
 
 _LEAVE_IT_ALONE = {"NOP", "RESUME", "END_SEND"}
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT", "SEND"}
 _TWINS_RESULT = "_cimba_r"  # where a generator twin keeps a result until it has yielded it
+
+Fate = tuple[str, int] | bool | None  # the file and line that discard it; True if it is returned
 
 
 class _Steps:
@@ -47,21 +51,23 @@ class _Steps:
 _steps_of = lru_cache(maxsize=64)(_Steps)
 
 
-def after_wait(code: CodeType, offset: int) -> tuple[tuple[str, int] | bool | None, bool]:
-    """For a generator paused at `offset`: the signal's fate, and whether it waits in a helper.
-
-    The fate is the file and line if it is discarded, True if it is returned, and else None.
-    """
+def after_wait(code: CodeType, offset: int) -> tuple[Fate, bool]:
+    """For a generator paused at `offset`: the signal's fate, and whether it waits in a helper."""
     steps = _steps_of(code)
     index = steps.at(offset)
     user, is_delegated = steps.user_of_result(index)
+    return _fate(code, index, user), is_delegated
+
+
+def _fate(code: CodeType, index: int, user: int) -> Fate:
+    steps = _steps_of(code)
     if steps.name(user) == "POP_TOP":
-        return (code.co_filename, steps.line(index)), is_delegated
-    return steps.name(user) == "RETURN_VALUE" or None, is_delegated
+        return code.co_filename, steps.line(index)
+    return steps.name(user) == "RETURN_VALUE" or None
 
 
-def after_refusal(code: CodeType, offset: int) -> tuple[bool, tuple[str, int]] | None:
-    """For a call at `offset` that times out at once: whether it is discarded, and where it is.
+def after_refusal(code: CodeType, offset: int) -> tuple[Fate, bool] | None:
+    """For a call at `offset` that times out at once: its fate, and whether this is a generator.
 
     None if that call passes no `timeout=`, so that the verb's caller must be compiled code.
     """
@@ -76,7 +82,27 @@ def after_refusal(code: CodeType, offset: int) -> tuple[bool, tuple[str, int]] |
             user += 1
     if steps.name(user) == "YIELD_VALUE":
         user, _ = steps.user_of_result(user)
-    return steps.name(user) == "POP_TOP", (code.co_filename, steps.line(index))
+    return _fate(code, index, user), bool(code.co_flags & CO_GENERATOR)
+
+
+def after_return(code: CodeType, offset: int) -> tuple[Fate, bool, bool] | None:
+    """Likewise for a helper that is running at `offset`, and whether a `yield from` runs it.
+
+    None if the code is our own, so that the helper's caller is the scheduler or is compiled.
+    """
+    if code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
+        return None
+    steps, is_generator = _steps_of(code), bool(code.co_flags & CO_GENERATOR)
+    index = steps.at(offset)
+    if steps.name(index) == "SEND":
+        return _fate(code, index, steps.user_of_result(index - 1)[0]), is_generator, True
+    index += steps.name(index) == "PRECALL"
+    user, _ = steps.user_of_result(index)
+    if steps.name(user) == "YIELD_VALUE":
+        return _fate(code, index, steps.user_of_result(user)[0]), is_generator, False
+    # What is not yielded may be the result of something else, such as any(map(helper, ...)).
+    is_passed_on = steps.name(user) == "RETURN_VALUE" and not is_generator
+    return is_passed_on or None, is_generator, False
 
 
 def _may_pass_timeout(code: CodeType, steps: list[dis.Instruction]) -> bool:

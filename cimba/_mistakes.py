@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import inspect
 import linecache
 import os
 import re
@@ -9,7 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType, GeneratorType
 from typing import Any
 
@@ -111,9 +112,13 @@ def unread_signal(
     )
 
 
-def unread_at_end(process: str, lapses: dict[Any, tuple[Place, int, bool]]) -> SimulationError:
-    entity = next(iter(lapses))
-    return unread_signal(process, entity.name, *lapses[entity])
+def unread_at_end(
+    process: str, lapses: dict[Any, tuple[Place, int, bool, float]], now: float
+) -> SimulationError | None:
+    for entity, (place, signal, is_loss, harmless_at) in lapses.items():
+        if harmless_at != now:
+            return unread_signal(process, entity.name, place, signal, is_loss)
+    return None
 
 
 def block_without_acquire(entity: str, place: Place) -> SimulationError:
@@ -132,6 +137,13 @@ def changed_verdict(entity: str, body: Any) -> SimulationError:
         "has waited too long. It is asked about each item once: call the store's recheck() "
         "whenever its answers may have changed",
     )
+
+
+def is_function(value: object) -> bool:
+    """Whether a callable is surely no item, as a class or a model's own object may be."""
+    package = str(type(value).__module__).partition(".")[0]
+    is_library = package in ("operator", "functools", "numpy") and not isinstance(value, type)
+    return is_library or isinstance(value, partial) or inspect.isroutine(value)
 
 
 def returned_helper(body: Any, helper: Any) -> SimulationError:

@@ -13,7 +13,7 @@ from cimba._core cimport (
 from cimba._handles cimport find_process
 from cimba._heap cimport Node, handle_of, heap_free, heap_move, heap_owners, table_find
 from cimba._lines cimport LineLog, count_from, head_of, line_free, request_at
-from cimba._unread cimport block_at
+from cimba._unread cimport idle_block, lapsed_block
 from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
@@ -360,9 +360,11 @@ cdef class Units(Entity):
         if by_error and process.verb:  # a forgotten `yield` is being reported
             return 0
         self.give_back(taken)
-        if unlikely(process.lapses is not None) and not by_error and self in process.lapses:
-            lapse = process.lapses[self]
-            self.trial.abort(_mistakes.unread_signal(process.name, self.name, *lapse))
+        if unlikely(process.lapses is not None) and self in process.lapses:
+            if not by_error or process.life == STOPPING and self.trial.fault is None:
+                now, body = self.trial.now, process.body if by_error else None
+                fault = lapsed_block(self, process.name, process.lapses, now, body, code, line)
+                self.trial.abort(fault)
         # A process may stay in its block until it is stopped.
         if is_idle and (not by_error or process.life == STOPPING):
             self.check_idle_block(code, line)
@@ -370,9 +372,8 @@ cdef class Units(Entity):
 
     @cython.final
     cdef int check_idle_block(self, object code, int line) except -1:
-        found = block_at(code, line) if self.trial.fault is None else None
-        if found is not None and found[1].fullmatch(self.name):
-            self.trial.abort(_mistakes.block_without_acquire(self.name, found[0]))
+        if self.trial.fault is None:
+            self.trial.abort(idle_block(self, self.trial.current.body, code, line))
         return 0
 
     def set_capacity(self, capacity, preempt=False):

@@ -9,6 +9,9 @@ from cimba import _mistakes
 cdef double MOST_DRIFT = 1e-3  # as shares of the time that has passed
 cdef double MOST_BLUR = 1e-2
 cdef Py_ssize_t MOST_SWALLOWED = 200
+cdef double MOST_BIAS = 1e-2  # as a share of an entity's busy time
+cdef double FEWEST_USES = 10
+cdef double MOST_BY_CHANCE = 30  # steps, by which unbiased draws may drift
 
 
 cdef double step_at(double now) noexcept:
@@ -24,6 +27,20 @@ cdef bint is_residue(double delay) noexcept:
 cdef bint is_written(double delay) except -1:
     # Whether it has so few decimal digits that it is a constant, and not a draw.
     return delay > 1e-300 and float("%.7g" % delay) == delay
+
+
+def spoilt_use(Rounding rounding not None, double now, double delay, double busy):
+    """The error if a holder's short delay spoils its entity's `busy` time so far; else None.
+
+    A short delay that only breaks ties is harmless, since longer ones make up that time.
+    """
+    if not FEWEST_USES * delay <= busy <= 2 * rounding.asked:
+        return None
+    cdef double error = (now + delay) - now - delay, step = step_at(now)
+    is_biased = fabs(rounding.drift) > max(MOST_BY_CHANCE * step, MOST_BIAS * rounding.asked)
+    if is_biased or fabs(error) > MOST_BIAS * delay and is_written(delay):
+        return _mistakes.rounded_delay(delay, now, step, None)
+    return None
 
 
 @cython.final

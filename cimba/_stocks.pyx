@@ -10,17 +10,10 @@ from cimba._index cimport is_key, new_index, wishes_in
 from cimba._lines cimport Host, head_of, line_free, request_at, requests_in
 from cimba._values cimport OBJECT, box_owned, kind_of, reference, retain, small_int
 
-from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
-
 from cimba import _mistakes
 
 cdef enum:
     SHORT_SEARCH = 16  # up to here, comparing each is quicker than keeping an index
-
-cdef tuple FUNCTIONS = (
-    FunctionType, MethodType, partial, BuiltinFunctionType, MethodDescriptorType,
-)
 
 
 class Anything:
@@ -36,7 +29,7 @@ def is_equal(wanted, item):
 
 
 cdef int refuse_function(object wanted) except -1:
-    if isinstance(wanted, FUNCTIONS):
+    if callable(wanted) and _mistakes.is_function(wanted):
         raise TypeError(
             "this looks for an item that equals a function. To take the first item that the "
             "function accepts, write take(where=function)"

@@ -1,16 +1,23 @@
 # Signals that nobody reads. A place is a (file, line) pair.
 #
 # A process's lapses are a dict, or None if it has none. For each entity whose units it has lost or
-# failed to get, unknowingly, they hold the (place, signal, is_loss) of the first such signal.
-
-from libc.stdint cimport int64_t
-
+# failed to get, unknowingly, they hold the (place, signal, is_loss, harmless_at) of the first such
+# signal. If it ended a hold that was over anyway, it does no harm until the clock moves on from
+# `harmless_at`. Otherwise that is NaN.
 
 # Where a paused generator will discard what it is sent, or None. `if_returned` is the answer for
 # the function that it would return that to.
 cdef tuple discarded_in(object generator, tuple if_returned)
-cdef tuple refusal_here()  # `_fates.after_refusal` of the call that Python is making
-cdef tuple block_at(object code, int line)  # `_blocks.lacking_acquire`; None for Python's own frame
+# For the call that Python is making, which times out at once: a tuple of the place that discards
+# that, or None, or True if it is returned to a body. It is None if compiled code is to judge.
+cdef tuple refusal_here()
 
-cdef dict with_lapse(dict lapses, tuple entities, tuple place, int64_t signal, bint is_loss)
+# These give the error of a `with` block that `process` is leaving, or None. The block is at `line`
+# of compiled `code`; or that is None, and it is in Python's own frame.
+cdef object idle_block(object entity, object body, object code, int line)
+cdef object lapsed_block(
+    object entity, str process, dict lapses, double now, object stopped_body, object code, int line
+)
+
+cdef dict with_lapse(dict lapses, tuple entities, tuple lapse)
 cdef dict without_lapse(dict lapses, object entity)

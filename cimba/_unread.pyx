@@ -9,6 +9,8 @@ from cimba._generators cimport frame_of
 
 from importlib import import_module
 
+from cimba import _mistakes
+
 
 cdef enum:
     SLOTS = 256
@@ -18,7 +20,8 @@ cdef list answers = [None] * SLOTS
 cdef int[SLOTS] offsets
 cdef tuple AFTER_WAIT = ("cimba._fates", "after_wait")
 cdef tuple AFTER_REFUSAL = ("cimba._fates", "after_refusal")
-cdef tuple LACKING_ACQUIRE = ("cimba._blocks", "lacking_acquire")
+cdef tuple AFTER_RETURN = ("cimba._fates", "after_return")
+cdef tuple BLOCK_AT = ("cimba._blocks", "block_at")
 # The generators of `_model/_calls.pyx` that only hand a verb's signal to a body without `yield`.
 cdef tuple RELAYS = ("pass_on", "wait_from")
 
@@ -54,20 +57,65 @@ cdef tuple discarded_in(object generator, tuple if_returned):
 
 
 cdef tuple refusal_here():
-    return answer_for(AFTER_REFUSAL, PyEval_GetFrame())
+    cdef PyFrameObject* innermost = PyEval_GetFrame()
+    found = answer_for(AFTER_REFUSAL, innermost)
+    if found is None or found[0] is not True:
+        return found
+    frame = <object><PyObject*>innermost
+    while found[0] is True:
+        from_generator, frame = found[1], frame.f_back
+        caller = NULL if frame is None else <PyFrameObject*><PyObject*>frame
+        found = answer_for(AFTER_RETURN, caller)
+        if found is None:
+            return (True,) if from_generator else None
+        if found[2] is not from_generator:  # something that we cannot see stands between them
+            return (None,)
+    return found
 
 
 cdef tuple block_at(object code, int line):
     if code is None:
-        return answer_for(LACKING_ACQUIRE, PyEval_GetFrame())
-    return answer(LACKING_ACQUIRE, code, -line)
+        return answer_for(BLOCK_AT, PyEval_GetFrame())
+    return answer(BLOCK_AT, code, -line)
 
 
-cdef dict with_lapse(dict lapses, tuple entities, tuple place, int64_t signal, bint is_loss):
-    lapse = place, signal, is_loss
+cdef tuple variables_at(object body, object code):
+    if code is not None:
+        return body.variables(code) if hasattr(body, "variables") else ({}, {})
+    frame = <object><PyObject*>PyEval_GetFrame()
+    return frame.f_locals, frame.f_globals
+
+
+cdef object idle_block(object entity, object body, object code, int line):
+    found = block_at(code, line)
+    if found is None or found[1] is None or entity.name in <set>found[1]:
+        return None
+    if found[0].may_acquire(entity, *variables_at(body, code)):
+        return None
+    return _mistakes.block_without_acquire(entity.name, found[0].place)
+
+
+cdef object lapsed_block(
+    object entity, str process, dict lapses, double now, object stopped_body, object code, int line
+):
+    place, signal, is_loss, harmless_at = lapses[entity]
+    if harmless_at == now:
+        del lapses[entity]
+        return None
+    if stopped_body is not None:  # it might have been about to ask
+        found = block_at(code, line)
+        if found is None or found[0].may_ask(entity, *variables_at(stopped_body, code)):
+            return None
+    return _mistakes.unread_signal(process, entity.name, place, signal, is_loss)
+
+
+cdef dict with_lapse(dict lapses, tuple entities, tuple lapse):
     lapses = {} if lapses is None else lapses
+    cdef double harmless_at = lapse[3]
     for entity in entities:
-        lapses.setdefault(entity, lapse)
+        first = <tuple>lapses.setdefault(entity, lapse)
+        if harmless_at != harmless_at and <double>first[3] == <double>first[3]:
+            lapses[entity] = lapse
     return lapses or None
 
 

@@ -46,7 +46,7 @@ cdef class Frame(Body):
         cdef Activation* frame = self.frame
         cdef PyObject* place = <PyObject*>None
         cdef PyObject* fate
-        while frame != NULL:
+        while frame != NULL and frame.state != RETURNED:
             fate = PyList_GET_ITEM((<Routine>frame.routine).fates, frame.state)
             if <object>fate is not True:
                 place = fate
@@ -86,6 +86,20 @@ cdef class Frame(Body):
     @property
     def gi_code(self):
         return self.routine.unit.code
+
+    def variables(self, code):
+        """The parameters and free variables of `code`, and its globals, if it is innermost."""
+        cdef Activation* frame = self.frame
+        while frame != NULL and frame.child != NULL:
+            frame = frame.child
+        if frame == NULL or (<Routine>frame.routine).code is not code:
+            return {}, {}
+        routine = <Routine>frame.routine
+        known = {}
+        for index, name in enumerate((*routine.parameters, *routine.code.co_freevars)):
+            if frame.slots[index]:
+                known[name] = box(frame.slots[index])
+        return known, routine.namespace
 
     @property
     def paused_at(self):

@@ -403,7 +403,14 @@ cdef int judge_refusal(Activation* frame, int line, Value result) except -1:
     if result != small_int(TIMEOUT):
         return 0
     place = (<Routine>frame.routine).unit.code.co_filename, line
-    return running.abort(_mistakes.unread_timeout(place))
+    if line < 0 and not (<Routine>frame.routine).waits:
+        running.has_refused = True  # for the caller, which yields it
+        return 0
+    if line < 0:
+        state, frame.state = frame.state, RETURNED  # so that only its callers have a say
+        place = running.discarded_at()
+        frame.state = state
+    return 0 if place is None else running.abort(_mistakes.unread_timeout(place))
 
 
 cdef Value enter(Activation* frame, Value result) except 0:

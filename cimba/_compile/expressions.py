@@ -308,8 +308,13 @@ class Expressions:
         text = self._call(call, link)
         if text is None or all(keyword.arg not in ("timeout", None) for keyword in call.keywords):
             return text
-        is_discarded = span_of(call) in self.scope.uses.discarded
-        return at(line_of(call), f"timed(frame, {line_of(call) * is_discarded}, {text})")
+        return self.timed(call, text)
+
+    def timed(self, call: ast.Call, text: str) -> str:
+        """Judges a call that may time out at once. Minus its line says that it is returned."""
+        span, uses = span_of(call), self.scope.uses
+        line = line_of(call) * ((span in uses.discarded) - (span in uses.returned))
+        return at(line_of(call), f"timed(frame, {line}, {text})")
 
     def _call(self, call: ast.Call, link: Link) -> str | None:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]

@@ -15,7 +15,7 @@ from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Label
-from cimba._model.call_sites import UNKNOWN, Site
+from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site
 from cimba._model.source import template
 
 
@@ -159,6 +159,8 @@ class Waits:
     def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
         condition = None if self.always_waits(value) else "not is_ready(sent)"
+        if condition and isinstance(value, ast.Call) and not _is_timed_or_a_verb(value):
+            yielded = self._expressions.timed(value, yielded)  # a helper may give a verb's result
         return self._suspend(node, yielded, condition)
 
     def _twin_call(self, call: ast.Call) -> Register:
@@ -196,11 +198,17 @@ class Waits:
         resume = self._resumption(node)
         outer, self._out.line = self._out.line, line_of(node)
         self._out.write(f"sent = {first}")
+        self._out.write(f"frame.state = {resume.state}")  # tells the fate of its result
         self._out.start(resume)
         self._out.write("sent = delegate(frame, sent)")
         self._out.suspend(resume, "sent", "must_yield(frame, sent)")
         self._out.line = outer
         return register_at(node, "sent")
+
+
+def _is_timed_or_a_verb(call: ast.Call) -> bool:
+    is_timed = any(keyword.arg in ("timeout", None) for keyword in call.keywords)
+    return is_timed or getattr(call.func, "attr", None) in WAITING_METHODS
 
 
 def _unpacking_of(parent: ast.AST, operand: ast.expr) -> str | None:

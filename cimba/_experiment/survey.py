@@ -34,7 +34,7 @@ from cimba._experiment.objects import (
     slots_of,
 )
 from cimba._experiment.watches import Watch
-from cimba._stats import Dataset
+from cimba._stats import Counter, Dataset
 
 _LOOKS_UP_ANY_NAME = frozenset(("getattr", "vars", "globals", "__dict__", "eval"))
 _WRAPPERS = (MethodType, partial, partialmethod, property, cached_property, staticmethod)
@@ -256,7 +256,7 @@ class Survey:
         kind = type(value)
         if issubclass(kind, io.IOBase) and kind not in (io.StringIO, io.BytesIO):
             return self._visit_file(label, value)
-        if kind is GeneratorType or kind is Dataset:
+        if kind in (GeneratorType, Dataset, Counter):
             self._watch(watches.Irreversible(label, value, _progress))
             return None
         if package_of(kind.__module__) == "cimba":
@@ -293,7 +293,7 @@ class Survey:
 
 
 def _progress(thing: Any) -> list[Any]:
-    if type(thing) is Dataset:
+    if type(thing) in (Dataset, Counter):
         return [sys.intern(str(thing.count()))]
     place = "ended" if thing.gi_frame is None else str(thing.gi_frame.f_lasti)
     return [sys.intern(place), *(x for x in gc.get_referents(thing) if type(x) is not CodeType)]

@@ -13,6 +13,7 @@ from cimba._experiment.table import DONE, Table
 MOST_NAMED = 3
 LEAST_GROWTH = 1.3  # from the second quarter of the window to the last
 STANDARD_ERRORS = 3
+EVEN, VERY_EVEN = 4, 20  # the mean step between quarters, in its standard errors
 _LINES = {
     "line": "the line at",
     "put_line": "the line to put into",
@@ -46,21 +47,25 @@ def stuck_remark(table: Table) -> str:
 def growing_lines(table: Table) -> list[list[str]]:
     """By design point, the lines that go on growing in most of its trials."""
     quarters: dict[tuple[int, str], list[Any]] = defaultdict(list)
+    changes: dict[tuple[int, str], int] = defaultdict(int)
     for trial, (_, long) in _troubles(table):
-        for entity, kind, _, means in long:
-            quarters[table.point[trial], f"{_LINES[kind]} {entity}"].append(means)
+        for entity, kind, _, means, count in long:
+            key = table.point[trial], f"{_LINES[kind]} {entity}"
+            quarters[key].append(means)
+            changes[key] += count
     finished = np.bincount(table.point, table.status == DONE)
     growing: list[list[str]] = [[] for _ in finished]
     for (point, line), rows in quarters.items():
-        if 2 * len(rows) > finished[point] and _grows(np.array(rows)):
+        if 2 * len(rows) > finished[point] and _grows(np.array(rows), changes[point, line]):
             growing[point].append(line)
     return growing
 
 
-def _grows(quarters: np.ndarray[Any, Any]) -> bool:
+def _grows(quarters: np.ndarray[Any, Any], changes: int) -> bool:
     """`quarters` has a row for each trial: the mean lengths in the four parts of its window.
 
-    After a long warm-up a line grows by a small share, so that has to be surer.
+    After a long warm-up a line grows by a small share, so that has to be surer: the trials
+    agree, or the climb is even, and more than so many `changes` would give by chance.
     """
     steps, means = np.diff(quarters), quarters.mean(axis=0)
     if (steps.mean(axis=0) <= 0).any():
@@ -68,4 +73,9 @@ def _grows(quarters: np.ndarray[Any, Any]) -> bool:
     if means[3] > LEAST_GROWTH * means[1]:
         return True
     errors = steps.std(axis=0, ddof=1) / len(steps) ** 0.5 if len(steps) > 2 else np.inf
-    return bool((steps.mean(axis=0) > STANDARD_ERRORS * errors).all())
+    if (steps.mean(axis=0) > STANDARD_ERRORS * errors).all():
+        return True
+    chance = (2 / 3 * changes) ** 0.5  # the deviation of a random walk's rise between those means
+    least = EVEN if steps.sum() > STANDARD_ERRORS * chance else VERY_EVEN
+    error = steps.std(ddof=1) / steps.size**0.5
+    return bool(means[3] - means[0] >= 1 and steps.mean() > least * error)

@@ -22,7 +22,7 @@ from cimba._model.parts import Part, assign
 from cimba._model.starting import callbacks_of
 from cimba._model.traces import Traces, TraceSource
 from cimba._model.world import World
-from cimba._stalls import stalls, troubles
+from cimba._stalls import long_lines, stalls, troubles
 
 if TYPE_CHECKING:
     from cimba._model._moulds import Mould
@@ -161,7 +161,10 @@ class ModelTrials:
         world.start = self._start_latecomers
         script.start(world.model.instance)
         made = len(world.construction.parts), trial.entities_made
-        trial.run(window.warmup, window.duration, window.cooldown)
+        lines: list[Any] = []  # as the window closes, since a cooldown may drain them
+        trial.run(
+            window.warmup, window.duration, window.cooldown, lambda: lines.append(long_lines(trial))
+        )
         if made != (len(world.construction.parts), trial.entities_made):
             world.name_latecomers()
             script, scripts = Script(), [script, *self._later]
@@ -172,7 +175,7 @@ class ModelTrials:
         self.attachments = self._stall_attachment(tuple(waiting.items()))
         if deadlock:
             raise DeadlockError(deadlock)
-        if any(found := troubles(trial)):
+        if any(found := troubles(trial, *lines)):
             self._attach("troubles", found)
         return script
 

@@ -1,0 +1,224 @@
+"""The summary's note on jams, the advice on lines that grow, and a Counter that trials share."""
+
+import pytest
+from harness import run
+
+import cimba.random as random
+import cimba.sim as sim
+from cimba._errors import ModelError
+
+STUCK = "look stuck"
+
+
+class Cell(sim.Model):
+    """With any rework, it jams for good."""
+
+    rework: sim.Param
+    jobs: sim.Param = 1e9
+    a: sim.Store = 1
+    b: sim.Store = 1
+    made: sim.Counter
+
+    @sim.process
+    def feed(self):
+        for _ in range(int(self.jobs)):
+            yield sim.hold(random.exponential(1.5))
+            yield from self.put(self.a)
+
+    @sim.process
+    def machine(self):
+        while True:
+            yield from self.take(self.a)
+            yield sim.hold(1)
+            yield from self.put(self.b)
+
+    @sim.process
+    def inspect(self):
+        while True:
+            yield from self.take(self.b)
+            yield sim.hold(1)
+            if random.bernoulli(self.rework):
+                yield from self.put(self.a)
+            else:
+                self.made.add()
+
+
+class Kanban(Cell):
+    free_a: sim.Queue
+    free_b: sim.Queue
+
+    @sim.process(priority=1)
+    def stock(self):
+        yield self.free_a.put(1)
+        yield self.free_b.put(1)
+
+    def put(self, store):
+        yield (self.free_a if store is self.a else self.free_b).get(1)
+        yield store.put(1)
+
+    def take(self, store):
+        yield store.take()
+        yield (self.free_a if store is self.a else self.free_b).put(1)
+
+
+class Unbounded(Kanban):
+    a: sim.Store = None
+    b: sim.Store = None
+
+
+class Retries(Cell):
+    def put(self, store):
+        while (yield store.put(1, timeout=10)) != sim.SUCCESS:
+            pass
+
+    def take(self, store):
+        yield store.take()
+
+
+@pytest.mark.parametrize("model", [Kanban, Unbounded, Retries])
+def test_a_jam_is_noted_and_a_sound_line_is_not(model):
+    window = {"duration": 3000, "replications": 5}
+    assert f"{STUCK} in 5 of 5 trials" in str(run(model, rework=0.1, **window))
+    assert STUCK not in str(run(model, rework=0, jobs=[50, 1e9], **window))
+
+
+def test_holders_that_retry_for_each_others_units_are_noted():
+    class Embrace(sim.Model):
+        forks: list[sim.Resource] = sim.count(2)
+        made: sim.Counter
+
+        @sim.process(copies=2)
+        def diner(self, index):
+            yield sim.hold(7)
+            yield self.forks[index].acquire()
+            yield sim.hold(1)
+            while (yield self.forks[1 - index].acquire(timeout=2)) != sim.SUCCESS:
+                pass
+
+    assert "since time 7" in str(run(Embrace, duration=100))
+
+
+def test_an_idle_server_beside_its_tools_is_not_stuck():
+    class Shop(sim.Model):
+        orders: sim.Queue
+        tools: sim.Store = 2
+        made: sim.Counter
+
+        @sim.process
+        def server(self):
+            yield self.tools.put("saw")
+            yield self.orders.put(5)
+            while True:
+                yield self.orders.get(1)
+                tool = yield self.tools.take()
+                yield sim.hold(1)
+                yield self.tools.put(tool)
+
+    assert STUCK not in str(run(Shop, duration=100))
+
+
+class Outage(sim.Model):
+    start: sim.Param
+    machine: sim.Resource
+    buffer: sim.Store = 1
+    made: sim.Counter
+
+    @sim.process
+    def feed(self):
+        while True:
+            yield self.buffer.put(1)
+
+    @sim.process
+    def jobs(self):
+        while True:
+            yield self.buffer.take()
+            yield self.machine.work(1)
+            self.made.add()
+
+
+class Planned(Outage):
+    @sim.process
+    def maintenance(self):
+        yield sim.hold(self.start)
+        self.machine.fail()
+        yield sim.hold(100)
+        self.machine.repair()
+
+
+class Forgotten(Outage):
+    @sim.process
+    def maintenance(self):
+        yield sim.hold(self.start)
+        self.machine.fail()
+        yield sim.hold(100)
+
+
+def test_a_planned_outage_is_no_jam_but_a_forgotten_repair_is():
+    planned = run(Planned, start=[10.5, 80.5], duration=100)
+    assert planned["made"].tolist() == [10, 80] and STUCK not in str(planned)
+    assert "on machine since time 10.5" in str(run(Forgotten, start=10.5, duration=100))
+
+
+class Ward(sim.Model):
+    load: sim.Param
+    close: sim.Param = 1e9
+    beds: sim.Pool = 20
+
+    @sim.process
+    def arrivals(self):
+        while sim.now() < self.close:
+            yield sim.hold(random.exponential(1 / (20 * self.load)))
+            yield from self.admit()
+
+    def admit(self):
+        sim.spawn(self.patient())
+        yield from ()
+
+    def patient(self):
+        yield self.beds.work(random.exponential(1))
+
+    @sim.collect
+    def measure(self):
+        self.beds.history().capture()
+
+
+class Listed(Ward):
+    waiting: sim.Store = 100_000
+
+    def admit(self):
+        yield self.waiting.put(1)
+
+    @sim.process(copies=20)
+    def bed(self):
+        while True:
+            yield self.waiting.take()
+            yield from self.patient()
+
+
+@pytest.mark.parametrize("model", [Ward, Listed])
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"close": 300, "duration": 300, "cooldown": 300, "replications": 3},
+        {"warmup": 1000, "duration": 200, "replications": 1},
+        {"warmup": 1000, "duration": 200, "replications": 2},
+    ],
+)
+def test_an_overloaded_ward_is_never_steady(model, window):
+    advice = run(model, load=[0.8, 1.3], **window).warmup_advice("beds")
+    assert advice["steady"].tolist() == [True, False]
+    assert "At 1 of them" in advice.caption
+
+
+SEEN = sim.Counter()
+
+
+def test_trials_may_not_share_a_counter():
+    class Counting(sim.Model):
+        @sim.process
+        def count(self):
+            yield sim.hold(1)
+            SEEN.add()
+
+    with pytest.raises(ModelError, match="a trial advanced SEEN"):
+        Counting().experiment(duration=5, replications=2).run(1)
