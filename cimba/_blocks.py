@@ -51,7 +51,12 @@ class Block:
         self._managed = [ast.unparse(item.context_expr) for item in node.items]
 
     def plainly_acquires(self) -> bool:
-        calls = (each for each in _nodes(self._node.body) if isinstance(each, ast.Call))
+        """Whether it or its helpers spell out each entity. Such a block then costs nothing."""
+        calls = [each for each in _nodes(self._node.body) if isinstance(each, ast.Call)]
+        unseen = dict(_definitions(self._tree))
+        for call in calls:
+            helpers = unseen.pop(_name(call) or "", ())
+            calls += [each for each in _nodes(helpers) if isinstance(each, ast.Call)]
         verbs = (call.func for call in calls if _name(call) in _ACQUIRES)
         receivers = {ast.unparse(each.value) for each in verbs if isinstance(each, ast.Attribute)}
         return receivers.issuperset(self._managed)
@@ -234,21 +239,21 @@ def _members(node: ast.expr, scope: _Scope) -> Values:
             return []
     found = []
     for each in _values(node, scope) or [None]:
-        if hasattr(type(each), "preempt"):
+        if _has_units(each):
             found.append(each)
             continue
         # A collection may change, unless it is the field that its entities are named after.
         members = list(each.values()) if isinstance(each, Mapping) else each
         if not isinstance(node, ast.Attribute) or not isinstance(members, list | tuple):
             return None
-        if not members or not all(_is_named_after(x, node.attr) for x in members):
+        if not members or not all(_has_units(x) and node.attr in x.name for x in members):
             return None
         found += members
     return found
 
 
-def _is_named_after(entity: Any, field: str) -> bool:
-    return hasattr(type(entity), "preempt") and field in entity.name
+def _has_units(value: Any) -> bool:
+    return _package_of(type(value)) == "cimba" and hasattr(type(value), "preempt")
 
 
 def _joined(parts: list[Values]) -> Values:

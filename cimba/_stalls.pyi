@@ -9,6 +9,6 @@ def troubles(
     trial: Trial, lines: list[tuple[Any, str, Any]] | None = None
 ) -> tuple[
     tuple[tuple[str, str, str, int, float], ...],
-    tuple[tuple[str, str, float, tuple[float, float, float, float], int], ...],
+    tuple[tuple[str, str, float, tuple[float, float, float, float], int, float], ...],
 ]: ...
 def long_lines(trial: Trial) -> list[tuple[Any, str, Any]]: ...

@@ -70,14 +70,15 @@ def troubles(Trial trial not None, list lines=None):
 
     `stuck` has (process name, call, entity name, how many, since when) for those who look as if
     they will never get units, tokens or room to put. `long` has (entity name, kind, length at the
-    end, the mean length in each quarter, how often it changed), all of the window. `lines` is what
-    `long_lines` gave as that closed, if the trial went on.
+    end, the mean length in each quarter, how often it changed, the share of the trial until then
+    that those cover), all of the window. `lines` is what `long_lines` gave as that closed, if the
+    trial went on.
     """
     trial.check_running()
     cdef list long = []
     cdef list waiting = waiting_processes(trial, {}) if trial.oldest != NULL else []
     for entity, kind, history in long_among(trial, waiting) if lines is None else lines:
-        add_trend(long, entity.name, kind, history)
+        add_trend(trial, long, entity.name, kind, history)
     stuck = stuck_among(trial, suspects_among(trial, waiting)) if waiting else ()
     return (stuck, tuple(long)) if stuck or long else UNTROUBLED
 
@@ -113,11 +114,12 @@ cdef str kind_of_line(Process process, Request claim):
     return "put_line" if process.verb == PUT else "get_line"
 
 
-cdef int add_trend(list long, str name, str kind, History history) except -1:
+cdef int add_trend(Trial trial, list long, str name, str kind, History history) except -1:
     quarters = history.quarters()
     if quarters is not None:
         length = <double>history.last_level() / history.scale
-        long.append((name, kind, length, quarters, history.changes))
+        share = (history.end() - history.created_at) / (history.end() - trial.started_at)
+        long.append((name, kind, length, quarters, history.changes, share))
     return 0
 
 

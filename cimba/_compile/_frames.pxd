@@ -116,7 +116,7 @@ cdef inline Value unyielded(Activation* frame, int line, Value result) except 0:
 
 
 cdef inline Value timed(Activation* frame, int line, Value result) except 0:
-    # The result of a call with `timeout=`. The line is 0 unless the result is discarded.
+    # The result of a call with `timeout=`. `line` is as `Expressions.timed` gives it.
     if unlikely(running.has_refused):
         judge_refusal(frame, line, result)
     return result

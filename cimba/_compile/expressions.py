@@ -311,7 +311,10 @@ class Expressions:
         return self.timed(call, text)
 
     def timed(self, call: ast.Call, text: str) -> str:
-        """Judges a call that may time out at once. Minus its line says that it is returned."""
+        """Judges a call that may time out at once.
+
+        It passes the line if the result is discarded, minus that if it is returned, and else 0.
+        """
         span, uses = span_of(call), self.scope.uses
         line = line_of(call) * ((span in uses.discarded) - (span in uses.returned))
         return at(line_of(call), f"timed(frame, {line}, {text})")

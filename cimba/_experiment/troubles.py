@@ -46,19 +46,28 @@ def stuck_remark(table: Table) -> str:
 
 def growing_lines(table: Table) -> list[list[str]]:
     """By design point, the lines that go on growing in most of its trials."""
-    quarters: dict[tuple[int, str], list[Any]] = defaultdict(list)
-    changes: dict[tuple[int, str], int] = defaultdict(int)
+    trends: dict[tuple[int, str, str], list[Any]] = defaultdict(list)
     for trial, (_, long) in _troubles(table):
-        for entity, kind, _, means, count in long:
-            key = table.point[trial], f"{_LINES[kind]} {entity}"
-            quarters[key].append(means)
-            changes[key] += count
+        for entity, kind, _, *trend in long:
+            trends[table.point[trial], kind, entity].append(trend)
     finished = np.bincount(table.point, table.status == DONE)
     growing: list[list[str]] = [[] for _ in finished]
-    for (point, line), rows in quarters.items():
-        if 2 * len(rows) > finished[point] and _grows(np.array(rows), changes[point, line]):
-            growing[point].append(line)
+    for (point, kind, entity), rows in trends.items():
+        if 2 * len(rows) <= finished[point]:
+            continue
+        quarters, changes, shares = map(np.array, zip(*rows, strict=True))
+        # A stock may have been filled on purpose, so its size proves nothing.
+        has_piled_up = kind != "level" and _piles_up(quarters, changes.mean(), shares.mean())
+        if has_piled_up or _grows(quarters, changes.sum()):
+            growing[point].append(f"{_LINES[kind]} {entity}")
     return growing
+
+
+def _piles_up(quarters: np.ndarray[Any, Any], changes: float, share: float) -> bool:
+    """Whether it is longer than a random walk gets in the whole trial, and keeps half its pace."""
+    first, *_, last = quarters.mean(axis=0)
+    is_far = last > STANDARD_ERRORS * (changes / share) ** 0.5
+    return bool(is_far and last - first > 0.5 * 0.75 * share * last)
 
 
 def _grows(quarters: np.ndarray[Any, Any], changes: int) -> bool:
