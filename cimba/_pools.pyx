@@ -13,7 +13,7 @@ from cimba._core cimport (
 from cimba._handles cimport find_process
 from cimba._heap cimport Node, handle_of, heap_free, heap_move, heap_owners, table_find
 from cimba._lines cimport LineLog, count_from, head_of, line_free, request_at
-from cimba._unread cimport idle_block, lapsed_block
+from cimba._unread cimport block_at, idle_block, lapsed_block
 from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
@@ -372,8 +372,9 @@ cdef class Units(Entity):
 
     @cython.final
     cdef int check_idle_block(self, object code, int line) except -1:
-        if self.trial.fault is None:
-            self.trial.abort(idle_block(self, self.trial.current.body, code, line))
+        found = block_at(code, line) if self.trial.fault is None else None
+        if found is not None and found[1] is not None:
+            self.trial.abort(idle_block(found, self, self.trial.current.body, code))
         return 0
 
     def set_capacity(self, capacity, preempt=False):

@@ -206,7 +206,9 @@ cdef tuple stuck_among(Trial trial, list suspects):
     cdef Request claim
     for process in suspects:
         for claim in claims_of(process):
-            since = max(waiting_since(trial, process, claim), served_at(claim.line))
+            since = served_at(claim.line)
+            if is_over or is_long_ago(trial, since, <LineLog>claim.line.log):  # the rest costs more
+                since = max(since, waiting_since(trial, process, claim))
             if is_over or is_long_ago(trial, since, <LineLog>claim.line.log):
                 halts[claim.facility] = min(since, halts.get(claim.facility, since))
     cdef set halted = set(halts)

@@ -12,9 +12,10 @@ cdef tuple discarded_in(object generator, tuple if_returned)
 # that, or None, or True if it is returned to a body. It is None if compiled code is to judge.
 cdef tuple refusal_here()
 
-# These give the error of a `with` block that `process` is leaving, or None. The block is at `line`
-# of compiled `code`; or that is None, and it is in Python's own frame.
-cdef object idle_block(object entity, object body, object code, int line)
+# A `with` block is at `line` of compiled `code`; or that is None, and it is in Python's own frame.
+cdef tuple block_at(object code, int line)  # `_blocks.block_at`
+# These give the error of a block that its process is leaving, or None.
+cdef object idle_block(tuple found, object entity, object body, object code)
 cdef object lapsed_block(
     object entity, str process, dict lapses, double now, object stopped_body, object code, int line
 )

@@ -86,13 +86,11 @@ cdef tuple variables_at(object body, object code):
     return frame.f_locals, frame.f_globals
 
 
-cdef object idle_block(object entity, object body, object code, int line):
-    found = block_at(code, line)
-    if found is None or found[1] is None or entity.name in <set>found[1]:
+cdef object idle_block(tuple found, object entity, object body, object code):
+    block, sound = found
+    if entity.name in <set>sound or block.may_acquire(entity, *variables_at(body, code)):
         return None
-    if found[0].may_acquire(entity, *variables_at(body, code)):
-        return None
-    return _mistakes.block_without_acquire(entity.name, found[0].place)
+    return _mistakes.block_without_acquire(entity.name, block.place)
 
 
 cdef object lapsed_block(
