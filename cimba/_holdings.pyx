@@ -15,7 +15,7 @@ from cimba._equipment cimport Upkeep
 from cimba._handles cimport find_process
 from cimba._heap cimport handle_of, heap_free, heap_move, heap_owners, priority_at, table_find
 from cimba._lines cimport NO_ITEM, head_of, line_free, request_at
-from cimba._unread cimport block_at
+from cimba._unread cimport block_at, idle_block, lapsed_block
 from cimba._values cimport Value, reference, retain, small_int
 
 from cimba import _mistakes
@@ -467,9 +467,11 @@ cdef class Units(Equipment):
         if by_error and process.verb:  # a forgotten `yield` is being reported
             return 0
         self.give_back(taken)
-        if unlikely(process.lapses is not None) and not by_error and self in process.lapses:
-            lapse = process.lapses[self]
-            self.trial.abort(_mistakes.unread_signal(process.name, self.name, *lapse))
+        if unlikely(process.lapses is not None) and self in process.lapses:
+            if not by_error or process.life == STOPPING and self.trial.fault is None:
+                now, body = self.trial.now, process.body if by_error else None
+                fault = lapsed_block(self, process.name, process.lapses, now, body, code, line)
+                self.trial.abort(fault)
         # A process may stay in its block until it is stopped.
         if is_idle and (not by_error or process.life == STOPPING):
             self.check_idle_block(code, line)
@@ -478,8 +480,8 @@ cdef class Units(Equipment):
     @cython.final
     cdef int check_idle_block(self, object code, int line) except -1:
         found = block_at(code, line) if self.trial.fault is None else None
-        if found is not None and found[1].fullmatch(self.name):
-            self.trial.abort(_mistakes.block_without_acquire(self.name, found[0]))
+        if found is not None and found[1] is not None:
+            self.trial.abort(idle_block(found, self, self.trial.current.body, code))
         return 0
 
     @cython.final
