@@ -70,7 +70,8 @@ def digest(value: Any, vague: tuple[type, ...] = (), unique: tuple[type, ...] = 
         elif issubclass(kind, unique):
             summary.update(b"#%d" % id(each))
         elif not issubclass(kind, vague):
-            if kind.__hash__ is None or is_plain_class(kind):  # sharing the others means nothing
+            # Sharing the others means nothing, since they are values.
+            if kind.__hash__ in (None, object.__hash__) or is_plain_class(kind):
                 seen[id(each)] = len(seen), each
             parts = _parts(each)
             summary.update(f"{kind.__name__} {len(parts)}".encode())

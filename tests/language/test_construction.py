@@ -520,12 +520,13 @@ def test_an_edit_of_every_item_is_refused_where_there_are_more():
 
 
 def test_a_read_is_blamed_only_for_what_it_can_reach():
-    model, rows = Read(), []
+    model, rows, seen = Read(), [], []
     sizes = [model.size * factor for factor in (1, 2)]
     for derived in (7, 8):
         rows.append(model.size)
         model.derived = derived
-        assert run(model, size=sizes)["seen"].tolist() == [derived] * 2
+        seen.append(run(model, size=sizes)["seen"].tolist())
+    assert seen == [[7, 7], [8, 8]]
 
 
 def through_variables(model):
