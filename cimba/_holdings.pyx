@@ -18,7 +18,6 @@ from cimba._lines cimport NO_ITEM, head_of, line_free, request_at
 from cimba._unread cimport block_at, idle_block, lapsed_block
 from cimba._values cimport Value, reference, retain, small_int
 
-from cimba import _mistakes
 from cimba._errors import SimulationError
 
 

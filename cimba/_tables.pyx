@@ -211,7 +211,8 @@ cdef class Table:
         if found is None:
             if self.count() == 0:
                 return np.empty(0)
-            raise KeyError(f"{self.name} has no column {column!r}{suggestion(column, self.columns)}")
+            hint = suggestion(column, self.columns)
+            raise KeyError(f"{self.name} has no column {column!r}{hint}")
         cells = self.cells_of(found)
         if found.sort != LABELS:
             return cells

@@ -71,7 +71,8 @@ def digest(value: Any, vague: tuple[type, ...] = (), unique: tuple[type, ...] = 
             summary.update(b"#%d" % id(each))
         elif not issubclass(kind, vague):
             # Sharing the others means nothing, since they are values.
-            if kind.__hash__ in (None, object.__hash__) or is_plain_class(kind):
+            hashing: object = kind.__hash__
+            if hashing in (None, object.__hash__) or is_plain_class(kind):
                 seen[id(each)] = len(seen), each
             parts = _parts(each)
             summary.update(f"{kind.__name__} {len(parts)}".encode())

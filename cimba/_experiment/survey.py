@@ -35,10 +35,14 @@ from cimba._experiment.objects import (
     slots_of,
 )
 from cimba._experiment.watches import Watch
+from cimba._levels import Level
 from cimba._stats import Counter, Dataset
+from cimba._status import Status
+from cimba._tables import Table
 
 _LOOKS_UP_ANY_NAME = frozenset(("getattr", "vars", "globals", "__dict__", "eval"))
 _WRAPPERS = (MethodType, partial, partialmethod, property, cached_property, staticmethod)
+_READINGS = {Dataset: "count", Counter: "count", Table: "count", Level: "value", Status: "label"}
 _GLIMPSE = 6  # how many levels deep we look into what we cannot watch
 
 
@@ -260,7 +264,7 @@ class Survey:
             return self._visit_file(label, value)
         if issubclass(kind, queue.Queue):
             return self._add(label, (value.queue,))
-        if kind in (GeneratorType, Dataset, Counter):
+        if kind is GeneratorType or kind in _READINGS:
             self._watch(watches.Irreversible(label, value, _progress))
             return None
         if package_of(kind.__module__) == "cimba":
@@ -297,7 +301,7 @@ class Survey:
 
 
 def _progress(thing: Any) -> list[Any]:
-    if type(thing) in (Dataset, Counter):
-        return [sys.intern(str(thing.count()))]
+    if type(thing) in _READINGS:
+        return [sys.intern(repr(getattr(thing, _READINGS[type(thing)])()))]
     place = "ended" if thing.gi_frame is None else str(thing.gi_frame.f_lasti)
     return [sys.intern(place), *(x for x in gc.get_referents(thing) if type(x) is not CodeType)]

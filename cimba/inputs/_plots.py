@@ -22,7 +22,8 @@ def plot_fit(
         axes = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")[1]
     elif np.size(axes) != 2:
         raise TypeError("ax must be a pair of axes, as from pyplot.subplots(1, 2)")
-    left, right = new_axes(axes[0], title or "value", "density"), new_axes(axes[1], "fitted", "data")
+    left = new_axes(axes[0], title or "value", "density")
+    right = new_axes(axes[1], "fitted", "data")
     grid, ended = data.grid, data.values[~data.unended]
     # The longest value also stands for the times that have not ended by then, so it is not shown.
     longest = data.values.max()
