@@ -2,6 +2,9 @@ from collections.abc import Container, Mapping
 from typing import Any, Self, final
 
 from cimba._core import Trial
+from cimba._experiment.generators import GENERATOR_TYPES as GENERATOR_TYPES
+from cimba._experiment.objects import ABSENT as ABSENT
+from cimba._experiment.objects import ATOMS as ATOMS
 from cimba._model.parts import Part
 from cimba._model.world import World
 
