@@ -36,6 +36,6 @@ cdef inline bint read_key(object request, Node* node) noexcept:
         return False
     cdef double magnitude = abs(time)
     memcpy(&bits, &magnitude, sizeof(bits))  # non-negative doubles order as their bits do
-    node.priority = bits if time < 0 else -bits
+    node.priority, node.fine = bits if time < 0 else -bits, NULL
     node.rank = <uint64_t>(key[2] is True) << 63
     return True
