@@ -74,6 +74,12 @@ def time_of(moment: Any, name: str) -> float:
     return dates.seconds_to(moment, name) / dates.unit
 
 
+def settled(seconds: Any) -> Any:
+    """Of a number or an array. Summed delays drift by rounding, and 09:00 must not become 08:59."""
+    drift = seconds - (seconds + 30) // 60 * 60
+    return seconds - drift * (abs(drift) <= 1e-10 * abs(seconds))
+
+
 def not_a_number(value: Any, name: str) -> TypeError:
     what = "length of time" if isinstance(_scalar(value), SPANS) else "date"
     return TypeError(f"{name} must be a number, not the {what} {value!r}")

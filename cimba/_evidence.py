@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cimba import _dates
+from cimba._errors import ModelError
 from cimba._samplers import new_epoch
 
 ATTACHMENT = "fitted inputs"  # the key under which a trial tells of those that it used
@@ -21,6 +23,7 @@ class Evidence(NamedTuple):
     size: int  # in observations
     title: str  # its column's name, or else the input as it prints
     is_from_trial: bool  # the input was made in one, perhaps of simulated data
+    unit: float | None = None  # the seconds that it counts, if its data was timedeltas
 
 
 # Gives the generator with which to resample the data, or None to leave it as it is.
@@ -53,11 +56,12 @@ class Ledger:
 ledger = Ledger()
 
 
-def evidence_of(arrays: list[Any], size: int, title: str) -> Evidence:
+def evidence_of(arrays: list[Any], size: int, title: str, unit: Any = None) -> Evidence:
     summary = blake2b(digest_size=7)
     for each in arrays:
         summary.update(np.ascontiguousarray(each, np.float64).tobytes())
-    return Evidence(int.from_bytes(summary.digest()), size, title, ledger.used is not None)
+    seconds = None if unit is None else _dates.unit_of(unit, "unit")
+    return Evidence(int.from_bytes(summary.digest()), size, title, ledger.used is not None, seconds)
 
 
 class Estimate:
@@ -71,8 +75,17 @@ class Estimate:
         """The value that stands in the running trial."""
         if ledger.used is not None:
             ledger.used[self.evidence] = None
+            self._check_unit()
         resampler = ledger.resampler
         if resampler != self._latest[0]:
             generator = resampler and resampler(self.evidence)
             self._latest = resampler, self._refit(generator) if generator else self._value
         return self._latest[1]
+
+    def _check_unit(self) -> None:
+        unit, dates = self.evidence.unit, _dates.current
+        if unit is not None and dates and dates is not _dates.PROVISIONAL and unit != dates.unit:
+            raise ModelError(
+                f"{self.evidence.title or 'an input'} was given a unit= of {unit:g} seconds, but "
+                f"the experiment's time_unit is {dates.unit:g} seconds; give both the same"
+            )

@@ -1,6 +1,9 @@
 from collections.abc import Hashable
 from typing import Any, Self, final
 
+class Shares(dict[Any, float]):
+    def __missing__(self, label: Any) -> float: ...
+
 @final
 class Status:
     key: Any

@@ -10,6 +10,11 @@ cdef enum:
     FEW_LABELS = 8  # up to here, looking for the very object is quicker than hashing an Enum
 
 
+class Shares(dict):
+    def __missing__(self, label):
+        return 0.0
+
+
 @cython.final
 cdef class Status:
     """What something is doing, such as "starved", "busy" or "blocked", and for how long in all.
@@ -83,14 +88,14 @@ cdef class Status:
         """A dict of the share of the time so far that it has spent under each label.
 
         They add up to 1, or are NaN if no time has been measured. None is among them only if time
-        passed under it.
+        passed under it. A label that has never been set has 0.
         """
         cdef list times = [time for time in self.spent[: len(self.labels)]]
         times[self.current] += self.window.measured() - self.since
         total = sum(times) or NAN
         pairs = zip(self.labels, times)
-        return {label: time / total for label, time in pairs if time or label is not None}
+        return Shares({label: time / total for label, time in pairs if time or label is not None})
 
     def share(self, label):
         """One of `shares()`; 0 for a label that has never been set."""
-        return self.shares().get(label, 0.0)
+        return self.shares()[label]

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cimba._errors import suggestion
 from cimba._experiment.batch import Keys
 from cimba._experiment.keys import item_name, plain_key
@@ -77,6 +80,16 @@ class Captured:
         if not runs:
             self.one("history", name, 0, index)  # which raises, with the reason
         return runs
+
+    def lacking(self, name: str) -> NDArray[np.intp]:
+        """The trials that succeeded, and have neither captured that nor been run again for it."""
+        is_lacking = self._table.status == DONE
+        for trial, each in self._table.captures.items():
+            is_lacking[trial] &= name not in (
+                *each.get("sought", ()),
+                *(key[0] for key in each if type(key) is tuple),
+            )
+        return np.flatnonzero(is_lacking)
 
     def _check(self, kind: str, name: str) -> None:
         if self._kinds.get(name) != kind:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.design import identity
-from cimba._experiment.plots import as_text, new_axes, with_legend
-from cimba._experiment.report import Report, label, optional_module
+from cimba._experiment.plots import as_text, new_axes, show_dates, with_legend, with_remark
+from cimba._experiment.report import Report, label
 
 MOST_TICKS = 14
 
@@ -34,9 +34,7 @@ def _positions(ax: Any, column: NDArray[Any]) -> tuple[NDArray[Any], bool]:
             ax.locator_params("x", integer=True)
         return column, True
     if column.dtype.kind == "M" or all(hasattr(each, "isoformat") for each in values):
-        dates = optional_module("matplotlib.dates", "plot")
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        show_dates(ax)
         return column, True
     labels = {identity(each): as_text(label(each)) for each in values}
     places = {key: place for place, key in enumerate(labels)}
@@ -71,7 +69,7 @@ def plot_groups(ax: Any, table: Report, x: str, splits: list[str]) -> Any:
         style = {"fmt": "o-" if is_ordered else "o", "capsize": 3, "markersize": 4}
         means, widths = table[name][rows], table[f"{name}_hw"][rows]
         drawn.append(ax.errorbar(places, means, widths, label=as_text(title), **style))
-    return with_legend(ax, drawn)
+    return with_remark(with_legend(ax, drawn), table.caption)
 
 
 def plot_series(ax: Any, table: Report, name: str, splits: Sequence[str]) -> Any:
@@ -125,4 +123,4 @@ def plot_differences(ax: Any, table: Report) -> Any:
         ax.errorbar(table["difference"][rows], rows, xerr=widths, capsize=3, **style)
     ax.set_yticks(range(len(table)), list(map(as_text, titles)))
     ax.set_ylim(len(table) - 0.5, -0.5)
-    return ax
+    return with_remark(ax, table.caption.partition(";")[2])

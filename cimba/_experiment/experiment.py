@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cimba._arguments import whole_number
 from cimba._errors import suggestion
 from cimba._experiment.batch import FIGURES_NAME, Batch, run_alone
 from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
-from cimba._experiment.entities import entity_names
+from cimba._experiment.entities import entity_names, first_to_differ
 from cimba._experiment.job import Job, Subject, outside_of
 from cimba._experiment.measures import By
 from cimba._experiment.outside import Outside
@@ -24,7 +25,7 @@ from cimba._experiment.remarks import remarks
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.results import Results
 from cimba._experiment.running import Options, check_files, finish
-from cimba._experiment.table import DONE, FAILED, UNFINISHED, Table
+from cimba._experiment.table import FAILED, UNFINISHED, Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -84,10 +85,10 @@ class Experiment(Plotting):
         """Run afresh, adding replications at each design point until its intervals are narrow.
 
         An output is precise when its half-width is at most `absolute`, or `relative` times its
-        mean; each is a number, or a dict by output. A skewed output needs more replications,
-        and one with no spread is never precise. `by` and `stat` are as in `summary()`, and every
-        group must be precise. Other keywords are those of `run()`. Returns the summary, with the
-        columns `replications` and `precise`.
+        mean; each is a number, or a dict by output or by a name in `stat`. A skewed output needs
+        more replications, and one with no spread is never precise. `by` and `stat` are as in
+        `summary()`, and every group must be precise. Other keywords are those of `run()`. Returns
+        the summary, with the columns `replications` and `precise`.
         """
         if min_replications is None:
             min_replications = max(self.replications, min(USUAL_MINIMUM, max_replications))
@@ -143,6 +144,7 @@ class Experiment(Plotting):
     ) -> "InputUncertainty":
         """Intervals that include the error of inputs from data, and each input's share of it.
 
+        An output may be a table, for its number of rows, or a column, for its mean.
         It fits the inputs again to `resamples` resamples of their data, and runs each for
         `replications`: by default 5, or a fifth of the experiment's. Other keywords are those of
         `run()`, but for `checkpoint`. Raises RuntimeError if a trial fails, or the model has
@@ -172,8 +174,8 @@ class Experiment(Plotting):
 
         write_atomically(path, self._study().packed())
 
-    def _capture(self, name: str) -> None:
-        """Run the trials that succeeded again, to have that history of them too."""
+    def _capture(self, name: str, trials: NDArray[np.intp]) -> None:
+        """Run those trials again, to have that history of them too."""
         table, (entity, _, aspect) = self._finished(), str(name).partition(".")
         known = {*self._layout.histories, *(n.partition("[")[0] for n in entity_names(table))}
         if entity not in known or aspect not in ("", "capacity", "line", "get_line", "put_line"):
@@ -181,13 +183,24 @@ class Experiment(Plotting):
         subject: Any = self._revive()
         again = Table(self._design, self._layout.items)
         again.point, again.replication = table.point, table.replication
-        again.status = np.where(table.status == DONE, UNFINISHED, FAILED).astype(np.int8)
+        again.status = np.full(len(table), FAILED, np.int8)
+        again.status[trials] = UNFINISHED
         job = Job(subject.capturing(name), self._design, self._unchanged())
         finish(again, job, Options(1 if job.outside.survey.files else None), None, None)
         for failure in again.failures.values():
             raise RuntimeError(f"{name} could not be captured. {failure}")
-        found = ((t, {k: x[k] for k in x if k[0] == name}) for t, x in again.captures.items())
-        table.add(Batch(captures={t: table.captures.get(t, {}) | new for t, new in found}))
+        if (trial := first_to_differ(table, again)) is not None:
+            raise RuntimeError(
+                f"trial {trial} went differently when it was run again to capture {name}, so it "
+                "depends on more than its seed: a file, perhaps. Call run(), or capture the "
+                "history in a collector"
+            )
+        merged = {}
+        for trial in trials.tolist():
+            old, new = table.captures.get(trial, {}), again.captures.get(trial, {})
+            found = {key: new[key] for key in new if type(key) is tuple and key[0] == name}
+            merged[trial] = old | found | {"sought": (*old.get("sought", ()), name)}
+        table.add(Batch(captures=merged))
 
     def _check_addable(self) -> Subject:
         subject = self._revive()

@@ -87,8 +87,10 @@ class FunctionSubject:
             raise TypeError(
                 f"the function must return a mapping, such as {{'wait': 1.5}}, not {outputs!r:.80}"
             )
-        numbers, samples, tables = read_outputs(outputs, self._taken)
+        numbers, samples, tables, counts = read_outputs(outputs, self._taken)
         captures: Captures = {(name, None): each for name, each in samples.items()}
         if tables:
             captures["tables"] = {(name, None): each for name, each in tables.items()}
+        if counts:
+            captures["counts"] = tuple(counts)
         return numbers, captures

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._arguments import finite_number
+from cimba._dates import SPANS, seconds_of, settled
 from cimba._experiment.table import Items
 from cimba._series import Floats
 
@@ -38,21 +39,26 @@ class Layout:
         return (midnight - self.start_date).total_seconds() / self._unit("a date")
 
     def hours_since_monday(self, times: Floats, purpose: str) -> Floats:
-        """Rounded to a microsecond or so, lest 09:00 come out as just before."""
-        return np.round((times - self.cycle_origin) * (self._unit(purpose) / 3600), 9)
+        unit = self._unit(purpose)
+        hours: Floats = np.round((settled(times * unit) - self.cycle_origin * unit) / 3600, 9)
+        return hours
 
     def dates(self, times: Floats) -> NDArray[np.datetime64]:
-        microseconds = np.round(times * (self._unit("a date") * 1e6))
+        microseconds = np.round(settled(times * self._unit("a date")) * 1e6)
         start = np.datetime64(self.start_date, "us")
         return np.asarray(start + microseconds.astype("timedelta64[us]"))
 
+    def number(self, value: Any, name: str) -> float:
+        """A timedelta is counted in the clock's unit."""
+        if isinstance(value, SPANS):
+            return seconds_of(value, name) / self._unit(f"{name}, a timedelta,")
+        return finite_number(value, name)
+
     def span(self, value: Any, name: str) -> float:
-        """A positive length of time, given as a number or a timedelta."""
-        if isinstance(value, datetime.timedelta | np.timedelta64):
-            value = np.timedelta64(value) / np.timedelta64(1, "s") / self._unit(f"{name}={value}")
-        if finite_number(value, name) <= 0:
+        """A positive length of time."""
+        if (length := self.number(value, name)) <= 0:
             raise ValueError(f"{name} must be more than zero, not {value!r}")
-        return float(value)
+        return length
 
     def _unit(self, purpose: str) -> float:
         if self.time_unit is None:

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from cimba._errors import suggestion
 from cimba._experiment.design import as_column
 from cimba._experiment.layout import Layout
-from cimba._experiment.records import Column, Records, tables_in
-from cimba._experiment.statistics import described, named_statistics
+from cimba._experiment.records import TIME_TYPES, Column, Records, tables_in
+from cimba._experiment.statistics import Cells, described, named_statistics
 from cimba._experiment.table import DONE, Table
 from cimba._series import Floats
 
 By = str | Sequence[str] | None
 Group = tuple[Any, ...]
 MOST_CELLS = 20_000_000  # trials times groups
+_ONE_EMPTY_CELL = Cells(np.empty(0, np.intp), np.zeros(1, np.intp), np.zeros(1, np.intp))
 
 
 class Measure(NamedTuple):
@@ -51,16 +52,25 @@ class Measures:
         self.remark = ""
         names = list(dict.fromkeys(names))
         of_tables = [name for name in names if self._split(name)]
-        if stat is not None and not of_tables:
+        is_count = of_tables and stat == "count"
+        if stat is not None and not is_count and not any("." in name for name in of_tables):
             raise ValueError('stat= is for a column of a table, such as "visits.stay"')
         measures: dict[str, Measure] = {}
         for name in names:
             if name in of_tables:
-                measures |= self._of_table(name, self._title(name, names), len(of_tables) > 1)
+                found = self._of_table(name, self._title(name, names), len(of_tables) > 1)
+                for title in found.keys() & {*measures, *names, *self._by} - {name}:
+                    raise ValueError(f"two columns would be named {title!r}; rename a statistic")
+                measures |= found
             elif self._by:
                 measures[name] = self._by_key(name)
             else:
                 self.values[name] = self._column(name)
+            if name not in of_tables and _has_absent_items(table, name):
+                self.remark += (
+                    f" Trials that did not have an item of {name} are left out of its mean. If "
+                    "that stands for 0, return a collections.Counter."
+                )
         if measures:
             self._align(measures)
 
@@ -98,10 +108,11 @@ class Measures:
         missing = (rows - counts).reshape(shape)
         self._note(name, stat, int(missing.sum()), int(rows.sum()))
         failed, measures = self._table.status != DONE, {}
-        for suffix, statistic in named_statistics(stat).items():
-            results = statistic(values, cells, counts).reshape(shape)
+        pools = (self._table.point[:, None] * len(groups) + np.arange(len(groups))).ravel()
+        for suffix, statistic in named_statistics(stat, self._layout).items():
+            results = statistic(values, Cells(cells, counts, pools)).reshape(shape)
             results[failed] = np.nan
-            of_nothing = statistic(np.empty(0), np.empty(0, np.intp), np.zeros(1, np.intp))[0]
+            of_nothing = statistic(np.empty(0), _ONE_EMPTY_CELL)[0]
             is_own_name = isinstance(stat, dict) and not is_among_others
             full = suffix if is_own_name else f"{title}_{suffix}" if suffix else title
             absent = np.where(failed, np.nan, of_nothing)
@@ -109,7 +120,7 @@ class Measures:
         return measures
 
     def _note(self, name: str, stat: Any, missing: int, rows: int) -> None:
-        self.remark += f" Each trial gives its {described(stat)} of {name}."
+        self.remark += described(stat, name)
         if missing:
             self.remark += (
                 f" {missing:,} of its {rows:,} rows were never completed, and are left out of "
@@ -118,6 +129,11 @@ class Measures:
 
     def _grouped(self, records: Records) -> tuple[list[Group], NDArray[np.intp]]:
         """The groups that occur, in order, and each row's cell among trials times groups."""
+        if self._by == ["key"] and "key" not in records.names and records.is_keyed:
+            keys = records.keys()
+            assert keys.labels is not None
+            cells = records.trials * len(keys.labels) + keys.cells.astype(np.intp)
+            return [(key,) for key in keys.labels], cells  # also those that have no rows
         groups: list[Group] = [()]
         codes: NDArray[np.intp] | int = 0
         for name in self._by:
@@ -156,6 +172,20 @@ class Measures:
                 self.missing[name] = lacking if self._by else lacking[:, 0]
 
 
+def _has_absent_items(table: Table, name: str) -> bool:
+    """Whether trials of one design point gave different keys, and the rest are not taken as 0."""
+    if len(chunks := table.chunks(name)) < 2 or name in table.noted("counts") | table.noted(
+        "shares"
+    ):
+        return False
+    keys_at: dict[int, set[Any]] = {}
+    for chunk in chunks:
+        keys = set(chunk.keys or ())
+        if any(keys_at.setdefault(x, keys) != keys for x in np.unique(table.point[chunk.trials])):
+            return True
+    return False
+
+
 def _present(
     records: Records, name: str, cells: NDArray[np.intp], rows: NDArray[np.intp]
 ) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
@@ -165,6 +195,11 @@ def _present(
         raise TypeError(
             f"{records.name}.{name} holds labels. To count them, write "
             f"summary({records.name!r}, by={name!r})"
+        )
+    if column.sort in TIME_TYPES:
+        raise TypeError(
+            f"{records.name}.{name} holds {column.sort}; return numbers, as from "
+            "column / pandas.Timedelta(hours=1)"
         )
     if not (lacking := np.isnan(column.cells)).any():
         return column.cells, cells, rows

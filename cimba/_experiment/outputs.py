@@ -1,5 +1,6 @@
 """Reads the outputs that a function or a collector returns."""
 
+import copy
 import math
 import operator
 from collections.abc import Container, Iterable, Mapping
@@ -36,11 +37,12 @@ class Outputs(NamedTuple):
     numbers: dict[str, Any]  # each a number, or a dict of them by key
     samples: dict[str, Floats]
     tables: dict[str, Stored]
+    counts: list[str]  # the dicts in which an absent key stands for 0
 
 
 def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
     """None may have a name that is `taken`. A table that is returned alone is called "table"."""
-    numbers, samples, tables = found = Outputs({}, {}, {})
+    numbers, samples, tables, counts = found = Outputs({}, {}, {}, [])
     for name, value in outputs.items() if type(outputs) is dict else _items(outputs):
         if not isinstance(name, str) or not name or name in taken:
             raise TypeError(f"{name!r} cannot name an output: use a string that no parameter has")
@@ -50,13 +52,27 @@ def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
             numbers[name] = value
         elif _is_table(value):
             tables[name] = stored_table(value) if type(value) is Table else stored_frame(value)
-        elif isinstance(value, Mapping):
+        elif isinstance(value, Mapping) or _has_labels(value):
             numbers[name] = {plain_key(key): _number(name, each) for key, each in value.items()}
+            counts += [name] * _has_zero_default(value)
         elif is_sweep(value):
             samples[name] = _samples(name, value)
         else:
             numbers[name] = _number(name, value)
     return found
+
+
+def _has_labels(value: Any) -> bool:
+    """Whether it is a Series with distinct labels, and not numbers or times, as its index."""
+    is_series = hasattr(value, "items") and hasattr(value, "index")
+    return is_series and value.index.dtype.kind in "Ob" and value.index.is_unique
+
+
+def _has_zero_default(value: Any) -> bool:
+    """As a Counter has, a Status's shares, and what pandas' `value_counts()` gives."""
+    if not isinstance(value, Mapping):
+        return value.name in ("count", "proportion")
+    return hasattr(value, "__missing__") and copy.copy(value)[object()] == 0
 
 
 def _samples(name: str, values: Any) -> Floats:

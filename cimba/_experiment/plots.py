@@ -1,5 +1,6 @@
 """Plots of results, on matplotlib axes."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -54,9 +55,11 @@ def plot_means(
     return with_legend(ax, drawn)
 
 
-def plot_history(ax: Any, name: str, history: Floats) -> Any:
-    ax = new_axes(ax, "time", name)
-    ax.step(history[:, 0], history[:, 1], where="post")
+def plot_history(ax: Any, name: str, times: Any, levels: Floats) -> Any:
+    ax = new_axes(ax, "date" if times.dtype.kind == "M" else "time", name)
+    if times.dtype.kind == "M":
+        show_dates(ax)
+    ax.step(times, levels, where="post")
     return ax
 
 
@@ -89,6 +92,21 @@ def new_axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
         ax = optional_module("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
     ax.set(xlabel=as_text(x_label), ylabel=as_text(y_label))
+    return ax
+
+
+def show_dates(ax: Any) -> None:
+    dates = optional_module("matplotlib.dates", "plot")
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def with_remark(ax: Any, remark: str) -> Any:
+    """Puts it below the axes, so that a picture says what its table's caption would."""
+    if text := as_text(textwrap.fill(" ".join(remark.split()), 100)):
+        style = {"va": "top", "fontsize": "x-small", "color": "dimgray"}
+        place = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+        ax.annotate(text, (0, 0), (0, -4), **place, **style)
     return ax
 
 

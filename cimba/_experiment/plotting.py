@@ -34,7 +34,8 @@ class Plotting(Results):
         if is_plain and "key" not in groups:
             estimate = estimate_mean(self._samples(names[0]))
             figures = self._rows().keys(names[0]), estimate.mean, estimate.half_width(confidence)
-            return plots.plot_means(ax, self._design, names[0], *figures, x, by)
+            ax = plots.plot_means(ax, self._design, names[0], *figures, x, by)
+            return plots.with_remark(ax, self._caveats())
         table = self.summary(*names, by=groups, stat=stat, confidence=confidence)
         known = [*self._design.swept, *groups]
         x = x or next((each for each in known if each not in splits), None)
@@ -52,9 +53,10 @@ class Plotting(Results):
     def plot_series(
         self, name: str, every: Any, period: Any = None, *, index: Any = None, ax: Any = None
     ) -> Any:
-        """Plot the means of `series()`, in a band that holds nine replications in ten."""
+        """Plot the means of `series()`, in the band from its `low` to its `high`."""
         table = self.series(name, every, period, index=index)
-        return charts.plot_series(ax, table, title_of(name, index), self._design.swept)
+        ax = charts.plot_series(ax, table, title_of(name, index), self._design.swept)
+        return plots.with_remark(ax, self._caveats())
 
     def plot_shares(self, name: str, *, ax: Any = None) -> Any:
         """Plot a Status's mean shares of the time, as a bar for each design point and item."""
@@ -64,7 +66,9 @@ class Plotting(Results):
 
     def plot_history(self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None) -> Any:
         """Plot a captured history as steps over time."""
-        return plots.plot_history(ax, title_of(name, index), self.history(name, trial, index))
+        times, levels, _ = self.history(name, trial, index).T
+        times = times if self._layout.start_date is None else self._layout.dates(times)
+        return plots.plot_history(ax, title_of(name, index), times, levels)
 
     def plot_dataset(
         self, name: str, trial: int = 0, index: Any = None, *, bins: Any = 40, ax: Any = None

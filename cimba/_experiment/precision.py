@@ -35,18 +35,20 @@ class Precision:
         by: By = None,
         stat: Any = None,
     ):
+        of_stat = list(map(str, stat)) if isinstance(stat, Mapping) else []
         by_name = [
             name for each in (absolute, relative) if isinstance(each, Mapping) for name in each
         ]
-        self.outputs = list(dict.fromkeys([*outputs, *by_name]))
+        self.outputs = [x for x in dict.fromkeys([*outputs, *by_name]) if x not in of_stat]
         if not self.outputs:
             raise TypeError("name the outputs that are to reach the precision")
         self._targets = {
             name: (_target(absolute, "absolute", name), _target(relative, "relative", name))
-            for name in self.outputs
+            for name in (*self.outputs, *(each for each in of_stat if each in by_name))
         }
+        has_own = bool(of_stat) and set(of_stat) <= set(by_name)  # so a column needs none
         for name, targets in self._targets.items():
-            if not any(targets):
+            if not any(targets) and not (has_own and "." in name):
                 raise TypeError(f"give a positive absolute= or relative= half-width for {name}")
         self.minimum = whole_number(minimum, "min_replications", 2)
         self.cap = whole_number(cap, "max_replications", self.minimum)
@@ -77,11 +79,11 @@ class Precision:
         return worst
 
     def _values(self, table: Table, layout: Layout) -> Iterator[tuple[Any, tuple[float, float]]]:
-        for name, targets in self._targets.items():
-            measures = Measures(
-                table, layout, [name], self.by, None if name in table else self.stat
-            )
-            yield from ((values, targets) for values in measures.values.values())
+        for name in self.outputs:
+            stat = self.stat if "." in name and name not in table else None
+            for title, values in Measures(table, layout, [name], self.by, stat).values.items():
+                has_own = isinstance(stat, Mapping) and title in self._targets
+                yield values, self._targets[title if has_own else name]
 
     def add_trials(self, table: Table, layout: Layout) -> None:
         """Go straight to the predicted number, as in Stein's method.

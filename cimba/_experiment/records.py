@@ -3,6 +3,7 @@
 A trial's attachment "tables" has, by name and item's key, the table's `Stored` columns.
 """
 
+import datetime
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,8 +20,9 @@ from cimba._series import Floats
 # By column: its sort, its cells, and the labels at whose positions the cells are, if it has any.
 Stored = Mapping[str, tuple[str, Floats, list[Any] | None]]
 _NUMBERS = ("booleans", "integers", "reals")
+TIME_TYPES = {"dates": "datetime64[us]", "timedeltas": "timedelta64[us]"}  # cells count those
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-CALENDAR = ("hour", "weekday", "day")
+CALENDAR = ("hour", "weekday", "day", "date")
 
 
 def stored_table(table: Any) -> Stored:
@@ -34,17 +36,29 @@ def stored_table(table: Any) -> Stored:
 def stored_frame(frame: Any) -> Stored:
     """Of a DataFrame. An index that has names becomes columns."""
     frame = frame.reset_index() if any(frame.index.names) else frame
-    stored = {}
-    for name, column in frame.items():
-        kind = column.dtype.kind
-        if kind in "biuf":
-            sort = "booleans" if kind == "b" else "reals" if kind == "f" else "integers"
-            stored[str(name)] = sort, column.to_numpy(float, na_value=np.nan, copy=True), None
-        else:
-            codes, labels = column.factorize()
-            cells = np.where(codes < 0, np.nan, codes)
-            stored[str(name)] = "labels", cells, [plain_key(each) for each in labels]  # type: ignore[assignment]
-    return stored
+    return {str(name): _stored_column(name, column) for name, column in frame.items()}
+
+
+def _stored_column(name: str, column: Any) -> tuple[str, Floats, list[Any] | None]:
+    if column.isna().all():  # so its type means nothing
+        return "reals", np.full(len(column), np.nan), None
+    column = column.convert_dtypes() if column.dtype == object else column
+    kind = column.dtype.kind
+    if kind in "iu" and not -(2**53) <= column.min() <= column.max() <= 2**53:
+        raise ValueError(f"the column {name} has integers beyond 2**53; give it astype(str)")
+    if kind in "biuf":
+        sort = "booleans" if kind == "b" else "reals" if kind == "f" else "integers"
+        return sort, column.to_numpy(float, na_value=np.nan, copy=True), None
+    if kind in "mM":
+        sort = "dates" if kind == "M" else "timedeltas"
+        times = (column.dt.tz_localize(None) if kind == "M" else column).to_numpy(TIME_TYPES[sort])
+        return sort, np.where(np.isnat(times), np.nan, times.astype(np.int64)), None
+    codes, labels = column.factorize()
+    return "labels", np.where(codes < 0, np.nan, codes), [plain_key(each) for each in labels]
+
+
+def row_count(stored: Stored) -> int:
+    return len(next(iter(stored.values()))[1]) if stored else 0
 
 
 def tables_in(table: Table) -> dict[str, list[tuple[int, Any, Stored]]]:
@@ -71,6 +85,8 @@ class Column(NamedTuple):
         if self.labels is not None:
             labels = np.fromiter([*self.labels, None], object, len(self.labels) + 1)
             return labels[np.nan_to_num(self.cells, nan=-1).astype(np.intp)]
+        if self.sort in TIME_TYPES:
+            return self.cells.astype(TIME_TYPES[self.sort])
         if self.sort == "reals" or np.isnan(self.cells).any():
             return self.cells
         return self.cells.astype(bool if self.sort == "booleans" else np.int64)
@@ -82,7 +98,7 @@ class Records:
         if name not in tables:
             raise KeyError(f"there is no table named {name!r}{suggestion(str(name), tables)}")
         self.name, self._layout, self._pieces = name, layout, tables[name]
-        self._sizes = [len(next(iter(x.values()))[1]) if x else 0 for _, _, x in self._pieces]
+        self._sizes = [row_count(stored) for _, _, stored in self._pieces]
         self.names = list(dict.fromkeys(n for _, _, stored in self._pieces for n in stored))
         self.is_keyed = any(key is not None for _, key, _ in self._pieces)
 
@@ -100,7 +116,8 @@ class Records:
         if name in CALENDAR and "time" in self.names:
             return self._from_time(name)
         known = [*self.names, *CALENDAR, *["key"] * self.is_keyed]
-        raise KeyError(f"{self.name} has no column {name!r}{suggestion(str(name), known)}")
+        hint = suggestion(str(name), known)
+        raise KeyError(f"{self.name} has no column {name!r} in any row{hint}")
 
     def keys(self) -> Column:
         """Of the item that each row's table belongs to."""
@@ -112,8 +129,10 @@ class Records:
     def _recorded(self, name: str) -> Column:
         pieces = [stored.get(name) for _, _, stored in self._pieces]
         sorts = {x[0] for x in pieces if x and (x[0] != "reals" or not np.isnan(x[1]).all())}
-        if "labels" in sorts and len(sorts) > 1:
-            raise TypeError(f"{self.name}.{name} has labels in some trials and numbers in others")
+        if len(kinds := sorted({"numbers" if x in _NUMBERS else x for x in sorts})) > 1:
+            raise TypeError(
+                f"{self.name}.{name} has {kinds[0]} in some trials and {kinds[1]} in others"
+            )
         distinct = {label for each in pieces if each for label in each[2] or ()}
         labels = sorted(distinct, key=lambda label: (str(type(label)), label))
         places = {label: place for place, label in enumerate(labels)}
@@ -127,16 +146,25 @@ class Records:
             start += size
         if "labels" in sorts:
             return Column("labels", cells, labels)
-        return Column(max(sorts, key=_NUMBERS.index, default="reals"), cells)
+        return Column(max(sorts, default="reals"), cells)  # the widest is last in the alphabet
 
     def _from_time(self, name: str) -> Column:
-        hours = self._layout.hours_since_monday(self._recorded("time").cells, f'by="{name}"')
+        times, layout = self._recorded("time"), self._layout
+        if times.sort == "labels":
+            raise TypeError(f'by="{name}" reads {self.name}.time, which holds labels')
+        if times.sort in TIME_TYPES:
+            epoch = datetime.datetime(1970, 1, 1) if times.sort == "dates" else layout.start_date
+            times, layout = (
+                times._replace(cells=times.cells / 1e6),
+                Layout(start_date=epoch, time_unit=1),
+            )
+        hours = layout.hours_since_monday(times.cells, f'by="{name}"')
         if name == "hour":
             return Column("integers", np.floor(hours) % 24)
         days = np.floor(hours / 24)
         if name == "weekday":
             return Column("labels", days % 7, WEEKDAYS)
-        if (monday := self._layout.monday) is None:
+        if (monday := layout.monday) is None:
             return Column("integers", days)
         distinct, places = np.unique(days, return_inverse=True)
         dates = np.datetime64(monday, "D") + distinct.astype(np.int64)
@@ -155,6 +183,6 @@ def all_rows(table: Table, layout: Layout, name: str) -> dict[str, NDArray[Any]]
     if records.is_keyed:
         around["key"] = records.keys().values()
     own = {each: records.column(each).values() for each in records.names}
-    if layout.start_date is not None and "time" in own:
+    if layout.start_date is not None and "time" in own and own["time"].dtype.kind in "if":
         around["date"] = layout.dates(own["time"])
     return {f"trial_{n}" if n in own else n: x for n, x in around.items()} | own

@@ -16,6 +16,7 @@ from cimba._experiment.design import Cross, Design
 from cimba._experiment.job import Captures, Subject, TrialFunction
 from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
+from cimba._experiment.records import Stored, row_count
 from cimba._series import Floats
 
 _FIRST_SEED = 2**30  # as a replication's number, beyond those of the experiment itself
@@ -109,10 +110,26 @@ class _Rerun:
         number, resample = subject.scheme.trial(place)
         ledger.resample_with(resample)
         try:
-            row, _ = self._function(
+            row, captures = self._function(
                 params, seed, point * subject.planned + number % subject.planned
             )
         finally:
             self.time = self._function.time
             ledger.resample_with(outer)
-        return {name: row[name] for name in subject.outputs if name in row}, {}
+        figures = _table_figures(captures.get("tables", {}), subject.outputs) | row
+        return {name: figures[name] for name in subject.outputs if name in figures}, {}
+
+
+def _table_figures(
+    tables: Mapping[tuple[str, Any], Stored], names: Sequence[str]
+) -> dict[str, Any]:
+    """The mean of each column that is named, and the number of rows of each table."""
+    figures = {}
+    for name in names:
+        source, _, column = name.partition(".")
+        if pieces := [stored for (each, _), stored in tables.items() if each == source]:
+            cells = np.concatenate([[], *(x[column][1] for x in pieces if column in x)])
+            cells = cells[~np.isnan(cells)]
+            mean = float(cells.mean()) if len(cells) else np.nan
+            figures[name] = mean if column else sum(map(row_count, pieces))
+    return figures

@@ -159,20 +159,22 @@ class Results:
         return data_frame(columns, self._keys(columns)).rename_axis("trial")
 
     def summary(
-        self, *outputs: str, by: By = None, stat: Any = None, confidence: float = 0.95
+        self, *outputs: str | list[str], by: By = None, stat: Any = None, confidence: float = 0.95
     ) -> Report:
         """A row per design point: swept parameters, then `name`, `name_hw` and `name_n`.
 
         These are each output's mean, Student-t half-width, and count of trials that have a value.
         An output may be a table's column, such as "visits.stay", or a table, for its number of
-        rows. Each trial then gives `stat` of its rows: "mean", "count", "sum", "std", "min",
-        "max", "median", a quantile such as 0.95, a share such as (">", 4), a function of an array,
-        or a list or dict of those. If some rows lack the column, `name_missing` counts them.
+        rows. Each trial then gives `stat` of its rows: "mean", "count", "sum", "std", "min", "max",
+        a share such as (">", 4), or a function of an array. "median" and a quantile such as 0.95
+        are of all replications' rows. `stat` may be a list or dict of those. If some rows lack the
+        column, `name_missing` counts them.
 
         `by` gives a row for each group too. It names columns of the table, "hour", "weekday",
         "day", or "key" for the items of a collection.
         """
-        table, measures = self._finished(), self._measures(outputs or self._outputs(), by, stat)
+        names = [name for each in outputs for name in (each if isinstance(each, list) else [each])]
+        table, measures = self._finished(), self._measures(names or self._outputs(), by, stat)
         figures, keys = [], self._keys(self._design.swept)
         for name, values in measures.values.items():
             figures.append(estimates(table, name, values, confidence))
@@ -225,11 +227,11 @@ class Results:
         """A row per design point and step of `every`: the mean of a history over that step.
 
         `name` is an entity or a Level, or one such as "doctors.line" or "doctors.capacity". With a
-        `period`, steps at the same phase are taken together. `low` and `high` bound the middle
-        90% of the replications. If no trial has captured that history, they are run again for it.
+        `period`, steps at the same phase are taken together. `low` and `high` are the 5th and 95th
+        percentiles of the replications. Trials that did not capture that history are run again.
         """
-        if name not in self._captured().names:
-            self._capture(name)
+        if len(lacking := self._captured().lacking(name)):
+            self._capture(name, lacking)
         title, runs = name.rpartition(".")[2], self._captured().histories(name, index)
         if title in ("time", "date", "clock", "low", "high", *self._design.swept):
             title = name if "." in name else f"{name}.level"
@@ -237,11 +239,11 @@ class Results:
         columns = series_columns(table, self._layout, title, runs, every, period, confidence)
         caption = (
             f"{title_of(name, index)}: means over each step, with {100 * confidence:g}% intervals. "
-            f"Nine replications in ten are between low and high.{self._caveats()}"
+            f"low and high are the replications' 5th and 95th percentiles.{self._caveats()}"
         )
         return report(columns, len(columns["time"]), caption, self._keys(self._design.swept))
 
-    def _capture(self, name: str) -> None:
+    def _capture(self, name: str, trials: NDArray[np.intp]) -> None:
         raise NotImplementedError
 
     def _outputs(self) -> list[str]:

@@ -13,7 +13,7 @@ from cimba._series import Floats
 
 MOST_CELLS = 50_000_000  # trials times steps
 BAND = 5, 95  # percentiles of the replications
-_UNBOUNDED = 2.0**62  # a capacity above this is none
+_UNBOUNDED = 2.0**63, 2.0**63 / 1e9  # as a capacity shows, in whole units and in billionths
 _SLACK = 1e-9  # of a step, for rounding
 
 
@@ -63,7 +63,7 @@ def _means(run: Floats, edges: Floats, places: Any, size: int) -> Floats:
         areas = np.concatenate([[0], np.cumsum(heights * durations)[:-1]])
         return np.bincount(places, np.diff(np.interp(edges, times, areas)), size).astype(float)
 
-    is_unbounded = values > _UNBOUNDED
+    is_unbounded = np.isin(values, _UNBOUNDED) | np.isposinf(values)
     spans = np.bincount(places, np.diff(edges.clip(times[0], times[-1])), size)
     spans[spans <= _SLACK * (edges[1] - edges[0])] = np.nan
     means = integral(np.where(is_unbounded, 0, values)) / spans

@@ -5,16 +5,26 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import finite_number
+from cimba._experiment.layout import Layout
 from cimba._series import Floats
 
-# Takes values, the cell that each is in, and how many each cell has. Gives a number for each cell.
-Statistic = Callable[[Floats, NDArray[np.intp], NDArray[np.intp]], Floats]
+Places = NDArray[np.intp]
+
+
+class Cells(NamedTuple):
+    """A cell is one group in one trial."""
+
+    of_rows: Places
+    counts: Places  # of rows
+    pools: Places  # a number that the cells of one group at one design point share
+
+
+Statistic = Callable[[Floats, Cells], Floats]  # gives a number for each cell
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _FORMS = (
     '"mean", "count", "sum", "std", "min", "max", "median", a quantile such as 0.95 or "p95", '
@@ -22,20 +32,26 @@ _FORMS = (
 )
 
 
-def named_statistics(stat: Any) -> dict[str, Statistic]:
+def named_statistics(stat: Any, layout: Layout) -> dict[str, Statistic]:
     """From one, a list or a dict by name. A single one has the empty name."""
     if isinstance(stat, Mapping):
-        return {str(name): _statistic(each) for name, each in stat.items()}
-    if isinstance(stat, list | tuple) and not _is_share(stat):
-        return {_name(each): _statistic(each) for each in stat}
-    return {"": _statistic("mean" if stat is None else stat)}
+        return {str(name): _statistic(each, layout) for name, each in stat.items()}
+    if not isinstance(stat, list | tuple) or _is_share(stat):
+        return {"": _statistic("mean" if stat is None else stat, layout)}
+    named = {_name(each): _statistic(each, layout) for each in stat}
+    if len(named) < len(stat):
+        raise ValueError("two of those statistics have one name; give stat= a dict by name")
+    return named
 
 
-def described(stat: Any) -> str:
-    """For a caption."""
+def described(stat: Any, name: str) -> str:
+    """Sentences for a caption."""
     is_several = isinstance(stat, Mapping | list | tuple) and not _is_share(stat)
-    each = stat.values() if isinstance(stat, Mapping) else stat if is_several else [stat]
-    return " and ".join("mean" if x is None else _name(x) for x in each)
+    every = list(stat.values() if isinstance(stat, Mapping) else stat if is_several else [stat])
+    own = " and ".join(_name("mean" if x is None else x) for x in every if _level(x) is None)
+    pooled = " and ".join(_name(each) for each in every if _level(each) is not None)
+    of_each = f" Each trial gives its {own} of {name}." * bool(own)
+    return of_each + f" The rows of all replications give the {pooled} of {name}." * bool(pooled)
 
 
 def _is_share(stat: Any) -> bool:
@@ -45,59 +61,95 @@ def _is_share(stat: Any) -> bool:
 
 def _name(stat: Any) -> str:
     if _is_share(stat):
-        return f"share{stat[0]}{stat[1]:g}"
+        return f"share{stat[0]}{stat[1]:{'g' * isinstance(stat[1], float)}}"
     if isinstance(stat, Real):
         return f"p{100 * float(stat):g}"
     return stat if isinstance(stat, str) else getattr(stat, "__name__", "function").strip("<>")
 
 
-def _statistic(stat: Any) -> Statistic:
+def _level(stat: Any) -> float | None:
+    """Of a quantile."""
     if isinstance(stat, str):
-        if stat in _BY_NAME:
-            return _BY_NAME[stat]
-        if found := re.fullmatch(r"p(\d+(\.\d+)?)", stat):
-            return _statistic(float(found[1]) / 100)
-    elif _is_share(stat):
-        compare, limit = _COMPARISONS[stat[0]], finite_number(stat[1], "a share's limit")
-        return lambda values, cells, counts: _mean(compare(values, limit), cells, counts)
-    elif isinstance(stat, Real) and 0 <= float(stat) <= 1:
-        return partial(_each, partial(np.quantile, q=float(stat)))
-    elif callable(stat):
+        found = re.fullmatch(r"p(\d+(\.\d+)?)", "p50" if stat == "median" else stat)
+        stat = found and float(found[1]) / 100
+    return float(stat) if isinstance(stat, Real) and 0 < float(stat) < 1 else None
+
+
+def _statistic(stat: Any, layout: Layout) -> Statistic:
+    if (level := _level(stat)) is not None:
+        return partial(_pooled_quantile, level)
+    if isinstance(stat, str) and stat in _BY_NAME:
+        return _BY_NAME[stat]
+    if _is_share(stat):
+        compare, limit = _COMPARISONS[stat[0]], layout.number(stat[1], "a share's limit")
+        return lambda values, cells: _mean(compare(values, limit), cells)
+    if callable(stat):
         return partial(_each, stat)
     raise ValueError(f"stat must be {_FORMS}; not {stat!r}")
 
 
-def _sum(values: Floats, cells: NDArray[np.intp], counts: NDArray[np.intp]) -> Floats:
-    return np.bincount(cells, values, len(counts)).astype(np.float64)
+def _sum(values: NDArray[Any], cells: Cells) -> Floats:
+    return np.bincount(cells.of_rows, values, len(cells.counts)).astype(np.float64)
 
 
-def _mean(values: Floats, cells: NDArray[np.intp], counts: NDArray[np.intp]) -> Floats:
-    means: Floats = _sum(values, cells, counts) / np.where(counts, counts, np.nan)
+def _mean(values: Floats, cells: Cells) -> Floats:
+    means: Floats = _sum(values, cells) / np.where(cells.counts, cells.counts, np.nan)
     return means
 
 
-def _each(
-    function: Callable[[Floats], Any],
-    values: Floats,
-    cells: NDArray[np.intp],
-    counts: NDArray[np.intp],
-) -> Floats:
-    """The function gets a cell's values in the order of their rows. An empty cell has NaN."""
+def _in_order(values: Floats, places: Places, counts: Places) -> tuple[Floats, list[Floats]]:
+    """The values by place, and a view of each place's."""
     # NumPy sorts 16-bit numbers several times as fast as wider ones.
-    order = (cells.astype(np.uint16) if len(counts) <= 2**16 else cells).argsort(kind="stable")
+    order = (places.astype(np.uint16) if len(counts) <= 2**16 else places).argsort(kind="stable")
     in_order, ends = values[order], counts.cumsum()
-    results = np.full(len(counts), np.nan)
-    for cell in np.flatnonzero(counts):
-        results[cell] = function(in_order[ends[cell] - counts[cell] : ends[cell]])
+    return in_order, [in_order[ends[n] - counts[n] : ends[n]] for n in np.flatnonzero(counts)]
+
+
+def _each(function: Callable[[Floats], Any], values: Floats, cells: Cells) -> Floats:
+    """The function gets a cell's values in the order of their rows. An empty cell has NaN."""
+    results = np.full(len(cells.counts), np.nan)
+    pieces = _in_order(values, cells.of_rows, cells.counts)[1]
+    for cell, piece in zip(np.flatnonzero(cells.counts), pieces, strict=True):
+        results[cell] = function(piece)
     return results
+
+
+@np.errstate(all="ignore")
+def _pooled_quantile(level: float, values: Floats, cells: Cells) -> Floats:
+    """Numbers whose mean is the quantile of a pool's rows, and whose spread gives its error.
+
+    One trial's own quantile is biased, badly so if it has few rows. This is Woodruff's method: take
+    the error of the share of rows above the quantile, and scale it by the quantiles' slope there.
+    """
+    if not len(values):
+        return np.full(len(cells.counts), np.nan)
+    counts, pools = cells.counts, cells.pools
+    sizes, trials = np.bincount(pools, counts).astype(np.intp), np.bincount(pools, counts > 0)
+    in_order, pieces = _in_order(values, row_pools := pools[cells.of_rows], sizes)
+    for piece in pieces:
+        piece.sort()
+
+    def quantiles(levels: Any) -> Floats:
+        places = np.where(sizes, sizes.cumsum() - sizes + levels * (sizes - 1), 0)
+        low, high = (in_order[rounded(places).astype(np.intp)] for rounded in (np.floor, np.ceil))
+        return np.where(low == high, low, low + places % 1 * (high - low))
+
+    centres = quantiles(level)
+    above = _sum(values > centres[row_pools], cells)
+    excess = (above - counts * (np.bincount(pools, above) / sizes)[pools]) * (trials / sizes)[pools]
+    error = np.nan_to_num(
+        np.sqrt(np.bincount(pools, excess**2) / (trials * (trials - 1))), posinf=0
+    )
+    low, high = np.maximum(level - 2 * error, 0), np.minimum(level + 2 * error, 1)
+    slopes = np.where(error > 0, (quantiles(high) - quantiles(low)) / (high - low), 0)
+    return np.where(counts, centres[pools] + slopes[pools] * excess, np.nan)
 
 
 _BY_NAME: dict[str, Statistic] = {
     "mean": _mean,
     "sum": _sum,
-    "count": lambda values, cells, counts: counts.astype(np.float64),
+    "count": lambda values, cells: cells.counts.astype(np.float64),
     "std": partial(_each, lambda values: values.std(ddof=1) if len(values) > 1 else np.nan),
     "min": partial(_each, np.min),
     "max": partial(_each, np.max),
-    "median": partial(_each, np.median),
 }

@@ -14,6 +14,7 @@ from cimba._experiment.fitted import inputs_used, names_of
 from cimba._experiment.keys import item_name
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.reruns import RerunDesign, RerunSubject, Scheme
+from cimba._experiment.summaries import Columns, estimates
 from cimba._series import Floats
 
 if TYPE_CHECKING:
@@ -55,7 +56,10 @@ def input_uncertainty(
         raise TypeError("input_uncertainty() takes no checkpoint")
     table = experiment._finished()
     outputs = list(dict.fromkeys(outputs or experiment._outputs()))
-    usual = experiment.summary(*outputs, confidence=checked_confidence(confidence))
+    usual = {}
+    for name in outputs:
+        (values,) = experiment._measures([name], None, None).values.values()
+        usual[name] = estimates(table, name, values, checked_confidence(confidence))
     for name in set(outputs).intersection([*table.design.columns, "seed"]):
         raise ValueError(f"{name} is no result of the trials")
     if not (used := inputs_used(table)):
@@ -110,17 +114,17 @@ class _Row(NamedTuple):
 
 def _rows(
     experiment: "Experiment",
-    usual: Report,
+    usual: dict[str, Columns],
     reruns: "Experiment",
     outputs: Sequence[str],
     scheme: Scheme,
     confidence: float,
 ) -> Iterator[_Row]:
     results = {name: reruns[name].astype(np.float64) for name in outputs}
-    for point, summary in enumerate(np.asarray(usual)):
+    for point in range(experiment._design.points):
         for name in outputs:
             values = results[name][point * scheme.size : (point + 1) * scheme.size]
-            own = np.array([summary[name], summary[f"{name}_hw"], summary[f"{name}_n"]])
+            own = np.array([column[point] for column in usual[name].values()])
             if values.ndim == 1:
                 yield _row(point, name, own, values, scheme, confidence)
                 continue

@@ -7,7 +7,16 @@ from typing import Any
 
 from cimba import _dates
 from cimba._arguments import finite_number
-from cimba._dates import Dates, Moment, datetime_of, is_temporal, required, seconds_of, unit_of
+from cimba._dates import (
+    Dates,
+    Moment,
+    datetime_of,
+    is_temporal,
+    required,
+    seconds_of,
+    settled,
+    unit_of,
+)
 from cimba._processes import now
 from cimba._samplers import new_epoch
 
@@ -18,7 +27,7 @@ def date(time: Moment | None = None) -> datetime.datetime:
     start = dates.start_for("sim.date() counts from the date at which the trial started")
     reading = now() if time is None else finite_number(time, "time")
     try:
-        return start + datetime.timedelta(seconds=reading * dates.unit)
+        return start + datetime.timedelta(seconds=settled(reading * dates.unit))
     except OverflowError:
         raise OverflowError(f"the time {reading:g} is not within the years 1 to 9999") from None
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cimba._core import Trial
+from cimba._errors import ModelError, suggestion
 from cimba._experiment.batch import Figures
 from cimba._experiment.design import plain
 from cimba._experiment.job import Captures
@@ -113,6 +114,11 @@ def capture_history(world: World, name: str) -> None:
     flat, _, aspect = name.partition(".")
     for field in world.fields_of(*WITH_HISTORY, Kind.CONDITION):
         for entity in field.entities if field.flat == flat else ():
+            if not hasattr(
+                entity, "capacity_history" if aspect == "capacity" else aspect or "history"
+            ):
+                known = [x for x in ("line", "get_line", "put_line") if hasattr(entity, x)]
+                raise ModelError(f"there is no history named {name!r}{suggestion(aspect, known)}")
             source = getattr(entity, aspect) if aspect.endswith("line") else entity
             (entity.capacity_history() if aspect == "capacity" else source.history()).capture()
 
@@ -131,6 +137,7 @@ class Returns:
         self.numbers: dict[str, Any] = {}
         self.samples: Captures = {}
         self.tables: dict[tuple[str, Any], Stored] = {}
+        self.zero_filled: dict[str, list[str]] = {"counts": [], "shares": []}  # by attachment
         self._world = world
         self._returned: set[tuple[str, Any]] = set()
         self._keys: dict[Part, Any] = {}
@@ -141,8 +148,9 @@ class Returns:
                 f"a collector of a {part.cls.__name__} returns outputs, but that component has no "
                 "name in the results; keep it in an attribute, a list or a dict of the model"
             )
-        numbers, samples, tables = read_outputs(outputs, ())
+        numbers, samples, tables, counts = read_outputs(outputs, ())
         key = self._key_of(part)
+        self.zero_filled["counts" if key is None else "shares"] += (part.prefix + x for x in counts)
         for name in (*numbers, *samples, *tables):
             flat, is_number = part.prefix + name, name in numbers
             if is_number and part.kind(name) is Kind.OUTPUT:

@@ -241,6 +241,9 @@ class ModelTrials:
         self._attach("outputs", (*new, *returns.numbers))
         results.update(returns.numbers)
         captures.update(returns.samples)
+        for attachment, names in returns.zero_filled.items():
+            if names:
+                self._attach(attachment, (*self.attachments.get(attachment, ()), *names))
         if returns.tables:
             self._attach("tables", self.attachments.get("tables", {}) | returns.tables)
 

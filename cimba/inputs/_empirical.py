@@ -14,13 +14,16 @@ from cimba.inputs._data import Unit, column, durations, flags, title_of
 from cimba.inputs._distribution import Distribution, held_among
 from cimba.inputs._laws import Finite, Law
 
+MOST_UNKNOWN = 0.1  # the share of censored times that may be left with no ended one above them
+
 
 class Empirical(Distribution):
     """One of the data's values, each as likely as the next. They may be numbers or labels.
 
     Timedeltas are counted in `unit`, such as "minutes". `censored` is True for each time that has
     not ended. Its share goes to the longer ones, by Kaplan and Meier's rule, and what is left over
-    goes to the longest value. No draw lies beyond the data.
+    goes to the longest value, or is refused if it is over a tenth. No draw lies beyond
+    the data.
     """
 
     __slots__ = ()
@@ -36,6 +39,11 @@ class Empirical(Distribution):
         keywords = (("censored", tuple(unended.tolist())),) * bool(unended.any())
         call = Call("inputs.Empirical", Empirical, (tuple(array.tolist()),), keywords)
         super().__init__(call, _law_of(labels, codes, unended))
+        if unended.any() and (unknown := _lasting(codes, unended)[-1]) > MOST_UNKNOWN:
+            raise ValueError(
+                f"about {unknown:.0%} of these times outlast the longest that ended, so the data "
+                "alone would understate them; inputs.fit(data, censored=...) estimates that tail"
+            )
 
         def refit(generator: np.random.Generator) -> Distribution:
             rows = generator.integers(len(codes), size=len(codes))
@@ -43,7 +51,8 @@ class Empirical(Distribution):
 
         is_numeric = array.dtype.kind in "biuf"
         content = array if is_numeric else np.r_[codes, list(digest(labels).encode())]
-        evidence = evidence_of([content, unended], len(array), title_of(data) or self.__name__)
+        title = title_of(data) or self.__name__
+        evidence = evidence_of([content, unended], len(array), title, unit)
         self._set(_estimate=Estimate(evidence, None, refit), _held=held_among(labels))
 
     def __reduce__(self) -> Any:
@@ -77,8 +86,14 @@ def _law_of(labels: Sequence[Any], codes: NDArray[np.intp], unended: NDArray[np.
     counts = np.bincount(codes, minlength=len(labels))
     if not unended.any():
         return Finite(labels, counts)
-    at_risk = counts[::-1].cumsum()[::-1]
-    ended = np.bincount(codes[~unended], minlength=len(labels))
-    lasting: Floats = np.cumprod(1 - ended / np.maximum(at_risk, 1))
+    lasting = _lasting(codes, unended, len(labels))
     lasting[codes.max() :] = 0
     return Finite(labels, -np.diff(lasting, prepend=1))
+
+
+def _lasting(codes: NDArray[np.intp], unended: NDArray[np.bool_], size: int = 0) -> Floats:
+    """The share of the times that outlast each distinct value."""
+    counts = np.bincount(codes, minlength=size)
+    at_risk = counts[::-1].cumsum()[::-1]
+    ended = np.bincount(codes[~unended], minlength=len(counts))
+    return np.cumprod(1 - ended / np.maximum(at_risk, 1))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cimba._arguments import finite_number
+from cimba._dates import is_temporal, not_a_number
 from cimba._experiment.design import is_sweep, plain
 from cimba.inputs._calls import Call, frozen
 from cimba.inputs._distribution import Distribution
@@ -43,6 +44,8 @@ def _family(
             for each in bound.arguments.values():
                 if isinstance(each, set | frozenset):
                     raise TypeError(f"{name}() needs its values in order, and a set has none")
+                if is_temporal(each):
+                    raise not_a_number(each, f"a parameter of inputs.{name}()")
             given = {key: frozen(value) for key, value in bound.arguments.items()}
             call = Call(f"inputs.{name}", family, (), tuple(given.items()))
             if from_moments and is_by_moments:

@@ -100,7 +100,7 @@ def fit(
     if array.dtype == bool:  # or a Poisson might give a 2
         families = families or "binomial"
     problem = _problem(values, unended, array.dtype.kind == "m", counts, families, step, rounding)
-    result = Fit(problem, evidence_of([values, unended], len(values), title_of(data)))
+    result = Fit(problem, evidence_of([values, unended], len(values), title_of(data), unit))
     if not result._evidence.is_from_trial:  # the test would take longer than most trials
         for doubt in [result.verdict] * (not result.fits) + result._order_notes:
             about = f"{title_of(data)}: " * bool(title_of(data))

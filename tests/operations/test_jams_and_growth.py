@@ -210,15 +210,23 @@ def test_an_overloaded_ward_is_never_steady(model, window):
     assert "At 1 of them" in advice.caption
 
 
-SEEN = sim.Counter()
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        (sim.Counter, lambda x: x.add()),
+        (sim.Table, lambda x: x.add(a=1)),
+        (sim.Level, lambda x: x.add(1)),
+        (sim.Status, lambda x: x.set("on")),
+    ],
+)
+def test_trials_may_not_share_a_record(kind, change):
+    seen = kind()
 
-
-def test_trials_may_not_share_a_counter():
     class Counting(sim.Model):
         @sim.process
         def count(self):
             yield sim.hold(1)
-            SEEN.add()
+            change(seen)
 
-    with pytest.raises(ModelError, match="a trial advanced SEEN"):
+    with pytest.raises(ModelError, match="a trial advanced seen"):
         Counting().experiment(duration=5, replications=2).run(1)
