@@ -1,4 +1,4 @@
-"""How often the intervals of `run_to_precision` hold the true mean."""
+"""How often intervals hold the true value."""
 
 import math
 
@@ -7,6 +7,7 @@ import pytest
 
 import cimba
 import cimba.random as random
+import cimba.sim as sim
 
 RUNS = 2000
 OUTPUTS = {
@@ -40,3 +41,31 @@ def test_coverage(record, name):
     coverage = np.mean(abs(outcome["x"] - mean) <= outcome["x_hw"])
     figure = f"{coverage:.1%} with {outcome['replications'].mean():.0f} replications, target 90%"
     record("coverage of run_to_precision", name, figure, coverage >= 0.9)
+
+
+class Counter(sim.Model):
+    """M/M/1, whose stays are exponential with a mean of 1 / (1 - 0.7)."""
+
+    run: sim.Param
+    clerk: sim.Resource
+    visits: sim.Table
+
+    @sim.process
+    def arrive(self):
+        while True:
+            yield sim.hold(random.exponential(1 / 0.7))
+            sim.spawn(self.visit(self.visits.add()))
+
+    def visit(self, row):
+        yield self.clerk.work(random.exponential(1))
+        row.stay = sim.now() - row.time
+
+
+@pytest.mark.parametrize("rows", [10, 1000])
+def test_a_quantile(record, rows):
+    window = {"warmup": 100, "duration": rows / 0.7, "cooldown": 100}
+    exp = Counter().experiment(run=range(400), replications=40, seed=1, **window)
+    assert exp.run() == 0
+    found = exp.summary("visits.stay", stat=0.95)
+    coverage = np.mean(abs(found["stay"] - math.log(20) / 0.3) <= found["stay_hw"])
+    record("coverage of a p95", f"40 trials of {rows} rows", f"{coverage:.1%}", None)

@@ -64,6 +64,11 @@ class Empirical(Distribution):
         self._estimate.evidence = evidence
 
 
+def observed(values: NDArray[Any], unended: NDArray[np.bool_]) -> Law:
+    """An Empirical's law, however much of its tail is unknown."""
+    return _law_of(*_coded(values), unended)
+
+
 def _coded(array: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct values, in order if they have one, and the position of each row's."""
     if array.dtype != object:

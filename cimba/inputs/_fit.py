@@ -19,7 +19,7 @@ from cimba.inputs import _checks
 from cimba.inputs._candidates import COUNTS, SIGNED, TIMES, Candidate
 from cimba.inputs._data import Unit, column, durations, flags, title_of
 from cimba.inputs._distribution import Distribution
-from cimba.inputs._empirical import Empirical
+from cimba.inputs._empirical import Empirical, observed
 from cimba.inputs._likelihood import Fitted, Form, fitted
 from cimba.inputs._observations import ROUNDINGS, Flags, Grid, Samples, step_of
 
@@ -277,9 +277,8 @@ class Fit(Distribution):
         """Draw the density over the data, and a Q-Q plot, on a pair of axes. Returns the pair."""
         from cimba.inputs._plots import plot_fit
 
-        return plot_fit(
-            ax, self._best, self.empirical, self._problem.samples(), self._evidence.title
-        )
+        seen = Distribution(self._call, observed(self._problem.typed(), self._problem.unended))
+        return plot_fit(ax, self._best, seen, self._problem.samples(), self._evidence.title)
 
     def __str__(self) -> str:
         remarks = (textwrap.fill(each, 100) for each in (self.verdict, *self.notes))

@@ -14,7 +14,9 @@ import numpy as np
 import cimba.random as random
 import cimba.sim as sim
 
-LOG = []
+from harness import Notes
+
+LOG = Notes()
 TABLE = (3, 0.5, -7, 2**62, "text", None)
 FLOATS = np.array([[0.5, -2.0, 1e30], [0.0, 3.0, 1e-30]])
 SCALE = 3

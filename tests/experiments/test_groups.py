@@ -65,8 +65,6 @@ def rows(exp):
     ("stat", "same"),
     [
         (None, "mean"),
-        (0.9, lambda x: x.quantile(0.9)),
-        ("median", "median"),
         ((">", 2), lambda x: (x > 2).mean()),
         (np.ptp, lambda x: x.max() - x.min()),
     ],
@@ -80,6 +78,14 @@ def test_a_summary_by_group_is_across_replications(exp, rows, by, stat, same):
     assert ours.stay.tolist() == pytest.approx(by_trial.mean().tolist())
     widths = stats.t.ppf(0.975, by_trial.count() - 1) * by_trial.sem()
     assert ours.stay_hw.tolist() == pytest.approx(widths.tolist(), nan_ok=True, abs=1e-9)
+
+
+@pytest.mark.parametrize("by", ["kind", "hour", "day"])
+@pytest.mark.parametrize(("stat", "level"), [(0.9, 0.9), ("median", 0.5), ("p99", 0.99)])
+def test_a_quantile_is_of_all_replications_rows(exp, rows, by, stat, level):
+    pooled = rows.dropna().groupby(["staff", by]).stay.quantile(level)
+    ours = exp.summary("visits.stay", by=by, stat=stat).to_pandas().set_index(["staff", by])
+    assert ours.stay[ours.stay_n > 0].to_dict() == pytest.approx(pooled.to_dict())
 
 
 def test_a_group_that_a_trial_lacks_has_a_count_of_nothing(exp, rows):
