@@ -7,6 +7,8 @@ from libc.stdint cimport int64_t
 from cimba._arguments cimport as_span
 from cimba._equipment cimport Equipment, Upkeep
 
+from cimba._work import defer_eviction
+
 
 cdef enum Phase:
     STARTING
@@ -56,7 +58,8 @@ cdef class FailureClock(Upkeep):
             return self.begin_repair()
         if self.phase == RUNNING and self.counts_busy and not self.is_worn():
             return self.arm()
-        self.set_fault(self.phase == RUNNING, self.interrupts)
+        evicts = self.interrupts and not defer_eviction(self.equipment, 0)
+        self.set_fault(self.phase == RUNNING, evicts)
         if not self.equipment.is_held():
             return self.begin_repair()
         self.phase = DRAINING
@@ -74,6 +77,8 @@ cdef class FailureClock(Upkeep):
         what = "the number of uses" if self.counts_uses else "the time"
         self.left = as_span(draw(), f"{what} to failure of {self.equipment.name}")
         self.phase, self.since, self.is_wearing = RUNNING, self.trial.now, self.equipment.is_held()
+        if self.left == 0:
+            return self.plan_at(self.trial.now)
         if self.counts_busy:
             return self.arm()
         return 0 if self.counts_uses else self.plan_after(self.left)

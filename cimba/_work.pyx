@@ -3,18 +3,20 @@
 cimport cython
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cimba._arguments cimport as_span, as_timeout
 from cimba._core cimport (
     ACQUIRE, ERRAND, FAILED, PREEMPT, PREEMPTED, SUCCEEDED, SUCCESS, WAITING, WAITS, WORK, Line,
-    Progress, Request, Trial, Verb,
+    Process, Progress, Request, Trial, Verb,
 )
-from cimba._heap cimport Entry, heap_insert, heap_remove
+from cimba._equipment cimport Equipment, Upkeep
+from cimba._heap cimport DETACHED, Entry, heap_insert, heap_remove
 from cimba._holdings cimport FIXED_HOLDING, Use
 from cimba._lines cimport NO_ITEM, LineLog, count_from, terms_of
 from cimba._priorities cimport Fine, Priority
-from cimba._rosters cimport Roster, units_of
+from cimba._rosters cimport Roster, Unit, units_of
+from cimba._values cimport small_int
 
 from cimba import _mistakes
 from cimba._errors import SimulationError
@@ -58,8 +60,6 @@ cdef object start_work(
         work.keep(holding)
         result = work.advance(SUCCEEDED)
     else:
-        work.rank, work.waited = trial.next_rank, 0 if trial.is_open else NAN
-        trial.next_rank += 1
         result = work.ask(patience)
     if result is WAITING:
         trial.current.errand = work
@@ -96,10 +96,15 @@ cdef class Work(Use):
     cdef double since  # as in its request, while it is in line
     cdef double waited  # NaN if the job began outside the window, or held its units already
     cdef bint has_queued  # else the line counts it among those that passed
+    cdef readonly Repair repair  # None unless it is a crew's
 
     cdef int keep(self, Entry* holding) except -1:
         # If it loses what it holds, it asks for just that again, ahead of all its equals.
         self.amount, self.held_before, self.waited = holding.value, 0, NAN
+        if self.terms is not None and self.terms.has_priority:
+            holding.node.kind = FIXED_HOLDING
+            self.units.rank_holding(holding, self.terms.priority)
+            self.units.serve()  # one who waits may now be able to rob it
         if self.units.rule is None and holding.node.kind != FIXED_HOLDING:
             return 0
         if self.terms is None:
@@ -119,6 +124,8 @@ cdef class Work(Use):
         return self.units.request_on(self.terms, self.verb, self.amount, timeout)
 
     cdef object ask(self, double timeout):
+        self.rank, self.waited = self.units.trial.next_rank, 0 if self.units.trial.is_open else NAN
+        self.units.trial.next_rank += 1
         cdef Progress progress = self.request(timeout)
         if progress != WAITS:
             return self.advance(self.units.trial.signal_for(progress))
@@ -162,6 +169,8 @@ cdef class Work(Use):
                 return signal
             if self.since == self.since:
                 self.waited, self.since = trial.now - self.since, NAN
+            if self.repair is not None:
+                return self.repair.begin(self)
             if self.left != self.left:
                 self.left = drawn_span(self.duration, trial.current.body)
                 trial.check_caller()  # the function may have begun a wait
@@ -171,6 +180,8 @@ cdef class Work(Use):
             trial.schedule(&trial.current.wake, ERRAND, self.ends_at, trial.current.priority)
             return WAITING
         self.is_working = False
+        if self.repair is not None:
+            self.repair.pause(self)
         if self.units.held_by(<PyObject*>trial.current) or self.amount == 0:
             if not self.keeps:
                 self.units.give_back(self.amount)
@@ -192,3 +203,112 @@ cdef class Work(Use):
         elif callable(self.duration):
             self.left = NAN
         return self.ask_again()
+
+
+@cython.final
+cdef class Repair(Upkeep):
+    """A crew's work on `equipment`, which keeps a trial going only while `awaited()`."""
+
+    cdef readonly Equipment equipment
+    cdef object draw, awaited
+    cdef Process process  # None unless it is working
+    cdef double left  # NaN until it is drawn
+
+    def __cinit__(self, Equipment equipment not None, draw, awaited):
+        self.attend(equipment, "repair")
+        self.equipment, self.draw, self.awaited, self.left = equipment, draw, awaited, NAN
+
+    def work(self, Units crew not None, priority):
+        """As `crew.work()`, for the time that is left."""
+        cdef Work work = Work.__new__(Work)
+        work.units, work.amount, work.verb, work.since = crew, 1, ACQUIRE, NAN
+        work.terms, work.repair = terms_of(priority, self.equipment, None, None), self
+        result = work.ask(INFINITY)
+        if result is WAITING:
+            self.trial.current.errand = work
+        return result
+
+    cdef object begin(self, Work work):
+        if self.left != self.left:
+            self.left = self.draw()
+            self.trial.check_caller()  # the function may have begun a wait
+        self.plan_after(self.left)
+        work.is_working, work.left, work.ends_at = True, self.left, self.trial.now + self.left
+        self.process = self.trial.current
+        self.trial.begin_wait(WORK)
+        return WAITING
+
+    cdef int pause(self, Work work) except -1:
+        self.process, self.left = None, work.ends_at - self.trial.now
+        return self.unplan()
+
+    cdef bint is_awaited(self) except -1:
+        return self.awaited()
+
+    cdef int fire(self, object data) except -1:
+        cdef Process process = self.process
+        if process.errand is not None and process.wake.position == DETACHED:  # else it is evicted
+            self.trial.schedule(&process.wake, ERRAND, self.trial.now, process.priority)
+        return 0
+
+
+cdef Process finishing_victim(Equipment entity, double kept):
+    # One that an eviction down to `kept` units would meet just as its held work ends; or None.
+    cdef Process holder
+    cdef Work work
+    cdef double excess = entity.record.level - kept
+    if excess <= 0:
+        return None
+    cdef Units units = entity.pool if type(entity) is Unit else entity
+    for holder in units.holders() if units is entity else [entity.holder()]:
+        work = <Work>holder.errand if type(holder.errand) is Work else None
+        if work is not None and work.units is units and work.keeps and work.is_working:
+            if work.is_over() and holder.wake.position != DETACHED:
+                return holder
+        excess -= units.holding_of(<PyObject*>holder).value
+        if excess <= 0:
+            break
+    return None
+
+
+def defer_eviction(Equipment entity not None, double kept, bint is_handover=False):
+    """Whether an eviction down to `kept` units meets work on held units just as that ends.
+
+    If so, that work returns first, and the eviction follows at the same instant.
+    """
+    if finishing_victim(entity, kept) is None:
+        return False
+    Eviction(entity, kept, is_handover)
+    return True
+
+
+@cython.final
+cdef class Eviction(Upkeep):
+    """One that `defer_eviction` has put off."""
+
+    cdef double kept
+    cdef bint is_handover
+
+    def __cinit__(self, Equipment entity not None, double kept, bint is_handover):
+        self.attend(entity, "eviction")
+        self.kept, self.is_handover = kept, is_handover
+        self.plan_at(self.trial.now)
+
+    cdef bint is_awaited(self) except -1:
+        return True
+
+    cdef int fire(self, object data) except -1:
+        cdef Process finishing = finishing_victim(self.entity, self.kept)
+        if finishing is not None:
+            self.plan_at(self.trial.now)
+            self.trial.unschedule(&finishing.wake)
+            self.trial.current, self.trial.firing = finishing, 0
+            return self.trial.resume(small_int(SUCCESS))
+        if not self.is_handover:
+            return (<Equipment>self.entity).apply_limit(<int64_t>self.kept)
+        cdef Units pool = self.entity
+        for holder in pool.holders():  # some may have a fresh unit by now
+            holding = pool.holding_of(<PyObject*>holder)
+            if any([(<Unit>each).is_relieved for each in units_of(holding)]):
+                pool.change_use(-pool.evict(holding, False))
+        return pool.apply_limit(INT64_MAX)

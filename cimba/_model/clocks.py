@@ -9,10 +9,12 @@ from cimba._equipment import Equipment
 from cimba._failures import FailureClock
 from cimba._model.setups import Clock
 from cimba._pools import Pool
-from cimba._processes import SUCCESS, current, now, resume, spawn, suspend
+from cimba._processes import SUCCESS, now, spawn
 from cimba._timetables import Background, Placed, Timetable
+from cimba._work import Repair, defer_eviction
 
-_FIRST_AT_ITS_TIME = 2**63 - 1
+# Before the model's processes, but after interrupted work has got its place in line back.
+_REPAIR_PRIORITY = 2**63 - 2
 
 
 def follow_shifts(
@@ -30,7 +32,9 @@ def follow_shifts(
         event.schedule_at(time)
 
     def change(event: Background) -> None:
-        set_capacity(coming, preempt)
+        kept = 0 if handover else coming
+        is_deferred = preempt and is_held and defer_eviction(entity, kept, handover)
+        set_capacity(coming, preempt and not is_deferred)
         plan(event)
 
     def is_awaited() -> bool:
@@ -54,7 +58,7 @@ def start_failure_clock(
 
 def _call_crew(entity: Equipment, crew: Pool, priority: Any, clock: FailureClock) -> None:
     repair = _repair(entity, crew, priority, clock)
-    spawn(repair, priority=_FIRST_AT_ITS_TIME, name=f"{entity.name}'s repair")
+    spawn(repair, priority=_REPAIR_PRIORITY, name=f"{entity.name}'s repair")
 
 
 def _repair(
@@ -67,17 +71,7 @@ def _repair(
         is_needed = (not isinstance(x, Equipment) or x._is_missed() for x in (entity, *others))
         return any(is_needed)
 
-    me, left = current(), None
-    parts = priority if isinstance(priority, tuple) else (priority,)
-    end = Background(entity, "repair", lambda _: resume(me), is_awaited)
-    while left is None or left > 1e-12 * abs(now()):
-        if (yield crew.acquire(priority=priority, item=entity)) != SUCCESS:
-            continue
-        left, began = clock.draw_repair() if left is None else left, now()
-        end.schedule(left)
-        if (yield suspend()) == SUCCESS:
-            break
-        end.cancel()  # the crew has been called away
-        left -= now() - began
-        priority = (*parts, math.ulp(0))  # just enough to go before its equals
+    repair = Repair(entity, clock.draw_repair, is_awaited)
+    while (yield repair.work(crew, priority)) != SUCCESS:
+        pass
     clock.finish_repair()
