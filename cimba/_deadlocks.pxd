@@ -7,6 +7,7 @@ from cimba._core cimport Process, Trial
 # the processes that others wait for, by the gate in which they do.
 cdef list waiting_processes(Trial trial, dict joined)
 cdef list claims_of(Process process)  # its requests in entities' lines, or in a gate's
+cdef object mended_by(Process process)  # the Equipment whose repair it is, or None
 cdef bint has_something_due(Process process) noexcept
 cdef bint is_still(Trial trial) except -1  # nothing that is due can ever wake a process
 cdef dict takers_by_serial(Trial trial)  # the live processes that have taken from each Buffer

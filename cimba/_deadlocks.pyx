@@ -7,12 +7,16 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from cimba._calendar cimport calendar_as_heap, calendar_top
 from cimba._claims cimport Claimant
-from cimba._core cimport INTERRUPT, LIVE, MOST_SOURCES, PUT, RESUME, SUSPEND, WAIT_PROCESS, Request
+from cimba._core cimport (
+    INTERRUPT, LIVE, MOST_SOURCES, PUT, RESUME, SUSPEND, UNTIL_UP, WAIT_PROCESS, WORK, Request,
+)
 from cimba._entities cimport Buffer, WaitingLine
+from cimba._equipment cimport Equipment, Uptime
 from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, precedes
-from cimba._holdings cimport Units
+from cimba._holdings cimport Units, Use
 from cimba._joint cimport Joint
 from cimba._lines cimport Gate, requests_in
+from cimba._rosters cimport Roster, Unit
 
 from cimba import _mistakes
 
@@ -45,12 +49,30 @@ cdef list claims_of(Process process):
     return (<Claimant>facility).claims if isinstance(facility, Claimant) else [process.request]
 
 
+cdef object mended_by(Process process):
+    repair = None if process.errand is None else getattr(process.errand, "repair", None)
+    return None if repair is None else repair.equipment
+
+
+cdef inline object whole_of(object equipment):
+    return equipment.pool if type(equipment) is Unit else equipment
+
+
+cdef inline Equipment equipment_of(Request claim):
+    # None if it waits for neither units nor the end of a failure.
+    if type(claim.facility) is Uptime:
+        return (<Uptime>claim.facility).equipment
+    return <Equipment>claim.facility if isinstance(claim.facility, Units) else None
+
+
 cdef inline bint is_due(Node* node) noexcept:
     return node.position != DETACHED and node.time != INFINITY
 
 
 cdef bint has_something_due(Process process) noexcept:
     if process.timers != NULL or is_due(&process.wake):
+        return True
+    if process.verb == WORK and (<Use>process.errand).ends_at < INFINITY:  # as a repair may be
         return True
     return process.request is not None and is_due(&process.request.deadline)
 
@@ -72,13 +94,40 @@ cdef bint may_be_freed(Process process, bint anything_pending):
     if process.verb == WAIT_PROCESS:
         return False
     for claim in claims_of(process):
-        if not isinstance(claim.facility, Units):
-            return True
-        units = <Units>claim.facility
-        will_rob = claim.flag and units.can_rob(process.standing)  # after a repair or a shift
-        if anything_pending and (units.frees_holders or will_rob):
+        equipment = equipment_of(claim)
+        if equipment is None or (anything_pending and equipment.lost_waiter):
             return True
     return False
+
+
+cdef bint may_evict(Process process, Request claim) noexcept:
+    # Whether the holders in its way may yet be evicted. It may rob them after a repair or a shift.
+    cdef Units units = <Units>claim.facility
+    return units.frees_holders or (claim.flag and units.can_rob(process.standing))
+
+
+cdef bint may_be_helped(Process process, set broken, bint anything_pending) except -1:
+    # By an eviction, or by a repair. Those of the entities in `broken` are stuck.
+    cdef Entry* holding = process.holdings
+    if process.verb == WAIT_PROCESS:
+        return False
+    claims = claims_of(process)
+    if not broken or not any([whole_of(equipment_of(each)) in broken for each in claims]):
+        if process.verb == UNTIL_UP:
+            return True
+        return anything_pending and any([may_evict(process, each) for each in claims])
+    while holding != NULL and not (<Units>holding.payload).frees_holders:
+        holding = holding.next
+    return anything_pending and holding != NULL
+
+
+cdef dict repairs_among(dict stuck):
+    cdef dict repairs = {}
+    for request, process in stuck.items():
+        equipment = mended_by(process)
+        if equipment is not None:
+            repairs.setdefault(equipment, []).append(request)
+    return repairs
 
 
 cdef bint has_pending(Trial trial) except -1:
@@ -128,8 +177,15 @@ cdef class Blockage:
     cdef Py_ssize_t exposed  # how many of those are known to have no firm claim ahead
     cdef bint is_draining  # its repair begins only when the holders have left
     cdef int64_t spare  # what there may come to be, without the holders' units
+    cdef int64_t sound  # likewise with them. Neither counts units whose repairs are stuck
+    cdef list unit_repairs  # those repairs
+    cdef bint anything_pending
 
-    def __cinit__(self, Units units not None, dict stuck not None, bint anything_pending):
+    def __cinit__(
+        self, Units units not None, dict stuck not None, dict repairs not None,
+        bint anything_pending,
+    ):
+        self.anything_pending, self.unit_repairs = anything_pending, []
         self.holders = {
             (<Process>holder).request: amount
             for holder, amount in units.holders().items() if (<Process>holder).request in stuck
@@ -145,6 +201,11 @@ cdef class Blockage:
         if anything_pending:
             declared = 0 if units.maximum == INT64_MAX else units.maximum
             self.spare = max(self.spare, units.peak, declared)
+        for unit in (<Roster>units.register).members if repairs and units.register else ():
+            if unit in repairs and (anything_pending or (<Unit>unit).nominal):
+                self.spare -= 1
+                self.unit_repairs += repairs[unit]
+        self.sound = self.spare
         self.spare -= sum(self.holders.values())
 
     cdef Request first_claim(self, dict stuck):
@@ -166,7 +227,16 @@ cdef class Blockage:
         return [request_of(&(<Request>each).place) for each in self.passable[start : self.exposed]]
 
 
-cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined):
+cdef list repairs_awaited(Process process, Request claim, dict repairs):
+    # The stuck repairs that it needs, whoever else leaves.
+    equipment = equipment_of(claim)
+    cdef list needed = [equipment] if type(equipment) is not Unit else [equipment, equipment.pool]
+    if process.terms is not None and process.terms.units is not None:
+        needed += process.terms.units
+    return [request for each in needed for request in repairs.get(each, ())]
+
+
+cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined, dict repairs):
     # Groups of the stuck that `process` waits for. There are none if it can go on.
     cdef list obstacles = [], claims = claims_of(process)
     cdef Request claim
@@ -175,12 +245,22 @@ cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined)
         target = (<Process>joined[facility]).request
         return [(target,)] if target in stuck else []
     for claim in claims:
+        awaited = repairs_awaited(process, claim, repairs) if repairs else None
+        if awaited:
+            obstacles.append(awaited)
+        if awaited or process.verb == UNTIL_UP:
+            continue
         blockage = <Blockage>blockages[claim.facility]
         first = blockage.first_claim(stuck)
-        if first is not None and precedes(&first.place, &claim.place):
+        if blockage.unit_repairs and claim.amount > blockage.sound:
+            obstacles.append(blockage.unit_repairs)
+        elif blockage.anything_pending and may_evict(process, claim):
+            continue
+        elif first is not None and precedes(&first.place, &claim.place):
             obstacles.append((request_of(&first.place),))
         elif claim.amount > blockage.spare or (blockage.is_draining and blockage.holders):
-            obstacles.append(blockage.holders)
+            holders, mending = blockage.holders, blockage.unit_repairs
+            obstacles.append([*holders, *mending] if mending else holders)
     needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
     return [] if needs_one and len(obstacles) < len(claims) else obstacles
 
@@ -214,31 +294,48 @@ cdef bint holds_up_its_repair(Process process) noexcept:
     return units.on_vacated is not None and units.holding_of(<PyObject*>process) != NULL
 
 
+cdef dict whittle(dict stuck, dict joined, dict repairs, bint pending):
+    # Drops from `stuck` whoever can go on without those repairs. Returns the pools' Blockages.
+    cdef dict blockages = {}
+    cdef set broken = {whole_of(each) for each in repairs}
+    cdef Process process
+    for process in list(stuck.values()):
+        if may_be_helped(process, broken, pending):
+            del stuck[process.request]
+    for process in stuck.values():
+        for claim in claims_of(process):
+            units = (<Request>claim).facility
+            if isinstance(units, Units) and units not in blockages:
+                blockages[units] = Blockage(units, stuck, repairs, pending)
+    cdef list to_try = list(stuck)
+    while to_try:
+        process = stuck.get(to_try.pop())
+        if process is not None and not obstacles_of(process, stuck, blockages, joined, repairs):
+            to_try += let_go(process, stuck, blockages)
+    return blockages
+
+
 cdef str deadlock(Trial trial, list waiting, dict joined):
     # Assume that whoever can go on will release everything, and see who is left.
     cdef bint pending = has_pending(trial)
     cdef Process process
-    cdef dict stuck = {}, blockages = {}, graph = {}
+    cdef dict stuck = {}, graph = {}
     for process in waiting:
         if not may_be_freed(process, pending):
             stuck[process.request] = process
     for process in notified_processes(trial) if stuck else ():
         stuck.pop(process.request, None)
-    for process in stuck.values():
-        for claim in claims_of(process):
-            units = (<Request>claim).facility
-            if process.verb != WAIT_PROCESS and units not in blockages:
-                blockages[units] = Blockage(units, stuck, pending)
-    cdef list to_try = list(stuck)
-    while to_try:
-        process = stuck.get(to_try.pop())
-        if process is not None and not obstacles_of(process, stuck, blockages, joined):
-            to_try += let_go(process, stuck, blockages)
+    cdef dict repairs = repairs_among(stuck), blockages = whittle(stuck, joined, repairs, pending)
+    while repairs and repairs != repairs_among(stuck):  # some can go on, and that may help others
+        repairs = repairs_among(stuck)
+        blockages = whittle(stuck, joined, repairs, pending)
     for request, process in stuck.items():
-        obstacles = obstacles_of(process, stuck, blockages, joined)
+        obstacles = obstacles_of(process, stuck, blockages, joined, repairs)
         graph[request] = [each for group in obstacles for each in group if each is not request]
         if not graph[request] and holds_up_its_repair(process):
             graph[request] = [request]
+        elif mended_by(process) is not None and any([request in group for group in obstacles]):
+            graph[request].append(request)  # its crew needs it
     cycle = cycle_in(graph) if graph else []
     return report([stuck[each] for each in cycle]) if cycle else None
 
@@ -293,13 +390,20 @@ cdef str report(list cycle):
         elif process.verb == PUT:
             full = process.request.facility.name
             lines.append(f"{process.name} waits for room in {full}, which {other.name} empties")
+        elif whole_of(mended_by(other)) in [whole_of(equipment_of(x)) for x in claims_of(process)]:
+            down = mended_by(other)
+            if down is whole_of(down) or process.verb == UNTIL_UP:
+                lines.append(f"{process.name} waits for {down.name}, which is down")
+            else:
+                lines.append(f"{process.name} waits for {down.pool.name}, with {down.name} down")
         else:
             pools = [(<Request>claim).facility for claim in claims_of(process)]
             held = " and ".join([each.name for each in pools if each.held(other)])
             behind = f"{' and '.join([each.name for each in pools])}, behind {other.name}"
             what = f"{held}, held by {other.name}" if held else behind
             lines.append(f"{process.name} waits for {what}")
-        lines.append(_mistakes.cite(*_mistakes.position(process.body)))
+        if mended_by(process) is None:  # a repair has no line in the model
+            lines.append(_mistakes.cite(*_mistakes.position(process.body)))
     if len(cycle) - 1 > MOST_REPORTED:
         lines.append(f"and {len(cycle) - 1 - MOST_REPORTED:,} more")
     return "\n".join(lines)

@@ -44,7 +44,8 @@ cdef class Equipment(Entity):
     cdef History lost  # the capacity that is down and idle, no bound being 1; None until it fails
     cdef Uptime uptime  # None until somebody waits there
     cdef int64_t peak  # the most that it has had, or that its timetable will give
-    cdef bint frees_holders  # it has ended a holder's wait, or is set to evict
+    cdef bint frees_holders  # it is set to evict
+    cdef bint lost_waiter  # a holder's wait here, or an until_up(), has been ended from outside
 
     cdef bint is_out(self) noexcept  # down, for whatever reason
     cdef bint is_held(self) noexcept

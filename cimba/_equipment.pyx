@@ -7,7 +7,7 @@ from libc.stdint cimport INT64_MAX
 
 from cimba._arguments cimport as_timeout
 from cimba._core cimport (
-    BACKGROUND, CALENDAR_TAG, SUCCEEDED, SUCCESS, TIMEOUT, UNTIL_UP, WAITING, active,
+    BACKGROUND, CALENDAR_TAG, SUCCEEDED, SUCCESS, TIMEOUT, UNTIL_UP, WAITING, Request, active,
 )
 from cimba._heap cimport Entry, handle_of, table_find
 from cimba._lines cimport head_of, line_free
@@ -53,6 +53,10 @@ cdef class Uptime(Host):
 
     cdef int serve(self) except -1:
         return self.call_next(&self.line, NULL if self.equipment.is_out() else head_of(&self.line))
+
+    cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
+        self.equipment.lost_waiter |= not expired
+        return Host.withdraw(self, request, was_head, expired)
 
     cdef Value take_turn(self) except 0:
         self.leave(<PyObject*>self.trial.current.request, True)

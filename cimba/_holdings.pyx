@@ -367,7 +367,7 @@ cdef class Units(Equipment):
         return small_int(SUCCESS)
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
-        self.frees_holders |= frees_a_holder(request, expired)
+        self.lost_waiter |= frees_a_holder(request, expired)
         if was_head and self.gathered:
             self.trim_gathered(0)
         return self.serve()

@@ -154,7 +154,7 @@ cdef class Joint(Claimant):
 
     cdef int withdraw(self, Request request, bint was_head, bint expired) except -1:
         for units in self.amounts:
-            (<Units>units).frees_holders |= frees_a_holder(request, expired)
+            (<Units>units).lost_waiter |= frees_a_holder(request, expired)
         return self.leave_lines(None)
 
 

@@ -8,7 +8,8 @@ from cimba._core cimport (
     ACQUIRE_ANY, GET, PUT, VERB_NAMES, WAIT_PROCESS, Line, Link, Process, Request, Trial,
 )
 from cimba._deadlocks cimport (
-    claims_of, deadlock, has_something_due, is_still, jam, takers_by_serial, waiting_processes,
+    claims_of, deadlock, has_something_due, is_still, jam, mended_by, takers_by_serial,
+    waiting_processes,
 )
 from cimba._entities cimport Buffer, Entity, Queue
 from cimba._equipment cimport Upkeep
@@ -44,6 +45,7 @@ def stalls(Trial trial not None):
     cdef bint some_hold = False, some_put = False
     for process in waiting:
         some_hold |= process.holdings != NULL or process.verb == WAIT_PROCESS
+        some_hold |= mended_by(process) is not None
         some_put |= process.verb == PUT
         for claim in claims_of(process) or [None]:
             facility = None if claim is None else (<Request>claim).facility
