@@ -91,7 +91,7 @@ cdef bint may_be_freed(Process process, bint anything_pending):
     cdef Request claim
     if has_something_due(process) or not is_in_line(process):
         return True
-    if process.verb == WAIT_PROCESS:
+    if process.verb == WAIT_PROCESS or mended_by(process) is not None:  # a repair never gives up
         return False
     for claim in claims_of(process):
         equipment = equipment_of(claim)
