@@ -14,6 +14,7 @@ from cimba._model.declarations import complete_fields
 from cimba._model.entities import Claim, size_early
 from cimba._model.entries import Change, Gatherer, address_of, presets, unbound
 from cimba._model.fields import Kind
+from cimba._model.fleets import Fleets
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import item_at
 from cimba._model.inputs import input_for
@@ -55,6 +56,8 @@ class Construction:
         # Each edit that an `__init__` could change, with its digests before and after its own.
         self.edited: list[tuple[Part, Change, str, str]] = []
         self.copiers: list[Copier] = []  # of its scopes
+        self.fleets: Fleets | None = None
+        self.shared_units: dict[int, Part | None] = {}  # who has each object that it gave, by id
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part
@@ -79,6 +82,7 @@ class Construction:
     def reopen(self, inputs: Mapping[str, Any], seed: int) -> None:
         """For another trial, whose objects take the places of the last one's."""
         self.inputs, self._seed, self.is_settled, self.deferred = inputs, seed, False, None
+        self.shared_units.clear()
 
     def close(self) -> None:
         """Break its cycles, or a trial's samples would wait for the garbage collector."""
@@ -184,6 +188,7 @@ class Construction:
         )
         gatherer.include(template)
         scope = Scope(self, gatherer.entries(), self._making or self.parts[0])
+        scope.share(gatherer.listed())
         scope.build()
         if self.is_settled and self._making is None:
             self.world.admit(scope.parts[recipe_of(template).serial])
@@ -245,6 +250,7 @@ class Construction:
             outer, self._making = self._making, part
             try:
                 scope = Scope(self, kit.entries, part)
+                scope.share(kit.listed, kit.cls)
                 for serial, made in scope.parts.items():
                     part.made[serial], made.made_as = made.instance, serial
                 part.preset = self._give(

@@ -7,10 +7,12 @@ from cimba._errors import ModelError
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind
+from cimba._model.fleets import Listed, listed_in, objects_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
 from cimba._model.recipes import Address, Edit, Path, Recipe, recipe_of
+from cimba._model.setups import Setup
 
 
 class Pointer:
@@ -118,6 +120,11 @@ class Gatherer:
                     f"{owner}{name} cannot be copied for each trial: {error}"
                 ) from error
         return {name: copies[name] for name in values}
+
+    def listed(self, by_name: Mapping[str, Any] = {}) -> Listed:
+        """The objects of the `sim.units(...)` among all that it has copied, or `by_name`."""
+        setups = instances([*self._copier._originals, *by_name.values()], Setup)
+        return listed_in(objects_in(setups, by_name), self._copier)
 
     def entries(self) -> list[Entry]:
         """In the order in which the templates were made."""

@@ -18,6 +18,7 @@ from cimba._model.construction import Construction
 from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
 from cimba._model.entries import Change, Entry, Gatherer
+from cimba._model.fleets import fleets_of
 from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
@@ -50,6 +51,7 @@ class Plan:
         gatherer = Gatherer(lambda each: each.home is None)
         gatherer.include(model)
         self.entries = sorted(gatherer.entries(), key=lambda each: each.serial != recipe.serial)
+        self.listed = gatherer.listed()
         Argument.forget()
         self.kits: dict[type, Kit] = {}
         self._add_kits(self.entries, gatherer.strays)
@@ -128,8 +130,11 @@ class Plan:
                 Construction(self.kits, settings, inputs, lessons, storage) as made,
             ):
                 made.deferred = None if runs_inits else []
+                made.fleets = None if outside is None else fleets_of(outside.survey)
                 try:
-                    Scope(made, self.entries, None).build()
+                    scope = Scope(made, self.entries, None)
+                    scope.share(self.listed)
+                    scope.build()
                     world = World(made, outside.survey.seen if outside else ())
                     is_settled = world.settle()
                 except Exception:

@@ -6,6 +6,7 @@ from cimba._errors import ModelError
 from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.digests import digest
 from cimba._model.entries import Change, Entry, Pointer
+from cimba._model.fleets import Listed
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
 from cimba._model.recipes import Path
@@ -40,6 +41,16 @@ class Scope:
             if entry.reads or entry.changes:
                 for read in (*entry.reads, *(x for each in entry.changes for x in each.edit.reads)):
                     construction.assume(read, part)
+
+    def share(self, listed: Listed, cls: type | None = None) -> None:
+        """Leave uncopied the units' objects that are outside state. `cls` lists them, if any."""
+        construction = self._construction
+        if listed and construction.fleets is not None:
+            shared = construction.fleets.shared(listed, cls)
+            construction.shared_units = (
+                dict.fromkeys(map(id, shared.values())) | construction.shared_units
+            )
+            self._copier.update(shared)
 
     def build(self) -> None:
         for entry in self._order:
