@@ -5,10 +5,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
 from cimba._arguments cimport as_integer
-from cimba._core cimport Process
+from cimba._core cimport Process, Request
 from cimba._lines cimport check_function
 from cimba._stocks cimport FIRST, Order
 from cimba._values cimport box_owned
+
+from cimba import _mistakes
 
 
 cdef object take_batch(Stock stock, least, most, by, key, double timeout):
@@ -28,9 +30,9 @@ cdef object take_batch(Stock stock, least, most, by, key, double timeout):
 cdef class Batch(Order):
     cdef object least, most, by, key
     cdef double timeout
-    # By group, how many more must come, at least, before it can make a batch. Others may have taken
-    # some meanwhile, so it is a reason to look and no more. None until it has looked.
-    cdef dict lacking
+    # How many items each group has, at most. Others may have taken some meanwhile, so it is a
+    # reason to look and no more. None until it has looked.
+    cdef dict counts
 
     cdef (int64_t, int64_t) sizes(self, Stock stock, least, most, double timeout) except *:
         cdef int64_t low = as_integer(least, "least"), high = low
@@ -38,6 +40,11 @@ cdef class Batch(Order):
             high = INT64_MAX if most == INFINITY else as_integer(most, "most")
         if not 1 <= low <= high:
             raise ValueError(f"a batch needs 1 <= least <= most, not {least!r} and {most!r}")
+        if stock.nominal == 0 and stock.record.excess is None and stock.maximum == INT64_MAX:
+            raise ValueError(
+                f"{stock.name} has a capacity of 0, so it never holds a batch: items that wait to "
+                "be put do not count. Give it a capacity, or take() them one by one"
+            )
         stock.check_size(low if timeout == INFINITY else 1)
         return low, high
 
@@ -65,34 +72,48 @@ cdef class Batch(Order):
                 (<list>members).append(index)
         return groups
 
-    cdef list full_groups(self, Stock stock, list items, Process asker, bint with_any):
+    cdef list full_groups(self, Stock stock, list items, Process asker, bint with_any, dict fresh):
         # (indices, the most to take) for each group that makes a batch; else for all, `with_any`.
+        # Unless `fresh` is None, no group may make one without its items there.
         cdef list full = [], short = []
         cdef int64_t least, most
         groups = self.groups_in(stock, items, asker)
-        self.lacking = {}
+        self.counts = {}
         for group, indices in groups.items():
             least, most = self.sizes_for(stock, group, asker)
-            self.lacking[group] = least - len(indices)
+            self.counts[group] = len(indices)
+            if fresh is not None and len(indices) - len(fresh.get(group, ())) >= least:
+                stock.trial.abort(_mistakes.changed_batch(stock.name, asker.body))
             (full if len(indices) >= least else short).append((indices, most))
         return short if with_any and not full else full
+
+    cdef dict fresh_groups(self, Stock stock, Process asker):
+        # Of the items that have come since it last found no batch; None if that may be all.
+        cdef Request request = asker.request
+        if self.by is None or request is None or request.item is not self or not request.moved:
+            return None
+        cdef int64_t newest = stock.arrivals - request.moved
+        if newest >= stock.record.level:
+            return None
+        return self.groups_in(stock, stock.items(newest), asker) if newest else {}
+
+    def audit(self, Stock stock, Process asker):
+        if (fresh := self.fresh_groups(stock, asker)) is not None:
+            self.full_groups(stock, stock.items(INT64_MAX), asker, False, fresh)
 
     cdef bint is_ready(self, Stock stock, Process asker, int64_t newest) except -1:
         if self.by is None:
             return stock.record.level >= self.sizes_for(stock, None, asker)[0]
-        if self.lacking is not None and newest < stock.record.level:
+        if self.counts is not None and newest < stock.record.level:
             if not self.may_be_ready(stock, stock.items(newest), asker):
                 return False
-        return len(self.full_groups(stock, stock.items(INT64_MAX), asker, False)) != 0
+        return len(self.full_groups(stock, stock.items(INT64_MAX), asker, False, None)) != 0
 
     cdef bint may_be_ready(self, Stock stock, list arrivals, Process asker) except -1:
         cdef bint is_possible = False
         for group, indices in self.groups_in(stock, arrivals, asker).items():
-            lacking = self.lacking.get(group)
-            if lacking is None:
-                lacking = self.sizes_for(stock, group, asker)[0]
-            self.lacking[group] = lacking = lacking - len(indices)
-            is_possible |= lacking <= 0
+            self.counts[group] = count = self.counts.get(group, 0) + len(indices)
+            is_possible |= count >= self.sizes_for(stock, group, asker)[0]
         return is_possible
 
     cdef list fill(self, Stock stock, bint with_any):
@@ -106,7 +127,8 @@ cdef class Batch(Order):
                 most = min(most, stock.record.level)
                 return [box_owned(stock.remove(FIRST)) for _ in range(most)]
         cdef list items = stock.items(INT64_MAX)
-        cdef list groups = self.full_groups(stock, items, asker, with_any)
+        fresh = self.fresh_groups(stock, asker)
+        cdef list groups = self.full_groups(stock, items, asker, with_any, fresh)
         if not groups:
             return []
         cdef list chosen = self.first_batch(stock, items, groups)

@@ -140,6 +140,15 @@ def changed_verdict(entity: str, body: Any, is_pool: bool = False) -> Simulation
     )
 
 
+def changed_batch(entity: str, body: Any) -> SimulationError:
+    return _error(
+        [position(body)],
+        f"items of {entity} that were too few now make a batch, so the process has waited too "
+        "long. A group's size is asked when one of its items arrives: call the store's recheck() "
+        "whenever the answers of `least` or `by` may have changed",
+    )
+
+
 def is_function(value: object) -> bool:
     """Whether a callable is surely no item, as a class or a model's own object may be."""
     package = str(type(value).__module__).partition(".")[0]

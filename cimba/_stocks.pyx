@@ -144,7 +144,9 @@ cdef class Stock(Buffer):
         return place
 
     cdef int audit(self, Request request) except -1:
-        if request.line == &self.pickers and request.flag and not isinstance(request.item, Order):
+        if request.line == &self.pickers and (<Process>request.place.owner).verb == TAKE_BATCH:
+            request.item.audit(self, <Process>request.place.owner)
+        elif request.line == &self.pickers and request.flag:
             self.search_again(request)
         return 0
 
