@@ -8,6 +8,7 @@ from cimba._arguments cimport as_amount, as_timeout
 from cimba._choosers cimport chooser_of
 from cimba._core cimport ACQUIRE, PREEMPT, Process, Request, Terms, Verb
 from cimba._handles cimport find_process
+from cimba._heap cimport Entry, heap_owners
 from cimba._hints cimport likely
 from cimba._lines cimport NO_ITEM, requests_in, terms_of
 from cimba._rosters cimport Roster, Unit, roster_for, units_of
@@ -24,9 +25,43 @@ cdef inline int64_t count_of(object amount) except -1:
 
 cdef Roster roster_of(Units pool):
     pool.trial.check_running()
-    cdef Roster roster = roster_for(pool, None) if pool.register is None else <Roster>pool.register
-    roster.is_needed = True
-    return roster
+    if not is_numbered(pool):
+        number_units(pool)
+    return <Roster>pool.register
+
+
+cdef inline bint is_numbered(Units pool) noexcept:
+    # As far as the model can tell, to which the event log must make no difference.
+    return pool.register is not None and (<Roster>pool.register).is_needed
+
+
+cdef int number_units(Units pool) except -1:
+    cdef Roster logged = <Roster>pool.register
+    before = held_numbers(pool)
+    roster_for(pool, None).is_needed = True
+    if logged is not None and before != (after := held_numbers(pool)):
+        everyone = set(range(len(logged.members)))
+        before += sorted(everyone.difference(before))
+        after += sorted(everyone.difference(after))
+        renumber_log(pool, {str(old): str(new) for old, new in zip(before, after)})
+    return 0
+
+
+cdef list held_numbers(Units pool):
+    return [
+        (<Unit>each).number
+        for holder in heap_owners(&pool.holdings)
+        for each in units_of(pool.holding_of(<PyObject*>holder))
+    ]
+
+
+cdef int renumber_log(Units pool, dict numbers) except -1:
+    cdef list log = pool.trial.log
+    for index, row in enumerate(log):
+        *rest, units = row
+        if units and any([each is pool.name for each in rest]):
+            log[index] = (*rest, " ".join([numbers[each] for each in units.split()]))
+    return 0
 
 
 cdef inline bint is_plain(priority, item, where, key) noexcept:
@@ -36,6 +71,12 @@ cdef inline bint is_plain(priority, item, where, key) noexcept:
 cdef Terms terms_at(Units pool, priority, item, where, key):
     cdef Terms terms = terms_of(priority, item, where, key)
     if where is not None or key is not None:
+        if pool.holdings.size and not is_numbered(pool):
+            raise SimulationError(
+                f"where= or key= chooses among the units of {pool.name}, but some were taken "
+                "before they had numbers, so it is unknown which are free. Declare it as in "
+                "`= sim.units(3)`, or call members() at the start"
+            )
         roster_of(pool).is_told_apart = True
         chooser_of(pool)
     return terms
@@ -127,6 +168,16 @@ cdef class Pool(Servers):
         if self.trial.log is not None:
             roster_for(self, None)
 
+    cdef bint is_out(self) noexcept:
+        # Also if all the units on duty are down; or, with none on duty, all that there are.
+        if self.faults or self.register is None or not (<Roster>self.register).is_named:
+            return self.faults != 0
+        cdef list members = (<Roster>self.register).members
+        for unit in members:
+            if not (<Unit>unit).faults and ((<Unit>unit).nominal or not self.nominal):
+                return False
+        return len(members) != 0
+
     def acquire(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
         """Wait for `amount` more units. Gives a signal.
 
@@ -146,7 +197,7 @@ cdef class Pool(Servers):
     def release(self, amount=1, *, unit=NO_ITEM):
         """Give back the `amount` that the caller acquired last, or else that one `unit`."""
         if unit is not NO_ITEM:
-            single_out(self, amount, unit)
+            single_out(self, amount, unit, None)
         self.give_back(count_of(amount))
 
     def work(
@@ -173,7 +224,7 @@ cdef class Pool(Servers):
         The units are never free between the two, and `process` is to release them.
         """
         if unit is not NO_ITEM:
-            amount = single_out(self, 1 if amount is None else amount, unit)
+            amount = single_out(self, 1 if amount is None else amount, unit, find_process(process))
         self.pass_units(process, amount)
 
     def unit(self, process=None):
@@ -233,7 +284,7 @@ cdef class Pool(Servers):
 
     def _enlist(self, list objects not None):
         """Have a unit for each object, before anything else happens."""
-        if self.holdings.size or (self.register is not None and (<Roster>self.register).is_needed):
+        if self.holdings.size or is_numbered(self):
             raise SimulationError(
                 f"{self.name} gets its units when the model has been constructed, so ask about "
                 "them in a process"
@@ -244,12 +295,17 @@ cdef class Pool(Servers):
         chooser_of(self)
 
 
-cdef int single_out(Pool pool, object amount, object unit) except -1:
-    # Makes it the caller's latest, and returns how many that is.
+cdef int single_out(Pool pool, object amount, object unit, Process taker) except -1:
+    # Makes it the caller's latest, if it is sure to go, and returns how many are to go.
     if amount != 1:
         raise TypeError("give either an amount or unit=, and not both")
     pool.trial.check_caller()
     cdef Roster roster = roster_of(pool)
     process = pool.trial.current
-    roster.put_last(NULL if process is None else pool.holding_of(<PyObject*>process), unit)
+    cdef Entry* holding = NULL if process is None else pool.holding_of(<PyObject*>process)
+    if taker is not None:
+        if taker is process and roster.find(units_of(holding), unit) is not None:
+            return 0
+        pool.check_taker(taker)
+    roster.put_last(holding, unit)
     return 1

@@ -19,8 +19,9 @@ cdef int64_t MOST_LOGGED = 16  # a pool that deals in more at once holds stuff, 
 cdef class Unit(Equipment):
     """One unit of a Pool, as `pool.member(unit)` gives it. It is acquired through its `pool`.
 
-    It has its own `utilization()` and `history()`. In a pool of `sim.units(...)` it also has its
-    own `availability()`, `fail()` and `repair()`, and `set_capacity(0)` takes it off duty.
+    It has its own `history()`, and its own `utilization()` if the pool's capacity is fixed. In a
+    pool of `sim.units(...)` it always has that, and its own `availability()`, `fail()` and
+    `repair()`, and `set_capacity(0)` takes it off duty.
     """
 
     cdef int check_named(self, str what) except -1:
@@ -77,6 +78,21 @@ cdef class Unit(Equipment):
         self.check_named("an availability of its own")
         return Equipment.availability(self)
 
+    def capacity(self):
+        """1 while it is on duty, and else 0."""
+        check_duty(self)
+        return self.nominal
+
+    def capacity_history(self):
+        """The time-weighted history of its being on duty."""
+        check_duty(self)
+        return Equipment.capacity_history(self)
+
+    def overtime(self):
+        """The time for which it was held while off duty."""
+        check_duty(self)
+        return Equipment.overtime(self)
+
     def holder(self):
         """The handle of the process that holds it, or None."""
         self.trial.check_running()
@@ -87,6 +103,17 @@ cdef class Unit(Equipment):
         if self.roster is None:
             raise TypeError("a unit belongs to a pool, as in `pool.member(unit)`")
         return self.roster.pool
+
+
+cdef int check_duty(Unit unit) except -1:
+    cdef Roster roster = unit.roster
+    if roster is not None and not roster.is_named and roster.pool.record.excess is not None:
+        raise SimulationError(
+            f"the capacity of {roster.pool.name} varies, and does not say which units are on duty, "
+            f"so {unit.name} has no capacity, utilization or overtime of its own. Ask the pool, or "
+            "the unit's history(), or declare it as in `= sim.units(3, each=sim.shifts(...))`"
+        )
+    return 0
 
 
 cdef Roster roster_for(Units pool, list objects):
@@ -190,8 +217,14 @@ cdef class Roster(Register):
         unit = self.find(units, thing)
         if unit is None:
             raise SimulationError(f"the caller does not hold unit {thing!r} of {self.pool.name}")
-        units.remove(unit)
-        units.append(unit)
+        cdef Py_ssize_t index = units.index(unit)
+        units.append(units.pop(index))
+        # The first `value` units are those from before a `with` block. This one is about to go.
+        cdef Entry* mark = (<Process>holding.node.owner).marks
+        while mark != NULL:
+            if mark.payload == <PyObject*>self.pool and index < mark.value:
+                mark.value -= 1
+            mark = mark.next
         return 0
 
     cdef int relieve(self) except -1:

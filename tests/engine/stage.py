@@ -135,6 +135,11 @@ def hog(s):
     s.seen()
 
 
+def choose_a_unit(s, **options):
+    s.pool.units()  # which numbers those that are held
+    return s.pool.acquire(where=bool, priority=0.5, **options)
+
+
 # Every call that takes a timeout.
 WAITS = {
     "Queue.get": lambda s, **options: s.queue.get(1, **options),
@@ -150,7 +155,7 @@ WAITS = {
     "Store.take(where)": lambda s, **options: s.shelf.take(where=str.isdigit, **options),
     "Store.take(key)": lambda s, **options: s.store.take(key=abs, **options),
     "Queue.get(whole)": lambda s, **options: s.queue.get(1, whole=True, **options),
-    "Pool.acquire(where)": lambda s, **options: s.pool.acquire(where=bool, priority=0.5, **options),
+    "Pool.acquire(where)": choose_a_unit,
     "PQueue.get": lambda s, **options: s.lanes[0].get(**options),
     "PQueue.take": lambda s, **options: s.lanes[0].take(**options),
     "wait_for": lambda s, **options: s.condition.wait_for(lambda: False, **options),

@@ -117,7 +117,8 @@ class Stress(sim.Model):
                 self.check(pool)
                 totals[pool, "held"] += sum(pool.holders().values())
                 for each in pool.members():
-                    is_held, is_on = each.holder() is not None, each.capacity()
+                    is_held = each.holder() is not None
+                    is_on = pool in self.pools[:2] and each.capacity()
                     totals.update({(pool, "on"): is_on, (pool, "over"): is_held and not is_on})
                     totals[pool, "lost"] += is_on and each.is_down() and not is_held
                     totals[pool, each.number] += is_held
