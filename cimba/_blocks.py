@@ -10,6 +10,7 @@ import inspect
 import logging
 import math
 import random
+import re
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -64,12 +65,20 @@ class Block:
     def may_acquire(self, entity: Any, variables: Names, namespace: Names) -> bool:
         """True also if it never waits, and so needs nothing."""
         search = _Search(entity, _ACQUIRES)
-        if not search.finds(self._node.body, self._scope(variables, namespace)) and search.waits:
+        is_idle = not search.finds(self._node.body, self._scope(variables, namespace))
+        if is_idle and search.waits and not self._may_be_handed(entity):
             return False
         if len(self.sound) > _MOST_REMEMBERED:
             self.sound.clear()
         self.sound.add(entity.name)
         return True
+
+    def _may_be_handed(self, entity: Any) -> bool:
+        """Whether its file has a `hand_over` that is not plainly another field's."""
+        names = {*re.findall(r"\w+", " ".join([entity.name, *self._managed]))}
+        verbs = (x for x in ast.walk(self._tree) if isinstance(x, ast.Attribute))
+        givers = (each.value for each in verbs if each.attr == "hand_over")
+        return any(not isinstance(x, ast.Attribute) or x.attr in names for x in givers)
 
     def may_ask(self, entity: Any, variables: Names, namespace: Names) -> bool:
         return _Search(entity, {"held"}).finds(self._node.body, self._scope(variables, namespace))
