@@ -275,6 +275,8 @@ cdef class Entity(Named):
 
 
 cdef int64_t as_bound(object value, str name) except -1:
+    if isinstance(value, tuple) and hasattr(value, "misfit"):
+        raise TypeError(f"{name} must be a number. {value.advice()}")
     cdef int64_t bound = INT64_MAX if value == INFINITY else as_integer(value, name)
     if bound < 0:
         raise ValueError(f"{name} must be zero or more, not {value!r}")

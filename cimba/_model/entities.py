@@ -17,7 +17,7 @@ from cimba._model.clocks import follow_shifts, start_failure_clock
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
 from cimba._model.reads import are_same
-from cimba._model.setups import Pending, Setup
+from cimba._model.setups import Pending, Setup, joined
 from cimba._pools import Pool, Resource
 from cimba._processes import now
 from cimba._rosters import Unit
@@ -147,7 +147,12 @@ def _resolved(claim: Claim) -> Setup:
             )
         return Setup(_capacity_of(part, name, plain(declaration)))
     if misfit := declaration.misfit(cls):
-        raise part.error(name, f"is a {cls.__name__}, but is declared with {misfit}")
+        what = (
+            "has units that each= declares"
+            if cls is Unit
+            else f"is a {cls.__name__}, but is declared"
+        )
+        raise part.error(name, f"{what} with {misfit}")
 
     def read(value: Any) -> Any:
         return part.look_up(name, value, "setup")[0] if isinstance(value, str) else value
@@ -236,7 +241,7 @@ def _enlist(claim: Claim, setup: Setup, model: Any) -> None:
         return
     declare = bound(setup.each, (claim.part.instance,), 1) if callable(setup.each) else None
     for unit in claim.entity.members():
-        declaration = setup.each if declare is None else declare(unit.object)
+        declaration = setup.each if declare is None else joined(declare(unit.object))
         if declaration is not None and type(declaration) is not Setup:
             problem = f"needs shifts(...), breakdowns(...) or None of each=, not {declaration!r}"
             raise claim.part.error(claim.name, problem)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from cimba._arguments import finite_number
 from cimba._dated_tables import DatedTable
@@ -59,8 +59,22 @@ class Setup(NamedTuple):
     is_lifo: bool = False
     overtakes: bool = False
 
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a declaration has no {name!r}. {self.advice()}", name=None, obj=None)
+
+    def advice(self) -> str:
+        return (
+            "What sim.units(), sim.shifts() and the like give becomes an entity only as the value "
+            "of an annotated field: write `crew: sim.Pool` in the class, and assign it to that"
+        )
+
     def misfit(self, cls: type) -> str | None:
         """What it asks for that the entity cannot do."""
+        if cls is Unit and self.shifts_hand_over:
+            return (
+                "handover=True, but a named unit has no relief. List each crew's members as units "
+                "with their own shifts, or declare the whole pool with shifts(..., handover=True)"
+            )
         if cls is Unit:
             rest = self._replace(timetable=None, period=None, shifts_preempt=False, clocks=())
             return None if rest == Setup() else "more than the shifts and breakdowns of one unit"
@@ -86,6 +100,17 @@ class Setup(NamedTuple):
 
 def _based_on(base: Any) -> Setup:
     return base if isinstance(base, Setup) else Setup(capacity=base)
+
+
+def joined(each: Any) -> Any:
+    """One declaration for a list of one unit's shifts and breakdowns. Anything else is left."""
+    if type(each) not in (list, tuple) or not all(type(x) is Setup for x in each):
+        return each
+    others = [x for x in each if x._replace(clocks=()) != Setup()]
+    if len(others) > 1:
+        raise TypeError("each= takes one shifts(...) at most, with any number of breakdowns(...)")
+    clocks = tuple(clock for x in each for clock in x.clocks)
+    return (others[0] if others else Setup())._replace(clocks=clocks)
 
 
 def capacity(size: int | str, *, maximum: int | str | None = None) -> Any:
@@ -129,9 +154,10 @@ def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
     """A Pool with a unit for each of `objects`, or with so many numbered ones.
 
     `objects` may be the name of a parameter or constant. `each` gives every unit `shifts(...)` of
-    0 and 1, or `breakdowns(...)`, of its own. It may be a function that gives them, or None, for
-    one of the objects, and may take `self` before that.
+    0 and 1, or `breakdowns(...)`, of its own, or a list of both. It may be a function that gives
+    them, or None, for one of the objects, and may take `self` before that.
     """
+    each = joined(each)
     if isinstance(objects, Set):
         raise TypeError("give the units in a list, whose order is always the same")
     if not (each is None or type(each) is Setup or callable(each)):
