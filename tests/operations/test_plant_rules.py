@@ -1,6 +1,7 @@
 """Short scripts for request priorities, dispatching, batches, named units, handovers and wear."""
 
 import enum
+import pickle
 from dataclasses import dataclass
 from math import inf, isnan, nan
 from operator import attrgetter, itemgetter
@@ -31,6 +32,13 @@ def declared(cls, declaration, script, **window):
     experiment = run(Plant, **window)
     assert ended
     return experiment
+
+
+def refusal(model):
+    try:
+        return failure(model)
+    except TypeError as error:
+        return str(error)
 
 
 def after(delay, function, *arguments):
@@ -236,6 +244,188 @@ def test_each_component_has_its_own_copies_of_declared_units():
         wards: list[Ward] = sim.count(2)
 
     run(Hospital, replications=9)
+
+
+class Van:
+    def __init__(self):
+        self.km = 0
+
+
+FLEET, CARTS = [Van(), Van()], [{"km": 0}]
+
+
+class Depot(sim.Model):
+    vans: sim.Pool = sim.units(FLEET)
+    stock = CARTS
+    carts: sim.Pool = sim.units("stock")
+    km: sim.Output
+
+    @sim.process
+    def trip(self):
+        yield self.vans.acquire(where=lambda van: van is FLEET[1])
+        yield self.carts.acquire()
+        self.vans.unit().km += 7
+        self.carts.unit()["km"] += 1
+        self.km = 10 * sum(van.km for van in FLEET) + CARTS[0]["km"]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_units_that_the_code_reaches_through_a_global_are_not_copies(workers):
+    assert run(Depot, replications=20, workers=workers)["km"].ravel().tolist() == [71] * 20
+    edited = Depot()
+    edited.vans = sim.units(FLEET[::-1])
+    assert run(edited, replications=20, workers=workers)["km"].ravel().tolist() == [71] * 20
+    loaded = pickle.loads(pickle.dumps(Depot().experiment(duration=None, replications=9)))
+    assert loaded.run(workers) == 0
+    assert loaded["km"].ravel().tolist() == [71] * 9
+    assert [van.km for van in FLEET] == [0, 0]
+
+
+def test_global_units_that_several_components_would_have_are_refused():
+    class Yard(sim.Component):
+        vans: sim.Pool = sim.units(FLEET)
+
+        @sim.process
+        def trip(self, env):
+            yield self.vans.work(FLEET[0].km)
+
+    class Firm(sim.Model):
+        yards: list[Yard] = sim.count(2)
+
+    assert "shared or copied" in refusal(Firm)
+
+
+@pytest.mark.parametrize("fate", ["release", "hand over", "keep"])
+def test_a_block_releases_the_very_units_that_it_took(fate):
+    def cleaner():
+        yield sim.hold(1)
+
+    def script(beds):
+        yield beds.acquire(2)
+        with beds:
+            yield beds.acquire()
+            with beds:
+                yield beds.acquire()
+                if fate == "release":
+                    beds.release(unit="a")
+                else:
+                    taker = sim.current() if fate == "keep" else sim.spawn(cleaner())
+                    beds.hand_over(taker, unit="a")
+            assert beds.units() == ["a", "b", "c"][fate != "keep" :]
+        assert beds.units() == ["a", "b"][fate != "keep" :]
+
+    declared(sim.Pool, sim.units(["a", "b", "c", "d"]), script)
+
+
+def test_a_block_may_wait_in_vain_to_be_handed_units():
+    class Ward(sim.Model):
+        beds: sim.Pool = 1
+
+        def cleaner(self):
+            with self.beds:
+                yield sim.suspend()
+
+        @sim.process
+        def patient(self):
+            cleaner = sim.spawn(self.cleaner())
+            yield self.beds.acquire()
+            yield sim.hold(9)
+            self.beds.hand_over(cleaner)
+
+    run(Ward, duration=5)
+
+
+@pytest.mark.parametrize("figure", ["utilization", "overtime", "capacity", "capacity_history"])
+def test_numbered_units_have_no_duty_of_their_own_under_shifts(figure):
+    def script(staff):
+        (unit,) = staff.members()
+        yield staff.work(10)
+        assert unit.history().mean() == 1
+        with pytest.raises(sim.SimulationError, match="which units are on duty"):
+            getattr(unit, figure)()
+
+    declared(sim.Pool, sim.shifts({0: 1, 8: 0}, period=24, handover=True), script)
+
+
+@pytest.mark.parametrize("event_log", [False, True])
+def test_an_event_log_does_not_change_the_numbers_of_units(event_log):
+    def script(docks):
+        ships = [sim.spawn(worker(docks, stay, [])) for stay in (1, 10)]
+        yield sim.hold(2)
+        with pytest.raises(sim.SimulationError, match="before they had numbers"):
+            yield docks.acquire(where=lambda number: number == 0)
+        assert docks.units(ships[1]) == [0]
+        yield docks.acquire()
+        assert docks.unit() == 1
+
+    experiment = declared(sim.Pool, 2, script, event_log=event_log)
+    if event_log:
+        log = experiment.event_log(0)
+        assert log["unit"][log["action"] == "acquire"].tolist() == ["1", "0", "1"]
+
+
+def test_a_pool_is_down_while_all_its_units_on_duty_are():
+    def script(saws):
+        first, second = saws.members()
+        first.fail()
+        assert not saws.is_down()
+        second.set_capacity(0)
+        assert saws.is_down()
+        after(1, second.set_capacity, 1)
+        yield saws.until_up()
+        assert (sim.now(), saws.is_down()) == (1, False)
+        yield sim.hold(2)
+        assert saws.is_down()
+        yield saws.until_up()
+        assert (sim.now(), saws.available()) == (5, 1)
+
+    each = [sim.shifts({0: 1}), sim.breakdowns(time_to_failure=2, repair=3)]
+    declared(sim.Pool, sim.units(2, each=each), script)
+
+
+@pytest.mark.parametrize("cls", [sim.Store, sim.PQueue])
+@pytest.mark.parametrize(
+    ("times", "rechecks", "expected"),
+    [((1, 4), False, 4), ((1, 2), True, 3), ((1, 2), False, None), ((1, 2, 4), False, None)],
+)
+def test_a_batchs_size_may_fall(cls, times, rechecks, expected):
+    class Oven(sim.Model):
+        began: sim.Output
+
+        def __init__(self):
+            self.lots = cls()
+
+        @sim.process
+        def feed(self):
+            if rechecks:
+                after(3, self.lots.recheck)
+            for time in times:
+                yield sim.hold(time - sim.now())
+                yield self.lots.put(time)
+
+        @sim.process
+        def bake(self):
+            lots = yield self.lots.take_batch(lambda _: 4 if sim.now() < 3 else 2, 5, by=type)
+            self.began = sim.now()
+            assert lots == list(times)
+
+    if expected is None:
+        assert "recheck()" in failure(Oven, duration=9)
+    else:
+        assert run(Oven)["began"].item() == expected
+
+
+@pytest.mark.parametrize("wrap", [sim.Pool, lambda declaration: declaration])
+def test_a_declaration_needs_an_annotated_field(wrap):
+    class Plant(sim.Model):
+        def __init__(self):
+            self.crew = wrap(sim.units(2))
+
+        @sim.process
+        def main(self):
+            yield self.crew.acquire()
+
+    assert "annotated field" in refusal(Plant)
 
 
 def test_preemption_robs_only_for_units_that_suit():
@@ -528,6 +718,8 @@ def test_recheck_asks_again(s):
         (sim.Pool, sim.units(2), lambda x: x.acquire(3), "3 is too many"),
         (sim.Pool, sim.units(2, each=sim.shifts({0: 2})), id, "capacity is 0 or 1"),
         (sim.Pool, sim.units(2, each=sim.lifo()), id, "shifts and breakdowns of one unit"),
+        (sim.Pool, sim.units(1, each=sim.shifts({0: 1}, handover=True)), id, "has no relief"),
+        (sim.Store, 0, lambda x: x.take_batch(1, timeout=4), "never holds a batch"),
         (sim.Resource, sim.units(1), id, "need a Pool"),
         (sim.Store, sim.dispatch(key=abs), id, "need a Resource or a Pool"),
         (sim.Store, sim.overtaking(), id, "needs a Pool or a Queue"),
