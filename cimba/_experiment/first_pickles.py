@@ -61,7 +61,7 @@ def _name_function(function: _Missing, state: Any) -> None:
 
 def _fill_class(cls: type, state: Any) -> None:
     if isinstance(state[0].get("__repr__"), _Missing) and not issubclass(cls, tuple):
-        cls.__repr__ = _described  # type: ignore[method-assign]
+        cls.__repr__ = _described  # type: ignore[method-assign, assignment, unused-ignore]
 
 
 class _Unpickler(pickle.Unpickler):
