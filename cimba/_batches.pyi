@@ -1,6 +1,7 @@
-from typing import final
+from typing import Any, final
 
 from cimba._stocks import Order
 
 @final
-class Batch(Order): ...
+class Batch(Order):
+    def audit(self, stock: Any, asker: Any) -> None: ...
