@@ -3,23 +3,28 @@
 from cpython.float cimport PyFloat_AsDouble
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
-from cimba._dates import NUMBERS, is_temporal, length_of, not_a_number, time_of
-
 # An argument's name says whether it may be a timedelta or a date. Any other refuses both.
 cdef tuple LENGTHS = ("delay", "timeout", "duration", "a sample")
 cdef tuple LENGTHS_OF = ("the time to failure of ", "the repair time of ")
 cdef tuple TIMES = ("at", "time")
-cdef frozenset PLAIN = NUMBERS
+cdef object dates = None  # imported when first needed, since `cimba.simpy` does without NumPy
+
+
+cdef bint is_temporal(object value) except -1:
+    global dates
+    if dates is None:
+        from cimba import _dates as dates
+    return type(value) not in dates.NUMBERS and dates.is_temporal(value)
 
 
 cdef double convert_real(object value, str name) except? -1:
     # This goes first, because float() accepts some of NumPy's timedeltas.
-    if not PyLong_CheckExact(value) and type(value) not in PLAIN and is_temporal(value):
+    if not PyLong_CheckExact(value) and is_temporal(value):
         if name in LENGTHS or name.startswith(LENGTHS_OF):
-            return length_of(value, name)
+            return dates.length_of(value, name)
         if name in TIMES:
-            return time_of(value, name)
-        raise not_a_number(value, name)
+            return dates.time_of(value, name)
+        raise dates.not_a_number(value, name)
     try:
         return PyFloat_AsDouble(value)
     except TypeError:

@@ -137,7 +137,7 @@ def hog(s):
 
 def choose_a_unit(s, **options):
     s.pool.units()  # which numbers those that are held
-    return s.pool.acquire(where=bool, priority=0.5, **options)
+    return s.pool.acquire(where=bool, priority=0.5, **options)  # here
 
 
 # Every call that takes a timeout.
