@@ -20,8 +20,8 @@ def inputs_used(table: Table) -> list[Evidence]:
 
     def find() -> list[Evidence]:
         users: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-        for trial, captures in sorted(table.captures.items()):
-            for each in captures.get(ATTACHMENT, ()):
+        for trial, used in table.attached(ATTACHMENT):
+            for each in used:
                 users[each].append(trial)
         found: dict[int, Evidence] = {}
         for each, trials in users.items():

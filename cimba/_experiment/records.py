@@ -66,8 +66,8 @@ def tables_in(table: Table) -> dict[str, list[tuple[int, Any, Stored]]]:
 
     def gather() -> dict[str, list[tuple[int, Any, Stored]]]:
         found: dict[str, list[tuple[int, Any, Stored]]] = {}
-        for trial, captures in sorted(table.captures.items()):
-            for (name, key), stored in captures.get("tables", {}).items():
+        for trial, tables in table.attached("tables"):
+            for (name, key), stored in tables.items():
                 if table.status[trial] == DONE:
                     found.setdefault(name, []).append((trial, key, stored))
         return found

@@ -195,10 +195,19 @@ class Table:
             column[~filled] = np.nan
         return column
 
+    def attached(self, attachment: str) -> list[tuple[int, Any]]:
+        """Each trial that has one, in order, and what it is."""
+        kinds = self.derived("attachments", lambda: set().union(*self.captures.values()))
+        everyone = self.captures.items() if attachment in kinds else ()
+        return sorted((trial, each[attachment]) for trial, each in everyone if attachment in each)
+
     def noted(self, attachment: str) -> set[str]:
         """The names that any trial has listed in that attachment."""
-        lists = (each.get(attachment, ()) for each in self.captures.values())
-        return self.derived(("noted", attachment), lambda: set().union(*lists))
+
+        def gather() -> set[str]:
+            return {name for _, names in self.attached(attachment) for name in names}
+
+        return self.derived(("noted", attachment), gather)
 
     def by_point(self, column: NDArray[Any]) -> Samples:
         order = self.derived("order", lambda: self.point.argsort(kind="stable"))

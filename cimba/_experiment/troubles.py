@@ -23,8 +23,7 @@ _LINES = {
 
 
 def _troubles(table: Table) -> list[tuple[int, Any]]:
-    noted = ((trial, each.get("troubles")) for trial, each in sorted(table.captures.items()))
-    return [(trial, each) for trial, each in noted if each and table.status[trial] == DONE]
+    return [each for each in table.attached("troubles") if table.status[each[0]] == DONE]
 
 
 def stuck_remark(table: Table) -> str:
