@@ -22,7 +22,7 @@ from cimba._experiment.job import Captures, Job, Refusal
 from cimba._figures import FIGURES
 
 # A row per trial: its number, its design point and its replication number.
-Trials = NDArray[np.int64]
+Trials = NDArray[np.int32]
 Keys = tuple[Any, ...]  # of a collection's items
 Outcome = tuple[dict[str, Any], Captures]
 

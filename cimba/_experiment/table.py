@@ -81,7 +81,7 @@ class Table:
 
     def unfinished(self) -> Trials:
         (trials,) = (self.status == UNFINISHED).nonzero()
-        return np.array([trials, self.point[trials], self.replication[trials]]).T
+        return np.array([trials, self.point[trials], self.replication[trials]], np.int32).T
 
     def seed_of(self, trial: int) -> int:
         return self.design.trial_seed(int(self.point[trial]), int(self.replication[trial]))
