@@ -63,22 +63,16 @@ class Captured:
         return tuple(tuple(each.get((name, key)) for key in keys) for each in trials)
 
     def by_point(self, name: str, index: Any) -> list[list[Floats]]:
-        kind = self.kind_of(name)
-        key = self._key(kind, name, index)
         runs: list[list[Floats]] = [[] for _ in range(self._table.design.points)]
-        for trial, captures in sorted(self._table.captures.items()):
-            if key in captures:
-                runs[self._table.point[trial]].append(captures[key])
-        if not any(runs):
-            self.one(kind, name, 0, index)  # which raises, with the reason
+        for trial, run in self.runs(self.kind_of(name), name, index).items():
+            runs[self._table.point[trial]].append(run)
         return runs
 
-    def histories(self, name: str, index: Any) -> dict[int, Floats]:
-        """By trial."""
-        key = self._key("history", name, index)
-        runs = {trial: x[key] for trial, x in self._table.captures.items() if key in x}
+    def runs(self, kind: str, name: str, index: Any) -> dict[int, Floats]:
+        """By trial, in order."""
+        runs = dict(self._table.attached(self._key(kind, name, index)))
         if not runs:
-            self.one("history", name, 0, index)  # which raises, with the reason
+            self.one(kind, name, 0, index)  # which raises, with the reason
         return runs
 
     def lacking(self, name: str) -> NDArray[np.intp]:

@@ -57,4 +57,8 @@ def entity_columns(table: Table, confidence: float) -> Columns:
 def _distinct(names: tuple[str, ...]) -> list[str]:
     """A user may have given several entities one name."""
     seen: Counter[str] = Counter()
-    return [f"{n} #{seen[n]}" if seen.update([n]) or seen[n] > 1 else n for n in names]
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name} #{seen[name]}" if seen[name] > 1 else name)
+    return distinct

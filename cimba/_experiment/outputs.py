@@ -18,8 +18,11 @@ from cimba._tables import Table
 def is_mapping(value: Any) -> bool:
     """A pandas Series counts, and so do a named tuple and a dataclass."""
     is_record = hasattr(value, "_asdict") or hasattr(type(value), "__dataclass_fields__")
-    is_series = hasattr(value, "items") and hasattr(value, "index")
-    return isinstance(value, Mapping) or is_series or is_record or type(value) is Table
+    return isinstance(value, Mapping) or _is_series(value) or is_record or type(value) is Table
+
+
+def _is_series(value: Any) -> bool:
+    return hasattr(value, "items") and hasattr(value, "index")
 
 
 def _is_table(value: Any) -> bool:
@@ -64,8 +67,7 @@ def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
 
 def _has_labels(value: Any) -> bool:
     """Whether it is a Series with distinct labels, and not numbers or times, as its index."""
-    is_series = hasattr(value, "items") and hasattr(value, "index")
-    return is_series and value.index.dtype.kind in "Ob" and value.index.is_unique
+    return _is_series(value) and value.index.dtype.kind in "Ob" and value.index.is_unique
 
 
 def _has_zero_default(value: Any) -> bool:

@@ -232,7 +232,7 @@ class Results:
         """
         if len(lacking := self._captured().lacking(name)):
             self._capture(name, lacking)
-        title, runs = name.rpartition(".")[2], self._captured().histories(name, index)
+        title, runs = name.rpartition(".")[2], self._captured().runs("history", name, index)
         if title in ("time", "date", "clock", "low", "high", *self._design.swept):
             title = name if "." in name else f"{name}.level"
         table = self._finished()

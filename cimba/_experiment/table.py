@@ -195,7 +195,7 @@ class Table:
             column[~filled] = np.nan
         return column
 
-    def attached(self, attachment: str) -> list[tuple[int, Any]]:
+    def attached(self, attachment: str | tuple[str, Any]) -> list[tuple[int, Any]]:
         """Each trial that has one, in order, and what it is."""
         kinds = self.derived("attachments", lambda: set().union(*self.captures.values()))
         everyone = self.captures.items() if attachment in kinds else ()
