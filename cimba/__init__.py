@@ -23,10 +23,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from cimba import bootstrap, inputs, random, sim
-    from cimba._experiment.experiment import load
-    from cimba._experiment.functions import experiment
-    from cimba._experiment.workers import Workers
-    from cimba._logging import (
+    from cimba._engine._logging import (
         LOGGER_ERROR,
         LOGGER_FATAL,
         LOGGER_INFO,
@@ -34,6 +31,9 @@ if TYPE_CHECKING:
         logger_flags_off,
         logger_flags_on,
     )
+    from cimba._experiment.experiment import load
+    from cimba._experiment.functions import experiment
+    from cimba._experiment.workers import Workers
 else:
 
     def __getattr__(name: str) -> Any:
@@ -44,5 +44,5 @@ else:
         if name in homes:
             return getattr(importlib.import_module(f"cimba._experiment.{homes[name]}"), name)
         if name in __all__:
-            return getattr(importlib.import_module("cimba._logging"), name)
+            return getattr(importlib.import_module("cimba._engine._logging"), name)
         raise AttributeError(f"module 'cimba' has no attribute {name!r}")

@@ -7,15 +7,15 @@ cimport cython
 from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cimba._calendar cimport Calendar, calendar_insert, calendar_remove
-from cimba._cpython cimport PYGEN_NEXT, PYGEN_RETURN
-from cimba._generators cimport send_to
+from cimba._engine._calendar cimport Calendar, calendar_insert, calendar_remove
+from cimba._engine._cpython cimport PYGEN_NEXT, PYGEN_RETURN
+from cimba._engine._generators cimport send_to
 from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
-from cimba._hints cimport likely, unlikely
-from cimba._priorities cimport Fine, Priority
-from cimba._rounding cimport Rounding
-from cimba._stats cimport Window
-from cimba._values cimport Value, pointer, unpark
+from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._priorities cimport Fine, Priority
+from cimba._engine._rounding cimport Rounding
+from cimba._engine._stats cimport Window
+from cimba._engine._values cimport Value, pointer, unpark
 
 
 cdef enum Signal:

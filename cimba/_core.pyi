@@ -3,7 +3,7 @@ from typing import Any, Self, SupportsIndex, final
 
 from typing_extensions import disjoint_base
 
-from cimba._stats import Window
+from cimba._engine._stats import Window
 
 class Waiting: ...
 

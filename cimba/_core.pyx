@@ -9,32 +9,32 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport INT64_MAX
 
-from cimba._calendar cimport (
+from cimba._engine._calendar cimport (
     calendar_as_heap, calendar_free, calendar_pop, calendar_top, has_more_due,
 )
-from cimba._cpython cimport (
+from cimba._engine._cpython cimport (
     PYGEN_NEXT, PYGEN_RETURN, PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti,
     PyFrameObject, PyGen_CheckExact, PyObject_CallMethodOneArg,
     PyObject_GC_IsTracked, PyObject_GC_Track, PyObject_GC_UnTrack,
     Py_EnterRecursiveCall, Py_LeaveRecursiveCall, Py_REFCNT, raise_pending,
 )
-from cimba._generators cimport has_ended, is_suspended, watch_generators
+from cimba._engine._generators cimport has_ended, is_suspended, watch_generators
 from cimba._heap cimport (
     chain_remove, handle_of, heap_owners, keep, own_fine, priority_at, table_claim, table_find,
     table_free, table_release,
 )
-from cimba._hints cimport prefetch
-from cimba._priorities cimport compare_priorities
-from cimba._rounding cimport least_ample
-from cimba._stats cimport set_running_window
-from cimba._unread cimport discarded_in, refusal_here, with_lapse
-from cimba._values cimport (
+from cimba._engine._hints cimport prefetch
+from cimba._engine._priorities cimport compare_priorities
+from cimba._engine._rounding cimport least_ample
+from cimba._engine._stats cimport set_running_window
+from cimba._engine._unread cimport discarded_in, refusal_here, with_lapse
+from cimba._engine._values cimport (
     OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
 
-from cimba import _mistakes
-from cimba._errors import SimulationError
-from cimba._rounding import spoilt_use
+from cimba._engine import _mistakes
+from cimba._engine._errors import SimulationError
+from cimba._engine._rounding import spoilt_use
 
 # Noting where a wait begins costs a tenth of a hold, so a trial notes only its first ones.
 # A forgotten `yield` after those is looked up in the source.

@@ -12,9 +12,9 @@ from cimba._core cimport (
     DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Link, Process, Progress, Request, Verb,
     write_log,
 )
-from cimba._hints cimport unlikely
-from cimba._lines cimport Host, head_of
-from cimba._stats cimport History
+from cimba._engine._hints cimport unlikely
+from cimba._engine._lines cimport Host, head_of
+from cimba._engine._stats cimport History
 
 
 cdef class Named

@@ -5,9 +5,9 @@ from typing import Any, Self, final
 from typing_extensions import disjoint_base
 
 from cimba._core import Process, Request
-from cimba._dates import Duration
-from cimba._lines import Host
-from cimba._stats import History, Waits
+from cimba._engine._dates import Duration
+from cimba._engine._lines import Host
+from cimba._engine._stats import History, Waits
 
 @final
 class WaitingLine:

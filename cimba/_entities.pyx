@@ -5,22 +5,22 @@ from cpython.number cimport PyIndex_Check
 from libc.math cimport INFINITY, fabs, llround
 from libc.stdint cimport INT64_MAX
 
-from cimba._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
+from cimba._engine._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
     GET, MOST_SOURCES, SUCCEEDED, SUCCESS, WAIT_FOR, WAITING, WAITS, active, running, unlink,
     write_log,
 )
-from cimba._cpython cimport Py_REFCNT
+from cimba._engine._cpython cimport Py_REFCNT
 from cimba._heap cimport Node, heap_in_order, keep, priority_at
-from cimba._hints cimport likely
-from cimba._lines cimport LineLog, line_free, request_at, requests_in, unfinished_of
-from cimba._priorities cimport sort_key
-from cimba._sketches cimport Sketch
-from cimba._stats cimport Waits, new_history, scaled
-from cimba._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
+from cimba._engine._hints cimport likely
+from cimba._engine._lines cimport LineLog, line_free, request_at, requests_in, unfinished_of
+from cimba._engine._priorities cimport sort_key
+from cimba._engine._sketches cimport Sketch
+from cimba._engine._stats cimport Waits, new_history, scaled
+from cimba._engine._values cimport Value, keep_alive, parking, reference, retain, small_int, unpark
 
-from cimba import _reports
-from cimba._errors import SimulationError
+from cimba._engine import _reports
+from cimba._engine._errors import SimulationError
 
 
 cdef int64_t LEVELS_PER_UNIT = 1_000_000_000  # of a continuous amount

@@ -4,8 +4,8 @@
 from cpython.ref cimport Py_CLEAR, Py_XDECREF, Py_XINCREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from cimba._hints cimport likely, unlikely
-from cimba._priorities cimport Priority
+from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._priorities cimport Priority
 
 
 cdef extern from "Python.h":

@@ -4,8 +4,8 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
-from cimba._hints cimport prefetch
-from cimba._priorities cimport compare_fines
+from cimba._engine._hints cimport prefetch
+from cimba._engine._priorities cimport compare_fines
 
 cdef extern from "<stdlib.h>":  # with the GIL, which comparing two Fines needs
     void qsort(void*, size_t, size_t, int (*)(const void*, const void*) noexcept)

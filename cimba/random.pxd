@@ -5,8 +5,8 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
-from cimba._hints cimport unlikely
-from cimba._variates cimport SmallFastState, fill_exponentials, next_half_word, next_unit
+from cimba._engine._hints cimport unlikely
+from cimba._engine._variates cimport SmallFastState, fill_exponentials, next_half_word, next_unit
 
 
 cdef int refuse(str name, double value, str requirement) except -1

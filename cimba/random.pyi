@@ -4,7 +4,7 @@ from typing import Any, Self, SupportsIndex, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._dates import Duration
+from cimba._engine._dates import Duration
 
 __all__ = [
     "AliasSampler",

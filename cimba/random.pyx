@@ -10,10 +10,10 @@ from libc.math cimport INFINITY, exp, fabs, fmax, isfinite, log1p, sqrt
 from numpy.random cimport bitgen_t
 from numpy.random cimport c_distributions as c
 
-from cimba._arguments cimport as_amount, as_integer, as_real
-from cimba._cpython cimport recycled_float
-from cimba._hints cimport likely
-from cimba._variates cimport fill_normals, next_word
+from cimba._engine._arguments cimport as_amount, as_integer, as_real
+from cimba._engine._cpython cimport recycled_float
+from cimba._engine._hints cimport likely
+from cimba._engine._variates cimport fill_normals, next_word
 
 import os
 import weakref
@@ -21,7 +21,7 @@ import weakref
 import numpy as np
 from numpy.random import MT19937, SFC64
 
-from cimba._dates import NUMBERS, is_temporal, length_of, not_a_number
+from cimba._engine._dates import NUMBERS, is_temporal, length_of, not_a_number
 
 cdef PyObject* latest_draw = NULL
 cdef c.binomial_t binomial_setup  # NumPy's cache; it does not affect the draws

@@ -1,10 +1,9 @@
 """Everything that a model is written with. Random draws are in `cimba.random`."""
 
-from cimba._any_store import take_any
 from cimba._core import Process
-from cimba._entities import Condition, Queue, WaitingLine
-from cimba._errors import DeadlockError, ModelError, SimulationError
-from cimba._events import (
+from cimba._engine._any_store import take_any
+from cimba._engine._errors import DeadlockError, ModelError, SimulationError
+from cimba._engine._events import (
     Event,
     EventHandle,
     clear_events,
@@ -19,12 +18,9 @@ from cimba._events import (
     timers_clear,
     wait_event,
 )
-from cimba._experiment.attachments import Stall
-from cimba._experiment.batch import TrialFailure
-from cimba._experiment.experiment import Experiment
-from cimba._joint import acquire_all, acquire_any
-from cimba._levels import Level
-from cimba._logging import (
+from cimba._engine._joint import acquire_all, acquire_any
+from cimba._engine._levels import Level
+from cimba._engine._logging import (
     LOGGER_ERROR,
     LOGGER_FATAL,
     LOGGER_INFO,
@@ -34,6 +30,38 @@ from cimba._logging import (
     log_user_f64,
     log_user_i64,
 )
+from cimba._engine._pools import Pool, Resource
+from cimba._engine._processes import (
+    CANCELLED,
+    INTERRUPTED,
+    PREEMPTED,
+    STOPPED,
+    SUCCESS,
+    TIMEOUT,
+    current,
+    despawn,
+    hold,
+    interrupt,
+    now,
+    priority,
+    resume,
+    set_priority,
+    spawn,
+    status,
+    stop,
+    suspend,
+    wait_process,
+)
+from cimba._engine._rosters import Unit
+from cimba._engine._stats import Counter, Dataset, History, Waits
+from cimba._engine._status import Status
+from cimba._engine._stores import PQueue, QueueEntry, Store, f2i, i2f
+from cimba._engine._tables import Row, Table
+from cimba._engine._timetables import RateProfile
+from cimba._entities import Condition, Queue, WaitingLine
+from cimba._experiment.attachments import Stall
+from cimba._experiment.batch import TrialFailure
+from cimba._experiment.experiment import Experiment
 from cimba._model.callbacks import collect, event, function, predicate, process
 from cimba._model.dating import date
 from cimba._model.fields import (
@@ -66,34 +94,6 @@ from cimba._model.setups import (
 from cimba._model.structs import Struct
 from cimba._model.templates import Component
 from cimba._model.traces import Trace, trace_rng
-from cimba._pools import Pool, Resource
-from cimba._processes import (
-    CANCELLED,
-    INTERRUPTED,
-    PREEMPTED,
-    STOPPED,
-    SUCCESS,
-    TIMEOUT,
-    current,
-    despawn,
-    hold,
-    interrupt,
-    now,
-    priority,
-    resume,
-    set_priority,
-    spawn,
-    status,
-    stop,
-    suspend,
-    wait_process,
-)
-from cimba._rosters import Unit
-from cimba._stats import Counter, Dataset, History, Waits
-from cimba._status import Status
-from cimba._stores import PQueue, QueueEntry, Store, f2i, i2f
-from cimba._tables import Row, Table
-from cimba._timetables import RateProfile
 
 __all__ = [
     "CANCELLED",

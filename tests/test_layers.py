@@ -7,13 +7,17 @@ PACKAGE = Path(__file__).parents[1] / "cimba"
 LAYERS = [
     "__init__ __main__",
     "flow",
+    "gym",
     "sim",
     "simpy",
     "bootstrap",
     "inputs",
     "_compile",
     "_model",
+    "_reader",
     "_experiment",
+    "_page",
+    "_log",
     "_figures _stalls _deadlocks _joint _any_store _timetables _failures",
     "_dated_tables _clock_times",
     "_pools _stores",
@@ -30,13 +34,14 @@ LAYERS = [
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 # Model loads the compiler on demand, and RateProfile its fitting.
 EXCEPTIONS = {
-    ("_timetables.pyx", "inputs"),
+    ("_engine/_timetables.pyx", "inputs"),
     ("_model/model.py", "_compile"),
     ("_model/simulation.py", "_compile"),
 }
 
 
 def imported_by(source):
+    source = source.replace("cimba._engine", "cimba")
     names = re.findall(r"(?m)^\s*(?:from|import) cimba\.(\w+)", source)
     for listed in re.findall(r"(?m)^\s*from cimba import ([\w, ]+)", source):
         names += [name.split()[0] for name in listed.split(",")]
@@ -48,7 +53,7 @@ def test_imports_point_down():
     for path in PACKAGE.rglob("*"):
         if path.suffix in (".py", ".pyx", ".pxd"):
             place = path.relative_to(PACKAGE)
-            depth = DEPTH[Path(place.parts[0]).stem]
+            depth = DEPTH[Path(place.parts[place.parts[0] == "_engine"]).stem]
             names = imported_by(path.read_text(encoding="utf-8"))
             upward |= {(place.as_posix(), name) for name in names if DEPTH[name] < depth}
     assert upward == EXCEPTIONS

@@ -4,8 +4,8 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
 from cimba._compile._operators cimport both
-from cimba._hints cimport likely, unlikely
-from cimba._values cimport (
+from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._values cimport (
     INT, OBJECT, Value, assign, int_in, kind_of, peek_if, pointer, small_int,
 )
 

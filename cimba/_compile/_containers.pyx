@@ -9,8 +9,8 @@ from libc.math cimport isnan
 
 from cimba._compile._operators cimport double_of, is_real, is_whole, unboxed
 from cimba._core cimport Process
-from cimba._cpython cimport raise_pending
-from cimba._values cimport (
+from cimba._engine._cpython cimport raise_pending
+from cimba._engine._values cimport (
     NUMPY_FLOAT, NUMPY_INT, box, fits_int, is_a, keep_alive, numeric, park, peek, reference,
     rotated,
 )

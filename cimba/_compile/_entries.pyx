@@ -10,12 +10,12 @@ from cimba._compile._frames cimport (
     received, run_to_end, set_pending, tick,
 )
 from cimba._core cimport Body, Resumable, running
-from cimba._cpython cimport (
+from cimba._engine._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef,
     PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
-from cimba._unread cimport discarded_in
-from cimba._values cimport box, kind_of, park, parking, peek, pointer, reference, unpark
+from cimba._engine._unread cimport discarded_in
+from cimba._engine._values cimport box, kind_of, park, parking, peek, pointer, reference, unpark
 
 from types import FunctionType
 

@@ -7,8 +7,8 @@ cimport cython
 from cpython.object cimport PyObject
 
 from cimba._core cimport running
-from cimba._hints cimport likely, unlikely
-from cimba._values cimport Value, kind_of, pointer, unpark
+from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._values cimport Value, kind_of, pointer, unpark
 
 
 cdef extern from *:

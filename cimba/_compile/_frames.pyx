@@ -9,18 +9,18 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from cimba._compile._sites cimport Site, find_method
 from cimba._core cimport TIMEOUT, WAITING, close_body
-from cimba._cpython cimport (
+from cimba._engine._cpython cimport (
     PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyFrame_GetCode,
     PyGen_CheckExact, PyIter_Send, PyObject_Vectorcall, raise_pending, take_exception,
 )
-from cimba._values cimport (
+from cimba._engine._values cimport (
     OBJECT, box, keep_alive, park, parking, peek, pointer, reference, retain, small_int, unbind,
 )
 
 from functools import partial
 from types import CellType, FunctionType
 
-from cimba import _mistakes
+from cimba._engine import _mistakes
 from cimba._compile import protocols as _protocols
 
 

@@ -9,8 +9,8 @@ from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
 from libc.math cimport M_PI, cos, exp, fabs, isfinite, log, sin, sqrt
 from libc.stdint cimport int64_t
 
-from cimba._hints cimport likely
-from cimba._values cimport (
+from cimba._engine._hints cimport likely
+from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, NUMPY_FLOAT, NUMPY_INT, OBJECT, Value, float_in, from_int, int_in,
     is_in_double, kind_of, number, numeric, pointer, reference, rotated, small_int,
 )

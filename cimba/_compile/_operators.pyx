@@ -4,7 +4,7 @@
 from cpython.object cimport PyObject_RichCompare
 from libc cimport math as libm
 
-from cimba._values cimport as_value, box, fits_int, from_float, park, rotated
+from cimba._engine._values cimport as_value, box, fits_int, from_float, park, rotated
 
 import math
 import operator as python

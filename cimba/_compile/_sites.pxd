@@ -4,9 +4,9 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cimba._cpython cimport Py_REFCNT, PyFloatObject
-from cimba._hints cimport likely
-from cimba._values cimport (
+from cimba._engine._cpython cimport Py_REFCNT, PyFloatObject
+from cimba._engine._hints cimport likely
+from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, OBJECT, Value, compact_value, decref, float_value, incref, int_in,
     is_compact, is_exact_float, is_exact_int, kind_of, number, peek, peek_if, pointer, real_number,
 )

@@ -8,8 +8,8 @@ from cpython.ref cimport Py_XDECREF
 from libc.limits cimport UINT_MAX
 
 from cimba._compile._instances cimport dict_of, has_known_layout, shared_index, values_of
-from cimba._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
-from cimba._values cimport as_value, assign, box, park, reference
+from cimba._engine._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
+from cimba._engine._values cimport as_value, assign, box, park, reference
 
 import builtins
 import sys

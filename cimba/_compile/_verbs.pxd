@@ -12,12 +12,12 @@ from cimba._core cimport (
     running,
 )
 from cimba._entities cimport Entity, Queue
-from cimba._hints cimport likely
-from cimba._holdings cimport Units
-from cimba._pools cimport Pool, Resource
-from cimba._stats cimport Dataset
-from cimba._stores cimport PQueue, Store
-from cimba._values cimport (
+from cimba._engine._hints cimport likely
+from cimba._engine._holdings cimport Units
+from cimba._engine._pools cimport Pool, Resource
+from cimba._engine._stats cimport Dataset
+from cimba._engine._stores cimport PQueue, Store
+from cimba._engine._values cimport (
     FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, int_in, is_a, is_in_double, kind_of, pointer,
     reference, small_int,
 )

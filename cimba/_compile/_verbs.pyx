@@ -1,6 +1,6 @@
 """The engine's commonest calls, as compiled code makes them."""
 
-from cimba._arguments cimport as_amount, as_integer, as_span, refuse_negative
+from cimba._engine._arguments cimport as_amount, as_integer, as_span, refuse_negative
 from cimba._compile._frames cimport Routine
 from cimba._compile._operators cimport boolean
 from cimba._compile._sites cimport special_method
@@ -8,22 +8,22 @@ from cimba._core cimport (
     FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
 )
 from cimba._entities cimport Condition
-from cimba._events cimport Event, add_timer, arm_timer
-from cimba._handles cimport find_process
+from cimba._engine._events cimport Event, add_timer, arm_timer
+from cimba._engine._handles cimport find_process
 from cimba._heap cimport Entry, table_find
-from cimba._hints cimport unlikely
-from cimba._logging cimport is_on
-from cimba._priorities cimport Priority, fine_of, priority_of
-from cimba._processes cimport is_record_of, record_of, remove_process, rerank, start_process
-from cimba._stocks cimport Stock
-from cimba._stores cimport take_at_once
-from cimba._values cimport (
+from cimba._engine._hints cimport unlikely
+from cimba._engine._logging cimport is_on
+from cimba._engine._priorities cimport Priority, fine_of, priority_of
+from cimba._engine._processes cimport is_record_of, record_of, remove_process, rerank, start_process
+from cimba._engine._stocks cimport Stock
+from cimba._engine._stores cimport take_at_once
+from cimba._engine._values cimport (
     NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )
 from cimba.random cimport Stream, convert_parameter, stream_named
 
 from cimba._compile.protocols import refuse_context
-from cimba._stores import f2i, i2f
+from cimba._engine._stores import f2i, i2f
 
 
 cdef inline Value kept(object new) except 0:

@@ -39,7 +39,7 @@ _HEADING = """\
 # cython: autotestdict=False, optimize.use_switch=True
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
 from cpython.pycapsule cimport PyCapsule_New
-from cimba._values cimport *
+from cimba._engine._values cimport *
 from cimba._compile._operators cimport *
 from cimba._compile._containers cimport *
 from cimba._compile._sites cimport *
@@ -87,7 +87,7 @@ def _module_source(units: dict[str, Unit]) -> str:
 @cache
 def _engine_fingerprint() -> str:
     cython = _required("Cython")
-    interfaces = [*_PACKAGE.glob("*.pxd"), *_PACKAGE.glob("_compile/*.pxd")]
+    interfaces = [*_PACKAGE.rglob("*.pxd")]
     files = [*sorted(interfaces), _PACKAGE / "_compile/builder.py", Path(__file__)]
     versions = cimba.__version__, cython.__version__, sys.version, sysconfig.get_platform()
     return repr((versions, _SUFFIX, [file.read_bytes() for file in files]))

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from cimba import _logging, _processes
 from cimba._compile.fragments import Temporary, make_fragment
 from cimba._compile.intrinsics import EXTREMES, FUNCTIONS, METHODS, Intrinsic, Result
 from cimba._compile.scope import COMPREHENSIONS, Scope
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Writer, at
+from cimba._engine import _logging, _processes
 from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site, own_nodes
 from cimba._model.source import template
 from cimba._model.structs import Struct

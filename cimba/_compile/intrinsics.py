@@ -7,7 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cimba import _events, _processes, _stores, random
+from cimba import random
+from cimba._engine import _events, _processes, _stores
 
 
 class Result(enum.Enum):

@@ -1,6 +1,6 @@
 """Which of a function's expressions give a result that is discarded, or only returned.
 
-`cimba/_fates.py` reads the same from the bytecode of functions that are not compiled.
+`cimba/_engine/_fates.py` reads the same from the bytecode of functions that are not compiled.
 """
 
 import ast

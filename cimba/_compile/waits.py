@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
-from cimba import _processes
 from cimba._compile.expressions import Expressions, Register, line_of, register_at
 from cimba._compile.fragments import Temporary
 from cimba._compile.scope import COMPREHENSIONS
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Label
+from cimba._engine import _processes
 from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site
 from cimba._model.source import template
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import finite_number
-from cimba._series import Floats
+from cimba._engine._arguments import finite_number
+from cimba._engine._series import Floats
 
 
 class Samples(NamedTuple):

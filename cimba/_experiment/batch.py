@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba import _logging
-from cimba._errors import ModelError
-from cimba._evidence import ATTACHMENT, ledger
+from cimba._engine import _logging
+from cimba._engine._errors import ModelError
+from cimba._engine._evidence import ATTACHMENT, ledger
+from cimba._engine._figures import FIGURES
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import global_draws
 from cimba._experiment.job import Captures, Job, Refusal
-from cimba._figures import FIGURES
 
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int32]

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment.batch import Keys
 from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.table import DONE, FAILED, UNFINISHED, Items, Table
-from cimba._series import Floats
 
 
 class Captured:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment.analysis import (
     Estimate,
     Samples,
@@ -17,7 +18,6 @@ from cimba._experiment.analysis import (
 from cimba._experiment.design import Design, identity, plain
 from cimba._experiment.measures import Measures
 from cimba._experiment.report import ItemKeys, Report, columns_by_item, joined, label, report
-from cimba._series import Floats
 
 COLUMNS = ("difference", "difference_hw", "difference_n", "p_value", "significant")
 

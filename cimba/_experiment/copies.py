@@ -22,6 +22,8 @@ from typing import Any
 
 import numpy as np
 
+from cimba._engine._samplers import Sampler
+from cimba._engine._timetables import Timetable
 from cimba._experiment.generators import GENERATOR_TYPES, GLOBAL_GENERATORS, reseed
 from cimba._experiment.objects import (
     ABSENT,
@@ -31,8 +33,6 @@ from cimba._experiment.objects import (
     is_plain_class,
     slot_values,
 )
-from cimba._samplers import Sampler
-from cimba._timetables import Timetable
 from cimba.random import AliasSampler, Stream
 
 BUILT_IN_METHODS = (BuiltinFunctionType, MethodWrapperType)

@@ -20,7 +20,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import whole_number
+from cimba._engine._arguments import whole_number
 from cimba._experiment.copies import snapshot
 from cimba._experiment.objects import ATOMS, are_atoms
 from cimba.random import fmix64, hwseed

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._figures import FIGURES
 from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.summaries import Columns, estimates, long_form
 from cimba._experiment.table import DONE, Table
-from cimba._figures import FIGURES
 
 
 def entity_names(table: Table) -> set[str]:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import whole_number
-from cimba._errors import suggestion
+from cimba._engine._arguments import whole_number
+from cimba._engine._errors import suggestion
 from cimba._experiment.batch import FIGURES_NAME, Batch, run_alone
 from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
 from cimba._experiment.entities import entity_names, first_to_differ
 from cimba._experiment.job import Job, Subject, outside_of
+from cimba._experiment.logs import Logs
 from cimba._experiment.measures import By
 from cimba._experiment.outside import Outside
 from cimba._experiment.plotting import Plotting
@@ -25,6 +26,9 @@ from cimba._experiment.remarks import remarks
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.results import Results
 from cimba._experiment.running import Options, check_files, finish
+from cimba._experiment.searching import Searching
+from cimba._experiment.showing import Showing
+from cimba._experiment.stepping import Stepping
 from cimba._experiment.table import FAILED, UNFINISHED, Table
 
 if TYPE_CHECKING:
@@ -35,7 +39,7 @@ if TYPE_CHECKING:
     from cimba._experiment.workers import Workers
 
 
-class Experiment(Plotting):
+class Experiment(Logs, Plotting, Searching, Showing, Stepping):
     """A table of trials. `model.experiment()`, `cimba.experiment()` and `cimba.load()` make one."""
 
     def __init__(self, subject: Subject, design: Design):

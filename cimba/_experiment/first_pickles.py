@@ -16,6 +16,7 @@ from cimba._experiment.study import Study
 from cimba._experiment.table import DONE
 
 _RECORDS = {"Design", "Table", "Layout", "TrialFailure", "Precision"}
+_NOW_IN_ENGINE = {"_failures", "_pools", "_processes", "_stats", "_stores", "_timetables"}
 _NEEDS_NO_CODE = {"_make_skeleton_class", "_make_skeleton_enum", "_builtin_type", "subimport"}
 
 
@@ -66,7 +67,9 @@ def _fill_class(cls: type, state: Any) -> None:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        package = module.partition(".")[0]
+        package, _, inner = module.partition(".")
+        if package == "cimba" and inner in _NOW_IN_ENGINE:
+            module = f"cimba._engine.{inner}"
         if package == "cimba" and name in _RECORDS:
             return SimpleNamespace
         if package == "cloudpickle" and name in ("_function_setstate", "_class_setstate"):

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cimba._evidence import ATTACHMENT, Evidence
+from cimba._engine._evidence import ATTACHMENT, Evidence
+from cimba._engine._samplers import Sampler
+from cimba._engine._timetables import RateProfile
 from cimba._experiment.keys import item_name
 from cimba._experiment.objects import reachable
 from cimba._experiment.survey import Sealed, Survey
 from cimba._experiment.table import Table
-from cimba._samplers import Sampler
-from cimba._timetables import RateProfile
 
 _DEEPEST = 3  # levels of lists and dicts that a name may have
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cimba import _logging
+from cimba._engine import _logging
 from cimba._experiment.design import Cross, Design
 from cimba._experiment.generators import turn
 from cimba._experiment.outside import Outside

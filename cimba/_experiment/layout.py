@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import finite_number
-from cimba._dates import SPANS, seconds_of, settled
+from cimba._engine._arguments import finite_number
+from cimba._engine._dates import SPANS, seconds_of, settled
+from cimba._engine._series import Floats
 from cimba._experiment.table import Items
-from cimba._series import Floats
 
 
 @dataclass(frozen=True)

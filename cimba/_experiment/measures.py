@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment.design import as_column
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import TIME_TYPES, Column, Records, tables_in
 from cimba._experiment.statistics import Cells, described, named_statistics
 from cimba._experiment.table import DONE, Table
-from cimba._series import Floats
 
 By = str | Sequence[str] | None
 Group = tuple[Any, ...]

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cimba._engine._series import Floats
+from cimba._engine._tables import Table
 from cimba._experiment.design import is_sweep, plain
 from cimba._experiment.keys import plain_key
 from cimba._experiment.records import Stored, stored_frame, stored_table
-from cimba._series import Floats
-from cimba._tables import Table
 
 
 def is_mapping(value: Any) -> bool:

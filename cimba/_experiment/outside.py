@@ -7,7 +7,7 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.caches import cached_generators
 from cimba._experiment.generators import borrowed_generators, reseed, seed_generators
 from cimba._experiment.objects import ABSENT

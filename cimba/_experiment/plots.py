@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cimba._arguments import whole_number
-from cimba._errors import suggestion
+from cimba._engine._arguments import whole_number
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment.design import Design
 from cimba._experiment.keys import item_name
 from cimba._experiment.report import label, optional_module
 from cimba._experiment.steady_state import Curve, steady_from, welch_average
-from cimba._series import Floats
 
 
 def plot_means(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
 from cimba._experiment import charts, plots
 from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.measures import By

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import finite_number, whole_number
+from cimba._engine._arguments import finite_number, whole_number
 from cimba._experiment.analysis import checked_confidence, estimate_mean, squared_skewness
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import By, Measures

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment.keys import plain_key
 from cimba._experiment.layout import Layout
 from cimba._experiment.table import DONE, Table
-from cimba._series import Floats
 
 # By column: its sort, its cells, and the labels at whose positions the cells are, if it has any.
 Stored = Mapping[str, tuple[str, Floats, list[Any] | None]]

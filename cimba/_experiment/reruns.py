@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._evidence import Evidence, ledger
+from cimba._engine._evidence import Evidence, ledger
+from cimba._engine._series import Floats
 from cimba._experiment.design import Cross, Design
 from cimba._experiment.job import Captures, Subject, TrialFunction
 from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
 from cimba._experiment.records import Stored, row_count
-from cimba._series import Floats
 
 _FIRST_SEED = 2**30  # as a replication's number, beyond those of the experiment itself
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import whole_number
-from cimba._errors import suggestion
+from cimba._engine._arguments import whole_number
+from cimba._engine._errors import suggestion
+from cimba._engine._series import Floats
 from cimba._experiment import comparison, steady_state
 from cimba._experiment.analysis import Samples
 from cimba._experiment.attachments import Stalls
@@ -31,7 +32,6 @@ from cimba._experiment.series import series_columns
 from cimba._experiment.summaries import estimates, long_form, totals
 from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Table
 from cimba._experiment.troubles import growing_lines, stuck_remark
-from cimba._series import Floats
 
 
 class Results:

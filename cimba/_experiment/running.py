@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from cimba._arguments import finite_number, whole_number
-from cimba._errors import ModelError
+from cimba._engine._arguments import finite_number, whole_number
+from cimba._engine._errors import ModelError
 from cimba._experiment.backlog import POLL_SECONDS, Backlog
 from cimba._experiment.batch import Batch, run_batch
 from cimba._experiment.generators import in_trial

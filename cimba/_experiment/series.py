@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from cimba._engine._series import Floats
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import WEEKDAYS
 from cimba._experiment.summaries import Columns, estimates, long_form
 from cimba._experiment.table import Table
-from cimba._series import Floats
 
 MOST_CELLS = 50_000_000  # trials times steps
 BAND = 5, 95  # percentiles of the replications

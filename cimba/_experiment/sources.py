@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from cimba._mistakes import first_line, parsed
+from cimba._engine._mistakes import first_line, parsed
 
 _kept: dict[str, dict[str, None]] = defaultdict(dict)  # the texts, by file name
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._series import Floats
 from cimba._experiment.layout import Layout
-from cimba._series import Floats
 
 Places = NDArray[np.intp]
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cimba._engine._series import Floats, acf
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.report import Report, report
-from cimba._series import Floats, acf
 
 TIME_STEPS = 1000  # a history is read as its means over this many equal intervals
 MSER_BATCH = 5

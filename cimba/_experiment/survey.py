@@ -15,6 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cimba._engine._levels import Level
+from cimba._engine._stats import Counter, Dataset
+from cimba._engine._status import Status
+from cimba._engine._tables import Table
 from cimba._experiment import watches
 from cimba._experiment.caches import CACHED_FUNCTION, cache_entries, cached_generators, cached_items
 from cimba._experiment.copies import BUILT_IN_METHODS, is_immutable
@@ -35,10 +39,6 @@ from cimba._experiment.objects import (
     slots_of,
 )
 from cimba._experiment.watches import Watch
-from cimba._levels import Level
-from cimba._stats import Counter, Dataset
-from cimba._status import Status
-from cimba._tables import Table
 
 _LOOKS_UP_ANY_NAME = frozenset(("getattr", "vars", "globals", "__dict__", "eval"))
 _WRAPPERS = (MethodType, partial, partialmethod, property, cached_property, staticmethod)

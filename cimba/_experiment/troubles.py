@@ -1,6 +1,6 @@
 """What trials have noted of processes that look stuck, and of lines that grow.
 
-A trial's attachment "troubles" is what `cimba._stalls.troubles` gave.
+A trial's attachment "troubles" is what `cimba._engine._stalls.troubles` gave.
 """
 
 from collections import defaultdict

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cimba._arguments import whole_number
+from cimba._engine._arguments import whole_number
+from cimba._engine._series import Floats
 from cimba._experiment.analysis import Estimate, Samples, checked_confidence, estimate_mean
 from cimba._experiment.design import as_column
 from cimba._experiment.fitted import inputs_used, names_of
@@ -15,7 +16,6 @@ from cimba._experiment.keys import item_name
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.reruns import RerunDesign, RerunSubject, Scheme
 from cimba._experiment.summaries import Columns, estimates
-from cimba._series import Floats
 
 if TYPE_CHECKING:
     from cimba._experiment.experiment import Experiment

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
-from cimba._arguments import whole_number
+from cimba._engine._arguments import whole_number
 from cimba._experiment import tasks
 from cimba._experiment.batch import Batch, Trials
 from cimba._experiment.job import Job

@@ -9,7 +9,7 @@ from cpython.ref cimport Py_XDECREF
 from libc.string cimport memcpy
 
 from cimba._core cimport NOT_WAITING, WAITING, running
-from cimba._cpython cimport (
+from cimba._engine._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PyCFunction_NewEx, PyMethodDef, PyObject_Vectorcall,
     raise_pending,
 )
@@ -17,7 +17,7 @@ from cimba._cpython cimport (
 from functools import partial
 from types import BuiltinFunctionType, CellType, MethodDescriptorType
 
-from cimba._errors import SimulationError
+from cimba._engine._errors import SimulationError
 
 cdef extern from "Python.h":
     """

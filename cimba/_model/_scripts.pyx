@@ -5,9 +5,9 @@ from cpython.object cimport PyObject_GenericSetAttr as assign
 
 from functools import partial
 
-from cimba._events import Event
+from cimba._engine._events import Event
 from cimba._model.callbacks import Job
-from cimba._processes import Spawnable, spawn
+from cimba._engine._processes import Spawnable, spawn
 
 
 cdef extern from "Python.h":

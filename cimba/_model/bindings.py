@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
+from cimba._engine._priorities import checked_priority
 from cimba._model.callbacks import Job, Role, is_struct, role_of
 from cimba._model.fields import WITH_CALLBACK, Kind, names_around, resolve
 from cimba._model.parts import Part
 from cimba._model.structs import Struct
-from cimba._priorities import checked_priority
 
 Callbacks = Mapping[str, tuple[Callable[..., Any], Role]]
 

@@ -15,16 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from cimba import _any_store, _events, _joint, _processes
+from cimba._engine import _any_store, _events, _joint, _processes
+from cimba._engine._rosters import Unit
+from cimba._engine._stats import History, Waits
+from cimba._engine._timetables import RateProfile
 from cimba._entities import WaitingLine
 from cimba._experiment.objects import closed_over, is_model_module, operands
 from cimba._model.callbacks import Job, role_of
 from cimba._model.code import ModelCode
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.source import definition_of
-from cimba._rosters import Unit
-from cimba._stats import History, Waits
-from cimba._timetables import RateProfile
 from cimba.random import AliasSampler, Stream
 
 UNKNOWN: Any = object()

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
-from cimba._errors import ModelError
-from cimba._events import Event
+from cimba._engine._errors import ModelError
+from cimba._engine._events import Event
 from cimba._model.fields import names_around, resolve
 from cimba._model.structs import Struct
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from types import FunctionType
 
-from cimba._errors import ModelError, suggestion
+from cimba._engine._errors import ModelError, suggestion
+from cimba._engine._mistakes import cite
 from cimba._experiment.objects import nested_codes
-from cimba._mistakes import cite
 from cimba._model.callbacks import Job, role_of
 from cimba._model.fields import Kind
 from cimba._model.templates import Template

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.generators import global_draws
 from cimba._model import reads
 from cimba._model._declared import Default

@@ -5,13 +5,13 @@ from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import Any
 
-from cimba._equipment import Equipment
-from cimba._failures import FailureClock
+from cimba._engine._equipment import Equipment
+from cimba._engine._failures import FailureClock
+from cimba._engine._pools import Pool
+from cimba._engine._processes import SUCCESS, now, spawn
+from cimba._engine._timetables import Background, Placed, Timetable
+from cimba._engine._work import Repair, defer_eviction
 from cimba._model.setups import Clock
-from cimba._pools import Pool
-from cimba._processes import SUCCESS, now, spawn
-from cimba._timetables import Background, Placed, Timetable
-from cimba._work import Repair, defer_eviction
 
 # Before the model's processes, but after interrupted work has got its place in line back.
 _REPAIR_PRIORITY = 2**63 - 2

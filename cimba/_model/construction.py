@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import Copier
 from cimba._experiment.generators import reseed
 from cimba._experiment.objects import ABSENT, ATOMS

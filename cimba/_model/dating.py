@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cimba import _dates
-from cimba._arguments import finite_number
-from cimba._dates import (
+from cimba._engine import _dates
+from cimba._engine._arguments import finite_number
+from cimba._engine._dates import (
     Dates,
     Moment,
     datetime_of,
@@ -17,8 +17,8 @@ from cimba._dates import (
     settled,
     unit_of,
 )
-from cimba._processes import now
-from cimba._samplers import new_epoch
+from cimba._engine._processes import now
+from cimba._engine._samplers import new_epoch
 
 
 def date(time: Moment | None = None) -> datetime.datetime:

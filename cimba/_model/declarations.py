@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.design import plain
 from cimba._experiment.objects import ABSENT
 from cimba._model.holdings import CONTAINERS, THINGS, plain_keys

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 
 from cimba._core import Trial
-from cimba._dates import PROVISIONAL
+from cimba._engine._dates import PROVISIONAL
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, reachable

@@ -9,8 +9,13 @@ from itertools import repeat
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from cimba._arguments import finite_number, whole_number
-from cimba._dated_tables import DatedTable
+from cimba._engine._arguments import finite_number, whole_number
+from cimba._engine._dated_tables import DatedTable
+from cimba._engine._pools import Pool, Resource
+from cimba._engine._processes import now
+from cimba._engine._rosters import Unit
+from cimba._engine._stores import Store
+from cimba._engine._timetables import Placed, Timetable, placed, steps_of
 from cimba._entities import Queue
 from cimba._experiment.design import plain
 from cimba._model.clocks import follow_shifts, start_failure_clock
@@ -18,11 +23,6 @@ from cimba._model.fields import Kind
 from cimba._model.parts import Part
 from cimba._model.reads import are_same
 from cimba._model.setups import Pending, Setup, joined
-from cimba._pools import Pool, Resource
-from cimba._processes import now
-from cimba._rosters import Unit
-from cimba._stores import Store
-from cimba._timetables import Placed, Timetable, placed, steps_of
 
 UNBOUNDED = 2**63 - 1
 _WITH_CAPACITY = (Queue, Pool, Store)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind

@@ -10,16 +10,16 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from cimba._core import Process
+from cimba._engine._errors import ModelError, suggestion
+from cimba._engine._events import Event
+from cimba._engine._levels import Level
+from cimba._engine._pools import Pool, Resource
+from cimba._engine._stats import Counter, Dataset
+from cimba._engine._status import Status
+from cimba._engine._stores import PQueue, Store
+from cimba._engine._tables import Table
 from cimba._entities import Condition, Queue
-from cimba._errors import ModelError, suggestion
-from cimba._events import Event
-from cimba._levels import Level
 from cimba._model.traces import Trace
-from cimba._pools import Pool, Resource
-from cimba._stats import Counter, Dataset
-from cimba._status import Status
-from cimba._stores import PQueue, Store
-from cimba._tables import Table
 
 
 class Kind(enum.Enum):

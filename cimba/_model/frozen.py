@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import is_immutable
 from cimba._experiment.objects import dict_of, slot_values
 from cimba._experiment.survey import code_in

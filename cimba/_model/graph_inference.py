@@ -11,7 +11,7 @@ from itertools import zip_longest
 from types import FunctionType
 from typing import Any
 
-from cimba import _any_store, _events, _joint, _processes
+from cimba._engine import _any_store, _events, _joint, _processes
 from cimba._experiment.objects import closed_over
 from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job

@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from cimba._core import Trial
-from cimba._errors import ModelError, suggestion
+from cimba._engine._errors import ModelError, suggestion
+from cimba._engine._figures import figures_of
+from cimba._engine._stats import Dataset
 from cimba._experiment.batch import Figures
 from cimba._experiment.design import plain
 from cimba._experiment.job import Captures
 from cimba._experiment.objects import are_atoms
 from cimba._experiment.outputs import read_outputs
 from cimba._experiment.records import Stored, stored_table
-from cimba._figures import figures_of
 from cimba._model.directory import Field
 from cimba._model.fields import INITIAL_VALUES, WITH_HISTORY, Kind
 from cimba._model.holdings import key_of, plain_keys
 from cimba._model.parts import Part, assign
 from cimba._model.reads import are_same
 from cimba._model.world import World
-from cimba._stats import Dataset
 
 OUTPUT_KINDS = (Kind.OUTPUT, Kind.COUNTER)  # what a summary covers by default
 RESULT_KINDS = (*INITIAL_VALUES, Kind.COUNTER)

@@ -6,7 +6,7 @@ A trial gets them as a tuple with one for each item, or as a dict by key, where 
 from collections.abc import Mapping
 from typing import Any
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.design import is_sweep, levels_of, plain
 from cimba._experiment.keys import plain_key
 from cimba._experiment.objects import ABSENT

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, ClassVar, NamedTuple
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import BUILT_IN_METHODS, is_immutable
 from cimba._experiment.design import plain
 from cimba._experiment.objects import instances, reachable

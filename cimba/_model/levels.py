@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from cimba._errors import ModelError, suggestion
+from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.design import Cross, Levels, is_sweep, levels_of, plain
 from cimba._experiment.objects import ABSENT, instances, reachable

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._arguments import whole_number
-from cimba._dates import Duration, Moment
-from cimba._errors import ModelError
+from cimba._engine._arguments import whole_number
+from cimba._engine._dates import Duration, Moment
+from cimba._engine._errors import ModelError
 from cimba._experiment.design import Scenarios, Seeding
 from cimba._experiment.experiment import Experiment
 from cimba._model import callbacks

@@ -8,8 +8,8 @@ from functools import reduce
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cimba._arguments import whole_number
-from cimba._errors import ModelError, suggestion
+from cimba._engine._arguments import whole_number
+from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.keys import item_name
 from cimba._experiment.objects import ABSENT, dict_of, slot_values
 from cimba._model.fields import Kind

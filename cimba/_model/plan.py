@@ -7,8 +7,8 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cimba._core import Trial
-from cimba._dates import PROVISIONAL, Dates
-from cimba._errors import ModelError, suggestion
+from cimba._engine._dates import PROVISIONAL, Dates
+from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
+from cimba._engine._mistakes import cite
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import ATOMS, is_installed, package_of
-from cimba._mistakes import cite
 from cimba._model.ambient import ambient
 from cimba._model.flows import may_have_flowed
 

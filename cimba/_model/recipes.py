@@ -8,11 +8,11 @@ from contextlib import suppress
 from io import IOBase
 from typing import Any, NamedTuple
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
+from cimba._engine._mistakes import cite
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import dict_of, slot_values
-from cimba._mistakes import cite
 from cimba._model.holdings import THINGS, Steps
 from cimba._model.reads import Read, reads_behind
 

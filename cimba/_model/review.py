@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, reachable

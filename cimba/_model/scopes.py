@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.digests import digest
 from cimba._model.entries import Change, Entry, Pointer

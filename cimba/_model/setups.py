@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from numbers import Real
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from cimba._arguments import finite_number
-from cimba._dated_tables import DatedTable
-from cimba._dates import Duration, is_temporal, not_a_number, seconds_of
+from cimba._engine._arguments import finite_number
+from cimba._engine._dated_tables import DatedTable
+from cimba._engine._dates import Duration, is_temporal, not_a_number, seconds_of
+from cimba._engine._errors import ModelError
+from cimba._engine._holdings import Units
+from cimba._engine._pools import Pool, Resource
+from cimba._engine._priorities import checked_priority
+from cimba._engine._rosters import Unit
+from cimba._engine._timetables import steps_of
 from cimba._entities import Condition, Queue
-from cimba._errors import ModelError
-from cimba._holdings import Units
 from cimba._model.classes import running_body
-from cimba._pools import Pool, Resource
-from cimba._priorities import checked_priority
-from cimba._rosters import Unit
-from cimba._timetables import steps_of
 
 # A number, or the name of a parameter or constant.
 Amount = float | str

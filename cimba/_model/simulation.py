@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cimba._dates import PROVISIONAL, Dates
+from cimba._engine._dates import PROVISIONAL, Dates
 from cimba._experiment.design import Cross, Design, Seeding, listed
 from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside

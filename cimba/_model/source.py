@@ -12,9 +12,9 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, cast
 
+from cimba._engine._mistakes import first_line
 from cimba._experiment.objects import nested_codes as nested_codes
 from cimba._experiment.sources import sources_of
-from cimba._mistakes import first_line
 
 # These differ with how a module was compiled (as a notebook's cell, say), not with its meaning.
 _INCIDENTAL_STEPS = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME"}

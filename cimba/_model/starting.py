@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 from cimba._experiment.keys import item_name
 from cimba._model.bindings import Binding, Callbacks, bindings_of
 from cimba._model.fields import Kind

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, get_origin
 
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
+from cimba._engine._processes import Layout, view_struct
 from cimba._model.fields import annotations_of
-from cimba._processes import Layout, view_struct
 
 
 class _StructType(type):

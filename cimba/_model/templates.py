@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
+from cimba._engine._errors import ModelError, suggestion
+from cimba._engine._index import lasting_hashes
 from cimba._entities import Named
-from cimba._errors import ModelError, suggestion
 from cimba._experiment.objects import dict_of, slot_values
 from cimba._experiment.survey import Sealed
-from cimba._index import lasting_hashes
 from cimba._model.ambient import ambient
 from cimba._model.classes import TemplateType
 from cimba._model.fields import ENTITY_TYPES, Kind

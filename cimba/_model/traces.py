@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cimba._engine._series import Floats
 from cimba._experiment.design import is_sweep
 from cimba._experiment.keys import plain_key
 from cimba._experiment.survey import Sealed, code_in
-from cimba._series import Floats
 
 
 class Trace(np.ndarray[tuple[int], np.dtype[np.float64]]):

@@ -6,13 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cimba._core import Trial
-from cimba._errors import DeadlockError, ModelError
+from cimba._engine._errors import DeadlockError, ModelError
+from cimba._engine._mistakes import explain
+from cimba._engine._stalls import long_lines, stalls, troubles
 from cimba._experiment.attachments import event_table
 from cimba._experiment.batch import FIGURES_NAME, Outcome
 from cimba._experiment.job import Captures, Refusal
 from cimba._experiment.outputs import is_mapping
 from cimba._experiment.outside import Outside
-from cimba._mistakes import explain
 from cimba._model._scripts import Script
 from cimba._model.bindings import Binding
 from cimba._model.checks import check_attributes, check_values
@@ -34,7 +35,6 @@ from cimba._model.parts import Part, assign
 from cimba._model.starting import callbacks_of
 from cimba._model.traces import Traces, TraceSource
 from cimba._model.world import World
-from cimba._stalls import long_lines, stalls, troubles
 
 if TYPE_CHECKING:
     from cimba._model._moulds import Mould

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from cimba._arguments import finite_number, whole_number
-from cimba._series import Floats
+from cimba._engine._arguments import finite_number, whole_number
+from cimba._engine._series import Floats
 from cimba.bootstrap._resampler import Resampler, series
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 from cimba.inputs._data import column, numbers
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from cimba._arguments import finite_number, whole_number
-from cimba._series import Floats, acf
+from cimba._engine._arguments import finite_number, whole_number
+from cimba._engine._series import Floats, acf
 from cimba.bootstrap._blocks import checked_length, in_random_blocks
 from cimba.bootstrap._resampler import Resampler, series
 from cimba.bootstrap._structure import Setting, Structure, structure_of

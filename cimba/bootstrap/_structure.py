@@ -7,8 +7,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import special
 
-from cimba._arguments import whole_number
-from cimba._series import Floats, acf
+from cimba._engine._arguments import whole_number
+from cimba._engine._series import Floats, acf
 
 Setting = int | Literal["auto"] | None
 _HIGHEST_AUTOMATIC_DEGREE = 3

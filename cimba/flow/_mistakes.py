@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from cimba._errors import suggestion
+from cimba._engine._errors import suggestion
 
 Path = tuple[str | int, ...]  # the keys that lead to a value of a blueprint
 Locator = Callable[[Path], str]  # gives "file:line" for a path

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cimba._stats cimport Dataset, History, Window
+from cimba._engine._stats cimport Dataset, History, Window
 
 
 @cython.final

@@ -1,7 +1,7 @@
 from collections.abc import Hashable
 from typing import Any, Self, final
 
-from cimba._stats import Dataset, History
+from cimba._engine._stats import Dataset, History
 
 @final
 class Level:

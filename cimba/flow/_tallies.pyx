@@ -4,7 +4,7 @@
 cimport cython
 from libc.math cimport NAN
 
-from cimba._stats cimport new_history
+from cimba._engine._stats cimport new_history
 
 import random
 

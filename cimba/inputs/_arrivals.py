@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 
 LEVEL = 0.05
 _PERSISTENCES = 1 - np.geomspace(1, 0.002, 40)

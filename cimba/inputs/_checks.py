@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 from cimba.inputs._distribution import Distribution
 from cimba.inputs._likelihood import Fitted, Form, fitted
 from cimba.inputs._observations import Flags, Grid, Samples

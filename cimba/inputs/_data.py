@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._dates import SPANS, unit_of
+from cimba._engine._dates import SPANS, unit_of
+from cimba._engine._series import Floats
 from cimba._experiment.design import is_sweep
-from cimba._series import Floats
 
 Unit = str | datetime.timedelta | np.timedelta64 | None
 

@@ -6,12 +6,12 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from cimba._arguments import finite_number
-from cimba._evidence import Estimate, ledger
+from cimba._engine._arguments import finite_number
+from cimba._engine._evidence import Estimate, ledger
+from cimba._engine._samplers import Sampler
 from cimba._experiment.design import is_sweep, plain
 from cimba._experiment.objects import ATOMS
 from cimba._experiment.survey import Sealed
-from cimba._samplers import Sampler
 from cimba.inputs._calls import BRIEF, USUAL, WHOLE, Call, Pairs, frozen
 from cimba.inputs._laws import Finite, Law, Mixed, fixed
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._evidence import Estimate, evidence_of
+from cimba._engine._evidence import Estimate, evidence_of
+from cimba._engine._series import Floats
 from cimba._experiment.digests import digest
-from cimba._series import Floats
 from cimba.inputs._calls import Call
 from cimba.inputs._data import Unit, column, durations, flags, title_of
 from cimba.inputs._distribution import Distribution, held_among

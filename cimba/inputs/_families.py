@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from cimba._arguments import finite_number
-from cimba._dates import is_temporal, not_a_number
+from cimba._engine._arguments import finite_number
+from cimba._engine._dates import is_temporal, not_a_number
 from cimba._experiment.design import is_sweep, plain
 from cimba.inputs._calls import Call, frozen
 from cimba.inputs._distribution import Distribution

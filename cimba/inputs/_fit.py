@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cimba._arguments import finite_number
-from cimba._errors import suggestion
-from cimba._evidence import Estimate, Evidence, evidence_of
+from cimba._engine._arguments import finite_number
+from cimba._engine._errors import suggestion
+from cimba._engine._evidence import Estimate, Evidence, evidence_of
+from cimba._engine._series import Floats
 from cimba._experiment.design import as_column
 from cimba._experiment.report import Report, report
-from cimba._series import Floats
 from cimba.inputs import _checks
 from cimba.inputs._candidates import COUNTS, SIGNED, TIMES, Candidate
 from cimba.inputs._data import Unit, column, durations, flags, title_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 
 Function = Callable[[Floats], Floats]
 

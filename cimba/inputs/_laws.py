@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cimba._samplers import Blend, Inverse, Steps, Window
-from cimba._series import Floats
+from cimba._engine._samplers import Blend, Inverse, Steps, Window
+from cimba._engine._series import Floats
 from cimba.inputs._inversion import least_where
 from cimba.inputs._standards import Continuous, weighted_moments
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 from cimba.inputs._candidates import Candidate
 from cimba.inputs._distribution import Distribution, Mixture
 from cimba.inputs._observations import Samples

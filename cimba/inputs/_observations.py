@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._series import Floats
+from cimba._engine._series import Floats
 
 Flags = NDArray[np.bool_]
 ROUNDINGS = {"nearest": 0.5, "up": 1.0, "down": 0.0}  # the share of a step below a recorded value

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from cimba._engine._series import Floats
 from cimba._experiment.plots import new_axes
 from cimba._experiment.report import optional_module
-from cimba._series import Floats
 from cimba.inputs._distribution import Distribution
 from cimba.inputs._observations import Samples
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cimba import _dates
-from cimba._dates import Moment, datetime_of
-from cimba._evidence import Estimate, Evidence, evidence_of
+from cimba._engine import _dates
+from cimba._engine._dates import Moment, datetime_of
+from cimba._engine._evidence import Estimate, Evidence, evidence_of
+from cimba._engine._series import Floats
+from cimba._engine._timetables import Placed, RateProfile, Swings
 from cimba._experiment.design import is_sweep
-from cimba._series import Floats
-from cimba._timetables import Placed, RateProfile, Swings
 from cimba.inputs._arrivals import LEVEL, Arrivals, Variation
 from cimba.inputs._checks import notes_on_order
 from cimba.inputs._data import Unit, title_of

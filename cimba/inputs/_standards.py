@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cimba._samplers import Curve, Inverse, Steps
-from cimba._series import Floats
+from cimba._engine._samplers import Curve, Inverse, Steps
+from cimba._engine._series import Floats
 from cimba.inputs._inversion import half_of_the_units, least_where, polynomials
 
 MOST_COUNTS = 2**19  # in a table

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cimba._arguments import finite_number
-from cimba._dates import unit_of
+from cimba._engine._arguments import finite_number
+from cimba._engine._dates import unit_of
+from cimba._engine._series import Floats
 from cimba._experiment.design import is_sweep
-from cimba._series import Floats
 from cimba.inputs._arrivals import Arrivals
 from cimba.inputs._data import Unit, column, numbers, paired, seconds_in
 

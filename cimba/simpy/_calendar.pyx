@@ -5,7 +5,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_DECREF, Py_XDECREF
 
-from .._hints cimport likely, prefetch
+from cimba._engine._hints cimport likely, prefetch
 from ._capi cimport Py_REFCNT, Py_XSETREF, Type, keep, visitproc
 from ._collector cimport pause_collector, resume_collector
 from ._numbers cimport as_double, as_integer

@@ -9,7 +9,7 @@ from cpython.list cimport PyList_GET_SIZE
 from cpython.ref cimport Py_DECREF, PyObject
 from libc.string cimport memmove
 
-from .._hints cimport likely
+from cimba._engine._hints cimport likely
 from ._capi cimport Py_SET_SIZE, PyListObject, keep
 from ._record cimport Name, is_known_slot, slot_at
 from ._sorted_queue cimport LONG

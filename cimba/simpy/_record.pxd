@@ -6,7 +6,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from .._hints cimport likely
+from cimba._engine._hints cimport likely
 from ._capi cimport Py_XSETREF, PyDict_GET_SIZE, Type, keep, type_of
 
 

@@ -6,7 +6,7 @@ from cpython.ref cimport Py_DECREF, Py_XDECREF, PyObject
 from cpython.version cimport PY_VERSION_HEX
 from libc.stdint cimport uint8_t
 
-from cimba._cpython cimport take_exception
+from cimba._engine._cpython cimport take_exception
 
 from ._calendar cimport NO_EVENT, advance, next_time, push, reset_calendar
 from ._callbacks cimport is_compact

@@ -4,7 +4,7 @@
 from cpython.object cimport PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_DECREF
 
-from cimba._cpython cimport take_exception
+from cimba._engine._cpython cimport take_exception
 
 from ._calendar cimport URGENT_PRIORITY, push_after
 from ._callbacks cimport is_compact, is_processed, listen, stop_listening

@@ -12,9 +12,8 @@ from harness import SCALE, Notes, free_garbage
 from stage import build, each, fails, hog, play, scenario
 
 import cimba.sim as sim
-from cimba import (
-    _core,
-    _entities,
+from cimba import _core, _entities
+from cimba._engine import (
     _equipment,
     _events,
     _holdings,

@@ -10,7 +10,7 @@ from harness import Notes, failure, run
 
 import cimba
 from cimba import random, sim
-from cimba._clock_times import clock_time
+from cimba._engine._clock_times import clock_time
 from cimba._experiment.digests import digest
 
 START = datetime(2027, 3, 24, 6, 20)  # a Wednesday

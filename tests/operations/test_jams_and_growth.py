@@ -5,7 +5,7 @@ from harness import run
 
 import cimba.random as random
 import cimba.sim as sim
-from cimba._errors import ModelError
+from cimba._engine._errors import ModelError
 
 STUCK = "look stuck"
 

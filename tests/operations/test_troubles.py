@@ -7,9 +7,9 @@ from pytest import approx
 
 import cimba.sim as sim
 from cimba._core import Trial
+from cimba._engine._stalls import troubles
+from cimba._engine._timetables import Timetable
 from cimba._model.clocks import follow_shifts
-from cimba._stalls import troubles
-from cimba._timetables import Timetable
 
 pytestmark = pytest.mark.plain_only
 

@@ -11,7 +11,7 @@ from stage import each, fails, play, scenario
 
 import cimba.random as random
 import cimba.sim as sim
-from cimba._stats import Counter
+from cimba._engine._stats import Counter
 
 
 def test_a_repair_waits_for_the_job():

@@ -1,7 +1,0 @@
-from typing import Any, final
-
-from cimba._stocks import Order
-
-@final
-class Batch(Order):
-    def audit(self, stock: Any, asker: Any) -> None: ...

@@ -1,6 +1,0 @@
-from typing import final
-
-from cimba._holdings import Rule
-
-@final
-class Chooser(Rule): ...

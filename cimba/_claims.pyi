@@ -1,6 +1,0 @@
-from typing_extensions import disjoint_base
-
-from cimba._lines import Host
-
-@disjoint_base
-class Claimant(Host): ...

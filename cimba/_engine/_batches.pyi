@@ -1,0 +1,7 @@
+from typing import Any, final
+
+from cimba._engine._stocks import Order
+
+@final
+class Batch(Order):
+    def audit(self, stock: Any, asker: Any) -> None: ...

@@ -1,0 +1,311 @@
+"""Resource and Pool, as a model calls them."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport INT64_MAX, int64_t
+
+from cimba._engine._arguments cimport as_amount, as_timeout
+from cimba._engine._choosers cimport chooser_of
+from cimba._core cimport ACQUIRE, PREEMPT, Process, Request, Terms, Verb
+from cimba._engine._handles cimport find_process
+from cimba._heap cimport Entry, heap_owners
+from cimba._engine._hints cimport likely
+from cimba._engine._lines cimport NO_ITEM, requests_in, terms_of
+from cimba._engine._rosters cimport Roster, Unit, roster_for, units_of
+from cimba._engine._work cimport start_work
+
+from cimba._engine._errors import SimulationError
+
+cdef object ONE = 1
+
+
+cdef inline int64_t count_of(object amount) except -1:
+    return 1 if likely(amount is ONE) else as_amount(amount, "amount")
+
+
+cdef Roster roster_of(Units pool):
+    pool.trial.check_running()
+    if not is_numbered(pool):
+        number_units(pool)
+    return <Roster>pool.register
+
+
+cdef inline bint is_numbered(Units pool) noexcept:
+    # As far as the model can tell, to which the event log must make no difference.
+    return pool.register is not None and (<Roster>pool.register).is_needed
+
+
+cdef int number_units(Units pool) except -1:
+    cdef Roster logged = <Roster>pool.register
+    before = held_numbers(pool)
+    roster_for(pool, None).is_needed = True
+    if logged is not None and before != (after := held_numbers(pool)):
+        everyone = set(range(len(logged.members)))
+        before += sorted(everyone.difference(before))
+        after += sorted(everyone.difference(after))
+        renumber_log(pool, {str(old): str(new) for old, new in zip(before, after)})
+    return 0
+
+
+cdef list held_numbers(Units pool):
+    return [
+        (<Unit>each).number
+        for holder in heap_owners(&pool.holdings)
+        for each in units_of(pool.holding_of(<PyObject*>holder))
+    ]
+
+
+cdef int renumber_log(Units pool, dict numbers) except -1:
+    cdef list log = pool.trial.log
+    for index, row in enumerate(log):
+        *rest, units = row
+        if units and any([each is pool.name for each in rest]):
+            log[index] = (*rest, " ".join([numbers[each] for each in units.split()]))
+    return 0
+
+
+cdef inline bint is_plain(priority, item, where, key) noexcept:
+    return likely(priority is None and item is NO_ITEM and where is None and key is None)
+
+
+cdef Terms terms_at(Units pool, priority, item, where, key):
+    cdef Terms terms = terms_of(priority, item, where, key)
+    if where is not None or key is not None:
+        if pool.holdings.size and not is_numbered(pool):
+            raise SimulationError(
+                f"where= or key= chooses among the units of {pool.name}, but some were taken "
+                "before they had numbers, so it is unknown which are free. Declare it as in "
+                "`= sim.units(3)`, or call members() at the start"
+            )
+        roster_of(pool).is_told_apart = True
+        chooser_of(pool)
+    return terms
+
+
+cdef inline object ask(
+    PyObject* pool, Verb verb, int64_t amount, timeout, priority, item, where, key
+):
+    cdef double patience = as_timeout(timeout)
+    if is_plain(priority, item, where, key):
+        progress = (<Units>pool).request(verb, amount, patience)
+    else:
+        progress = (<Units>pool).request_on(
+            terms_at(<Units>pool, priority, item, where, key), verb, amount, patience
+        )
+    return (<Units>pool).trial.signal_for(progress)
+
+
+cdef class Servers(Units):
+    """What a declaration may ask of a Resource or a Pool."""
+
+    def _dispatch_by(self, key):
+        if self.is_awaited():
+            raise SimulationError(f"{self.name}'s line cannot change order while in use")
+        chooser_of(self).key = key
+
+    def _allow_overtaking(self):
+        chooser_of(self).overtakes = True
+
+    def _allow_handover(self):
+        chooser_of(self)
+        roster_of(self)
+
+    def _change_crew(self, capacity, bint preempt):
+        """All who are on duty go off, and so many fresh ones come on."""
+        self._allow_handover()
+        self.change_capacity(capacity)
+        roster_of(self).relieve()
+        self.apply_limit(0 if preempt else INT64_MAX)
+
+
+@cython.final
+cdef class Resource(Servers):
+    """One unit, which one process holds at a time."""
+
+    def __cinit__(self, *, name=None):
+        self.limit = self.nominal = self.maximum = 1
+        self.is_single = True
+
+    def acquire(self, *, timeout=None, priority=None, item=NO_ITEM):
+        """Wait for the resource. Gives a signal.
+
+        `priority` ranks this request, and what it comes to hold, in place of the process's own.
+        `item` is what the key of a line that dispatches is given.
+        """
+        return ask(<PyObject*>self, ACQUIRE, 1, timeout, priority, item, None, None)
+
+    def preempt(self, *, timeout=None, priority=None, item=NO_ITEM):
+        """Take the resource from a holder of lower priority, or else wait as `acquire` does."""
+        return ask(<PyObject*>self, PREEMPT, 1, timeout, priority, item, None, None)
+
+    def release(self):
+        self.give_back(1)
+
+    def work(
+        self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None,
+        priority=None, item=NO_ITEM,
+    ):
+        """As `Pool.work`. A caller that holds the resource works on it, and holds it afterwards."""
+        cdef Terms terms = None
+        if not is_plain(priority, item, None, None):
+            terms = terms_at(self, priority, item, None, None)
+        cdef int64_t units = count_of(amount)
+        return start_work(self, duration, units, on_interrupt, preempt, timeout, terms, None)
+
+    def hand_over(self, process):
+        """Make `process` the holder in the caller's place. It is never free between the two."""
+        self.pass_units(process, None)
+
+
+@cython.final
+cdef class Pool(Servers):
+    """Units that processes hold in any amounts. With none, requests wait.
+
+    Each unit is a number from 0, or one of the objects of `sim.units(objects)`.
+    """
+
+    def __cinit__(self, *arguments, **options):
+        if self.trial.log is not None:
+            roster_for(self, None)
+
+    cdef bint is_out(self) noexcept:
+        # Also if all the units on duty are down; or, with none on duty, all that there are.
+        if self.faults or self.register is None or not (<Roster>self.register).is_named:
+            return self.faults != 0
+        cdef list members = (<Roster>self.register).members
+        for unit in members:
+            if not (<Unit>unit).faults and ((<Unit>unit).nominal or not self.nominal):
+                return False
+        return len(members) != 0
+
+    def acquire(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
+        """Wait for `amount` more units. Gives a signal.
+
+        `priority` ranks this request, and what it comes to hold, in place of the process's own.
+        `item` is what the key of a line that dispatches is given. Only units that pass
+        `where(unit)` will do, and while too few are free it holds nobody up. Of those that will do,
+        it gets those with the least `key(unit)`, and else the lowest numbers.
+        """
+        cdef int64_t units = count_of(amount)
+        return ask(<PyObject*>self, ACQUIRE, units, timeout, priority, item, where, key)
+
+    def preempt(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
+        """Take free units, then all those of lower-priority holders, then wait for the rest."""
+        cdef int64_t units = count_of(amount)
+        return ask(<PyObject*>self, PREEMPT, units, timeout, priority, item, where, key)
+
+    def release(self, amount=1, *, unit=NO_ITEM):
+        """Give back the `amount` that the caller acquired last, or else that one `unit`."""
+        if unit is not NO_ITEM:
+            single_out(self, amount, unit, None)
+        self.give_back(count_of(amount))
+
+    def work(
+        self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None,
+        priority=None, item=NO_ITEM, where=None, key=None, held=None,
+    ):
+        """Acquire, hold for `duration` and release. Gives a signal.
+
+        If the units are lost to a preemption or a breakdown, `on_interrupt` says whether to
+        "resume", "restart" or "abandon". `timeout` limits the first wait in line. With `held=True`
+        it works on all that the caller holds here, which that still holds afterwards. That is the
+        default in a pool of `sim.units(...)`, for a caller that holds `amount` and gives neither
+        `where` nor `key`.
+        """
+        cdef Terms terms = None
+        if not is_plain(priority, item, where, key):
+            terms = terms_at(self, priority, item, where, key)
+        cdef int64_t units = count_of(amount)
+        return start_work(self, duration, units, on_interrupt, preempt, timeout, terms, held)
+
+    def hand_over(self, process, amount=None, *, unit=NO_ITEM):
+        """Give `process` all that the caller holds here, or `amount` of it, or that one `unit`.
+
+        The units are never free between the two, and `process` is to release them.
+        """
+        if unit is not NO_ITEM:
+            amount = single_out(self, 1 if amount is None else amount, unit, find_process(process))
+        self.pass_units(process, amount)
+
+    def unit(self, process=None):
+        """The unit that `process`, by default the caller, was given last. It must hold one."""
+        cdef list units = self.units(process)
+        if not units:
+            raise SimulationError(f"unit() is asked of a process that holds none of {self.name}")
+        return units[len(units) - 1]
+
+    def units(self, process=None):
+        """A list of the units that `process`, by default the caller, holds. The latest is last."""
+        roster_of(self)
+        cdef Process holder = self.trial.current if process is None else find_process(process)
+        if holder is None or not self.tell_held(<PyObject*>holder):
+            return []
+        return [(<Unit>each).object for each in units_of(self.holding_of(<PyObject*>holder))]
+
+    def members(self):
+        """A list of a `sim.Unit` for each unit, by number, with its own statistics and state."""
+        cdef Roster roster = roster_of(self)
+        if roster.is_late:
+            raise SimulationError(
+                f"{self.name} was in use before its units were asked about, so their statistics "
+                "are unknown. Declare it as in `= sim.units(3)`, or call members() at the start"
+            )
+        roster.extend()
+        return list(roster.members)
+
+    def member(self, unit):
+        """The `sim.Unit` of one unit, which is given as `unit()` gives it."""
+        found = roster_of(self).find(self.members(), unit)
+        if found is None:
+            raise ValueError(f"{unit!r} is not a unit of {self.name}")
+        return found
+
+    def recheck(self):
+        """Ask each waiting `where` function about every free unit again.
+
+        Call this when its answers may have changed; a trial in which they are found to have
+        changed without it fails.
+        """
+        self.trial.check_caller()
+        for request in requests_in(&self.waiters):
+            terms = (<Process>(<Request>request).place.owner).terms
+            if terms is not None:
+                terms.refused_at = 0
+        self.serve()
+
+    def set_capacity(self, capacity, preempt=False):
+        """Change the capacity. After a fall, holders finish, unless `preempt` evicts them."""
+        if self.register is not None and (<Roster>self.register).is_named:
+            raise SimulationError(
+                f"the capacity of {self.name} is the number of its units that are on duty. Change "
+                "that of one unit, as in `pool.member(unit).set_capacity(0)`"
+            )
+        Servers.set_capacity(self, capacity, preempt)
+
+    def _enlist(self, list objects not None):
+        """Have a unit for each object, before anything else happens."""
+        if self.holdings.size or is_numbered(self):
+            raise SimulationError(
+                f"{self.name} gets its units when the model has been constructed, so ask about "
+                "them in a process"
+            )
+        self._resize(len(objects), len(objects))
+        cdef Roster roster = roster_for(self, objects)
+        roster.is_needed = roster.is_told_apart = True
+        chooser_of(self)
+
+
+cdef int single_out(Pool pool, object amount, object unit, Process taker) except -1:
+    # Makes it the caller's latest, if it is sure to go, and returns how many are to go.
+    if amount != 1:
+        raise TypeError("give either an amount or unit=, and not both")
+    pool.trial.check_caller()
+    cdef Roster roster = roster_of(pool)
+    process = pool.trial.current
+    cdef Entry* holding = NULL if process is None else pool.holding_of(<PyObject*>process)
+    if taker is not None:
+        if taker is process and roster.find(units_of(holding), unit) is not None:
+            return 0
+        pool.check_taker(taker)
+    roster.put_last(holding, unit)
+    return 1

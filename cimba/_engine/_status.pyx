@@ -1,0 +1,101 @@
+"""The time that something spends in each of its states."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from libc.math cimport NAN
+
+from cimba._engine._stats cimport Window, current_window
+
+cdef enum:
+    FEW_LABELS = 8  # up to here, looking for the very object is quicker than hashing an Enum
+
+
+class Shares(dict):
+    def __missing__(self, label):
+        return 0.0
+
+
+@cython.final
+cdef class Status:
+    """What something is doing, such as "starved", "busy" or "blocked", and for how long in all.
+
+    A label is any value that can be hashed. It is None until the first `set()`. Only the time in
+    the measuring window counts.
+    """
+
+    cdef Window window  # never None
+    cdef readonly str name
+    cdef public object key
+    cdef list labels  # in order of first use
+    cdef dict numbers  # each label's place in that
+    cdef double* spent  # owned; by number, without the spell that is going on
+    cdef Py_ssize_t current
+    cdef double since  # how long the window had been open when that spell began
+
+    def __cinit__(self, *, str name not None="status"):
+        self.window, self.name, self.labels, self.numbers = current_window(), name, [], {}
+        self.window.entities_made += 1
+        self.current, self.since = self.number_of(None), self.window.measured()
+
+    def __dealloc__(self):
+        PyMem_Free(self.spent)
+
+    def __repr__(self):
+        return f"<Status {self.name}>"
+
+    def _file_as(self, str name not None, key):
+        """Take the name of its place in the model, and the key of its result."""
+        self.name, self.key = name, key
+
+    cdef Py_ssize_t number_of(self, object label) except -1:
+        try:
+            number = self.numbers.get(label)
+        except TypeError:
+            raise TypeError(f"a label of {self.name} must be hashable, not {label!r}") from None
+        if number is not None:
+            return number
+        if label != label:
+            raise ValueError(f"a label of {self.name} must equal itself, and {label!r} does not")
+        cdef Py_ssize_t count = len(self.labels)
+        grown = <double*>PyMem_Realloc(self.spent, (count + 1) * sizeof(double))
+        if grown == NULL:
+            raise MemoryError
+        self.spent, grown[count] = grown, 0
+        self.labels.append(label)
+        self.numbers[label] = count
+        return count
+
+    def set(self, label, /):
+        """From now on it is in the state `label`."""
+        cdef Py_ssize_t number, few = min(len(self.labels), FEW_LABELS)
+        for number in range(few):
+            if self.labels[number] is label:
+                break
+        else:
+            number = self.number_of(label)
+        cdef double now = self.window.measured()
+        self.spent[self.current] += now - self.since
+        self.current, self.since = number, now
+
+    def _begin_with(self, label):
+        self.current = self.number_of(label)
+
+    def label(self):
+        """The state that it is in now."""
+        return self.labels[self.current]
+
+    def shares(self):
+        """A dict of the share of the time so far that it has spent under each label.
+
+        They add up to 1, or are NaN if no time has been measured. None is among them only if time
+        passed under it. A label that has never been set has 0.
+        """
+        cdef list times = [time for time in self.spent[: len(self.labels)]]
+        times[self.current] += self.window.measured() - self.since
+        total = sum(times) or NAN
+        pairs = zip(self.labels, times)
+        return Shares({label: time / total for label, time in pairs if time or label is not None})
+
+    def share(self, label):
+        """One of `shares()`; 0 for a label that has never been set."""
+        return self.shares()[label]

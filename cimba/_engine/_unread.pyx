@@ -1,0 +1,125 @@
+"""Finds out whether a process reads a signal, and remembers those that it has not read."""
+
+from cpython.object cimport PyObject
+
+from cimba._engine._cpython cimport (
+    PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti, PyFrameObject, PyGen_CheckExact,
+)
+from cimba._engine._generators cimport frame_of
+
+from importlib import import_module
+
+from cimba._engine import _mistakes
+
+
+cdef enum:
+    SLOTS = 256
+
+# Hashing a code object would cost more than the wait, so answers are kept by its address.
+cdef list answers = [None] * SLOTS
+cdef int[SLOTS] offsets
+cdef tuple AFTER_WAIT = ("cimba._engine._fates", "after_wait")
+cdef tuple AFTER_REFUSAL = ("cimba._engine._fates", "after_refusal")
+cdef tuple AFTER_RETURN = ("cimba._engine._fates", "after_return")
+cdef tuple BLOCK_AT = ("cimba._engine._blocks", "block_at")
+# The generators of `_model/_calls.pyx` that only hand a verb's signal to a body without `yield`.
+cdef tuple RELAYS = ("pass_on", "wait_from")
+
+
+cdef tuple answer(tuple question, object code, int offset):
+    cdef size_t slot = ((<size_t><PyObject*>code >> 4) * 31 + <size_t>(offset >> 1)) % SLOTS
+    known = <tuple>answers[slot]
+    if known is None or known[0] is not code or known[1] is not question or offsets[slot] != offset:
+        module, name = question  # most models never need these modules
+        known = code, question, getattr(import_module(module), name)(code, offset)
+        answers[slot], offsets[slot] = known, offset
+    return <tuple>known[2]
+
+
+cdef inline tuple answer_for(tuple question, PyFrameObject* frame):
+    if frame == NULL:
+        return None
+    return answer(question, PyFrame_GetCode(frame), PyFrame_GetLasti(frame))
+
+
+cdef tuple discarded_in(object generator, tuple if_returned):
+    while PyGen_CheckExact(generator):
+        frame = frame_of(generator)
+        if frame is None:
+            return None
+        found = answer_for(AFTER_WAIT, <PyFrameObject*><PyObject*>frame)
+        if found[0] is not True:
+            if_returned = <tuple>found[0]
+        if found[1] is False:
+            return if_returned
+        generator = generator.gi_yieldfrom
+    return if_returned if getattr(generator, "__qualname__", None) in RELAYS else None
+
+
+cdef tuple refusal_here():
+    cdef PyFrameObject* innermost = PyEval_GetFrame()
+    found = answer_for(AFTER_REFUSAL, innermost)
+    if found is None or found[0] is not True:
+        return found
+    frame = <object><PyObject*>innermost
+    while found[0] is True:
+        from_generator, frame = found[1], frame.f_back
+        caller = NULL if frame is None else <PyFrameObject*><PyObject*>frame
+        found = answer_for(AFTER_RETURN, caller)
+        if found is None:
+            return (True,) if from_generator else None
+        if found[2] is not from_generator:  # something that we cannot see stands between them
+            return (None,)
+    return found
+
+
+cdef tuple block_at(object code, int line):
+    if code is None:
+        return answer_for(BLOCK_AT, PyEval_GetFrame())
+    return answer(BLOCK_AT, code, -line)
+
+
+cdef tuple variables_at(object body, object code):
+    if code is not None:
+        return body.variables(code) if hasattr(body, "variables") else ({}, {})
+    frame = <object><PyObject*>PyEval_GetFrame()
+    return frame.f_locals, frame.f_globals
+
+
+cdef object idle_block(tuple found, object entity, object body, object code):
+    block, sound = found
+    if entity.name in <set>sound or block.may_acquire(entity, *variables_at(body, code)):
+        return None
+    return _mistakes.block_without_acquire(entity.name, block.place)
+
+
+cdef object lapsed_block(
+    object entity, str process, dict lapses, double now, object stopped_body, object code, int line
+):
+    place, signal, is_loss, harmless_at = lapses[entity]
+    if harmless_at == now:
+        del lapses[entity]
+        return None
+    if stopped_body is not None:  # it might have been about to ask
+        found = block_at(code, line)
+        if found is None or found[0].may_ask(entity, *variables_at(stopped_body, code)):
+            return None
+    return _mistakes.unread_signal(process, entity.name, place, signal, is_loss)
+
+
+cdef dict with_lapse(dict lapses, tuple entities, tuple lapse):
+    lapses = {} if lapses is None else lapses
+    cdef double harmless_at = lapse[3]
+    for entity in entities:
+        first = <tuple>lapses.setdefault(entity, lapse)
+        if harmless_at != harmless_at and <double>first[3] == <double>first[3]:
+            lapses[entity] = lapse
+    return lapses or None
+
+
+cdef dict without_lapse(dict lapses, object entity):
+    # One signal may concern several entities, and asking any of them shows that it came.
+    lapse = lapses.pop(entity, None)
+    if lapse is not None and lapses:
+        lapses = {each: other for each, other in lapses.items() if other is not lapse}
+    return lapses or None

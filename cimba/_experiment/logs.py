@@ -1,0 +1,7 @@
+"""The part of an Experiment that reads the event logs of its trials."""
+
+from cimba._experiment.results import Results
+
+
+class Logs(Results):
+    pass
