@@ -266,6 +266,7 @@ cdef class Trial(Window):
     cdef PyObject* oldest
     cdef PyObject* newest
     cdef Py_ssize_t parked  # the size of the parking when it began
+    cdef object routines  # where compiled code finds its functions; None unless some has run
     cdef int sites_to_note
     cdef int stopping  # how many calls of stop_process() are on the C stack
     cdef object site_code  # where the latest wait began; None once sites are no longer noted

@@ -62,7 +62,7 @@ def way(request, monkeypatch, found_compiled):
     way, found = getattr(request, "param", None), {}
 
     def translate_too(simulation, compile, outside):
-        analysis = Analysis(*simulation.code_and_translator(outside))
+        analysis = Analysis(*simulation.code_and_twins(outside))
         for unit in analysis.units.values():
             _translated.setdefault(unit.digest, unit)
         return _trial_function(simulation, compile, outside)

@@ -65,7 +65,7 @@ def assert_agrees(experiment, expected, *, confidence=0.9999, widest=0.3):
 
 def analysis_of(experiment):
     """What the compiler makes of its model."""
-    return Analysis(*experiment._subject.code_and_translator())
+    return Analysis(*experiment._subject.code_and_twins())
 
 
 def free_garbage():

@@ -13,8 +13,8 @@ LAYERS = [
     "bootstrap",
     "inputs",
     "_compile",
-    "_model",
     "_reader",
+    "_model",
     "_experiment",
     "_page",
     "_log",
@@ -32,10 +32,12 @@ LAYERS = [
     "_dates",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
-# Model loads the compiler on demand, and RateProfile its fitting.
+# Model loads the reader and the compiler on demand, and RateProfile its fitting.
 EXCEPTIONS = {
     ("_engine/_timetables.pyx", "inputs"),
     ("_model/model.py", "_compile"),
+    ("_model/model.py", "_reader"),
+    ("_model/simulation.py", "_reader"),
     ("_model/simulation.py", "_compile"),
 }
 

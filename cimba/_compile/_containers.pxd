@@ -3,32 +3,35 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t
 
+from cimba._compile._objects cimport Py_SIZE, is_list, is_tuple, items_of
 from cimba._compile._operators cimport both
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._values cimport (
-    INT, OBJECT, Value, assign, int_in, kind_of, peek_if, pointer, small_int,
+    INT, OBJECT, Value, assign, int_in, kind_of, peek, peek_if, pointer, small_int,
 )
 
 
 cdef extern from "Python.h":
-    bint is_tuple "PyTuple_CheckExact"(PyObject*) noexcept
-    bint is_list "PyList_CheckExact"(PyObject*) noexcept
-    Py_ssize_t Py_SIZE(PyObject*) noexcept
     PyObject* PyTuple_GET_ITEM(PyObject*, Py_ssize_t) noexcept
-    PyObject* PyList_GET_ITEM(PyObject*, Py_ssize_t) noexcept
-    PyObject** items_of "PySequence_Fast_ITEMS"(PyObject*) noexcept
 
 
 cdef Py_ssize_t measure(Value container) except -1
 cdef bint contains(Value item, Value container) except -1
-cdef Value find_item(Value container, Value index) except 0
-cdef Value find_other_item(Value container, Value index) except 0
+cdef Value find_item(Value container, Value index) except 0  # borrowed
 cdef Value get_cell(Value container, Value row, Value column) except 0
-cdef int set_item(Value item, Value container, Value index) except -1
-cdef Value pack(bint as_list, Value a, Value b, Value c, Value d, Value e, Value f) except 0
-cdef Value new_dict(Value a, Value b, Value c, Value d, Value e, Value f) except 0  # key, value...
+cdef int set_item(Value new, double beside, Value container, Value index) except -1
+# These are given the end of an array of `count` Values, which are not borrowed.
+cdef Value new_tuple(Value* end, Py_ssize_t count) except 0
+cdef Value new_list(Value* end, Py_ssize_t count) except 0
+cdef Value new_set(Value* end, Py_ssize_t count) except 0
+cdef Value new_dict(Value* end, Py_ssize_t count) except 0  # key, value, key, ...
+cdef Value new_text(Value* end, Py_ssize_t count) except 0
+cdef Value fill_tuple(PyObject* owned, Value* items) except 0
 cdef Value new_slice(Value start, Value stop, Value step) except 0
-# A loop owns three slots: a range's next, stop and step, or else an iterator.
+cdef Value formatted(Value value, int conversion, Value specification) except 0
+cdef Value other_tuple_of(Value value, Py_ssize_t length) except? 0
+# A loop owns three slots: a range's next, stop and step; a list or a tuple, and the next index;
+# or an iterator, and zero.
 cdef int start_any_range(Value* loop, Value a, Value b, Value c) except -1
 cdef int start_loop(Value* loop, Value iterable) except -1
 cdef bint iterate_once(Value* loop, Value* item) except -1
@@ -43,23 +46,28 @@ cdef inline Value length_of(Value container) except 0:
 
 
 cdef inline Value get_item(Value container, Value index, bint unboxes) except 0:
-    # The result lasts only until Python code runs, unless it is kept alive.
+    # The result is borrowed.
     cdef PyObject* sequence = pointer(container)
-    if likely(kind_of(container) == OBJECT and kind_of(index) == INT):
-        if is_tuple(sequence) and likely(<size_t>int_in(index) < <size_t>Py_SIZE(sequence)):
-            return peek_if(unboxes, PyTuple_GET_ITEM(sequence, int_in(index)))
-        if is_list(sequence) and likely(<size_t>int_in(index) < <size_t>Py_SIZE(sequence)):
-            return peek_if(unboxes, PyList_GET_ITEM(sequence, int_in(index)))
+    if likely(kind_of(index) == INT and is_sequence(container)):
+        if likely(<size_t>int_in(index) < <size_t>Py_SIZE(sequence)):
+            return peek_if(unboxes, items_of(sequence)[int_in(index)])
     return find_item(container, index)
 
 
-cdef inline bint is_tuple_of(Value value, Py_ssize_t length) noexcept:
+cdef inline int put_item(Value new, double* beside, Value container, Value index) except -1:
+    return set_item(new, beside[0], container, index)
+
+
+cdef inline Value tuple_of(Value value, Py_ssize_t length) except? 0:
+    # Its items in a tuple, if it is a plain sequence of that length; else zero.
     cdef PyObject* whole = pointer(value)
-    return kind_of(value) == OBJECT and is_tuple(whole) and Py_SIZE(whole) == length
+    if likely(kind_of(value) == OBJECT and is_tuple(whole) and Py_SIZE(whole) == length):
+        return value
+    return other_tuple_of(value, length)
 
 
 cdef inline Value tuple_item(Value value, Py_ssize_t index) noexcept:
-    return peek_if(True, PyTuple_GET_ITEM(pointer(value), index))
+    return peek(PyTuple_GET_ITEM(pointer(value), index))
 
 
 cdef inline int start_range(Value* loop, Value a, Value b, Value c) except -1:
@@ -72,7 +80,13 @@ cdef inline int start_range(Value* loop, Value a, Value b, Value c) except -1:
 
 
 cdef inline bint next_in(Value* loop, Value* item, bint is_range) except -1:
-    # False at the end.
+    # False at the end. The item is borrowed.
+    if not is_range and loop[1]:
+        if int_in(loop[1]) >= Py_SIZE(pointer(loop[0])):
+            return False
+        item[0] = peek(items_of(pointer(loop[0]))[int_in(loop[1])])
+        loop[1] += small_int(1) - INT
+        return True
     if not is_range or unlikely(kind_of(loop[0]) != INT):
         return iterate_once(loop, item)
     cdef int64_t current = loop[0], stop = loop[1], step = loop[2]  # the tags keep their order

@@ -2,26 +2,37 @@
 """The uncommon cases of `_containers.pxd`, and the elements of NumPy arrays."""
 
 cimport numpy as np
-from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
+from cpython.object cimport PyObject_Format
 from libc.math cimport isnan
 
+from cimba._compile._objects cimport (
+    Class, adopt, class_attribute, class_of, is_dict, is_text, new_reference, overwrite, replace,
+)
 from cimba._compile._operators cimport double_of, is_real, is_whole, unboxed
 from cimba._core cimport Process
 from cimba._engine._cpython cimport raise_pending
 from cimba._engine._values cimport (
-    NUMPY_FLOAT, NUMPY_INT, box, fits_int, is_a, keep_alive, numeric, park, peek, reference,
-    rotated,
+    IN_DOUBLE, NUMPY_FLOAT, NUMPY_INT, as_value, box, fits_int, is_a, keep_alive, numeric, park,
+    reference, rotated, unbind,
 )
 
 np.import_array()
 
 
 cdef extern from "Python.h":
-    PyObject* PyIter_Next(PyObject*)
-    PyObject* PyErr_Occurred()
-    void Py_XDECREF(PyObject*)
+    bint is_any_dict "PyDict_Check"(PyObject*)
+    bint is_any_tuple "PyTuple_Check"(PyObject*)
+    PyObject* PyTuple_New(Py_ssize_t) except NULL
+    PyObject* PyList_New(Py_ssize_t) except NULL
+    PyObject* PyList_AsTuple(PyObject*)
+    PyObject* PyUnicode_Join(object separator, PyObject* parts)
+    void PyTuple_SET_ITEM(PyObject*, Py_ssize_t, PyObject*)
+
+
+cdef object dicts_getter = vars(dict)["__getitem__"], dicts_setter = vars(dict)["__setitem__"]
+cdef unsigned int plain_dicts = 0  # the version of the last subclass that was found to have both
 
 
 cdef extern from "numpy/arrayobject.h":  # on a plain pointer, so that Cython counts no references
@@ -81,17 +92,36 @@ cdef inline Value read_element(Value array, char* address) noexcept:
     return (<Value*>address)[0] << 3 | NUMPY_INT if fits_int((<int64_t*>address)[0]) else 0
 
 
+cdef inline bint acts_as_dict(Value container) noexcept:
+    # As a Counter and a defaultdict do, for a key that is there.
+    global plain_dicts
+    if kind_of(container) != OBJECT or not is_any_dict(pointer(container)):
+        return False
+    cdef Class* cls = class_of(pointer(container))
+    if is_dict(pointer(container)) or cls.tp_version_tag == plain_dicts != 0:
+        return True
+    if class_attribute(cls, "__getitem__") != <PyObject*>dicts_getter:
+        return False
+    if class_attribute(cls, "__setitem__") != <PyObject*>dicts_setter:
+        return False
+    plain_dicts = cls.tp_version_tag
+    return True
+
+
 cdef Value find_item(Value container, Value index) except 0:
+    cdef PyObject* found
+    if acts_as_dict(container):
+        mapping, key = box(container), box(index)
+        found = PyDict_GetItemWithError(mapping, key)
+        if found == NULL:
+            return park(mapping[key])
+        return peek(found) if is_text(<PyObject*>key) else keep_alive(peek(found))
     cdef Value item = read_element(container, element(container, 1, index, 0))
-    return item if item else find_other_item(container, index)
-
-
-cdef Value find_other_item(Value container, Value index) except 0:
+    if item:
+        return item
     cdef PyObject* sequence = pointer(container)
     cdef Py_ssize_t place = position(index, Py_SIZE(sequence)) if is_sequence(container) else -1
-    if place >= 0:
-        return keep_alive(peek(items_of(sequence)[place]))
-    return park(box(container)[box(index)])
+    return peek(items_of(sequence)[place]) if place >= 0 else park(box(container)[box(index)])
 
 
 cdef Value get_cell(Value container, Value row, Value column) except 0:
@@ -99,7 +129,21 @@ cdef Value get_cell(Value container, Value row, Value column) except 0:
     return item if item else park(box(container)[box(row), box(column)])
 
 
-cdef int set_item(Value item, Value container, Value index) except -1:
+cdef int set_item(Value new, double beside, Value container, Value index) except -1:
+    cdef PyObject* old
+    cdef Py_ssize_t place
+    if acts_as_dict(container):
+        mapping, key = box(container), box(index)
+        if new == IN_DOUBLE or (kind_of(new) == INT and int_in(new) > 256):
+            old = PyDict_GetItemWithError(mapping, key)
+            if old != NULL and overwrite(old, new, &beside):
+                return 0
+        return PyDict_SetItem(mapping, key, box(as_value(new, &beside)))
+    if kind_of(container) == OBJECT and is_list(pointer(container)):
+        place = position(index, Py_SIZE(pointer(container)))
+        if place >= 0:
+            return replace(items_of(pointer(container)) + place, new, &beside)
+    cdef Value item = as_value(new, &beside)
     cdef char* address = element(container, 1, index, 0)
     if address != NULL and is_writable(<Array*>pointer(container)):
         if holds_floats(container):
@@ -116,32 +160,59 @@ cdef int set_item(Value item, Value container, Value index) except -1:
     return 0
 
 
-cdef Value pack(bint as_list, Value a, Value b, Value c, Value d, Value e, Value f) except 0:
-    cdef Value[7] values = [a, b, c, d, e, f, 0]
-    cdef Py_ssize_t i, count = 0
-    while values[count]:
-        keep_alive(values[count])  # making the container may run the garbage collector
-        count += 1
-    packed = PyList_New(count) if as_list else PyTuple_New(count)
+cdef Value fill_tuple(PyObject* owned, Value* items) except 0:
+    cdef Value made = adopt(owned)
+    cdef Py_ssize_t i
+    for i in range(Py_SIZE(owned)):
+        PyTuple_SET_ITEM(owned, i, new_reference(items[i]))
+    return made
+
+
+cdef Value new_tuple(Value* end, Py_ssize_t count) except 0:
+    return fill_tuple(PyTuple_New(count), end - count)
+
+
+cdef Value new_list(Value* end, Py_ssize_t count) except 0:
+    cdef Value made = adopt(PyList_New(count))
+    cdef Py_ssize_t i
     for i in range(count):
-        item = box(values[i])
-        Py_INCREF(item)
-        if as_list:
-            PyList_SET_ITEM(packed, i, item)
-        else:
-            PyTuple_SET_ITEM(packed, i, item)
-    return park(packed)
+        items_of(pointer(made))[i] = new_reference((end - count)[i])
+    return made
 
 
-cdef Value new_dict(Value a, Value b, Value c, Value d, Value e, Value f) except 0:
+cdef Value new_set(Value* end, Py_ssize_t count) except 0:
+    cdef Value item
+    return park({box(item) for item in (end - count)[:count]})
+
+
+cdef Value new_dict(Value* end, Py_ssize_t count) except 0:
     cdef dict made = {}
-    if a:
-        made[box(a)] = box(b)
-    if c:
-        made[box(c)] = box(d)
-    if e:
-        made[box(e)] = box(f)
+    cdef Py_ssize_t i
+    for i in range(0, count, 2):
+        made[box((end - count)[i])] = box((end - count)[i + 1])
     return park(made)
+
+
+cdef Value new_text(Value* end, Py_ssize_t count) except 0:
+    return adopt(PyUnicode_Join("", pointer(new_tuple(end, count))))
+
+
+cdef Value formatted(Value value, int conversion, Value specification) except 0:
+    if kind_of(value) == INT and not specification:
+        return park(f"{int_in(value)}")
+    shown = box(value)
+    if conversion > 0:
+        shown = repr(shown) if conversion == c"r" else str(shown) if conversion == c"s" else ascii(shown)
+    return park(PyObject_Format(shown, box(specification) if specification else ""))
+
+
+cdef Value other_tuple_of(Value value, Py_ssize_t length) except? 0:
+    cdef PyObject* whole = pointer(value)
+    if kind_of(value) != OBJECT:
+        return 0
+    if is_any_tuple(whole) and class_of(whole).tp_iter == (<Class*>tuple).tp_iter:
+        return value if Py_SIZE(whole) == length else 0
+    return adopt(PyList_AsTuple(whole)) if is_list(whole) and Py_SIZE(whole) == length else 0
 
 
 cdef Value new_slice(Value start, Value stop, Value step) except 0:
@@ -154,23 +225,31 @@ cdef int start_any_range(Value* loop, Value a, Value b, Value c) except -1:
     for i in range(3):
         bounds[i] = unboxed(bounds[i])
         if not (is_whole(bounds[i]) and is_real(bounds[i])) or bounds[2] >> 3 == 0:
-            return start_loop(loop, park(range(*box(pack(False, a, b, c, 0, 0, 0)))))
+            given = [box(each) for each in (a, b, c) if each]
+            return start_loop(loop, park(range(*given)))
     for i in range(3):
         assign(loop + i, small_int(int_in(bounds[i])))
     return 0
 
 
 cdef int start_loop(Value* loop, Value iterable) except -1:
+    if is_sequence(iterable):
+        assign(loop, iterable)
+        assign(loop + 1, small_int(0))
+        return 0
     iterator = iter(box(iterable))
     assign(loop, reference(<PyObject*>iterator))
+    unbind(loop + 1)
     return 0
 
 
 cdef bint iterate_once(Value* loop, Value* item) except -1:
-    cdef PyObject* given = PyIter_Next(pointer(loop[0]))
-    if given == NULL:
-        return raise_pending() if PyErr_Occurred() else False
-    found = <object>given
-    Py_XDECREF(given)
-    item[0] = park(found)
-    return True
+    cdef PyObject* given = class_of(pointer(loop[0])).tp_iternext(pointer(loop[0]))
+    if given != NULL:
+        item[0] = adopt(given)
+        return True
+    if PyErr_Occurred() != NULL:
+        if not PyErr_ExceptionMatches(StopIteration):
+            raise_pending()
+        PyErr_Clear()
+    return False

@@ -1,8 +1,8 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType
 from typing import Any, Self, final
 
-from cimba._compile._frames import Routine
+from cimba._compile._frames import Linkage
 from cimba._core import Body
 
 @final
@@ -17,8 +17,18 @@ class Frame(Body):
     def paused_at(self) -> Any: ...
 
 @final
+class Shortcuts:
+    def __new__(
+        cls, plain: Linkage, functions: Iterable[FunctionType], enums: Iterable[type]
+    ) -> Self: ...
+
+@final
 class Entry:
     def __new__(
-        cls, routine: Routine, function: FunctionType, fallback: Callable[..., Any]
+        cls,
+        linkage: Linkage,
+        shortcuts: Shortcuts,
+        function: FunctionType,
+        fallback: Callable[..., Any],
     ) -> Self: ...
     def caller(self) -> Callable[..., Any]: ...

@@ -1,23 +1,42 @@
-"""Compiled functions as others see them: a process's body, and a callback for Python to call."""
+"""Compiled functions as others see them: a process's body, and a function for C code to call."""
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_XDECREF, PyObject
+from cpython.ref cimport Py_XDECREF
 
+from cimba._compile._attributes cimport Field, glance, name_field
+from cimba._compile._containers cimport new_tuple
 from cimba._compile._frames cimport (
-    MOST_ARGUMENTS, RETURNED, TO_RUN, Activation, Routine, UncheckedStep, dispose, handle_error,
-    received, run_to_end, set_pending, tick,
+    MOST_ARGUMENTS, RETURNED, TO_RUN, Activation, Linkage, Routine, UncheckedStep, dispose,
+    handle_error, is_due, poll, run_to_end, set_pending,
 )
+from cimba._compile._objects cimport Class, Py_None, Py_SIZE, adopt, class_of, new_reference
+from cimba._compile._sites cimport Site
 from cimba._core cimport Body, Resumable, running
 from cimba._engine._cpython cimport (
     METH_FASTCALL, METH_KEYWORDS, PYGEN_ERROR, PYGEN_NEXT, PYGEN_RETURN, Py_NewRef,
     PyCFunction_NewEx, PyGen_CheckExact, PyMethodDef, PyObject_Vectorcall, raise_pending,
 )
+from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._unread cimport discarded_in
 from cimba._engine._values cimport box, kind_of, park, parking, peek, pointer, reference, unpark
 
 from types import FunctionType
+
+from cimba._compile import protocols as _protocols
+
+ctypedef PyObject* (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*) noexcept
+ctypedef Py_ssize_t (*Hasher)(PyObject*) noexcept
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyFunctionObject:
+        void* vectorcall
+
+    Py_ssize_t PyVectorcall_NARGS(size_t)
+    PyObject* PyFunction_New(object code, object namespace)
+    int PyFunction_SetClosure(PyObject* function, PyObject* cells) except -1
 
 
 @cython.final
@@ -115,10 +134,6 @@ cdef class Frame(Body):
         return unit.code.co_filename, unit.waits_at.get(frame.state, unit.code.co_firstlineno)
 
 
-cdef PyObject* new_reference(Value value) except NULL:
-    return Py_NewRef(box(value))
-
-
 cdef Value body_of(Value made) except 0:
     return park(new_body(made)) if kind_of(made) == TO_RUN else made
 
@@ -132,49 +147,127 @@ cdef Frame new_body(Value made):
 
 
 @cython.final
+cdef class Shortcuts:
+    """Leads C code, such as `sorted` or a dispatching line, to a model's compiled functions.
+
+    Each trial diverts the C entry of these functions, and the hash of these Enums, which Python
+    would work out in bytecode. A diversion that is reached outside a compiled trial undoes itself.
+    """
+
+    cdef Linkage plain
+    cdef list functions, enums
+
+    def __cinit__(self, Linkage plain not None, functions, enums):
+        self.plain = plain
+        self.functions = [each for each in functions if type(each) is FunctionType]
+        self.enums = [each for each in enums if _protocols.hashes_its_name(each)]
+
+    cdef void begin_trial(self) noexcept:
+        running.routines = self.plain
+        for function in self.functions:
+            if (<PyFunctionObject*><PyObject*>function).vectorcall == <void*>run_bytecode:
+                (<PyFunctionObject*><PyObject*>function).vectorcall = <void*>run_compiled
+        for cls in self.enums:
+            (<Class*><PyObject*>cls).tp_hash = <Hasher>hash_member
+
+
+cdef object sample = _protocols.hashes_its_name
+cdef Vectorcall run_bytecode = <Vectorcall>(<PyFunctionObject*><PyObject*>sample).vectorcall
+cdef Hasher hash_in_python = (<Class*><PyObject*>_protocols.Enum).tp_hash
+cdef Field members_name
+name_field(&members_name, "_name_")
+
+
+cdef inline bint is_in_trial() noexcept:
+    return running is not None and running.thread == PyThread_get_thread_ident()
+
+
+cdef Py_ssize_t hash_member(PyObject* member) except -1:
+    if running is None or running.routines is None:
+        class_of(member).tp_hash = hash_in_python
+        return hash(<object>member)
+    cdef Value name = glance(&members_name, reference(member))
+    return hash(box(name) if name else (<object>member)._name_)
+
+
+cdef PyObject* run_compiled(
+    PyObject* function, PyObject** given, size_t count, PyObject* keywords
+) except NULL:
+    cdef Activation* frame = NULL
+    if likely(is_in_trial() and running.routines is not None):
+        frame = activation(running.routines, function, given, PyVectorcall_NARGS(count), keywords)
+    else:
+        (<PyFunctionObject*>function).vectorcall = <void*>run_bytecode
+    return run_bytecode(function, given, count, keywords) if frame == NULL else hand_over(frame)
+
+
+cdef inline Activation* activation(
+    object linkage, PyObject* function, PyObject** given, Py_ssize_t count, PyObject* keywords
+) except? NULL:
+    cdef Value[MOST_ARGUMENTS] arguments
+    cdef Py_ssize_t i
+    count += 0 if keywords == NULL else Py_SIZE(keywords)
+    if count > MOST_ARGUMENTS:
+        return NULL
+    if unlikely(is_due()):
+        poll()
+    for i in range(count):
+        arguments[i] = peek(given[i])
+    return (<Linkage>linkage).activate(function, arguments, count, keywords or Py_None)
+
+
+cdef inline PyObject* hand_over(Activation* frame) except NULL:
+    # Runs it, and does the reverse of result_of.
+    cdef Py_ssize_t parked = parking.size
+    cdef Value value = run_to_end(frame)
+    cdef PyObject* result = new_reference(value) if value else NULL
+    if running.ready == pointer(value):
+        running.ready = result
+    unpark(parked)
+    return result
+
+
+cdef Value new_function(PyObject* site, Value* end, Py_ssize_t cells) except 0:
+    cdef Value made = adopt(PyFunction_New((<Site>site).subject, (<Site>site).namespace))
+    if cells:
+        PyFunction_SetClosure(pointer(made), pointer(new_tuple(end, cells)))
+    (<PyFunctionObject*>pointer(made)).vectorcall = <void*>run_compiled
+    return made
+
+
+@cython.final
 cdef class Entry:
     """A callback's compiled form, for Python to call. A process's gives a body to spawn."""
 
-    cdef Routine routine
+    cdef Linkage linkage
+    cdef Shortcuts shortcuts
     cdef object function
     cdef object fallback  # does the same in Python
 
-    def __cinit__(self, Routine routine not None, function, fallback):
+    def __cinit__(self, Linkage linkage not None, Shortcuts shortcuts not None, function, fallback):
         if type(function) is not FunctionType:
             raise TypeError(f"{function!r} is not a function")
-        self.routine, self.function, self.fallback = routine, function, fallback
+        self.linkage, self.shortcuts = linkage, shortcuts
+        self.function, self.fallback = function, fallback
 
     def caller(self):
         """A function that calls it."""
         return PyCFunction_NewEx(&entry_definition, <PyObject*>self, None)
 
 
-cdef object hand_over(Value value):
-    # The reverse of result_of.
-    result = box(value)
-    if running.ready == pointer(value):
-        running.ready = <PyObject*>result
-    return result
-
-
-cdef object call_entry(Entry self, PyObject** given, Py_ssize_t count, PyObject* keywords):
-    cdef Value[MOST_ARGUMENTS] arguments
+cdef PyObject* call_entry(
+    Entry self, PyObject** given, Py_ssize_t count, PyObject* keywords
+) except NULL:
     cdef Activation* frame = NULL
-    cdef Py_ssize_t i, parked = parking.size
-    if running is not None and running.thread == PyThread_get_thread_ident():
-        if count <= MOST_ARGUMENTS and keywords == NULL:
-            tick()
-            for i in range(count):
-                arguments[i] = peek(given[i])
-            frame = self.routine.activate(<PyObject*>self.function, arguments, count, None)
+    if is_in_trial():
+        if unlikely(running.routines is None):
+            self.shortcuts.begin_trial()
+        frame = activation(self.linkage, <PyObject*>self.function, given, count, keywords)
     if frame == NULL:
-        return PyObject_Vectorcall(self.fallback, given, count, keywords)
-    if self.routine.waits:
-        return new_body(reference(<PyObject*>frame) | TO_RUN)
-    try:
-        return hand_over(received(run_to_end(frame)))
-    finally:
-        unpark(parked)
+        return Py_NewRef(PyObject_Vectorcall(self.fallback, given, count, keywords))
+    if (<Routine>frame.routine).waits:
+        return Py_NewRef(new_body(reference(<PyObject*>frame) | TO_RUN))
+    return hand_over(frame)
 
 
 cdef PyMethodDef entry_definition = PyMethodDef(

@@ -1,4 +1,4 @@
-# How compiled functions run: calls, waits and exceptions.
+# How compiled functions run: their frames, waits and exceptions.
 #
 # A compiled function is a Step: it runs an Activation from its state until it returns or waits.
 # It is sent the result of its last wait, or zero with an exception pending.
@@ -6,9 +6,17 @@
 cimport cython
 from cpython.object cimport PyObject
 
+from cimba._compile._objects cimport adopt
 from cimba._core cimport running
 from cimba._engine._hints cimport likely, unlikely
-from cimba._engine._values cimport Value, kind_of, pointer, unpark
+from cimba._engine._values cimport (
+    Value, decref, incref, kind_of, parking, pointer, reference, retain, unbind, unpark,
+)
+
+
+cdef extern from "Python.h":
+    PyObject* PyFunction_GET_CODE(PyObject*) noexcept
+    PyObject* PyFunction_GET_GLOBALS(PyObject*) noexcept
 
 
 cdef extern from *:
@@ -24,7 +32,10 @@ cdef extern from *:
 
 cdef enum:
     RETURNED = -1  # Activation.state; a Step starts at 0
-    MOST_ARGUMENTS = 8
+    MOST_ARGUMENTS = 32
+    MOST_LEFT_PARKED = 8  # by a call; a recursion has no loop that would let go of them
+    DEEPEST = 100  # deeper calls run as Python, which does not recurse on the C stack
+    RECENT = 128
     # Two more kinds of Value, which only a call that may wait gives, and only to enter or spawn.
     TO_ITERATE = 6  # a parked generator
     TO_RUN = 7  # an owned Activation
@@ -33,7 +44,7 @@ cdef enum:
 cdef struct Activation:
     void* step  # these two are the scheduler's Resumable
     int state
-    PyObject* routine  # owned
+    PyObject* routine  # owned, unless it is spare
     PyObject** sites  # the routine's
     Activation* child  # owned: the compiled helper that it waits in. Also links spare ones
     PyObject* iterator  # owned: the Python helper that it waits in
@@ -52,34 +63,64 @@ cdef class Routine:
     cdef tuple sites
     cdef object unit  # what the translator knows about it
     cdef object namespace, code
-    cdef tuple parameters
+    cdef tuple parameters  # those with names of their own, so without *args and **kwargs
     cdef Py_ssize_t positional_only, positional, size
+    cdef Py_ssize_t arity  # so many arguments fill its first slots as they are; or -1
+    cdef bint takes_rest, takes_keywords
     cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
     cdef bint has_handlers
     cdef list fates  # see Unit.fates_by_state
+    cdef list origins  # likewise
     cdef Activation* spare  # owned: a chain of those that have returned
 
-    cdef Activation* activate(
+    cdef Activation* bind(
         self, PyObject* function, Value* arguments, Py_ssize_t count, tuple keywords
     ) except? NULL
-    cdef bint bind_rest(self, object function, Value* slots, Value* named, tuple keywords) noexcept
+    cdef bint bind_keywords(self, Value* slots, Value* named, tuple keywords) except -1
+    cdef bint bind_defaults(self, PyObject* function, Value* slots) except -1
+
+
+@cython.final
+cdef class Linkage:
+    # How one kind of call finds its target's Routine, and what it does if there is none.
+    cdef object find  # a function -> its Routine, or None
+    cdef dict found  # by the address of the code: that code, and its Routine or None
+    cdef PyObject* codes[RECENT]  # these two are borrowed from `found`
+    cdef PyObject* routines[RECENT]
+    cdef object dispatch  # called as dispatch(target, ...) in place of the target; or None
+    cdef object latest  # a cell that holds the dispatcher's result, if that is to be run
+
+    cdef int look_up(self, PyObject* function, size_t place) except -1
+
+    cdef inline Activation* activate(
+        self, PyObject* function, Value* arguments, Py_ssize_t count, PyObject* keywords
+    ) except? NULL:
+        # NULL if it has to run as Python. That is also what explains arguments that do not fit.
+        cdef PyObject* code = PyFunction_GET_CODE(function)
+        cdef size_t i, place = (<size_t>code >> 4 ^ <size_t>code >> 11) % RECENT
+        if unlikely(self.codes[place] != code):
+            self.look_up(function, place)
+        cdef PyObject* routine = self.routines[place]
+        if routine == <PyObject*>None or unlikely(depth > DEEPEST):
+            return NULL
+        if unlikely(PyFunction_GET_GLOBALS(function) != <PyObject*>(<Routine>routine).namespace):
+            return NULL
+        cdef Activation* frame = (<Routine>routine).spare
+        if count != (<Routine>routine).arity or keywords != <PyObject*>None or frame == NULL:
+            return (<Routine>routine).bind(function, arguments, count, <tuple>keywords)
+        (<Routine>routine).spare, frame.child, frame.state = frame.child, NULL, 0
+        incref(routine)
+        for i in range(<size_t>count):
+            frame.slots[i] = retain(arguments[i])
+        return frame
 
 
 cdef Value waiting  # the WAITING token
 cdef int ticks  # until signals and other threads get a turn
+cdef int depth  # of compiled calls on the C stack
 
 cdef int poll() except -1
-cdef Value result_of(object result) except 0  # parks what a verb may have given
-
-# Zeros among a call's arguments are skipped.
-cdef Value call(
-    PyObject* site, Value target, Value a, Value b, Value c, Value d, Value e, Value f
-) except 0
-cdef Value call_method(
-    PyObject* site, Value owner, Value a, Value b, Value c, Value d, Value e, Value f
-) except 0
-cdef Value call_spread(PyObject* site, Value target, Value packed) except 0  # (args, kwargs)
-cdef Value fragment(Activation* frame, PyObject* site) except 0
+cdef Value call_back(PyObject* function, Value argument) except 0  # compiled, if it has a Routine
 cdef int check_discarded(Activation* frame, int line, Value result) except -1
 cdef int note_unyielded(Activation* frame, int line) except -1
 cdef int judge_refusal(Activation* frame, int line, Value result) except -1
@@ -90,15 +131,55 @@ cdef Value enter_iterable(Activation* frame, Value iterable) except 0
 cdef Value delegate(Activation* frame, Value sent) except 0
 cdef bint is_ready(Value yielded) noexcept
 
-cdef Value run_to_end(Activation* frame) noexcept  # and dispose of it; zero if it raised
 cdef void dispose(Activation* frame) noexcept
 cdef void clear_slots(Value* slots, Py_ssize_t count) noexcept
+cdef void unpark_but(Value result, Py_ssize_t parked) noexcept
 
 cdef Value handle_error(Activation* frame) noexcept  # as a step, once one has raised
 cdef void set_pending(object error) noexcept
 cdef void switch_handled(Activation* frame, Value error) noexcept
+cdef Value throw(Value error, Value cause) except 0  # as `raise`; the cause may be zero
 cdef Value reraise(Value error) except 0
 cdef bint catches(Value error, Value classes) except -1
+
+
+cdef inline Value advance(Activation* frame, Value sent) noexcept:
+    # Zero if it raised; it has then RETURNED too.
+    global depth
+    depth += 1
+    cdef Value result = (<UncheckedStep>frame.step)(frame, sent)
+    if unlikely(result == 0):
+        result = handle_error(frame)
+    depth -= 1
+    return result
+
+
+cdef inline void retire(Activation* frame) noexcept:
+    # One that waits in no helper.
+    cdef PyObject* routine = frame.routine
+    cdef Py_ssize_t i
+    for i in range((<Routine>routine).size):
+        unbind(frame.slots + i)
+    frame.child, (<Routine>routine).spare = (<Routine>routine).spare, frame
+    decref(routine)
+
+
+cdef inline Value run_to_end(Activation* frame) noexcept:
+    # And retire it. Zero if it raised.
+    cdef Py_ssize_t parked = parking.size
+    cdef Value result = advance(frame, reference(<PyObject*>None))
+    retire(frame)
+    if unlikely(parking.size > parked + MOST_LEFT_PARKED) and result:
+        unpark_but(result, parked)
+    return result
+
+
+cdef inline Value result_of(PyObject* owned) except 0:
+    # As `adopt`, for what a verb may have given.
+    cdef Value value = adopt(owned)
+    if running.ready == owned:
+        running.ready = pointer(value)
+    return value
 
 
 cdef inline Value received(Value sent) except 0:
@@ -133,12 +214,19 @@ cdef inline void handling(Activation* frame, Value error) noexcept:
         switch_handled(frame, error)
 
 
-cdef inline int tick() except -1:
+cdef inline bint is_due() noexcept:
+    # Whether it is time to poll().
     global ticks
     ticks -= 1
+    return ticks < 0
+
+
+cdef inline int count_rounds(Py_ssize_t rounds) except -1:
+    global ticks
+    ticks -= rounds
     return poll() if unlikely(ticks < 0) else 0
 
 
 cdef inline int next_round(Py_ssize_t parked) except -1:
     unpark(parked)
-    return tick()
+    return count_rounds(1)

@@ -5,21 +5,28 @@
 # takes the place of the first operand's double. Once these are inlined, the C compiler joins the
 # paths on which all are floats, and nothing is packed into a Value between two operators.
 
-from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
+from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE
 from libc.math cimport M_PI, cos, exp, fabs, isfinite, log, sin, sqrt
 from libc.stdint cimport int64_t
 
+from cimba._compile._objects cimport Py_False, Py_None, Py_True
 from cimba._engine._hints cimport likely
 from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, NUMPY_FLOAT, NUMPY_INT, OBJECT, Value, float_in, from_int, int_in,
-    is_in_double, kind_of, number, numeric, pointer, reference, rotated, small_int,
+    is_in_double, kind_of, number, numeric, pointer, rotated, small_int,
 )
 
 
-cdef extern from "Python.h":
-    PyObject* Py_True
-    PyObject* Py_False
-    PyObject* Py_None
+cdef extern from *:
+    """
+    #ifdef __GLIBC__
+    #define CIMBA_POW_IS_BOUNDED __GLIBC_PREREQ(2, 28)
+    #else
+    #define CIMBA_POW_IS_BOUNDED 0
+    #endif
+    """
+    # Whether the C library's pow is known to be within 0.52 of the last place, for common floats.
+    bint pow_is_bounded "CIMBA_POW_IS_BOUNDED"
 
 
 cdef enum Operator:  # named as in the ast module; OPERATORS follows this order
@@ -35,6 +42,7 @@ cdef enum Builtin:  # BUILTINS follows this order
 
 cdef Value operate(int operator, Value a, Value b, double first, double second) except 0
 cdef Value power(int operator, Value a, Value b, double first, double second) except 0
+cdef double library_pow(double base, double exponent) noexcept
 cdef Value apply_slowly(Builtin function, Value a, double x) except 0
 cdef Value comparison(int operator, Value a, Value b) except 0
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1
@@ -97,6 +105,17 @@ cdef inline bint is_short(Value whole) noexcept:
     return -(1 << 29) <= int_in(whole) < 1 << 29
 
 
+cdef inline double square(double x) noexcept:
+    # Python's x ** 2 calls pow, which gives x * x unless the exact product is nearly halfway
+    # between two floats. Dekker's method finds what rounding took from that product.
+    cdef double product = x * x, spread = x * 134217729.0
+    cdef double high = spread - (spread - x), low = x - high
+    cdef double error = ((high * high - product) + 2 * high * low) + low * low
+    if pow_is_bounded and likely(product + 1.05 * error == product):
+        return product
+    return library_pow(fabs(x), 2)
+
+
 cdef inline Value arithmetic(int operator, Value a, Value b, double* x, double* y) except 0:
     # `operator` is a constant, so most of this folds away.
     cdef int plain = operator & (IN_PLACE - 1)
@@ -115,9 +134,17 @@ cdef inline Value arithmetic(int operator, Value a, Value b, double* x, double* 
             return from_int(int_in(a) + int_in(b) if plain == Add else int_in(a) - int_in(b))
         if plain == Mult and likely(is_short(a) and is_short(b)):
             return small_int(int_in(a) * int_in(b))
+        if plain == Div and likely(is_short(a) and is_short(b) and int_in(b) != 0):
+            x[0] = <double>int_in(a) / <double>int_in(b)
+            return IN_DOUBLE
         if (plain == FloorDiv or plain == Mod) and int_in(a) >= 0 < int_in(b):
             return small_int(int_in(a) % int_in(b) if plain == Mod else int_in(a) // int_in(b))
     if plain == Pow:
+        if is_in_double(a) and b == small_int(2):
+            result = square(x[0])
+            if likely(is_unremarkable(result)):
+                x[0] = result
+                return a
         return number(power(operator, a, b, x[0], y[0]), x)
     return number(operate(operator, a, b, x[0], y[0]), x)
 
@@ -142,6 +169,8 @@ cdef inline bint maps_float(Builtin function, double* x) noexcept:
 cdef inline Value apply(Builtin function, Value a, double* x) except 0:
     if is_in_double(a) and maps_float(function, x):
         return a if function <= builtin_abs else IN_DOUBLE
+    if function == builtin_neg and kind_of(a) == INT:
+        return from_int(-int_in(a))
     return number(apply_slowly(function, a, x[0]), x)
 
 
@@ -181,11 +210,9 @@ cdef inline bint is_same(Value a, Value b) except -1:
     return is_same_number(a, b)
 
 
-cdef inline Value boolean(bint flag) noexcept:
-    return reference(Py_True if flag else Py_False)
-
-
 cdef inline bint truth(Value value) except -1:
     if pointer(value) == Py_True or pointer(value) == Py_False:
         return pointer(value) == Py_True
-    return int_in(value) != 0 if kind_of(value) == INT else truth_slowly(value)
+    if kind_of(value) == INT:
+        return int_in(value) != 0
+    return pointer(value) != Py_None and truth_slowly(value)

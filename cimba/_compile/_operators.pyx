@@ -1,9 +1,10 @@
 # cython: wraparound=True, boundscheck=True
 """The uncommon cases of the operators in `_operators.pxd`."""
 
-from cpython.object cimport PyObject_RichCompare
+from cpython.object cimport PyObject, PyObject_RichCompare
 from libc cimport math as libm
 
+from cimba._compile._objects cimport Class, Py_SIZE, boolean, class_of, is_list, is_text, is_tuple
 from cimba._engine._values cimport as_value, box, fits_int, from_float, park, rotated
 
 import math
@@ -47,6 +48,9 @@ cdef inline Value on_reals(int operator, double a, double b, int kind) noexcept:
         result = a * b if operator == Mult else a / b
     elif operator == Mod and a > 0 and b > 0:
         result = libm.fmod(a, b)
+    elif operator == FloorDiv and b > 0 and 0 < libm.fabs(a) < 1e12 * b:
+        result = libm.fmod(a, b)  # Python divides what is left, which is all but a whole multiple
+        result = libm.rint((a - result) / b) - (result < 0) + 0.0
     else:
         return 0
     return rotated(result) | kind if is_unremarkable(result) else 0
@@ -66,8 +70,14 @@ cdef Value operate(int operator, Value a, Value b, double first, double second) 
     return result if result else park(OPERATORS[operator](box(a), box(b)))
 
 
-cdef Value power(int operator, Value a, Value b, double first, double second) except 0:
+cdef double library_pow(double base, double exponent) noexcept:
     # Out of line, since for a constant 2 a C compiler multiplies, and that may round differently.
+    return libm.pow(base, exponent)
+
+
+cdef Value power(int operator, Value a, Value b, double first, double second) except 0:
+    if kind_of(a) == INT and b == small_int(2) and is_short(a):
+        return small_int(int_in(a) * int_in(a))
     cdef Value kind = floats_kind(a, b, &first, &second)
     cdef double result
     if kind and (first > 0 or (first < 0 and second == 2)):
@@ -99,8 +109,19 @@ cdef Value comparison(int operator, Value a, Value b) except 0:
     return park(PyObject_RichCompare(box(a), box(b), operator))
 
 
+cdef inline bint is_only_itself(PyObject* value) noexcept:
+    # As an Enum's member is, and an instance of any class that does not say what is equal.
+    cdef void* usual = (<Class*>object).tp_richcompare
+    return value == Py_None or class_of(value).tp_richcompare == usual
+
+
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1:
     a, b = as_value(a, &first), as_value(b, &second)
+    if (operator == Py_EQ or operator == Py_NE) and both(OBJECT, a, b):
+        if is_text(pointer(a)) and is_text(pointer(b)):
+            return (a == b or <str>pointer(a) == <str>pointer(b)) == (operator == Py_EQ)
+        if is_only_itself(pointer(a)) and is_only_itself(pointer(b)):
+            return (a == b) == (operator == Py_EQ)
     cdef Value x = unboxed(a), y = unboxed(b)
     if is_real(x) and is_real(y):
         first, second = double_of(x), double_of(y)
@@ -109,6 +130,8 @@ cdef bint compare_slowly(int operator, Value a, Value b, double first, double se
 
 
 cdef bint truth_slowly(Value value) except -1:
+    if kind_of(value) == OBJECT and (is_list(pointer(value)) or is_tuple(pointer(value))):
+        return Py_SIZE(pointer(value)) != 0
     return double_of(value) != 0 if is_real(value) else bool(box(value))
 
 

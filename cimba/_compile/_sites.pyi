@@ -1,7 +1,13 @@
-from typing import Self, final
+from typing import Any, Self, final
+
+from cimba._compile._frames import Linkage
 
 @final
 class Site:
     def __new__(
-        cls, subject: object, context: object = None, keywords: tuple[str, ...] | None = None
+        cls,
+        subject: object,
+        namespace: dict[str, Any],
+        linkage: Linkage | None = None,
+        keywords: tuple[str, ...] | None = None,
     ) -> Self: ...

@@ -5,8 +5,9 @@ from cpython.object cimport PyObject
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from cimba._compile._frames cimport Activation, call_method, waiting
-from cimba._compile._operators cimport Py_None
+from cimba._compile._calls cimport call_instead
+from cimba._compile._frames cimport Activation, waiting
+from cimba._compile._objects cimport Py_None
 from cimba._core cimport (
     ACQUIRE, DONE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, TIMEOUT, WAITS, Progress, Verb,
     running,
@@ -145,7 +146,7 @@ cdef inline Value method_put(
         return signal_of((<Queue>pointer(owner)).transfer(PUT, units(item), patience(timeout)))
     if item and not timeout and is_a(owner, PQueue):
         return put_in_order(item, priority, owner)
-    return call_method(site, owner, item, priority, timeout, 0, 0, 0)
+    return call_instead(site, owner, item, priority, timeout, 0)
 
 
 cdef inline Value method_get(PyObject* site, Value amount, Value timeout, Value owner) except 0:
@@ -153,13 +154,13 @@ cdef inline Value method_get(PyObject* site, Value amount, Value timeout, Value 
         return signal_of((<Queue>pointer(owner)).transfer(GET, units(amount), patience(timeout)))
     if not amount and is_stock(owner):
         return take_first(GET_ITEM, patience(timeout), owner)
-    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
+    return call_instead(site, owner, amount, timeout, 0, 0)
 
 
 cdef inline Value method_take(PyObject* site, Value timeout, Value owner) except 0:
     if likely(is_stock(owner)):
         return take_first(TAKE_ITEM, patience(timeout), owner)
-    return call_method(site, owner, timeout, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, timeout, 0, 0, 0)
 
 
 cdef inline bint counts_units(Value owner, Value amount) noexcept:
@@ -171,7 +172,7 @@ cdef inline Value method_request(
 ) except 0:
     if counts_units(owner, amount):
         return signal_of((<Units>pointer(owner)).request(verb, units(amount), patience(timeout)))
-    return call_method(site, owner, amount, timeout, 0, 0, 0, 0)
+    return call_instead(site, owner, amount, timeout, 0, 0)
 
 
 cdef inline Value method_acquire(PyObject* site, Value amount, Value timeout, Value owner) except 0:
@@ -186,33 +187,33 @@ cdef inline Value method_release(PyObject* site, Value amount, Value owner) exce
     if counts_units(owner, amount):
         (<Units>pointer(owner)).give_back(units(amount))
         return reference(Py_None)
-    return call_method(site, owner, amount, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, amount, 0, 0, 0)
 
 
 cdef inline Value method_held(PyObject* site, Value process, Value owner) except 0:
     if likely(is_units(owner) and process == reference(<PyObject*>running.current)):
         if likely((<Units>pointer(owner)).trial.is_clear):
             return from_int((<Units>pointer(owner)).tell_held(pointer(process)))
-    return call_method(site, owner, process, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, process, 0, 0, 0)
 
 
 cdef inline Value method_add(PyObject* site, Value sample, Value owner) except 0:
     if likely(is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT)):
         (<Dataset>pointer(owner)).append(real(sample, plain_number))
         return reference(Py_None)
-    return call_method(site, owner, sample, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, sample, 0, 0, 0)
 
 
 cdef inline Value method_available(PyObject* site, Value owner) except 0:
     if likely(is_units(owner)):
         return from_int((<Units>pointer(owner)).room())
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, 0, 0, 0, 0)
 
 
 cdef inline Value level_of(PyObject* site, Value owner, bint is_ours) except 0:
     if likely(is_ours):
         return from_int((<Entity>pointer(owner)).record.level)
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, 0, 0, 0, 0)
 
 
 cdef inline Value method_length(PyObject* site, Value owner) except 0:

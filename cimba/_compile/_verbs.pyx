@@ -1,9 +1,9 @@
 """The engine's commonest calls, as compiled code makes them."""
 
 from cimba._engine._arguments cimport as_amount, as_integer, as_span, refuse_negative
+from cimba._compile._attributes cimport special_method
 from cimba._compile._frames cimport Routine
-from cimba._compile._operators cimport boolean
-from cimba._compile._sites cimport special_method
+from cimba._compile._objects cimport boolean
 from cimba._core cimport (
     FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
 )
@@ -203,7 +203,7 @@ cdef Value method_draw(
 ) except 0:
     # It is given all of the distribution's parameters.
     if not is_a(owner, Stream):
-        return call_method(site, owner, a, b, c, d, 0, 0)
+        return call_instead(site, owner, a, b, c, d)
     cdef Stream stream = <Stream>pointer(owner)
     if which == draw_dice:
         return from_int(stream.draw_dice(integer(a, "min"), integer(b, "max")))
@@ -292,7 +292,7 @@ cdef Value method_schedule(
     PyObject* site, Value delay, Value data, Value priority, Value owner
 ) except 0:
     if not is_a(owner, Event):
-        return call_method(site, owner, delay, data, priority, 0, 0, 0)
+        return call_instead(site, owner, delay, data, priority, 0)
     event, payload = <Event>pointer(owner), box(data or small_int(0))
     cdef double time = event.time_after(span(delay, "delay"))
     return kept(event.add(time, payload, priority_in(priority)))
@@ -302,25 +302,25 @@ cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0:
     if is_a(owner, PQueue):
         queue = <PQueue>pointer(owner)  # the item's finalizer might drop the last reference
         return small_int(queue.withdraw_entry(box(entry)))
-    return call_method(site, owner, entry, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, entry, 0, 0, 0)
 
 
 cdef Value method_position(PyObject* site, Value entry, Value owner) except 0:
     if is_a(owner, PQueue):
         queue = <PQueue>pointer(owner)
         return small_int(queue.place_of(box(entry)))
-    return call_method(site, owner, entry, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, entry, 0, 0, 0)
 
 
 cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0:
     if is_a(owner, Condition):
         condition = <Condition>pointer(owner)
         return signal_of(condition.await_signal(box(predicate), patience(timeout)))
-    return call_method(site, owner, predicate, timeout, 0, 0, 0, 0)
+    return call_instead(site, owner, predicate, timeout, 0, 0)
 
 
 cdef Value method_signal(PyObject* site, Value owner) except 0:
     if is_a(owner, Condition):
         condition = <Condition>pointer(owner)  # its predicates might drop the last reference
         return small_int(condition.wake_passing())
-    return call_method(site, owner, 0, 0, 0, 0, 0, 0)
+    return call_instead(site, owner, 0, 0, 0, 0)

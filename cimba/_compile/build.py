@@ -39,12 +39,17 @@ _HEADING = """\
 # cython: autotestdict=False, optimize.use_switch=True
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
 from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int64_t
 from cimba._engine._values cimport *
+from cimba._compile._objects cimport *
+from cimba._compile._attributes cimport *
 from cimba._compile._operators cimport *
 from cimba._compile._containers cimport *
 from cimba._compile._sites cimport *
 from cimba._compile._frames cimport *
+from cimba._compile._calls cimport *
 from cimba._compile._entries cimport *
+from cimba._compile._typed cimport *
 from cimba._compile._verbs cimport *
 steps = {}
 """.splitlines()
@@ -73,12 +78,12 @@ def load_steps(units: Iterable[Unit]) -> dict[str, tuple[Any, int]]:
 def _module_source(units: dict[str, Unit]) -> str:
     lines = _HEADING[:]
     for digest in sorted(units):
-        lines.append(f"cdef SlotCache[{len(units[digest].fields) + 1}] caches_{digest}")
+        lines.append(f"cdef Field[{len(units[digest].fields) + 1}] fields_{digest}")
         for index, field in enumerate(units[digest].fields):
-            lines.append(f"name_field(caches_{digest} + {index}, {field!a})")
+            lines.append(f"name_field(fields_{digest} + {index}, {field!a})")
         lines.append(f"cdef Value step_{digest}(Activation* frame, Value sent) except 0:")
         first_line = len(lines) + 1
-        lines += [line.replace("CACHES", f"caches_{digest}", 1) for line in units[digest].body]
+        lines += [line.replace("FIELDS", f"fields_{digest}", 1) for line in units[digest].body]
         capsule = f"PyCapsule_New(<void*>step_{digest}, 'cimba step', NULL)"
         lines.append(f"steps['{digest}'] = {capsule}, {first_line}")
     return "\n".join([*lines, ""])

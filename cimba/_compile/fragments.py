@@ -4,22 +4,16 @@ import ast
 from types import CodeType, FunctionType
 from typing import Any
 
+from cimba._compile.nodes import Temporary
 from cimba._compile.scope import Scope, names_in
-from cimba._model.source import compile_within, copied_tree, nested_codes, template
-
-
-class Temporary(ast.Name):
-    """A value that the translation has put in a slot."""
-
-    slot: int
-    callee: ast.expr | None = None  # the expression that it stands for, if it is to be called
+from cimba._reader.source import compile_within, nested_codes, template
 
 
 def make_fragment(
     scope: Scope, statements: list[ast.stmt], bound: frozenset[str]
 ) -> tuple[CodeType, tuple[Any, tuple[int, ...], tuple[int, ...]]]:
     """The code, and its site's subject: what to call, and the slots of its arguments and cells."""
-    body = ast.Module(copied_tree(statements), [])
+    body = ast.Module(statements, [])
     slots = dict(scope.slots)
     for parent in ast.walk(body):
         for name, value in ast.iter_fields(parent):

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cimba import random
-from cimba._engine import _events, _processes, _stores
+from cimba._compile.scope import Scope
+from cimba._engine import _events, _logging, _processes, _stores
+from cimba._model.structs import Struct
 
 
 class Result(enum.Enum):
@@ -30,8 +32,9 @@ class Intrinsic:
     keyword_only: int = 0
     # If it takes C doubles instead: each one's default, and its Role in `_verbs.pxd`.
     reals: tuple[tuple[str, str], ...] | None = None
-    is_pure: bool = False  # it changes nothing in the model, other than a random stream
-    is_borrowed: bool = False  # its result lasts only until Python code runs
+    takes_callee: bool = False  # before the arguments
+    is_pure: bool = False  # `effects.py` explains these two
+    is_borrowed: bool = False
     if_discarded: str = ""  # a cheaper form, for when nothing uses the result
 
     def match(self, call: ast.Call) -> list[ast.expr | None] | None:
@@ -99,6 +102,7 @@ _REAL_DRAWS = (
     *("pert", "pert_mod", "logistic", "cauchy", "student_t", "pareto", "rayleigh", "chi_squared"),
     "f_dist",
 )
+LOG_CALLS = (_logging.log_user, _logging.log_user_i64, _logging.log_user_f64)
 EXTREMES = {min: "Py_LT", max: "Py_GT"}
 # Those of one number, which `apply` has.
 NUMBER_FUNCTIONS = (
@@ -133,6 +137,8 @@ FUNCTIONS: dict[Any, Intrinsic] = {
     **_verb(_events.timers_clear, 1, 1),
 }
 
+_STRUCT_VIEW = Intrinsic("view_struct({}, {})", 1, 1, takes_callee=True, is_borrowed=True)
+
 # A method's form is given its site, its arguments, and then its owner.
 METHODS: dict[str, Intrinsic] = {
     **{
@@ -157,3 +163,13 @@ METHODS: dict[str, Intrinsic] = {
     **_method("level", 0, 0),
     **_method("length", 0, 0),
 }
+
+
+def intrinsic_for(call: ast.Call, scope: Scope) -> Intrinsic | None:
+    """For a call of a function, if it has one that suits the arguments."""
+    target = scope.fixed_value(call.func)
+    if isinstance(target, type) and issubclass(target, Struct):
+        intrinsic: Intrinsic | None = _STRUCT_VIEW
+    else:
+        intrinsic = FUNCTIONS.get(target) if callable(target) else None
+    return intrinsic if intrinsic and intrinsic.match(call) is not None else None

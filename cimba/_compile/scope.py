@@ -4,16 +4,22 @@ import ast
 import dis
 import re
 from collections.abc import Iterator
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from functools import cached_property
+from inspect import CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from cimba._compile.unit import Mode, Untranslatable
-from cimba._compile.uses import Uses
-from cimba._model.call_sites import UNKNOWN, CallSites, Site, own_nodes, static_value
-from cimba._model.source import mangled
+from cimba._compile.nodes import are_plain
+from cimba._compile.unit import Untranslatable
+from cimba._compile.uses import Uses, span_of
+from cimba._experiment.objects import closed_over, nested_codes
 from cimba._model.structs import Struct
+from cimba._reader.call_graph import CallGraph
+from cimba._reader.loops import COMPREHENSIONS, Loop, write_loops
+from cimba._reader.names import UNKNOWN, own_nodes
+from cimba._reader.source import definition_of, mangled
+from cimba._reader.waits import Wait, mark_waits
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CLOSURES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp)
 _NEED_A_FRAME = {"locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe"}
 # These are taken to keep their attributes through a run.
@@ -54,21 +60,41 @@ def _outer_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from _outer_nodes(child)
 
 
+def inner_functions(outer: FunctionType) -> Iterator[FunctionType]:
+    """A function like each that it defines, with the values that it has captured itself."""
+    cells = {name: CellType(value) for name, value in closed_over(outer).items()}
+    for code in list(nested_codes(outer.__code__))[1:]:
+        if code.co_flags & CO_OPTIMIZED and (
+            code.co_name.isidentifier() or code.co_name == "<lambda>"
+        ):
+            closure = tuple(cells.get(name, CellType()) for name in code.co_freevars)
+            yield FunctionType(code, outer.__globals__, closure=closure)
+
+
+class _WithoutScopes(ast.NodeTransformer):
+    """Puts back the comprehensions whose variables need a scope of their own."""
+
+    def visit_Loop(self, loop: Loop) -> ast.AST:
+        return loop.original if loop.needs_scope else self.generic_visit(loop)
+
+
 class Scope:
     def __init__(
-        self, function: FunctionType, definition: ast.FunctionDef, mode: Mode, sites: CallSites
+        self, function: FunctionType, definition: ast.FunctionDef, waits: bool, graph: CallGraph
     ):
-        self.function, self.code, self.mode = function, function.__code__, mode
-        self.body = ast.Module(definition.body, [])
+        code = function.__code__
+        self.function, self.code, self.waits, self.graph = function, code, waits, graph
+        self.names = graph.names(function, definition)
+        self._check_names(definition)
+        if waits and not code.co_flags & CO_GENERATOR:
+            mark_waits(definition, self.names, graph)
+        write_loops(definition, self.names, lambda _: True)
+        self.body = _WithoutScopes().visit(ast.Module(definition.body, []))
         self.uses = Uses(self.body)
-        self._shadowed = sites.changing_names(function, definition)
-        self.may_be_reassigned = sites.may_be_reassigned
         nodes = list(_outer_nodes(self.body))
-        self._refuse_the_untranslatable(definition)
-        self.parameters = self.code.co_varnames[
-            : self.code.co_argcount + self.code.co_kwonlyargcount
-        ]
-        self.free = self.code.co_freevars
+        gathering = (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
+        self.parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + gathering]
+        self.free = code.co_freevars
         self.globals = {
             name for node in nodes if isinstance(node, ast.Global) for name in node.names
         }
@@ -80,41 +106,24 @@ class Scope:
         names = dict.fromkeys([*self.parameters, *self.free, *sorted(others)])
         self.slots = {name: slot for slot, name in enumerate(names)}
         closures = (node for node in ast.walk(self.body) if isinstance(node, _CLOSURES))
-        captured = {name for node in closures for name in names_in(node)} & {*self.code.co_cellvars}
+        captured = {name for node in closures for name in names_in(node)} & {*code.co_cellvars}
         # These live in cells, which fragments of Python and nested functions share with us.
         self.shared = (captured | bound_in_python | set(self.free)) & names.keys()
-        # The expressions that are only looked into, and so are unlikely to be numbers.
-        self.owners = {n.value for n in nodes if isinstance(n, ast.Attribute | ast.Subscript)}
-        self.sites: dict[ast.AST, Site] = {}
-        for call in own_nodes(self.body):
-            if isinstance(call, ast.Call):
-                self._prepare(call, sites)
-        for call, site in list(self.sites.items()):
-            if site is Site.SPAWN:  # that call makes a process, and does not wait in it
-                self.sites.pop(call.args[0], None)  # type: ignore[attr-defined]
+        for call in nodes:
+            match call:
+                case ast.Call(callee, []) if (
+                    self.names.value_of(callee) is super and "__class__" in self.free
+                ):
+                    given = ("__class__", *self.parameters[: min(code.co_argcount, 1)])
+                    call.args = [ast.copy_location(ast.Name(x, ast.Load()), call) for x in given]
 
-    def _refuse_the_untranslatable(self, definition: ast.FunctionDef) -> None:
-        if definition.args.vararg or definition.args.kwarg:
-            raise Untranslatable(definition.lineno, "it takes *args or **kwargs")
-        for node in own_nodes(self.body):
+    def _check_names(self, definition: ast.FunctionDef) -> None:
+        for node in own_nodes(ast.Module(definition.body, [])):
             line = getattr(node, "lineno", 0)
             if isinstance(node, ast.Name) and self.mangled(node.id) != node.id:
                 raise Untranslatable(line, f"{node.id} is a private name")
-            if getattr(self.value_of(node), "__name__", None) in _NEED_A_FRAME:
+            if getattr(self.names.value_of(node), "__name__", None) in _NEED_A_FRAME:
                 raise Untranslatable(line, "it looks at its own frame")
-            if isinstance(node, COMPREHENSIONS) and any(
-                isinstance(each, ast.NamedExpr) for each in ast.walk(node)
-            ):
-                raise Untranslatable(line, "a comprehension assigns with :=")
-
-    def _prepare(self, call: ast.Call, sites: CallSites) -> None:
-        if self.mode is Mode.TWIN:
-            site = sites.classify(call, self.function, self._shadowed)
-            if site is not Site.PLAIN:
-                self.sites[call] = site
-        if self.value_of(call.func) is super and not call.args and "__class__" in self.free:
-            names = ("__class__", *self.parameters[:1])
-            call.args = [ast.copy_location(ast.Name(name, ast.Load()), call) for name in names]
 
     def is_own(self, node: ast.AST) -> bool:
         """Whether it is a variable that only this function's own statements can change."""
@@ -123,9 +132,30 @@ class Scope:
     def mangled(self, name: str) -> str:
         return mangled(name, self.code)
 
-    def is_in_loop(self, line: int) -> bool:
-        loops = (node for node in own_nodes(self.body) if isinstance(node, ast.For | ast.While))
-        return any(loop.lineno <= line <= (loop.end_lineno or 0) for loop in loops)
+    def code_of(self, node: ast.Lambda | ast.FunctionDef) -> CodeType | None:
+        """Of a function that it defines, if each variable that this captures is in a cell."""
+        code = self._inner_codes.get(span_of(node))
+        if code is None or not self.shared.issuperset(code.co_freevars):
+            return None
+        return (
+            None
+            if (names_in(node) & self.slots.keys())
+            - self.shared
+            - {*code.co_varnames, *code.co_cellvars}
+            else code
+        )
+
+    @cached_property
+    def _inner_codes(self) -> dict[Any, CodeType]:
+        found = ((definition_of(each), each.__code__) for each in inner_functions(self.function))
+        return {span_of(definition): code for definition, code in found if definition}
+
+    def range_bounds(self, source: ast.expr) -> list[ast.expr]:
+        """The arguments, if it is a plain call of `range`."""
+        match source:
+            case ast.Call(function, bounds, []) if len(bounds) <= 3 and are_plain(bounds):
+                return bounds if self.fixed_value(function) is range else []
+        return []
 
     def raise_within(self, statement: ast.Assert) -> ast.AST:
         """The place that Python blames, which differs between versions if it has several lines."""
@@ -136,29 +166,31 @@ class Scope:
                 return ast.Pass(**place)
         return statement
 
-    def value_of(self, node: ast.AST) -> Any:
-        """What a global name or a module's attribute is now; else UNKNOWN."""
-        return static_value(node, self.function, self._shadowed)
-
     def fixed_value(self, node: ast.AST) -> Any:
         """What the node will be all through a run, if it is a built-in or ours; else UNKNOWN."""
-        value = self.value_of(node)
+        value = self.names.value_of(node)
         if isinstance(node, ast.Attribute):
-            module = self.value_of(node.value)
+            module = self.names.value_of(node.value)
             if isinstance(module, ModuleType) and _FIXED_MODULES.fullmatch(module.__name__):
                 return value
         if isinstance(value, BuiltinFunctionType) or any(value is each for each in _FIXED_CLASSES):
             home = value.__module__ or type(value.__self__).__module__
             if home == "builtins":  # under its own name, and not a global's
-                return UNKNOWN if getattr(node, "id", "") in self.function.__globals__ else value
+                return self.names.built_in(node)
             return value if _FIXED_MODULES.fullmatch(home) else UNKNOWN
         return value if isinstance(value, type) and issubclass(value, Struct) else UNKNOWN
 
-    def is_wait(self, node: ast.AST) -> bool:
-        is_call = self.sites.get(node, Site.SPAWN) is not Site.SPAWN
-        return is_call or isinstance(node, ast.Yield | ast.YieldFrom)
 
-    def interrupts(self, node: ast.AST) -> bool:
-        """Whether an expression waits or assigns, and so must be split into statements."""
-        nodes = () if isinstance(node, ast.Lambda) else (node, *own_nodes(node))
-        return any(self.is_wait(each) or isinstance(each, ast.NamedExpr) for each in nodes)
+def is_wait(node: ast.AST) -> bool:
+    return isinstance(node, Wait | ast.Yield | ast.YieldFrom)
+
+
+def interrupts(node: ast.AST, by: Any = Loop) -> bool:
+    """Whether an expression waits, assigns or has a loop, and so is to be split into statements."""
+    nodes = () if isinstance(node, ast.Lambda) else (node, *own_nodes(node))
+    return any(is_wait(each) or isinstance(each, (ast.NamedExpr, by)) for each in nodes)
+
+
+def must_be_split(node: ast.AST) -> bool:
+    """Likewise, but a loop does not count, since Python can run that as it was written."""
+    return interrupts(node, by=())

@@ -7,28 +7,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cimba._compile.expressions import (
-    LOG_CALLS,
-    Expressions,
-    InPlace,
-    Observer,
-    Register,
-    are_plain,
-    is_plain_index,
-    line_of,
-    padded,
-    register_at,
-)
-from cimba._compile.scope import Scope
+from cimba._compile.expressions import Expressions
+from cimba._compile.intrinsics import LOG_CALLS
+from cimba._compile.nodes import InPlace, Register, are_plain, is_plain_index, line_of
+from cimba._compile.scope import Scope, interrupts, is_wait, must_be_split
+from cimba._compile.splitting import Splitter
+from cimba._compile.typed_loops import typed_form
 from cimba._compile.unit import RETURNED, Unit, Untranslatable
-from cimba._compile.waits import Waits
 from cimba._compile.writer import Label, Writer, at
-from cimba._model.call_sites import Site, own_nodes
-from cimba._model.source import template
+from cimba._reader.call_graph import Waiting
+from cimba._reader.loops import Loop
+from cimba._reader.names import own_nodes
+from cimba._reader.source import node_at, template
+from cimba._reader.waits import Wait
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
-_SET_ITEM = "set_item({}, {}, {})"
-_COLD = (ast.Raise, ast.Import, ast.ImportFrom)
+_CALL_COST = 8  # in nodes of the syntax tree
+_COLD = (ast.Import, ast.ImportFrom)
 
 
 @dataclass
@@ -41,33 +36,40 @@ class _Block:
     loop: tuple[Label, Label] | None = None  # where `continue` and `break` go
 
 
-def translate(scope: Scope, observer: Observer) -> Unit:
-    unit = Unit(scope.function, scope.mode)
-    unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in own_nodes(scope.body))
-    _Statements(scope, Writer(unit, len(scope.slots)), observer).function()
+def translate(scope: Scope) -> Unit:
+    unit, nodes = Unit(scope.function, scope.waits), list(own_nodes(scope.body))
+    unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
+    expressions = Expressions(scope, Writer(unit, len(scope.slots)))
+    _Statements(expressions).function()
+    # Each fragment costs a call, which the rest of the function has to repay.
+    if expressions.left_to_python + _CALL_COST * len(unit.python_lines) > len(nodes) / 2:
+        raise Untranslatable(min(unit.python_lines).line, "compiling would not make it faster")
     return unit
 
 
 class _Statements(ast.NodeVisitor):
-    def __init__(self, scope: Scope, out: Writer, observer: Observer):
-        self._scope, self._out, self._observer = scope, out, observer
-        self._expressions = Expressions(scope, out, observer)
-        self._value = self._expressions.value
-        self._waits = Waits(self._expressions, self._store)
+    def __init__(self, expressions: Expressions):
+        self._scope, self._out = expressions.scope, expressions.out
+        self._expressions, self._effects = expressions, expressions.effects
+        self._value = expressions.value
+        self._splitter = Splitter(expressions, self)
+        self._labels: dict[ast.stmt, Label] = {}  # where a typed loop may hand over
         self._blocks: list[_Block] = []
 
     def function(self) -> None:
         self._out.bound = frozenset(self._scope.parameters) - self._scope.transient
         for name in sorted(self._scope.shared - set(self._scope.free)):
             self._out.write(f"share(slots + {self._scope.slots[name]})")
-        self._run(self._scope.body.body)
+        self.run(self._scope.body.body)
         self._return(ast.Constant(None))
         self._out.finish()
 
-    def _run(self, statements: list[ast.stmt]) -> None:
+    def run(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
             if self._out.reachable:
                 with self._out.statement(statement.lineno):
+                    if statement in self._labels:
+                        self._out.start(self._labels[statement])
                     self.visit(statement)
                     # The objects that its calls made and dropped may have finalizers.
                     if isinstance(statement, _SIMPLE) and self._may_leave_objects(statement):
@@ -75,16 +77,23 @@ class _Statements(ast.NodeVisitor):
 
     def _may_leave_objects(self, statement: Any) -> bool:
         # The scheduler lets go of them whenever a process waits.
-        value = statement.value.value if isinstance(statement.value, ast.Yield) else statement.value
-        if isinstance(statement, ast.Expr) and self._scope.is_wait(statement.value):
-            return not self._waits.always_waits(value)
-        return not self._expressions.is_pure(statement)
+        value = statement.value
+        value = (
+            value.call
+            if isinstance(value, Wait)
+            else value.value
+            if isinstance(value, ast.Yield)
+            else value
+        )
+        if isinstance(statement, ast.Expr) and is_wait(statement.value):
+            return not self._splitter.always_waits(value)
+        return not self._effects.is_pure(statement)
 
     def generic_visit(self, node: Any) -> None:
         if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in _inside(node)):
             raise Untranslatable(node.lineno, f"it has a {type(node).__name__} statement")
         if not isinstance(node, _COLD):
-            self._observer.stays(self._scope, node.lineno, "this statement")
+            self._expressions.leave_to_python(node, "this statement")
         self._out.write(f"({self._expressions.fragment([node])})")
 
     def _nothing(self, node: ast.stmt) -> None:
@@ -92,26 +101,39 @@ class _Statements(ast.NodeVisitor):
 
     visit_Pass = visit_Global = visit_Nonlocal = _nothing
 
-    def visit_Raise(self, node: ast.Raise) -> None:
-        self._out.leave(f"return ({self._expressions.fragment([node])})")
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
+        if made := self._expressions.function(node):
+            self._store_variable(node.name, made)
+        else:
+            self.generic_visit(node)
+
+    def visit_Raise(self, node: ast.Raise | ast.Assert) -> None:
+        if isinstance(node, ast.Raise) and node.exc and not interrupts(node):
+            error, cause = self._value(node.exc), self._value(node.cause) if node.cause else 0
+            self._out.leave(f"return ({at(node.lineno, f'throw({error}, {cause})')})")
+        else:
+            self._out.leave(f"return ({self._expressions.fragment([node])})")
 
     def visit_Assert(self, node: ast.Assert) -> None:
         if not sys.flags.optimize:
             failure = template("assert False", self._scope.raise_within(node))
             failure.msg = node.msg
             failed = ast.copy_location(ast.UnaryOp(ast.Not(), node.test), node)
-            self._waits.branch(failed, lambda: self.visit_Raise(failure), None)
+            self._splitter.branch(failed, lambda: self.visit_Raise(failure), None)
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        value, site = self._waits.settled(node.value), self._scope.sites.get(node.value)
+        value, call = self._splitter.settled(node.value), node.value
+        if isinstance(call, Wait) and call.waiting is not Waiting.ALWAYS:
+            call = call.call
         if self._is_log_call(value):  # Python makes the call, so that it names the user's line
-            arguments = [self._waits.kept(argument) for argument in value.args]
-            call = ast.copy_location(ast.Call(value.func, arguments, []), value)
-            logged = self._expressions.fragment([template("CALL", node, CALL=call)])
+            arguments = [self._splitter.kept(argument) for argument in value.args]
+            logged = self._expressions.in_python(
+                node_at(ast.Call, value, func=value.func, args=arguments, keywords=[])
+            )
             self._out.write(f"({logged})", f"is_logged({self._value(arguments[0])})")
-        elif isinstance(node.value, ast.Call) and site is not Site.WAITS:
-            result = self._expressions.discarded(value)
-            self._out.write(f"discard(frame, {line_of(node.value)}, {result})")
+        elif isinstance(call, ast.Call):
+            result = self._expressions.calls.discarded(value)
+            self._out.write(f"discard(frame, {line_of(call)}, {result})")
         elif not isinstance(value, Register | ast.Constant):
             self._out.write(f"received({self._value(value)})")
 
@@ -125,29 +147,27 @@ class _Statements(ast.NodeVisitor):
 
     def _held(self, node: ast.expr) -> Register:
         """Evaluate an expression now, to last until the statement's end."""
-        name = self._out.register()
-        self._out.write(f"{name} = keep_alive({self._value(node, True)})")
-        return register_at(node, name)
+        return self._computed(f"keep_alive({self._value(node, used_at_once=True)})", node)
 
     def visit_Assign(self, node: ast.Assign) -> None:
-        value = self._waits.settled(node.value)
+        value = self._splitter.settled(node.value)
         value = self._held(value) if len(node.targets) > 1 else value
         for target in node.targets:
-            self._store(target, value)
+            self.store(target, value)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
-            self._store(node.target, self._waits.settled(node.value))
+            self.store(node.target, self._splitter.settled(node.value))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         target: Any = node.target
         if isinstance(target, ast.Subscript) and not is_plain_index(target.slice):
             return self.generic_visit(node)
-        waits = self._scope.interrupts(node)
+        waits = interrupts(node)
 
         def once(operand: ast.expr) -> ast.expr:
             if waits:
-                return self._waits.kept(operand)  # type: ignore[no-any-return]
+                return self._splitter.kept(operand)  # type: ignore[no-any-return]
             return operand if self._scope.is_own(operand) else self._held(operand)
 
         if isinstance(target, ast.Attribute):
@@ -155,16 +175,16 @@ class _Statements(ast.NodeVisitor):
         elif isinstance(target, ast.Subscript):
             target = ast.Subscript(once(target.value), once(target.slice), ast.Load())
         ast.copy_location(target, node.target)
-        left, right = once(target) if waits else target, self._waits.settled(node.value)
-        self._store(target, ast.copy_location(InPlace(left, node.op, right), node))
+        left, right = once(target) if waits else target, self._splitter.settled(node.value)
+        self.store(target, ast.copy_location(InPlace(left, node.op, right), node))
 
     def _computed(self, value: str, place: ast.AST) -> Register:
-        name = self._out.register()
+        name = self._out.declare("Value")
         self._out.write(f"{name} = ({value})")
-        return register_at(place, name)
+        return node_at(Register, place, name=name)
 
-    def _store(self, target: ast.expr, value: ast.expr) -> None:
-        if self._scope.interrupts(target):
+    def store(self, target: ast.expr, value: ast.expr) -> None:
+        if must_be_split(target):
             raise Untranslatable(target.lineno, "the target of an assignment may wait")
 
         match target:
@@ -173,17 +193,22 @@ class _Statements(ast.NodeVisitor):
             case ast.Attribute(owner, name):
                 field = self._out.field(self._scope.mangled(name))
                 beside = self._out.double()
-                new = self._expressions.number(value, beside, self._expressions.is_quiet(owner))
-                text = f"set_field({new}, {beside}, {field}, {self._value(owner, True)})"
+                new = self._expressions.number(value, beside, self._effects.is_quiet(owner))
+                text = f"set_field({new}, {beside}, {field}, {self._expressions.owner(owner)})"
                 self._out.write(f"({at(line_of(target), text)})")
             case ast.Subscript(container, index) if is_plain_index(index):
-                operands = [value, container, index]
-                self._out.write(f"({self._expressions.apply(_SET_ITEM, target, operands)})")
+                beside, are_quiet = (
+                    self._out.double(),
+                    all(map(self._effects.is_quiet, [container, index])),
+                )
+                new = self._expressions.number(value, beside, are_quiet)
+                text = f"put_item({new}, {beside}, {self._expressions.item(container, index)})"
+                self._out.write(f"({at(target.lineno, text)})")
             case ast.Tuple(targets) | ast.List(targets):
                 for each, item in zip(targets, self._unpacked(targets, value), strict=True):
-                    self._store(each.value if isinstance(each, ast.Starred) else each, item)
+                    self.store(each.value if isinstance(each, ast.Starred) else each, item)
             case _:
-                kept = self._waits.kept(value)
+                kept = self._splitter.kept(value)
                 self.generic_visit(template("TARGET = VALUE", target, TARGET=target, VALUE=kept))
 
     def _store_variable(self, name: str, value: str) -> None:
@@ -200,7 +225,7 @@ class _Statements(ast.NodeVisitor):
         match value:
             case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
                 return [self._held(part) for part in parts]
-        # Python unpacks whatever is not a tuple of the right length, and words the errors.
+        # Python unpacks whatever is not a sequence of the right length, and words the errors.
         whole, kept = self._held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]
         stars = ("*" * isinstance(each, ast.Starred) for each in targets)
@@ -211,33 +236,34 @@ class _Statements(ast.NodeVisitor):
                 template(f"return (*[{', '.join(names)}],)", value),
             ]
         )
-        self._out.write(
-            f"assign(slots + {kept.slot}, {whole.name}); {whole.name} = ({unpack})",
-            f"not is_tuple_of({whole.name}, {len(targets)})" if is_simple else None,
+        found = self._computed(
+            f"tuple_of({whole.name}, {len(targets)})" if is_simple else "0", value
         )
-        items = (f"tuple_item({whole.name}, {number})" for number in range(len(targets)))
+        unpacking = f"assign(slots + {kept.slot}, {whole.name}); {found.name} = ({unpack})"
+        self._out.write(unpacking, f"not {found.name}")
+        items = (f"tuple_item({found.name}, {number})" for number in range(len(targets)))
         return [self._computed(item, value) for item in items]
 
     # Control flow
 
     def visit_If(self, node: ast.If) -> None:
-        otherwise = (lambda: self._run(node.orelse)) if node.orelse else None
-        self._waits.branch(node.test, lambda: self._run(node.body), otherwise)
+        otherwise = (lambda: self.run(node.orelse)) if node.orelse else None
+        self._splitter.branch(node.test, lambda: self.run(node.body), otherwise)
 
     def visit_Match(self, node: ast.Match) -> None:
         # Python picks the case, and binds its names.
-        self._observer.stays(self._scope, node.lineno, "matching a pattern")
+        self._expressions.leave_to_python(node.subject, "matching a pattern")
         cases = [
             ast.match_case(case.pattern, case.guard, [template(f"return {number}", case.pattern)])
             for number, case in enumerate(node.cases)
         ]
-        pick = ast.copy_location(ast.Match(self._waits.settled(node.subject), cases), node)
+        pick = ast.copy_location(ast.Match(self._splitter.settled(node.subject), cases), node)
         picked = self._computed(self._expressions.fragment([pick]), node)
         end = self._out.label()
         for number, case in enumerate(node.cases):
             other = self._out.label()
             self._out.jump(other, f"{picked.name} != small_int({number})")
-            self._run(case.body)
+            self.run(case.body)
             self._out.jump(end)
             self._out.start(other)
         self._out.start(end)
@@ -245,51 +271,57 @@ class _Statements(ast.NodeVisitor):
     def visit_While(self, node: ast.While) -> None:
         def test(exhausted: Label) -> None:
             if not (isinstance(node.test, ast.Constant) and node.test.value):
-                condition = self._expressions.condition(self._waits.settled(node.test))
+                condition = self._expressions.condition(self._splitter.settled(node.test))
                 self._out.jump(exhausted, f"not {condition}")
 
-        self._loop(node, test, lambda: None)
+        self._loop(node, test)
 
     def visit_For(self, node: ast.For) -> None:
-        source, slot = self._waits.settled(node.iter), self._out.slots(3)
-        bounds = self._range_bounds(source)
+        source, slot = self._splitter.settled(node.iter), self._out.slots(3)
+        bounds = self._scope.range_bounds(source)
         if bounds:
-            operands = padded(self._expressions.operands(bounds), 3)
+            operands = ", ".join(self._expressions.operands([*bounds, None, None][:3]))
             self._out.write(f"start_range(slots + {slot}, {operands})")
         else:
             self._out.write(f"start_loop(slots + {slot}, {self._value(source)})")
 
         def test(exhausted: Label) -> None:
-            item = register_at(node, self._out.register())
+            item = node_at(Register, node, name=self._out.declare("Value"))
             self._out.jump(exhausted, f"not next_in(slots + {slot}, &{item.name}, {bool(bounds)})")
-            self._store(node.target, item)
+            self.store(
+                node.target,
+                item if isinstance(node.target, ast.Name | ast.Tuple) else self._held(item),
+            )
 
-        self._loop(node, test, lambda: self._out.write(f"assign(slots + {slot}, small_int(0))"))
-
-    def _range_bounds(self, source: ast.expr) -> list[ast.expr]:
-        """The arguments, if it is a plain call of `range`."""
-        match source:
-            case ast.Call(function, bounds, []) if len(bounds) <= 3 and are_plain(bounds):
-                return bounds if self._scope.fixed_value(function) is range else []
-        return []
+        self._loop(node, test, slot)
 
     def _loop(
-        self,
-        node: ast.While | ast.For,
-        test: Callable[[Label], None],
-        on_leaving: Callable[[], None],
+        self, node: ast.While | ast.For, test: Callable[[Label], None], slot: int = 0
     ) -> None:
-        top, exhausted, end = self._out.label(), self._out.label(), self._out.label()
-        self._out.start(top)
-        self._out.write("next_round(parked)")
+        out = self._out
+        top, exhausted, end, ordinary, entry = (out.label() for _ in range(5))
+
+        def let_go() -> None:
+            if isinstance(node, ast.For):
+                out.write(f"assign(slots + {slot}, small_int(0))")
+
+        out.start(top)
+        out.write("next_round(parked)")
+        if typed := typed_form(node, self._scope, out):
+            site = out.site(None)
+            self._labels |= typed.labels
+            out.leave(f"go_to({entry.state})", f"is_worth_entering({site})")
+            out.start(ordinary)
         test(exhausted)
-        with self._block(on_leaving, loop=(top, end)):
-            self._run(node.body)
-        self._out.jump(top)
-        self._out.start(exhausted)
-        self._run(node.orelse)
+        with self._block(let_go, loop=(top, end)):
+            self.run(node.body)
+        out.jump(top)
+        if typed:
+            typed.write(entry, ordinary, slot, site)
+        out.start(exhausted)
+        self.run(node.orelse)
         if end.bound is not None:
-            self._out.start(end)
+            out.start(end)
 
     def visit_Continue(self, node: ast.Continue) -> None:
         depth = max(index for index, block in enumerate(self._blocks) if block.loop)
@@ -304,7 +336,7 @@ class _Statements(ast.NodeVisitor):
     def visit_Return(self, node: ast.Return) -> None:
         value = node.value or ast.copy_location(ast.Constant(None), node)
         has_cleanup = any(block.loop is None for block in self._blocks)
-        result = self._waits.kept(value) if has_cleanup else self._waits.settled(value)
+        result = self._splitter.kept(value) if has_cleanup else self._splitter.settled(value)
         with self._unwound(0 if has_cleanup else len(self._blocks)):
             self._return(result)
 
@@ -382,13 +414,13 @@ class _Statements(ast.NodeVisitor):
 
         def attempt() -> None:
             if node.handlers:
-                body, orelse = (lambda: self._run(node.body)), (lambda: self._run(node.orelse))
+                body, orelse = (lambda: self.run(node.body)), (lambda: self.run(node.orelse))
                 self._guarded(body, lambda: None, orelse, handle)
             else:
-                self._run(node.body)
+                self.run(node.body)
 
         def clean_up(*_: object) -> None:
-            self._run(node.finalbody)
+            self.run(node.finalbody)
 
         if node.finalbody:
             self._guarded(attempt, clean_up, clean_up, clean_up)
@@ -398,7 +430,7 @@ class _Statements(ast.NodeVisitor):
     def _handler(self, handler: ast.ExceptHandler, error: str, end: Label) -> None:
         other, name = self._out.label(), handler.name
         if handler.type is not None:
-            classes = self._value(self._waits.settled(handler.type))
+            classes = self._value(self._splitter.settled(handler.type))
             self._out.jump(other, f"not catches({error}, {classes})")
         if name is not None:
             self._store_variable(name, error)
@@ -408,21 +440,21 @@ class _Statements(ast.NodeVisitor):
                 self._out.write(f"unbind(slots + {self._scope.slots[name]})")
 
         with self._block(unbind):
-            self._run(handler.body)
+            self.run(handler.body)
         unbind()
         self._out.jump(end)
         self._out.start(other)
 
     def visit_With(self, node: ast.With, first: int = 0) -> None:
         if first == len(node.items):
-            return self._run(node.body)
+            return self.run(node.body)
         item, slot = node.items[first], self._out.slots()
-        manager = self._value(self._waits.settled(item.context_expr))
+        manager = self._value(self._splitter.settled(item.context_expr))
         entered = self._computed(f"open_context(slots + {slot}, {manager})", node)
 
         def body() -> None:
             if item.optional_vars is not None:
-                self._store(item.optional_vars, entered)
+                self.store(item.optional_vars, entered)
             self.visit_With(node, first + 1)
 
         def closing(error: str) -> str:
@@ -438,5 +470,8 @@ class _Statements(ast.NodeVisitor):
 
 
 def _inside(node: ast.AST) -> Iterator[ast.AST]:
-    is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    return iter(()) if is_definition else own_nodes(node)
+    """The statements within it that belong to the function."""
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | Loop):
+        for child in ast.iter_child_nodes(node):
+            yield child
+            yield from _inside(child)

@@ -1,22 +1,15 @@
 """What the translator makes of one function."""
 
+import ast
 import enum
 import hashlib
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import CodeType, FrameType, FunctionType, TracebackType
-from typing import Any
+from types import CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
 
 RETURNED = -1
-
-
-class Mode(enum.Enum):
-    """Where a function waits."""
-
-    PLAIN = enum.auto()  # nowhere
-    GENERATOR = enum.auto()  # where it yields
-    TWIN = enum.auto()  # wherever its generator twin would
 
 
 class Link(enum.Enum):
@@ -24,8 +17,8 @@ class Link(enum.Enum):
 
     CALL = enum.auto()
     RUN = enum.auto()  # `yield from` it, or spawn it
-    TWIN_CALL = enum.auto()  # wait in it, if it waits
-    TWIN_SPAWN = enum.auto()
+    WAIT_IN = enum.auto()  # these two are for a `Wait` and a `Start`
+    START = enum.auto()
 
 
 class Untranslatable(Exception):
@@ -43,22 +36,41 @@ class SiteSpec:
     keywords: tuple[str, ...] = ()
 
 
+class Origin(NamedTuple):
+    """What to do with an exception that a generated line raises."""
+
+    line: int  # the user's, or 0 if it only passes the exception on
+    handler: int = RETURNED  # a state
+    is_in_generator: bool = False  # as the user wrote it
+
+
+class Call(NamedTuple):
+    node: ast.Call
+    link: Link
+
+
+class PythonLine(NamedTuple):
+    filename: str
+    line: int
+    reason: str
+
+
 @dataclass(eq=False)
 class Unit:
     function: FunctionType
-    mode: Mode
+    waits: bool
     size: int = 0  # of its activations, in slots
     has_handlers: bool = False
     body: list[str] = field(default_factory=list)  # lines of Cython
-    # For each of those: the user's line, or 0 if it only passes an exception on; and the state
-    # that handles its exceptions.
-    origins: list[tuple[int, int]] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list)  # of each of those
     waits_at: dict[int, int] = field(default_factory=dict)  # the user's line, by state
     discards: set[int] = field(default_factory=set)  # the states that discard what they are sent
     returns: set[int] = field(default_factory=set)  # and those that only return it
     sites: list[SiteSpec] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)  # each has a cache
     fragments: list[CodeType] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)  # but for those that go straight into C
+    python_lines: set[PythonLine] = field(default_factory=set)  # where it has fragments
     first_line: int = 0  # of `body` in the module that was built from it
 
     @property
@@ -68,10 +80,6 @@ class Unit:
     @property
     def namespace(self) -> dict[str, Any]:
         return self.function.__globals__
-
-    @property
-    def waits(self) -> bool:
-        return self.mode is not Mode.PLAIN
 
     @cached_property
     def digest(self) -> str:
@@ -86,21 +94,9 @@ class Unit:
             for state in range(max(self.waits_at, default=0) + 1)
         ]
 
-    def locate(self, error: BaseException) -> int:
-        """Put the user's line in place of the generated one, and return its handler's state."""
-        traceback = error.__traceback__
-        assert traceback is not None
-        line, handler = self.origins[traceback.tb_lineno - self.first_line]
-        while traceback and traceback.tb_frame.f_code.co_filename.endswith((".pyx", ".pxd")):
-            traceback = traceback.tb_next
-        shown = traceback and any(traceback.tb_frame.f_code is each for each in self.fragments)
-        if line and not shown:
-            traceback = TracebackType(traceback, self._frame, -1, line)
-        error.__traceback__ = traceback
-        return handler
-
     @cached_property
-    def _frame(self) -> FrameType:
+    def frame(self) -> FrameType:
+        """What a traceback shows in place of the generated code."""
         code = (lambda: sys._getframe()).__code__.replace(
             co_filename=self.code.co_filename,
             co_name=self.code.co_name,

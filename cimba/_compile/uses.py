@@ -7,7 +7,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from cimba._model.call_sites import own_nodes
+from cimba._reader.names import own_nodes
+from cimba._reader.waits import Wait
 
 Span = tuple[int, int, int, int]
 
@@ -42,5 +43,5 @@ def _sources(node: ast.expr | None) -> Iterator[ast.expr]:
             yield from _sources(last)
         case ast.Yield(value):
             yield from (node, *_sources(value))
-        case ast.Call() | ast.YieldFrom():
+        case ast.Call() | ast.YieldFrom() | Wait():
             yield node

@@ -1,12 +1,12 @@
 """Writes a Step: the lines of Cython, divided into states, and where each came from."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cimba._compile.unit import RETURNED, Link, SiteSpec, Unit
+from cimba._compile.unit import RETURNED, Link, Origin, SiteSpec, Unit
 
 _MARK = re.compile("\0(\\d+)\0")
 
@@ -30,7 +30,8 @@ class Writer:
         self.reachable = True
         self.handler: Label | None = None
         self.handled = "0"  # the exception whose handler this is
-        self.registers = self._doubles = 0
+        self.is_in_generator = False
+        self._variables: list[str] = []  # their C types
         self._states = 1
         self._free_slot = unit.size = variables
         self._started: list[int] = []
@@ -45,7 +46,8 @@ class Writer:
             lines[-1][1].append(piece)
         for line, code in lines:
             self.unit.body.append("".join(code))
-            self.unit.origins.append((line, self.handler.state if self.handler else RETURNED))
+            handler = self.handler.state if self.handler else RETURNED
+            self.unit.origins.append(Origin(line, handler, self.is_in_generator))
 
     def write(self, statement: str, condition: str | None = None) -> None:
         if self.reachable:
@@ -78,6 +80,11 @@ class Writer:
             if self.unit.has_handlers:
                 self.write(f"handling(frame, {self.handled})")
 
+    def start_anyway(self, label: Label) -> None:
+        """For a label that only code which is yet to be written may lead to."""
+        label.bound = frozenset()
+        self.start(label)
+
     def suspend(self, resume: Label, yielded: str, condition: str | None) -> None:
         self.lead_to(resume)
         self.unit.waits_at[resume.state] = self.line
@@ -95,17 +102,23 @@ class Writer:
     def field(self, name: str) -> str:
         """The cache for an attribute."""
         self.unit.fields.append(name)
-        return f"caches + {len(self.unit.fields) - 1}"
+        return f"fields + {len(self.unit.fields) - 1}"
 
-    def register(self) -> str:
-        """A C variable, which does not outlast a wait."""
-        self.registers += 1
-        return f"v{self.registers}"
+    def declare(self, kind: str) -> str:
+        """A new C variable, which does not outlast a wait."""
+        self._variables.append(kind)
+        return f"v{len(self._variables) - 1}"
 
     def double(self) -> str:
         """The address of a C double, to go beside a number."""
-        self._doubles += 1
-        return f"&d{self._doubles}"
+        return f"&{self.declare('double')}"
+
+    def array(self, values: Sequence[str]) -> str:
+        """Two arguments: the end of an array that has these Values, and their count."""
+        text = self.declare(f"Value[{len(values)}]") if values else "slots"
+        for value in values:
+            text = f"push({text}, {value})"
+        return f"{text}, {len(values)}"
 
     def slots(self, count: int = 1) -> int:
         """The first of some slots, which are the caller's until its statement ends."""
@@ -121,17 +134,16 @@ class Writer:
         self.line, self._free_slot = outer
 
     def finish(self) -> None:
-        handlers = {handler for _, handler in self.unit.origins}
+        handlers = {each.handler for each in self.unit.origins}
         entries = sorted({*self.unit.waits_at, *handlers}.intersection(self._started))
         heading = [
             "    cdef int state = frame.state",
             "    cdef Value* slots = frame.slots",
             "    cdef PyObject** sites = frame.sites",
-            f"    cdef SlotCache* caches = CACHES  # of {self.unit.fields!a}",
+            f"    cdef Field* fields = FIELDS  # of {self.unit.fields!a}",
             "    cdef Py_ssize_t parked = parking.size",
-            *(f"    cdef Value v{number + 1} = 0" for number in range(self.registers)),
-            *(f"    cdef double d{number + 1} = 0" for number in range(self._doubles)),
+            *(f"    cdef {kind} v{number}" for number, kind in enumerate(self._variables)),
             *(f"    if state == {state}: go_to({state})" for state in entries),
         ]
         self.unit.body[:0] = heading
-        self.unit.origins[:0] = [(0, RETURNED)] * len(heading)
+        self.unit.origins[:0] = [Origin(0)] * len(heading)

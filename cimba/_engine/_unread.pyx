@@ -22,7 +22,7 @@ cdef tuple AFTER_WAIT = ("cimba._engine._fates", "after_wait")
 cdef tuple AFTER_REFUSAL = ("cimba._engine._fates", "after_refusal")
 cdef tuple AFTER_RETURN = ("cimba._engine._fates", "after_return")
 cdef tuple BLOCK_AT = ("cimba._engine._blocks", "block_at")
-# The generators of `_model/_calls.pyx` that only hand a verb's signal to a body without `yield`.
+# The generators of `_dispatcher.pyx` that only hand a verb's signal to a body without `yield`.
 cdef tuple RELAYS = ("pass_on", "wait_from")
 
 

@@ -124,7 +124,7 @@ class Model(Template):
 
     def process_dag(self) -> ProcessDAG:
         """The graph of which processes use which fields, read from their source."""
-        from cimba._model.graph_inference import infer_graph
+        from cimba._reader.process_graph import infer_graph
 
         return infer_graph(Plan(self))
 
@@ -132,7 +132,7 @@ class Model(Template):
         """The lines on the hot path that `run(compile=True)` leaves to Python. Print it."""
         from cimba._compile.analysis import Analysis
 
-        return Analysis(*Simulation(self, Window()).code_and_translator()).report()
+        return Analysis(*Simulation(self, Window()).code_and_twins()).report()
 
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 

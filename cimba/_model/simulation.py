@@ -26,8 +26,8 @@ from cimba._model.trials import ModelTrials, default_trace
 from cimba._model.world import World
 
 if TYPE_CHECKING:
-    from cimba._model.code import ModelCode
-    from cimba._model.yield_free import Translator
+    from cimba._reader.code import ModelCode
+    from cimba._reader.twins import Twins
 
 MOST_FUNCTIONS = 1000  # that are remembered; an `__init__` may register new ones in each trial
 
@@ -177,9 +177,9 @@ class Simulation:
             bodies = self._bodies[1]
         return ModelTrials(self, outside, bodies.function_for, bodies.storage)
 
-    def code_and_translator(self, outside: Outside | None = None) -> "tuple[ModelCode, Translator]":
-        from cimba._model.code import ModelCode
-        from cimba._model.yield_free import Translator
+    def code_and_twins(self, outside: Outside | None = None) -> "tuple[ModelCode, Twins]":
+        from cimba._reader.code import ModelCode
+        from cimba._reader.twins import Twins
 
         def sample() -> World | None:
             with self.plan.probing(), suppress(Exception if self.shown else ()):  # type: ignore[arg-type]
@@ -190,7 +190,7 @@ class Simulation:
             sample()  # which finds the classes that `__init__` makes
             outside = Outside([*self.roots, *code_in(self._values)], self.packages)
         code = ModelCode(self.plan, outside.survey, sample, self._values)
-        return code, Translator(code)
+        return code, Twins(code)
 
 
 class Bodies:
@@ -206,11 +206,10 @@ class Bodies:
             from cimba._compile.program import Program
 
             self._program = Program(*self._readers)
-            self.storage = self._program.storage()
 
     @cached_property
-    def _readers(self) -> "tuple[ModelCode, Translator]":
-        return self._simulation.code_and_translator(self._outside)
+    def _readers(self) -> "tuple[ModelCode, Twins]":
+        return self._simulation.code_and_twins(self._outside)
 
     def function_for(self, binding: Binding) -> Callable[..., Any]:
         key = binding.function, binding.role.job

@@ -1,4 +1,4 @@
-"""Code generation for the waits and assignments inside an expression.
+"""Code generation for the waits, assignments and loops inside an expression.
 
 They are written first, in Python's order of evaluation, leaving an expression that is free of them.
 """
@@ -6,17 +6,24 @@ They are written first, in Python's order of evaluation, leaving an expression t
 import ast
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from cimba._compile.expressions import Expressions, Register, line_of, register_at
-from cimba._compile.fragments import Temporary
-from cimba._compile.scope import COMPREHENSIONS
+from cimba._compile.expressions import Expressions
+from cimba._compile.nodes import Register, Temporary, line_of
+from cimba._compile.scope import interrupts, must_be_split
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Label
-from cimba._engine import _processes
-from cimba._model.call_sites import UNKNOWN, WAITING_METHODS, Site
-from cimba._model.source import template
+from cimba._reader.call_graph import ALWAYS_WAITING, WAITING_METHODS, Waiting
+from cimba._reader.loops import COMPREHENSIONS, Loop
+from cimba._reader.names import UNKNOWN
+from cimba._reader.source import node_at, template
+from cimba._reader.waits import Start, Wait
+
+
+class Statements(Protocol):
+    def run(self, statements: list[Any]) -> None: ...
+    def store(self, target: ast.expr, value: ast.expr) -> None: ...
 
 
 class _Place(NamedTuple):
@@ -31,19 +38,19 @@ class _Place(NamedTuple):
         return self.holder[self.key]
 
 
-class Waits:
-    def __init__(self, expressions: Expressions, store: Callable[[ast.expr, ast.expr], None]):
-        self._expressions, self._store = expressions, store
+class Splitter:
+    def __init__(self, expressions: Expressions, statements: Statements):
+        self._expressions, self._statements = expressions, statements
         self._scope, self._out = expressions.scope, expressions.out
 
     def settled(self, node: Any) -> Any:
         """Write what interrupts the expression, and return what is left to evaluate."""
-        if not self._scope.interrupts(node):
+        if not interrupts(node):
             return node
         match node:
             case ast.NamedExpr(target, value):
                 kept = self.kept(value)
-                self._store(target, kept)
+                self._statements.store(target, kept)
                 return kept
             case ast.BoolOp(op, values):
                 result, end = self._expressions.temporary(node), self._out.label()
@@ -60,20 +67,33 @@ class Waits:
                     test, lambda: self.kept(body, result), lambda: self.kept(orelse, result)
                 )
                 return result
-            case ast.Compare(comparators=[_, *later]) if any(map(self._scope.interrupts, later)):
-                raise Untranslatable(node.lineno, "a chained comparison may wait")
+            case ast.Compare(comparators=[_, *later]) if any(map(interrupts, later)):
+                return _whole(node, "a chained comparison")
+            case ast.FormattedValue(format_spec=ast.expr() as form) if interrupts(form):
+                return _whole(node, "a format")
+            case Loop():
+                return self._loop(node)
+            case Wait(call=call):
+                return self._wait(node, self._with_settled_operands(call))
             case ast.Yield(value):
                 return self._yield(node, value and self.settled(value))
             case ast.YieldFrom(value):
                 return self._yield_from(node, self.settled(value))
         if isinstance(node, COMPREHENSIONS):
-            raise Untranslatable(node.lineno, "a comprehension has a call that may wait")
-        rest = self._with_settled_operands(node)
-        return self._twin_call(rest) if self._scope.is_wait(node) else rest
+            return _whole(node, "a comprehension")
+        return self._with_settled_operands(node)
+
+    def _loop(self, loop: Loop) -> Any:
+        self._statements.run([*loop.operands, *loop.before])
+        outer = self._out.is_in_generator
+        self._out.is_in_generator |= loop.is_generator
+        self._statements.run([loop.loop])
+        self._out.is_in_generator = outer
+        return loop.result
 
     def kept(self, node: ast.expr, into: Any = None) -> Any:
         """Evaluate an expression now, into a slot."""
-        value = self._expressions.value(self.settled(node), fleeting=True)
+        value = self._expressions.value(self.settled(node), used_at_once=True)
         return self._expressions.spill(value, node, into)
 
     def branch(
@@ -93,7 +113,7 @@ class Waits:
         # A `finally` block is written more than once, so the tree itself must not change.
         duplicate = self._copy(node)
         places = list(self._operand_places(duplicate))
-        while places and not self._scope.interrupts(places[-1].operand):
+        while places and not interrupts(places[-1].operand):
             places.pop()
         for place in places[:-1]:
             place.holder[place.key] = self._kept_operand(place.parent, place.operand)
@@ -110,15 +130,12 @@ class Waits:
             whole = ast.copy_location(ast.JoinedStr([operand]), operand)
             return ast.copy_location(ast.FormattedValue(self.kept(whole), -1, None), operand)
         kept: Temporary = self.kept(operand)
-        if operand is getattr(parent, "func", None):
-            kept.callee = operand
+        kept.stands_for = operand
         return kept
 
     def _copy(self, node: Any) -> Any:
         duplicate = copy(node)
         vars(duplicate).update((k, list(v)) for k, v in vars(node).items() if type(v) is list)
-        if node in self._scope.sites:
-            self._scope.sites[duplicate] = self._scope.sites[node]
         return duplicate
 
     def _operand_places(self, node: Any) -> Iterator[_Place]:
@@ -134,11 +151,11 @@ class Waits:
         for holder, key in places:
             child = holder[key]
             is_callee = isinstance(node, ast.Call) and child is node.func
-            is_spawned = self._scope.sites.get(node) is Site.SPAWN and child is node.args[0]
-            if is_callee and self._scope.value_of(child) is not UNKNOWN:
+            is_spawned = isinstance(node, Start)
+            if is_callee and self._scope.names.value_of(child) is not UNKNOWN:
                 continue
             is_method = is_callee and isinstance(child, ast.Attribute)
-            is_method = is_method and not self._scope.may_be_reassigned(child.attr)
+            is_method = is_method and not self._scope.graph.may_be_reassigned(child.attr)
             if is_spawned or is_method or isinstance(child, _WRAPPERS):
                 holder[key] = self._copy(child)
                 inner = self._operand_places(holder[key])
@@ -149,28 +166,29 @@ class Waits:
                 yield _Place(node, holder, key)
 
     def _linked(self, node: ast.expr, link: Link) -> str:
-        text = self._expressions.call(node, link) if isinstance(node, ast.Call) else None
+        text = self._expressions.calls.call(node, link) if isinstance(node, ast.Call) else None
         return text or self._expressions.value(node)
 
     def always_waits(self, node: ast.expr | None) -> bool:
         target = isinstance(node, ast.Call) and self._scope.fixed_value(node.func)
-        return target is _processes.hold or target is _processes.suspend
+        return any(target is verb for verb in ALWAYS_WAITING)
 
     def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
         condition = None if self.always_waits(value) else "not is_ready(sent)"
         if condition and isinstance(value, ast.Call) and not _is_timed_or_a_verb(value):
-            yielded = self._expressions.timed(value, yielded)  # a helper may give a verb's result
+            yielded = self._expressions.calls.timed(
+                value, yielded
+            )  # a helper may give a verb's result
         return self._suspend(node, yielded, condition)
 
-    def _twin_call(self, call: ast.Call) -> Register:
-        site = self._scope.sites[call]
-        if site is Site.ANY:
-            text = self._expressions.call(call, Link.TWIN_CALL)
+    def _wait(self, wait: Wait, call: ast.Call) -> Register:
+        if wait.waiting is Waiting.ANYWHERE:
+            text = self._expressions.calls.call(call, Link.WAIT_IN)
             if text is None:
                 raise Untranslatable(call.lineno, "a call of this shape may wait")
             return self._delegate(call, f"enter(frame, {text})")
-        condition = None if site is Site.WAITS else "sent == waiting"
+        condition = None if wait.waiting is Waiting.ALWAYS else "sent == waiting"
         return self._suspend(call, self._linked(call, Link.CALL), condition)
 
     def _yield_from(self, node: ast.expr, value: ast.expr) -> Register:
@@ -192,7 +210,7 @@ class Waits:
         self._out.start(resume)
         self._out.write("received(sent)")
         self._out.line = outer
-        return register_at(node, "sent")
+        return node_at(Register, node, name="sent")
 
     def _delegate(self, node: ast.expr, first: str) -> Register:
         resume = self._resumption(node)
@@ -203,7 +221,14 @@ class Waits:
         self._out.write("sent = delegate(frame, sent)")
         self._out.suspend(resume, "sent", "must_yield(frame, sent)")
         self._out.line = outer
-        return register_at(node, "sent")
+        return node_at(Register, node, name="sent")
+
+
+def _whole(node: ast.expr, what: str) -> ast.expr:
+    """Python will run its loops."""
+    if must_be_split(node):
+        raise Untranslatable(node.lineno, f"{what} may wait, or assigns with :=")
+    return node
 
 
 def _is_timed_or_a_verb(call: ast.Call) -> bool:
@@ -224,4 +249,4 @@ def _unpacking_of(parent: ast.AST, operand: ast.expr) -> str | None:
 
 
 # These are not values of their own, but hold some.
-_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice)
+_WRAPPERS = (ast.keyword, ast.Starred, ast.Slice, Start)

@@ -6,11 +6,12 @@ import ast
 import dis
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from cimba._engine._mistakes import first_line
 from cimba._experiment.objects import nested_codes as nested_codes
@@ -20,15 +21,26 @@ from cimba._experiment.sources import sources_of
 _INCIDENTAL_STEPS = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME"}
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}
 
+Node = TypeVar("Node", bound=ast.AST)
+
 
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
-    """A copy of the definition. None if there is no source, or it has changed since loading."""
+    """A copy of the definition. None if there is no source, or it has changed since loading.
+
+    A lambda's is a function that returns its expression.
+    """
     code = function.__code__
     for source in sources_of(code.co_filename, function.__globals__):
-        found = _definitions(source).get((code.co_name, code.co_firstlineno))
-        if found is not None and _matches(code, *found):
-            return cast(ast.FunctionDef, copied_tree(found[0]))
+        for node, compiled in _definitions(source).get((code.co_name, code.co_firstlineno), ()):
+            if _matches(code, node, compiled):
+                return cast(ast.FunctionDef, copied_tree(node))
     return None
+
+
+def node_at(cls: type[Node], place: ast.AST, **attributes: Any) -> Node:
+    node = cls.__new__(cls)
+    vars(node).update(attributes)
+    return ast.copy_location(node, place)
 
 
 def copied_tree(node: Any) -> Any:
@@ -55,16 +67,23 @@ def mangled(name: str, code: CodeType) -> str:
     return f"_{owner}{name}" if is_private else name
 
 
+def templates(text: str, place: ast.AST, **parts: ast.AST) -> list[Any]:
+    """The statements `text`, located at `place`, with capitalised names replaced by `parts`."""
+
+    def filled(node: Any) -> Any:
+        if isinstance(node, ast.Name) and node.id in parts:
+            return parts[node.id]
+        if isinstance(node, ast.AST):
+            vars(node).update({name: filled(value) for name, value in ast.iter_fields(node)})
+            return ast.copy_location(node, place)
+        return list(map(filled, node)) if type(node) is list else node
+
+    return list(map(filled, ast.parse(text).body))
+
+
 def template(text: str, place: ast.AST, **parts: ast.AST) -> Any:
-    """The statement `text`, located at `place`, with its capitalised names replaced by `parts`."""
-
-    class Filler(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
-            if isinstance(node, ast.Name) and node.id in parts:
-                return parts[node.id]
-            return ast.copy_location(self.generic_visit(node), place)
-
-    return Filler().visit(ast.parse(text).body[0])
+    """Likewise, one statement."""
+    return templates(text, place, **parts)[0]
 
 
 def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[str]) -> CodeType:
@@ -80,15 +99,43 @@ def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[s
 
 
 @lru_cache(maxsize=64)
-def _definitions(source: str) -> dict[tuple[str, int], tuple[ast.FunctionDef, CodeType]]:
+def _definitions(source: str) -> dict[tuple[str, int], list[tuple[ast.FunctionDef, CodeType]]]:
+    """By name and first line."""
+    nodes, found = defaultdict(list), defaultdict(list)
     with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
         module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-        codes = {(code.co_name, code.co_firstlineno): code for code in nested_codes(module)}
-        nodes = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-        by_key = {(node.name, first_line(node)): node for node in nodes}
-        return {key: (node, codes[key]) for key, node in by_key.items() if key in codes}
-    return {}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Lambda):
+                node = _as_definition(node)
+            if isinstance(node, ast.FunctionDef):
+                nodes[node.name, first_line(node)].append(node)
+        for code in nested_codes(module):
+            key = code.co_name, code.co_firstlineno
+            # Lambdas may share a line. The walk has come to the innermost last.
+            around = [x for x in nodes[key] if len(nodes[key]) == 1 or _is_within(code, x.body[0])]
+            found[key] += [(node, code) for node in around[-1:]]
+    return found
+
+
+def _as_definition(node: ast.Lambda) -> ast.FunctionDef:
+    definition: ast.FunctionDef = template("def _(): pass", node)
+    definition.name, definition.args = "<lambda>", node.args
+    definition.body = [ast.copy_location(ast.Return(node.body), node.body)]
+    return definition
+
+
+def _is_within(code: CodeType, node: ast.stmt) -> bool:
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    places: list[Any] = [
+        step.positions
+        for step in dis.get_instructions(code)
+        if step.positions and step.positions.end_col_offset and step.opname != "RETURN_VALUE"
+    ]
+    return bool(places) and all(
+        start <= (each.lineno, each.col_offset) and (each.end_lineno, each.end_col_offset) <= end
+        for each in places
+    )
 
 
 def _matches(loaded: CodeType, definition: ast.FunctionDef, compiled: CodeType) -> bool:

@@ -3,48 +3,33 @@
 import ast
 import itertools
 from collections.abc import Callable, Generator
-from functools import partial, wraps
+from functools import wraps
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from cimba._model._calls import Dispatcher, wait_from, waiting_token
-from cimba._model.call_sites import (
-    UNKNOWN,
-    CallSites,
-    Identity,
-    Site,
-    identity,
-    own_nodes,
-    static_value,
-)
-from cimba._model.code import ModelCode
-from cimba._model.source import compile_within, mangled, template
+from cimba._reader._dispatcher import Dispatcher, wait_from, waiting_token
+from cimba._reader.call_graph import CallGraph, Identity, Waiting, identity
+from cimba._reader.code import ModelCode
+from cimba._reader.loops import Known, Loop, write_loops
+from cimba._reader.names import UNKNOWN, Names, own_nodes
+from cimba._reader.source import compile_within, mangled, template
+from cimba._reader.waits import Start, Wait, mark_waits
 
-# What each kind of call becomes, and below, the names that the twin gets for it.
+# What each kind of wait becomes, and below, the names that the twin gets for it.
 _FORMS = {
-    Site.WAITS: "(yield CALL)",
-    Site.VERB: "(yield _cimba_r) if (_cimba_r := CALL) is _cimba_waiting else _cimba_r",
-    Site.ANY: "(yield from _cimba_r) if (_cimba_r := CALL) is _cimba_latest else _cimba_r",
-}
-_READ_WHOLE = (sum, list, tuple, set, frozenset, dict, sorted, min, max)
-# What a comprehension's loops do with each item, and what they give at the end.
-_KEEP = "_cimba_items += (ITEM,)"
-_LOOPS: dict[Any, tuple[str, str]] = {
-    ast.ListComp: (_KEEP, "_cimba_items"),
-    ast.SetComp: (_KEEP, "{*_cimba_items}"),
-    ast.DictComp: (_KEEP, "{key: value for key, value in _cimba_items}"),
-    any: ("if ITEM: return True", "False"),
-    all: ("if not ITEM: return False", "True"),
+    Waiting.ALWAYS: "(yield CALL)",
+    Waiting.IN_VERB: "(yield _cimba_r) if (_cimba_r := CALL) is _cimba_waiting else _cimba_r",
+    Waiting.ANYWHERE: "(yield from _cimba_r) if (_cimba_r := CALL) is _cimba_latest else _cimba_r",
 }
 _MOST_REPEATED = 200  # nodes; a shortcut repeats its call's arguments, and calls nest
 _LOOP_PREFIX = "_cimba_loop_"
 
 
-class Translator:
+class Twins:
     """Makes and remembers twins for one run. A function that has a `yield` is never touched."""
 
     def __init__(self, code: ModelCode):
-        self.sites = CallSites(code)
+        self.graph = CallGraph(code)
         self._codes: dict[Identity, CodeType | None] = {}
         self._returns_value: dict[Identity, bool] = {}
         self.helpers, self.bodies = Dispatcher(self._twin), Dispatcher(self._spawned_body)
@@ -81,12 +66,12 @@ class Translator:
         wraps_a_body = type(wrapped) is FunctionType and self._spawned_body(wrapped) is not None
         if wraps_a_body or not self.has_result(function):
             return self.body(function)
-        return self._twin(function) if self.sites.has_hold(function) else None
+        return self._twin(function) if self.graph.has_hold(function) else None
 
     def has_result(self, function: FunctionType) -> bool:
         key = identity(function)
         if key not in self._returns_value:
-            definition = self.sites.definition(function)
+            definition = self.graph.definition(function)
             self._returns_value[key] = definition is None or any(
                 isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
                 for node in own_nodes(definition)
@@ -96,7 +81,7 @@ class Translator:
     def _twin(self, function: FunctionType) -> FunctionType | None:
         key = identity(function)
         if key not in self._codes:
-            self._codes[key] = self._compile(function) if self.sites.may_wait(function) else None
+            self._codes[key] = self._compile(function) if self.graph.may_wait(function) else None
             while self._unfilled:  # only now, since helpers may call each other
                 cell, make = self._unfilled.pop()
                 cell.cell_contents = make()
@@ -112,14 +97,14 @@ class Translator:
         twin.__kwdefaults__ = function.__kwdefaults__
         return twin
 
-    def _name_for(self, make: Callable[[], object]) -> str:
+    def name_for(self, make: Callable[[], object]) -> str:
         """A new name, by which twins can read what `make` will give."""
         name = f"_cimba_{len(self._cells)}"
         self._cells[name] = CellType()
         self._unfilled.append((self._cells[name], make))
         return name
 
-    def _shortcut(self, callee: ast.expr, value: object, spawned: bool) -> tuple[str, str] | None:
+    def shortcut(self, callee: ast.expr, value: object, spawned: bool) -> tuple[str, str] | None:
         """A test that `callee` is the helper it seems to be, and a call of its stand-in.
 
         That saves a fifth of the time of the benchmark with nested helpers.
@@ -128,20 +113,22 @@ class Translator:
         expected, subject, receiver = value, "CALLEE", ""
         match callee:
             case ast.Attribute(ast.Name(owner), name) if value is UNKNOWN:
-                expected, helper = self.sites.part_method(name) or (None, None)
+                expected, helper = self.graph.part_method(name) or (None, None)
                 subject, receiver = f"_cimba_type({owner})", owner
-        if type(helper) is not FunctionType or not self.sites.may_wait(helper):
+        if type(helper) is not FunctionType or not self.graph.may_wait(helper):
             return None
         find = self._spawned_body if spawned else self._twin
-        stand_in = self._name_for(lambda: find(helper) or helper)
-        return f"{subject} is {self._name_for(lambda: expected)}", f"{stand_in}({receiver})"
+        stand_in = self.name_for(lambda: find(helper) or helper)
+        return f"{subject} is {self.name_for(lambda: expected)}", f"{stand_in}({receiver})"
 
     def _compile(self, function: FunctionType) -> CodeType:
         original = function.__code__
-        definition = self.sites.definition(function)
+        definition = self.graph.definition(function)
         assert definition is not None
-        shadowed = self.sites.changing_names(function, definition)
-        _Rewriter(self.sites, self._shortcut, function, shadowed).rewrite(definition)
+        names = self.graph.names(function, definition)
+        mark_waits(definition, names, self.graph)
+        write_loops(definition, names, _has_waits)
+        _Rewriter(self, names).rewrite(definition)
         definition.decorator_list = []
         code = compile_within(definition, original, [*original.co_freevars, *self._cells])
         return _with_loops_named(code, code.co_name).replace(co_qualname=original.co_qualname)
@@ -158,19 +145,17 @@ def _with_loops_named(code: CodeType, name: str) -> CodeType:
     return code.replace(co_name=name, co_consts=constants)
 
 
+def _has_waits(node: ast.AST) -> bool:
+    return any(isinstance(each, Wait | Start) for each in own_nodes(node))
+
+
 class _Rewriter(ast.NodeTransformer):
-    def __init__(
-        self,
-        sites: CallSites,
-        shortcut: Callable[[ast.expr, object, bool], tuple[str, str] | None],
-        function: FunctionType,
-        shadowed: frozenset[str],
-    ):
-        self._sites, self._shortcut = sites, shortcut
+    """Puts Python in the place of each Wait, Start and Loop."""
+
+    def __init__(self, twins: Twins, names: Names):
+        self._twins, self._names = twins, names
         self._temporaries = (f"_cimba_t{number}" for number in itertools.count())
-        self._classify = partial(sites.classify, function=function, shadowed=shadowed)
-        self._value_of = partial(static_value, function=function, shadowed=shadowed)
-        self._code = function.__code__
+        self._code = names.function.__code__
         self._hoisted: list[ast.stmt] = []
         self._declared: set[str] = set()
 
@@ -189,47 +174,24 @@ class _Rewriter(ast.NodeTransformer):
         definition.body = [*hoisted, always_a_generator, *body]
         self._hoisted = outer
 
-    def _leave(self, node: ast.AST) -> ast.AST:
-        return node
-
-    visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _leave
-    visit_Lambda = visit_GeneratorExp = _leave
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
-        return node
-
-    def visit_Call(self, call: ast.Call) -> Any:
-        site = self._classify(call)
-        match call.args:
-            case [ast.GeneratorExp() as lazy, *rest] if self._can_unroll(lazy):
-                reader = self._value_of(call.func)
-                if reader is any or reader is all:
-                    return self._loops(lazy, *_LOOPS[reader])
-                # These two call their key between items, an order that a list would change.
-                interleaves = (reader is min or reader is max) and any(
-                    each.arg != "default" for each in call.keywords
-                )
-                if any(reader is each for each in _READ_WHOLE) and not interleaves:
-                    whole = ast.copy_location(ast.ListComp(lazy.elt, lazy.generators), lazy)
-                    call.args = [whole, *rest]
-            case [ast.Call() as made, *rest] if site is Site.SPAWN:
-                self.generic_visit(made)
-                call.args = rest
-                self.generic_visit(call)
-                call.args.insert(0, self._through_stand_in(made, spawned=True))
-                return call
-        self.generic_visit(call)
-        if site is Site.ANY:
+    def visit_Wait(self, wait: Wait) -> Any:
+        call = self.visit(wait.call)
+        if wait.waiting is Waiting.ANYWHERE:
             return self._through_stand_in(call, spawned=False)
-        return template(_FORMS[site], call, CALL=call).value if site in _FORMS else call
+        return template(_FORMS[wait.waiting], call, CALL=call).value
+
+    def visit_Start(self, start: Start) -> Any:
+        return self._through_stand_in(self.visit(start.call), spawned=True)
+
+    def visit_Known(self, known: Known) -> Any:
+        return template(self._twins.name_for(lambda: known.value), known).value
 
     def _through_stand_in(self, call: ast.Call, spawned: bool) -> Any:
         """Call the twin of the call's target; or, for `spawn`, its form as a process."""
         general = _dispatched(call, "CALLEE", spawned)
         if len(list(ast.walk(call))) >= _MOST_REPEATED:
             return general
-        if shortcut := self._shortcut(call.func, self._value_of(call.func), spawned):
+        if shortcut := self._twins.shortcut(call.func, self._names.value_of(call.func), spawned):
             test, direct = shortcut
         elif spawned:
             return general
@@ -247,48 +209,31 @@ class _Rewriter(ast.NodeTransformer):
         """
         target = next(self._temporaries)
         name = mangled(call.func.attr, self._code) if isinstance(call.func, ast.Attribute) else ""
-        if self._sites.is_method_name(name):
+        if self._twins.graph.is_method_name(name):
             chosen = f"_cimba_choose_method(_cimba_owner := OWNER, {name!r})"
             direct, otherwise = f"{target}(_cimba_owner)", _dispatched(call, target, False)
         else:
             chosen, direct = "_cimba_choose(CALLEE)", f"{target}()"
-            form = _FORMS[Site.VERB].replace(
+            form = _FORMS[Waiting.IN_VERB].replace(
                 "yield _cimba_r", f"yield from _cimba_wait_from({target})"
             )
             otherwise = template(form, call, CALL=_with_arguments_of(call, direct)).value
         return f"({target} := {chosen}) is _cimba_latest", direct, otherwise
 
-    def _can_unroll(self, node: ast.AST) -> bool:
-        """Whether a comprehension may wait, and would mean the same in a function of its own."""
-        calls = [each for each in own_nodes(node) if isinstance(each, ast.Call)]
-        if any(self._value_of(call.func) is super and not call.args for call in calls):
-            return False
-        return any(self._classify(call) is not Site.PLAIN for call in calls)
-
-    def _unroll(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Any:
-        return self._loops(node, *_LOOPS[type(node)]) if self._can_unroll(node) else node
-
-    def _loops(self, node: Any, for_item: str, result: str) -> Any:
-        """A comprehension cannot yield, so it becomes a generator function of loops."""
-        if isinstance(node, ast.DictComp):
-            item = template("(KEY, VALUE)", node, KEY=node.key, VALUE=node.value).value
-        else:
-            item = node.elt
-        declarations = [template(self._share(name), node) for name in _walrus_targets(node)]
-        step = template(for_item, node, ITEM=item)
-        source = self.visit(node.generators[0].iter)
-        node.generators[0].iter = template("_cimba_source", node).value
-        for loop in reversed(node.generators):
-            for test in reversed(loop.ifs):
-                step = ast.copy_location(ast.If(test, [step], []), node)
-            step = ast.copy_location(ast.For(loop.target, loop.iter, [step], []), node)
+    def visit_Loop(self, loop: Loop) -> Any:
+        """An expression cannot hold statements, so they become a generator function."""
+        arguments = [self.visit(each.value) for each in loop.operands]
+        parameters = ", ".join(ast.unparse(each.targets[0]) for each in loop.operands)
         name = f"{_LOOP_PREFIX}{len(self._hoisted)}"
-        helper = template(f"def {name}(_cimba_source): _cimba_items = []; return {result}", node)
-        helper.body.insert(1, step)
+        helper = template(f"def {name}({parameters}): return RESULT", loop, RESULT=loop.result)
+        helper.body[:0] = [*loop.before, loop.loop]
+        declarations = [template(self._share(each), loop) for each in _walrus_targets(helper)]
         self._rewrite_body(helper)
         helper.body[:0] = declarations
         self._hoisted.append(helper)
-        return template(f"(yield from {name}(SOURCE))", node, SOURCE=source).value
+        delegation = template(f"(yield from {name}())", loop).value
+        delegation.value.args = arguments
+        return delegation
 
     def _share(self, name: str) -> str:
         """The statement that lets a loop function assign to a variable of the user's function."""
@@ -299,8 +244,6 @@ class _Rewriter(ast.NodeTransformer):
             return f"global {name}"
         return f"nonlocal {name}"
 
-    visit_ListComp = visit_SetComp = visit_DictComp = _unroll
-
 
 def _walrus_targets(node: ast.AST) -> list[str]:
     return sorted({each.target.id for each in own_nodes(node) if isinstance(each, ast.NamedExpr)})
@@ -309,7 +252,7 @@ def _walrus_targets(node: ast.AST) -> list[str]:
 def _dispatched(call: ast.Call, target: str, spawned: bool) -> Any:
     """The form that serves any call: a dispatcher makes it."""
     made = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}({target})")
-    return made if spawned else template(_FORMS[Site.ANY], call, CALL=made).value
+    return made if spawned else template(_FORMS[Waiting.ANYWHERE], call, CALL=made).value
 
 
 def _with_arguments_of(call: ast.Call, start: str) -> Any:

@@ -1,17 +1,16 @@
-"""Tells, before they run, which of a function's calls may wait.
+"""Tells, before they run, which functions a call may reach, and whether it may wait.
 
 A call that is wrongly thought plain is caught as a forgotten `yield`, so doubt costs only speed.
 """
 
 import ast
-import builtins
 import enum
 import inspect
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +19,14 @@ from cimba._engine._rosters import Unit
 from cimba._engine._stats import History, Waits
 from cimba._engine._timetables import RateProfile
 from cimba._entities import WaitingLine
-from cimba._experiment.objects import closed_over, is_model_module, operands
+from cimba._experiment.objects import is_model_module, operands
 from cimba._model.callbacks import Job, role_of
-from cimba._model.code import ModelCode
 from cimba._model.fields import ENTITY_TYPES
-from cimba._model.source import definition_of
+from cimba._reader.code import ModelCode
+from cimba._reader.names import UNKNOWN, Names, own_nodes
+from cimba._reader.source import definition_of, mangled
 from cimba.random import AliasSampler, Stream
 
-UNKNOWN: Any = object()
 WAITING_METHODS = {
     *("acquire", "preempt", "work", "until_up"),
     *("put", "get", "take", "take_batch", "wait_for", "wait_event"),
@@ -38,52 +37,33 @@ _ENGINE_TYPES = (
     *(WaitingLine, Waits, RateProfile, Unit),
 )
 _CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
+ALWAYS_WAITING = (_processes.hold, _processes.suspend)
 _FUNCTION_VERBS = (
     *(_processes.wait_process, _events.wait_event),
     *(_joint.acquire_all, _joint.acquire_any, _any_store.take_any),
 )
-_OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
 _METHOD_KINDS = (staticmethod, classmethod)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
 _NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
 
 
-class Site(enum.Enum):
-    PLAIN = enum.auto()
-    WAITS = enum.auto()  # a verb that always does
-    VERB = enum.auto()  # perhaps a verb, but never a helper
-    ANY = enum.auto()
-    SPAWN = enum.auto()  # spawn() of what a call makes
+class Waiting(enum.Enum):
+    """Where a call may wait."""
+
+    NEVER = enum.auto()
+    ALWAYS = enum.auto()  # as `hold` does
+    IN_VERB = enum.auto()  # but it is no helper of the user's
+    ANYWHERE = enum.auto()
+    IN_ANOTHER_PROCESS = enum.auto()  # it is spawn() of what a call makes
 
 
-def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes that run in a function itself, with those of its comprehensions."""
-    pending = list(ast.iter_child_nodes(node))
-    for child in pending:
-        if not isinstance(child, _OTHER_SCOPES):
-            yield child
-            pending += ast.iter_child_nodes(child)
+class Reach(NamedTuple):
+    """What a call may run."""
 
-
-def static_value(node: ast.AST, function: FunctionType, shadowed: frozenset[str]) -> Any:
-    """The value of a global name, or of a module's attribute; else UNKNOWN."""
-    if isinstance(node, ast.Attribute):
-        owner = static_value(node.value, function, shadowed)
-        return getattr(owner, node.attr, UNKNOWN) if isinstance(owner, ModuleType) else UNKNOWN
-    if not isinstance(node, ast.Name) or node.id in shadowed:
-        return UNKNOWN
-    if node.id in function.__code__.co_freevars:  # its other instances may hold other things
-        value = closed_over(function).get(node.id)
-        return value if isinstance(value, ModuleType) else UNKNOWN
-    return function.__globals__.get(node.id, getattr(builtins, node.id, UNKNOWN))
-
-
-def local_names(function: FunctionType, definition: ast.FunctionDef) -> frozenset[str]:
-    """The names that the function binds, in a comprehension or as a global too."""
-    names = (node for node in own_nodes(definition) if isinstance(node, ast.Name))
-    stored = (name.id for name in names if not isinstance(name.ctx, ast.Load))
-    return frozenset((*function.__code__.co_varnames, *function.__code__.co_cellvars, *stored))
+    waiting: Waiting  # if none of the helpers waits
+    helpers: Sequence[FunctionType] = ()
+    is_open: bool = False  # it may also be any function that is passed about as a value
 
 
 Identity = tuple[CodeType, str, bool]
@@ -102,12 +82,12 @@ def _is_marked_plain(function: FunctionType) -> bool:
     return role is not None and role.job is Job.FUNCTION
 
 
-class CallSites:
+class CallGraph:
     def __init__(self, code: ModelCode):
         self._attributes = code.names
         self._part_classes = list(code.attributes)
         self._classes, self._packages = code.classes, code.packages
-        self._calls: dict[Identity, list[tuple[Site, list[FunctionType]]]] = {}
+        self._calls: dict[Identity, list[Reach]] = {}
         self._may_wait: dict[Identity, bool] = {}
         self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
 
@@ -116,12 +96,13 @@ class CallSites:
 
     def definition(self, function: FunctionType) -> ast.FunctionDef | None:
         """The syntax tree of a plain function of the model's, if it can be trusted."""
-        if function.__code__.co_flags & _RESUMABLE or _is_marked_plain(function):
+        code = function.__code__
+        if code.co_flags & _RESUMABLE or code.co_name == "<lambda>" or _is_marked_plain(function):
             return None
         return definition_of(function) if self.is_model_code(function) else None
 
-    def changing_names(self, function: FunctionType, definition: ast.FunctionDef) -> frozenset[str]:
-        """Its own variables, and the globals that some function of its module assigns."""
+    def names(self, function: FunctionType, definition: ast.FunctionDef) -> Names:
+        """They say nothing of the globals that some function of its module assigns."""
         namespace = function.__globals__
         if id(namespace) not in self._rebound:
             members = [*namespace.values()]
@@ -135,7 +116,7 @@ class CallSites:
                 for name in operands(each.__code__, "STORE_GLOBAL")
             }
         own = operands(function.__code__, "STORE_GLOBAL")
-        return local_names(function, definition).union(own, self._rebound[id(namespace)])
+        return Names(function, definition, [*own, *self._rebound[id(namespace)]])
 
     def may_be_reassigned(self, name: str) -> bool:
         """Whether an attribute that is called may be something other than a class's method."""
@@ -144,9 +125,18 @@ class CallSites:
         codes = (f.__code__ for functions in self._methods.values() for f in functions)
         return any(name in c.co_names and name in operands(c, "STORE_ATTR") for c in codes)
 
-    def classify(self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]) -> Site:
-        site, helpers = self._targets(call, function, shadowed)
-        return Site.ANY if any(map(self.may_wait, helpers)) else site
+    def is_attribute(self, name: str) -> bool:
+        """Whether a part of the model may have an attribute of its own by that name."""
+        return name in self._attributes
+
+    def waiting_in(self, call: ast.Call, names: Names) -> Waiting:
+        reach = self.reach(call, names)
+        return Waiting.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
+
+    def functions_behind(self, name: str) -> list[FunctionType]:
+        """The methods that an attribute of that name may be, or the getters that it may run."""
+        getters = (x.fget for n, x in self._class_attributes if n == name and type(x) is property)
+        return [*self._methods.get(name, ()), *(x for x in getters if type(x) is FunctionType)]
 
     def may_wait(self, function: FunctionType) -> bool:
         """Whether it, or a helper at any depth, has a call that is not plain."""
@@ -154,8 +144,8 @@ class CallSites:
         if key not in self._may_wait:
             seen, pending, found = {key}, [function], False
             while pending and not found:
-                for site, helpers in self._calls_in(pending.pop()):
-                    found |= site is not Site.PLAIN
+                for waiting, helpers, _ in self._calls_in(pending.pop()):
+                    found |= waiting is not Waiting.NEVER
                     pending += [each for each in helpers if identity(each) not in seen]
                     seen.update(map(identity, helpers))
             self._may_wait[key] = found
@@ -176,45 +166,40 @@ class CallSites:
 
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
-        return any(site is Site.WAITS for site, _ in self._calls_in(function))
+        return any(each.waiting is Waiting.ALWAYS for each in self._calls_in(function))
 
-    def _calls_in(self, function: FunctionType) -> list[tuple[Site, list[FunctionType]]]:
+    def _calls_in(self, function: FunctionType) -> list[Reach]:
         key = identity(function)
         if key not in self._calls:
             calls = []
             if definition := self.definition(function):
-                shadowed = self.changing_names(function, definition)
+                names = self.names(function, definition)
                 nodes = own_nodes(ast.Module(definition.body, []))
-                calls = [
-                    self._targets(n, function, shadowed) for n in nodes if isinstance(n, ast.Call)
-                ]
+                calls = [self.reach(node, names) for node in nodes if isinstance(node, ast.Call)]
             self._calls[key] = calls
         return self._calls[key]
 
-    def _targets(
-        self, call: ast.Call, function: FunctionType, shadowed: frozenset[str]
-    ) -> tuple[Site, list[FunctionType]]:
-        """What the call is if none of the helpers that it may reach waits; and those helpers."""
-        target = static_value(call.func, function, shadowed)
-        if target is _processes.hold or target is _processes.suspend:
-            return Site.WAITS, []
+    def reach(self, call: ast.Call, names: Names) -> Reach:
+        target = names.value_of(call.func)
+        if any(target is verb for verb in ALWAYS_WAITING):
+            return Reach(Waiting.ALWAYS)
         if any(target is verb for verb in _FUNCTION_VERBS):
-            return Site.VERB, []
+            return Reach(Waiting.IN_VERB)
         if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
-            return Site.SPAWN, []
+            return Reach(Waiting.IN_ANOTHER_PROCESS)
         if isinstance(target, FunctionType):
-            return Site.PLAIN, [target]
+            return Reach(Waiting.NEVER, [target])
         if isinstance(target, BuiltinFunctionType | type | np.ufunc):
-            return Site.PLAIN, []
+            return Reach(Waiting.NEVER)
         if target is not UNKNOWN or not isinstance(call.func, ast.Attribute):
-            return Site.ANY, []
-        name = call.func.attr
+            return Reach(Waiting.ANYWHERE, is_open=True)
+        name = mangled(call.func.attr, names.function.__code__)
         methods = self._methods.get(name, [])
         if name in self._attributes or not (methods or name in _NATIVE_METHODS):
-            return Site.ANY, []
+            return Reach(Waiting.ANYWHERE, methods, is_open=True)
         if name not in WAITING_METHODS:
-            return Site.PLAIN, methods
-        return Site.ANY if name in self._lookalikes else Site.VERB, methods
+            return Reach(Waiting.NEVER, methods)
+        return Reach(Waiting.ANYWHERE if name in self._lookalikes else Waiting.IN_VERB, methods)
 
     @cached_property
     def _methods(self) -> dict[str, list[FunctionType]]:

@@ -22,6 +22,7 @@ class ModelCode:
     def __init__(self, plan: Plan, survey: Survey, sample: Callable[[], World | None], values: Any):
         self.packages, self.classes = plan.packages, survey.classes
         self._plan, self._sample, self._values = plan, sample, values
+        self._variables = survey.variables
         components = [cls for cls in survey.classes if issubclass(cls, Component)]
         # By the class of each part that there may be: the attributes that its instances may have.
         self.attributes: dict[Any, set[str]] = {
@@ -38,12 +39,13 @@ class ModelCode:
         self.names.update(n for n, x in members if (role := role_of(x)) and role.spawnable)
 
     @cached_property
-    def bindings_and_values(self) -> tuple[list[Binding], list[Any]]:
-        """The callbacks of all those classes; and the code that attributes and parameters hold."""
+    def bindings_and_values(self) -> tuple[list[Binding], list[FunctionType]]:
+        """The callbacks of all those classes; and the functions that the model holds as values."""
         world = self._sample()
         held = (
             [each for part in world.parts for each in part.attributes().values()] if world else []
         )
-        values = [*self._plan.roots(), *code_in([*held, *self._values])]
+        tables = (x.value for x in self._variables if type(x.value) in (dict, list, tuple))
+        values = [*self._plan.roots(), *code_in([*held, *self._values, *tables])]
         bindings = [each for cls in self.attributes for each in bindings_for(cls, self._plan)]
-        return bindings, instances(values, (FunctionType, type))
+        return bindings, instances(values, FunctionType)

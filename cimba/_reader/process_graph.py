@@ -13,15 +13,15 @@ from typing import Any
 
 from cimba._engine import _any_store, _events, _joint, _processes
 from cimba._experiment.objects import closed_over
-from cimba._model.call_sites import local_names, static_value
 from cimba._model.callbacks import Job
 from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.parts import Part
 from cimba._model.plan import Plan
-from cimba._model.source import definition_of
 from cimba._model.starting import Callback, callbacks_of
 from cimba._model.world import World
+from cimba._reader.names import Names
+from cimba._reader.source import definition_of
 
 _NODE_KINDS = {kind: kind.value.lower() for kind in Kind} | {Kind.FLOAT_STATE: "fstate"}
 _USES = dict.fromkeys(("acquire", "preempt", "release", "work", "hand_over", "until_up"), "uses")
@@ -84,7 +84,7 @@ class _Inference:
         self._edges: dict[ProcessDAGEdge, None] = {}
         self._visited: dict[Any, Values] = {}
         self._definition = cache(definition_of)
-        self._local_names = cache(local_names)
+        self._names_in = cache(Names)
         # Like items of a collection share their nodes, so the first of them stands for all.
         firsts: dict[tuple[str, type], Part] = {}
         like = {part: firsts.setdefault((part.prefix, part.cls), part) for part in world.parts}
@@ -163,8 +163,7 @@ class _Inference:
         if visit not in self._visited:
             self._visited[visit] = {}
             if definition := self._definition(function):
-                shadowed = self._local_names(function, definition)
-                reader = _Reader(self, actor, function, shadowed, names)
+                reader = _Reader(self, actor, self._names_in(function, definition), names)
                 for statement in definition.body * 2:  # a loop may use a name before it assigns it
                     reader.visit(statement)
                 self._visited[visit] = reader.returned
@@ -192,16 +191,10 @@ class _Reader(ast.NodeVisitor):
     """Each visit gives the values that its expression may have."""
 
     def __init__(
-        self,
-        inference: _Inference,
-        actor: _Item,
-        function: FunctionType,
-        shadowed: frozenset[str],
-        names: dict[str, Values],
+        self, inference: _Inference, actor: _Item, names: Names, variables: dict[str, Values]
     ):
-        self._inference, self._actor, self._function = inference, actor, function
-        self._shadowed = shadowed
-        self._names = names
+        self._inference, self._actor, self._function = inference, actor, names.function
+        self._value_of, self._names = names.value_of, variables
         self.returned: Values = {}
 
     def generic_visit(self, node: ast.AST) -> Values:
@@ -214,14 +207,14 @@ class _Reader(ast.NodeVisitor):
                 self._names[name.id] = _merged([self._names.get(name.id), values])
 
     def visit_Name(self, node: ast.Name) -> Values:
-        value = static_value(node, self._function, self._shadowed)
+        value = self._value_of(node)
         value = closed_over(self._function).get(node.id, value)
         if inspect.isfunction(value):
             return {_Method(inspect.unwrap(value), None): None}
         return self._names.get(node.id, {})
 
     def visit_Attribute(self, node: ast.Attribute) -> Values:
-        if inspect.isfunction(value := static_value(node, self._function, self._shadowed)):
+        if inspect.isfunction(value := self._value_of(node)):
             return {_Method(value, None): None}
         return self._attribute_of(self.visit(node.value), node)
 
@@ -260,7 +253,7 @@ class _Reader(ast.NodeVisitor):
         self.returned = _merged([self.returned, self.generic_visit(node)])
 
     def visit_Call(self, call: ast.Call) -> Values:
-        target = static_value(call.func, self._function, self._shadowed)
+        target = self._value_of(call.func)
         if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
             return self._call(call.args[0], spawned=True)
         return self._call(call, spawned=False)
@@ -268,7 +261,7 @@ class _Reader(ast.NodeVisitor):
     def _call(self, call: ast.Call, spawned: bool) -> Values:
         arguments = [self.visit(argument) for argument in call.args]
         keywords = {each.arg or "": self.visit(each.value) for each in call.keywords}
-        target = static_value(call.func, self._function, self._shadowed)
+        target = self._value_of(call.func)
         for verb, label in _VERB_LABELS.items():
             if target is verb and arguments:
                 return self._connect_all(arguments[0], lambda item, label=label: label)
