@@ -1,0 +1,1 @@
+"""Event logs: their format, their spells, and what is made from them. It knows no models."""

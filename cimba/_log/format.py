@@ -1,0 +1,158 @@
+"""The one format of every event log: its actions, its columns and its tables of names."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cimba._engine._dates import settled
+
+Integers: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+EntityKind: TypeAlias = Literal["resource", "store", "container", "condition", "level", "status"]
+
+NO_UNIT = -1
+
+
+class Action(IntEnum):
+    """Saved studies hold these numbers, and `_engine/_logbook.pxd` repeats them."""
+
+    NONE = 0  # in no row. It is the ending of a spell that outlasts the log
+    START = 1
+    END = 2
+    STOP = 3  # the process was stopped, or raised an exception
+    WAIT = 4  # it joins the line to acquire or to get
+    WAIT_TO_PUT = 5
+    SERVED = 6  # it leaves a line with what it waited for
+    LEAVE = 7  # it leaves a line without that
+    BALK = 8  # it would have had to wait, and does not
+    ACQUIRE = 9
+    RELEASE = 10
+    PREEMPTED = 11  # by another process, a breakdown or the end of a shift
+    PUT = 12
+    GET = 13
+    CANCEL = 14  # an item is withdrawn from a store
+    SIGNAL = 15  # the amount is how many it woke
+    CAPACITY = 16  # the amount is the new one. A unit's is 0 off duty, and 1 on duty
+    FAIL = 17
+    REPAIR = 18
+    LEVEL = 19  # the amount is the new value
+    STATUS = 20  # the item is the new label
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The columns, in the order in which things happened.
+
+    A number is a place in the log's table of that name, and 0 is nobody or nothing. Units count
+    from 0 within their entity. Several that change hands at once have a row each: the first has
+    the whole amount, and the others 0. In the rows of a wait, `unit` only tells apart the waits
+    that one process has at one entity.
+    """
+
+    time: Floats
+    action: NDArray[np.uint8]
+    process: Integers
+    entity: Integers
+    unit: Integers
+    item: Integers
+    amount: Floats
+    priority: Integers
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def of(self, *actions: Action) -> Integers:
+        """The numbers of the rows that have one of those actions."""
+        is_wanted = np.zeros(256, bool)
+        is_wanted[list(actions)] = True
+        return np.flatnonzero(is_wanted[self.action])
+
+
+@dataclass(frozen=True)
+class Entity:
+    """`capacity` and `level` are as they were before its first row."""
+
+    name: str
+    kind: EntityKind
+    capacity: float = np.inf
+    level: float = 0.0
+    units: tuple[str, ...] = ()  # their names, if they have any
+    made_at: float = -np.inf
+
+    def unit_name(self, unit: int) -> str:
+        return self.units[unit] if 0 <= unit < len(self.units) else str(unit)
+
+
+@dataclass(frozen=True)
+class Names:
+    """The processes or the items, by number. Each has a kind, and may have a name of its own."""
+
+    kinds: list[str]  # a process's function, or an item's class. The first is ""
+    kind: NDArray[Any]  # each one's place in `kinds`
+    own: Mapping[int, str] = field(default_factory=dict)
+    values: Floats = field(default_factory=lambda: np.zeros(0))  # the last items are these numbers
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @cached_property
+    def ordinal(self) -> Integers:
+        """Each one's place among those of its kind, from 1."""
+        order = np.argsort(self.kind, kind="stable")
+        kinds = self.kind[order]
+        ordinal = np.empty(len(self), np.int64)
+        ordinal[order] = np.arange(1, len(self) + 1) - np.searchsorted(kinds, kinds)
+        return ordinal
+
+    @cached_property
+    def _counts(self) -> Integers:
+        return np.bincount(self.kind)
+
+    def name(self, number: int) -> str:
+        """Its own, or else such as "patient 17"; or "doorman", if that is the only one."""
+        if number in self.own:
+            return self.own[number]
+        if (place := number - len(self) + len(self.values)) >= 0:
+            return repr(float(self.values[place])).removesuffix(".0")
+        kind = self.kind[number]
+        is_alone = self._counts[kind] == 1 or number == 0
+        return self.kinds[kind] if is_alone else f"{self.kinds[kind]} {self.ordinal[number]}"
+
+    def names(self, numbers: NDArray[Any]) -> NDArray[np.str_]:
+        distinct, places = np.unique(numbers, return_inverse=True)
+        return np.array(list(map(self.name, distinct.tolist())), str)[places]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The log covers `start` to `end`, and statistics cover `opens` to `closes`."""
+
+    start: float
+    opens: float
+    closes: float
+    end: float
+    start_date: datetime.datetime | None = None  # when the clock reads 0
+    time_unit: float | None = None  # in seconds
+
+    def dates(self, times: Floats) -> NDArray[np.datetime64]:
+        assert self.start_date is not None and self.time_unit is not None
+        microseconds = np.round(settled(times * self.time_unit) * 1e6)
+        start = np.datetime64(self.start_date, "us")
+        return np.asarray(start + microseconds.astype("timedelta64[us]"))
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that a log holds. Number 0 of `entities` stands for none."""
+
+    rows: Rows
+    processes: Names
+    entities: list[Entity]
+    items: Names
+    clock: Clock
