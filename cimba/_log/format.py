@@ -2,7 +2,8 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -20,7 +21,7 @@ NO_UNIT = -1
 
 
 class Action(IntEnum):
-    """Saved studies hold these numbers, and `_engine/_logbook.pxd` repeats them."""
+    """Saved studies hold these numbers, and `_engine/_actions.pxd` repeats them."""
 
     NONE = 0  # in no row. It is the ending of a spell that outlasts the log
     START = 1
@@ -67,11 +68,20 @@ class Rows:
     def __len__(self) -> int:
         return len(self.time)
 
-    def of(self, *actions: Action) -> Integers:
+    def __getitem__(self, chosen: Any) -> "Rows":
+        return Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    def of(self, *actions: int) -> Integers:
         """The numbers of the rows that have one of those actions."""
         is_wanted = np.zeros(256, bool)
         is_wanted[list(actions)] = True
         return np.flatnonzero(is_wanted[self.action])
+
+    def by_entity(self, chosen: Integers, count: int) -> list[Integers]:
+        """Those rows, parted among all `count` entities."""
+        entity = self.entity[chosen]
+        ends = np.cumsum(np.bincount(entity, minlength=count))
+        return np.split(chosen[np.argsort(entity, kind="stable")], ends[:-1])
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,7 @@ class Entity:
     level: float = 0.0
     units: tuple[str, ...] = ()  # their names, if they have any
     made_at: float = -np.inf
+    is_single: bool = False  # it is a sim.Resource, whose one unit needs no name
 
     def unit_name(self, unit: int) -> str:
         return self.units[unit] if 0 <= unit < len(self.units) else str(unit)
@@ -124,6 +135,21 @@ class Names:
         is_alone = self._counts[kind] == 1 or number == 0
         return self.kinds[kind] if is_alone else f"{self.kinds[kind]} {self.ordinal[number]}"
 
+    def find(self, name: str) -> list[int]:
+        """The numbers of all that `name()` calls so."""
+        found = [number for number, own in self.own.items() if own == name]
+        kind, _, ordinal = name.rpartition(" ")
+        likely = []
+        if name in self.kinds:
+            likely += np.flatnonzero(self.kind == self.kinds.index(name))[:1].tolist()
+        if kind in self.kinds and ordinal.isdecimal():
+            alike = np.flatnonzero(self.kind == self.kinds.index(kind))
+            likely += alike[int(ordinal) - 1 : int(ordinal)].tolist()
+        with suppress(ValueError):
+            equal = np.flatnonzero(self.values == float(name))
+            likely += (equal + len(self) - len(self.values)).tolist()
+        return sorted({*found, *(x for x in likely if x and self.name(x) == name)})
+
     def names(self, numbers: NDArray[Any]) -> NDArray[np.str_]:
         distinct, places = np.unique(numbers, return_inverse=True)
         return np.array(list(map(self.name, distinct.tolist())), str)[places]
@@ -147,7 +173,7 @@ class Clock:
         return np.asarray(start + microseconds.astype("timedelta64[us]"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Record:
     """All that a log holds. Number 0 of `entities` stands for none."""
 

@@ -204,14 +204,12 @@ def off_duty(log: Record) -> Spells:
     Where only the whole entity has a capacity, the units with the highest numbers are off duty.
     """
     rows, counts = log.rows, unit_counts(log)
-    changes = rows.of(Action.CAPACITY)
+    changes = rows.by_entity(rows.of(Action.CAPACITY), len(log.entities))
     own = _until_next(log, [Action.CAPACITY], [], rows.unit, rows.entity)
     parts = [own[(own.unit != NO_UNIT) & (own.amount == 0)]]
     for number, entity in enumerate(log.entities):
-        if counts[number] and not entity.units:
-            its_own = changes[rows.entity[changes] == number]
-            if len(its_own):
-                parts.append(_above_capacity(log, number, its_own, counts[number]))
+        if counts[number] and not entity.units and len(changes[number]):
+            parts.append(_above_capacity(log, number, changes[number], counts[number]))
     found = Spells.joined(*parts)
     return found[found.end > found.start]
 
@@ -246,12 +244,6 @@ _SIGNS[[Action.ACQUIRE, Action.PUT]] = 1
 _SIGNS[[Action.RELEASE, Action.PREEMPTED, Action.GET, Action.CANCEL]] = -1
 
 
-def _by_entity(log: Record, chosen: Integers) -> list[Integers]:
-    entity = log.rows.entity[chosen]
-    sizes = np.bincount(entity, minlength=len(log.entities))
-    return np.split(chosen[np.argsort(entity, kind="stable")], np.cumsum(sizes)[:-1])
-
-
 def _steps(log: Record, entity: int, chosen: Integers, first: float, values: Floats) -> Steps:
     return Steps(np.append(_made_at(log, entity), log.rows.time[chosen]), np.append(first, values))
 
@@ -260,7 +252,7 @@ def levels(log: Record) -> list[Steps]:
     """By entity: the units in use, the items or the amount in it, or a Level's value."""
     rows, found = log.rows, []
     chosen = np.flatnonzero((_SIGNS[rows.action] != 0) | (rows.action == Action.LEVEL))
-    for number, own in enumerate(_by_entity(log, chosen)):
+    for number, own in enumerate(rows.by_entity(chosen, len(log.entities))):
         entity, values = log.entities[number], rows.amount[own]
         if entity.kind != "level":
             values = entity.level + np.cumsum(_SIGNS[rows.action[own]] * values)
@@ -271,9 +263,10 @@ def levels(log: Record) -> list[Steps]:
 def capacities(log: Record) -> list[Steps]:
     """By entity: its capacity, which breakdowns do not change."""
     rows, changes = log.rows, log.rows.of(Action.CAPACITY)
+    changes = changes[rows.unit[changes] == NO_UNIT]
     return [
         _steps(log, number, own, log.entities[number].capacity, rows.amount[own])
-        for number, own in enumerate(_by_entity(log, changes[rows.unit[changes] == NO_UNIT]))
+        for number, own in enumerate(rows.by_entity(changes, len(log.entities)))
     ]
 
 
@@ -281,7 +274,7 @@ def line_lengths(log: Record) -> list[Steps]:
     """By entity: how many wait there, whether to acquire, to get or to put."""
     rows, found = log.rows, []
     chosen = rows.of(Action.WAIT, Action.WAIT_TO_PUT, Action.SERVED, Action.LEAVE)
-    for number, own in enumerate(_by_entity(log, chosen)):
+    for number, own in enumerate(rows.by_entity(chosen, len(log.entities))):
         changes = np.where(rows.action[own] <= Action.WAIT_TO_PUT, 1.0, -1.0)
         found.append(_steps(log, number, own, 0, np.cumsum(changes)))
     return found

@@ -26,6 +26,7 @@ from cimba.flow._yaml import Document
 from cimba.simpy.events import ProcessGenerator
 
 if TYPE_CHECKING:
+    from cimba._experiment.event_log import Log
     from cimba._experiment.experiment import Experiment
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -189,10 +190,12 @@ class SimulationContext:
         seed: int | None = None,
         events: File | Sink | None = None,
         egress: bool = True,
+        event_log: bool = False,
     ) -> Summary:
         """Run afresh. `events` is a function to call with each record, or a JSON Lines file.
 
         The model's own `egress` gets the records too, unless that is turned off here.
+        With `event_log`, the summary's `log` has all that happened, the warm-up too.
         """
         end, factor = self._checked_end(until), self._model.simulation.factor
         consoles = self._model.egress if egress else []
@@ -206,7 +209,16 @@ class SimulationContext:
                     f"not {events!r:.80}"
                 )
             sinks += [] if events is None else [events]
-            return self._run(self, end, self._seed(seed), factor, sinks)
+            return self._run(self, end, self._seed(seed), factor, sinks, event_log)
+
+    def log(self, until: Time | None = None, *, seed: int | None = None) -> "Log":
+        """The event log of a fresh, unpaced run that publishes nothing.
+
+        With the seed of an earlier run, or of a trial, it is the log of that one.
+        """
+        log = self._run(self, self._checked_end(until), self._seed(seed), 0.0, [], True).log
+        assert log is not None
+        return log
 
     def experiment(
         self, replications: int, until: Time | None = None, *, seed: int | None = None
@@ -281,9 +293,16 @@ class SimulationContext:
         return end
 
     def _run(
-        self, owner: Self | str, end: float, seed: int | None, factor: float, sinks: list[Sink]
+        self,
+        owner: Self | str,
+        end: float,
+        seed: int | None,
+        factor: float,
+        sinks: list[Sink],
+        event_log: bool = False,
     ) -> Summary:
-        simulation = self._latest = Simulation(self._model, self._locate, self, seed, factor, end)
+        simulation = Simulation(self._model, self._locate, self, seed, factor, end, event_log)
+        self._latest = simulation
         simulation.env.sinks += sinks
         token = _running.set((owner, simulation))
         try:

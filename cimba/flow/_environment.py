@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cimba.flow._registry import Registry
 from cimba.flow._scalars import as_finite
 from cimba.flow._statistics import Statistics
 from cimba.simpy import Environment, RealtimeEnvironment
 from cimba.simpy.events import URGENT
+
+if TYPE_CHECKING:
+    from cimba.flow._recorder import Recorder
 
 Record = dict[str, Any]
 Sink = Callable[[Record], object]
@@ -35,6 +38,7 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
         self.registry = Registry()
         self.stats = Statistics(self)
         self.sinks: list[Sink] = []
+        self._recorder: Recorder | None = None  # of the event log
         self._warmup = 0.0  # nothing is published before it
         self._end = 0.0  # of the run, where that is known beforehand
         start = (logical_start_time or datetime.now(UTC)).astimezone(UTC)

@@ -33,6 +33,7 @@ cdef class DynamicResource:
     cdef object retry  # the callback of a release
     cdef ResourceTally tally
     cdef public object watcher  # None, or called after any change of `count` or `capacity`
+    cdef object station  # its part of the event log; None unless the run keeps one
 
     cpdef request(self, priority=*, preempt=*)
     cpdef release(self, request)

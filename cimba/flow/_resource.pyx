@@ -90,6 +90,8 @@ cdef class DynamicResource:
         self.by_priority, self.newest_first = queue == "priority", queue == "lifo"
         self.retry = self._retry
         self.tally = env.stats.resources[resource_id] = ResourceTally(env)
+        if env._recorder is not None:
+            self.station = env._recorder.station(resource_id, self.live.current_cap)
         self.live.watchers.append(self._capacity_changed)
         self._resize()
 
@@ -135,7 +137,11 @@ cdef class DynamicResource:
         store(request, PROC, load(self.env, ACTIVE_PROCESS))
         order = -self.requests if self.newest_first else self.requests
         self.line.add((rank, order, self.preempt and bool(preempt), request))
+        if self.station is not None:
+            self.station.expect(request, self.env._recorder.number_of(request.proc))
         self.try_head()
+        if self.station is not None:
+            self.station.wait(request)
         self.record()
         return request
 
@@ -180,12 +186,16 @@ cdef class DynamicResource:
             self.env.publish_event(self.name, {"status": "down", "reason": "failure"})
             self.is_down = self.is_draining = True
             self.tally.failures += 1
+            if self.station is not None:
+                self.station.fail()
         # Nothing is granted while it is down, so no holder needs a second interrupt.
         holders = self.users if interrupt_work and self.is_draining else ()
         self.is_draining &= not interrupt_work
         self.record()
         processes = dict.fromkeys([request.proc for request in holders])
         victims = [each for each in processes if can_interrupt(each)]
+        if self.station is not None:
+            self.station.doom([request for request in holders if can_interrupt(request.proc)])
         for process in victims:
             process.interrupt("breakdown")
         return len(victims)
@@ -194,6 +204,8 @@ cdef class DynamicResource:
         if self.is_down and not self.faults and not self.breakdowns:
             self.env.publish_event(self.name, {"status": "repaired", "reason": "failure"})
             self.is_down = self.is_draining = False
+            if self.station is not None:
+                self.station.repair()
             self.record_outage()
             self._grant_all()
         return 0
@@ -220,6 +232,8 @@ cdef class DynamicResource:
 
     def _resize(self):
         self.units = self.live.current_cap
+        if self.station is not None:
+            self.station.resize(self.units)
         self.tally.unlimited.set(isinf(self.units) != 0)
         self.tally.capacity.set(0 if isinf(self.units) else <int64_t>self.units)
         self.record()
@@ -237,11 +251,15 @@ cdef class DynamicResource:
 
     cdef int withdraw(self, request) except -1:
         if self.line.remove(request):
+            if self.station is not None:
+                self.station.leave(request)
             self.record()
         return 0
 
     cdef bint take_back(self, request) except -1:
         self.victims.remove(request)
+        if self.station is not None:
+            self.station.release(request)
         return self.holders.pop(request, False)
 
     cdef bint try_head(self) except -1:
@@ -253,6 +271,8 @@ cdef class DynamicResource:
         request = request_in(entry)
         self.line.remove(request)
         self.holders[request] = True
+        if self.station is not None:
+            self.station.acquire(request)
         if self.preempt:
             self.grants += 1
             self.victims.add((negated(entry[0]), self.grants, request))
@@ -270,6 +290,8 @@ cdef class DynamicResource:
         if process is not None and process.is_alive:
             winner = request_in(entry).proc
             process.interrupt(simpy_resource.Preempted(winner, victim.usage_since, self))
+        if self.station is not None:
+            self.station.doom([victim])
         self.take_back(victim)
         self.tally.preemptions += 1
         return True

@@ -4,6 +4,7 @@ import inspect
 from bisect import bisect_right
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from numbers import Real
@@ -37,12 +38,18 @@ class Simulation:
         seed: int | None,
         factor: float,
         until: float,
+        event_log: bool = False,
     ) -> None:
         self._sim_id, self._locate, self._context = model.simulation.sim_id, locate, context
         self._until = until
         self.sampler = Sampler(seed=seed)
         env = self.env = DynamicRealtimeEnvironment(factor=factor)
         env._warmup, env._end = model.simulation.warmup, until
+        entities: dict[Process, Entity] = {}
+        if event_log:
+            from cimba.flow._recorder import Recorder
+
+            env._recorder = Recorder(env, entities)
         # The check has warned of what the model itself holds, with the lines.
         warn, env.registry.warn = env.registry.warn, lambda path, message: None
         env.registry.register_sim_parameter(model.parameters())
@@ -59,7 +66,6 @@ class Simulation:
             env.process(self._telemetry.reports())
         if env._warmup:
             env._call_at(env._warmup, self._end_warmup)
-        entities: dict[Process, Entity] = {}
         self._tasks = {
             name: Task(env, name, entities, describe(locate, ("tasks", name)))
             for name in model.tasks
@@ -83,7 +89,8 @@ class Simulation:
         self.env.run(self._until)
         if self._telemetry is not None:
             self._telemetry.publish()
-        return self.env.stats.summary()
+        summary, recorder = self.env.stats.summary(), self.env._recorder
+        return summary if recorder is None else replace(summary, log=recorder.log(summary.start))
 
     def interrupt(self, action: InterruptConfig, path: Path) -> int:
         where = None if action.where is None else self._bind(action.where, *path, "where")

@@ -3,10 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from cimba.flow._tallies import FlowTally, ResourceTally, TaskTally
 from cimba.simpy import Environment
+
+if TYPE_CHECKING:
+    from cimba._experiment.event_log import Log
 
 Rows = dict[str, dict[str, float]]
 
@@ -23,6 +27,7 @@ class Summary:
     tasks: Rows
     resources: Rows
     start: float = 0.0
+    log: "Log | None" = field(default=None, repr=False, compare=False)  # with `event_log=True`
 
     def readings(self) -> dict[str, float]:
         """All the figures, with names such as "tasks.pack.wait_mean"."""

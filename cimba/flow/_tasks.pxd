@@ -14,6 +14,7 @@ cdef class Entity:
     cdef FlowTally flow
     cdef Py_ssize_t lap_tasks  # launched since `lap_start`, to notice a loop that takes no time
     cdef double lap_start
+    cdef readonly Py_ssize_t log_number  # 0 unless the run keeps an event log
 
     cdef str spell_key(self)
 
@@ -26,6 +27,8 @@ cdef class Task:
     cdef dict live  # the same, for this task alone, oldest first
     cdef str name, place
     cdef object path_id
+    cdef object recorder  # the environment's, or None
+    cdef object station  # in the event log, if there is one and it has a service but no resource
     cdef DynamicResource resource  # or None
     cdef object draw, priority, payload, route  # functions; all but `payload` may be None
     cdef object patience, balk  # functions, or None; only with a resource

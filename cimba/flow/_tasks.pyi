@@ -13,6 +13,7 @@ class Entity:
     arrival: str
     attributes: dict[str, Any]
     payload: Any
+    log_number: int
     @property
     def key(self) -> str: ...
 

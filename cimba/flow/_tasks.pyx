@@ -48,6 +48,8 @@ def arrive(env, str name not None, draw_gap, new_attributes, Task first not None
         entity.arrival, entity.number, entity.flow = name, number, flow
         entity.attributes, entity.lap_start = new_attributes(), load(env, NOW)
         flow.enter()
+        if first.recorder is not None:
+            entity.log_number = first.recorder.arrive(name, entity.spell_key())
         first.launch(entity)
 
 
@@ -59,7 +61,7 @@ cdef class Task:
         self.env, self.name, self.entities, self.place = env, name, entities, place
         self.publish, self.sinks = env.publish_event, env.sinks
         self.tally = env.stats.tasks[name]
-        self.live = {}
+        self.live, self.recorder = {}, env._recorder
 
     def configure(
         self,
@@ -86,6 +88,8 @@ cdef class Task:
         self.restarts = config.on_interrupt == "restart"
         self.abandons = config.on_interrupt == "abandon"
         self.after_abandoning = after_abandoning
+        if self.recorder is not None and draw is not None and resource is None:
+            self.station = self.recorder.station(self.name, INFINITY)
 
     def interrupt(self, where, cause):
         """Interrupt the live instances whose entities satisfy `where`, and count them."""
@@ -123,6 +127,9 @@ cdef class Task:
     cdef int note_start(self, Entity entity, instance, bint again) except -1:
         if self.spells is not None:
             self.spells.start(instance, self.env.now)
+        if self.station is not None:
+            self.station.expect(instance, entity.log_number)
+            self.station.acquire(instance)
         if again:
             self.tally.resume()
             return self.announce(entity, instance, "resumed")
@@ -132,6 +139,8 @@ cdef class Task:
     cdef int note_interrupt(self, Entity entity, instance, cause) except -1:
         if self.spells is not None:
             self.spells.interrupt(instance, self.env.now)
+        if self.station is not None:
+            self.station.release(instance)
         self.tally.interrupt(isinstance(cause, Preempted))
         if not isinstance(cause, Preempted):
             return self.announce(entity, instance, "interrupted", {"cause": cause})
@@ -147,6 +156,8 @@ cdef class Task:
         if self.balk is None or not self.balk(entity):
             return False
         self.tally.balk()
+        if self.recorder is not None:
+            self.resource.station.balk(entity.log_number)
         self.announce(entity, instance, "balked")
         self.move_on(entity, None, False)
         return True
@@ -187,6 +198,8 @@ cdef class Task:
         if successor is None:
             entity.flow.finished += finished
             entity.flow.leave()
+            if self.recorder is not None:
+                self.recorder.depart(entity.log_number)
             return 0
         return successor.launch(entity)
 
@@ -267,6 +280,8 @@ def serve(Task task not None, Entity entity not None, instance):
             break
     if resource is not None:
         resource.release(request)
+    elif task.station is not None:
+        task.station.release(instance)
     del task.live[process], task.entities[process]
     if task.spells is not None:
         task.spells.end(instance, env.now, finished)

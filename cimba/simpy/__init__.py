@@ -7,6 +7,7 @@ from . import resources as resources
 from . import rt as rt
 from . import util as util
 from ._install import install as install
+from ._recording import recording as recording
 from .core import Environment
 from .events import AllOf, AnyOf, Event, Process, Timeout
 from .exceptions import Interrupt, SimPyException

@@ -1,0 +1,36 @@
+from typing import Any, final
+
+@final
+class Tape: ...
+
+@final
+class Items: ...
+
+@final
+class Roll:
+    def add(self, kind: str, name: str | None) -> int: ...
+
+@final
+class Logbook:
+    @property
+    def processes(self) -> Roll: ...
+    @property
+    def entities(self) -> list[dict[str, Any]]: ...
+    def describe(self, entity: int, fields: dict[str, Any]) -> int: ...
+    def write(
+        self,
+        time: float,
+        action: int,
+        process: int,
+        entity: int = 0,
+        amount: float = 0,
+        unit: int = -1,
+        priority: int = 0,
+    ) -> None: ...
+    def key_of(self, item: object) -> int | tuple[float]: ...
+    def write_item(
+        self, time: float, action: int, process: int, entity: int, key: int | tuple[float]
+    ) -> None: ...
+    def close(self) -> dict[str, Any]: ...
+
+def name_of(thing: object) -> str | None: ...

@@ -1,0 +1,69 @@
+"""Numbers the units that a model does not tell apart, so that a run need not spend time on it."""
+
+from collections import defaultdict
+from heapq import heappop, heappush
+
+import numpy as np
+
+from cimba._log.format import NO_UNIT, Action, Entity, Integers, Rows
+
+MOST_AT_ONCE = 16  # a pool that deals in more holds stuff, and not things
+# Not an Action, since no finished log has it: the model has begun to number a pool's units itself,
+# and gives this number to one that the process holds.
+NUMBER = 21
+
+
+def numbered(rows: Rows, entities: list[Entity]) -> Rows:
+    """A request gets the lowest free numbers, and a release gives back the latest."""
+    chosen = rows.of(Action.ACQUIRE, Action.RELEASE, Action.PREEMPTED, NUMBER)
+    is_single = np.array([each.is_single for each in entities])[rows.entity[chosen]]
+    rows.unit[chosen[is_single]] = 0
+    copies, units = np.ones(len(rows), np.uint32), {}
+    copies[rows.action == NUMBER] = 0
+    for own in rows.by_entity(chosen[~is_single], len(entities)):
+        is_blank = rows.unit[own] == NO_UNIT
+        blank = own[is_blank]
+        if len(blank) and (rows.amount[blank].max() <= MOST_AT_ONCE or not is_blank.all()):
+            copies[blank] = rows.amount[blank]
+            units[rows.entity[own[0]]] = _numbers(rows, blank, own[rows.action[own] == NUMBER])
+    if (copies != 1).any():
+        source = np.arange(len(rows)).repeat(copies)
+        rows = rows[source]
+        rows.amount[1:][source[1:] == source[:-1]] = 0
+        chosen = rows.of(Action.ACQUIRE, Action.RELEASE, Action.PREEMPTED)
+    blanks = rows.by_entity(chosen[rows.unit[chosen] == NO_UNIT], len(entities))
+    for entity, numbers in units.items():
+        rows.unit[blanks[entity]] = numbers
+    return rows
+
+
+def _numbers(rows: Rows, blank: Integers, given: Integers) -> Integers:
+    """Of each unit in the `blank` rows, to agree with those that the model has `given` since."""
+    held: dict[int, list[int]] = defaultdict(list)
+    free: list[int] = []
+    numbers: list[int] = []
+    count, amounts = 0, rows.amount[blank].astype(np.int64)
+    changes = np.where(rows.action[blank] == Action.ACQUIRE, amounts, -amounts)
+    for process, change in zip(rows.process[blank].tolist(), changes.tolist(), strict=True):
+        own = held[process]
+        while change > 0:
+            if not free:
+                free.append(count)
+                count += 1
+            own.append(unit := heappop(free))
+            numbers.append(unit)
+            change -= 1
+        if change:
+            for unit in own[change:]:
+                heappush(free, unit)
+                numbers.append(unit)
+            del own[change:]
+            if not own:
+                del held[process]
+    renumbered = np.arange(count)
+    if len(given):
+        before = [
+            unit for each in dict.fromkeys(rows.process[given].tolist()) for unit in held[each]
+        ]
+        renumbered[before + sorted(free)] = np.arange(count)
+    return renumbered[numbers]

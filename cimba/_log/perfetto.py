@@ -1,0 +1,70 @@
+"""A log in the JSON trace format that Perfetto opens."""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, TextIO
+
+import numpy as np
+
+from cimba._log import spells
+from cimba._log.format import NO_UNIT, Action, Floats, Record
+from cimba._log.lanes import Lane, lanes
+from cimba._log.spells import Spells, Steps
+
+Event = dict[str, Any]
+
+_LEVELS = {"resource": "in use", "store": "items", "container": "level", "level": "level"}
+
+
+def write_trace(log: Record, file: TextIO) -> None:
+    file.write('{"displayTimeUnit": "ms", "traceEvents": [')
+    for place, event in enumerate(_events(log)):
+        file.write((",\n" if place else "\n") + json.dumps(event))
+    file.write("\n]}\n")
+
+
+def _events(log: Record) -> Iterator[Event]:
+    """An entity is a process of the trace, and each unit has threads there."""
+    levels, lines, threads = spells.levels(log), spells.line_lengths(log), count(len(log.entities))
+    for number, entity in list(enumerate(log.entities))[1:]:
+        yield {"ph": "M", "name": "process_name", "pid": number, "args": {"name": entity.name}}
+        if entity.kind in _LEVELS:
+            yield from _counter(log, number, _LEVELS[entity.kind], levels[number])
+        if len(lines[number].time) > 1:
+            yield from _counter(log, number, "waiting", lines[number])
+    for lane in lanes(log, range(len(log.entities))):
+        for title, track, names in _tracks(log, lane):
+            where = {"pid": lane.entity, "tid": next(threads)}
+            yield {"ph": "M", "name": "thread_name", **where, "args": {"name": title}}
+            starts, ends = _microseconds(log, track.start), _microseconds(log, track.end)
+            endings = track.ending.tolist()
+            for name, start, end, ending in zip(names, starts, ends, endings, strict=True):
+                note = {"args": {"preempted": True}} if ending == Action.PREEMPTED else {}
+                yield {"ph": "X", "name": name, **where, "ts": start, "dur": end - start, **note}
+
+
+def _tracks(log: Record, lane: Lane) -> Iterator[tuple[str, Spells, list[str]]]:
+    """The slices of one thread may not overlap, and work may go on into a breakdown or overtime."""
+    is_status = log.entities[lane.entity].kind == "status"
+    work = lane.work
+    names = log.items.names(work.item) if is_status else log.processes.names(work.process)
+    yield lane.name, work, names.tolist()
+    is_whole = lane.down.unit == NO_UNIT
+    outages = [lane.down[is_whole], lane.down[~is_whole], lane.off_duty]
+    for state, track in zip(("down", "down", "off duty"), outages, strict=True):
+        if len(track):
+            yield f"{lane.name} ({state})", track, [state] * len(track)
+
+
+def _counter(log: Record, entity: int, name: str, steps: Steps) -> Iterator[Event]:
+    is_last = np.append(np.diff(steps.time) > 0, True) & np.isfinite(steps.value)
+    times, values = _microseconds(log, steps.time[is_last]), steps.value[is_last].tolist()
+    for time, value in zip(times, values, strict=True):
+        yield {"ph": "C", "name": name, "pid": entity, "ts": time, "args": {"value": value}}
+
+
+def _microseconds(log: Record, times: Floats) -> list[int]:
+    """Whole ones, so that a slice ends exactly where the next begins."""
+    seconds = (times - log.clock.start) * (log.clock.time_unit or 1.0)
+    return list(map(round, (seconds * 1e6).tolist()))
