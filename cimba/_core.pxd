@@ -76,6 +76,14 @@ cdef enum Verb:  # the call that a process waits in; VERB_NAMES follows this ord
     TAKE_BATCH  # gives a list
     TAKE_ANY  # gives (store, item)
     UNTIL_UP
+    DECIDE  # gives the choice
+
+
+cdef enum Phase:  # of a trial's run
+    WARMUP
+    MEASURING
+    COOLDOWN
+    ENDED
 
 
 cdef enum Life:
@@ -235,6 +243,18 @@ cdef class Callback:
 
 
 @cython.final
+@cython.no_gc
+cdef class Decision:
+    # While it is its trial's `decision`, the trial is halted, so nothing can end the asker's wait.
+    cdef Process asker  # None once it has the choice, or its trial is closed
+    cdef object policy  # answers if no caller steps the trial
+    cdef object choice
+    cdef readonly object observation
+    cdef readonly double time
+    cdef readonly bint is_answered
+
+
+@cython.final
 cdef class Trial(Window):
     cdef Calendar calendar
     cdef Table table
@@ -245,7 +265,7 @@ cdef class Trial(Window):
     # True only while it is the running trial, and a LIVE process that does not wait is executing.
     # Whatever changes one of those resets it. A verb then has nothing more to check.
     cdef bint is_clear
-    cdef bint halted  # by end_trial() or a fault
+    cdef bint halted  # by end_trial(), a fault or a decision
     cdef bint ends_when_idle
     cdef bint was_cleared  # by clear_events(), so the calendar says nothing of the model's future
     cdef bint has_refused  # a call has timed out at once, and compiled code is to judge that
@@ -275,7 +295,14 @@ cdef class Trial(Window):
     cdef bint used, closed
     cdef readonly Py_ssize_t index
     cdef readonly uint64_t seed
+    cdef Phase phase
+    cdef double phase_ends, duration, cooldown
+    cdef object before_cooldown  # None, or what to call as a cooldown begins
+    cdef public bint is_stepped  # a caller runs it piece by piece, and answers its decisions
+    cdef readonly Decision decision  # or None
 
+    cdef int next_phase(self, bint goes_on) except -1
+    cdef int give_choice(self) except -1
     cdef Process add_process(self, object body, Priority priority)
     cdef bint advance(self, double limit) except -1
     cdef bint is_over(self, Node* next_node) except -1
@@ -314,6 +341,12 @@ cdef class Trial(Window):
 
     cdef inline int check_running(self) except -1:
         return refuse_outside() if self is not running or self is None else 0
+
+    cdef inline int check_readable(self) except -1:
+        # For a call that only looks, which the caller of a live trial may make between its runs.
+        if self is not None and self.is_stepped and not self.closed:
+            return 0
+        return self.check_running()
 
     cdef inline bint must_look(self) noexcept:
         # It counts an event or a call.

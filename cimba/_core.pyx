@@ -56,7 +56,7 @@ SUCCEEDED = <int>SUCCESS
 VERB_NAMES = (
     "", "hold", "suspend", "wait_process", "wait_event", "wait_for", "acquire", "preempt",
     "put", "get", "get", "take", "acquire_all", "acquire_any", "work", "take_batch", "take_any",
-    "until_up",
+    "until_up", "decide",
 )
 running = None
 
@@ -64,7 +64,8 @@ running = None
 cdef int refuse_outside() except -1:
     if running is None:
         raise SimulationError(
-            "no trial is running: this call belongs in a process or callback, during exp.run()"
+            "no trial is running: this call belongs in a process or callback, during exp.run() "
+            "or trial.run()"
         )
     raise SimulationError("this entity or handle belongs to another trial")
 
@@ -234,6 +235,31 @@ cdef class Callback:
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Decision:
+    """What a process asks with `sim.decide(observation)`, as `trial.run()` gives it to you.
+
+    `observation` is what the process passed, and `time` is when. Call `answer(choice)`, and then
+    run the trial again.
+    """
+
+    def answer(self, choice):
+        """Make `choice` the value of the process's `sim.decide()`. The next `run()` delivers it.
+
+        Raises RuntimeError if the decision has an answer already, or its trial is closed.
+        """
+        if self.is_answered:
+            raise RuntimeError("this decision has been answered already")
+        if self.asker is None:
+            raise RuntimeError("the trial that asked for this decision is closed")
+        self.choice, self.is_answered = choice, True
+
+    def __repr__(self):
+        return f"<Decision at time {self.time:g}: {self.observation!r}>"
+
+
+@cython.final
 cdef class Trial(Window):
     """One run of a model. Verbs act on it inside its `with` block, which it cleans up after."""
 
@@ -257,10 +283,17 @@ cdef class Trial(Window):
         unlink(&self.stocks)
 
     def __enter__(self):
-        global running
         if self.used:
             raise SimulationError("a trial runs only once")
         self.used = True
+        self.attach()
+        return self
+
+    def attach(self):
+        """Make it the running trial, until `detach()`."""
+        global running
+        if self.closed or self is running:
+            raise SimulationError("the trial is closed, or is running already")
         self.parked = parking.size
         self.thread = PyThread_get_thread_ident()
         if running is not None:
@@ -268,11 +301,23 @@ cdef class Trial(Window):
         self.outer, running = running, self
         set_running_window(self)
         watch_generators(inspect_dropped)
-        return self
 
-    def __exit__(self, kind, error, traceback):
+    def detach(self):
+        """Leave it as it is, and go back to the trial that was running before, if any."""
         global running
         self.check_running()
+        self.is_clear = False
+        running, self.outer = self.outer, None
+        set_running_window(running)
+        if running is None:
+            watch_generators(NULL)
+        unpark(self.parked)
+
+    def __exit__(self, kind, error, traceback):
+        self.check_running()
+        if self.decision is not None:
+            self.decision.asker = None
+        self.decision = self.before_cooldown = None
         self.searching, self.log, self.until_look = False, None, INT64_MAX
         failure = None
         while self.oldest != NULL:
@@ -283,12 +328,8 @@ cdef class Trial(Window):
             except BaseException as raised:
                 if failure is None or isinstance(raised, KeyboardInterrupt):
                     failure = raised
-        running, self.outer = self.outer, None
-        set_running_window(running)
-        if running is None:
-            watch_generators(NULL)
         self.closed = True
-        unpark(self.parked)
+        self.detach()
         calendar_free(&self.calendar)
         table_free(&self.table)
         self.captured.clear()
@@ -297,23 +338,41 @@ cdef class Trial(Window):
         if failure is not None and (error is None or isinstance(failure, KeyboardInterrupt)):
             raise failure
 
-    def run(self, double warmup, duration, double cooldown, before_cooldown=None):
+    def run(self, warmup, duration, cooldown, before_cooldown=None):
         """Run through the warm-up, the window and the cooldown."""
+        self.begin(warmup, duration, cooldown, before_cooldown)
+        self.proceed(INFINITY)
+
+    def begin(self, double warmup, duration, double cooldown, before_cooldown=None):
+        """As `run()`, but it leaves the running to `proceed()`."""
         self.check_running()
         self.ends_when_idle, self.has_started = duration is None, True
         self.until_look = 0
-        cdef bint going = warmup == 0 or self.advance(self.now + warmup)
-        self.warmed_up = True
-        if going:
-            self.opened_at = self.now
-            self.is_open = True
-            going = self.advance(DBL_MAX if duration is None else self.now + duration)
-            self.is_open = False
-            self.closed_at = self.now
-        if going:
-            if cooldown and before_cooldown is not None:
-                before_cooldown()
-            self.advance(self.now + cooldown)
+        self.phase_ends = self.now + warmup
+        self.duration = INFINITY if duration is None else duration
+        self.cooldown, self.before_cooldown = cooldown, before_cooldown
+        if warmup == 0:
+            self.next_phase(True)
+
+    def proceed(self, double until):
+        """Run to `until`, to a decision for the caller, or to the end. Returns whether it ended."""
+        self.check_running()
+        cdef bint goes_on
+        while self.phase != ENDED:
+            if self.decision is not None:
+                self.give_choice()
+            goes_on = self.advance(min(until, self.phase_ends))
+            if self.decision is not None and self.fault is None:
+                self.current = None
+                if self.is_stepped:
+                    return False
+                self.decision.choice = self.decision.policy(self.decision.observation)
+            elif goes_on and until < self.phase_ends:
+                self.current = None
+                self.fruitless -= 1  # is_idle() will be asked about the same entry again
+                return False
+            else:
+                self.next_phase(goes_on)
         self.firing = 0
         self.current = None
         self.until_look, self.has_ended = INT64_MAX, True
@@ -321,6 +380,28 @@ cdef class Trial(Window):
             self.report(self.rounding.verdict(self.now - self.started_at))
         if self.fault is not None:
             raise self.fault
+        return True
+
+    cdef int next_phase(self, bint goes_on) except -1:
+        self.warmed_up = True
+        if self.phase == MEASURING:
+            self.is_open, self.closed_at = False, self.now
+        if not goes_on or self.phase == COOLDOWN:
+            self.phase = ENDED
+        elif self.phase == WARMUP:
+            self.is_open, self.opened_at = True, self.now
+            self.phase, self.phase_ends = MEASURING, min(self.now + self.duration, DBL_MAX)
+        else:
+            self.phase, self.phase_ends = COOLDOWN, self.now + self.cooldown
+            if self.cooldown and self.before_cooldown is not None:
+                self.before_cooldown()
+        return 0
+
+    cdef int give_choice(self) except -1:
+        cdef Decision decision = self.decision
+        self.decision, self.halted = None, self.fault is not None
+        self.current, decision.asker = decision.asker, None
+        return 0 if self.halted else self.resume(reference(<PyObject*>decision.choice))
 
     cdef bint advance(self, double limit) except -1:
         # Runs all that precedes a priority 0 entry at `limit` that is older than any other.

@@ -33,7 +33,7 @@ cdef double LARGEST_COUNT = 9e18  # what an int64 holds, with room for the draw'
 # A named stream lasts until the main one is next seeded, and for as long as anyone refers to it.
 cdef dict streams_in_use = {}
 cdef object named_streams = weakref.WeakValueDictionary()
-cdef bint any_named = False
+cdef uint64_t names_made = 0
 
 
 cdef int refuse(str name, double value, str requirement) except -1:
@@ -505,8 +505,8 @@ cdef Stream stream_named(object name):
 
 
 cdef Stream new_stream(object name):
-    global any_named
-    any_named = True
+    global names_made
+    names_made += 1
     cdef Stream made = Stream()
     cdef unsigned char byte
     encoded = <bytes>name.encode()
@@ -524,7 +524,7 @@ cdef inline uint64_t named_origin(Stream named) noexcept:
 
 cdef int restart_named_streams() except -1:
     cdef Stream named
-    for reference in named_streams.valuerefs() if any_named else ():
+    for reference in named_streams.valuerefs() if names_made else ():
         named = reference()
         if named is not None:
             named.restart(named_origin(named))
@@ -554,6 +554,64 @@ def _restore_streams(saved):
         each.spare_normals = min(abs(spare_normals), 32)
         if each.name is not None:
             streams_in_use[each.name] = each
+
+
+@cython.final
+cdef class _Position:
+    """How far a stream has got, for whoever is not using the stream now."""
+
+    cdef Stream stream
+    cdef SmallFastState state
+    cdef uint64_t origin
+    cdef double[32] exponentials
+    cdef double[32] normals
+    cdef int spare, spare_normals
+
+    def __cinit__(self, Stream stream not None):
+        self.stream = stream
+
+    cdef void swap(self) noexcept:
+        cdef Stream other = self.stream
+        cdef SmallFastState state = other.state[0]
+        cdef int i
+        other.state[0] = self.state
+        self.state = state
+        self.origin, other.origin = other.origin, self.origin
+        for i in range(max(self.spare, other.spare)):
+            mine = self.exponentials[i]
+            self.exponentials[i], other.exponentials[i] = other.exponentials[i], mine
+        for i in range(max(self.spare_normals, other.spare_normals)):
+            self.normals[i], other.normals[i] = other.normals[i], self.normals[i]
+        self.spare, other.spare = other.spare, self.spare
+        self.spare_normals, other.spare_normals = other.spare_normals, self.spare_normals
+
+
+@cython.final
+cdef class _OtherStreams:
+    """A second position for every stream. Seed the main one after the first `swap()`."""
+
+    cdef _Position main
+    cdef dict named, in_use
+    cdef uint64_t names_seen
+
+    def __cinit__(self):
+        self.main, self.named, self.in_use = _Position(main_stream), {}, {}
+
+    def swap(self):
+        global streams_in_use
+        cdef Stream named
+        self.main.swap()
+        self.in_use, streams_in_use = streams_in_use, self.in_use
+        for position in self.named.values():
+            (<_Position>position).swap()
+        if self.names_seen == names_made:
+            return
+        self.names_seen = names_made
+        for named in list(named_streams.values()):
+            if named.name not in self.named:  # so this side has not drawn from it
+                position = self.named[named.name] = _Position(named)
+                (<_Position>position).swap()
+                named.restart(named_origin(named))
 
 
 cdef struct TwisterState:  # NumPy's mt19937_state

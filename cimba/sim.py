@@ -1,6 +1,6 @@
 """Everything that a model is written with. Random draws are in `cimba.random`."""
 
-from cimba._core import Process
+from cimba._core import Decision, Process
 from cimba._engine._any_store import take_any
 from cimba._engine._errors import DeadlockError, ModelError, SimulationError
 from cimba._engine._events import (
@@ -39,6 +39,7 @@ from cimba._engine._processes import (
     SUCCESS,
     TIMEOUT,
     current,
+    decide,
     despawn,
     hold,
     interrupt,
@@ -62,6 +63,7 @@ from cimba._entities import Condition, Queue, WaitingLine
 from cimba._experiment.attachments import Stall
 from cimba._experiment.batch import TrialFailure
 from cimba._experiment.experiment import Experiment
+from cimba._experiment.live import LiveTrial
 from cimba._model.callbacks import collect, event, function, predicate, process
 from cimba._model.dating import date
 from cimba._model.fields import (
@@ -113,12 +115,14 @@ __all__ = [
     "Counter",
     "Dataset",
     "DeadlockError",
+    "Decision",
     "Event",
     "EventHandle",
     "Experiment",
     "FloatState",
     "History",
     "Level",
+    "LiveTrial",
     "Model",
     "ModelError",
     "Output",
@@ -164,6 +168,7 @@ __all__ = [
     "current",
     "current_event",
     "date",
+    "decide",
     "despawn",
     "dispatch",
     "end_trial",

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import CodeType, GeneratorType
-from typing import Any
+from typing import Any, TypeVar
 
 from cimba._engine._errors import PACKAGE, SimulationError, suggestion
 
@@ -21,6 +21,14 @@ _AS_VALUE = (
     *(ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue),
 )
 Place = tuple[str, int]  # a file and a line
+F = TypeVar("F", bound=Callable[..., Any])
+_RUNNERS: set[CodeType] = set()
+
+
+def runs_models(function: F) -> F:
+    """Marks a function whose callers are no part of a model, so are never blamed for a mistake."""
+    _RUNNERS.add(function.__code__)
+    return function
 
 
 def forgotten_yield(
@@ -263,10 +271,9 @@ def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
     raised = reversed(list(traceback.walk_tb(None if cause is None else cause.__traceback__)))
     places = []
     for frame, line in (*raised, *traceback.walk_stack(sys._getframe())):
-        module = frame.f_globals.get("__name__", "")
-        if module == "cimba._model.trials":
+        if frame.f_code in _RUNNERS:
             break
-        if not module.startswith("cimba."):
+        if not frame.f_globals.get("__name__", "").startswith("cimba."):
             places.append((frame.f_code.co_filename, line or frame.f_code.co_firstlineno))
     return [*places, position(body)]
 

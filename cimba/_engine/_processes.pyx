@@ -8,9 +8,9 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cimba._engine._arguments cimport as_integer, as_span, as_timeout
 from cimba._engine._calendar cimport calendar_move
 from cimba._core cimport (
-    CANCELLED, DOOMED, FINISHED, HANDOVER, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED, RESUME,
-    START, STOPPED, STOPPING, SUCCEEDED, SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS, Body,
-    Facility, active, running,
+    CANCELLED, DECIDE, DOOMED, FINISHED, HANDOVER, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED,
+    RESUME, START, STOPPED, STOPPING, SUCCEEDED, SUCCESS, SUSPEND, TIMEOUT, WAITING, WAIT_PROCESS,
+    Body, Decision, Facility, active, running,
 )
 from cimba._engine._cpython cimport (
     METH_FASTCALL, Py_NewRef, Py_REFCNT, PyCFunction_NewEx, PyGen_CheckExact, PyMemberDescrObject,
@@ -76,6 +76,34 @@ def suspend():
     running.check_running()
     running.check_caller()
     running.begin_wait(SUSPEND)
+    return WAITING
+
+
+def decide(observation=None, policy=None):
+    """Ask for a decision, and give the choice: `choice = yield sim.decide(observation)`.
+
+    In a trial from `exp.start()`, the run pauses and hands `observation` to the caller, whose
+    answer is the choice. In any other, the choice is `policy(observation)`. That function may look
+    at the model and draw, but not wait. No time passes, and no other process runs meanwhile.
+
+    Raises SimulationError if there is neither a caller nor a `policy`.
+    """
+    running.check_running()
+    if policy is not None and not callable(policy):
+        raise TypeError(f"policy must be a function of the observation, not {policy!r}")
+    running.check_caller()
+    if policy is None and not running.is_stepped and running.current is not None:
+        running.abort(SimulationError(
+            "sim.decide() has nobody to answer it. Step the trial with exp.start(), or give a "
+            "function for exp.run() to ask, as in sim.decide(observation, policy=choose)"
+        ))
+    running.begin_wait(DECIDE)
+    if running.halted:  # the trial is ending
+        return WAITING
+    cdef Decision decision = Decision.__new__(Decision)
+    decision.asker, decision.time = running.current, running.now
+    decision.observation, decision.policy = observation, policy
+    running.decision, running.halted = decision, True
     return WAITING
 
 

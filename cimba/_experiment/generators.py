@@ -1,5 +1,6 @@
 """Lends the process's random generators to trials, and gives them back as they were."""
 
+import _random
 import os
 import pickle
 import random
@@ -12,8 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
+from cimba._experiment._switching import Attribute, Call, Contents, Exchange, Turns
 from cimba.random import (
     _main_stream,
+    _OtherStreams,
     _restore_streams,
     _save_streams,
     _seed_twister,
@@ -32,35 +35,25 @@ GENERATOR_TYPES = (
 )
 
 
-class _Turns:
-    """Trials share the process's random generators and scheduler, so threads take turns."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.RLock()
-        self.holder: int | None = None
-
-
-_turns = _Turns()
+turns = Turns()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_turns.reset)
+    os.register_at_fork(after_in_child=turns.reset)
 
 
 def in_trial() -> bool:
-    return _turns.holder == threading.get_ident()
+    return turns.holder == threading.get_ident()
 
 
 @contextmanager
 def turn() -> Iterator[None]:
-    """The sole use of the scheduler."""
-    with _turns.lock:
-        holder, _turns.holder = _turns.holder, threading.get_ident()
+    """The sole use of the scheduler, and of the outside state without any live trial's changes."""
+    with turns.lock:
+        turns.vacate()
+        holder, turns.holder = turns.holder, threading.get_ident()
         try:
             yield
         finally:
-            _turns.holder = holder
+            turns.holder = holder
 
 
 @contextmanager
@@ -118,11 +111,46 @@ def _reset_legacy(source: np.random.RandomState, bits: Any, state: Any) -> None:
 _twister = np.random.MT19937(0)
 
 
-def seed_generators(seed: int) -> None:
+def seed_generators(seed: int, twister: np.random.MT19937 = _twister) -> None:
     _main_stream().seed(seed)
     random.seed(fmix64(seed, 1))
-    _seed_twister(_twister, fmix64(seed, 2))
-    set_bit_generator(_twister)  # which also drops a cached normal draw
+    _seed_twister(twister, fmix64(seed, 2))
+    set_bit_generator(twister)  # which also drops a cached normal draw
+
+
+class SpareGenerators:
+    """A live trial's own state for the global generators, and for `others`. Slow to make."""
+
+    def __init__(self, others: Iterable[Any]):
+        self.twister = np.random.MT19937(0)
+        standard, legacy = GLOBAL_GENERATORS
+        self._exchanges = [
+            *_standard_exchanges(standard),
+            Contents(legacy, np.random.RandomState(self.twister), np.random.RandomState, True),
+        ]
+        for source in _sources(others):
+            is_standard = type(source) is random.Random
+            self._exchanges += _standard_exchanges(source) if is_standard else [_exchange(source)]
+
+    def exchanges(self) -> list[Exchange]:
+        """For one trial, which seeds the generators once these are in force."""
+        return [Call(_OtherStreams().swap), *self._exchanges]
+
+
+def _standard_exchanges(source: random.Random) -> list[Exchange]:
+    twin = _random.Random(0)
+    return [Contents(source, twin, _random.Random, False), Attribute(source, "gauss_next", None)]
+
+
+def _exchange(source: Any) -> Exchange:
+    put_other = _undoing(source)
+
+    def swap() -> None:
+        nonlocal put_other
+        put, put_other = put_other, _undoing(source)
+        put()
+
+    return Call(swap)
 
 
 def reseed(generators: Iterable[Any], seed: int) -> None:

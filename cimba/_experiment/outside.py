@@ -69,6 +69,11 @@ class Outside:
 
     def seed(self, seed: int) -> None:
         seed_generators(seed)
+        if self.survey.generators:
+            self.seed_own(seed)
+
+    def seed_own(self, seed: int) -> None:
+        """The generators that are part of it."""
         for label, generators in self.survey.generators.items():
             reseed(generators, seed ^ _tag(label))
 
@@ -127,10 +132,7 @@ class Outside:
             self.changed.update(dict.fromkeys(watch.culprits()))
         stuck = [watch.label for watch in changed if not self._put_back(watch)]
         for label in stuck:
-            raise ModelError(
-                f"a trial advanced {label}, which cannot be put back for the next trial; make it "
-                "inside the trial, as in the model's __init__"
-            )
+            raise irreversible(label)
 
     def _put_back(self, watch: Watch) -> bool:
         old, new = watch.target, watch.restore()
@@ -143,6 +145,13 @@ class Outside:
             holder.saved[index] = new
             holder.restore()
         return bool(self._holders[watch])
+
+
+def irreversible(label: str) -> ModelError:
+    return ModelError(
+        f"a trial advanced {label}, which cannot be put back for the next trial; make it "
+        "inside the trial, as in the model's __init__"
+    )
 
 
 def _tag(label: str) -> int:

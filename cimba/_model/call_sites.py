@@ -196,7 +196,7 @@ class CallSites:
     ) -> tuple[Site, list[FunctionType]]:
         """What the call is if none of the helpers that it may reach waits; and those helpers."""
         target = static_value(call.func, function, shadowed)
-        if target is _processes.hold or target is _processes.suspend:
+        if any(target is verb for verb in (_processes.hold, _processes.suspend, _processes.decide)):
             return Site.WAITS, []
         if any(target is verb for verb in _FUNCTION_VERBS):
             return Site.VERB, []

@@ -19,6 +19,7 @@ from cimba._model.checks import check_plain_classes
 from cimba._model.fields import WITH_HISTORY, Kind
 from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
+from cimba._model.live import LiveModelTrials
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.reads import are_same
 from cimba._model.traces import OwnTrace, TraceSource
@@ -176,6 +177,11 @@ class Simulation:
         else:
             bodies = self._bodies[1]
         return ModelTrials(self, outside, bodies.function_for, bodies.storage)
+
+    def live_functions(self, compile: bool, outside: Outside) -> Callable[[Any], LiveModelTrials]:
+        """Makes what starts live trials, one at a time, from its own view of the outside state."""
+        bodies = Bodies(self, outside, compile)
+        return lambda own: LiveModelTrials(self, own, bodies.function_for, bodies.storage)
 
     def code_and_translator(self, outside: Outside | None = None) -> "tuple[ModelCode, Translator]":
         from cimba._model.code import ModelCode

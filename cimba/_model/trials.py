@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from cimba._core import Trial
 from cimba._engine._errors import DeadlockError, ModelError
-from cimba._engine._mistakes import explain
+from cimba._engine._mistakes import explain, runs_models
 from cimba._engine._stalls import long_lines, stalls, troubles
 from cimba._experiment.attachments import event_table
 from cimba._experiment.batch import FIGURES_NAME, Outcome
@@ -17,6 +18,7 @@ from cimba._experiment.outside import Outside
 from cimba._model._scripts import Script
 from cimba._model.bindings import Binding
 from cimba._model.checks import check_attributes, check_values
+from cimba._model.construction import Construction
 from cimba._model.dating import switch_to
 from cimba._model.fields import Kind
 from cimba._model.harvest import (
@@ -70,9 +72,11 @@ class ModelTrials:
         names = outside.survey.names
         self._keeps_line_rows = "capture" in names and not names.isdisjoint(LINE_NAMES)
         self._keeps_line_rows |= str(simulation.wanted).endswith("line")
-        self._world: Any = None  # of the running trial, as are the next two
+        self._world: Any = None  # of the running trial, as are the next four
         self._later: list[Script] = []
         self._returns: Returns | None = None
+        self._made = 0, 0  # how many components and entities the trial began with
+        self._lines: list[Any] = []  # the long ones as the window closes; a cooldown may drain them
         self._mould: Mould | None = None
         # A mould is made after so many whole constructions, which doubles while none is of use.
         self._patience = self._wait = 2
@@ -85,6 +89,7 @@ class ModelTrials:
             trial.keeps_line_rows = True
         return trial
 
+    @runs_models
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         self.time, self.attachments = self._limits[0], {}
         outer = switch_to(self._simulation.plan.dates)
@@ -149,7 +154,10 @@ class ModelTrials:
             )
         finally:
             while used:
-                used.pop().close()
+                self._discard(used.pop())
+
+    def _discard(self, construction: Construction) -> None:
+        construction.close()
 
     def _make_mould(self, params: Mapping[str, Any]) -> None:
         self._patience = self._wait = 2 * self._patience
@@ -191,17 +199,22 @@ class ModelTrials:
             self._add_undeclared(world, results, captures)
         return results | params, captures | self.attachments if captures else self.attachments
 
-    def _simulate(self, trial: Trial, world: World, script: Script) -> Script:
-        """Run it to its end. Returns the script, with that of any components that it made."""
+    def _begin(self, trial: Trial, world: World, script: Script) -> None:
         window, self._world, self._later = self._simulation.window, world, []
         world.start = self._start_latecomers
         script.start(world.model.instance)
-        made = len(world.construction.parts), trial.entities_made
-        lines: list[Any] = []  # as the window closes, since a cooldown may drain them
-        trial.run(
+        self._made = len(world.construction.parts), trial.entities_made
+        lines = self._lines = []
+        trial.begin(
             window.warmup, window.duration, window.cooldown, lambda: lines.append(long_lines(trial))
         )
-        if made != (len(world.construction.parts), trial.entities_made):
+
+    def _simulate(self, trial: Trial, world: World, script: Script) -> Script:
+        """Run it to its end. Returns the script, with that of any components that it made."""
+        if not trial.is_stepped:  # or its caller has taken it to its end
+            self._begin(trial, world, script)
+            trial.proceed(inf)
+        if self._made != (len(world.construction.parts), trial.entities_made):
             world.name_latecomers()
             script, scripts = Script(), [script, *self._later]
             for each in scripts:
@@ -213,6 +226,7 @@ class ModelTrials:
             raise DeadlockError(deadlock)
         if world.has_latecomers and (counts := open_counts(world)):
             self._attach("counts", counts)
+        lines, self._lines = self._lines, []
         if any(found := troubles(trial, *lines)):
             self._attach("troubles", found)
         return script
