@@ -35,6 +35,9 @@ class LiveFunction(Protocol):
 
     def close(self, failure: BaseException | None) -> None: ...
 
+    def window_closes(self) -> float:
+        """When it is due to."""
+
     def explain(self, error: BaseException) -> None:
         """Add any advice to an error of the model's."""
 
@@ -118,6 +121,7 @@ class LiveTrial:
             self.close() if self._seat else _withdraw(state)
             raise
         self.model: Any = function.model
+        self._window_closes = function.window_closes()
         self._trial, self._call = function.trial, state.call
         self._proceed: Callable[[float], bool] | None = self._trial.proceed  # while it can
 
@@ -135,6 +139,11 @@ class LiveTrial:
     def has_ended(self) -> bool:
         """Whether the trial has run to its end, and so has `results`."""
         return self._results is not None
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the trial has ended because its `duration` was up, and not of its own accord."""
+        return self._results is not None and self.now >= self._window_closes
 
     @property
     def results(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Starts a trial of a model, and leaves it open for its caller to step."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from cimba._core import Trial
@@ -69,6 +70,12 @@ class LiveModelTrials(ModelTrials):
         finally:
             if construction is not None:
                 construction.close()
+
+    def window_closes(self) -> float:
+        window = self._simulation.window
+        return (
+            inf if window.duration is None else window.start_time + window.warmup + window.duration
+        )
 
     def explain(self, error: BaseException) -> None:
         if isinstance(error, AttributeError | TypeError):
