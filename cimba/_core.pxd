@@ -5,8 +5,9 @@
 
 cimport cython
 from cpython.ref cimport Py_XDECREF, PyObject
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
+from cimba._engine._actions cimport Action
 from cimba._engine._calendar cimport Calendar, calendar_insert, calendar_remove
 from cimba._engine._cpython cimport PYGEN_NEXT, PYGEN_RETURN
 from cimba._engine._generators cimport send_to
@@ -125,7 +126,10 @@ cdef class Facility:
     # Something that processes wait at, or hold, as the scheduler sees it. See `_lines.pxd`.
     cdef Trial trial
     cdef readonly str name  # None unless it is an entity
+    cdef int32_t log_number  # its entity's in the event log; 0 until that has it
+    cdef int32_t log_unit  # one more than its number there, if it is a unit of a pool
 
+    cdef int enter_log(self) except -1  # sets those, and tells the log what it is like now
     cdef int serve(self) except -1
     cdef Value take_turn(self) except 0  # owned: the current process's result, or WAITING
     cdef object take_rest(self)  # likewise, when its take_batch() times out
@@ -208,6 +212,8 @@ cdef class Process(Handle):
     cdef Life life
     cdef char executing  # its body is on the C stack
     cdef char converted  # its number was given out, so its Struct must outlast it
+    cdef char is_named  # its label is its own, and not its kind's
+    cdef int32_t log_number  # 0 until the event log has it
     cdef Request request  # or None
     cdef Entry* timers  # a chain of TIMER entries
     cdef Entry* holdings  # a chain of entries whose payload is the Facility
@@ -277,7 +283,6 @@ cdef class Trial(Window):
     cdef Py_ssize_t background  # how many of the calendar's entries are
     cdef Py_ssize_t fruitless  # how many of those have run in a row, with nothing else to do
     cdef uint64_t rank_when_idle
-    cdef readonly list log  # the event log's rows, or None if it is off
     # Every so many events and calls, we look whether the clock has moved since the last look.
     cdef int64_t instant_limit, until_look, since_moving
     cdef double last_seen
@@ -363,10 +368,15 @@ cdef class Trial(Window):
         return 0
 
     cdef inline int note(
-        self, PyObject* process, PyObject* name, str action, double amount
+        self, PyObject* process, PyObject* entity, Action action, double amount
     ) except -1:
-        # A row of the event log.
-        return 0 if likely(self.log is None) else write_log(process, name, action, amount)
+        # A row of the event log. The process and the entity, a Facility, may each be None.
+        return 0 if likely(self.log is None) else write_log(process, entity, action, amount)
+
+    cdef inline int note_item(
+        self, PyObject* process, PyObject* store, Action action, Value item
+    ) except -1:
+        return 0 if likely(self.log is None) else write_item(process, store, action, item)
 
     cdef inline object done(self, object result):
         self.ready = <PyObject*>result
@@ -444,7 +454,8 @@ cdef object SUCCEEDED  # SUCCESS, as a Python object
 cdef tuple VERB_NAMES
 
 cdef int refuse_outside() except -1
-cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1
+cdef int write_log(PyObject* process, PyObject* entity, Action action, double amount) except -1
+cdef int write_item(PyObject* process, PyObject* store, Action action, Value item) except -1
 cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 

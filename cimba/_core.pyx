@@ -9,6 +9,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport INT64_MAX
 
+from cimba._engine._actions cimport LOG_END, LOG_START, LOG_STOP
 from cimba._engine._calendar cimport (
     calendar_as_heap, calendar_free, calendar_pop, calendar_top, has_more_due,
 )
@@ -25,6 +26,7 @@ from cimba._heap cimport (
 )
 from cimba._engine._hints cimport prefetch
 from cimba._engine._priorities cimport compare_priorities
+from cimba._engine._logbook cimport Logbook
 from cimba._engine._rounding cimport least_ample
 from cimba._engine._stats cimport set_running_window
 from cimba._engine._unread cimport discarded_in, refusal_here, with_lapse
@@ -104,14 +106,38 @@ cdef inline void prefetch_process(Node* node) noexcept:
             prefetch(body + 64 * line)
 
 
-cdef int write_log(PyObject* process, PyObject* name, str action, double amount) except -1:
-    who = <object>process
-    details = (None, "", 0) if who is None else (who, who.name, (<Process>who).priority)
-    running.log.append((running.now, *details, <object>name or "", action, amount, ""))
+cdef int write_log(PyObject* process, PyObject* entity, Action action, double amount) except -1:
+    cdef int32_t who = 0, where = 0, unit = -1
+    cdef int64_t priority = 0
+    if process != <PyObject*>None:
+        if (<Process>process).log_number == 0:
+            number_process(<Process>process)
+        who, priority = (<Process>process).log_number, (<Process>process).priority
+    if entity != <PyObject*>None:
+        if unlikely((<Facility>entity).log_number == 0):
+            (<Facility>entity).enter_log()
+        where, unit = (<Facility>entity).log_number, (<Facility>entity).log_unit - 1
+    return (<Logbook>running.log).add(running.now, action, who, where, unit, amount, priority)
+
+
+cdef int write_item(PyObject* process, PyObject* store, Action action, Value item) except -1:
+    write_log(process, store, action, 1)
+    return (<Logbook>running.log).set_item(item)
+
+
+cdef int number_process(Process process) except -1:
+    kind, name = process.label, None
+    if process.is_named:
+        kind, name = None, kind
+    kind = kind or getattr(process.body, "__name__", "process")
+    process.log_number = (<Logbook>running.log).processes.add(kind, name)
     return 0
 
 
 cdef class Facility:
+    cdef int enter_log(self) except -1:
+        return 0
+
     cdef int serve(self) except -1:
         return 0
 
@@ -268,8 +294,7 @@ cdef class Trial(Window):
         Py_ssize_t row_limit, int64_t instant_limit, bint keeps_log,
     ):
         self.instant_limit, self.until_look, self.last_seen = instant_limit, INT64_MAX, NAN
-        self.log = [] if keeps_log else None
-        self.is_a_trials, self.keeps_line_rows = True, keeps_log
+        self.log, self.is_a_trials = Logbook() if keeps_log else None, True
         self.index = index
         self.seed = seed
         self.now = self.started_at = start_time
@@ -491,7 +516,7 @@ cdef class Trial(Window):
             if self.must_look():
                 self.watch_clock(node.owner)
             self.current.life = LIVE
-            self.note(<PyObject*>self.current, <PyObject*>None, "start", NAN)
+            self.note(<PyObject*>self.current, <PyObject*>None, LOG_START, 0)
             return self.resume(reference(<PyObject*>None))
         if node.kind == ERRAND:
             return self.resume(small_int(SUCCESS))
@@ -721,7 +746,7 @@ cdef class Trial(Window):
         while process.holdings != NULL:
             facility = <Facility>process.holdings.payload
             facility.drop_holding(process.holdings)
-        self.note(<PyObject*>process, <PyObject*>None, "end" if signal == SUCCESS else "stop", NAN)
+        self.note(<PyObject*>process, <PyObject*>None, LOG_STOP if signal else LOG_END, 0)
         if process.joiners is not None:
             process.joiners.open(signal)
         if process.record is None or not process.converted:

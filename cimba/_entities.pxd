@@ -5,16 +5,17 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.math cimport NAN
+from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 
+from cimba._engine._actions cimport LOG_BALK, Action
 from cimba._core cimport (
-    DONE, FAILED, GAVE_UP, PUT, VERB_NAMES, Line, Link, Process, Progress, Request, Verb,
-    write_log,
+    DONE, FAILED, GAVE_UP, PUT, Line, Link, Process, Progress, Request, Verb, write_item, write_log,
 )
 from cimba._engine._hints cimport unlikely
 from cimba._engine._lines cimport Host, head_of
 from cimba._engine._stats cimport History
+from cimba._engine._values cimport Value
 
 
 cdef class Named
@@ -38,11 +39,20 @@ cdef class Named(Host):
     cdef WaitingLine view(self, Line* line, Line* sibling)
     cdef object amount_awaited(self, list requests)
     cdef object item_of(self, Request request)
+    cdef int take_name(self, str name, object key) except -1
+    cdef dict description(self)  # for the event log: fields of `_log.format.Entity`
+    cdef int update_log(self) except -1  # after its construction has changed those
 
-    cdef inline int note(self, str action, double amount) except -1:
-        # A row of the event log, for the current process.
+    # These two write a row of the event log, for the current process.
+
+    cdef inline int note(self, Action action, double amount) except -1:
         if unlikely(self.trial.log is not None):
-            write_log(<PyObject*>self.trial.current, <PyObject*>self.name, action, amount)
+            write_log(<PyObject*>self.trial.current, <PyObject*>self, action, amount)
+        return 0
+
+    cdef inline int note_item(self, Action action, Value item) except -1:
+        if unlikely(self.trial.log is not None):
+            write_item(<PyObject*>self.trial.current, <PyObject*>self, action, item)
         return 0
 
     # The two ends of a call that does not wait.
@@ -53,7 +63,7 @@ cdef class Named(Host):
 
     cdef inline Progress refuse_at_once(self, Line* line) except FAILED:
         line.refused += self.trial.is_open
-        self.note("leave", NAN)
+        self.note(LOG_BALK, 0)
         self.trial.check_refusal()
         return GAVE_UP
 
@@ -71,6 +81,9 @@ cdef class Entity(Named):
     cdef int change_capacity(self, object capacity) except -1  # the caller serves
     cdef object in_units(self, int64_t levels)
     cdef int check_size(self, int64_t levels) except -1  # that it may ever have so much at once
+
+    cdef inline double as_capacity(self, int64_t levels) noexcept:
+        return INFINITY if levels == INT64_MAX else <double>levels / self.record.scale
 
     cdef inline int64_t room(self) noexcept:
         return max(0, self.limit - self.record.level)
@@ -107,6 +120,7 @@ cdef class Queue(Buffer):
     cdef int64_t slack(self, int64_t amount) noexcept  # by how much a transfer may fall short
     cdef int64_t on_offer(self, Line* line, int64_t enough) noexcept
     cdef int64_t pass_through(self, Verb verb, int64_t amount) except -1
+    cdef int note_move(self, PyObject* process, Verb verb, int64_t amount) except -1  # in the log
     cdef int pair_off(self) except -1
     cdef int become_continuous(self) except -1
     cdef PyObject* first_able(self, Line* line, Verb verb) noexcept
@@ -135,7 +149,7 @@ cdef class Queue(Buffer):
             if verb != PUT:
                 self.note_taker()
             if unlikely(self.trial.log is not None):
-                self.note(VERB_NAMES[<int>verb], self.in_units(amount))
+                self.note_move(<PyObject*>self.trial.current, verb, amount)
         return 0
 
 

@@ -2,18 +2,19 @@
 
 cimport cython
 from cpython.number cimport PyIndex_Check
-from libc.math cimport INFINITY, fabs, llround
+from libc.math cimport INFINITY, NAN, fabs, llround
 from libc.stdint cimport INT64_MAX
 
+from cimba._engine._actions cimport LOG_CAPACITY, LOG_GET, LOG_PUT, LOG_SIGNAL
 from cimba._engine._arguments cimport as_amount, as_integer, as_real, as_span, as_timeout
 from cimba._core cimport (
     GET, MOST_SOURCES, SUCCEEDED, SUCCESS, WAIT_FOR, WAITING, WAITS, active, running, unlink,
-    write_log,
 )
 from cimba._engine._cpython cimport Py_REFCNT
 from cimba._heap cimport Node, heap_in_order, keep, priority_at
 from cimba._engine._hints cimport likely
 from cimba._engine._lines cimport LineLog, line_free, request_at, requests_in, unfinished_of
+from cimba._engine._logbook cimport Logbook
 from cimba._engine._priorities cimport sort_key
 from cimba._engine._sketches cimport Sketch
 from cimba._engine._stats cimport Waits, new_history, scaled
@@ -138,7 +139,28 @@ cdef class Named(Host):
 
     def _file_as(self, str name not None, key):
         """Take the name of its place in the model, and the key of its history's capture."""
+        self.take_name(name, key)
+
+    @cython.final
+    cdef int take_name(self, str name, object key) except -1:
         self.name, self.key = name, key
+        if self.trial.log is not None:  # so that it has those that are never used, and in order
+            self.enter_log()
+            (<Logbook>self.trial.log).describe(self.log_number, {"name": name})
+        return 0
+
+    cdef dict description(self):
+        return {"name": self.name, "kind": "condition", "made_at": self.created_at}
+
+    cdef int enter_log(self) except -1:
+        if self.log_number == 0:
+            self.log_number = (<Logbook>self.trial.log).describe(0, self.description())
+        return 0
+
+    cdef int update_log(self) except -1:
+        if self.log_number and not self.log_unit and self.trial.log is not None:
+            (<Logbook>self.trial.log).describe(self.log_number, self.description())
+        return 0
 
     cdef int open_log(self, Line* line) except -1:
         self.trial.check_running()
@@ -174,6 +196,10 @@ cdef class Entity(Named):
     cdef int64_t as_levels(self, object amount, str name) except -1:
         return as_amount(amount, name)
 
+    cdef dict description(self):
+        capacity = self.as_capacity(self.nominal)
+        return Named.description(self) | {"kind": "container", "capacity": capacity}
+
     cdef double unused_area(self) noexcept:
         return 0
 
@@ -201,13 +227,14 @@ cdef class Entity(Named):
             most = self.maximum // self.record.scale
             raise ValueError(f"{name} has a maximum of {most}, not {capacity}")
         (<History>self.capacity_history()).change_to(levels)
+        self.note(LOG_CAPACITY, self.as_capacity(levels))
         self.nominal = self.limit = levels
         self.record.set_bound(levels)
-        return self.note("capacity", capacity)
+        return 0
 
     def _file_as(self, str name not None, key):
-        self.name = self.record.name = name
-        self.key = self.record.key = key
+        self.take_name(name, key)
+        self.record.name, self.record.key = name, key
 
     def _resize(self, capacity, maximum):
         """Take the bounds that it would have been made with. Wiring may bring them only later."""
@@ -219,11 +246,13 @@ cdef class Entity(Named):
         if self.nominal > self.maximum:
             raise ValueError(f"the capacity of {self.name} is above its maximum, {maximum}")
         self.limit = self.nominal
+        self.update_log()
 
     def _start_at(self, capacity):
         """Have a capacity that will vary, before anything else happens."""
         name = f"the capacity of {self.name}"
         self.nominal = INT64_MAX if capacity == INFINITY else self.as_levels(capacity, name)
+        self.update_log()
         self.change_capacity(capacity)
 
     def capacity(self):
@@ -383,18 +412,20 @@ cdef class Queue(Buffer):
         cdef Line* line = &self.getters if verb == PUT else &self.putters
         cdef int64_t part, moved = 0
         cdef Process other
-        action = VERB_NAMES[<int>(GET if verb == PUT else PUT)]
         while moved < amount and may_deal(line):
             other = <Process>head_of(line)
             part = min(amount - moved, other.request.amount - other.request.moved)
             moved, other.request.moved = moved + part, other.request.moved + part
-            if self.trial.log is not None:
-                write_log(<PyObject*>other, <PyObject*>self.name, action, self.in_units(part))
+            self.note_move(<PyObject*>other, GET if verb == PUT else PUT, part)
             if verb == PUT:
                 self.add_source(other)
             if other.request.amount - other.request.moved <= self.slack(other.request.amount):
                 self.complete(<PyObject*>other, SUCCEEDED)
         return moved
+
+    cdef int note_move(self, PyObject* process, Verb verb, int64_t amount) except -1:
+        cdef Action action = LOG_PUT if verb == PUT else LOG_GET
+        return self.trial.note(process, <PyObject*>self, action, <double>amount / self.record.scale)
 
     cdef int pair_off(self) except -1:
         cdef Process putter
@@ -403,7 +434,7 @@ cdef class Queue(Buffer):
             putter = <Process>head_of(&self.putters)
             part = self.pass_through(PUT, putter.request.amount - putter.request.moved)
             putter.request.moved += part
-            self.trial.note(<PyObject*>putter, <PyObject*>self.name, "put", self.in_units(part))
+            self.note_move(<PyObject*>putter, PUT, part)
             if putter.request.amount - putter.request.moved <= self.slack(putter.request.amount):
                 self.complete(<PyObject*>putter, SUCCEEDED)
         return 0
@@ -471,7 +502,7 @@ cdef class Queue(Buffer):
             if verb != PUT:
                 self.note_taker()
             if amount - passing <= self.slack(amount):
-                self.note(VERB_NAMES[<int>verb], self.in_units(self.pass_through(verb, amount)))
+                self.note_move(<PyObject*>self.trial.current, verb, self.pass_through(verb, amount))
                 return self.serve_at_once(line)
         if timeout == 0:
             return refuse(self, line)
@@ -480,7 +511,7 @@ cdef class Queue(Buffer):
         self.trial.current.request.amount, self.trial.current.request.moved = amount, room + passing
         self.move(verb, room)
         if unlikely(passing):
-            self.note(VERB_NAMES[<int>verb], self.in_units(self.pass_through(verb, passing)))
+            self.note_move(<PyObject*>self.trial.current, verb, self.pass_through(verb, passing))
         self.serve()
         return WAITS
 
@@ -501,7 +532,7 @@ cdef class Queue(Buffer):
         cdef int64_t undone = min(request.moved, self.room_for(reverse)) if expired else 0
         if undone:  # not by move(), for a putter who takes its own back is no taker
             self.record.change_by(undone if reverse == PUT else -undone)
-            self.note(VERB_NAMES[<int>reverse], self.in_units(undone))
+            self.note_move(<PyObject*>self.trial.current, reverse, undone)
         request.moved -= undone
         return self.serve()
 
@@ -600,5 +631,5 @@ cdef class Condition(Named):
                 self.wake(place.owner, SUCCESS)
                 woken += 1
         unpark(parked)
-        self.note("signal", woken)
+        self.note(LOG_SIGNAL, woken)
         return woken

@@ -5,6 +5,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport INT64_MAX
 
+from cimba._engine._actions cimport LOG_FAIL, LOG_REPAIR
 from cimba._engine._arguments cimport as_timeout
 from cimba._core cimport (
     BACKGROUND, CALENDAR_TAG, SUCCEEDED, SUCCESS, TIMEOUT, UNTIL_UP, WAITING, Request, active,
@@ -105,7 +106,7 @@ cdef class Equipment(Entity):
         cdef bint was_down = self.faults != 0
         self.faults += change
         if was_down != (self.faults != 0):
-            self.note("fail" if self.faults else "repair", NAN)
+            self.note(LOG_FAIL if self.faults else LOG_REPAIR, 0)
         return self.apply_limit(0 if evicts else INT64_MAX)
 
     def set_capacity(self, capacity, preempt=False):

@@ -3,6 +3,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
+from cimba._engine._actions cimport LOG_ACQUIRE, LOG_RELEASE
 from cimba._core cimport FAILED, Callback, Errand, Line, Process, Progress, Request, Terms, Verb
 from cimba._engine._equipment cimport Equipment
 from cimba._heap cimport (
@@ -148,7 +149,7 @@ cdef class Units(Equipment):
         return holding
 
     cdef inline int add_holding(self, PyObject* process, int64_t amount) except -1:
-        self.trial.note(process, <PyObject*>self.name, "acquire", amount)
+        self.trial.note(process, <PyObject*>self, LOG_ACQUIRE, amount)
         cdef Entry* holding = self.enter_holding(process, amount)
         return self.note_gain(holding, amount) if unlikely(self.is_watched) else 0
 
@@ -160,7 +161,7 @@ cdef class Units(Equipment):
         table_release(&self.trial.table, holding)
 
     cdef inline int release_all(self, Entry* holding) except -1:
-        self.trial.note(holding.node.owner, <PyObject*>self.name, "release", holding.value)
+        self.trial.note(holding.node.owner, <PyObject*>self, LOG_RELEASE, holding.value)
         self.record.change_by(-holding.value)
         if unlikely(self.is_watched):
             self.reduce_holding(holding, holding.value, True, True)

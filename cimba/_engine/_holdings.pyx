@@ -5,6 +5,7 @@ from cpython.ref cimport Py_XDECREF
 from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, UINT64_MAX, uint64_t
 
+from cimba._engine._actions cimport LOG_PREEMPTED
 from cimba._engine._arguments cimport as_amount
 from cimba._engine._claims cimport Claimant
 from cimba._core cimport (
@@ -100,6 +101,9 @@ cdef class Units(Equipment):
         Equipment.open_log(self, &self.waiters)
         self.aside.log = keep(<object>self.waiters.log)
         return 0
+
+    cdef dict description(self):
+        return Equipment.description(self) | {"kind": "resource", "is_single": self.is_single}
 
     cdef tuple sought(self):
         return (self,)
@@ -201,7 +205,7 @@ cdef class Units(Equipment):
     cdef int64_t evict(self, Entry* holding, bint is_robbery) except -1:
         cdef Process victim = <Process>holding.node.owner
         cdef int64_t taken = holding.value
-        self.trial.note(<PyObject*>victim, <PyObject*>self.name, "preempted", taken)
+        self.trial.note(<PyObject*>victim, <PyObject*>self, LOG_PREEMPTED, taken)
         cdef Use work = <Use>victim.errand if is_only_working(victim, self) else None
         self.reduce_holding(holding, taken, work is not None and work.is_last_use(), False)
         if not is_handed_over(victim) and victim.life != NEW:
@@ -403,7 +407,7 @@ cdef class Units(Equipment):
             raise SimulationError(f"{who} releases {amount} of {self.name}, but holds {held}")
         if amount == 0:
             return 0
-        self.note("release", amount)
+        self.note(LOG_RELEASE, amount)
         self.record.change_by(-amount)
         self.reduce_holding(holding, amount, True, True)
         if unlikely(self.faults):
@@ -497,9 +501,9 @@ cdef class Units(Equipment):
         if count == 0 or taker is giver:
             return 0
         self.check_taker(taker)
-        self.note("release", count)
+        self.note(LOG_RELEASE, count)
         units = None if self.register is None else self.register.detach(holding, count)
-        self.trial.note(<PyObject*>taker, <PyObject*>self.name, "acquire", count)
+        self.trial.note(<PyObject*>taker, <PyObject*>self, LOG_ACQUIRE, count)
         cdef Entry* gained = self.enter_holding(<PyObject*>taker, count)
         if units is not None:
             self.register.pass_to(gained, units)

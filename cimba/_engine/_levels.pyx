@@ -3,7 +3,10 @@
 cimport cython
 from libc.math cimport NAN, fabs, floor, isfinite, sqrt
 
+from cimba._engine._actions cimport LOG_LEVEL
 from cimba._engine._arguments cimport as_real
+from cimba._engine._hints cimport unlikely
+from cimba._engine._logbook cimport Logbook
 from cimba._engine._stats cimport Recorder, as_fraction
 
 import numpy as np
@@ -28,6 +31,7 @@ cdef class Level(Recorder):
     # These are of the rows before it. The sums are of differences from the first value.
     cdef double first, area, squares
     cdef double low, high
+    cdef int log_number  # 0 until the event log has it
 
     def __cinit__(self, value=0, *, str name not None="level"):
         self.name, self.created_at = name, self.window.now
@@ -39,6 +43,22 @@ cdef class Level(Recorder):
 
     def _begin_with(self, value):
         self.current = self.checked(as_real(value, "a level"))
+        if self.window.log is not None:
+            self.describe({"kind": "level", "level": self.current, "made_at": self.created_at})
+
+    def _file_as(self, str name not None, key):
+        self.name, self.key = name, key
+        if self.window.log is not None:
+            self.describe({})
+
+    cdef int describe(self, dict fields) except -1:
+        fields["name"] = self.name
+        self.log_number = (<Logbook>self.window.log).describe(self.log_number, fields)
+        return 0
+
+    cdef int write_row(self) except -1:
+        cdef Logbook log = <Logbook>self.window.log
+        return log.add(self.window.now, LOG_LEVEL, 0, self.log_number, -1, self.current, 0)
 
     cdef double checked(self, double value) except? -1:
         if not isfinite(value):
@@ -75,6 +95,8 @@ cdef class Level(Recorder):
             if self.begin() and self.window.is_open:
                 self.add_row(self.window.now, value)
             self.current = value
+            if unlikely(self.window.log is not None):
+                self.write_row()
         return 0
 
     def set(self, value, /):

@@ -6,7 +6,8 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 
-from cimba._core cimport TURN, Facility, Line, Process, Request, Terms, Verb
+from cimba._engine._actions cimport LOG_LEAVE, LOG_SERVED, LOG_WAIT, LOG_WAIT_TO_PUT
+from cimba._core cimport PUT, TURN, Facility, Line, Process, Request, Terms, Verb
 from cimba._heap cimport Node, heap_insert, heap_remove, heap_top, priority_at
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._priorities cimport Priority, compare_priorities
@@ -74,7 +75,9 @@ cdef class Host(Facility):
             if unlikely((<LineLog>line.log).unfinished is not None):
                 (<LineLog>line.log).track((<Request>request).since, 1)
             (<LineLog>line.log).length.change_by(1)
-            self.trial.note(process, <PyObject*>self.name, "wait", NAN)
+            if unlikely(self.trial.log is not None):
+                action = LOG_WAIT_TO_PUT if (<Process>process).verb == PUT else LOG_WAIT
+                self.trial.note(process, <PyObject*>self, action, 0)
         return 0
 
     cdef inline int leave(self, PyObject* request, bint served) except -1:
@@ -86,8 +89,7 @@ cdef class Host(Facility):
             (<LineLog>line.log).length.change_by(-1)
             if served:
                 (<LineLog>line.log).served_at = self.trial.now
-            else:
-                self.trial.note(process, <PyObject*>self.name, "leave", NAN)
+            self.trial.note(process, <PyObject*>self, LOG_SERVED if served else LOG_LEAVE, 0)
             if likely(since == since):
                 (<LineLog>line.log).waits.add(self.trial.now - since, 1)
                 (<LineLog>line.log).waits.served += served

@@ -8,9 +8,10 @@ from cimba._engine._arguments cimport as_amount, as_timeout
 from cimba._engine._choosers cimport chooser_of
 from cimba._core cimport ACQUIRE, PREEMPT, Process, Request, Terms, Verb
 from cimba._engine._handles cimport find_process
-from cimba._heap cimport Entry, heap_owners
+from cimba._heap cimport Entry
 from cimba._engine._hints cimport likely
 from cimba._engine._lines cimport NO_ITEM, requests_in, terms_of
+from cimba._engine._logbook cimport name_of
 from cimba._engine._rosters cimport Roster, Unit, roster_for, units_of
 from cimba._engine._work cimport start_work
 
@@ -25,43 +26,9 @@ cdef inline int64_t count_of(object amount) except -1:
 
 cdef Roster roster_of(Units pool):
     pool.trial.check_running()
-    if not is_numbered(pool):
-        number_units(pool)
+    if pool.register is None:
+        roster_for(pool, None)
     return <Roster>pool.register
-
-
-cdef inline bint is_numbered(Units pool) noexcept:
-    # As far as the model can tell, to which the event log must make no difference.
-    return pool.register is not None and (<Roster>pool.register).is_needed
-
-
-cdef int number_units(Units pool) except -1:
-    cdef Roster logged = <Roster>pool.register
-    before = held_numbers(pool)
-    roster_for(pool, None).is_needed = True
-    if logged is not None and before != (after := held_numbers(pool)):
-        everyone = set(range(len(logged.members)))
-        before += sorted(everyone.difference(before))
-        after += sorted(everyone.difference(after))
-        renumber_log(pool, {str(old): str(new) for old, new in zip(before, after)})
-    return 0
-
-
-cdef list held_numbers(Units pool):
-    return [
-        (<Unit>each).number
-        for holder in heap_owners(&pool.holdings)
-        for each in units_of(pool.holding_of(<PyObject*>holder))
-    ]
-
-
-cdef int renumber_log(Units pool, dict numbers) except -1:
-    cdef list log = pool.trial.log
-    for index, row in enumerate(log):
-        *rest, units = row
-        if units and any([each is pool.name for each in rest]):
-            log[index] = (*rest, " ".join([numbers[each] for each in units.split()]))
-    return 0
 
 
 cdef inline bint is_plain(priority, item, where, key) noexcept:
@@ -71,7 +38,7 @@ cdef inline bint is_plain(priority, item, where, key) noexcept:
 cdef Terms terms_at(Units pool, priority, item, where, key):
     cdef Terms terms = terms_of(priority, item, where, key)
     if where is not None or key is not None:
-        if pool.holdings.size and not is_numbered(pool):
+        if pool.holdings.size and pool.register is None:
             raise SimulationError(
                 f"where= or key= chooses among the units of {pool.name}, but some were taken "
                 "before they had numbers, so it is unknown which are free. Declare it as in "
@@ -164,9 +131,11 @@ cdef class Pool(Servers):
     Each unit is a number from 0, or one of the objects of `sim.units(objects)`.
     """
 
-    def __cinit__(self, *arguments, **options):
-        if self.trial.log is not None:
-            roster_for(self, None)
+    cdef dict description(self):
+        cdef Roster roster = <Roster>self.register
+        members = roster.members if roster is not None and roster.is_named else ()
+        names = [name_of((<Unit>each).object) or str((<Unit>each).number) for each in members]
+        return Servers.description(self) | {"units": tuple(names)}
 
     cdef bint is_out(self) noexcept:
         # Also if all the units on duty are down; or, with none on duty, all that there are.
@@ -284,14 +253,15 @@ cdef class Pool(Servers):
 
     def _enlist(self, list objects not None):
         """Have a unit for each object, before anything else happens."""
-        if self.holdings.size or is_numbered(self):
+        if self.holdings.size or self.register is not None:
             raise SimulationError(
                 f"{self.name} gets its units when the model has been constructed, so ask about "
                 "them in a process"
             )
         self._resize(len(objects), len(objects))
         cdef Roster roster = roster_for(self, objects)
-        roster.is_needed = roster.is_told_apart = True
+        roster.is_told_apart = True
+        self.update_log()
         chooser_of(self)
 
 

@@ -318,7 +318,7 @@ def spawn(process, env=None, priority=None, *, name=None):
     if not isinstance(name, str):
         raise TypeError(f"name must be a string, not {name!r}")
     started = start_process(process, env, priority)
-    started.label = str(name)
+    started.label, started.is_named = str(name), True
     return started
 
 

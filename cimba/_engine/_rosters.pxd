@@ -46,7 +46,6 @@ cdef class Roster(Register):
     cdef list members
     cdef bint is_named
     cdef bint is_told_apart  # they are named, or a request has chosen among them
-    cdef bint is_needed  # by more than the event log
     cdef bint is_late  # the pool had been in use in the window before its units had numbers
     cdef bint was_down  # the whole pool, when it last looked
     cdef int64_t[<int>DUTIES] counts

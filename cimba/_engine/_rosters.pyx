@@ -4,15 +4,16 @@ cimport cython
 from cpython.ref cimport Py_CLEAR, PyObject
 from libc.stdint cimport INT64_MAX
 
+from cimba._engine._actions cimport LOG_NUMBER
 from cimba._core cimport Process
 from cimba._heap cimport heap_owners, keep
+from cimba._engine._logbook cimport Logbook
 
 from operator import eq
 
 from cimba._engine._errors import SimulationError
 
 cdef Py_ssize_t MOST_NUMBERED = 1_000_000
-cdef int64_t MOST_LOGGED = 16  # a pool that deals in more at once holds stuff, and not things
 
 
 @cython.final
@@ -27,6 +28,13 @@ cdef class Unit(Equipment):
     cdef int check_named(self, str what) except -1:
         if self.roster is None or not self.roster.is_named:
             raise SimulationError(f"a unit has {what} only in a pool that is `= sim.units(...)`")
+        return 0
+
+    cdef int enter_log(self) except -1:
+        if self.roster is None:
+            return Equipment.enter_log(self)
+        self.roster.pool.enter_log()
+        self.log_number, self.log_unit = self.roster.pool.log_number, self.number + 1
         return 0
 
     cdef bint is_out(self) noexcept:
@@ -127,7 +135,10 @@ cdef Roster roster_for(Units pool, list objects):
     for holder in reversed(heap_owners(&pool.holdings)):
         holding = pool.holding_of(<PyObject*>holder)
         Py_CLEAR(holding.watchers)
-        roster.attach(holding, take_units(roster, holding, holding.value))
+        units = take_units(roster, holding, holding.value)
+        pool.trial.note(<PyObject*>holder, <PyObject*>pool, LOG_NUMBER, 0)
+        roster.log_numbers(units)
+        roster.attach(holding, units)
     pool.register, pool.is_watched = roster, True
     return roster
 
@@ -153,7 +164,7 @@ cdef class Roster(Register):
         if number == MOST_NUMBERED:
             raise SimulationError(f"{self.pool.name} cannot number more than {number:,} units")
         cdef Unit unit = Unit.__new__(Unit, 1, name=f"{self.pool.name}[{number}]", maximum=1)
-        unit.trial.entities_made -= 1  # logging a trial must not change its entities' hashes
+        unit.trial.entities_made -= 1  # asking about units must not change later entities' hashes
         unit.roster, unit.number, unit.serial = self, number, self.pool.serial + number
         unit.created_at = unit.record.created_at = self.pool.created_at
         unit.object = thing if self.is_named else number
@@ -235,11 +246,8 @@ cdef class Roster(Register):
         return 0
 
     cdef int log_numbers(self, list units) except -1:
-        cdef list log = self.pool.trial.log
-        if log is not None:
-            numbers = " ".join([str((<Unit>each).number) for each in units])
-            row = log.pop()
-            log.append((*row[: len(row) - 1], numbers))
+        if self.pool.trial.log is not None and units:
+            (<Logbook>self.pool.trial.log).set_units([(<Unit>each).number for each in units])
         return 0
 
     cdef int attach(self, Entry* holding, list units) except -1:
@@ -256,9 +264,6 @@ cdef class Roster(Register):
         return units
 
     cdef int assign(self, Entry* holding, int64_t amount) except -1:
-        if amount > MOST_LOGGED and not self.is_needed:
-            self.pool.register = None
-            return 0
         units = take_units(self, holding, amount)
         self.log_numbers(units)
         self.attach(holding, units)

@@ -19,6 +19,7 @@ cdef class Window:
     cdef public bint keeps_line_rows  # they would cost a busy pool 3%
     cdef bint warmed_up  # samples from before this was set are discarded
     cdef Py_ssize_t row_limit
+    cdef readonly object log  # a Logbook, or None if the event log is off
     cdef readonly list captured  # the recorders on which capture() was called
     cdef readonly Py_ssize_t entities_made  # datasets and counters too
 

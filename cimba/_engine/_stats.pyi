@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from cimba._engine._logbook import Logbook
+
 from cimba._engine._dates import Duration
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -13,6 +15,8 @@ _Path: TypeAlias = str | PathLike[str]
 
 @disjoint_base
 class Window:
+    @property
+    def log(self) -> Logbook | None: ...
     keeps_line_rows: bool
     @property
     def now(self) -> float: ...

@@ -2,9 +2,14 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.ref cimport PyObject
 from libc.math cimport NAN
 
+from cimba._engine._actions cimport LOG_STATUS
+from cimba._engine._hints cimport unlikely
+from cimba._engine._logbook cimport Logbook, name_of
 from cimba._engine._stats cimport Window, current_window
+from cimba._engine._values cimport reference
 
 cdef enum:
     FEW_LABELS = 8  # up to here, looking for the very object is quicker than hashing an Enum
@@ -31,11 +36,16 @@ cdef class Status:
     cdef double* spent  # owned; by number, without the spell that is going on
     cdef Py_ssize_t current
     cdef double since  # how long the window had been open when that spell began
+    cdef int log_number  # 0 unless the trial keeps an event log
+    cdef dict texts  # each label's there, by number
 
     def __cinit__(self, *, str name not None="status"):
         self.window, self.name, self.labels, self.numbers = current_window(), name, [], {}
         self.window.entities_made += 1
         self.current, self.since = self.number_of(None), self.window.measured()
+        if self.window.log is not None:
+            fields, self.texts = {"name": name, "kind": "status", "made_at": self.window.now}, {}
+            self.log_number = (<Logbook>self.window.log).describe(0, fields)
 
     def __dealloc__(self):
         PyMem_Free(self.spent)
@@ -46,6 +56,17 @@ cdef class Status:
     def _file_as(self, str name not None, key):
         """Take the name of its place in the model, and the key of its result."""
         self.name, self.key = name, key
+        if self.window.log is not None:
+            (<Logbook>self.window.log).describe(self.log_number, {"name": name})
+
+    cdef int write_row(self, Py_ssize_t number) except -1:
+        if number == self.current:
+            return 0
+        if number not in self.texts:
+            self.texts[number] = name_of(self.labels[number]) or str(self.labels[number])
+        (<Logbook>self.window.log).add(self.window.now, LOG_STATUS, 0, self.log_number, -1, 0, 0)
+        text = self.texts[number]
+        return (<Logbook>self.window.log).set_item(reference(<PyObject*>text))
 
     cdef Py_ssize_t number_of(self, object label) except -1:
         try:
@@ -73,12 +94,17 @@ cdef class Status:
                 break
         else:
             number = self.number_of(label)
+        if unlikely(self.window.log is not None):
+            self.write_row(number)
         cdef double now = self.window.measured()
         self.spent[self.current] += now - self.since
         self.current, self.since = number, now
 
     def _begin_with(self, label):
-        self.current = self.number_of(label)
+        cdef Py_ssize_t number = self.number_of(label)
+        if self.window.log is not None:
+            self.write_row(number)
+        self.current = number
 
     def label(self):
         """The state that it is in now."""

@@ -4,6 +4,7 @@ cimport cython
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
+from cimba._engine._actions cimport LOG_GET, LOG_PUT
 from cimba._engine._claims cimport Claimant
 from cimba._core cimport DEADLINE, SUCCESS, TAKE_BATCH, TIMEOUT, WAITING, WAITS, outcome
 from cimba._heap cimport Node, heap_in_order, heap_top, keep, precedes
@@ -76,6 +77,9 @@ cdef class Stock(Buffer):
         Buffer.open_log(self, &self.getters)
         self.pickers.log = keep(<object>self.getters.log)
         return 0
+
+    cdef dict description(self):
+        return Buffer.description(self) | {"kind": "store"}
 
     cdef int admit(self, Value item) except -1:
         raise NotImplementedError
@@ -238,8 +242,8 @@ cdef class Stock(Buffer):
                 break
         if taker == NULL:
             return False
-        self.trial.note(putter, <PyObject*>self.name, "put", 1)
-        self.trial.note(taker, <PyObject*>self.name, "get", 1)
+        self.trial.note_item(putter, <PyObject*>self, LOG_PUT, reference(<PyObject*>item))
+        self.trial.note_item(taker, <PyObject*>self, LOG_GET, reference(<PyObject*>item))
         self.add_source(<Process>taker)
         if claimant is not None:
             (<Claimant>claimant).accept(self, item)
@@ -265,8 +269,9 @@ cdef class Stock(Buffer):
                 return False
             putter = putters[index]
         offered = putter.item
-        self.trial.note(putter.place.owner, <PyObject*>self.name, "put", 1)
-        self.note("get", 1)
+        cdef Value logged = reference(<PyObject*>offered)
+        self.trial.note_item(putter.place.owner, <PyObject*>self, LOG_PUT, logged)
+        self.note_item(LOG_GET, logged)
         self.note_taker()
         self.complete(putter.place.owner, SUCCEEDED)
         self.serve_at_once(&self.getters)

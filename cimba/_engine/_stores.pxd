@@ -4,6 +4,7 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
+from cimba._engine._actions cimport LOG_GET, LOG_PUT
 from cimba._core cimport FAILED, Handle, Progress
 from cimba._heap cimport Entry, Heap
 from cimba._engine._hints cimport unlikely
@@ -47,7 +48,7 @@ cdef class Store(Stock):
         retain(item)
         if unlikely(self.is_indexed):
             self.index_last()
-        return self.note("put", 1)
+        return self.note_item(LOG_PUT, item)
 
     cdef inline Value shift(self) except 0:
         # The caller comes to own the first item.
@@ -57,7 +58,7 @@ cdef class Store(Stock):
         while unlikely(self.holes) and self.at(0)[0] == 0:
             self.start, self.holes = self.start + 1, self.holes - 1
         self.note_taker()
-        self.note("get", 1)
+        self.note_item(LOG_GET, item)
         return item
 
 

@@ -6,6 +6,7 @@ from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
+from cimba._engine._actions cimport LOG_CANCEL
 from cimba._engine._arguments cimport as_integer, as_real, as_timeout
 from cimba._engine._batches cimport take_batch
 from cimba._core cimport (
@@ -86,7 +87,7 @@ cdef class Store(Stock):
         if self.holes > <size_t>self.record.level:
             self.close_holes()
         self.note_taker()
-        self.note("get", 1)
+        self.note_item(LOG_GET, item)
         return item
 
     cdef list listing(self):
@@ -271,7 +272,7 @@ cdef class PQueue(Stock):
             self.ranking.add(key_of(&entry.node))
         if unlikely(self.is_indexed):
             self.index_arrival(item, index_entry(entry))
-        self.note("put", 1)
+        self.note_item(LOG_PUT, reference(<PyObject*>item))
         self.serve_if_awaited()
         return handle
 
@@ -299,9 +300,9 @@ cdef class PQueue(Stock):
         return item
 
     cdef Value remove(self, int64_t place) except 0:
-        self.note("get", 1)
         cdef Entry* first = <Entry*>heap_top(&self.entries)
         item = self.extract(first if place == FIRST else table_find(&self.trial.table, place))
+        self.note_item(LOG_GET, reference(<PyObject*>item))
         return retain(reference(<PyObject*>item))
 
     cdef list listing(self):
@@ -375,7 +376,7 @@ cdef class PQueue(Stock):
         self.trial.check_caller()
         cdef Entry* found = self.find(entry)
         if found != NULL:
-            self.note("cancel", 1)
+            self.note_item(LOG_CANCEL, reference(found.node.owner))
             _item = self.extract(found)  # freed only when the lines are served
             self.serve_if_awaited()
         return found != NULL

@@ -1,11 +1,10 @@
 """What a trial leaves for diagnosis: who was waiting at its end, and its event log."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+LOG = "log"  # as `_log/packed.py` describes it, with its "clock"
+FIRST_LOG = "event log"  # what studies that earlier versions saved have: a structured array
 
 
 @dataclass(frozen=True)
@@ -36,32 +35,3 @@ class Stalls(tuple[Stall, ...]):
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self)) or "Nobody is waiting."
-
-
-def event_table(rows: list[tuple[Any, ...]], renamed: Mapping[int, Any]) -> NDArray[np.void]:
-    """The scheduler's rows as a structured array. Processes are numbered from 1 as they appear.
-
-    `renamed` has, by the id of a name, that name and the one to show in its place.
-    """
-    numbers = {id(None): 0}
-    time, handles, process, priority, entity, action, amount, unit = (
-        zip(*rows, strict=True) if rows else [()] * 8
-    )
-    if renamed:
-        process, entity = (
-            tuple(renamed.get(id(x), (x, x))[1] for x in xs) for xs in (process, entity)
-        )
-    columns = {
-        "time": np.array(time, np.float64),
-        "process": np.array(process, str),
-        "process_id": np.array(
-            [numbers.setdefault(id(each), len(numbers)) for each in handles], np.int64
-        ),
-        "entity": np.array(entity, str),
-        "action": np.array(action, str),
-        "amount": np.array(amount, np.float64),
-        "priority": np.array(priority, np.int64),
-        "unit": np.array(unit, str),
-    }
-    dtype = [(name, column.dtype) for name, column in columns.items()]
-    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype))

@@ -310,11 +310,6 @@ class Results:
         """Who was waiting for what when the trial ended, and who held it."""
         return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
 
-    def event_log(self, trial: int = 0) -> NDArray[np.void]:
-        """A row for all that happened, as a structured array that `pandas.DataFrame` reads."""
-        log: NDArray[np.void] = self._attachment("event log", trial, "ask with event_log=True")
-        return log
-
     def warmup_advice(self, name: str, index: Any = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.
 

@@ -81,7 +81,8 @@ class Model(Template):
 
         Statistics cover the `duration` after `warmup`. With `duration=None`, a trial runs until
         nothing is left to happen. `history_limit` is the most raw rows that an entity keeps,
-        and `instant_limit` the most events at one time. `event_log` keeps `exp.event_log()`.
+        and `instant_limit` the most events at one time. With `event_log`, every trial keeps its
+        `exp.log()`, which is otherwise made by running that trial again.
         With `seeding="common"`, a replication has the same seed at every design point.
         Each of the `scenarios` sets some parameters, and takes the rest from the keywords.
 

@@ -45,6 +45,8 @@ class Window:
 
 
 class Simulation:
+    is_logged = False  # whatever its window says, and with no other difference
+
     def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
         self.window = window
         self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)), dates)
@@ -167,6 +169,12 @@ class Simulation:
         """The same, but its trials also capture that history."""
         twin = copy.copy(self)
         twin.wanted, twin._bodies = name, None
+        return twin
+
+    def logging(self) -> "Simulation":
+        """The same, but its trials keep event logs."""
+        twin = copy.copy(self)
+        twin.is_logged, twin._bodies = True, None
         return twin
 
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:

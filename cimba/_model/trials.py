@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from cimba._core import Trial
 from cimba._engine._errors import DeadlockError, ModelError
+from cimba._engine._logbook import Logbook
 from cimba._engine._mistakes import explain, runs_models
 from cimba._engine._stalls import long_lines, stalls, troubles
-from cimba._experiment.attachments import event_table
+from cimba._experiment.attachments import LOG
 from cimba._experiment.batch import FIGURES_NAME, Outcome
 from cimba._experiment.job import Captures, Refusal
 from cimba._experiment.outputs import is_mapping
@@ -65,18 +66,19 @@ class ModelTrials:
             window.start_time,
             window.history_limit,
             window.instant_limit,
-            window.event_log,
+            window.event_log or simulation.is_logged,
         )
         self._declared = {*simulation.layout.items, FIGURES_NAME}
         # Keeping a line's rows takes time, so it is done only where they could be captured.
         names = outside.survey.names
         self._keeps_line_rows = "capture" in names and not names.isdisjoint(LINE_NAMES)
-        self._keeps_line_rows |= str(simulation.wanted).endswith("line")
-        self._world: Any = None  # of the running trial, as are the next four
+        self._keeps_line_rows |= str(simulation.wanted).endswith("line") or window.event_log
+        self._world: Any = None  # of the running trial, as are the next five
         self._later: list[Script] = []
         self._returns: Returns | None = None
         self._made = 0, 0  # how many components and entities the trial began with
         self._lines: list[Any] = []  # the long ones as the window closes; a cooldown may drain them
+        self._labels: dict[str, str] = {}  # what processes are called at the end, by what at first
         self._mould: Mould | None = None
         # A mould is made after so many whole constructions, which doubles while none is of use.
         self._patience = self._wait = 2
@@ -184,7 +186,7 @@ class ModelTrials:
         return Script(callbacks, self._function_for)
 
     def _run(self, trial: Trial, world: World, script: Script, params: dict[str, Any]) -> Outcome:
-        log, self._returns = trial.log, None
+        log, self._returns, self._labels = trial.log, None, {}
         try:
             self._simulate(trial, world, script).collect(world.model.instance, self._receive)
             check_attributes(world, self._outside.survey.functions)
@@ -193,11 +195,20 @@ class ModelTrials:
         finally:
             self.time, self._world = trial.now, None
             if log is not None:
-                self._attach("event log", event_table(log, world.renamed))
+                self._attach(LOG, self._packed_log(log, trial.now))
         captures = captures_of(trial) if trial.captured else {}
         if self._returns or not results.keys() <= self._declared:
             self._add_undeclared(world, results, captures)
         return results | params, captures | self.attachments if captures else self.attachments
+
+    def _packed_log(self, log: Logbook, end: float) -> dict[str, Any]:
+        window, packed = self._simulation.window, log.close()
+        opens = min(window.start_time + window.warmup, end)
+        closes = end if window.duration is None else min(opens + window.duration, end)
+        clock = {"start": window.start_time, "opens": opens, "closes": closes, "end": end}
+        kinds = packed["processes"]["kinds"]
+        kinds[:] = [self._labels.get(kind, kind) for kind in kinds]
+        return packed | {"clock": clock}
 
     def _begin(self, trial: Trial, world: World, script: Script) -> None:
         window, self._world, self._later = self._simulation.window, world, []
@@ -219,7 +230,7 @@ class ModelTrials:
             script, scripts = Script(), [script, *self._later]
             for each in scripts:
                 script.extend(each)
-            world.renamed.update({id(old): (old, new) for old, new in script.labels()})
+            self._labels = dict(script.labels())
         waiting, deadlock = stalls(trial)
         self.attachments = self._stall_attachment(tuple(waiting.items()))
         if deadlock:

@@ -35,9 +35,10 @@ class _Trace:
         self.edited: dict[Watch, None] = {}  # at `now`, in ways that the log may lack
 
     def advance(self, env: Environment) -> None:
-        if self.edited:
-            self.settle()
-        self.now = max(self.now, float(env.now))
+        if (now := float(env.now)) > self.now:
+            if self.edited:
+                self.settle()
+            self.now = now
 
     def settle(self) -> None:
         edited, self.edited = self.edited, {}
@@ -173,8 +174,7 @@ class Recording:
         """It moves the log's clock on."""
         if (watched := self._watches.get(id(resource))) is None:
             return None
-        if watched[1].now != resource._env.now:
-            watched[1].advance(resource._env)
+        watched[1].advance(resource._env)
         return watched[0]
 
     def _ask(self, original: Any, request: Any, resource: Any) -> None:

@@ -431,7 +431,8 @@ def test_the_event_log_is_a_table():
         yield s.store.put("x")
 
     frame = pd.DataFrame(run(build(script)[0], event_log=True).event_log())
-    assert " ".join(frame) == "time process process_id entity action amount priority unit"
+    assert " ".join(frame) == "time process process_id entity action amount priority unit item"
+    assert [each for each in frame.pop("item") if each] == ["x"]
     assert [each for each in frame.pop("unit") if each] == ["0 1 2 3", "0 1 2 3", "0 1", "0 1"]
     assert frame.fillna(0).values.tolist() == [
         [0, "main", 1, "", "start", 0, 0],
@@ -447,11 +448,9 @@ def test_the_event_log_is_a_table():
     ]
 
 
-def test_the_event_log_outlasts_a_failure_and_is_off_by_default():
+def test_the_event_log_outlasts_a_failure():
     model = build(lambda s: s.resource.release())[0]
     experiment = model.experiment(duration=1, event_log=True)
     assert experiment.run() == 1
     assert experiment.event_log()["action"].tolist() == ["start"]
-    with pytest.raises(KeyError, match="event_log=True"):
-        run(build(lambda s: None)[0]).event_log()
     assert "holds 0" in failure(model)
