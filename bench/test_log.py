@@ -1,8 +1,11 @@
 """What the event log costs: to keep, to read, and in the other front ends."""
 
 import gc
+import pickle
+import subprocess
+import sys
 import time
-import tracemalloc
+from pathlib import Path
 
 import pytest
 from models import MM1, Measured, Reneging, Repair
@@ -100,25 +103,36 @@ def test_time(record, name):
     off, on, reading = least_seconds(plain.run, logged.run, logged.log)
     assert logged.failures == 0
     rows = len(logged.log().rows)
-    figure = f"{on / off:.2f}x the plain run, target 2; reading takes {reading / rows * 1e9:.0f} ns a row"
+    figure = f"{on / off:.2f}x the plain run, target 2; read at {reading / rows * 1e9:.0f} ns a row"
     record(GROUP, name, figure, on / off <= 2)
 
 
-def peak_and_kept(function):
-    tracemalloc.start()
-    function()
-    kept, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak, kept
+MEASURE = """
+import re, sys
+sys.path.insert(0, sys.argv[1])
+from test_log import planned
+experiment = planned(sys.argv[2], sys.argv[3] == "True")
+experiment.run()
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024)
+"""
 
 
+def peak_bytes(name, event_log):
+    """Resident ones: histories reserve far more than they touch."""
+    command = [sys.executable, "-c", MEASURE, Path(__file__).parent, name, str(event_log)]
+    return int(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_memory(record, name):
+    rise = peak_bytes(name, True) - peak_bytes(name, False)
     plain, logged = planned(name, False), planned(name, True)
-    (before, _), (peak, size) = peak_and_kept(plain.run), peak_and_kept(logged.run)
-    ratio, each = (peak - before) / size, size / len(logged.log().rows)
-    figure = f"{each:.1f} bytes a row; the peak rises by {ratio:.2f}x that, target 1.5"
-    record(GROUP, name, figure, ratio <= 1.5)
+    assert plain.run() == logged.run() == 0
+    size = len(pickle.dumps(logged)) - len(pickle.dumps(plain))
+    figure = f"{size / len(logged.log().rows):.1f} bytes a row; "
+    figure += f"the peak rises by {rise / size:.2f}x that, target 1.5"
+    record(GROUP, name, figure, rise / size <= 1.5)
 
 
 def test_spells(record):

@@ -106,6 +106,13 @@ cdef inline void prefetch_process(Node* node) noexcept:
             prefetch(body + 64 * line)
 
 
+cdef inline PyObject* trial_of(PyObject* process, PyObject* entity) noexcept:
+    # A paused trial may be looked at while none is running.
+    if entity == <PyObject*>None:
+        return <PyObject*>(<Process>process).trial
+    return <PyObject*>(<Facility>entity).trial
+
+
 cdef int write_log(PyObject* process, PyObject* entity, Action action, double amount) except -1:
     cdef int32_t who = 0, where = 0, unit = -1
     cdef int64_t priority = 0
@@ -117,12 +124,13 @@ cdef int write_log(PyObject* process, PyObject* entity, Action action, double am
         if unlikely((<Facility>entity).log_number == 0):
             (<Facility>entity).enter_log()
         where, unit = (<Facility>entity).log_number, (<Facility>entity).log_unit - 1
-    return (<Logbook>running.log).add(running.now, action, who, where, unit, amount, priority)
+    cdef Trial trial = <Trial>trial_of(process, entity)
+    return (<Logbook>trial.log).add(trial.now, action, who, where, unit, amount, priority)
 
 
 cdef int write_item(PyObject* process, PyObject* store, Action action, Value item) except -1:
     write_log(process, store, action, 1)
-    return (<Logbook>running.log).set_item(item)
+    return (<Logbook>(<Facility>store).trial.log).set_item(item)
 
 
 cdef int number_process(Process process) except -1:
@@ -130,7 +138,7 @@ cdef int number_process(Process process) except -1:
     if process.is_named:
         kind, name = None, kind
     kind = kind or getattr(process.body, "__name__", "process")
-    process.log_number = (<Logbook>running.log).processes.add(kind, name)
+    process.log_number = (<Logbook>process.trial.log).processes.add(kind, name)
     return 0
 
 

@@ -24,7 +24,15 @@ cdef extern from "Python.h":
 
 
 cdef int64_t EXACT = 2**53  # floats have every whole number up to here
-cdef tuple REALS = (float, np.float64, np.float32), WHOLES = (int, np.int64, np.int32)
+cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, INT32 = np.int32
+
+
+cdef inline bint is_real(object thing) noexcept:
+    return type(thing) is float or type(thing) is FLOAT64 or type(thing) is FLOAT32
+
+
+cdef inline bint is_whole(object thing) noexcept:
+    return type(thing) is int or type(thing) is INT64 or type(thing) is INT32
 
 
 @cython.final
@@ -56,7 +64,8 @@ cdef class Roll:
         if unlikely(self.count == INT32_MAX):
             raise OverflowError("an event log holds at most 2**31 - 1 processes, and as many items")
         if kind is not self.latest_kind:
-            self.latest_number, self.latest_kind = self.kinds.setdefault(kind, len(self.kinds)), kind
+            self.latest_number = self.kinds.setdefault(kind, len(self.kinds))
+            self.latest_kind = kind
         memcpy(self.kind.claim(sizeof(int32_t)), &self.latest_number, sizeof(int32_t))
         self.count += 1
         if name is not None:
@@ -73,7 +82,7 @@ cpdef str name_of(object thing):
         return str.__str__(thing)
     if isinstance(thing, Enum):
         return thing._name_
-    if thing is None or type(thing) is bool or type(thing) in WHOLES or type(thing) in REALS:
+    if thing is None or type(thing) is bool or is_whole(thing) or is_real(thing):
         return str(thing)
     if isinstance(thing, tuple) and "name" in getattr(type(thing), "_fields", ()):
         name = thing[thing._fields.index("name")]
@@ -94,8 +103,9 @@ cdef class ItemClass:
     def __cinit__(self, first):
         cls = type(first)
         self.name, self.has_names = cls.__name__, name_of(first) is not None
-        is_plain = cls.__getattribute__ is object.__getattribute__ and not hasattr(cls, "__getattr__")
+        is_plain = cls.__getattribute__ is object.__getattribute__
         is_special = first is None or isinstance(first, (int, str, Enum))
+        is_special = is_special or hasattr(cls, "__getattr__")
         self.has_name_attribute = self.has_names and is_plain and not is_special
         self.is_weak = cls.__weakrefoffset__ != 0
 
@@ -153,7 +163,7 @@ cdef class Items:
         return 0
 
     cdef int32_t number_of(self, object item) except -1:
-        if type(item) is str or type(item) in WHOLES:
+        if type(item) is str or is_whole(item):
             if item not in self.by_value:
                 self.by_value[item] = self.roll.add(type(item).__name__, str(item))
             return self.by_value[item]
@@ -177,7 +187,7 @@ cdef class Items:
 
 
 cdef inline bint is_number(object item) except -1:
-    return type(item) in REALS or (type(item) in WHOLES and -EXACT <= item <= EXACT)
+    return is_real(item) or (is_whole(item) and -EXACT <= item <= EXACT)
 
 
 ctypedef fused Cell:

@@ -12,8 +12,18 @@ from cimba._log.spells import Spells
 
 # Red and grey are kept for breakdowns and time off duty.
 COLOURS = "#4477aa", "#66ccee", "#228833", "#ccbb44", "#aa3377", "#ee7733", "#009988", "#332288"
-OFF_DUTY = {"facecolor": "#e4e4e4", "edgecolor": "#b4b4b4", "hatch": "...", "linewidth": 0}
-DOWN = {"facecolor": "#f2a9a0", "edgecolor": "#cc3311", "hatch": "////", "linewidth": 0}
+OFF_DUTY: dict[str, Any] = {
+    "facecolor": "#e4e4e4",
+    "edgecolor": "#b4b4b4",
+    "hatch": "...",
+    "linewidth": 0,
+}
+DOWN: dict[str, Any] = {
+    "facecolor": "#f2a9a0",
+    "edgecolor": "#cc3311",
+    "hatch": "////",
+    "linewidth": 0,
+}
 MOST_OUTLINED = 2000  # bars; the edges of more would hide them
 
 

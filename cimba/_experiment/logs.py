@@ -124,7 +124,7 @@ def _are_same(one: Any, other: Any) -> bool:
     if isinstance(one, np.ndarray):
         if one.dtype.kind in "biuf" and other.dtype.kind in "biuf":
             return np.array_equal(one, other, equal_nan=True)
-        return one.dtype == object or one.tobytes() == other.tobytes()  # objects are made afresh
+        return bool(one.dtype == object or one.tobytes() == other.tobytes())
     if isinstance(one, dict):
         return len(one) == len(other) and all(map(_are_same, one.values(), other.values()))
     if isinstance(one, tuple | list):

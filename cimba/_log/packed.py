@@ -24,7 +24,7 @@ _CELLS = {1: "<u1", 2: "<u2", 4: "<u4"}
 
 def unpacked(packed: Mapping[str, Any], clock: Clock) -> Record:
     types = np.uint8, np.int64, np.int64, np.int64, np.int64, np.float64, np.int64
-    columns = [np.zeros(len(packed["times"]), each) for each in types]
+    columns: list[NDArray[Any]] = [np.zeros(len(packed["times"]), each) for each in types]
     _fill(columns, packed["blocks"], packed["block_rows"])
     rows = Rows(packed["times"].copy(), *columns)
     rows.amount[rows.amount == ELSEWHERE] = packed["amounts"]

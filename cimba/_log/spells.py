@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record
 
+MOST_UNITS = 10_000  # a larger capacity stands for no bound, so only the units in use count
+
 
 @dataclass(frozen=True)
 class Spells:
@@ -55,7 +57,10 @@ def _between(log: Record, first: Integers, last: Integers) -> Spells:
     first, last = first[order], last[order]
     has_ended, within = last < len(rows), np.minimum(last, len(rows) - 1)
     return Spells(
-        *(column[first] for column in (rows.process, rows.entity, rows.unit, rows.item)),
+        rows.process[first],
+        rows.entity[first],
+        rows.unit[first],
+        rows.item[first],
         rows.amount[first],
         rows.time[first],
         np.where(has_ended, rows.time[within], log.clock.end),
@@ -184,12 +189,12 @@ def states(log: Record) -> Spells:
 def unit_counts(log: Record) -> Integers:
     """By entity, how many units it has ever had. It is 0 unless they are numbered."""
     rows = log.rows
-    sizes = [x.capacity if x.capacity < np.inf else 0 for x in log.entities]
+    sizes = [x.capacity if x.capacity <= MOST_UNITS else 0 for x in log.entities]
     counts = np.array(
         [max(size, len(x.units)) for size, x in zip(sizes, log.entities, strict=True)]
     )
     changes, taken = rows.of(Action.CAPACITY), rows.of(Action.ACQUIRE)
-    changes = changes[np.isfinite(rows.amount[changes])]
+    changes = changes[rows.amount[changes] <= MOST_UNITS]
     counts = counts.astype(np.float64)
     np.maximum.at(counts, rows.entity[changes], rows.amount[changes])
     np.maximum.at(counts, rows.entity[taken], rows.unit[taken] + 1.0)
@@ -230,7 +235,9 @@ def _above_capacity(log: Record, entity: int, changes: Integers, units: int) -> 
     found, order = _between(log, first, last), np.argsort(first, kind="stable")
     start = np.where(found.first_row < 0, _made_at(log, entity), found.start)
     none = np.zeros(len(found), np.int64)
-    found = replace(found, process=none, item=none, amount=none * 0.0, entity=none + entity)
+    found = replace(
+        found, process=none, item=none, amount=np.zeros(len(found)), entity=none + entity
+    )
     beginning = np.full(len(found), Action.CAPACITY, np.uint8)
     return replace(found, unit=unit[order], start=start, beginning=beginning)
 

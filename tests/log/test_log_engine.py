@@ -110,6 +110,17 @@ def test_a_pool_of_stuff_has_amounts_and_no_units():
     assert len(spells.off_duty(log)) == 0
 
 
+def test_a_vast_pool_has_only_the_units_that_were_used():
+    def script(s):
+        s.pool.set_capacity(1e9)
+        yield s.pool.work(1, 7)
+        s.pool.set_capacity(6)
+        yield sim.hold(1)
+
+    log = log_of(script)
+    assert told(log, spells.off_duty(log), "unit") == [("pool", 6, 1, 2)]
+
+
 @dataclasses.dataclass
 class Job:
     name: str | None = None
@@ -190,7 +201,7 @@ class Ward(sim.Model):
 
 
 def test_shifts_breakdowns_states_and_levels():
-    log = run(Ward, warmup=1, duration=6, cooldown=1, event_log=True).log()
+    log = run(Ward, warmup=1, duration=6, cooldown=1, replications=5, event_log=True).log(4)
     assert log.clock == Clock(0, 1, 7, 8)
     assert sorted(told(log, spells.off_duty(log), "unit")) == [
         ("beds", 1, 0, 2), ("beds", 2, 0, 2), ("beds", 2, 5, 8), ("crew", 0, 0, 3),

@@ -115,7 +115,7 @@ def test_a_gantt_chart(log):
 
 def test_a_chart_that_cannot_be_drawn_is_refused(log):
     class Vast(sim.Model):
-        seats: sim.Pool = 10**9
+        seats: sim.Pool = 301
 
     with pytest.raises(KeyError, match="nurses"):
         log.plot_gantt("nurse")
