@@ -23,6 +23,25 @@ from cimba._log.perfetto import write_trace
 MOST_LANES = 300
 
 
+class Journey(Report):
+    """It prints without the columns that say nothing."""
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        return np.asarray(part) if type(part) is Journey and not part.dtype.names else part
+
+    def _cells(self) -> dict[str, list[str]]:
+        cells = super()._cells()
+        if "amount" in cells:
+            cells["amount"] = ["" if x in ("nan", "1") else x for x in cells["amount"]]
+        if "date" in cells:  # which says it better
+            del cells["start"], cells["end"]
+        return {name: column for name, column in cells.items() if {*column} - {"", "..."}}
+
+    def _leading(self) -> list[str]:
+        return list(self._cells())[:1]
+
+
 class Log(Record):
     """All that happened in one run, from its start to its end, with the warm-up.
 
@@ -46,9 +65,9 @@ class Log(Record):
         `unit` and `item`; and `date`, if the run has a start date.
         """
         columns = tables.event_columns(self)
-        return np.asarray(report(columns, len(columns["time"]), ""))
+        return np.asarray(report(columns, len(columns["time"])))
 
-    def journey(self, who: str | int) -> Report:
+    def journey(self, who: str | int) -> Journey:
         """A table of where one process waited, what it held, and what it put and got.
 
         `who` is the name that it was given, such as "van 7"; or "patient 17", for the 17th process
@@ -73,7 +92,9 @@ class Log(Record):
         else:
             known = ", ".join(map(repr, [*_examples(self.processes), *_examples(self.items)][:12]))
             raise KeyError(f"no process or item is named {who!r}; some names are {known}")
-        return report(columns, len(columns["start"]), f"The journey of {who}.")
+        journey = report(columns, len(columns["start"])).view(Journey)
+        journey.caption = f"The journey of {who}."
+        return journey
 
     def plot_gantt(
         self,

@@ -128,5 +128,5 @@ def _journey(log: Record, legs: list[_Leg], other: str) -> Columns:
     start, end = columns.pop("start"), columns.pop("end")
     times: Columns = {"start": start, "end": end, "duration": end - start}
     if log.clock.start_date is not None:
-        times |= {"start_date": log.clock.dates(start), "end_date": log.clock.dates(end)}
+        times = {"date": log.clock.dates(start), **times}
     return times | {other if name == "other" else name: x for name, x in columns.items()}

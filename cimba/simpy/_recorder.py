@@ -20,6 +20,7 @@ from ._watches import Watch, watch_for
 from .core import Environment
 from .events import Process
 from .resources.base import BaseResource, Get, Put
+from .resources.resource import Release
 
 _STATE = frozenset(("_capacity", "_level", "items", "users"))  # programs assign to these
 
@@ -178,8 +179,8 @@ class Recording:
         return watched[0]
 
     def _ask(self, original: Any, request: Any, resource: Any) -> None:
-        if (watch := self._watch_of(resource)) is None:
-            original(request, resource)
+        if type(request) is Release or (watch := self._watch_of(resource)) is None:
+            original(request, resource)  # a release never waits
             return
         trace = self._watches[id(resource)][1]
         watch.settle()
@@ -196,7 +197,8 @@ class Recording:
         resource = getattr(request, "resource", None)
         if (watch := self._watch_of(resource)) is not None:
             watch.grant(resource, request, value)
-            self._watches[id(resource)][1].edited[watch] = None
+            if not watch.is_stock:
+                self._watches[id(resource)][1].edited[watch] = None
         return result
 
     def _cancel(self, original: Any, request: Any) -> None:

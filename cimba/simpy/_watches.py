@@ -28,6 +28,7 @@ class Watch(Station):
     def __init__(self, resource: Any, book: Logbook, now: Callable[[], float]):
         super().__init__(book, now, type(resource).__name__, self.kind, _real(resource._capacity))
         self._resource = weakref.ref(resource)
+        self.is_stock = type(resource).__module__.removeprefix("cimba.").startswith("simpy.")
 
     def settle(self) -> None:
         if (resource := self._resource()) is None:

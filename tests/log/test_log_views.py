@@ -80,7 +80,9 @@ def test_nobody_elses_journey_is_given(log, who):
 
 
 def test_dates(dated):
-    assert dated.journey("patient 2")["end_date"][0] == np.datetime64("2030-01-07T17:00")
+    assert dated.journey("patient 2")["date"][0] == np.datetime64("2030-01-07T09:00")
+    heading = str(dated.journey("patient 2")).split()[:7]
+    assert heading == ["date", "duration", "activity", "entity", "unit", "item", "outcome"]
     table = dated.table()
     assert (table["date"] == np.datetime64(MONDAY) + table["time"].astype("m8[h]")).all()
     ax = dated.plot_gantt("scanner", end=MONDAY.replace(hour=14), ax=Figure().subplots())

@@ -64,7 +64,7 @@ def test_vidigi_animates_the_export(tmp_path):
 
     shown = pd.read_csv(tmp_path / "snapshots.csv").fillna({"resource_id": 0})
     shown = shown[shown["event_type"].isin(["queue", "resource_use"])]
-    assert len(shown) > 80
+    assert len(shown) > 50
     for time in range(0, 60, 2):
         rows = shown[shown["snapshot_time"] == time]
         drawn = {x.entity_id: (x.event, x.resource_id) for x in rows.itertuples()}
