@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from cimba._engine._dates import Duration
+from cimba._engine._logbook import Logbook
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]
 
 @disjoint_base
 class Window:
+    @property
+    def log(self) -> Logbook | None: ...
     keeps_line_rows: bool
     @property
     def now(self) -> float: ...

@@ -19,6 +19,7 @@ from cimba._model.checks import check_plain_classes
 from cimba._model.fields import WITH_HISTORY, Kind
 from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
+from cimba._model.live import LiveModelTrials
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.reads import are_same
 from cimba._model.traces import OwnTrace, TraceSource
@@ -44,6 +45,8 @@ class Window:
 
 
 class Simulation:
+    is_logged = False  # whatever its window says, and with no other difference
+
     def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
         self.window = window
         self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)), dates)
@@ -168,6 +171,12 @@ class Simulation:
         twin.wanted, twin._bodies = name, None
         return twin
 
+    def logging(self) -> "Simulation":
+        """The same, but its trials keep event logs."""
+        twin = copy.copy(self)
+        twin.is_logged, twin._bodies = True, None
+        return twin
+
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
         if compile:
             bodies = Bodies(self, outside, compile)
@@ -176,6 +185,11 @@ class Simulation:
         else:
             bodies = self._bodies[1]
         return ModelTrials(self, outside, bodies.function_for, bodies.storage)
+
+    def live_functions(self, compile: bool, outside: Outside) -> Callable[[Any], LiveModelTrials]:
+        """Makes what starts live trials, one at a time, from its own view of the outside state."""
+        bodies = Bodies(self, outside, compile)
+        return lambda own: LiveModelTrials(self, own, bodies.function_for, bodies.storage)
 
     def code_and_twins(self, outside: Outside | None = None) -> "tuple[ModelCode, Twins]":
         from cimba._reader.code import ModelCode

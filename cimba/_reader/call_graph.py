@@ -37,7 +37,7 @@ _ENGINE_TYPES = (
     *(WaitingLine, Waits, RateProfile, Unit),
 )
 _CONTAINER_TYPES = (list, dict, set, str, deque, np.ndarray, np.random.Generator)
-ALWAYS_WAITING = (_processes.hold, _processes.suspend)
+ALWAYS_WAITING = (_processes.hold, _processes.suspend, _processes.decide)
 _FUNCTION_VERBS = (
     *(_processes.wait_process, _events.wait_event),
     *(_joint.acquire_all, _joint.acquire_any, _any_store.take_any),
