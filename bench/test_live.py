@@ -1,4 +1,4 @@
-"""Live trials: decisions a second beside a hand-written loop on SimPy, and the cost of an episode."""
+"""Live trials: decisions a second beside loops on SimPy, and the cost of an episode."""
 
 import datetime
 import random as standard
@@ -51,7 +51,7 @@ class FittedRouter(Router):
         yield server.work(SERVICE.sample() + random.stream("walk").uniform(0, 0.01))
 
 
-class Asker:
+class Stepper:
     """The quickest way that we found to pause SimPy: step it until a process has asked."""
 
     def __init__(self):
@@ -70,18 +70,36 @@ class Asker:
             question.succeed(self.observation)
 
 
-def bare_on_simpy():
+class Runner:
+    """The usual way: run it until an event that the asking process triggers."""
+
+    def __init__(self):
+        self.env = simpy.Environment()
+        self.asked = self.env.event()
+
+    def decide(self, observation):
+        question = self.env.event()
+        asked, self.asked = self.asked, self.env.event()
+        asked.succeed((question, observation))
+        return question
+
+    def play(self):
+        while self.env.now < DECISIONS:
+            question, observation = self.env.run(self.asked)
+            question.succeed(observation)
+
+
+def bare_on_simpy(asker):
     def ask(total=0):
         while True:
             total += yield asker.decide(total % 2)
             yield asker.env.timeout(1)
 
-    asker = Asker()
     asker.env.process(ask())
     asker.play()
 
 
-def router_on_simpy():
+def router_on_simpy(asker):
     def arrivals():
         while True:
             yield env.timeout(standard.expovariate(1))
@@ -93,7 +111,6 @@ def router_on_simpy():
             yield request
             yield env.timeout(standard.expovariate(1 / 1.8))
 
-    asker = Asker()
     env, servers = asker.env, [simpy.Resource(asker.env), simpy.Resource(asker.env)]
     env.process(arrivals())
     asker.play()
@@ -110,13 +127,20 @@ def seconds(function, number=1):
     return min(timeit.repeat(function, "gc.enable()", number=number, repeat=5)) / number
 
 
-@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("asker", [Runner, Stepper])
 @pytest.mark.parametrize(("model", "peer"), [(Bare, bare_on_simpy), (Router, router_on_simpy)])
-def test_against_simpy(race, model, peer, compile):
+def test_against_simpy(race, model, peer, asker):
     exp = model().experiment(duration=DECISIONS, seed=1)
-    exp.start(compile=compile)
-    name = f"{model.__name__.lower()} loop{', compiled' * compile}"
-    race(GROUP, name, lambda: play(exp, compile), peer, jobs=DECISIONS)
+    name = f"{model.__name__.lower()}, SimPy by {'run' if asker is Runner else 'step'}()"
+    target = 4 if (model, asker) == (Bare, Runner) else None
+    race(GROUP, name, lambda: play(exp), lambda: peer(asker()), jobs=DECISIONS, target=target)
+
+
+@pytest.mark.parametrize("compile", [False, True])
+def test_router(record, compile):
+    exp = Router().experiment(duration=DECISIONS, seed=1)
+    rate = DECISIONS / seconds(lambda: play(exp, compile))
+    record(GROUP, f"router{', compiled' * compile}", f"{rate:,.0f} decisions a second")
 
 
 def test_decisions_a_second(record):

@@ -23,6 +23,10 @@ class Attribute(Exchange):
     ) -> Self: ...
 
 @final
+class LocalAttribute(Exchange):
+    def __new__(cls, owner: object, name: str, value: object) -> Self: ...
+
+@final
 class Contents(Exchange):
     def __new__(cls, first: object, second: object, base: type, has_pointers: bool) -> Self: ...
 
@@ -32,6 +36,7 @@ class Glance:
         cls,
         variables: Iterable[tuple[Any, ...]],
         sizes: Iterable[tuple[dict[Any, Any], int]],
+        lists: Iterable[tuple[list[Any], list[Any]]],
         others: Iterable[Callable[[], bool]],
         absent: object,
     ) -> Self: ...

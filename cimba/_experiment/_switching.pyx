@@ -4,9 +4,15 @@ cimport cython
 from cpython.dict cimport PyDict_GetItem
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport uintptr_t
+from libc.string cimport memcmp, memcpy
 
 from threading import RLock
+
+
+cdef enum:
+    LARGEST_CONTENTS = 4000  # bytes; a Mersenne twister has 2500
 
 
 cdef class Exchange:
@@ -32,21 +38,39 @@ cdef class Call(Exchange):
 
 @cython.final
 cdef class Attribute(Exchange):
-    """`on_change()` is called whenever the attribute gets another value."""
+    """One that is in the `__dict__` of its owner. `on_change()` follows each new value."""
 
-    cdef object owner, value, on_change
+    cdef dict namespace
+    cdef object value, on_change
     cdef str name
 
     def __cinit__(self, owner, str name not None, value, on_change=None):
-        self.owner, self.name, self.value, self.on_change = owner, name, value, on_change
+        self.namespace, self.name, self.value, self.on_change = vars(owner), name, value, on_change
 
     cdef int swap(self) except -1:
-        former = getattr(self.owner, self.name)
+        former = self.namespace[self.name]
         if former is not self.value:
-            setattr(self.owner, self.name, self.value)
-            self.value = former
+            self.namespace[self.name], self.value = self.value, former
             if self.on_change is not None:
                 self.on_change()
+        return 0
+
+
+@cython.final
+cdef class LocalAttribute(Exchange):
+    """An attribute of a `threading.local`, which is None until it is set."""
+
+    cdef object owner, value
+    cdef str name
+    cdef dict namespace  # the thread's, while the trial runs. Finding it is most of the cost
+
+    def __cinit__(self, owner, str name not None, value):
+        self.owner, self.name, self.value = owner, name, value
+
+    cdef int swap(self) except -1:
+        namespace = <dict>self.owner.__dict__ if self.namespace is None else self.namespace
+        self.namespace = namespace if self.namespace is None else None
+        namespace[self.name], self.value = self.value, namespace.get(self.name)
         return 0
 
 
@@ -60,7 +84,7 @@ cdef class Contents(Exchange):
     """
 
     cdef object first, second
-    cdef Py_ssize_t words
+    cdef size_t size
     cdef list staying  # the numbers of those fields
 
     def __cinit__(self, first, second, type base not None, bint has_pointers):
@@ -69,17 +93,21 @@ cdef class Contents(Exchange):
         cdef size_t size = (<PyTypeObject*>base).tp_basicsize
         cdef Py_ssize_t i
         self.first, self.second, self.staying = first, second, []
-        self.words = (size - sizeof(PyObject)) // sizeof(uintptr_t)
-        for i in range(self.words if has_pointers else 0):
+        self.size = size - sizeof(PyObject)
+        if self.size > LARGEST_CONTENTS:
+            raise TypeError(f"{base} is larger than cimba knows it to be")
+        for i in range(self.size // sizeof(uintptr_t) if has_pointers else 0):
             if fields_of(first)[i] - <uintptr_t><PyObject*>first < size:
                 self.staying.append(i)
 
     cdef int swap(self) except -1:
         cdef uintptr_t* ours = fields_of(self.first)
         cdef uintptr_t* theirs = fields_of(self.second)
-        cdef Py_ssize_t i, words = self.words
-        for i in range(words):
-            ours[i], theirs[i] = theirs[i], ours[i]
+        cdef char[LARGEST_CONTENTS] spare
+        cdef Py_ssize_t i
+        memcpy(spare, ours, self.size)
+        memcpy(ours, theirs, self.size)
+        memcpy(theirs, spare, self.size)
         for i in self.staying:
             ours[i], theirs[i] = theirs[i], ours[i]
         return 0
@@ -94,15 +122,16 @@ cdef class Glance:
     """Tells quickly whether any of some variables and objects may have changed.
 
     `variables` has (dict, name, value), with `absent` for no value; `sizes` has (dict, length);
-    and `others` has functions that tell of a change.
+    `lists` has (list, a copy); and `others` has functions that tell of a change.
     """
 
-    cdef list variables, sizes, others
+    cdef list variables, sizes, lists, others
     cdef object absent
 
-    def __cinit__(self, variables, sizes, others, absent):
+    def __cinit__(self, variables, sizes, lists, others, absent):
         self.variables = [(<dict?>namespace, name, value) for namespace, name, value in variables]
         self.sizes = [(<dict?>namespace, <Py_ssize_t>size) for namespace, size in sizes]
+        self.lists = [(<list?>now, <list?>then) for now, then in lists]
         self.others, self.absent = list(others), absent
 
     cpdef bint sees_change(self) except -1:
@@ -114,10 +143,20 @@ cdef class Glance:
         for each in self.sizes:
             if len(<dict>(<tuple>each)[0]) != <Py_ssize_t>(<tuple>each)[1]:
                 return True
+        for each in self.lists:
+            if not has_same_items(<list>(<tuple>each)[0], <list>(<tuple>each)[1]):
+                return True
         for changed in self.others:
             if changed():
                 return True
         return False
+
+
+cdef bint has_same_items(list now, list then) noexcept:
+    cdef size_t size = len(now) * sizeof(PyObject*)
+    if len(now) != len(then) or size == 0:
+        return len(now) == len(then)
+    return memcmp(PySequence_Fast_ITEMS(now), PySequence_Fast_ITEMS(then), size) == 0
 
 
 cdef class Turns:
@@ -166,8 +205,9 @@ cdef class Switch:
             if self.is_in_force:
                 raise RuntimeError("a live trial cannot be run or closed by its own model")
             self.turns.holder = PyThread_get_thread_ident()
-            self.enter(outer != 0)
+            self.prepare(outer != 0)
             try:
+                self.swap()
                 if trial is None:
                     return function(argument)
                 trial.attach()
@@ -181,19 +221,19 @@ cdef class Switch:
             self.turns.holder = outer
             lock.release()
 
-    cdef int enter(self, bint is_nested) except -1:
+    cdef int prepare(self, bint is_nested) except -1:
         cdef bint is_displaced = self.has_changes and self.turns.occupant is not self
         if self.turns.occupant is not self:
             self.turns.vacate()
         if is_nested or is_displaced or self.is_watchful or self.glance.sees_change():
             self.before_run(is_displaced, is_nested)
         self.turns.occupant, self.is_in_force = None, True
-        return self.swap()
+        return 0
 
     cdef int leave(self, bint is_nested) except -1:
         self.is_in_force = False
-        self.swap()
         try:
+            self.swap()
             if is_nested or self.is_watchful or self.glance.sees_change():
                 self.after_run(is_nested)
         finally:
@@ -204,6 +244,13 @@ cdef class Switch:
         return 0
 
     cdef int swap(self) except -1:
+        # Ctrl-C in one that is written in Python must not leave the others as they were.
+        interruption = None
         for exchange in self.exchanges:
-            (<Exchange?>exchange).swap()
+            try:
+                (<Exchange?>exchange).swap()
+            except BaseException as error:
+                interruption = error
+        if interruption is not None:
+            raise interruption
         return 0

@@ -192,7 +192,11 @@ class LiveTrial:
         return trial.decision
 
     def _clock_reading(self, until: Any) -> float:
-        if self._proceed is None or self._seat is None or (type(until) is float and until == inf):
+        if (
+            self._proceed is None
+            or self._seat is None
+            or (isinstance(until, float) and until == inf)
+        ):
             return inf
         if is_temporal(until):
             reading = self._seat.function.clock_reading(until)

@@ -25,10 +25,14 @@ from cimba._experiment.watches import (
     Entries,
     Globals,
     Irreversible,
+    Items,
     Pickled,
     Watch,
     is_bookkeeping,
 )
+
+SMALL = 200  # in the units of `Watch.cost`
+MOST_SMALL = 1000
 
 
 class Variable(Watch):
@@ -111,7 +115,7 @@ def _put_back(watches: Iterable[Watch]) -> None:
 
 
 def _glance_at(watches: list[Watch]) -> Glance:
-    variables, sizes, others = [], [], []
+    variables, sizes, lists, others = [], [], [], []
     for watch in watches:
         if isinstance(watch, Variable):
             variables.append((watch.target, watch.name, *watch.saved))
@@ -121,9 +125,17 @@ def _glance_at(watches: list[Watch]) -> Glance:
             entries = watch.entries()
             sizes.append((watch.target, len(entries)))
             variables += [(watch.target, key, value) for key, value in entries.items()]
+        elif isinstance(watch, Items) and type(watch.target) is list:
+            lists.append((watch.target, watch.saved))
         else:
             others.append(watch.changed)
-    return Glance(variables, sizes, others, ABSENT)
+    return Glance(variables, sizes, lists, others, ABSENT)
+
+
+def _beyond_budget(heavy: list[Watch]) -> list[Watch]:
+    """A model with many functions has more small things than `exp.run()` counts as light."""
+    small = [each for each in heavy if each.cost < SMALL][:MOST_SMALL]
+    return list({*heavy}.difference(small))
 
 
 class Baseline:
@@ -135,7 +147,8 @@ class Baseline:
     def __init__(self, outside: Outside, busy: set[str]):
         self.outside, self.busy, self._busy_then = outside, busy, len(busy)
         # Names are always worth a look, since only that can tell the caller's from the trial's.
-        self.heavy = [x for x in outside.heavy if x.label not in busy and _split(x) == [x]]
+        data = (x for x in _beyond_budget(outside.heavy) if _split(x) == [x])
+        self.heavy = [each for each in data if each.label not in busy]
         seldom = set(self.heavy)
         watches = [each for x in outside.survey.watches if x not in seldom for each in _split(x)]
         # An iterator cannot be wound back, so each trial has a copy wherever it is kept.

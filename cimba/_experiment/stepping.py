@@ -1,7 +1,7 @@
 """The part of an Experiment that starts trials that the caller steps."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cimba._experiment.generators import turns
 from cimba._experiment.job import Subject, outside_of
@@ -34,8 +34,9 @@ class Stepping(Results):
                 self._stage(subject, bool(compile)), int(rows.point[index]), seed, index
             )
 
-    def _revive(self) -> Subject:
-        raise NotImplementedError
+    if TYPE_CHECKING:
+
+        def _revive(self) -> Subject: ...
 
     @cached_property
     def _stages(self) -> dict[bool, Stage]:

@@ -8,7 +8,7 @@ from cimba._core import Trial
 from cimba._engine import _dates
 from cimba._engine._mistakes import explain, runs_models
 from cimba._engine._samplers import new_epoch
-from cimba._experiment._switching import Attribute, Exchange
+from cimba._experiment._switching import Attribute, Exchange, LocalAttribute
 from cimba._experiment.batch import Outcome
 from cimba._model._scripts import Script
 from cimba._model.ambient import ambient
@@ -29,7 +29,7 @@ class LiveModelTrials(ModelTrials):
     def exchanges(self) -> list[Exchange]:
         # A new epoch has each RateProfile placed on the clock afresh.
         dates = Attribute(_dates, "current", self._simulation.plan.dates, new_epoch)
-        return [dates, Attribute(ambient, "construction", None)]
+        return [dates, LocalAttribute(ambient, "construction", None)]
 
     @runs_models
     def start(self, params: Mapping[str, Any], seed: int, index: int) -> None:

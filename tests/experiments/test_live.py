@@ -184,6 +184,29 @@ def test_a_trial_may_step_another():
     assert exp["stay"][1] == inner.rerun(0)["stay"] == finish(exp.start(1))["stay"]
 
 
+def test_traces_and_arrival_profiles_follow_their_own_trial():
+    rush = sim.RateProfile({"08:00": 1.0, "09:00": 0.1})
+
+    class Replay(sim.Model):
+        sizes: sim.Trace
+        total: sim.FloatState
+
+        @sim.process
+        def arrive(self):
+            for size in self.sizes:
+                yield sim.hold(rush.gap())
+                self.total += size * sim.now() + PATIENCE.sample()
+
+    starts = [datetime.datetime(2030, 1, 7, hour) for hour in (8, 9)]
+    given = {"sizes": lambda rng: rng.random(200), "duration": 90, "time_unit": "min", "seed": 1}
+    experiments = [Replay().experiment(start_time=start, **given) for start in starts]
+    live = [each.start() for each in experiments]
+    for until in range(91):
+        for trial in live:
+            trial.run(until)
+    assert [trial.results for trial in live] == [each.rerun(0) for each in experiments]
+
+
 def test_a_seed_takes_the_place_of_the_trials():
     exp = Office().experiment(duration=30, replications=2, seed=6)
     assert finish(exp.start(0, seed=exp["seed"][1])) == exp.rerun(1)

@@ -6,8 +6,10 @@ import random as standard
 
 import numpy as np
 import pytest
+from harness import Notes
 
 from cimba import sim
+from cimba._model.ambient import ambient
 
 COUNT = 0
 STEP = 1
@@ -127,6 +129,45 @@ def test_a_late_change_to_large_data_is_told_of():
     with pytest.warns(RuntimeWarning, match="LARGE changed while a trial was live"):
         play()
     LARGE[7] = 0
+
+
+def test_a_small_variable_among_many_is_put_back():
+    shelves, marks = [[] for _ in range(300)], [0] * 5
+
+    def mark(model):
+        yield sim.hold(10)
+        marks[0] += len(shelves)
+
+    model = sim.Model()
+    model.process(mark)
+    trial = model.experiment(duration=20).start()
+    for until in range(1, 20):
+        trial.run(until)
+    assert marks[0] == 300
+    trial.close()
+    assert marks[0] == 0
+
+
+def test_ctrl_c_while_the_generators_are_swapped_leaves_no_trial_in_force():
+    class Touchy(standard.Random):
+        def __getstate__(self):
+            if presses and presses.pop():
+                raise KeyboardInterrupt
+            return super().__getstate__()
+
+    def draw(model):
+        yield sim.hold(rng.random())
+
+    rng, presses, model = Touchy(), Notes(), sim.Model()
+    model.process(draw)
+    for timing in ([True], [True, False]):
+        with model.experiment(duration=2).start() as trial:
+            before = standard.getstate()
+            presses += timing
+            with pytest.raises(KeyboardInterrupt):
+                trial.run()
+            assert standard.getstate() == before
+            assert ambient.construction is None
 
 
 def test_what_cannot_be_put_back_is_refused():
