@@ -1,7 +1,7 @@
 """Changes the process's ambient state over to a live trial's and back, at each of its runs."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItem
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.sequence cimport PySequence_Fast_ITEMS
@@ -137,7 +137,7 @@ cdef class Glance:
     cpdef bint sees_change(self) except -1:
         cdef PyObject* found
         for each in self.variables:
-            found = PyDict_GetItem((<tuple>each)[0], (<tuple>each)[1])
+            found = PyDict_GetItemWithError((<tuple>each)[0], (<tuple>each)[1])
             if (<PyObject*>self.absent if found == NULL else found) != <PyObject*>(<tuple>each)[2]:
                 return True
         for each in self.sizes:
@@ -163,6 +163,7 @@ cdef class Turns:
     """Trials share the process's random generators and scheduler, so threads take turns."""
 
     cdef readonly object lock
+    cdef object acquire, release  # its methods
     cdef public unsigned long holder  # the thread that is in a trial, or 0
     cdef public object occupant  # the paused trial's Switch whose changes are in the outside state
 
@@ -171,6 +172,7 @@ cdef class Turns:
 
     def reset(self):
         self.lock, self.holder = RLock(), 0
+        self.acquire, self.release = self.lock.acquire, self.lock.release
 
     cpdef int vacate(self) except -1:
         """Have the outside state as the caller left it."""
@@ -198,8 +200,8 @@ cdef class Switch:
 
     def call(self, function, argument, trial=None):
         """`trial` is the running one meanwhile."""
-        lock = self.turns.lock
-        lock.acquire()
+        release = self.turns.release
+        self.turns.acquire()
         cdef unsigned long outer = self.turns.holder
         try:
             if self.is_in_force:
@@ -219,7 +221,7 @@ cdef class Switch:
                 self.leave(outer != 0)
         finally:
             self.turns.holder = outer
-            lock.release()
+            release()
 
     cdef int prepare(self, bint is_nested) except -1:
         cdef bint is_displaced = self.has_changes and self.turns.occupant is not self
