@@ -1,5 +1,6 @@
 """A model that calls `sim.decide()`, as a Gymnasium environment. It needs `cimba[gym]`."""
 
+import operator
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
@@ -83,9 +84,9 @@ class Environment(gymnasium.Env[Any, Any]):
         if trial is None or (answered := trial.decision) is None:
             raise gymnasium.error.ResetNeeded("no episode is under way; call reset() first")
         if isinstance(space, gymnasium.spaces.Discrete):
-            if not space.contains(action):  # as an index, -1 would pass for the last choice
-                raise ValueError(f"the action {action!r} is not in {space}")
-            action = int(action)
+            action = operator.index(action)
+            if not 0 <= action - int(space.start) < int(space.n):  # or -1 would pass for the last
+                raise ValueError(f"the action {action} is not in {space}")
         answered.answer(action)
         decision = trial.run()
         before, self._score = self._score, float(self._score_of(trial.model))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cimba._engine._dates import PROVISIONAL, Dates
 from cimba._experiment.design import Cross, Design, Seeding, listed
+from cimba._experiment.generators import turn
 from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
@@ -47,7 +48,9 @@ class Window:
 class Simulation:
     def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
         self.window = window
-        self.plan = Plan(model, dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False)), dates)
+        settings = dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False))
+        with turn():  # which takes a live trial's changes out of the classes
+            self.plan = Plan(model, settings, dates)
         self.packages = self.plan.packages
         self.layout = Layout()
         self.per_trial_inputs: Sequence[str] = ()

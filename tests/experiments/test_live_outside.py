@@ -99,6 +99,23 @@ def test_what_the_caller_changes_is_seen_and_stays(monkeypatch):
         assert (COUNT, Job.made) == (10, 100)
 
 
+def test_a_new_experiment_does_not_take_its_defaults_from_a_live_trial():
+    class Growing(sim.Model):
+        size: sim.Param = 1
+        seen: sim.Output
+
+        @sim.process
+        def grow(self):
+            self.seen = self.size
+            Growing.size = 2
+            yield sim.hold(1)
+
+    model = Growing()
+    with model.experiment(duration=2).start() as trial:
+        trial.run(1)
+        assert model.experiment(duration=2).rerun(0)["seen"] == 1
+
+
 class Scribbler(sim.Model):
     at: sim.Param = 0
     seen: sim.Output
