@@ -35,7 +35,7 @@ cdef class WaitingLine:
     """The processes that wait at an entity, and the statistics of their waits."""
 
     cdef list requests(self):
-        (active() if self.owner is None else self.owner.trial).check_running()
+        (active() if self.owner is None else self.owner.trial).check_readable()
         requests = requests_in(self.line) + requests_in(self.sibling)
         if self.sibling != NULL:
             requests.sort(key=rank_of)
@@ -57,7 +57,7 @@ cdef class WaitingLine:
 
     def ages(self):
         """How long each has been in line, first to last."""
-        return [running.now - (<Request>each).joined for each in self.requests()]
+        return [self.owner.trial.now - (<Request>each).joined for each in self.requests()]
 
     def amount(self):
         """The sum of the units, or of the amounts, that those in line still wait to have or put.
@@ -84,7 +84,7 @@ cdef class WaitingLine:
 
     def waits(self):
         """The waits of calls made in the window: served at once, given up and unfinished too."""
-        (active() if self.owner is None else self.owner.trial).check_running()
+        (active() if self.owner is None else self.owner.trial).check_readable()
         cdef Waits waits = Waits.__new__(Waits)
         if self.owner is None:
             return waits
@@ -97,7 +97,7 @@ cdef class WaitingLine:
         waits.gave_up += self.line.refused
         unfinished = log.unfinished or unfinished_of(self.requests())
         log.unfinished = unfinished if log.length.level > SHORT_LINE else None
-        unfinished.add_to(waits, running.now)
+        unfinished.add_to(waits, self.owner.trial.now)
         return waits
 
     @property
@@ -163,10 +163,10 @@ cdef class Named(Host):
         return 0
 
     cdef int open_log(self, Line* line) except -1:
-        self.trial.check_running()
+        self.trial.check_readable()
         cdef LineLog log = LineLog.__new__(LineLog)
         log.length, log.waits = new_history(f"{self.name} (line)"), Waits.__new__(Waits)
-        log.length.created_at = self.created_at
+        log.length.window, log.length.created_at = self.trial, self.created_at
         log.length.drops_rows = not self.trial.keeps_line_rows
         log.waits.sketch = Sketch.__new__(Sketch)
         line.log = keep(log)
@@ -274,8 +274,9 @@ cdef class Entity(Named):
     def capacity_history(self):
         """The time-weighted history of the capacity."""
         if self.capacities is None:
-            self.trial.check_running()
+            self.trial.check_readable()
             self.capacities = self.record.sibling("capacity", self.nominal)
+            self.capacities.window = self.trial
         if self.capacities.key is None and self.key is not None:
             self.capacities.key = f"{self.key[0]}.capacity", self.key[1]
         return self.capacities

@@ -1,18 +1,16 @@
 """Runs the behavioural tests twice: as plain Python, and then with `compile=True`.
 
 The plain pass translates every model that it runs, so that a few builds serve the compiled pass.
-The compiled pass notes which functions still ran as Python, lest it pass by compiling nothing.
+A test that has run nothing which can be compiled has no second pass.
 """
 
 from pathlib import Path
 
 import pytest
+from harness import analysis_of
 
-from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
-from cimba._compile.program import Program
-from cimba._model.callbacks import Job, role_of
-from cimba._model.simulation import Simulation
+from cimba.sim import Experiment
 
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
@@ -20,8 +18,9 @@ LEAST_SHARE_COMPILED = 0.8
 MOST_BUILT_AT_ONCE = 500  # functions; a build of thousands takes gigabytes
 
 _translated = {}  # by digest
-_trial_function = Simulation.trial_function
-_routine = Program._routine
+_is_compiled = {}  # by each function that the plain pass has met
+_compiles_nothing = set()  # tests, by the name of their plain pass
+_run = Experiment.run
 
 
 def pytest_configure(config):
@@ -34,11 +33,18 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("way", ["plain", "compiled"], indirect=True)
 
 
-def pytest_collection_modifyitems(items):
-    def is_compiled(item):
-        return hasattr(item, "callspec") and item.callspec.params.get("way") == "compiled"
+def is_compiled(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("way") == "compiled"
 
+
+def pytest_collection_modifyitems(items):
     items.sort(key=is_compiled)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if is_compiled(item) and item.nodeid.replace("[compiled", "[plain") in _compiles_nothing:
+        pytest.skip("it compiles nothing")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -46,47 +52,38 @@ def build_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CIMBA_CACHE_DIR", str(tmp_path_factory.mktemp("builds")))
         yield
-
-
-@pytest.fixture(scope="session")
-def found_compiled():
-    """For each of the models' functions that the compiled pass looked up, whether it found it."""
-    found = {}
-    yield found
-    if len(found) > 300:  # a few tests alone may all be about what cannot be translated
-        assert sum(found.values()) / len(found) >= LEAST_SHARE_COMPILED
+    if len(_is_compiled) > 300:  # a few tests alone may all be about what cannot be translated
+        assert sum(_is_compiled.values()) / len(_is_compiled) >= LEAST_SHARE_COMPILED
 
 
 @pytest.fixture(autouse=True)
-def way(request, monkeypatch, found_compiled):
-    way, found = getattr(request, "param", None), {}
+def way(request, monkeypatch):
+    way, refusals = getattr(request, "param", None), []
 
-    def translate_too(simulation, compile, outside):
-        analysis = Analysis(*simulation.code_and_twins(outside))
-        for unit in analysis.units.values():
-            _translated.setdefault(unit.digest, unit)
-        return _trial_function(simulation, compile, outside)
+    def run_and_translate(experiment, *arguments, **options):
+        _compiles_nothing.discard(request.node.nodeid)
+        failures = _run(experiment, *arguments, **options)
+        if analysis := analysis_of(experiment):
+            _translated.update({unit.digest: unit for unit in analysis.units.values()})
+            _is_compiled.update(
+                dict.fromkeys((unit.code for unit in analysis.units.values()), True)
+            )
+            _is_compiled.update(dict.fromkeys(analysis.refusals.values(), False))
+            refusals.extend(analysis.refusals.values())
+        return failures
 
-    def compile_anyway(simulation, compile, outside):
-        return _trial_function(simulation, True, outside)
-
-    def noting_routine(program, function, link):
-        routine = _routine(program, function, link)
-        runs_once = (role := role_of(function)) and role.job is Job.COLLECT
-        if program._analysis.mode_for(function, link) and not runs_once:
-            found[function.__code__] = routine is not None
-        return routine
+    def run_compiled(experiment, *arguments, **options):
+        is_a_models = hasattr(experiment._subject, "code_and_twins")
+        return _run(experiment, *arguments, **options | {"compile": is_a_models})
 
     if way == "plain":
-        monkeypatch.setattr(Simulation, "trial_function", translate_too)
+        _compiles_nothing.add(request.node.nodeid)
+        monkeypatch.setattr(Experiment, "run", run_and_translate)
     elif way == "compiled":
         monkeypatch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
         while _translated:
             digests = list(_translated)[:MOST_BUILT_AT_ONCE]
             load_steps(map(_translated.pop, digests))
-        monkeypatch.setattr(Simulation, "trial_function", compile_anyway)
-        monkeypatch.setattr(Program, "_routine", noting_routine)
+        monkeypatch.setattr(Experiment, "run", run_compiled)
     yield way
-    found_compiled.update({code: found[code] for code in found if code.co_name != "<lambda>"})
-    in_python = [code for code, is_compiled in found.items() if not is_compiled]
-    assert not [code for code in in_python if Path(code.co_filename).parent.name == "tutorial"]
+    assert not [each for each in refusals if Path(each.filename).parent.name == "tutorial"]

@@ -64,8 +64,10 @@ def assert_agrees(experiment, expected, *, confidence=0.9999, widest=0.3):
 
 
 def analysis_of(experiment):
-    """What the compiler makes of its model."""
-    return Analysis(*experiment._subject.code_and_twins())
+    """What the compiler makes of its model; None if it has a plain function instead."""
+    if not hasattr(subject := experiment._subject, "code_and_twins"):
+        return None
+    return Analysis(*subject.code_and_twins(experiment._surveyed and experiment._surveyed[0]))
 
 
 def free_garbage():

@@ -3,7 +3,7 @@
 
 from cpython.object cimport PyObject
 
-from cimba._compile._layouts cimport values_of
+from cimba._compile._layouts cimport keys_of, values_of
 from cimba._compile._objects cimport class_of, overwrite
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._values cimport (
@@ -26,6 +26,7 @@ cdef struct Field:
     unsigned int direct  # the version of a class whose instances have it at `index`
     bint is_in_values  # `index` counts among those; else it counts words from the object's start
     Py_ssize_t index  # negative if it has no place among the values
+    unsigned int unhidden  # that of a class that has it as a method, and has no such shared key
     unsigned int known  # the version of the class that the rest is for
     Way way
     PyObject* name  # interned
@@ -44,7 +45,7 @@ cdef int name_field(Field* field, str name) except -1
 cdef Value find_field(Field* field, Value owner) except 0
 cdef Value glance(Field* field, Value owner) noexcept  # zero where finding it might run Python code
 cdef PyObject** place_to_write(Field* field, Value owner) noexcept  # as place_of, but it learns
-cdef PyObject* find_method(Field* field, Value owner) except? NULL  # NULL unless it is the class's
+cdef PyObject* find_method(Field* field, Value owner) except? NULL
 cdef int store_field(Value new, double beside, Field* field, Value owner) except -1
 cdef object special_method(object owner, str name)  # bound, as Python finds it; or None
 
@@ -56,6 +57,15 @@ cdef inline PyObject** place_of(Field* field, Value owner) noexcept:
         return NULL
     cdef PyObject** start = values_of(instance) if field.is_in_values else <PyObject**>instance
     return NULL if unlikely(start == NULL) or unlikely(start[field.index] == NULL) else start + field.index
+
+
+cdef inline PyObject* get_method(Field* field, Value owner) except? NULL:
+    # The function to bind; NULL unless the class has one that the instance does not hide.
+    cdef PyObject* instance = pointer(owner)
+    if likely(kind_of(owner) == OBJECT and class_of(instance).tp_version_tag == field.unhidden):
+        if likely(values_of(instance) != NULL and keys_of(instance).count == field.keys):
+            return field.found
+    return find_method(field, owner)
 
 
 cdef inline Value get_field(Field* field, Value owner, bint unboxes) except 0:

@@ -73,7 +73,7 @@ def knows_layout():
 
 cdef int name_field(Field* field, str name) except -1:
     field.name = Py_NewRef(sys.intern(name))
-    field.direct = field.known = UINT_MAX
+    field.direct = field.unhidden = field.known = UINT_MAX
     return 0
 
 
@@ -93,7 +93,7 @@ cdef int recall(Field* field, PyObject* instance, bint writes) except -1:
     cdef Field* entry = &remembered[writes][(31 * version + (<size_t>field.name >> 4)) % REMEMBERED]
     if entry.known != version or entry.name != field.name:
         entry.known, entry.name, entry.key = UINT_MAX, field.name, field.name
-        entry.direct = entry.owner_version = UINT_MAX
+        entry.direct = entry.unhidden = entry.owner_version = UINT_MAX
         entry.is_in_values, entry.hint = False, -1
         entry.way = learn(entry, instance, writes)
         entry.known = version
@@ -155,8 +155,9 @@ cdef Way through_descriptor(Field* field, object instance, object found, bint wr
 
 cdef void find_index(Field* field, PyObject* instance) noexcept:
     field.index, field.keys = shared_index(instance, field.key), keys_of(instance).count
-    if field.index >= 0:
-        field.direct = class_of(instance).tp_version_tag
+    cdef unsigned int version = class_of(instance).tp_version_tag
+    field.direct = version if field.index >= 0 else UINT_MAX
+    field.unhidden = version if field.index < 0 and field.is_method else UINT_MAX
 
 
 cdef inline PyObject** own_values(Field* field, PyObject* instance) noexcept:

@@ -1,8 +1,9 @@
 """Calls from compiled code: of compiled functions, of classes, and of anything else."""
 
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
-from cimba._compile._attributes cimport find_field, find_method
+from cimba._compile._attributes cimport find_field, get_method
 from cimba._compile._containers cimport fill_tuple
 from cimba._compile._frames cimport (
     MOST_ARGUMENTS, TO_ITERATE, TO_RUN, Linkage, Routine, is_due, poll, received, result_of,
@@ -32,9 +33,10 @@ cdef extern from "Python.h":
     ctypedef struct PyCFunctionObject:
         PyMethodDef* m_ml
 
-    Class PyMethodDescr_Type
     int METH_O, METH_NOARGS
     bint is_method "PyMethod_Check"(PyObject*)
+    bint is_module "PyModule_CheckExact"(PyObject*)
+    bint is_subclass "PyType_IsSubtype"(Class*, Class*)
     bint is_built_in "PyCFunction_CheckExact"(PyObject*)
     PyObject* PyMethod_GET_FUNCTION(PyObject*)
     PyObject* PyMethod_GET_SELF(PyObject*)
@@ -54,27 +56,88 @@ cdef tuple NOTHING = ()
 cdef Value call(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef Value* values = end - count
     cdef PyObject* target = pointer(values[0])
-    if unlikely(kind_of(values[0]) != OBJECT):
-        target = pointer(keep_alive(reference(new_reference(values[0]))))
-        decref(target)
+    if target == <PyObject*>(<Site>site).built_in:
+        return call_c(site, PyCFunction_GET_SELF(target), values + 1, count - 1)
+    if likely(kind_of(values[0]) == OBJECT and is_function(target)):
+        return invoke(site, <PyObject*>(<Site>site).linkage, target, values + 1, count - 1)
+    return call_object(site, values, count)
+
+
+cdef Value call_object(PyObject* site, Value* values, Py_ssize_t count) except 0:
+    held = box(values[0])
+    cdef PyObject* target = <PyObject*>held
+    cdef PyObject* linkage = <PyObject*>(<Site>site).linkage
     if is_method(target):
         values[0] = peek(PyMethod_GET_SELF(target))
-        return invoke(site, (<Site>site).linkage, PyMethod_GET_FUNCTION(target), values, count)
+        return invoke(site, linkage, PyMethod_GET_FUNCTION(target), values, count)
     if is_class(target):
         return construct(site, <Class*>target, values, count)
-    return invoke(site, (<Site>site).linkage, target, values + 1, count - 1)
+    if is_built_in(target) and (<Site>site).subject is None:  # and so its arguments never vary
+        # One that is bound to an object would keep that alive.
+        if PyCFunction_GET_SELF(target) == NULL or is_module(PyCFunction_GET_SELF(target)):
+            if learn_definition(<Site>site, (<PyCFunctionObject*>target).m_ml, count - 1):
+                (<Site>site).built_in = held
+    return call_python(site, linkage, target, values + 1, count - 1)
 
 
 cdef Value call_method(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef Value* values = end - count
-    cdef PyObject* method = find_method(&(<Site>site).method, values[0])
-    if likely(method != NULL):
-        return invoke(site, (<Site>site).linkage, method, values, count)
+    cdef PyObject* owner = pointer(values[0])
+    if kind_of(values[0]) == OBJECT and class_of(owner).tp_version_tag == (<Site>site).owners_version:
+        return call_c(site, owner, values + 1, count - 1)
+    cdef PyObject* method = get_method(&(<Site>site).method, values[0])
+    if likely(method != NULL and is_function(method)):
+        return invoke(site, <PyObject*>(<Site>site).linkage, method, values, count)
+    return call_attribute(site, method, values, count)
+
+
+cdef Value call_attribute(PyObject* site, PyObject* method, Value* values, Py_ssize_t count) except 0:
     cdef Py_ssize_t i
+    if method == NULL:
+        for i in range(count):
+            keep_alive(values[i])  # the lookup may run Python code
+        values[0] = keep_alive(find_field(&(<Site>site).method, values[0]))
+        return call(site, values + count, count)
+    cdef Class* cls = class_of(pointer(values[0]))
+    if cls.tp_dictoffset == 0 and is_subclass(cls, defining_class(method)):
+        if learn_definition(<Site>site, (<PyMethodDescrObject*>method).d_method, count - 1):
+            (<Site>site).owners_version = cls.tp_version_tag
+    return call_python(site, <PyObject*>(<Site>site).linkage, method, values, count)
+
+
+cdef bint learn_definition(Site site, PyMethodDef* definition, Py_ssize_t count) noexcept:
+    # Whether call_c can make this call.
+    cdef int flags = definition.ml_flags
+    cdef bint suits = flags == METH_FASTCALL or flags == (METH_O if count else METH_NOARGS) and count < 2
+    if (suits and site.keywords is None) or flags == METH_FASTCALL | METH_KEYWORDS:
+        if site.linkage.dispatch is None:
+            site.definition = definition
+            return True
+    return False
+
+
+cdef Value call_c(PyObject* site, PyObject* owner, Value* arguments, Py_ssize_t count) except 0:
+    cdef PyObject* boxed[MOST_ARGUMENTS]
+    cdef PyMethodDef* definition = (<Site>site).definition
+    cdef PyObject* names = <PyObject*>(<Site>site).keywords
+    cdef PyObject* result
+    cdef Py_ssize_t i
+    boxed[0] = NULL
     for i in range(count):
-        keep_alive(values[i])  # the lookup may run Python code
-    values[0] = keep_alive(find_field(&(<Site>site).method, values[0]))
-    return call(site, end, count)
+        boxed[i] = new_reference(arguments[i])
+    Py_XINCREF(owner)
+    if not definition.ml_flags & METH_FASTCALL:
+        result = (<OfOne>definition.ml_meth)(owner, boxed[0])
+    elif not definition.ml_flags & METH_KEYWORDS:
+        result = (<OfMany>definition.ml_meth)(owner, boxed, count)
+    elif names == Py_None:
+        result = (<WithNames>definition.ml_meth)(owner, boxed, count, NULL)
+    else:
+        result = (<WithNames>definition.ml_meth)(owner, boxed, count - Py_SIZE(names), names)
+    Py_XDECREF(owner)
+    for i in range(count):
+        decref(boxed[i])
+    return result_of(result)
 
 
 cdef Value call_instead(PyObject* site, Value owner, Value a, Value b, Value c, Value d) except 0:
@@ -88,15 +151,14 @@ cdef Value call_instead(PyObject* site, Value owner, Value a, Value b, Value c, 
     return call_method(site, &values[0] + count, count)
 
 
-cdef inline Value invoke(
-    PyObject* site, Linkage linkage, PyObject* target, Value* arguments, Py_ssize_t count
+cdef Value invoke(
+    PyObject* site, PyObject* linkage, PyObject* target, Value* arguments, Py_ssize_t count
 ) except 0:
-    cdef PyObject* keywords = <PyObject*>(<Site>site).keywords
     cdef Activation* frame = NULL
-    if is_function(target):
-        frame = linkage.activate(target, arguments, count, keywords)
+    if likely(is_function(target)):
+        frame = (<Linkage>linkage).activate(target, arguments, count, <PyObject*>(<Site>site).keywords)
     if frame == NULL:
-        return call_python(linkage, target, arguments, count, keywords)
+        return call_python(site, linkage, target, arguments, count)
     if (<Routine>frame.routine).waits:
         return reference(<PyObject*>frame) | TO_RUN
     cdef Value result = not_a_wait(linkage, received(run_to_end(frame)))
@@ -109,63 +171,35 @@ cdef Value after_polling(Value result) except 0:
     return result
 
 
-cdef inline Value not_a_wait(Linkage linkage, Value result) except 0:
+cdef inline Value not_a_wait(PyObject* linkage, Value result) except 0:
     # A helper that hands back a wait has run on past it, so its caller must not wait in its place.
-    if unlikely(result == waiting) and linkage.latest is not None:
+    if unlikely(result == waiting) and (<Linkage>linkage).latest is not None:
         running.refuse_call()
     return result
 
 
 cdef Value call_python(
-    Linkage linkage, PyObject* target, Value* arguments, Py_ssize_t count, PyObject* keywords
+    PyObject* site, PyObject* linkage, PyObject* target, Value* arguments, Py_ssize_t count
 ) except 0:
     cdef PyObject* boxed[MOST_ARGUMENTS + 2]
-    cdef PyObject* names = NULL if keywords == Py_None else keywords
+    keywords, dispatch, latest = (<Site>site).keywords, (<Linkage>linkage).dispatch, (<Linkage>linkage).latest
+    cdef PyObject* names = NULL if keywords is None else <PyObject*>keywords
     cdef PyObject* result = NULL
     cdef Py_ssize_t i, given = count if names == NULL else count - Py_SIZE(names)
     boxed[0] = target
     incref(target)
     for i in range(count):
         boxed[i + 1] = new_reference(arguments[i])
-    if likely(linkage.dispatch is None):
-        result = call_directly(target, boxed + 1, given, names)
+    if dispatch is None:
+        result = vectorcall(target, boxed + 1, given, names)
     else:
-        result = vectorcall(<PyObject*>linkage.dispatch, boxed, given + 1, names)
+        result = vectorcall(<PyObject*>dispatch, boxed, given + 1, names)
     for i in range(count + 1):
         decref(boxed[i])
     cdef Value value = result_of(result)
-    if unlikely(linkage.latest is not None) and result == <PyObject*>linkage.latest.cell_contents:
+    if latest is not None and result == <PyObject*>latest.cell_contents:
         return value | TO_ITERATE
     return not_a_wait(linkage, value)
-
-
-cdef inline PyObject* call_directly(
-    PyObject* target, PyObject** arguments, Py_ssize_t count, PyObject* names
-) noexcept:
-    # Most functions that are written in C need nothing between us and them.
-    cdef PyMethodDef* definition
-    cdef PyObject* owner
-    cdef Py_ssize_t first = 0
-    if is_built_in(target):
-        definition, owner = (<PyCFunctionObject*>target).m_ml, PyCFunction_GET_SELF(target)
-    elif (
-        class_of(target) == &PyMethodDescr_Type
-        and count
-        and class_of(arguments[0]) == defining_class(target)
-    ):
-        definition, owner, first = (<PyMethodDescrObject*>target).d_method, arguments[0], 1
-    else:
-        return vectorcall(target, arguments, count, names)
-    if definition.ml_flags == METH_FASTCALL | METH_KEYWORDS:
-        return (<WithNames>definition.ml_meth)(owner, arguments + first, count - first, names)
-    if names == NULL:
-        if definition.ml_flags == METH_O and count == first + 1:
-            return (<OfOne>definition.ml_meth)(owner, arguments[first])
-        if definition.ml_flags == METH_NOARGS and count == first:
-            return (<OfOne>definition.ml_meth)(owner, NULL)
-        if definition.ml_flags == METH_FASTCALL:
-            return (<OfMany>definition.ml_meth)(owner, arguments + first, count - first)
-    return vectorcall(target, arguments, count, names)
 
 
 cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count) except 0:
@@ -180,12 +214,11 @@ cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count
         return fill_tuple(allocate(cls, count - 1), values + 1)
     cdef PyObject* initialiser = (<Site>site).initialiser
     if initialiser == NULL:
-        keywords = (<Site>site).keywords
-        return call_python(<Linkage>plain, <PyObject*>cls, values + 1, count - 1, <PyObject*>keywords)
+        return call_python(site, plain, <PyObject*>cls, values + 1, count - 1)
     keep_alive(reference(initialiser))
     cdef Value made = adopt(cls.tp_new(cls, <PyObject*>NOTHING, NULL))
     values[0] = made
-    cdef Value result = invoke(site, <Linkage>plain, initialiser, values, count)
+    cdef Value result = invoke(site, plain, initialiser, values, count)
     if unlikely(pointer(result) != Py_None):
         raise TypeError(f"__init__() should return None, not {type(box(result)).__name__!r}")
     return made
@@ -210,15 +243,19 @@ cdef Value call_spread(PyObject* site, Value* end, Py_ssize_t count) except 0:
     is_plain = is_plain and size + len(rest) + len(named) <= MOST_ARGUMENTS
     for i in range(size):
         values[i] = (end - count)[i]
-    if not is_plain or not all([is_text(<PyObject*>name) for name in <dict>named]):
+    if is_plain:
+        for name in <dict>named:
+            is_plain &= is_text(<PyObject*>name)
+    if not is_plain:
         given = [box(values[i]) for i in range(size)]
         values[0], size = park(_protocols.with_arguments(given, rest, named)), 1
         rest, named = (), {}
-    for item in rest:
+    for i in range(Py_SIZE(<PyObject*>rest)):
+        values[size], size = keep_alive(peek(items_of(<PyObject*>rest)[i])), size + 1
+    keywords = PyTuple_New(len(<dict>named)) if len(<dict>named) else None
+    for i, (name, item) in enumerate((<dict>named).items()):
+        PyTuple_SET_ITEM(keywords, i, <object>Py_NewRef(name))
         values[size], size = keep_alive(peek(<PyObject*>item)), size + 1
-    for item in (<dict>named).values():
-        values[size], size = keep_alive(peek(<PyObject*>item)), size + 1
-    keywords = tuple(named) if named else None
     keep_alive(reference(<PyObject*>keywords))  # the call may come back to this site
     (<Site>site).keywords, (<Site>site).class_version = keywords, 0
     return call(site, &values[0] + size, size)

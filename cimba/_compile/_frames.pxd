@@ -6,7 +6,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
-from cimba._compile._objects cimport adopt
+from cimba._compile._objects cimport Py_SIZE, adopt, items_of
 from cimba._core cimport running
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._values cimport (
@@ -16,6 +16,7 @@ from cimba._engine._values cimport (
 
 cdef extern from "Python.h":
     PyObject* PyFunction_GET_CODE(PyObject*) noexcept
+    PyObject* PyFunction_GET_CLOSURE(PyObject*) noexcept
     PyObject* PyFunction_GET_GLOBALS(PyObject*) noexcept
 
 
@@ -71,6 +72,7 @@ cdef class Routine:
     cdef bint has_handlers
     cdef list fates  # see Unit.fates_by_state
     cdef list origins  # likewise
+    cdef Py_ssize_t first_line
     cdef Activation* spare  # owned: a chain of those that have returned
 
     cdef Activation* bind(
@@ -112,6 +114,7 @@ cdef class Linkage:
         incref(routine)
         for i in range(<size_t>count):
             frame.slots[i] = retain(arguments[i])
+        take_cells(frame.slots + count, function)
         return frame
 
 
@@ -141,6 +144,13 @@ cdef void switch_handled(Activation* frame, Value error) noexcept
 cdef Value throw(Value error, Value cause) except 0  # as `raise`; the cause may be zero
 cdef Value reraise(Value error) except 0
 cdef bint catches(Value error, Value classes) except -1
+
+
+cdef inline void take_cells(Value* slots, PyObject* function) noexcept:
+    cdef PyObject* closure = PyFunction_GET_CLOSURE(function)
+    cdef Py_ssize_t i
+    for i in range(0 if likely(closure == NULL) else Py_SIZE(closure)):
+        slots[i] = retain(reference(items_of(closure)[i]))
 
 
 cdef inline Value advance(Activation* frame, Value sent) noexcept:

@@ -7,11 +7,10 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
 
 from cimba._compile._containers cimport new_tuple
-from cimba._compile._objects cimport items_of
 from cimba._core cimport TIMEOUT, WAITING, close_body
 from cimba._engine._cpython cimport (
     PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyFrame_GetCode,
-    PyGen_CheckExact, PyIter_Send, raise_pending, take_exception,
+    PyFrameObject, PyGen_CheckExact, PyIter_Send, raise_pending, take_exception,
 )
 from cimba._engine._values cimport OBJECT, box, keep_alive, park, peek, small_int
 
@@ -23,8 +22,16 @@ from cimba._engine import _mistakes
 
 
 cdef extern from "Python.h":
+    ctypedef struct Traceback "PyTracebackObject":
+        Traceback* tb_next
+        PyFrameObject* tb_frame
+
+    ctypedef struct Code "PyCodeObject":
+        PyObject* co_filename
+
+    PyObject* PyException_GetTraceback(object error)
+    int PyException_SetTraceback(object error, object traceback) except -1
     bint PyExceptionClass_Check(PyObject*)
-    PyObject* PyFunction_GET_CLOSURE(PyObject*)
     PyObject* PyFunction_GET_DEFAULTS(PyObject*)
     PyObject* PyObject_CallOneArg(object function, object argument)
     PyObject* PyErr_GetHandledException()
@@ -57,9 +64,10 @@ cdef class Routine:
         self.takes_rest = code.co_flags & CO_VARARGS
         self.takes_keywords = code.co_flags & CO_VARKEYWORDS
         has_more = code.co_kwonlyargcount or self.takes_rest or self.takes_keywords
-        self.arity = -1 if has_more or code.co_freevars else self.positional
+        self.arity = -1 if has_more else self.positional
         self.size, self.waits, self.has_handlers = unit.size, unit.waits, unit.has_handlers
         self.fates, self.origins = unit.fates_by_state(), unit.origins
+        self.first_line = unit.first_line
 
     def __dealloc__(self):
         cdef Activation* frame
@@ -87,11 +95,7 @@ cdef class Routine:
         cdef Value* slots = frame.slots
         for i in range(min(given, self.positional)):
             slots[i] = retain(arguments[i])
-        cdef PyObject* closure = PyFunction_GET_CLOSURE(function)
-        cdef Value* cells = slots + named + self.takes_rest + self.takes_keywords
-        if closure != NULL:
-            for i in range(len(<tuple>closure)):
-                cells[i] = retain(reference(items_of(closure)[i]))
+        take_cells(slots + named + self.takes_rest + self.takes_keywords, function)
         cdef bint fits = False
         try:
             if self.takes_rest or self.takes_keywords:  # making those may run the garbage collector
@@ -215,21 +219,28 @@ cdef Value recover(Activation* frame) noexcept:
     return 0
 
 
-cdef object locate(Routine routine, object error):
+cdef inline bint is_cython(str filename) except -1:
+    return filename.endswith(".pyx") or filename.endswith(".pxd")
+
+
+cdef tuple locate(Routine routine, object error):
     # Returns the Origin of the generated line, which it takes out of the traceback.
-    traceback, unit = error.__traceback__, routine.unit
-    origin = routine.origins[traceback.tb_lineno - unit.first_line]
-    code = None
-    while traceback is not None:
-        code = traceback.tb_frame.f_code
-        if not (<str>code.co_filename).endswith((".pyx", ".pxd")):
+    cdef Traceback* entry = <Traceback*>PyException_GetTraceback(error)
+    head = <object><PyObject*>entry
+    decref(<PyObject*>entry)
+    line, handler, in_generator = routine.origins[head.tb_lineno - routine.first_line]
+    cdef bint is_shown = False
+    while entry != NULL:
+        code = PyFrame_GetCode(entry.tb_frame)
+        if not is_cython(<str>(<Code*><PyObject*>code).co_filename):
+            is_shown = any([code is each for each in <list>routine.unit.fragments])
             break
-        traceback = traceback.tb_next
-    is_shown = traceback is not None and any([code is each for each in unit.fragments])
-    if origin.line and not is_shown:
-        traceback = TracebackType(traceback, unit.frame, -1, origin.line)
-    error.__traceback__ = traceback
-    return origin
+        entry = entry.tb_next
+    rest = None if entry == NULL else <object><PyObject*>entry
+    if line and not is_shown:
+        rest = TracebackType(rest, routine.unit.frame, -1, line)
+    PyException_SetTraceback(error, rest)
+    return line, handler, in_generator
 
 
 cdef Value throw(Value error, Value cause) except 0:

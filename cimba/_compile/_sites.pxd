@@ -6,6 +6,7 @@ from libc.stdint cimport uint64_t
 
 from cimba._compile._attributes cimport Field
 from cimba._compile._frames cimport Linkage
+from cimba._engine._cpython cimport PyMethodDef
 from cimba._engine._hints cimport likely
 from cimba._engine._values cimport Value, peek, pointer, reference
 
@@ -32,7 +33,7 @@ cdef extern from *:
 cdef class Site:
     # A place in compiled code that needs a Python object, with what it has learnt there.
     # Generated code passes it as a PyObject*, so that Cython counts no references.
-    cdef object subject  # a constant, a name, or a fragment of Python
+    cdef object subject  # a constant, a name, or a fragment of Python; `...` for a spread call
     cdef object namespace  # the globals
     cdef Value value  # `subject` as a Value; for a global, its value, borrowed
     cdef object number  # a global's, held so that it is never overwritten unseen
@@ -42,6 +43,9 @@ cdef class Site:
     cdef Linkage linkage
     cdef tuple keywords  # they name its last arguments; or None
     cdef Field method
+    cdef PyMethodDef* definition  # of the C function that was last called here, if it suits the call
+    cdef unsigned int owners_version  # if that is a method: of its class, whose instances have no dict
+    cdef object built_in  # otherwise, the function itself
     cdef unsigned int class_version  # of the class that was last called here
     cdef PyObject* initialiser  # borrowed from that: its `__init__`, or NULL
     cdef bint makes_tuples  # it is a named tuple, and the arguments are its items

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.cellobject cimport PyCell_New, PyCell_Set
 from cpython.dict cimport PyDict_GetItem
+from libc.limits cimport UINT_MAX
 
 from cimba._compile._attributes cimport name_field
 from cimba._engine._values cimport OBJECT, assign, box, kind_of
@@ -17,7 +18,7 @@ cdef class Site:
     def __cinit__(self, subject, namespace, Linkage linkage=None, tuple keywords=None):
         self.subject, self.value = subject, peek(<PyObject*>subject)
         self.namespace, self.version = namespace, <uint64_t>-1
-        self.credit = 20
+        self.credit, self.owners_version, self.built_in = 20, UINT_MAX, object()
         self.linkage, self.keywords = linkage, keywords or None
         if linkage is not None and type(subject) is str:
             name_field(&self.method, subject)

@@ -22,7 +22,7 @@ _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 class Form(NamedTuple):
-    """One translation. A function without `yield` may have both one that waits and one that does not."""
+    """One translation. A function without `yield` may have one that waits, and one that does not."""
 
     code: int  # its id, since equal code may come from two files
     waits: bool

@@ -147,7 +147,7 @@ class Calls:
             pair = self._out.declare("Value")
             given += [f"tuple_item(({pair} := {self._expressions.in_python(gather)}), 0)"]
             given += [f"tuple_item({pair}, 1)"]
-        site = self._out.site(None, link)
+        site = self._out.site(..., link)
         return at(line_of(call), f"call_spread({site}, {self._out.array(given)})")
 
     def _spawned_body(self, call: ast.Call) -> str | None:

@@ -428,7 +428,7 @@ cdef class Units(Equipment):
 
     def holders(self):
         """How many units each holder has, by handle, the first to be evicted first."""
-        self.trial.check_running()
+        self.trial.check_readable()
         holders = heap_owners(&self.holdings)
         return {each: self.holding_of(<PyObject*>each).value for each in holders}
 

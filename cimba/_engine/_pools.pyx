@@ -25,8 +25,9 @@ cdef inline int64_t count_of(object amount) except -1:
 
 
 cdef Roster roster_of(Units pool):
-    pool.trial.check_running()
+    pool.trial.check_readable()
     if pool.register is None:
+        pool.trial.check_running()
         roster_for(pool, None)
     return <Roster>pool.register
 
@@ -205,6 +206,7 @@ cdef class Pool(Servers):
 
     def units(self, process=None):
         """A list of the units that `process`, by default the caller, holds. The latest is last."""
+        self.trial.check_running()
         roster_of(self)
         cdef Process holder = self.trial.current if process is None else find_process(process)
         if holder is None or not self.tell_held(<PyObject*>holder):

@@ -103,7 +103,7 @@ cdef class Unit(Equipment):
 
     def holder(self):
         """The handle of the process that holds it, or None."""
-        self.trial.check_running()
+        self.trial.check_readable()
         return None if self.holding == NULL else <Process>self.holding.node.owner
 
     @property

@@ -459,12 +459,12 @@ cdef class Stock(Buffer):
 
     def __iter__(self):
         """The items as they are now, in the order in which `take()` would give them."""
-        self.trial.check_running()
+        self.trial.check_readable()
         return iter(self.items(INT64_MAX))
 
     def ages(self):
         """How long each item has been here, in the order of `list(store)`."""
-        self.trial.check_running()
+        self.trial.check_readable()
         return [self.trial.now - time for time in self.arrival_times()]
 
     def __len__(self):

@@ -181,7 +181,7 @@ cdef class Store(Stock):
 
     def position(self, item):
         """The place of the first item equal to `item`, from 1; 0 if there is none."""
-        self.trial.check_running()
+        self.trial.check_readable()
         refuse_function(item)
         cdef int64_t earlier, place = self.search(item, False, INT64_MAX), holes = 0
         for earlier in range(place if self.holes else 0):
@@ -278,7 +278,7 @@ cdef class PQueue(Stock):
 
     cdef Entry* find(self, object entry) except? NULL:
         # NULL if the entry has left.
-        self.trial.check_running()
+        self.trial.check_readable()
         cdef int64_t number
         if likely(type(entry) is QueueEntry and (<QueueEntry>entry).trial is self.trial):
             number = (<QueueEntry>entry).number

@@ -10,6 +10,7 @@ import cimba
 from cimba._experiment import archive
 from cimba._experiment.design import Design
 from cimba._experiment.digests import Fingerprint, digest
+from cimba._experiment.generators import turn
 from cimba._experiment.job import Subject
 from cimba._experiment.layout import Layout
 from cimba._experiment.precision import Precision
@@ -97,9 +98,10 @@ def model_parts(subject: Subject, design: Design) -> tuple[list[str], dict[str, 
     """A study's digests and pickles."""
     from cimba._experiment.pickling import dumps
 
-    digests = [digest(subject), *(digest(tuple(cross)) for cross in design.crosses)]
     pickles = {}
-    with suppress(Exception):
-        pickles[DESIGN] = dumps(design)
-        pickles[MODEL] = dumps((subject, design))
+    with turn():  # which takes a paused live trial's changes out of the globals
+        digests = [digest(subject), *(digest(tuple(cross)) for cross in design.crosses)]
+        with suppress(Exception):
+            pickles[DESIGN] = dumps(design)
+            pickles[MODEL] = dumps((subject, design))
     return digests, pickles

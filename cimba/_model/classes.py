@@ -138,19 +138,13 @@ def stand_in(cls: Any, mixin: type) -> type:
             return [new, *(each for each in mixin.__mro__ if each not in cls.__mro__), *cls.__mro__]
 
         metaclass = type(type(cls).__name__, (type(cls),), {"mro": mro})
-        made[mixin] = _Base.__new__(metaclass, cls.__name__, (cls,), _body_like(cls, ()))
+        made[mixin] = _Base.__new__(metaclass, cls.__name__, (cls,), _body_like(cls))
     return made[mixin]
 
 
-def subclass(cls: Any, mixin: type, slots: tuple[str, ...]) -> type:
-    """The mixin's `__init_subclass__` keeps the user's from seeing it."""
-    made: type = _Base.__new__(type(cls), cls.__name__, (mixin, cls), _body_like(cls, slots))
-    return made
-
-
-def _body_like(cls: Any, slots: tuple[str, ...]) -> dict[str, Any]:
+def _body_like(cls: Any) -> dict[str, Any]:
     kept = ("__module__", "__qualname__", "_cimba_real", "_cimba_kinds", "_cimba_annotations")
-    own = {"__slots__": slots, "_cimba_stand_ins": _StandIns()}
+    own = {"__slots__": (), "_cimba_stand_ins": _StandIns()}
     return {name: getattr(cls, name) for name in kept} | own
 
 

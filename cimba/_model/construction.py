@@ -34,7 +34,7 @@ class Construction:
     """One attempt at making a trial's objects, or a template. It is ambient in its `with` block.
 
     `settings` are attributes of the model, and `inputs` the experiment's values by flat name.
-    Without `lessons` it is a draft. `storage` gives the class to make in place of the user's.
+    Without `lessons` it is a draft.
     """
 
     def __init__(
@@ -43,7 +43,6 @@ class Construction:
         settings: Mapping[str, Any],
         inputs: Mapping[str, Any] = {},
         lessons: Lessons | None = None,
-        storage: Mapping[type, type] = {},
     ):
         self.is_draft = lessons is None
         self.lessons = lessons or Lessons()
@@ -67,7 +66,7 @@ class Construction:
         self.world: Any = None  # once it is settled
         self.deferred: list[Part] | None = None  # if a list: those whose `__init__` is left out
         self.inputs, self._seed = inputs, settings.get("seed", 0)
-        self._kits, self._settings, self._storage = dict(kits), settings, storage
+        self._kits, self._settings = dict(kits), settings
         self._edits: dict[int, Edits] = {}
         self._making: Part | None = None
         self._by_name: set[str] = set()  # the pins that the running `__init__` got as arguments
@@ -198,7 +197,7 @@ class Construction:
         """An object with all that needs no copying: defaults, entities and the trial's values."""
         if (kit := self._kits.get(cls)) is None:
             kit = self._kits[cls] = draft_kit(cls) if self.is_draft else Kit(cls)
-        instance: Any = object.__new__(self._storage.get(cls, cls))
+        instance: Any = object.__new__(cls)
         number = len(self.parts)
         self.parts.append(part := Part(instance, number, kit, maker))
         assign(instance, "_cimba_number", number)

@@ -115,7 +115,6 @@ class Plan:
         inputs: Mapping[str, Any],
         seed: int,
         outside: Outside | None,
-        storage: Mapping[type, type] = {},
         runs_inits: bool = True,
     ) -> T:
         """Construct the model in a new trial, and call `use` there."""
@@ -127,7 +126,7 @@ class Plan:
                 outside.seed(seed)
             with (
                 new_trial() as trial,
-                Construction(self.kits, settings, inputs, lessons, storage) as made,
+                Construction(self.kits, settings, inputs, lessons) as made,
             ):
                 made.deferred = None if runs_inits else []
                 made.fleets = None if outside is None else fleets_of(outside.survey)
@@ -150,18 +149,14 @@ class Plan:
             "constructed from the same parameters and seed"
         )
 
-    def mould(
-        self, inputs: Mapping[str, Any], outside: Outside, storage: Mapping[type, type]
-    ) -> "Mould | None":
+    def mould(self, inputs: Mapping[str, Any], outside: Outside) -> "Mould | None":
         """None if the model's layout depends on more than its declarations."""
         from cimba._model._moulds import Mould
 
         changes = (change for entry in self._all_entries() for change in entry.changes)
         may_be_late = any(needs_copy(change) or change.edit.is_late for change in changes)
         try:
-            world = self.in_world(
-                lambda _, world: world, idle_trial, inputs, 0, None, storage, False
-            )
+            world = self.in_world(lambda _, world: world, idle_trial, inputs, 0, None, False)
         except Exception:
             return None
         if (may_be_late and world.construction.deferred) or not Mould.suits(world):

@@ -63,13 +63,13 @@ class Simulation:
         self.traces = self._matcher.traces
         self._first: dict[str, Any] = {}  # the inputs of the first design point
         self._values: list[Any] = []  # the objects among all of them
-        self._bodies: tuple[Outside, Bodies] | None = None
+        self._bodies: dict[bool, Bodies] = {}  # the latest, plain and compiled
 
     def _cimba_essence(self) -> list[Any]:
         return [self.plan, self.window, self.traces]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bodies": None}
+        return vars(self) | {"_bodies": {}}
 
     @cached_property
     def roots(self) -> list[Any]:
@@ -171,28 +171,27 @@ class Simulation:
     def capturing(self, name: str) -> "Simulation":
         """The same, but its trials also capture that history."""
         twin = copy.copy(self)
-        twin.wanted, twin._bodies = name, None
+        twin.wanted, twin._bodies = name, {}
         return twin
 
     def logging(self) -> "Simulation":
         """The same, but its trials keep event logs."""
         twin = copy.copy(self)
-        twin.is_logged, twin._bodies = True, None
+        twin.is_logged, twin._bodies = True, {}
         return twin
 
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
-        if compile:
-            bodies = Bodies(self, outside, compile)
-        elif self._bodies is None or self._bodies[0] is not outside:
-            self._bodies = outside, (bodies := Bodies(self, outside, compile))
-        else:
-            bodies = self._bodies[1]
-        return ModelTrials(self, outside, bodies.function_for, bodies.storage)
+        return ModelTrials(self, outside, self._bodies_for(compile, outside).function_for)
 
     def live_functions(self, compile: bool, outside: Outside) -> Callable[[Any], LiveModelTrials]:
         """Makes what starts live trials, one at a time, from its own view of the outside state."""
-        bodies = Bodies(self, outside, compile)
-        return lambda own: LiveModelTrials(self, own, bodies.function_for, bodies.storage)
+        bodies = self._bodies_for(compile, outside)
+        return lambda own: LiveModelTrials(self, own, bodies.function_for)
+
+    def _bodies_for(self, compile: bool, outside: Outside) -> "Bodies":
+        if compile not in self._bodies or self._bodies[compile].outside is not outside:
+            self._bodies[compile] = Bodies(self, outside, compile)
+        return self._bodies[compile]
 
     def code_and_twins(self, outside: Outside | None = None) -> "tuple[ModelCode, Twins]":
         from cimba._reader.code import ModelCode
@@ -215,10 +214,9 @@ class Bodies:
 
     def __init__(self, simulation: Simulation, outside: Outside, compile: bool):
         check_plain_classes(outside.survey.classes)
-        self._simulation, self._outside = simulation, outside
+        self._simulation, self.outside = simulation, outside
         self._functions: dict[tuple[Any, Job], Callable[..., Any]] = {}
         self._program: Any = None
-        self.storage: Mapping[type, type] = {}
         if compile:
             from cimba._compile.program import Program
 
@@ -226,7 +224,7 @@ class Bodies:
 
     @cached_property
     def _readers(self) -> "tuple[ModelCode, Twins]":
-        return self._simulation.code_and_twins(self._outside)
+        return self._simulation.code_and_twins(self.outside)
 
     def function_for(self, binding: Binding) -> Callable[..., Any]:
         key = binding.function, binding.role.job

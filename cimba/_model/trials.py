@@ -47,19 +47,18 @@ LINE_NAMES = ("line", "put_line", "get_line")
 
 
 class ModelTrials:
-    """`function_for` gives what to run for a callback, and `storage` the classes to make."""
+    """`function_for` gives what to run for a callback."""
 
     def __init__(
         self,
         simulation: "Simulation",
         outside: Outside,
         function_for: Callable[[Binding], Any],
-        storage: Mapping[type, type],
     ):
         self.time: float | None = None
         self.attachments: Captures = {}
         self._simulation, self._outside = simulation, outside
-        self._function_for, self._storage = function_for, storage
+        self._function_for = function_for
         self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
         window = simulation.window
         self._limits = (
@@ -151,9 +150,7 @@ class ModelTrials:
 
         new_trial = partial(self._new_trial, index, seed)
         try:
-            return self._simulation.plan.in_world(
-                run, new_trial, params, seed, self._outside, self._storage
-            )
+            return self._simulation.plan.in_world(run, new_trial, params, seed, self._outside)
         finally:
             while used:
                 self._discard(used.pop())
@@ -164,7 +161,7 @@ class ModelTrials:
     def _make_mould(self, params: Mapping[str, Any]) -> None:
         self._patience = self._wait = 2 * self._patience
         with suppress(ModelError):
-            if mould := self._simulation.plan.mould(params, self._outside, self._storage):
+            if mould := self._simulation.plan.mould(params, self._outside):
                 check_values(mould.world)
                 self._script = self._script_of(mould.world, mould.world.parts)
                 self._mould, self._params = mould, (None, {})

@@ -5,9 +5,13 @@ import textwrap
 
 HEADING = """
 import contextlib
+import enum
+import functools
 import math
-from collections import deque
+from collections import Counter, deque
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +46,49 @@ class Crate:
     def grown(self, by):
         self.mass = by
         return self
+
+
+class Tub(Crate):
+    def __init__(self, mass, *more, **named):
+        self.extra = more, named
+        super().__init__(mass)
+
+    def __getattr__(self, name):
+        return len(name)
+
+
+class Shade(enum.Enum):
+    DARK = 1
+    LIGHT = 2.5
+
+
+class Pair(NamedTuple):
+    left: float
+    right: float = 0.25
+
+
+@dataclass(order=True)
+class Order:
+    size: float
+    notes: list = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Seal:
+    size: float
+
+
+def relayed(function):
+    @functools.wraps(function)
+    def wrapper(*given, **named):
+        return function(*given, **named)
+
+    return wrapper
+
+
+@relayed
+def halved(x, by=2):
+    return x / by
 
 
 def rescale(value):
@@ -145,6 +192,8 @@ class Writer:
             self.may_spawn = name == "worker"
             lines = ["b, c = 2, 0.5", "row = np.zeros(3, np.int64)", "items = [1, 2.0, 3]"]
             lines += ["crate, table = Crate(2), {1: 0.5, 'k': BIG}"]
+            lines += ["tally, things = Counter({Shade.DARK: 300}), [Crate(1), Tub(2.5), Crate(7)]"]
+            lines += ["grid, flags = FLOATS.copy(), np.array([True, False, True])"]
             lines += ["d = 1"] * (self.random.random() < 0.9)
             lines += [self.wait("sim.hold(0.25)")] * self.may_wait
             for _ in range(3 if name == "worker" else 2):
@@ -181,6 +230,7 @@ class Writer:
                 *("Tag(sim.current() or self.workers[0]).weight", "self.pool.available()"),
                 *(f"random.{self.pick(DRAWS)}", "self.store.length()", "row[1]"),
                 *("crate.mass", "crate.kind", "crate.jolted", "table[1]"),
+                *("Shade.LIGHT.value", "tally[Shade.DARK]", "Crate.kind", "things[1].other"),
                 f"FLOATS[{self.pick('01')}, {self.pick(('0', '1', '2', '-1'))}]",
             ]
         )
@@ -218,9 +268,108 @@ class Writer:
             lambda: f"len(tree(4, {x()}))",
             lambda: "(table['k'] is BIG)",
             lambda: f"([{(name := self.pick(VARIABLES))}][0] is {name})",
+            lambda: f"((q := {x()} * 0.0) in [q])",
+            *[lambda: self.everyday(x)] * 5,
+            *[lambda: self.gathered(depth)] * 5,
             *[self.waiting] * (3 * self.may_wait),
         ]
         return self.pick(forms)()
+
+    def everyday(self, x):
+        forms = [
+            lambda: f"Pair({x()}{self.pick(('', ', c', ', right=b', ', 1, 2'))}).right",
+            lambda: f"Pair(right={x()}, left=b)[0]",
+            lambda: f"Order({self.pick(('', 'size='))}{x()}).size",
+            lambda: f"(Order({x()}) < Order(b))",
+            lambda: f"Seal({x()}).size",
+            lambda: f"len(note(vars(Tub({x()}, b, c, k=1))))",
+            lambda: f"things[{x()}].grown(c).jolted",
+            lambda: f"halved({x()}{self.pick(('', ', 4', ', by=c', ', *items', ', **table'))})",
+            lambda: f"twice(*{self.pick(('items[:2]', 'b', 'range(1, 3)', f'({x()},)'))})",
+            lambda: f"tally[{self.pick(('Shade.LIGHT', 'Shade(1)', x()))}]",
+            lambda: f"(Shade.DARK {self.pick(('==', '!=', 'is'))} Shade({self.pick('12')}))",
+            lambda: f"({x()} in {self.pick(('{1, 2, 0.5}', '{b, c}', 'tally'))})",
+            lambda: f"len(note(f'{{b}} {{c!r:>9}}{{{self.pick(VARIABLES)}:.2f}}{{a:{{b}}}}'))",
+            lambda: f"(lambda k: k + {self.pick(VARIABLES)})({x()})",
+            lambda: f"round({x()}{self.pick(('', ', 1'))})",
+            lambda: f"isinstance({x()}, (int, Fraction))",
+            lambda: f"len(note([{x()}, 1, 2, 3, 4, 5, 6, 7.5, b, c]))",
+        ]
+        return self.pick(forms)()
+
+    def gathered(self, depth):
+        """A comprehension, or a call that runs through some items."""
+        name = self.pick(("k", "k", "b"))
+        outer = self.may_wait
+        # Only a body without `yield` may wait in one, and nothing may assign its variable.
+        self.may_wait &= not self.yields and self.random.random() < 0.3
+
+        def x():
+            text = self.number(depth - 1)
+            return name if ":=" in text else f"({text} {self.pick('+*')} {name})"
+
+        source = self.pick(("items", "range(3)", "TABLE[:4]", "row", "()", "table", "countdown(2)"))
+        loops = f"for {name} in {source}" + self.pick(("", "", f" if {x()}", " for j in (1, 2)"))
+        item, other = x(), x()
+        self.may_wait = False
+        key = self.pick((f"lambda {name}: {x()}", "halved", "None", "abs"))
+        self.may_wait = outer
+        extreme, default = self.pick(("min", "max")), self.pick(("", ", default=c"))
+        return self.pick(
+            [
+                f"len(note([{item} {loops}]))",
+                f"len(note({{{item}: {other} {loops}}}))",
+                f"len({{{item} {loops}}})",
+                f"{self.pick(('sum', 'sum', 'any', 'all', extreme))}({item} {loops})",
+                f"sum(({item} {loops}), c)",
+                f"next(({item} {loops}), c)",
+                f"sum(next(iter(())) {loops})",
+                f"{extreme}({source}, key={key}{default})",
+                f"{extreme}(({item} {loops}), key={key}{default})",
+                f"len(note(sorted(({item} {loops}), key={key}, reverse=True)))",
+                f"sum(f() for f in [lambda: {name} {loops}])",
+            ]
+        )
+
+    def arithmetic(self, depth):
+        """What a typed loop can compute."""
+        if depth == 0:
+            places = ("row[i]", "items[i - 1]", "grid[1, i]", "grid[0][i]", "flags[i]", "TABLE[i]")
+            others = ("crate.mass", "things[i].mass", "self.total", "SCALE", "sim.now()", "i", "i")
+            plain = [each for each in NUMBERS if "(" not in each]
+            return self.pick([*VARIABLES * 3, *places, *others, *[f"({self.pick(plain)})"] * 6])
+        x, y, z = (self.arithmetic(self.random.randrange(depth)) for _ in range(3))
+        functions = ("abs", "int", "float", "-", "math.sqrt", "math.floor", "math.exp", "math.log")
+        return self.pick(
+            [
+                *[f"({x} {self.pick(('+', '-', '*', '*', '/', '//', '%'))} {y})"] * 5,
+                f"({x} ** {self.pick(('2', '2', '0.5', '2.0'))})",
+                f"({x} {self.pick((*COMPARISONS, 'and', 'or'))} {y})",
+                f"{self.pick(functions)}({x})",
+                f"{self.pick(('min', 'max'))}({x}, {y})",
+                f"({x} if not {y} else {z})",
+            ]
+        )
+
+    def numeric_loop(self):
+        def assignment():
+            places = ("row[i]", "items[i]", "grid[1, i]", "flags[i]", "crate.mass", "self.total")
+            target = self.pick((*VARIABLES * 3, *places))
+            return f"{target} {self.pick(('=', '=', '+=', '*='))} {self.arithmetic(2)}"
+
+        heading = self.pick(
+            [
+                ["for i in range(3):"],
+                ["for i in range(2, -4, -1):"],
+                ["for i in [0, 1, 2, 1]:"],
+                ["i = 0", "for crate in things:"],
+                ["i = -3", "while i < 2:", "    i += 1"],
+            ]
+        )
+        rare = self.pick((assignment(), "break", "continue", "note(i)", "b, c = c, i"))
+        body = [assignment(), f"if {self.arithmetic(2)}:", f"    {rare}", assignment()]
+        shown = "note(a, b, c, items, row, grid, flags, crate.mass, self.total)"
+        return ["try:", *indented([*heading, *indented(body)]), "finally:", f"    {shown}"]
 
     def test(self, depth):
         x, y, z = (self.number(depth) for _ in range(3))
@@ -247,7 +396,8 @@ class Writer:
         name = self.pick(VARIABLES)
         target = self.pick((name, name, "self.total", "self.count", "items[0]", "row[2]"))
         target = self.pick((target, target, "crate.mass", "crate.kind", "table[1]", "table[SCALE]"))
-        jumps = ["return", "raise KeyError(a)", "next(iter(()))"]
+        target = self.pick((target, target, target, "tally[Shade.DARK]", "things[1].fresh"))
+        jumps = ["return", "raise KeyError(a)", "next(iter(()))", "raise KeyError from None"]
         jumps += ["break", "continue"] * (2 * (self.loops > 0))
         meddling = ("del crate.mass", "crate.__dict__['kind'] = 8", "crate.grown = Crate")
         forms = [
@@ -264,6 +414,9 @@ class Writer:
             lambda: [self.pick(meddling), "note(crate.kind, crate.grown(1).mass)"],
             lambda: [f"if {self.test(1)}:", f"    {self.pick(jumps)}"],
             lambda: ["if self.pool.held():", "    self.pool.release(1)"],
+            *[self.numeric_loop] * 4,
+            lambda: [f"c, d = {self.pick(('Pair(a)', 'items[1:]', 'items', 'Tub(1).extra'))}"],
+            lambda: ["items.sort(key=lambda k: -k)", "note(items)"],
             lambda: [f"assert {self.test(1)}, b"],
             lambda: ["def inner(k=b):", f"    return k, {name}", f"{name} = 4", "note(inner())"],
             *[lambda: [f"note({self.waiting()})"]] * (3 * self.may_wait),

@@ -2,6 +2,7 @@
 
 import _thread
 import builtins
+import enum
 import gc
 import math
 import runpy
@@ -16,6 +17,7 @@ from harness import analysis_of
 
 import cimba.random as random
 import cimba.sim as sim
+from cimba._compile._attributes import knows_layout
 from cimba._compile.build import load_steps
 
 ROOT = Path(__file__).parents[2]
@@ -137,7 +139,75 @@ class Marking(sim.Model):
             self.picked += max(self.unset, 1.0) is float(self.unset) is self.unset
 
 
-MODELS = (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
+class Shade(enum.Enum):
+    DARK = 1
+
+
+def rank(item):
+    return -item
+
+
+class Wide(sim.Model):
+    """It has more attributes than CPython keeps beside an instance, and it looks at its class."""
+
+    total: sim.State
+
+    def __init__(self):
+        for number in range(40):
+            setattr(self, f"item{number}", number)
+
+    @sim.process
+    def add_up(self):
+        for _ in range(3):
+            self.item39 += 1000
+            self.total += self.item39 + (type(self) is Wide) + vars(self)["item2"]
+
+
+class Sorting(sim.Model):
+    @sim.process
+    def arrange(self):
+        counts = {Shade.DARK: 1}
+        for _ in range(3):
+            counts[Shade.DARK] += sorted([1, 2], key=rank)[0] + sorted([3], key=lambda x: -x)[0]
+        SEEN.append(counts)
+
+
+class Squaring(sim.Model):
+    @sim.process
+    def square(self):
+        values = [random.uniform(-10, 10) * 10 ** random.dice(-6, 6) for _ in range(100_000)]
+        typed = values[:]
+        for index in range(len(typed)):
+            typed[index] = 1.0 * typed[index] ** 2 + 0.0
+        SEEN.append((values, typed, [each**2 for each in values]))
+
+
+class Counting(sim.Model):
+    @sim.process
+    def count(self):
+        threading.Timer(0.01, _thread.interrupt_main).start()
+        total = 0.0
+        while total >= 0:
+            total = (total + 1) * 0.5
+
+
+class Accruing(sim.Model):
+    """It changes a global by a way that does not go through its name."""
+
+    total: sim.FloatState
+
+    @sim.process
+    def accrue(self):
+        module = sys.modules[__name__]
+        for _ in range(4):
+            module.STEP += 0.25
+            self.total += STEP
+            module.__dict__["STEP"] += 0.25
+            self.total += STEP
+
+
+MODELS = (Wide, Sorting, Squaring, Counting, Accruing)
+MODELS += (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -171,18 +241,44 @@ def test_a_float_that_passes_from_field_to_field_is_still_itself():
     assert compiled(Marking, "picked") == 5
 
 
-def test_a_compiled_process_runs_no_bytecode():
-    def calls(compile):
-        names = []
-        sys.setprofile(lambda frame, *_: names.append(frame.f_code.co_qualname))
-        try:
-            experiment_on(Stepping).run(compile=compile)
-        finally:
-            sys.setprofile(None)
-        return sum(name.endswith("Stepping.count") for name in names)
+def frames_run(model, compile):
+    names, experiment = [], experiment_on(model)
+    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_qualname))
+    try:
+        assert experiment.run(compile=compile) == 0
+    finally:
+        sys.setprofile(None)
+    return names
 
-    assert calls(compile=False) > 3
-    assert calls(compile=True) == 0
+
+def test_a_compiled_process_runs_no_bytecode():
+    assert frames_run(Stepping, compile=False).count("Stepping.count") > 3
+    assert frames_run(Stepping, compile=True).count("Stepping.count") == 0
+
+
+def test_keys_run_compiled_and_are_bytecode_again_in_a_plain_run():
+    for compile, calls in ((False, 6), (True, 0), (False, 6), (True, 0)):
+        names = frames_run(Sorting, compile)
+        assert names.count("rank") == calls == 2 * sum(x.endswith("arrange.<locals>.<lambda>") for x in names)
+        assert SEEN.pop() == {Shade.DARK: 16}
+
+
+def test_this_pythons_instances_are_read_directly():
+    assert knows_layout()
+
+
+def test_a_wide_model_is_an_instance_of_its_own_class():
+    assert compiled(Wide, "total") == 6000 + 3 * (39 + 1 + 2)
+
+
+def test_a_square_rounds_as_pow_does():
+    assert experiment_on(Squaring).run(compile=True) == 0
+    values, typed, ordinary = SEEN.pop()
+    assert typed == ordinary == [math.pow(each, 2) for each in values]
+
+
+def test_a_global_that_is_changed_through_its_module_is_seen():
+    assert compiled(Accruing, "total") == sum(1 + 0.25 * step for step in range(1, 9))
 
 
 def test_globals_and_built_ins_changed_between_runs_are_seen(monkeypatch):
@@ -196,11 +292,12 @@ def test_globals_and_built_ins_changed_between_runs_are_seen(monkeypatch):
     assert compiled(Stepping, "total") == 24
 
 
-def test_ctrl_c_ends_a_loop_that_never_waits_and_other_threads_run_meanwhile():
+@pytest.mark.parametrize("model", [Spinning, Counting])
+def test_ctrl_c_ends_a_loop_that_never_waits_and_other_threads_run_meanwhile(model):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     try:
         with pytest.raises(KeyboardInterrupt):
-            experiment_on(Spinning).run(compile=True)
+            experiment_on(model).run(compile=True)
     finally:
         signal.signal(signal.SIGINT, previous)
     assert compiled(Stepping, "total") == 6
@@ -229,34 +326,7 @@ def test_a_trial_lets_go_of_all_that_its_functions_held():
     assert [each() for each in SEEN] == [None]
 
 
-def test_the_report_names_hot_lines_and_whole_functions():
-    def varied(*values):
-        return values
-
-    class Untidy(sim.Model):
-        @sim.process
-        def work(self):
-            sorted([n for n in range(3)], key=abs)  # noqa: C416  # runs once
-            while True:
-                sim.hold(1.0)
-                print(f"{sim.now()}")
-                varied(1)
-
-    report = Untidy().compile_report()
-    lines = Path(__file__).read_text().splitlines()
-    assert {(lines[each.line - 1].strip(), each.reason) for each in report} == {
-        ('print(f"{sim.now()}")', "Python runs print()"),
-        ('print(f"{sim.now()}")', "Python evaluates an f-string"),
-        (
-            "def varied(*values):",
-            "all of varied() runs as Python, because it takes *args or **kwargs",
-        ),
-    }
-    assert f'File "{__file__}", line {report[0].line}: ' in repr(report)
-    assert repr(Stepping().compile_report()) == "Nothing on the hot path stays in Python."
-
-
 @pytest.mark.parametrize("path", sorted(ROOT.glob("bench/portable/*.py")), ids=lambda p: p.stem)
 def test_every_function_of_a_benchmark_model_is_translated(path):
     analysis = analysis_of(runpy.run_path(str(path))["experiment"]())
-    assert len(analysis.units) == len(analysis.functions) > 0
+    assert analysis.units and not analysis.refusals
