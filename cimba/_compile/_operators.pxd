@@ -7,7 +7,8 @@
 
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE
 from libc.math cimport M_PI, cos, exp, fabs, isfinite, log, sin, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from cimba._compile._objects cimport Py_False, Py_None, Py_True
 from cimba._engine._hints cimport likely
@@ -25,8 +26,9 @@ cdef extern from *:
     #define CIMBA_POW_IS_BOUNDED 0
     #endif
     """
-    # Whether the C library's pow is known to be within 0.52 of the last place, for common floats.
+    # Whether the C library's pow is known to be within 0.515 of the last place, for common floats.
     bint pow_is_bounded "CIMBA_POW_IS_BOUNDED"
+    uint64_t ROOT_OF_TWO "0x16A09E667F3BCDULL"  # the least mantissa whose square has 106 bits
 
 
 cdef enum Operator:  # named as in the ast module; OPERATORS follows this order
@@ -106,13 +108,14 @@ cdef inline bint is_short(Value whole) noexcept:
 
 
 cdef inline double square(double x) noexcept:
-    # Python's x ** 2 calls pow, which gives x * x unless the exact product is nearly halfway
-    # between two floats. Dekker's method finds what rounding took from that product.
-    cdef double product = x * x, spread = x * 134217729.0
-    cdef double high = spread - (spread - x), low = x - high
-    cdef double error = ((high * high - product) + 2 * high * low) + low * low
-    if pow_is_bounded and likely(product + 1.05 * error == product):
-        return product
+    # Python's x ** 2 calls pow, which gives x * x unless the exact product is within 1/64 of a
+    # place of halfway between two floats. The low bits of the mantissa's square say where it is.
+    cdef uint64_t mantissa = 0
+    memcpy(&mantissa, &x, 8)
+    mantissa = mantissa & ((1ULL << 52) - 1) | 1ULL << 52
+    cdef uint64_t fraction = mantissa * mantissa << (12 if mantissa < ROOT_OF_TWO else 11)
+    if pow_is_bounded and likely((fraction + (1ULL << 58)) >> 59 != 16):
+        return x * x
     return library_pow(fabs(x), 2)
 
 

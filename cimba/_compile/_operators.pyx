@@ -4,8 +4,10 @@
 from cpython.object cimport PyObject, PyObject_RichCompare
 from libc cimport math as libm
 
-from cimba._compile._objects cimport Class, Py_SIZE, boolean, class_of, is_list, is_text, is_tuple
-from cimba._engine._values cimport as_value, box, fits_int, from_float, park, rotated
+from cimba._compile._objects cimport (
+    Class, Py_SIZE, boolean, class_of, is_list, is_text, is_tuple, items_of,
+)
+from cimba._engine._values cimport as_value, box, fits_int, from_float, park, peek, rotated
 
 import math
 import operator as python
@@ -115,6 +117,19 @@ cdef inline bint is_only_itself(PyObject* value) noexcept:
     return value == Py_None or class_of(value).tp_richcompare == usual
 
 
+cdef bint compare_tuples(int operator, tuple first, tuple second) except -1:
+    # The keys of dispatching rules are mostly tuples of numbers.
+    cdef Value a, b
+    cdef Py_ssize_t i
+    for i in range(min(len(first), len(second))):
+        a, b = peek(items_of(<PyObject*>first)[i]), peek(items_of(<PyObject*>second)[i])
+        if a != b:
+            if not (is_real(a) and is_real(b)) or double_of(a) == double_of(b):
+                break
+            return ordered(operator, double_of(a) < double_of(b), False, double_of(a) > double_of(b))
+    return PyObject_RichCompare(first, second, operator)
+
+
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1:
     a, b = as_value(a, &first), as_value(b, &second)
     if (operator == Py_EQ or operator == Py_NE) and both(OBJECT, a, b):
@@ -122,6 +137,8 @@ cdef bint compare_slowly(int operator, Value a, Value b, double first, double se
             return (a == b or <str>pointer(a) == <str>pointer(b)) == (operator == Py_EQ)
         if is_only_itself(pointer(a)) and is_only_itself(pointer(b)):
             return (a == b) == (operator == Py_EQ)
+    elif both(OBJECT, a, b) and is_tuple(pointer(a)) and is_tuple(pointer(b)):
+        return compare_tuples(operator, <tuple>pointer(a), <tuple>pointer(b))
     cdef Value x = unboxed(a), y = unboxed(b)
     if is_real(x) and is_real(y):
         first, second = double_of(x), double_of(y)

@@ -5,6 +5,7 @@
 # and hands a spoilt one over to its ordinary form.
 
 from cpython.object cimport Py_LT, PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport NAN, ceil, fabs, floor, fmod, trunc
 from libc.stdint cimport int64_t
 
@@ -184,16 +185,20 @@ cdef inline Table table_of(Value value) noexcept:
     return other_table(value)
 
 
-cdef inline char* address_in(Table table, Real index) noexcept:
-    if unlikely(index.type & (IS_FLOAT | IS_BOOL)):  # as every spoilt one has
-        return NULL
-    cdef Py_ssize_t place = <Py_ssize_t>index.value
-    if unlikely(place < 0):
-        place += table.length
-    return table.start + place * table.stride if likely(<size_t>place < <size_t>table.length) else NULL
+cdef inline Py_ssize_t index_of(Real x) noexcept:
+    # Out of every range unless it is an integer. A spoilt one is a float.
+    return PY_SSIZE_T_MAX if unlikely(x.type & (IS_FLOAT | IS_BOOL)) else <Py_ssize_t>x.value
 
 
-cdef inline Real element_of(Table table, Real index) noexcept:
+cdef inline char* address_in(Table table, Py_ssize_t index) noexcept:
+    if unlikely(<size_t>index >= <size_t>table.length):
+        if not -table.length <= index < 0:
+            return NULL
+        index += table.length
+    return table.start + index * table.stride
+
+
+cdef inline Real element_of(Table table, Py_ssize_t index) noexcept:
     cdef char* address = address_in(table, index)
     if unlikely(address == NULL) or unlikely(table.columns >= 0):
         return spoilt()
@@ -206,12 +211,12 @@ cdef inline Real element_of(Table table, Real index) noexcept:
     return Real(address[0] != 0, IS_NUMPY | IS_BOOL)
 
 
-cdef inline Value object_in(Table table, Real index) noexcept:
+cdef inline Value object_in(Table table, Py_ssize_t index) noexcept:
     cdef char* address = address_in(table, index)
     return peek((<PyObject**>address)[0]) if address != NULL and table.type == OBJECTS else 0
 
 
-cdef inline Table row_of(Table table, Real index, bint is_array) noexcept:
+cdef inline Table row_of(Table table, Py_ssize_t index, bint is_array) noexcept:
     # `is_array`: it is indexed as only an array can be.
     cdef char* address = address_in(table, index)
     if address != NULL and table.columns >= 0:
@@ -241,7 +246,7 @@ cdef inline bint put_attribute(Real x, Field* field, Value owner) except -1:
     return put_object(place_of(field, owner) or place_to_write(field, owner), x)
 
 
-cdef inline bint put_element(Real x, Table table, Real index) except -1:
+cdef inline bint put_element(Real x, Table table, Py_ssize_t index) except -1:
     cdef char* address = address_in(table, index)
     if address == NULL or table.columns >= 0 or not table.is_writable or not fits_value(x):
         return False

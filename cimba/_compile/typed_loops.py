@@ -45,6 +45,12 @@ class TypedLoop:
         self._is_range = isinstance(loop, ast.For) and bool(scope.range_bounds(loop.iter))
         if isinstance(loop, ast.For) and not self._is_range:
             self._objects.add(getattr(loop.target, "id", ""))
+        self._counter = [
+            out.declare("int64_t") for _ in range(3 * self._is_range)
+        ]  # next, stop, step
+        target = getattr(getattr(loop, "target", None), "id", "")
+        is_counted = self._is_range and sum(getattr(x, "id", "") == target for x in stores) == 1
+        self._counted = target if is_counted else ""  # only the range assigns that variable
         self._entry: dict[str, str] = {}  # by what is worked out on entry: its C variable
         self._numbers: dict[str, str] = {}  # likewise, by the name of a variable that changes
         self._work = 0
@@ -88,10 +94,10 @@ class TypedLoop:
         self._top, self._exit = out.label(), out.label()
         self._target, rounds = out.declare("int"), out.declare("Py_ssize_t")
         self._exits: set[int] = set()
-        counter = self._is_range and [out.declare("int64_t") for _ in range(3)]
+        counter = self._counter
         out.start_anyway(self._top)
         self._hand_over(ordinary, f"{rounds} > 10000")  # where Ctrl-C is heard
-        self._next_round(ordinary, slot, counter or [])
+        self._next_round(ordinary, slot)
         out.write(f"{rounds} += 1")
         self._run(self._loop.body)
         out.jump(self._top)
@@ -107,7 +113,7 @@ class TypedLoop:
         if isinstance(self._loop, ast.For):
             is_ours = f"is_exact_range(slots + {slot})" if counter else f"slots[{slot + 1}]"
             out.leave(f"go_to({ordinary.state})", f"not ({is_ours})")
-        for offset, variable in enumerate(counter or []):
+        for offset, variable in enumerate(counter):
             out.write(f"{variable} = int_in(slots[{slot + offset}])")
         for name, variable in self._numbers.items():
             out.write(f"{variable} = real_of(slots[{self._scope.slots[name]}])")
@@ -116,21 +122,21 @@ class TypedLoop:
         out.write(f"{rounds} = 0")
         out.jump(self._top)
 
-    def _next_round(self, ordinary: Label, slot: int, counter: list[str]) -> None:
+    def _next_round(self, ordinary: Label, slot: int) -> None:
         """The ordinary form also takes the loop's last step, which finds that it is over."""
         loop: Any = self._loop
         if isinstance(loop, ast.While):
             test = self._evaluated(self._real(loop.test))
             self._hand_over(ordinary, f"is_spoilt({test}) or {test}.value == 0")
-        elif counter:
-            current, stop, step = counter
+        elif self._counter:
+            current, stop, step = self._counter
             self._hand_over(
                 ordinary, f"({current} >= {stop} if {step} > 0 else {current} <= {stop})"
             )
             self._out.write(f"{self._number(loop.target.id)} = Real({current}, 0)")
             self._out.write(f"{current} += {step}")
         else:
-            item = f"object_in(table_of(slots[{slot}]), Real(int_in(slots[{slot + 1}]), 0))"
+            item = f"object_in(table_of(slots[{slot}]), int_in(slots[{slot + 1}]))"
             self._hand_over(
                 ordinary, f"not rebind(slots + {self._scope.slots[loop.target.id]}, {item})"
             )
@@ -272,9 +278,14 @@ class TypedLoop:
         """A Table and an index."""
         match node.slice:
             case ast.Tuple([row, column]):
-                table = f"row_of({self._table(node.value)}, {self._real(row)}, True)"
-                return f"{table}, {self._real(column)}"
-        return f"{self._table(node.value)}, {self._real(node.slice)}"
+                table = f"row_of({self._table(node.value)}, {self._index(row)}, True)"
+                return f"{table}, {self._index(column)}"
+        return f"{self._table(node.value)}, {self._index(node.slice)}"
+
+    def _index(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Name) and node.id == self._counted:
+            return f"({self._counter[0]} - {self._counter[2]})"
+        return f"index_of({self._real(node)})"
 
     def _table(self, node: ast.expr) -> str:
         if isinstance(node, ast.Subscript):

@@ -243,7 +243,9 @@ def test_a_float_that_passes_from_field_to_field_is_still_itself():
 
 def frames_run(model, compile):
     names, experiment = [], experiment_on(model)
-    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_code.co_qualname))
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and names.append(frame.f_code.co_qualname)
+    )
     try:
         assert experiment.run(compile=compile) == 0
     finally:
@@ -259,7 +261,11 @@ def test_a_compiled_process_runs_no_bytecode():
 def test_keys_run_compiled_and_are_bytecode_again_in_a_plain_run():
     for compile, calls in ((False, 6), (True, 0), (False, 6), (True, 0)):
         names = frames_run(Sorting, compile)
-        assert names.count("rank") == calls == 2 * sum(x.endswith("arrange.<locals>.<lambda>") for x in names)
+        assert (
+            names.count("rank")
+            == calls
+            == 2 * sum(x.endswith("arrange.<locals>.<lambda>") for x in names)
+        )
         assert SEEN.pop() == {Shade.DARK: 16}
 
 
