@@ -15,7 +15,7 @@ from cimba._engine._errors import suggestion
 from cimba._experiment.gantt import plot_gantt
 from cimba._experiment.report import Report, optional_module, report
 from cimba._log import tables, vidigi
-from cimba._log.format import Clock, Names, Record
+from cimba._log.format import Action, Clock, Names, Record
 from cimba._log.lanes import lane_counts, lanes
 from cimba._log.packed import unpacked
 from cimba._log.perfetto import write_trace
@@ -132,7 +132,8 @@ class Log(Record):
             animate_activity_log(events, positions, every_x_time_units=5)
         """
         if customers is None:
-            customers = "items" if len(self.items) > len(self.processes) else "processes"
+            items = np.unique(self.rows.item[self.rows.of(Action.PUT)])
+            customers = "items" if len(items) > len(self.processes) else "processes"
         if customers not in ("processes", "items"):
             raise ValueError(f'customers must be "processes" or "items", not {customers!r}')
         pandas, events = optional_module("pandas", "pandas"), vidigi.vidigi_events(self, customers)

@@ -24,7 +24,7 @@ DOWN: dict[str, Any] = {
     "hatch": "////",
     "linewidth": 0,
 }
-MOST_OUTLINED = 2000  # bars; the edges of more would hide them
+OUTLINED_FROM = 1 / 250  # of the chart's width; a white edge would hide a narrower bar
 
 
 class _Chart:
@@ -57,15 +57,18 @@ class _Chart:
         """By the kind of process, or by a Status's label."""
         processes = self.log.processes
         kinds = np.array(processes.kinds, object)[processes.kind[found.process]]
-        kinds = np.where(found.item != 0, self.log.items.names(found.item), kinds)
+        is_state, labels = found.item != 0, self.log.items.names(found.item)
+        if len({*kinds[~is_state]}) + len({*labels[is_state]}) > len(COLOURS):
+            kinds[:] = "work"
+        kinds = np.where(is_state, labels, kinds)
         names = list(dict.fromkeys(kinds.tolist()))
         if len(names) > len(COLOURS):
-            names, kinds = ["work"], np.full(len(found), "work")
-        edge = {"edgecolor": "white", "linewidth": 0.5 * (len(found) <= MOST_OUTLINED)}
-        for name, colour in zip(names, COLOURS, strict=False):
-            self.draw(
-                found[kinds == name], lane[kinds == name], 0.55, name, facecolor=colour, **edge
-            )
+            kinds[np.isin(kinds, names[len(COLOURS) - 1 :])] = "other"
+        edges = 0.5 * (found.end - found.start > OUTLINED_FROM * (self.end - self.start))
+        for name, colour in zip(dict.fromkeys(kinds.tolist()), COLOURS, strict=False):
+            own = kinds == name
+            style = {"facecolor": colour, "edgecolor": "white", "linewidths": edges[own]}
+            self.draw(found[own], lane[own], 0.55, name, **style)
 
 
 def plot_gantt(ax: Any, log: Record, lanes: list[Lane], start: float, end: float) -> Any:

@@ -15,7 +15,8 @@ from .events import Event
 
 Path = tuple[str, ...]  # as in ("wards[2]", "beds")
 
-DEEPEST, MOST_FRAMES, MOST_LOOKS = 4, 8, 200_000
+DEEPEST, MOST_FRAMES = 4, 8
+LOOKS, LOOKS_FOR_EACH = 3000, 50  # a search is bounded, since a program may hold any amount of data
 MOST_SEARCHES = 30  # for those from one line of code, which may make one for each customer
 _NO_HOLDERS = (str, bytes, int, float, type(None), type, ModuleType, FunctionType, Event)
 
@@ -111,29 +112,27 @@ def _paths_to(wanted: set[int], frames: list[FrameType]) -> dict[int, list[Path]
         for name, value in list(space.items())
         if name.isidentifier() and not name.startswith("__")
     )
-    seen = set()
-    for _ in range(MOST_LOOKS):
-        if not pending:
-            break
+    seen, left = set(), LOOKS + LOOKS_FOR_EACH * len(wanted)
+    while pending:
         path, value = pending.popleft()
         if id(value) in wanted:
             found.setdefault(id(value), []).append(path)
-        visit = id(value), path[0] == "self", any("[" in each for each in path)
-        if visit not in seen and sum(1 + each.count("[") for each in path) < DEEPEST:
-            seen.add(visit)
-            pending.extend(_contents(path, value) if len(pending) < MOST_LOOKS else ())
+        if left > 0 and not issubclass(type(value), _NO_HOLDERS):
+            visit = id(value), path[0] == "self", any("[" in each for each in path)
+            if visit not in seen and len(path) + "".join(path).count("[") < DEEPEST:
+                seen.add(visit)
+                pending.extend(contents := list(_contents(path, value, 50 + 2 * len(wanted))))
+                left -= 1 + len(contents)
     return found
 
 
-def _contents(path: Path, holder: Any) -> Iterator[tuple[Path, Any]]:
+def _contents(path: Path, holder: Any, most: int) -> Iterator[tuple[Path, Any]]:
     """It asks only the built-in types, so none of the program's code runs."""
     cls = type(holder)
-    if issubclass(cls, _NO_HOLDERS):
-        return
     base: Any = next((x for x in (dict, list, tuple, deque) if issubclass(cls, x)), None)
     if base is not None:
         pairs = dict.items(holder) if base is dict else enumerate(base.__iter__(holder))
-        for key, value in islice(pairs, MOST_LOOKS // 10):
+        for key, value in islice(pairs, most):
             if not issubclass(type(value), _NO_HOLDERS):
                 yield (*path[:-1], f"{path[-1]}[{_key_text(key)}]"), value
         return
