@@ -72,7 +72,7 @@ class Recording:
         self._has_ended = False
 
     def logs(self) -> list[Log]:
-        """A log for each Environment in which a process started, in the order of their making."""
+        """A log for each Environment in which something happened, in the order of their making."""
         if not self._has_ended:
             raise RuntimeError("the logs are ready once the `with` block has ended")
         if self._logs is None:
