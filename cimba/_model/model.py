@@ -24,7 +24,7 @@ from cimba._model.simulation import Simulation, Window
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
-    from cimba._compile.analysis import CompileReport
+    from cimba._compile.report import CompileReport
 
 
 class Model(Template):
@@ -129,11 +129,23 @@ class Model(Template):
 
         return infer_graph(Plan(self))
 
-    def compile_report(self) -> "CompileReport":
-        """The lines on the hot path that `run(compile=True)` leaves to Python. Print it."""
-        from cimba._compile.analysis import Analysis
+    def compile_report(self, **keywords: Any) -> "CompileReport":
+        """Where the model's time goes, line by line, and what would make each line faster.
 
-        return Analysis(*Simulation(self, Window()).code_and_twins()).report()
+        It runs the first design point of `experiment(**keywords)` for about a second, in another
+        process. Without a `duration`, the trial runs until that second is up. It builds nothing,
+        and drops what the model prints, logs or writes with `open()`.
+
+            print(Clinic().compile_report(doctors=4))
+
+        The report is a tuple, with the costliest line first. Each item has a `filename`, a `line`,
+        a `share` of the processor time, and a `reason` that says what would help. If no trial can
+        be timed, the report says why, and lists what `run(compile=True)` leaves to Python, each
+        with a `share` of None. Given keywords, it raises what `experiment()` raises for them.
+        """
+        from cimba._compile.report import report_on
+
+        return report_on(self, keywords)
 
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 

@@ -1,0 +1,169 @@
+"""Runs a model for about a second, and notes where its time goes.
+
+That happens in a process of its own, which can be ended at any moment and leaves nothing behind.
+A timer's signal takes the samples: a thread would get most of its turns where a library lets go
+of the GIL.
+"""
+
+import _thread
+import builtins
+import inspect
+import io
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections import defaultdict
+from itertools import takewhile
+from types import FrameType
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from cimba._compile.culprits import Culprit, Culprits
+from cimba._experiment.batch import run_batch
+from cimba._experiment.job import Job
+from cimba._experiment.workers import _starting_a_worker
+from cimba._model.trials import ModelTrials
+
+INTERVAL = 0.001  # between samples, in seconds
+ENOUGH, TOO_LITTLE = 1.0, 0.05  # seconds of processor time
+LONGEST, GRACE = 4.0, 1.0  # seconds on the clock
+LONGEST_START = 60.0  # a new interpreter has to import the model's libraries
+_HAS_TIMER = hasattr(signal, "setitimer")
+_SIGNAL = signal.SIGALRM if _HAS_TIMER else signal.SIGINT
+
+
+class Profile(NamedTuple):
+    """Processor time by culprit; or else the `trouble` that kept it from being measured."""
+
+    seconds: dict[Culprit, float]
+    trouble: str = ""
+
+
+def profile(job: Job) -> Profile:
+    """Of the first design point."""
+    if files := job.outside.survey.files:
+        return Profile({}, f"a trial would use the open file in {files[0]}")
+    method = multiprocessing.get_start_method(allow_none=True)
+    method = method or multiprocessing.get_all_start_methods()[0]
+    try:
+        cargo = job if method == "fork" else job.pickled
+    except TypeError as error:
+        return Profile({}, f"the model cannot be sent to another process ({error.__cause__})")
+    context: Any = multiprocessing.get_context(method)
+    with _starting_a_worker():
+        ours, theirs = context.Pipe(duplex=False)
+        process = context.Process(target=_serve, args=(cargo, theirs), name="cimba-report")
+        process.start()
+        theirs.close()
+    try:
+        if ours.poll(LONGEST_START) and ours.recv() and ours.poll(LONGEST + GRACE):
+            found: Profile = ours.recv()
+            return found
+        return Profile({}, "the trial was stuck in a call that could not be interrupted")
+    except EOFError:
+        return Profile({}, "the trial ended its process")
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
+
+
+def _serve(cargo: Job | bytes, parent: Any) -> None:
+    _silence()
+    signal.set_wakeup_fd(-1)  # or a notebook's event loop would be told of our signals
+    try:
+        job = cargo if isinstance(cargo, Job) else Job.unpickled(cargo)
+    except RuntimeError as error:
+        parent.send(True)
+        parent.send(Profile({}, f"another process cannot load the model ({error.__cause__})"))
+    else:
+        parent.send(True)
+        _Sampler(job, parent).run()
+
+
+def _silence() -> None:
+    """What the model prints, logs or writes to a file is still worked out, and then dropped."""
+    nowhere = sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+    for descriptor in (1, 2):
+        os.dup2(nowhere.fileno(), descriptor)
+    logging.Handler.handle = logging.Handler.format  # type: ignore[assignment, method-assign]
+    real_open = open
+
+    def open_to_read(file: Any, mode: str = "r", *arguments: Any, **keywords: Any) -> Any:
+        if not isinstance(file, int) and set(mode) & set("wax+"):
+            file, mode = os.devnull, mode.replace("x", "w")
+        return real_open(file, mode, *arguments, **keywords)
+
+    builtins.open = io.open = open_to_read  # type: ignore[assignment]
+
+
+def _happens_once(frame: FrameType) -> bool:
+    """Whether it imports a module or reads the model's source, which a long run does not repeat."""
+    is_lasting = frame.f_code.co_flags & inspect.CO_GENERATOR
+    module = str(frame.f_globals.get("__name__"))
+    return module.startswith(("importlib._bootstrap", "cimba._reader.")) and not is_lasting
+
+
+class _Sampler:
+    def __init__(self, job: Job, parent: Any):
+        self._job, self._parent = job, parent
+        self._culprits = Culprits(job.subject.packages)
+        self._seconds: dict[Culprit, float] = defaultdict(float)
+        # The making of the model counts only if its trial ends, or it would seem too large a part.
+        self._making: dict[Culprit, float] = defaultdict(float)
+        self._total = 0.0
+        self._deadline, self._since = time.monotonic() + LONGEST, time.process_time()
+
+    def run(self) -> None:
+        signal.signal(_SIGNAL, self._sample)
+        self._set_timer()
+        replications = 0
+        while True:
+            trials = [(0, 0, replications + each) for each in range(100)]
+            batch = run_batch(self._job, np.array(trials, np.int32), 0.02)
+            replications += len(trials)
+            for _, text in batch.failures.values():
+                self._finish(Profile({}, f"the trial failed:\n{text.rstrip()}"))
+            if batch.refusal:
+                self._finish(Profile({}, f"the trial failed:\n{batch.refusal}"))
+            while self._making:
+                self._charge(*self._making.popitem())
+
+    def _set_timer(self) -> None:
+        self._since = time.process_time()
+        if _HAS_TIMER:
+            signal.setitimer(signal.ITIMER_REAL, INTERVAL)
+        else:
+            threading.Timer(INTERVAL, _thread.interrupt_main).start()
+
+    def _charge(self, culprit: Culprit, seconds: float) -> None:
+        self._seconds[culprit] += seconds
+        self._total += seconds
+
+    def _sample(self, _: int, innermost: FrameType | None) -> None:
+        seconds = time.process_time() - self._since
+        frames = (frame for frame, _ in traceback.walk_stack(innermost))
+        stack = list(takewhile(lambda each: each.f_code is not _Sampler.run.__code__, frames))
+        culprit = self._culprits.of([each for each in stack if each.f_globals is not globals()])
+        if not any(map(_happens_once, stack)):
+            if any(each.f_code is ModelTrials._run.__code__ for each in stack):
+                self._charge(culprit, seconds)
+            else:
+                self._making[culprit] += seconds
+        if self._total < ENOUGH and time.monotonic() < self._deadline:
+            return self._set_timer()
+        if self._total >= TOO_LITTLE:
+            self._finish(Profile(dict(self._seconds)))
+        place = f", and was at line {culprit.line} of {culprit.filename}" * bool(culprit.line)
+        self._finish(Profile({}, f"the trial had hardly run after {LONGEST:g} seconds{place}"))
+
+    def _finish(self, found: Profile) -> NoReturn:
+        signal.signal(_SIGNAL, signal.SIG_IGN)
+        self._parent.send(found)
+        os._exit(0)
