@@ -7,8 +7,8 @@ from cimba._engine._cpython cimport Py_NewRef, Py_REFCNT, PyFloatObject
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, OBJECT, Value, as_value, box_number, compact_value, decref, float_in,
-    grow_parking, incref, int_in, is_compact, is_exact_float, is_exact_int, kind_of, parking, peek,
-    pointer, reference,
+    grow_parking, incref, int_in, is_compact, is_exact_float, is_exact_int, keep_alive, kind_of,
+    parking, peek, pointer, reference, unbind,
 )
 
 
@@ -94,6 +94,13 @@ cdef inline int replace(PyObject** place, Value new, double* beside) except -1:
         place[0] = new_float(beside[0]) if new == IN_DOUBLE else new_reference(as_value(new, beside))
         xdecref(old)
     return 0
+
+
+cdef inline Value take(Value* slot) except 0:
+    # Moves what it holds to the parking.
+    cdef Value value = keep_alive(slot[0])
+    unbind(slot)
+    return value
 
 
 cdef inline Value* push(Value* place, Value value) except NULL:

@@ -48,7 +48,8 @@ class Analysis:
     def form_for(self, function: FunctionType, link: Link) -> Form | None:
         """Which translation of the function a call needs; None if it needs the function itself."""
         code = function.__code__
-        if code.co_flags & _ASYNC or not self.graph.is_model_code(function):
+        is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")  # by dataclass
+        if code.co_flags & _ASYNC or is_generated or not self.graph.is_model_code(function):
             return None
         if code.co_flags & inspect.CO_GENERATOR:
             return Form(id(code), True) if link in (Link.RUN, Link.START) else None

@@ -12,7 +12,7 @@ from cimba._compile.operators import COMPARISONS, UNARY, constant_of, is_common_
 from cimba._compile.scope import Scope, is_wait, names_in
 from cimba._compile.unit import PythonLine, Untranslatable
 from cimba._compile.writer import Writer, at
-from cimba._reader.loops import COMPREHENSIONS, Loop
+from cimba._reader.loops import COMPREHENSIONS, Loop, Source
 from cimba._reader.names import UNKNOWN, own_nodes
 from cimba._reader.source import copied_tree, node_at, template
 from cimba._reader.waits import Start
@@ -105,6 +105,8 @@ class Expressions:
                 return name
             case Temporary(slot=slot):
                 return f"slots[{slot}]"
+            case Source(id=name):
+                return f"take(slots + {self.scope.slots[name]})"
             case ast.Name(name):
                 return self._variable(name, node.lineno)
             case ast.Attribute(owner, name):

@@ -28,6 +28,10 @@ class Loop(ast.expr):
     needs_scope: bool  # a function in it keeps its variables, so they have kept their own names
 
 
+class Source(ast.Name):
+    """The variable for what a loop runs through. It is read once, and need not keep that alive."""
+
+
 class Known(ast.expr):
     """An object that a loop needs, whatever the user's code calls by its name."""
 
@@ -126,7 +130,8 @@ class _LoopWriter:
         if items is not node and not is_generator:
             items = self._statement("($each for $each in SOURCE)", SOURCE=items).value
         first = items.generators[0]
-        self._operands["0"], first.iter = first.iter, self._statement("$0").value
+        self._operands["0"] = first.iter
+        first.iter = node_at(Source, node, id=f"{self._prefix}0", ctx=ast.Load())
         targets = [ast.walk(each.target) for each in items.generators]
         variables = {
             each.id

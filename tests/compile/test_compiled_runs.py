@@ -269,6 +269,14 @@ def test_keys_run_compiled_and_are_bytecode_again_in_a_plain_run():
         assert SEEN.pop() == {Shade.DARK: 16}
 
 
+def test_a_built_in_that_is_shadowed_between_runs_of_one_experiment_is_seen(monkeypatch):
+    experiment = experiment_on(Stepping)
+    experiment.run(compile=True)
+    monkeypatch.setitem(globals(), "abs", lambda number: number)
+    experiment.run(compile=True)
+    assert experiment["total"][0] == 0
+
+
 def test_this_pythons_instances_are_read_directly():
     assert knows_layout()
 
@@ -283,7 +291,8 @@ def test_a_square_rounds_as_pow_does():
     assert typed == ordinary == [math.pow(each, 2) for each in values]
 
 
-def test_a_global_that_is_changed_through_its_module_is_seen():
+def test_a_global_that_is_changed_through_its_module_is_seen(monkeypatch):
+    monkeypatch.setitem(globals(), "STEP", 1)
     assert compiled(Accruing, "total") == sum(1 + 0.25 * step for step in range(1, 9))
 
 
