@@ -172,8 +172,26 @@ class Design:
             design._add(levels_for, labels, overrides)
         return design
 
+    def with_points(self, crosses: list[Cross]) -> Self:
+        """A design with these checked scenarios in place of its own."""
+        design = copy.copy(self)
+        design._labels, design.crosses = [], []
+        design._include([], crosses)
+        return design
+
+    def values(self, point: int) -> dict[str, Any]:
+        """Its parameters, with a function's defaults for those that it was not given."""
+        defaults = {name: x for name, x in (self._defaults or {}).items() if name != "seed"}
+        return defaults | self.params(point)
+
+    def check_keyword(self, levels_for: LevelsFor, name: str, value: Any) -> None:
+        """Raises the subject's own error if it takes no such parameter."""
+        levels_for({**self._keywords, name: [value]})
+
     def _add(self, levels_for: LevelsFor, labels: list[Any], rows: list[Mapping[str, Any]]) -> None:
-        added = [levels_for({**self._keywords, **row}) for row in rows]
+        self._include(labels, [levels_for({**self._keywords, **row}) for row in rows])
+
+    def _include(self, labels: list[Any], added: list[Cross]) -> None:
         _keep_snapshots([levels for cross in added for levels in cross])
         self._labels = self._labels + labels
         self.crosses = [Cross(dict(levels), inputs) for levels, inputs in self.crosses + added]

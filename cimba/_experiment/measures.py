@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.design import as_column
+from cimba._experiment.job import Captures
 from cimba._experiment.layout import Layout
-from cimba._experiment.records import TIME_TYPES, Column, Records, tables_in
+from cimba._experiment.records import TIME_TYPES, Column, Records, row_count, tables_in
 from cimba._experiment.statistics import Cells, described, named_statistics
 from cimba._experiment.table import DONE, Table
 
@@ -186,21 +187,50 @@ def _has_absent_items(table: Table, name: str) -> bool:
     return False
 
 
+def rows_in_trial(captures: Captures, name: str) -> Floats | None:
+    """One trial's values of a table's column; for the table itself, a 1 for each row.
+
+    None if the trial has no such table.
+    """
+    source, _, column = name.partition(".")
+    pieces = [stored for (each, _), stored in captures.get("tables", {}).items() if each == source]
+    if not pieces:
+        return None
+    if not column:
+        return np.ones(sum(map(row_count, pieces)))
+    columns = [Column(*stored[column]) for stored in pieces if column in stored]
+    for each in columns:
+        _check_numeric(source, column, each)
+    cells = np.concatenate([[], *(each.cells for each in columns)])
+    return cells[~np.isnan(cells)]
+
+
+def of_trials(rows: Sequence[Floats], name: str, stat: Any, layout: Layout) -> Floats:
+    """One statistic of what `rows_in_trial` gave for each replication of a design point."""
+    (statistic,) = named_statistics(stat if "." in name else "count", layout).values()
+    counts = np.array(list(map(len, rows)), np.intp)
+    cells = Cells(np.arange(len(rows)).repeat(counts), counts, np.zeros(len(rows), np.intp))
+    return statistic(np.concatenate(rows), cells)
+
+
+def _check_numeric(source: str, name: str, column: Column) -> None:
+    if column.labels is not None:
+        raise TypeError(
+            f"{source}.{name} holds labels. To count them, write summary({source!r}, by={name!r})"
+        )
+    if column.sort in TIME_TYPES:
+        raise TypeError(
+            f"{source}.{name} holds {column.sort}; return numbers, as from "
+            "column / pandas.Timedelta(hours=1)"
+        )
+
+
 def _present(
     records: Records, name: str, cells: NDArray[np.intp], rows: NDArray[np.intp]
 ) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
     """The values that a column has, their cells, and how many are in each cell."""
     column = records.column(name)
-    if column.labels is not None:
-        raise TypeError(
-            f"{records.name}.{name} holds labels. To count them, write "
-            f"summary({records.name!r}, by={name!r})"
-        )
-    if column.sort in TIME_TYPES:
-        raise TypeError(
-            f"{records.name}.{name} holds {column.sort}; return numbers, as from "
-            "column / pandas.Timedelta(hours=1)"
-        )
+    _check_numeric(records.name, name, column)
     if not (lacking := np.isnan(column.cells)).any():
         return column.cells, cells, rows
     counts = rows - np.bincount(cells[lacking], minlength=len(rows))

@@ -15,7 +15,7 @@ class Progress:
         self._started = time.monotonic()
         self._bar: Any = None
 
-    def show(self, finished: int, total: int, failed: int) -> None:
+    def show(self, finished: int, total: int | None, failed: int) -> None:
         if self._bar is None:
             if not self._visible or time.monotonic() - self._started < QUIET_SECONDS:
                 return

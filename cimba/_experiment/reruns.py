@@ -16,8 +16,8 @@ from cimba._engine._series import Floats
 from cimba._experiment.design import Cross, Design
 from cimba._experiment.job import Captures, Subject, TrialFunction
 from cimba._experiment.layout import Layout
+from cimba._experiment.measures import of_trials, rows_in_trial
 from cimba._experiment.outside import Outside
-from cimba._experiment.records import Stored, row_count
 
 _FIRST_SEED = 2**30  # as a replication's number, beyond those of the experiment itself
 
@@ -116,20 +116,8 @@ class _Rerun:
         finally:
             self.time = self._function.time
             ledger.resample_with(outer)
-        figures = _table_figures(captures.get("tables", {}), subject.outputs) | row
-        return {name: figures[name] for name in subject.outputs if name in figures}, {}
-
-
-def _table_figures(
-    tables: Mapping[tuple[str, Any], Stored], names: Sequence[str]
-) -> dict[str, Any]:
-    """The mean of each column that is named, and the number of rows of each table."""
-    figures = {}
-    for name in names:
-        source, _, column = name.partition(".")
-        if pieces := [stored for (each, _), stored in tables.items() if each == source]:
-            cells = np.concatenate([[], *(x[column][1] for x in pieces if column in x)])
-            cells = cells[~np.isnan(cells)]
-            mean = float(cells.mean()) if len(cells) else np.nan
-            figures[name] = mean if column else sum(map(row_count, pieces))
-    return figures
+        figures = {name: row[name] for name in subject.outputs if name in row}
+        for name in subject.outputs:
+            if name not in row and (rows := rows_in_trial(captures, name)) is not None:
+                figures[name] = of_trials([rows], name, None, subject.layout).item()
+        return figures, {}

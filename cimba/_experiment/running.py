@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cimba._engine._arguments import finite_number, whole_number
 from cimba._engine._errors import ModelError
@@ -105,6 +105,36 @@ def finish(
     checkpoint: "Checkpoint | None",
 ) -> None:
     """Run the unfinished trials, and then those that `add_trials` adds, until it adds none."""
+    with under_way(job, options, len(table), table.add, checkpoint) as (step, progress):
+        before = -1
+        while len(table) != before:
+            before = len(table)
+            if checkpoint:
+                checkpoint.carry_on(table)
+            backlog = Backlog(table.unfinished(), table.add)
+            while backlog.unsettled:
+                step(backlog)
+                progress.show(len(table) - backlog.unsettled, len(table), len(table.failures))
+                if checkpoint:
+                    checkpoint.save_if_due()
+            if add_trials:
+                add_trials(table)
+
+
+class Run(NamedTuple):
+    step: Callable[[Backlog], None]  # settles some of its trials
+    progress: Progress
+
+
+@contextmanager
+def under_way(
+    job: Job,
+    options: Options,
+    trials: int,
+    receive: Callable[[Batch], None],
+    checkpoint: "Checkpoint | None" = None,
+) -> Iterator[Run]:
+    """Keeps the workers and the progress bar. After Ctrl-C, `receive` gets what they have done."""
     with ExitStack() as stack:
         stack.enter_context(_terminable())
         stack.enter_context(forgiving_stdout())
@@ -112,25 +142,13 @@ def finish(
         if checkpoint:
             stack.callback(checkpoint.save)
         progress = stack.enter_context(closing(Progress(options.progress and not in_trial())))
-        runner = _runner_for(job, options, len(table), stack)
+        runner = _runner_for(job, options, trials, stack)
         try:
-            before = -1
-            while len(table) != before:
-                before = len(table)
-                if checkpoint:
-                    checkpoint.carry_on(table)
-                backlog = Backlog(table.unfinished(), table.add)
-                while backlog.unsettled:
-                    runner.step(backlog)
-                    progress.show(len(table) - backlog.unsettled, len(table), len(table.failures))
-                    if checkpoint:
-                        checkpoint.save_if_due()
-                if add_trials:
-                    add_trials(table)
+            yield Run(runner.step, progress)
         except KeyboardInterrupt:
             with suppress(Exception):
                 for batch in runner.salvage():
-                    table.add(batch)
+                    receive(batch)
             raise
 
 

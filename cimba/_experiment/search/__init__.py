@@ -1,0 +1,1 @@
+"""Searches among designs, and studies of which inputs matter."""

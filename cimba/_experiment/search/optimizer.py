@@ -1,0 +1,216 @@
+"""The stages of `optimize()`, and how they share its budget."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cimba._experiment.search import surface
+from cimba._experiment.search.evolution import (
+    CLEAR,
+    Evolution,
+    Generation,
+    first_reach,
+    usual_population,
+)
+from cimba._experiment.search.figures import completed
+from cimba._experiment.search.goals import Goal
+from cimba._experiment.search.lab import Lab, Sample
+from cimba._experiment.search.optimum import Optimum, Step, optimum
+from cimba._experiment.search.race import Race
+from cimba._experiment.search.space import Cube, Point, Space
+
+LEAST_BUDGET = 10
+TRIALS_TO_ENUMERATE = 10  # for each design of a noisy space
+MOST_LISTED = 200_000  # designs that are put to the rules, to count those that are left
+DRAWS_FOR_A_START = 20_000
+MOST_CHECKS = 2000
+
+
+class Optimizer:
+    """`starts` are the experiment's design points."""
+
+    def __init__(
+        self, lab: Lab, goal: Goal, space: Space, starts: Sequence[Point], confidence: float
+    ):
+        self._lab, self._goal, self._space, self._confidence = lab, goal, space, confidence
+        self._cube = Cube(space)
+        self._starts = list(filter(goal.allows, dict.fromkeys(starts))) or [self._allowed_start()]
+        self._steps: list[Step] = []
+        self._standing: list[Sample] = []  # best first, in the latest round
+        self._fresh: Sample | None = None
+        self._listed = 0  # designs, if it tried them all
+
+    def result(self) -> Optimum | None:
+        """As far as it has come."""
+        if not self._standing:
+            return None
+        found = self._standing, self._fresh, self._steps, self._listed, self._confidence
+        return optimum(self._lab, self._goal, *found)
+
+    def run(self) -> None:
+        lab = self._lab
+        start = self._best_start()
+        share = 0.7 if not lab.has_noise else 1 / TRIALS_TO_ENUMERATE
+        everything = self._listing(max(int(share * lab.left), 2))
+        finalists = everything or self._explore(start)
+        race = Race(lab, self._goal, self._checks)
+        if everything:
+            self._race(race, everything, self._spare)
+            self._listed = len(everything) * (len(race.samples) == len(everything))
+        else:
+            self._polish(race, finalists)
+        if not race.standing():
+            raise lab.nothing_worked()
+        (self._fresh,) = lab.sample([self._standing[0].point], min(self._checks, lab.left))
+
+    @property
+    def _checks(self) -> int:
+        """How many trials are kept for the winner's estimate."""
+        budget = self._lab.budget
+        if not self._lab.has_noise:
+            return min(max(2, budget // 50), 100 if self._goal.limits else 20)
+        share = 5 if self._goal.limits else 12
+        return min(max(budget // share, min(budget // 5, 30)), MOST_CHECKS)
+
+    @property
+    def _spare(self) -> int:
+        return max(self._lab.left - self._checks, 0)
+
+    def _allowed_start(self) -> Point:
+        """The closest to the experiment's values of some designs that the rules allow."""
+        space, cube, random = self._space, self._cube, self._lab.random
+        if space.size <= MOST_LISTED:
+            points: Iterator[Point] = space.all_points()
+        else:  # powers crowd the draws towards each end, where a rule on a sum is met
+            powers = np.exp(random.uniform(-3, 3, (DRAWS_FOR_A_START, 1)))
+            points = map(space.at, random.random((DRAWS_FOR_A_START, len(space.axes))) ** powers)
+        origin = cube.place(space.start)
+        if not (allowed := list(itertools.islice(filter(self._goal.allows, points), 500))):
+            raise ValueError(
+                "found no design in over= that the functions in subject_to= allow; "
+                "give the experiment values that they do"
+            )
+        return min(allowed, key=lambda point: float(np.linalg.norm(cube.place(point) - origin)))
+
+    def _best_start(self) -> Point:
+        """This also shows whether there is noise."""
+        race, budget = Race(self._lab, self._goal, self._checks), self._lab.budget
+        self._race(race, self._starts, max(2, min(4 * len(self._starts), budget // 10)))
+        return self._standing[0].point if self._standing else self._starts[0]
+
+    def _listing(self, most: int) -> list[Point]:
+        """All designs, if they are so few."""
+        if self._space.size > (MOST_LISTED if self._goal.has_rules else most):
+            return []
+        allowed = filter(self._goal.allows, self._space.all_points())
+        points = list(itertools.islice(allowed, most + 1))
+        return points if len(points) <= most else []
+
+    def _explore(self, start: Point) -> list[Point]:
+        """Returns the finalists."""
+        lab, cube = self._lab, self._cube
+        is_discrete = bool(cube.steps.any() or cube.unordered)
+        for_race = 0.3 if self._space.size < np.inf else 0.15 if is_discrete else 0.08
+        reach = first_reach(lab, self._goal, cube, start, self._spare // 12)
+        kept = max(int(self._spare * for_race), min(self._spare, 4))
+        generations = 20 + 6 * len(self._space.axes)
+        population = usual_population(cube)
+        population *= int(np.clip((self._spare / (8 * population * generations)) ** 0.5, 1, 3))
+        finalists: list[Point] = []
+        origin = start
+        while (budget := self._spare - kept) >= population * (10 if finalists else 1):
+            evolution = Evolution(lab, self._goal, self._space, origin, reach, population)
+            finalists += self._evolve(evolution, budget, generations)
+            # What is left goes to a wider search from elsewhere, in case that optimum was local.
+            elsewhere = self._space.at(lab.random.random(len(self._space.axes)))
+            origin = elsewhere if self._goal.allows(elsewhere) else start
+            reach, population = np.full(len(cube), 0.25), min(2 * population, 400)
+        return [*finalists, start]
+
+    def _evolve(self, evolution: Evolution, budget: int, generations: int) -> list[Point]:
+        """Until it converges; or until noise stops it, and then a surface takes over."""
+        lab, end, cube = self._lab, self._lab.spent + budget, self._cube
+        turn = lab.spent + 0.4 * budget
+        is_stuck = False
+        for generation in evolution.run(budget, 2 * generations):
+            self._note(generation.ranked)
+            can_fit = len(cube) and end - lab.spent >= surface.least_budget(cube)
+            if is_stuck := bool(can_fit and lab.spent > turn and evolution.agreement < CLEAR):
+                break
+        settled, latest = evolution.settled(), evolution.history[-1]
+        finalists = [settled.centre, latest.centre, *(x.point for x in latest.ranked[:1])]
+        if is_stuck:
+            fitted = self._fit(evolution.history, settled, end - lab.spent)
+            return [*fitted, settled.centre]
+        if self._goal.limits or not lab.has_noise:
+            finalists += self._best_of(evolution.history)
+        return finalists
+
+    def _best_of(self, history: list[Generation]) -> list[Point]:
+        """The design that looked best of all, among those that looked feasible."""
+        samples = [sample for each in history for sample in each.ranked if not sample.failures]
+        if not samples:
+            return []
+        losses = self._goal.losses(np.array([completed(x.values).mean(axis=0) for x in samples]))
+        excess = np.maximum(losses[:, 1:], 0).sum(axis=1)
+        return [samples[np.lexsort([losses[:, 0], excess])[0]].point]
+
+    def _fit(self, history: list[Generation], settled: Generation, budget: int) -> list[Point]:
+        fitted = surface.Surface(self._lab, self._goal, self._cube, settled, self._checks)
+        for generation in history[len(history) // 3 :]:
+            fitted.learn(generation.ranked)
+        for samples in fitted.run(budget):
+            self._plot(samples)
+        return fitted.finalists()
+
+    def _polish(self, race: Race, finalists: list[Point]) -> None:
+        """Race the finalists, and then the leader's neighbours for as long as it changes."""
+        entrants = list(filter(self._goal.allows, finalists))
+        if not (self._cube.steps.any() or self._cube.unordered):
+            self._race(race, entrants, self._spare)
+            return
+        self._race(race, entrants, max(self._spare // 8, min(self._spare, len(entrants))))
+        seen = set()
+        while self._standing and (leader := self._standing[0].point) not in seen:
+            seen.add(leader)
+            budget = self._spare // 2 if self._lab.has_noise else self._spare
+            new = (x for x in self._neighbours(leader) if x not in race.samples)
+            most = budget // 6 if self._lab.has_noise else budget
+            self._race(race, list(itertools.islice(filter(self._goal.allows, new), most)), budget)
+        self._race(race, [], self._spare)
+
+    def _neighbours(self, point: Point) -> Iterator[Point]:
+        """Designs that differ by one step or category; then by a step in each of two integers."""
+        moves = [
+            (place, other)
+            for place, axis in enumerate(self._space.axes)
+            if axis.choices is not None
+            for other in (
+                (point[place] - 1, point[place] + 1)
+                if axis.is_ordered
+                else range(len(axis.choices))
+            )
+            if other != point[place] and 0 <= other <= axis.high
+        ]
+        steps = [move for move in moves if self._space.axes[move[0]].is_ordered]
+        pairs = [(a, b) for a, b in itertools.combinations(steps, 2) if a[0] != b[0]]
+        # A swap, which keeps the total, is likelier to help than two steps the same way.
+        pairs.sort(key=lambda pair: abs(sum(other - point[place] for place, other in pair)))
+        for changes in map(dict, [*([move] for move in moves), *pairs]):
+            yield tuple(changes.get(place, each) for place, each in enumerate(point))
+
+    def _race(self, race: Race, points: list[Point], budget: int) -> None:
+        for _ in race.run(points, budget):
+            self._standing = race.standing() or self._standing
+            self._plot(self._standing[:1])
+
+    def _note(self, ranked: list[Sample]) -> None:
+        self._standing = ranked or self._standing
+        self._plot(ranked)
+
+    def _plot(self, samples: list[Sample]) -> None:
+        means = np.array([completed(each.values)[:, 0].mean() for each in samples])
+        if len(means := means[~np.isnan(means)]):
+            low, middle, high = np.sort(means)[len(means) * np.arange(1, 4) // 4].tolist()
+            self._steps.append(Step(self._lab.spent, middle, low, high))

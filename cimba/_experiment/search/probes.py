@@ -1,0 +1,117 @@
+"""A search's job: trials whose designs are not known when the workers start.
+
+Each trial carries its design's coordinates where an experiment's has a design point's number, and
+gives back only the outputs that were asked for.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cimba._experiment.batch import FIGURES_NAME, Outcome
+from cimba._experiment.design import Cross, Design
+from cimba._experiment.job import Captures, Refusal, Subject, TrialFunction
+from cimba._experiment.keys import item_name
+from cimba._experiment.measures import of_trials, rows_in_trial
+from cimba._experiment.outside import Outside
+from cimba._experiment.search.goals import Output
+from cimba._experiment.search.space import Points
+
+_FIRST_SEED = 2**31  # as a replication's number, beyond those of the experiment and its reruns
+
+
+class ProbeDesign(Design):
+    def __init__(self, design: Design, points: Points):
+        vars(self).update(vars(design), seeding="common")
+        self._points = points
+
+    def inputs(self, point: Any) -> dict[str, Any]:
+        return self._points.inputs(point)
+
+    def objects(self) -> list[Any]:
+        return super().objects() + self._points.objects()
+
+    def trial_seed(self, point: Any, replication: int) -> int:
+        return super().trial_seed(0, _FIRST_SEED + replication)
+
+
+class ProbeSubject:
+    """`planned` is how many replications the subject's own experiment has."""
+
+    per_trial_inputs: Sequence[str] = ()
+
+    def __init__(self, subject: Subject, outputs: Sequence[Output], planned: int):
+        self.subject, self.outputs, self.planned = subject, outputs, planned
+        self.layout, self.packages = subject.layout, subject.packages
+
+    @property
+    def roots(self) -> list[Any]:
+        return [*self.subject.roots, *(x.stat for x in self.outputs if callable(x.stat))]
+
+    def levels_for(self, keywords: Mapping[str, Any]) -> Cross:
+        return self.subject.levels_for(keywords)
+
+    def trial_function(self, compile: bool, outside: Outside) -> TrialFunction:
+        return _Probe(self, self.subject.trial_function(compile, outside))
+
+
+class _Probe:
+    """Its one result is "figures". It attaches a quantile's "rows", by the output's number.
+
+    If an output has no value, it attaches the "names" that the trial did have.
+    """
+
+    def __init__(self, subject: ProbeSubject, function: TrialFunction):
+        self._subject, self._function = subject, function
+        self.time: float | None = None
+
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
+        subject = self._subject
+        try:
+            row, captures = self._function(params, seed, index % subject.planned)
+        finally:
+            self.time = self._function.time
+        figures: list[float] = []
+        attached: Captures = {}
+        for number, output in enumerate(subject.outputs):
+            try:
+                figure = _number(row, output.name)
+                rows = rows_in_trial(captures, output.name) if figure is None else None
+            except TypeError as error:
+                raise Refusal from error
+            if rows is not None and output.is_pooled:
+                attached.setdefault("rows", {})[number] = rows
+            elif rows is not None:
+                figure = of_trials([rows], output.name, output.stat, subject.layout).item()
+            if figure is None and output.name.partition("[")[0] in captures.get("counts", ()):
+                figure = 0.0
+            if figure is None or figure != figure or (rows is not None and not len(rows)):
+                attached["names"] = _names(row, captures)
+            figures.append(math.nan if figure is None else float(figure))
+        return {"figures": tuple(figures)}, attached
+
+
+def _items(name: str, value: Any) -> dict[str, Any]:
+    if type(value) not in (dict, tuple):
+        return {name: value}
+    pairs = value.items() if type(value) is dict else enumerate(value)
+    return {item_name(name, key): each for key, each in pairs}
+
+
+def _number(row: Mapping[str, Any], name: str) -> Any:
+    """A result, or an item of one. None if there is none."""
+    whole = name if name in row else name.partition("[")[0]
+    if whole not in row:
+        return None
+    items = _items(whole, row[whole])
+    if whole == name and name not in items:
+        example = next(iter(items), f"{name}[0]")
+        raise TypeError(f"{name} has several items; name one, such as {example!r}")
+    return items.get(name)
+
+
+def _names(row: Mapping[str, Any], captures: Captures) -> list[str]:
+    names = [x for name, value in row.items() if name != FIGURES_NAME for x in _items(name, value)]
+    for (table, _), stored in captures.get("tables", {}).items():
+        names += [table, *(f"{table}.{column}" for column in stored)]
+    return names

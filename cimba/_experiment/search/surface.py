@@ -1,0 +1,218 @@
+"""The close search, for when noise hides the differences between good designs.
+
+Ranks favour the design that usually wins, which need not have the best mean. So this fits
+quadratics to the outputs themselves by least squares, and moves to their best point.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from cimba._engine._series import Floats
+from cimba._experiment.search.evolution import REDRAWS, WIDEST, Generation
+from cimba._experiment.search.figures import ratio
+from cimba._experiment.search.goals import Goal
+from cimba._experiment.search.lab import Lab, Sample
+from cimba._experiment.search.race import MARGIN
+from cimba._experiment.search.space import Cube, Point
+
+ROUNDS = 8
+PAIRS = 2  # of opposite designs in a block, which shares its seeds
+MOST_BLOCKS = 150  # in a round; more trials than that go to replications
+TRUST = 1.5  # the longest move along an axis of the cloud, in its standard deviations
+# The curvature to aim at, in its standard errors. A wider cloud would fit a quadratic less well.
+SIGNAL = 6.0
+
+
+class _Block(NamedTuple):
+    places: Floats
+    losses: Floats  # by design, then as `Goal.losses` gives them
+    variances: Floats  # of one trial's losses
+    trials: int
+
+
+class _Fit(NamedTuple):
+    """For each loss, a quadratic in the cloud's own coordinates."""
+
+    levels: Floats
+    slopes: Floats
+    curvatures: Floats
+    noise: Floats  # of the difference that one trial shows within a block
+    deviations: Floats  # of one trial
+
+    def at(self, offset: Floats) -> Floats:
+        values: Floats = self.levels + (self.slopes + self.curvatures @ offset / 2) @ offset
+        return values
+
+    def gradients(self, offset: Floats) -> Floats:
+        gradients: Floats = self.slopes + self.curvatures @ offset
+        return gradients
+
+
+def least_budget(cube: Cube) -> int:
+    return 12 * (2 * len(cube) + 1)
+
+
+class Surface:
+    """It starts from where an evolution has `settled`. `checks` is as for a Race."""
+
+    def __init__(self, lab: Lab, goal: Goal, cube: Cube, settled: Generation, checks: int):
+        self._lab, self._goal, self._cube, self._checks = lab, goal, cube, checks
+        self.centre, self._middle = settled.centre, cube.place(settled.centre)
+        spread = 0.9 * settled.spread + 0.1 * np.diag(settled.spread.diagonal() + 1e-20)
+        self._axes = self._bounded(np.linalg.cholesky(spread))  # of the cloud, as columns
+        self._blocks: list[_Block] = []
+        self._fit: _Fit | None = None
+
+    def learn(self, samples: Sequence[Sample]) -> None:
+        """From designs that had the same seeds."""
+        cube, own = self._cube, self._cube.categories(self.centre)
+        kept = [
+            x for x in samples if cube.categories(x.point) == own and np.isfinite(x.values).all()
+        ]
+        if len(kept) > 1:
+            losses = self._goal.losses(np.array([each.values for each in kept]))
+            places = np.array([cube.place(each.point) for each in kept])
+            self._blocks.append(_Block(places, losses.mean(1), losses.var(1), losses.shape[1]))
+
+    def run(self, budget: int) -> Iterator[list[Sample]]:
+        """Gives each round's samples."""
+        lab, end = self._lab, self._lab.spent + budget
+        for later in range(ROUNDS, 0, -1):
+            blocks = (end - lab.spent) // (later * 2 * PAIRS)
+            trials = max(1, -(-blocks // MOST_BLOCKS))
+            drawn = [self._block(lab.new_seeds(trials)) for _ in range(blocks // trials)]
+            samples = [sample for block in drawn for sample in block]
+            lab.fill(samples, trials)
+            for block in drawn:
+                self.learn(block)
+            if (fit := self._fitted()) is not None:
+                offset = self._best(fit, MARGIN + 1)
+                self._move(offset)
+                if later > 1:
+                    self._reshape(fit, offset, budget)
+            yield samples
+
+    def finalists(self) -> list[Point]:
+        """Its centre and, where there are limits, bolder and safer designs."""
+        if not self._goal.limits or (fit := self._fitted()) is None:
+            return [self.centre]
+        margins = MARGIN + 2, MARGIN + 5, MARGIN + 12
+        places = (self._middle + self._axes @ self._best(fit, each) for each in margins)
+        return [self.centre, *(self._cube.point(each, self.centre) for each in places)]
+
+    def _block(self, first: int) -> list[Sample]:
+        points: dict[Point, None] = {}
+        for _ in range(REDRAWS):
+            step = self._axes @ self._lab.random.standard_normal(len(self._cube))
+            pair = (self._cube.point(self._middle + x, self.centre) for x in (step, -step))
+            points |= dict.fromkeys(filter(self._goal.allows, pair))
+            if len(points) >= 2 * PAIRS:
+                break
+        return [Sample(point, first) for point in list(points)[: 2 * PAIRS]]
+
+    def _fitted(self) -> _Fit | None:
+        if not self._blocks:
+            return None
+        size, blocks = len(self._cube), self._blocks
+        owners = np.arange(len(blocks)).repeat([len(each.places) for each in blocks])
+        places, losses = (np.concatenate([each[n] for each in blocks]) for n in (0, 1))
+        offsets = np.linalg.solve(self._axes, (places - self._middle).T).T
+        trials = np.array([each.trials for each in blocks])[owners]
+        # Designs outside the cloud count for less and less.
+        outside = np.maximum((offsets**2).sum(axis=1) / (size + 2 * (2 * size) ** 0.5 + 1), 1)
+        nearness = outside**-4.0
+        if nearness.sum() < 3 * size + 3:
+            return None
+        weights = trials * nearness
+        has_products = nearness.sum() > 3 * size * (size + 3) / 2
+        rows, columns = np.triu_indices(size) if has_products else np.diag_indices(size)
+        terms = np.hstack([offsets, offsets[:, rows] * offsets[:, columns]])
+
+        def within_blocks(values: Floats) -> Floats:
+            starts = np.flatnonzero(np.diff(owners, prepend=-1))
+            sums = np.add.reduceat(values * weights[:, None], starts)
+            means = ratio(sums, np.add.reduceat(weights, starts)[:, None])
+            deviations: Floats = (values - means[owners]) * np.sqrt(weights)[:, None]
+            return deviations
+
+        inputs, targets = within_blocks(terms), within_blocks(losses)
+        normal = inputs.T @ inputs
+        normal += np.diag(1e-8 * normal.diagonal() + 1e-12)
+        coefficients = np.linalg.solve(normal, inputs.T @ targets)
+        freedom = max(0.75 * nearness.sum() - terms.shape[1], 1)
+        noise = np.sqrt(((targets - inputs @ coefficients) ** 2).sum(axis=0) / freedom)
+        rest = losses - terms @ coefficients
+        levels = np.average(rest, axis=0, weights=weights)
+        variances = np.concatenate([each.variances for each in blocks]) + (rest - levels) ** 2
+        curvatures = np.zeros((losses.shape[1], size, size))
+        curvatures[:, rows, columns] = coefficients[size:].T
+        curvatures = curvatures + curvatures.transpose(0, 2, 1)
+        # A curvature that the noise could hide is taken to be that large, to keep moves short.
+        values, vectors = np.linalg.eigh(curvatures[0])
+        doubt = 2 * noise[0] * np.sqrt((size if has_products else 1) / weights.sum())
+        curvatures[0] = vectors * np.maximum(values, doubt) @ vectors.T
+        deviations = np.sqrt(np.average(variances, axis=0, weights=weights))
+        return _Fit(levels, coefficients[:size].T, curvatures, noise, deviations)
+
+    def _best(self, fit: _Fit, margin: float) -> Floats:
+        """The offset of the best place that is near, in the box, and within the limits."""
+        size, limits = len(self._cube), len(self._goal.limits)
+        scales = np.linalg.norm(fit.slopes, axis=1) + np.linalg.norm(fit.curvatures, axis=(1, 2))
+        scales = np.where(scales > 0, scales, 1)
+        margins = margin * fit.deviations[1:] / self._checks**0.5
+        widths = np.linalg.norm(self._axes, axis=1)
+        walls = self._axes / widths[:, None]
+
+        # Each limit has a slack, so that there is an answer even if none is feasible.
+        def room(x: Floats) -> Floats:
+            place = self._middle + self._axes @ x[:size]
+            within = x[size:] - (fit.at(x[:size])[1:] + margins) / scales[1:]
+            return np.concatenate([place / widths, (1 - place) / widths, within])
+
+        def room_gradients(x: Floats) -> Floats:
+            slopes = np.vstack([walls, -walls, -fit.gradients(x[:size])[1:] / scales[1:, None]])
+            return np.hstack([slopes, np.eye(len(slopes), limits, -2 * size)])
+
+        found = minimize(
+            lambda x: (fit.at(x[:size])[0] - fit.levels[0]) / scales[0] + 100 * x[size:].sum(),
+            np.zeros(size + limits),
+            jac=lambda x: np.r_[fit.gradients(x[:size])[0] / scales[0], np.full(limits, 100)],
+            method="SLSQP",
+            bounds=[(-TRUST, TRUST)] * size + [(0, None)] * limits,
+            constraints={"type": "ineq", "fun": room, "jac": room_gradients},
+        )
+        offset: Floats = np.nan_to_num(found.x[:size])
+        return offset
+
+    def _move(self, offset: Floats) -> None:
+        for share in 0.7 ** np.arange(10):
+            place = np.clip(self._middle + share * self._axes @ offset, 0, 1)
+            place = np.where(np.abs(place - place.round()) < 1e-9, place.round(), place)
+            if self._goal.allows(point := self._cube.point(place, self.centre)):
+                self._middle, self.centre = place, point
+                return
+
+    def _reshape(self, fit: _Fit, offset: Floats, budget: int) -> None:
+        """Widen the cloud in the directions where it shows too little, and narrow it in others."""
+        is_travelling = np.abs(offset).max() > 0.99 * TRUST
+        if self._goal.limits:
+            self._axes = self._bounded(self._axes * (1.2 if is_travelling else 0.9))
+            return
+        values, vectors = np.linalg.eigh(fit.curvatures[0])
+        signals = np.maximum(values, np.abs(fit.gradients(offset)[0] @ vectors) / 2)
+        wanted = np.full(len(values), SIGNAL * 2 * fit.noise[0] / budget**0.5)
+        factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else 0.7, 1.5)
+        self._axes = self._bounded(self._axes @ vectors * factors)
+
+    def _bounded(self, axes: Floats) -> Floats:
+        """No wider than the box, and wide enough to reach the neighbouring integers."""
+        widths = np.linalg.norm(axes, axis=1)
+        axes = axes * np.minimum(WIDEST / widths, 1)[:, None]
+        if not self._cube.steps.any():
+            return axes
+        spread = axes @ axes.T
+        own = 1 / np.linalg.inv(spread).diagonal()  # along each axis, when the others are fixed
+        return np.linalg.cholesky(spread + np.diag(np.maximum((self._cube.steps / 2) ** 2 - own, 0)))
