@@ -17,7 +17,7 @@ from cimba._experiment.search.space import Cube, Point, Space
 
 WIDEST = 0.3  # standard deviation along an axis of the cube
 REDRAWS = 200  # of a design that a rule forbids
-CLEAR, MUDDY = 0.75, 0.3  # agreement between the rankings that two sets of seeds give
+CLEAR, MUDDY = 0.85, 0.3  # agreement between the rankings that two sets of seeds give
 
 
 class Generation(NamedTuple):
@@ -36,16 +36,20 @@ class Ranking:
     def losses(self, samples: Sequence[Sample], trials: slice = slice(None)) -> Floats:
         return self._goal.losses(np.array([completed(x.values[trials]).mean(0) for x in samples]))
 
-    def ranks(self, samples: Sequence[Sample], trials: slice = slice(None)) -> Floats:
-        """From 0 to 1. Equals share theirs."""
+    def scores(self, samples: Sequence[Sample], trials: slice = slice(None)) -> Floats:
+        """Infinite for a design that gave no values."""
         losses = self.losses(samples, trials)
         is_usable = ~np.isnan(losses).any(axis=1)
         scores = np.full(len(samples), np.inf)
         if is_usable.any():
             scaled = ratio(losses[is_usable], _spreads(losses[is_usable]))
             scores[is_usable] = scaled[:, 0] + np.maximum(scaled[:, 1:], 0) @ self._weights
-        ranks = _ranks(scores)
-        return _ranks(ranks + 2 * ~is_usable + [each.failures > 0 for each in samples])
+        return scores
+
+    def ranks(self, samples: Sequence[Sample], trials: slice = slice(None)) -> Floats:
+        """From 0 to 1. Equals share theirs."""
+        scores = self.scores(samples, trials)
+        return _ranks(_ranks(scores) + 2 * np.isinf(scores) + [each.failures > 0 for each in samples])
 
     def adapt(self, samples: Sequence[Sample]) -> None:
         excess = self.losses(samples)[:, 1:]
@@ -89,6 +93,7 @@ class Evolution:
         self._ranking, self.population = Ranking(goal), population
         self._origin, self._reach, self._centre = self._cube.place(start), reach, start
         self._stretch, self._trials = 1.0, 1
+        self._has_collapsed = False
         self.agreement = 1.0  # lately
         self.history: list[Generation] = []
         seeds = lab.random.integers(2**31, size=2).tolist()
@@ -109,25 +114,27 @@ class Evolution:
             most = max(1, (end - lab.spent) // (self.population * to_go))
             self._trials = min(self._trials, most)
             # Now and then, two trials show how much the noise matters.
-            is_check = len(self.history) % (4 if lab.has_noise else 20) == 3
+            is_check = len(self.history) % (3 if lab.has_noise else 20) == 2
             trials = min(max(self._trials, 1 + is_check), (end - lab.spent) // self.population)
             generation = self._generation(trials, most)
             is_same = bool(self.history) and generation.centre == self.history[-1].centre
-            is_tiny = generation.spread.size and generation.spread.max() < 1e-18
-            stale = (stale + 1) * bool((is_same and self.agreement > CLEAR) or is_tiny)
+            stale = (stale + 1) * (is_same and self.agreement > CLEAR)
             self.history.append(generation)
             yield generation
+            if self._has_collapsed:
+                return
 
     def _generation(self, trials: int, most: int) -> Generation:
         cube, size = self._cube, self.population
         mean = self._numbers.mean.copy() if self._numbers else np.empty(0)
         steps = self._steps(mean, max(size, 2 * len(cube)))
+        if len(cube):  # beyond these, the rounding in CMA-ES would break it
+            lengths = np.linalg.svd(steps, compute_uv=False)
+            self._has_collapsed = not 1e-6 * lengths[0] + 1e-12 < lengths[-1] <= lengths[0] < 1e12
         deviations = np.sqrt((steps**2).mean(axis=0)) * self._reach
         wanted = np.clip(self._stretch * deviations, self._least_deviations(), WIDEST)
         scales = self._reach * ratio(wanted, deviations)
         middle = self._origin + mean * self._reach
-        # Opposite steps cancel each other's luck.
-        steps[1:size:2] = -steps[:size:2]
         steps, points, choices = steps[:size], [], []
         for n in range(size):
             for _ in range(REDRAWS):
@@ -177,7 +184,7 @@ class Evolution:
 
     def _meet_noise(self, agreement: float, most: int) -> None:
         agreement = agreement if self._lab.has_noise else 1.0
-        self.agreement += (agreement - self.agreement) / 3
+        self.agreement += (agreement - self.agreement) / 2
         if self.agreement > CLEAR:
             self._trials = max(1, self._trials * 3 // 4)
         else:
@@ -208,7 +215,7 @@ class Evolution:
 def first_reach(lab: Lab, goal: Goal, cube: Cube, start: Point, budget: int) -> Floats:
     """How far from the start to look at first: the good region may be a speck in the box.
 
-    It tries ever smaller reaches, while each is clearly better than the last.
+    It tries ever smaller reaches, until one does not do mostly harm.
     """
     origin, ranking = cube.place(start), Ranking(goal)
     own_size = np.where(origin != cube.zero, np.abs(origin - cube.zero), np.inf)
@@ -234,10 +241,17 @@ def first_reach(lab: Lab, goal: Goal, cube: Cube, start: Point, budget: int) -> 
         if (smaller == reach).all():
             break
         narrower = tried(smaller)
-        ranks = ranking.ranks([at_start, *wider, *narrower])
-        if len(wider) > 1 and (
-            not narrower or ranks[1 : 1 + len(wider)].min() <= np.quantile(ranks[-len(narrower) :], 0.5)
-        ):
+        scores = ranking.scores([at_start, *wider, *narrower])
+        if len(wider) > 1 and not _is_too_wide(*np.split(scores, [1, 1 + len(wider)])):
             break
         reach, wider = smaller, narrower
     return reach
+
+
+def _is_too_wide(start: Floats, wider: Floats, narrower: Floats) -> bool:
+    """Whether the wider designs lose far more than they gain, and than noise would explain."""
+    if np.isinf(start[0]) or not np.isfinite(narrower).any():
+        return False
+    harm = np.sort(wider)[2 * len(wider) // 3] - start[0]
+    gain = start[0] - wider.min()
+    return bool(harm > max(8 * gain, 4 * np.median(np.abs(narrower - start[0]))))

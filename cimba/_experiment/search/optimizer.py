@@ -20,6 +20,7 @@ from cimba._experiment.search.optimum import Optimum, Step, optimum
 from cimba._experiment.search.race import Race
 from cimba._experiment.search.space import Cube, Point, Space
 
+from cimba._experiment.search.regression import K
 LEAST_BUDGET = 10
 TRIALS_TO_ENUMERATE = 10  # for each design of a noisy space
 MOST_LISTED = 200_000  # designs that are put to the rules, to count those that are left
@@ -39,6 +40,7 @@ class Optimizer:
         self._steps: list[Step] = []
         self._standing: list[Sample] = []  # best first, in the latest round
         self._fresh: Sample | None = None
+        self._fitted: Point | None = None  # the best point of a surface
         self._listed = 0  # designs, if it tried them all
 
     def result(self) -> Optimum | None:
@@ -111,7 +113,7 @@ class Optimizer:
         """Returns the finalists."""
         lab, cube = self._lab, self._cube
         is_discrete = bool(cube.steps.any() or cube.unordered)
-        for_race = 0.3 if self._space.size < np.inf else 0.15 if is_discrete else 0.08
+        for_race = 0.3 if self._space.size < np.inf else 0.15 if is_discrete or self._goal.limits else K["race"]
         reach = first_reach(lab, self._goal, cube, start, self._spare // 12)
         kept = max(int(self._spare * for_race), min(self._spare, 4))
         generations = 20 + 6 * len(self._space.axes)
@@ -131,7 +133,7 @@ class Optimizer:
     def _evolve(self, evolution: Evolution, budget: int, generations: int) -> list[Point]:
         """Until it converges; or until noise stops it, and then a surface takes over."""
         lab, end, cube = self._lab, self._lab.spent + budget, self._cube
-        turn = lab.spent + 0.4 * budget
+        turn = lab.spent + K["turn"] * budget
         is_stuck = False
         for generation in evolution.run(budget, 2 * generations):
             self._note(generation.ranked)
@@ -162,11 +164,13 @@ class Optimizer:
             fitted.learn(generation.ranked)
         for samples in fitted.run(budget):
             self._plot(samples)
+        self._fitted = fitted.centre
         return fitted.finalists()
 
     def _polish(self, race: Race, finalists: list[Point]) -> None:
         """Race the finalists, and then the leader's neighbours for as long as it changes."""
         entrants = list(filter(self._goal.allows, finalists))
+        race.favourite = self._fitted
         if not (self._cube.steps.any() or self._cube.unordered):
             self._race(race, entrants, self._spare)
             return

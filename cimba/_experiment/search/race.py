@@ -25,6 +25,7 @@ class Race:
         self._lab, self._goal, self._checks = lab, goal, checks
         self._first = lab.new_seeds(lab.left)
         self.samples: dict[Point, Sample] = {}
+        self.favourite: Point | None = None  # on other evidence; it wins unless clearly beaten
 
     def run(self, points: Iterable[Point], budget: int) -> Iterator[None]:
         """Enter as many of these as it can afford, and halve the field in each round.
@@ -49,9 +50,13 @@ class Race:
             lab.fill(field, count if lab.has_noise else min(count, QUIET_TRIALS))
             yield
 
+    def _field(self) -> "_Field":
+        favourite = self.samples.get(self.favourite or ())
+        return _Field(self.samples.values(), self._goal, self._checks, favourite)
+
     def _contenders(self) -> list[Sample]:
         """The leader, then the others by their chance of being feasible and better."""
-        if not (field := _Field(self.samples.values(), self._goal, self._checks)).samples:
+        if not (field := self._field()).samples:
             return []
         order = field.order(caution=1)
         with np.errstate(all="ignore"):
@@ -66,7 +71,7 @@ class Race:
 
     def standing(self) -> list[Sample]:
         """Best first, without those that gave no values."""
-        field = _Field(self.samples.values(), self._goal, self._checks)
+        field = self._field()
         return [field.samples[n] for n in field.order(caution=0.5)] if field.samples else []
 
 
@@ -79,7 +84,7 @@ def _affordable(samples: list[Sample], budget: int) -> int:
 class _Field:
     """Each design's `means` and their `errors`: the objective, then each limit's excess."""
 
-    def __init__(self, samples: Iterable[Sample], goal: Goal, checks: int):
+    def __init__(self, samples: Iterable[Sample], goal: Goal, checks: int, favourite: Sample | None):
         usable = {x: losses for x in samples if _is_whole(losses := goal.losses(completed(x.values)))}
         self.samples = list(usable)
         if not usable:
@@ -89,7 +94,10 @@ class _Field:
         # Seeds that were hard on one design were hard on all, so objectives are taken as
         # differences from the design that has most trials.
         longest = (each for each in usable.values() if len(each) == sizes.max())
-        reference = min(longest, key=lambda each: each[:, 0].mean())[:, 0].copy()
+        reference = min(longest, key=lambda each: each[:, 0].mean())
+        if favourite is not None and favourite in usable and len(favourite) == sizes.max():
+            reference = usable[favourite]
+        reference = reference[:, 0].copy()
         for losses in usable.values():
             losses[:, 0] -= reference[: len(losses)]
         self.means = np.array([_mean(each) for each in usable.values()])
@@ -100,6 +108,7 @@ class _Field:
         variances = (own + borrowed * typical) / (freedom + borrowed)
         variances = np.maximum(variances, [goal.least_variances(x.values) for x in usable])
         self.errors = np.sqrt(variances / sizes[:, None])
+        self._doubts = self.errors[:, 0] * (3 if favourite else 2)
         self.excess = self.means[:, 1:] + MARGIN * np.sqrt(variances[:, 1:] / checks)
         self._scales = np.abs(self.excess).mean(axis=0)
 
@@ -111,7 +120,7 @@ class _Field:
 
     def order(self, caution: float) -> NDArray[np.intp]:
         """Best first, with each figure taken to be `caution` standard errors worse than it is."""
-        objective = self.means[:, 0] + 2 * caution * self.errors[:, 0]
+        objective = self.means[:, 0] + caution * self._doubts
         return np.lexsort([objective, self.shortfall(caution), self.has_failed])
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from cimba._engine._series import Floats
@@ -16,6 +17,7 @@ from cimba._experiment.search.figures import ratio
 from cimba._experiment.search.goals import Goal
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.race import MARGIN
+from cimba._experiment.search.regression import K, Regression, regress
 from cimba._experiment.search.space import Cube, Point
 
 ROUNDS = 8
@@ -39,7 +41,7 @@ class _Fit(NamedTuple):
     levels: Floats
     slopes: Floats
     curvatures: Floats
-    noise: Floats  # of the difference that one trial shows within a block
+    objective: Regression
     deviations: Floats  # of one trial
 
     def at(self, offset: Floats) -> Floats:
@@ -49,6 +51,17 @@ class _Fit(NamedTuple):
     def gradients(self, offset: Floats) -> Floats:
         gradients: Floats = self.slopes + self.curvatures @ offset
         return gradients
+
+
+def _shrunk(line: Regression, is_square: NDArray[np.bool_]) -> Floats:
+    """Its coefficients, with a curvature that is as even as the noise in it allows."""
+    coefficients = line.coefficients.copy()
+    curved, variances = coefficients[-len(is_square) :], line.variances[-len(is_square) :]
+    for group, centre in (is_square, curved[is_square].mean()), (~is_square, 0):
+        if spread := ((curved[group] - centre) ** 2).sum():
+            kept = max(1 - variances[group][1:].sum() / spread, 0)
+            curved[group] = centre + kept * (curved[group] - centre)
+    return coefficients
 
 
 def least_budget(cube: Cube) -> int:
@@ -64,7 +77,7 @@ class Surface:
         spread = 0.9 * settled.spread + 0.1 * np.diag(settled.spread.diagonal() + 1e-20)
         self._axes = self._bounded(np.linalg.cholesky(spread))  # of the cloud, as columns
         self._blocks: list[_Block] = []
-        self._fit: _Fit | None = None
+        self._growth = 0.5  # of the noise with the distance between designs, as in Regression
 
     def learn(self, samples: Sequence[Sample]) -> None:
         """From designs that had the same seeds."""
@@ -80,7 +93,7 @@ class Surface:
     def run(self, budget: int) -> Iterator[list[Sample]]:
         """Gives each round's samples."""
         lab, end = self._lab, self._lab.spent + budget
-        for later in range(ROUNDS, 0, -1):
+        for later in range(K["rounds"], 0, -1):
             blocks = (end - lab.spent) // (later * 2 * PAIRS)
             trials = max(1, -(-blocks // MOST_BLOCKS))
             drawn = [self._block(lab.new_seeds(trials)) for _ in range(blocks // trials)]
@@ -89,7 +102,7 @@ class Surface:
             for block in drawn:
                 self.learn(block)
             if (fit := self._fitted()) is not None:
-                offset = self._best(fit, MARGIN + 1)
+                self._growth, offset = fit.objective.growth, self._best(fit, MARGIN + 1)
                 self._move(offset)
                 if later > 1:
                     self._reshape(fit, offset, budget)
@@ -104,58 +117,56 @@ class Surface:
         return [self.centre, *(self._cube.point(each, self.centre) for each in places)]
 
     def _block(self, first: int) -> list[Sample]:
-        points: dict[Point, None] = {}
-        for _ in range(REDRAWS):
-            step = self._axes @ self._lab.random.standard_normal(len(self._cube))
-            pair = (self._cube.point(self._middle + x, self.centre) for x in (step, -step))
+        """Some are narrow: those show the slope best, if common random numbers work well."""
+        random, points = self._lab.random, dict[Point, None]()
+        scale = K["narrow"] if random.random() < 0.15 + K["ns"] * self._growth else 1
+        for attempt in range(REDRAWS):
+            step = self._axes @ random.standard_normal(len(self._cube))
+            step *= scale if attempt < 2 * PAIRS else 1
+            pair = (self._cube.point(self._inside(x), self.centre) for x in (step, -step))
             points |= dict.fromkeys(filter(self._goal.allows, pair))
             if len(points) >= 2 * PAIRS:
                 break
         return [Sample(point, first) for point in list(points)[: 2 * PAIRS]]
 
+    def _inside(self, step: Floats) -> Floats:
+        """Outputs often soar at a bound, so a step towards one stops short of it."""
+        room = K["wall"] * np.where(step < 0, self._middle, 1 - self._middle)
+        place: Floats = self._middle + room * np.tanh(ratio(step, room))
+        return place
+
     def _fitted(self) -> _Fit | None:
-        if not self._blocks:
-            return None
         size, blocks = len(self._cube), self._blocks
+        if not blocks:
+            return None
         owners = np.arange(len(blocks)).repeat([len(each.places) for each in blocks])
-        places, losses = (np.concatenate([each[n] for each in blocks]) for n in (0, 1))
+        places = np.concatenate([each.places for each in blocks])
+        losses = np.concatenate([each.losses for each in blocks])
         offsets = np.linalg.solve(self._axes, (places - self._middle).T).T
-        trials = np.array([each.trials for each in blocks])[owners]
         # Designs outside the cloud count for less and less.
         outside = np.maximum((offsets**2).sum(axis=1) / (size + 2 * (2 * size) ** 0.5 + 1), 1)
         nearness = outside**-4.0
         if nearness.sum() < 3 * size + 3:
             return None
-        weights = trials * nearness
+        weights = np.array([each.trials for each in blocks])[owners] * nearness
         has_products = nearness.sum() > 3 * size * (size + 3) / 2
         rows, columns = np.triu_indices(size) if has_products else np.diag_indices(size)
         terms = np.hstack([offsets, offsets[:, rows] * offsets[:, columns]])
-
-        def within_blocks(values: Floats) -> Floats:
-            starts = np.flatnonzero(np.diff(owners, prepend=-1))
-            sums = np.add.reduceat(values * weights[:, None], starts)
-            means = ratio(sums, np.add.reduceat(weights, starts)[:, None])
-            deviations: Floats = (values - means[owners]) * np.sqrt(weights)[:, None]
-            return deviations
-
-        inputs, targets = within_blocks(terms), within_blocks(losses)
-        normal = inputs.T @ inputs
-        normal += np.diag(1e-8 * normal.diagonal() + 1e-12)
-        coefficients = np.linalg.solve(normal, inputs.T @ targets)
-        freedom = max(0.75 * nearness.sum() - terms.shape[1], 1)
-        noise = np.sqrt(((targets - inputs @ coefficients) ** 2).sum(axis=0) / freedom)
-        rest = losses - terms @ coefficients
+        lines = [regress(terms, each, owners, weights, nearness, size) for each in losses.T]
+        coefficients = np.array([_shrunk(each, rows == columns) for each in lines])
+        rest = losses - terms @ coefficients.T
         levels = np.average(rest, axis=0, weights=weights)
         variances = np.concatenate([each.variances for each in blocks]) + (rest - levels) ** 2
         curvatures = np.zeros((losses.shape[1], size, size))
-        curvatures[:, rows, columns] = coefficients[size:].T
+        curvatures[:, rows, columns] = coefficients[:, size:]
         curvatures = curvatures + curvatures.transpose(0, 2, 1)
         # A curvature that the noise could hide is taken to be that large, to keep moves short.
         values, vectors = np.linalg.eigh(curvatures[0])
-        doubt = 2 * noise[0] * np.sqrt((size if has_products else 1) / weights.sum())
+        doubt = K["doubt"] * np.sqrt(lines[0].variances[size:][rows == columns].mean() / size)
+        doubt = max(doubt, K["floor"] * values.mean())
         curvatures[0] = vectors * np.maximum(values, doubt) @ vectors.T
         deviations = np.sqrt(np.average(variances, axis=0, weights=weights))
-        return _Fit(levels, coefficients[:size].T, curvatures, noise, deviations)
+        return _Fit(levels, coefficients[:, :size], curvatures, lines[0], deviations)
 
     def _best(self, fit: _Fit, margin: float) -> Floats:
         """The offset of the best place that is near, in the box, and within the limits."""
@@ -203,8 +214,10 @@ class Surface:
             return
         values, vectors = np.linalg.eigh(fit.curvatures[0])
         signals = np.maximum(values, np.abs(fit.gradients(offset)[0] @ vectors) / 2)
-        wanted = np.full(len(values), SIGNAL * 2 * fit.noise[0] / budget**0.5)
-        factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else 0.7, 1.5)
+        wanted = np.full(len(values), K["signal"] * 2 * fit.objective.noise / budget**0.5)
+        # Where the noise grows with the distance between designs, a wider cloud sees no better.
+        most = max(1.5 - K["g"] * self._growth, 1.1 * is_travelling)
+        factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else K["lo"], most)
         self._axes = self._bounded(self._axes @ vectors * factors)
 
     def _bounded(self, axes: Floats) -> Floats:
