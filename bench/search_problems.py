@@ -214,6 +214,30 @@ def capacities(seed, **params):
     return {"cost": x.sum(), "delay": (1 / x).sum() + rng(seed, *x).normal(0, 0.1)}
 
 
+def team_stay(clerks, speed):
+    """In an M/M/c queue with four arrivals in a unit of time; at most 20."""
+    load, blocked = 4 / speed, 1.0
+    for n in range(1, clerks + 1):
+        blocked = load * blocked / (n + load * blocked)
+    if load >= 0.999 * clerks:
+        return 20
+    return min(blocked / (1 - load / clerks * (1 - blocked)) / (clerks * speed - 4) + 1 / speed, 20)
+
+
+def team_cost(clerks, speed):
+    return clerks * (20 + 10 * speed**2)
+
+
+def team(seed, **params):
+    luck = rng(seed).gamma(100, 0.01) * rng(seed, *params.values()).gamma(400, 1 / 400)
+    return {"cost": team_cost(**params), "stay": team_stay(**params) * luck}
+
+
+def least_team_cost():
+    designs = ((clerks, speed) for clerks in range(1, 13) for speed in np.linspace(0.5, 2, 1000))
+    return min(team_cost(*each) for each in designs if team_stay(*each) <= 1)
+
+
 def total(**params):
     return sum(params.values())
 
@@ -249,5 +273,6 @@ PROBLEMS = {
     "a rule on the sum": Problem(noisy(sphere, normal(1)), vector(5, 0), vector(5, (0, 10)), 2000, sphere, 5, lambda **x: total(**x) <= 10),
     "staffing, with a limit": Problem(staffing, vector(6, 20), vector(6, range(1, 25)), 3000, total, least_staff(6, 0.1), {"late": ("<=", 0.1)}, lambda **x: staffing_lateness(**x) <= 0.1),
     "capacities, with a limit": Problem(capacities, vector(4, 15), vector(4, (0.5, 20)), 3000, total, 16, {"delay": ("<=", 1)}, lambda **x: (1 / array(x)).sum() <= 1),
+    "a team, with a limit": Problem(team, {"clerks": 10, "speed": 1.5}, {"clerks": range(1, 13), "speed": (0.5, 2)}, 1000, team_cost, least_team_cost(), {"stay": ("<=", 1)}, lambda **x: team_stay(**x) <= 1),
 }
 POISSON_INVENTORY = Problem(poisson_inventory, {"s": 20, "S": 80}, {"s": range(41), "S": range(1, 101)}, 2000, poisson_inventory_cost, poisson_inventory_cost(6, 40), lambda s, S: s < S)

@@ -150,15 +150,15 @@ class Lab:
         for row, (number, trial) in zip(rows, self._sent.items(), strict=True):
             row[0], row[1], row[2] = number, *trial
         backlog.put_back(rows)
-        backlog.unsettled, total = len(rows), self.spent + len(trials)
+        backlog.unsettled = len(rows)
+        self.spent += len(trials) - len(rows)
         while backlog.unsettled:
             self._run.step(backlog)
-            self.spent = total - backlog.unsettled
             self._run.progress.show(self.spent, self.expected, len(self.errors))
-        self.spent = total
 
     def _receive(self, batch: Batch) -> None:
         batch.least_seconds = max(batch.least_seconds, LEAST_BATCH_SECONDS)
+        self.spent += len(batch.succeeded) + len(batch.failures)
         for chunk in batch.chunks:
             for number, figures in zip(chunk.trials.tolist(), chunk.values.tolist(), strict=True):
                 attached = batch.captures.get(number, {})

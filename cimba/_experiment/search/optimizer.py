@@ -13,7 +13,7 @@ from cimba._experiment.search.evolution import (
     first_reach,
     usual_population,
 )
-from cimba._experiment.search.figures import completed
+from cimba._experiment.search.figures import completed, written
 from cimba._experiment.search.goals import Goal
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.optimum import Optimum, Step, optimum
@@ -41,6 +41,7 @@ class Optimizer:
         self._standing: list[Sample] = []  # best first, in the latest round
         self._fresh: Sample | None = None
         self._fitted: Point | None = None  # the best point of a surface
+        self._kept = 0  # trials, for the winner's estimate
         self._listed = 0  # designs, if it tried them all
 
     def result(self) -> Optimum | None:
@@ -53,7 +54,7 @@ class Optimizer:
     def run(self) -> None:
         lab = self._lab
         start = self._best_start()
-        share = 0.7 if not lab.has_noise else 1 / TRIALS_TO_ENUMERATE
+        share = 0.7 if self._is_quiet else 1 / TRIALS_TO_ENUMERATE
         everything = self._listing(max(int(share * lab.left), 2))
         finalists = everything or self._explore(start)
         race = Race(lab, self._goal, self._checks)
@@ -62,22 +63,30 @@ class Optimizer:
             self._listed = len(everything) * (len(race.samples) == len(everything))
         else:
             self._polish(race, finalists)
-        if not race.standing():
+        if not self._standing:
             raise lab.nothing_worked()
         (self._fresh,) = lab.sample([self._standing[0].point], min(self._checks, lab.left))
+
+    @property
+    def _is_quiet(self) -> bool:
+        """Whether a design has worked, and no noise has shown."""
+        return bool(self._standing) and not self._lab.has_noise
 
     @property
     def _checks(self) -> int:
         """How many trials are kept for the winner's estimate."""
         budget = self._lab.budget
-        if not self._lab.has_noise:
+        if self._is_quiet:
             return min(max(2, budget // 50), 100 if self._goal.limits else 20)
         share = 5 if self._goal.limits else 12
         return min(max(budget // share, min(budget // 5, 30)), MOST_CHECKS)
 
     @property
     def _spare(self) -> int:
-        return max(self._lab.left - self._checks, 0)
+        """For the search. If noise shows late, the winner's estimate makes do with fewer."""
+        lab = self._lab
+        self._kept = max(self._kept, min(self._checks, lab.left * 2 // 3))
+        return max(lab.left - min(self._kept, self._checks), 0)
 
     def _allowed_start(self) -> Point:
         """The closest to the experiment's values of some designs that the rules allow."""
@@ -159,17 +168,31 @@ class Optimizer:
         return [samples[np.lexsort([losses[:, 0], excess])[0]].point]
 
     def _fit(self, history: list[Generation], settled: Generation, budget: int) -> list[Point]:
-        fitted = surface.Surface(self._lab, self._goal, self._cube, settled, self._checks)
+        lab = self._lab
+        fitted = surface.Surface(lab, self._goal, self._cube, settled, self._checks)
         for generation in history[len(history) // 3 :]:
             fitted.learn(generation.ranked)
-        for samples in fitted.run(budget):
+        reals, end = Cube(self._space, only_reals=True), lab.spent + budget
+        # Where limits tie the reals to the integers, the reals are tuned last and alone.
+        is_mixed = self._goal.limits and 0 < len(reals) < len(self._cube)
+        rounds = surface.ROUNDS // 2 if is_mixed else surface.ROUNDS
+        for samples in fitted.run(budget * rounds // surface.ROUNDS, rounds):
             self._plot(samples)
-        self._fitted = fitted.centre
-        return fitted.finalists()
+        if is_mixed:
+            settled = Generation([], fitted.finalists()[0], fitted.spread_of_reals())
+            fitted = surface.Surface(lab, self._goal, reals, settled, self._checks)
+            for samples in fitted.run(end - lab.spent, rounds):
+                self._plot(samples)
+        finalists = fitted.finalists()
+        self._fitted = finalists[0]
+        return finalists
 
     def _polish(self, race: Race, finalists: list[Point]) -> None:
         """Race the finalists, and then the leader's neighbours for as long as it changes."""
-        entrants = list(filter(self._goal.allows, finalists))
+        distinct: dict[str, Point] = {}
+        for point in filter(self._goal.allows, finalists):
+            distinct.setdefault(written({"point": point}), point)
+        entrants = list(distinct.values())
         race.favourite = self._fitted
         if not (self._cube.steps.any() or self._cube.unordered):
             self._race(race, entrants, self._spare)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cimba._experiment.batch import TrialFailure
+from cimba._experiment.design import as_column
 from cimba._experiment.plots import new_axes, with_legend, with_remark
 from cimba._experiment.report import Report, report
 from cimba._experiment.search.figures import (
@@ -37,7 +38,7 @@ class Optimum(Printed):
     `params` has its values for the parameters in `over`. `estimates` has an Interval for the
     objective and for each bounded output, by name, from trials that took no part in the search;
     `estimate` is the objective's. `feasible` tells whether those trials show that it meets every
-    limit, and none of them failed. `best` has the same as a table, and `runners_up` the next best
+    limit, and none of them failed. `runners_up` is a table of the next best
     designs, with figures from the search itself. `history` is what `plot()` draws. `trials` counts
     those that were run, and `errors` has those that failed.
 
@@ -48,13 +49,13 @@ class Optimum(Printed):
     params: dict[str, Any]
     estimates: dict[str, Interval]
     feasible: bool
-    best: Report
     runners_up: Report
     history: Report
     trials: int
     errors: tuple[TrialFailure, ...]
     finished: bool
     _headline: str
+    _table: Report
     _remarks: str
 
     @property
@@ -64,7 +65,7 @@ class Optimum(Printed):
 
     def _parts(self) -> list[str | Report]:
         others: list[str | Report] = ["", "Runners-up, as measured in the search:", self.runners_up]
-        return [self._headline, self.best, self._remarks, *others * bool(len(self.runners_up))]
+        return [self._headline, self._table, self._remarks, *others * bool(len(self.runners_up))]
 
     def plot(self, *, ax: Any = None) -> Any:
         """Plot the objective against the trials spent, and return the matplotlib axes."""
@@ -97,7 +98,10 @@ def optimum(
     unmet = _unmet(goal, sample, confidence)
     objective = f"{'least' if goal.sign > 0 else 'greatest'} {goal.outputs[0].title}"
     headline = f"The {objective} was found at {written(params)}."
-    remarks = f"Means with {100 * confidence:g}% intervals, from seeds that the search did not use."
+    remarks = (
+        f"Means with {100 * confidence:g}% intervals, from {len(sample):,} trials whose seeds the "
+        "search did not use."
+    )
     if fresh is None:
         headline = f"The search was interrupted. Its best design so far is {written(params)}."
         remarks = "These figures are from the search itself, so they flatter that design."
@@ -110,21 +114,28 @@ def optimum(
         headline += f" But {sample.failures} of its {len(sample)} trials failed."
     elif lacking := int(np.isnan(sample.values).any(axis=1).sum()):
         remarks += f" {lacking} of those trials gave NaN, which is left out."
-    remarks += f" {lab.spent:,} trials were run{f', on all {listed:,} designs' * bool(listed)}."
+    remarks += f" {lab.spent:,} trials were run in all{f', on all {listed:,} designs' * bool(listed)}."
     history = np.array(steps, float).reshape(-1, len(Step._fields))
     return Optimum(
         params,
         {output.title: each for output, each in zip(goal.outputs, found, strict=True)},
         not unmet and not sample.failures and (fresh is not None or not goal.limits),
-        designs_table(lab, [sample], confidence),
         designs_table(lab, standing[1 : 1 + RUNNERS_UP], confidence),
         report(dict(zip(Step._fields, history.T, strict=True)), len(steps)),
         lab.spent,
         tuple(lab.errors),
         fresh is not None,
         headline,
+        _estimates_table(goal, found),
         remarks + lab.remark(),
     )
+
+
+def _estimates_table(goal: Goal, found: list[Interval]) -> Report:
+    means, widths, _ = np.array(found, float).T
+    widths[[each.formula is not None for each in goal.outputs]] = np.nan
+    names = as_column([each.title for each in goal.outputs])
+    return report({"output": names, "mean": means, "mean_hw": widths}, len(names))
 
 
 def _unmet(goal: Goal, sample: Sample, confidence: float) -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cimba._engine._series import Floats
 from cimba._experiment.search.figures import ratio
 import os,json
-K={"doubt":2,"signal":6,"g":0.6,"narrow":0.4,"ns":0.5,"wall":0.8,"lo":0.75,"floor":0.2,"rounds":10,"room":2.5,"wild":4,"turn":0.4,"race":0.05}|json.loads(os.environ.get("K","{}"))
+K={"doubt":2,"signal":6,"g":0.75,"narrow":0.4,"ns":0.5,"wall":0.8,"lo":0.7,"floor":0.2,"rounds":10,"room":2.5,"wild":4,"turn":0.4,"race":0.05}|json.loads(os.environ.get("K","{}"))
 
 WILD = 4  # residuals beyond so many times their root mean square count as if they were that
 

@@ -80,7 +80,7 @@ class Sobol:
         done = max(PILOT_ROWS, min(lab.budget // (40 * designs), ROWS_IN_A_ROUND))
         self._rounds.append(self._measure(shares[:done], repeats_all=True))
         repeats_all = not _cancels(self._rounds[0])
-        cost = 2 * designs if repeats_all else designs + lab.has_noise
+        cost = 2 * designs if repeats_all else designs + bool(np.diff(self._rounds[0]).any())
         rows = min(done + lab.left // cost, len(shares))
         for start in range(done, rows, ROWS_IN_A_ROUND):
             end = min(start + ROWS_IN_A_ROUND, rows)
@@ -115,7 +115,7 @@ class Sobol:
             return None
         a, b, mixed = values[:, :1], values[:, 1:2], values[:, 2:]
         variance = _product(b - a, b - a) / 2
-        first = self._shares(_product(b - mixed, mixed - a), variance)
+        first = self._shares(_product(b - (mixed + a) / 2, mixed - a), variance)
         total = self._shares(_product(mixed - a, mixed - a) / 2, variance)
         by_seed = (np.diff(values) ** 2).mean(axis=1) / 2
         (noise,) = self._shares(by_seed, variance + by_seed)

@@ -230,11 +230,17 @@ class Space:
 
 
 class Cube:
-    """A space's ordered axes, each scaled to run from 0 to 1. A `place` is a vector in it."""
+    """A space's ordered axes, each scaled to run from 0 to 1. A `place` is a vector in it.
 
-    def __init__(self, space: Space):
-        self.ordered = [n for n, axis in enumerate(space.axes) if axis.is_ordered]
-        self.unordered = [n for n, x in enumerate(space.axes) if x.high > x.low and not x.is_ordered]
+    With `only_reals`, its integers count as categories.
+    """
+
+    def __init__(self, space: Space, only_reals: bool = False):
+        varied = {n: axis for n, axis in enumerate(space.axes) if axis.high > axis.low}
+        self.ordered = [
+            n for n, x in varied.items() if x.is_ordered and not (only_reals and x.choices)
+        ]
+        self.unordered = [n for n in varied if n not in self.ordered]
         axes = [space.axes[n] for n in self.ordered]
         self._low, self._high = np.array([(x.low, x.high) for x in axes], float).reshape(-1, 2).T
         self._is_whole = [axis.choices is not None for axis in axes]

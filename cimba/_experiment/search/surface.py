@@ -4,6 +4,7 @@ Ranks favour the design that usually wins, which need not have the best mean. So
 quadratics to the outputs themselves by least squares, and moves to their best point.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,9 +21,10 @@ from cimba._experiment.search.race import MARGIN
 from cimba._experiment.search.regression import K, Regression, regress
 from cimba._experiment.search.space import Cube, Point
 
-ROUNDS = 8
+ROUNDS = 10
 PAIRS = 2  # of opposite designs in a block, which shares its seeds
 MOST_BLOCKS = 150  # in a round; more trials than that go to replications
+MOST_ROUNDED = 20  # integers; any others go to the nearest
 TRUST = 1.5  # the longest move along an axis of the cloud, in its standard deviations
 # The curvature to aim at, in its standard errors. A wider cloud would fit a quadratic less well.
 SIGNAL = 6.0
@@ -53,6 +55,11 @@ class _Fit(NamedTuple):
         return gradients
 
 
+class _Solution(NamedTuple):
+    offset: Floats  # from the middle of the cloud, in its own coordinates
+    merit: float  # the less the better
+
+
 def _shrunk(line: Regression, is_square: NDArray[np.bool_]) -> Floats:
     """Its coefficients, with a curvature that is as even as the noise in it allows."""
     coefficients = line.coefficients.copy()
@@ -77,6 +84,7 @@ class Surface:
         spread = 0.9 * settled.spread + 0.1 * np.diag(settled.spread.diagonal() + 1e-20)
         self._axes = self._bounded(np.linalg.cholesky(spread))  # of the cloud, as columns
         self._blocks: list[_Block] = []
+        self._last_move = np.zeros(len(cube))
         self._growth = 0.5  # of the noise with the distance between designs, as in Regression
 
     def learn(self, samples: Sequence[Sample]) -> None:
@@ -90,10 +98,10 @@ class Surface:
             places = np.array([cube.place(each.point) for each in kept])
             self._blocks.append(_Block(places, losses.mean(1), losses.var(1), losses.shape[1]))
 
-    def run(self, budget: int) -> Iterator[list[Sample]]:
+    def run(self, budget: int, rounds: int) -> Iterator[list[Sample]]:
         """Gives each round's samples."""
         lab, end = self._lab, self._lab.spent + budget
-        for later in range(K["rounds"], 0, -1):
+        for later in range(rounds, 0, -1):
             blocks = (end - lab.spent) // (later * 2 * PAIRS)
             trials = max(1, -(-blocks // MOST_BLOCKS))
             drawn = [self._block(lab.new_seeds(trials)) for _ in range(blocks // trials)]
@@ -102,19 +110,45 @@ class Surface:
             for block in drawn:
                 self.learn(block)
             if (fit := self._fitted()) is not None:
-                self._growth, offset = fit.objective.growth, self._best(fit, MARGIN + 1)
+                self._growth = fit.objective.growth
+                offset = self._best(fit, MARGIN + 1, np.full(len(self._cube), np.nan)).offset
                 self._move(offset)
                 if later > 1:
                     self._reshape(fit, offset, budget)
             yield samples
 
     def finalists(self) -> list[Point]:
-        """Its centre and, where there are limits, bolder and safer designs."""
-        if not self._goal.limits or (fit := self._fitted()) is None:
+        """Its best design and, where there are limits, bolder and safer designs."""
+        is_settled = not (self._goal.limits or self._cube.steps.any())
+        if is_settled or (fit := self._fitted()) is None:
             return [self.centre]
-        margins = MARGIN + 2, MARGIN + 5, MARGIN + 12
-        places = (self._middle + self._axes @ self._best(fit, each) for each in margins)
-        return [self.centre, *(self._cube.point(each, self.centre) for each in places)]
+        margins = MARGIN + 1, MARGIN - 0.5, MARGIN + 3, MARGIN + 6, MARGIN + 12
+        points = [self._rounded(fit, each) for each in margins[: 5 if self._goal.limits else 1]]
+        return [*filter(self._goal.allows, points), self.centre]
+
+    def spread_of_reals(self) -> Floats:
+        """The cloud's covariance when its integers are fixed."""
+        is_real = self._cube.steps == 0
+        return np.linalg.inv(np.linalg.inv(self._axes @ self._axes.T)[np.ix_(is_real, is_real)])
+
+    def _rounded(self, fit: _Fit, margin: float) -> Point:
+        """Its integers are rounded in turn, each the better way once the rest have adapted."""
+        steps, fixed = self._cube.steps, np.full(len(self._cube), np.nan)
+        best = self._best(fit, margin, fixed)
+        for n in np.flatnonzero(steps)[:MOST_ROUNDED]:
+            position = np.clip((self._middle + self._axes @ best.offset)[n], 0, 1) / steps[n]
+            options = [
+                np.where(np.arange(len(steps)) == n, whole * steps[n], fixed)
+                for whole in sorted({math.floor(position + 1e-6), math.ceil(position - 1e-6)})
+            ]
+            solved = ((self._best(fit, margin, each), each) for each in options)
+            best, fixed = min(solved, key=lambda pair: pair[0].merit)
+        return self._cube.point(self._place(best.offset), self.centre)
+
+    def _place(self, offset: Floats) -> Floats:
+        """One that is on a bound but for rounding is put there."""
+        place = np.clip(self._middle + self._axes @ offset, 0, 1)
+        return np.where(np.abs(place - place.round()) < 1e-12, place.round(), place)
 
     def _block(self, first: int) -> list[Sample]:
         """Some are narrow: those show the slope best, if common random numbers work well."""
@@ -168,8 +202,13 @@ class Surface:
         deviations = np.sqrt(np.average(variances, axis=0, weights=weights))
         return _Fit(levels, coefficients[:, :size], curvatures, lines[0], deviations)
 
-    def _best(self, fit: _Fit, margin: float) -> Floats:
-        """The offset of the best place that is near, in the box, and within the limits."""
+    def _best(self, fit: _Fit, margin: float, fixed: Floats) -> _Solution:
+        """The best place that is near, in the box, and within the limits.
+
+        It has those coordinates of `fixed` that are not NaN.
+        """
+        low, high = np.fmax(fixed - 1e-9, 0), np.fmin(fixed + 1e-9, 1)
+        trust = TRUST if np.isnan(fixed).all() else 2 * TRUST
         size, limits = len(self._cube), len(self._goal.limits)
         scales = np.linalg.norm(fit.slopes, axis=1) + np.linalg.norm(fit.curvatures, axis=(1, 2))
         scales = np.where(scales > 0, scales, 1)
@@ -181,7 +220,7 @@ class Surface:
         def room(x: Floats) -> Floats:
             place = self._middle + self._axes @ x[:size]
             within = x[size:] - (fit.at(x[:size])[1:] + margins) / scales[1:]
-            return np.concatenate([place / widths, (1 - place) / widths, within])
+            return np.concatenate([(place - low) / widths, (high - place) / widths, within])
 
         def room_gradients(x: Floats) -> Floats:
             slopes = np.vstack([walls, -walls, -fit.gradients(x[:size])[1:] / scales[1:, None]])
@@ -192,23 +231,24 @@ class Surface:
             np.zeros(size + limits),
             jac=lambda x: np.r_[fit.gradients(x[:size])[0] / scales[0], np.full(limits, 100)],
             method="SLSQP",
-            bounds=[(-TRUST, TRUST)] * size + [(0, None)] * limits,
+            bounds=[(-trust, trust)] * size + [(0, None)] * limits,
             constraints={"type": "ineq", "fun": room, "jac": room_gradients},
         )
-        offset: Floats = np.nan_to_num(found.x[:size])
-        return offset
+        is_inside = room(found.x).min() > -1e-3
+        return _Solution(np.nan_to_num(found.x[:size]), found.fun if is_inside else math.inf)
 
     def _move(self, offset: Floats) -> None:
         for share in 0.7 ** np.arange(10):
-            place = np.clip(self._middle + share * self._axes @ offset, 0, 1)
-            place = np.where(np.abs(place - place.round()) < 1e-9, place.round(), place)
+            place = self._place(share * offset)
             if self._goal.allows(point := self._cube.point(place, self.centre)):
                 self._middle, self.centre = place, point
                 return
 
     def _reshape(self, fit: _Fit, offset: Floats, budget: int) -> None:
         """Widen the cloud in the directions where it shows too little, and narrow it in others."""
-        is_travelling = np.abs(offset).max() > 0.99 * TRUST
+        earlier, self._last_move = np.linalg.solve(self._axes, self._last_move), self._axes @ offset
+        is_onward = earlier @ offset >= 0.5 * np.linalg.norm(earlier) * np.linalg.norm(offset)
+        is_travelling = is_onward and earlier.any() and np.abs(offset).max() > 0.99 * TRUST
         if self._goal.limits:
             self._axes = self._bounded(self._axes * (1.2 if is_travelling else 0.9))
             return
