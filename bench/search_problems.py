@@ -59,7 +59,9 @@ def continuous_inventory(seed, s, q, n=1):
     demands, leads = random.exponential(100, (days, n)), random.poisson(6, (days, n))
     if n == 1:  # the same, many times as fast
         level, position, cost, due = s, s, 0.0, [0.0] * 200
-        for day, (demand, lead) in enumerate(zip(demands[:, 0].tolist(), leads[:, 0].tolist(), strict=True)):
+        for day, (demand, lead) in enumerate(
+            zip(demands[:, 0].tolist(), leads[:, 0].tolist(), strict=True)
+        ):
             level += due[day]
             short = demand - min(max(level, 0), demand)
             level, position = level - demand, position - demand
@@ -80,7 +82,8 @@ def continuous_inventory(seed, s, q, n=1):
     return {"cost": cost.mean() / (days - warmup)}
 
 
-ARCS = (0, 1), (0, 2), (1, 2), (1, 3), (1, 5), (2, 5), (3, 4), (3, 6), (4, 5), (4, 7), (5, 8), (6, 7), (7, 8)  # fmt: skip
+SUCCESSORS = (1, 2), (2, 3, 5), (5,), (4, 6), (5, 7), (8,), (7,), (8,)
+ARCS = [(node, later) for node, own in enumerate(SUCCESSORS) for later in own]
 
 
 def activity_network(seed, n=1, **params):
@@ -143,7 +146,9 @@ def poisson_inventory_cost(s, S):
 def gamma_fit(seed, shape, scale):
     """Minus the log-likelihood of one observation."""
     x = rng(seed).gamma(2, 5)
-    return {"cost": math.lgamma(shape) + shape * math.log(scale) - (shape - 1) * math.log(x) + x / scale}
+    return {
+        "cost": math.lgamma(shape) + shape * math.log(scale) - (shape - 1) * math.log(x) + x / scale
+    }
 
 
 def gamma_fit_cost(shape, scale):
@@ -153,7 +158,12 @@ def gamma_fit_cost(shape, scale):
 
 def noisy(true, noise):
     """Adds noise that common random numbers do not cancel."""
-    return lambda seed, **params: {"cost": true(**params) + noise(rng(seed, *(x for x in params.values() if not isinstance(x, str)), *(len(x) for x in params.values() if isinstance(x, str))))}
+
+    def trial(seed, **params):
+        numbers = (len(each) if isinstance(each, str) else each for each in params.values())
+        return {"cost": true(**params) + noise(rng(seed, *numbers))}
+
+    return trial
 
 
 def ellipsoid(**params):
@@ -196,7 +206,9 @@ def staffing_lateness(**params):
 
 def staffing(seed, **params):
     x = array(params)
-    late = staffing_lateness(**params) * rng(seed).gamma(20, 1 / 20) * rng(seed, *x).gamma(40, 1 / 40)
+    late = (
+        staffing_lateness(**params) * rng(seed).gamma(20, 1 / 20) * rng(seed, *x).gamma(40, 1 / 40)
+    )
     return {"cost": x.sum(), "late": late}
 
 
@@ -251,28 +263,131 @@ def _bowl(true, size, start, box, budget, noise):
 
 
 PROBLEMS = {
-    "continuous (s, S)": Problem(continuous_inventory, {"s": 600, "q": 600}, {"s": (0, 2000), "q": (0, 2000)}, 1000, scored(continuous_inventory, 4000), 517.57),
-    "continuous (s, S), vast box": Problem(continuous_inventory, {"s": 600, "q": 600}, {"s": (0, 1e5), "q": (0, 1e5)}, 1000, scored(continuous_inventory, 4000), 517.57),
-    "activity network": Problem(activity_network, vector(13, 8), vector(13, (0.01, 10)), 10_000, scored(activity_network, 50_000), 18.048),
-    "newsvendor": Problem(newsvendor, {"order": 0}, {"order": (0, 2000)}, 1000, lambda order: order + 1000 * math.exp(-order / 100), 100 * math.log(10) + 100),
-    "M/M/1 speed": Problem(service_rate, {"rate": 5}, {"rate": (0.1, 20)}, 1000, scored(service_rate, 2000), 1.5461),
-    "dual sourcing": Problem(dual_sourcing, {"regular": 80, "express": 50}, {"regular": range(300), "express": range(300)}, 1000, scored(dual_sourcing, 10_000), 193.86),
-    "gamma fit": Problem(gamma_fit, {"shape": 1, "scale": 1}, {"shape": (0.1, 10), "scale": (0.1, 10)}, 1000, gamma_fit_cost, gamma_fit_cost(2, 5)),
+    "continuous (s, S)": Problem(
+        continuous_inventory,
+        {"s": 600, "q": 600},
+        {"s": (0, 2000), "q": (0, 2000)},
+        1000,
+        scored(continuous_inventory, 4000),
+        517.57,
+    ),
+    "continuous (s, S), vast box": Problem(
+        continuous_inventory,
+        {"s": 600, "q": 600},
+        {"s": (0, 1e5), "q": (0, 1e5)},
+        1000,
+        scored(continuous_inventory, 4000),
+        517.57,
+    ),
+    "activity network": Problem(
+        activity_network,
+        vector(13, 8),
+        vector(13, (0.01, 10)),
+        10_000,
+        scored(activity_network, 50_000),
+        18.048,
+    ),
+    "newsvendor": Problem(
+        newsvendor,
+        {"order": 0},
+        {"order": (0, 2000)},
+        1000,
+        lambda order: order + 1000 * math.exp(-order / 100),
+        100 * math.log(10) + 100,
+    ),
+    "M/M/1 speed": Problem(
+        service_rate, {"rate": 5}, {"rate": (0.1, 20)}, 1000, scored(service_rate, 2000), 1.5461
+    ),
+    "dual sourcing": Problem(
+        dual_sourcing,
+        {"regular": 80, "express": 50},
+        {"regular": range(300), "express": range(300)},
+        1000,
+        scored(dual_sourcing, 10_000),
+        193.86,
+    ),
+    "gamma fit": Problem(
+        gamma_fit,
+        {"shape": 1, "scale": 1},
+        {"shape": (0.1, 10), "scale": (0.1, 10)},
+        1000,
+        gamma_fit_cost,
+        gamma_fit_cost(2, 5),
+    ),
     "Rosenbrock, 4, no noise": _bowl(rosenbrock, 4, -1, (-5, 5), 2000, normal(0)),
     "ellipsoid, 20": _bowl(ellipsoid, 20, 3, (-10, 10), 3000, normal(20)),
     "sphere, 20, small budget": _bowl(sphere, 20, 8, (-10, 10), 1000, normal(2)),
     "sphere, 5, dominant noise": _bowl(sphere, 5, 6, (-10, 10), 3000, normal(45)),
-    "sphere, 3, heavy tails": _bowl(sphere, 3, 6, (-10, 10), 1000, lambda x: 5 * (x.lognormal(0, 1.3) - math.exp(0.845))),
+    "sphere, 3, heavy tails": _bowl(
+        sphere, 3, 6, (-10, 10), 1000, lambda x: 5 * (x.lognormal(0, 1.3) - math.exp(0.845))
+    ),
     "sphere, 6, vast box": _bowl(sphere, 6, 0, (-1e4, 1e4), 2000, normal(1)),
     "sphere, 2, budget of 100": _bowl(sphere, 2, 8, (0, 10), 100, normal(1)),
     "sphere, 3, start outside": _bowl(sphere, 3, 12, (0, 10), 500, normal(3)),
     "sphere, 10 integers": _bowl(sphere, 10, 8, range(21), 2000, normal(3)),
     "optimum on the boundary": _bowl(corner, 6, 7, (0, 10), 1500, normal(2)),
-    "mixed": Problem(noisy(mixed, normal(1)), {"kind": "a", "colour": "r", "count": 1, "size": 5, "x": 0, "y": 1}, {"kind": ["a", "bb", "ccc", "dddd"], "colour": ["r", "gg", "bbb"], "count": range(20), "size": range(100), "x": (-5, 5), "y": (0, 1)}, 2000, mixed, 0),
+    "mixed": Problem(
+        noisy(mixed, normal(1)),
+        {"kind": "a", "colour": "r", "count": 1, "size": 5, "x": 0, "y": 1},
+        {
+            "kind": ["a", "bb", "ccc", "dddd"],
+            "colour": ["r", "gg", "bbb"],
+            "count": range(20),
+            "size": range(100),
+            "x": (-5, 5),
+            "y": (0, 1),
+        },
+        2000,
+        mixed,
+        0,
+    ),
     "failures and NaNs": Problem(holed, vector(3, 8), vector(3, (0, 10)), 1000, sphere, 0),
-    "a rule on the sum": Problem(noisy(sphere, normal(1)), vector(5, 0), vector(5, (0, 10)), 2000, sphere, 5, lambda **x: total(**x) <= 10),
-    "staffing, with a limit": Problem(staffing, vector(6, 20), vector(6, range(1, 25)), 3000, total, least_staff(6, 0.1), {"late": ("<=", 0.1)}, lambda **x: staffing_lateness(**x) <= 0.1),
-    "capacities, with a limit": Problem(capacities, vector(4, 15), vector(4, (0.5, 20)), 3000, total, 16, {"delay": ("<=", 1)}, lambda **x: (1 / array(x)).sum() <= 1),
-    "a team, with a limit": Problem(team, {"clerks": 10, "speed": 1.5}, {"clerks": range(1, 13), "speed": (0.5, 2)}, 1000, team_cost, least_team_cost(), {"stay": ("<=", 1)}, lambda **x: team_stay(**x) <= 1),
+    "a rule on the sum": Problem(
+        noisy(sphere, normal(1)),
+        vector(5, 0),
+        vector(5, (0, 10)),
+        2000,
+        sphere,
+        5,
+        lambda **x: total(**x) <= 10,
+    ),
+    "staffing, with a limit": Problem(
+        staffing,
+        vector(6, 20),
+        vector(6, range(1, 25)),
+        3000,
+        total,
+        least_staff(6, 0.1),
+        {"late": ("<=", 0.1)},
+        lambda **x: staffing_lateness(**x) <= 0.1,
+    ),
+    "capacities, with a limit": Problem(
+        capacities,
+        vector(4, 15),
+        vector(4, (0.5, 20)),
+        3000,
+        total,
+        16,
+        {"delay": ("<=", 1)},
+        lambda **x: (1 / array(x)).sum() <= 1,
+    ),
+    "a team, with a limit": Problem(
+        team,
+        {"clerks": 10, "speed": 1.5},
+        {"clerks": range(1, 13), "speed": (0.5, 2)},
+        1000,
+        team_cost,
+        least_team_cost(),
+        {"stay": ("<=", 1)},
+        lambda **x: team_stay(**x) <= 1,
+    ),
 }
-POISSON_INVENTORY = Problem(poisson_inventory, {"s": 20, "S": 80}, {"s": range(41), "S": range(1, 101)}, 2000, poisson_inventory_cost, poisson_inventory_cost(6, 40), lambda s, S: s < S)
+POISSON_INVENTORY = Problem(
+    poisson_inventory,
+    {"s": 20, "S": 80},
+    {"s": range(41), "S": range(1, 101)},
+    2000,
+    poisson_inventory_cost,
+    poisson_inventory_cost(6, 40),
+    lambda s, S: s < S,
+)

@@ -102,7 +102,9 @@ def test_ishigami(record, is_common, budget):
     for seed in range(SEARCHES // 2):
         start = dict.fromkeys(ISHIGAMI, 0)
         exp = cimba.experiment(ishigami, is_common=is_common, seed=seed, **start)
-        found = exp.sensitivity("f", dict.fromkeys(ISHIGAMI, (-math.pi, math.pi)), budget, workers=1)
+        found = exp.sensitivity(
+            "f", dict.fromkeys(ISHIGAMI, (-math.pi, math.pi)), budget, workers=1
+        )
         indices = [(found.first[name].mean, found.total[name].mean) for name in ISHIGAMI]
         errors.append(np.abs(np.subtract(indices, list(ISHIGAMI.values()))).max())
         inert.append(found.total["inert"].mean)

@@ -202,7 +202,8 @@ def rows_in_trial(captures: Captures, name: str) -> Floats | None:
     for each in columns:
         _check_numeric(source, column, each)
     cells = np.concatenate([[], *(each.cells for each in columns)])
-    return cells[~np.isnan(cells)]
+    present: Floats = cells[~np.isnan(cells)]
+    return present
 
 
 def of_trials(rows: Sequence[Floats], name: str, stat: Any, layout: Layout) -> Floats:

@@ -77,7 +77,9 @@ class Searching(Results):
         goal = Goal(minimize, maximize, subject_to, stat, space, space.start, self._layout)
         lab = self._lab(space, goal.outputs, whole_number(budget, "budget", LEAST_BUDGET), options)
         starts = [space.nearest(design.values(point)) for point in range(design.points)]
-        return self._conduct(lab, Optimizer(lab, goal, space, starts, checked_confidence(confidence)))
+        return self._conduct(
+            lab, Optimizer(lab, goal, space, starts, checked_confidence(confidence))
+        )
 
     def select_best(
         self,

@@ -26,7 +26,9 @@ def bowl(seed, x=8.0, y=8.0, noise=1.0):
 
 def optimize(function=bowl, over=BOX, budget=400, seed=1, start=(), **asked):
     asked = {"workers": 1, **({} if "maximize" in asked else {"minimize": "cost"}), **asked}
-    return cimba.experiment(function, seed=seed, **dict(start)).optimize(over=over, budget=budget, **asked)
+    return cimba.experiment(function, seed=seed, **dict(start)).optimize(
+        over=over, budget=budget, **asked
+    )
 
 
 def counted(function):
@@ -185,8 +187,12 @@ def test_the_error_if_every_design_fails():
 
 
 SEARCHES = {
-    "optimize": lambda exp, **options: exp.optimize(minimize="cost", over=BOX, budget=300, **options),
-    "select_best": lambda exp, **options: exp.select_best(minimize="cost", tolerance=0.2, **options),
+    "optimize": lambda exp, **options: exp.optimize(
+        minimize="cost", over=BOX, budget=300, **options
+    ),
+    "select_best": lambda exp, **options: exp.select_best(
+        minimize="cost", tolerance=0.2, **options
+    ),
     "sensitivity": lambda exp, **options: exp.sensitivity("cost", BOX, 400, **options),
     "tornado": lambda exp, **options: exp.tornado("cost", BOX, replications=50, **options),
 }

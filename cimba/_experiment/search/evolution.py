@@ -49,7 +49,9 @@ class Ranking:
     def ranks(self, samples: Sequence[Sample], trials: slice = slice(None)) -> Floats:
         """From 0 to 1. Equals share theirs."""
         scores = self.scores(samples, trials)
-        return _ranks(_ranks(scores) + 2 * np.isinf(scores) + [each.failures > 0 for each in samples])
+        return _ranks(
+            _ranks(scores) + 2 * np.isinf(scores) + [each.failures > 0 for each in samples]
+        )
 
     def adapt(self, samples: Sequence[Sample]) -> None:
         excess = self.losses(samples)[:, 1:]
@@ -72,7 +74,8 @@ def _spreads(losses: Floats) -> Floats:
 
 def _ranks(scores: Floats) -> Floats:
     in_order = np.sort(scores)
-    return (in_order.searchsorted(scores) + in_order.searchsorted(scores, "right")) / 2 / len(scores)
+    below, up_to = in_order.searchsorted(scores), in_order.searchsorted(scores, "right")
+    return np.asarray((below + up_to) / (2 * len(scores)))
 
 
 def usual_population(cube: Cube) -> int:
@@ -135,17 +138,8 @@ class Evolution:
         wanted = np.clip(self._stretch * deviations, self._least_deviations(), WIDEST)
         scales = self._reach * ratio(wanted, deviations)
         middle = self._origin + mean * self._reach
-        steps, points, choices = steps[:size], [], []
-        for n in range(size):
-            for _ in range(REDRAWS):
-                choice = self._categories.ask() if self._categories else None
-                point = cube.point(middle + steps[n] * scales, self._with(choice))
-                if is_allowed := self._goal.allows(point):
-                    break
-                steps[n] = self._steps(mean, 1)[0]
-            points.append(point if is_allowed else self._centre)
-            choices.append(choice)
-            steps[n] *= is_allowed
+        steps = steps[:size]
+        points, choices = zip(*(self._allowed(x, mean, scales) for x in steps), strict=True)
         samples = self._lab.sample(points, trials)
         ranks = self._ranking.ranks(samples)
         # Beyond a bound all is flat, so a centre that has strayed there is drawn back.
@@ -159,11 +153,23 @@ class Evolution:
         if trials > 1:
             self._meet_noise(self._ranking.agreement(samples), most)
         self._ranking.adapt(samples)
-        is_usable = ~np.isnan(self._ranking.losses(samples)).any(axis=1)
+        is_usable = np.isfinite(self._ranking.scores(samples))
         ranked = [samples[n] for n in ranks.argsort(kind="stable") if is_usable[n]]
         self._move_centre(ranked)
         offsets = steps * scales
         return Generation(list(dict.fromkeys(ranked)), self._centre, offsets.T @ offsets / size)
+
+    def _allowed(self, step: Floats, mean: Floats, scales: Floats) -> tuple[Point, Any]:
+        """A design, and its draw of categories. `step` is redrawn in place until rules allow it."""
+        middle = self._origin + mean * self._reach
+        for _ in range(REDRAWS):
+            choice = self._categories.ask() if self._categories else None
+            point = self._cube.point(middle + step * scales, self._with(choice))
+            if self._goal.allows(point):
+                return point, choice
+            step[:] = self._steps(mean, 1)[0]
+        step[:] = 0
+        return self._centre, choice
 
     def _steps(self, mean: Floats, count: int) -> Floats:
         if not self._numbers:
@@ -172,8 +178,8 @@ class Evolution:
 
     def _least_deviations(self) -> Floats:
         """Enough for a design to differ from the centre in about one integer."""
-        whole = max(np.count_nonzero(self._cube.steps), 3)
-        return np.minimum(self._cube.steps * 0.5 / -ndtri(0.5 / whole), WIDEST)
+        whole = max(int(np.count_nonzero(self._cube.steps)), 3)
+        return np.minimum(self._cube.steps * 0.5 / -float(ndtri(0.5 / whole)), WIDEST)
 
     def _with(self, choice: Any) -> Point:
         """The centre, with the categories that were drawn."""
@@ -209,7 +215,9 @@ class Evolution:
         alike = [each.centre for each in latest if cube.categories(each.centre) == categories]
         centre = cube.point(np.mean(list(map(cube.place, alike)), axis=0), alike[-1])
         spread = np.mean([each.spread for each in self.history[-max(4, len(cube)) :]], axis=0)
-        return Generation(latest[-1].ranked, centre if self._goal.allows(centre) else alike[-1], spread)
+        return Generation(
+            latest[-1].ranked, centre if self._goal.allows(centre) else alike[-1], spread
+        )
 
 
 def first_reach(lab: Lab, goal: Goal, cube: Cube, start: Point, budget: int) -> Floats:
@@ -236,7 +244,9 @@ def first_reach(lab: Lab, goal: Goal, cube: Cube, start: Point, budget: int) -> 
     wider = tried(reach)
     while end - lab.spent >= size:
         # Axes whose box is far larger than their value are drawn in first.
-        smaller = np.maximum(np.minimum(reach / 4, np.maximum(own_size / 2, reach / 50)), cube.steps)
+        smaller = np.maximum(
+            np.minimum(reach / 4, np.maximum(own_size / 2, reach / 50)), cube.steps
+        )
         smaller = np.minimum(smaller, reach)
         if (smaller == reach).all():
             break

@@ -57,7 +57,8 @@ def completed(values: Floats) -> Floats:
     share = is_present.mean(axis=0)
     mean = np.where(is_present, values, 0).mean(axis=0) / share
     mean[(share < 0.5) | np.isinf(values).any(axis=0)] = np.nan
-    return mean + np.where(is_present, values - mean, 0) / share
+    filled: Floats = mean + np.where(is_present, values - mean, 0) / share
+    return filled
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

@@ -135,7 +135,9 @@ class Goal:
         values = self._points.values(point)
         for rule in self._rules:
             if not isinstance(verdict := rule(values), bool | np.bool_):
-                raise TypeError(f"a function in subject_to= must give True or False, not {verdict!r}")
+                raise TypeError(
+                    f"a function in subject_to= must give True or False, not {verdict!r}"
+                )
             if not verdict:
                 return False
         return True

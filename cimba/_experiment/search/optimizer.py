@@ -20,7 +20,6 @@ from cimba._experiment.search.optimum import Optimum, Step, optimum
 from cimba._experiment.search.race import Race
 from cimba._experiment.search.space import Cube, Point, Space
 
-from cimba._experiment.search.regression import K
 LEAST_BUDGET = 10
 TRIALS_TO_ENUMERATE = 10  # for each design of a noisy space
 MOST_LISTED = 200_000  # designs that are put to the rules, to count those that are left
@@ -41,7 +40,6 @@ class Optimizer:
         self._standing: list[Sample] = []  # best first, in the latest round
         self._fresh: Sample | None = None
         self._fitted: Point | None = None  # the best point of a surface
-        self._kept = 0  # trials, for the winner's estimate
         self._listed = 0  # designs, if it tried them all
 
     def result(self) -> Optimum | None:
@@ -83,10 +81,7 @@ class Optimizer:
 
     @property
     def _spare(self) -> int:
-        """For the search. If noise shows late, the winner's estimate makes do with fewer."""
-        lab = self._lab
-        self._kept = max(self._kept, min(self._checks, lab.left * 2 // 3))
-        return max(lab.left - min(self._kept, self._checks), 0)
+        return max(self._lab.left - self._checks, 0)
 
     def _allowed_start(self) -> Point:
         """The closest to the experiment's values of some designs that the rules allow."""
@@ -108,6 +103,11 @@ class Optimizer:
         """This also shows whether there is noise."""
         race, budget = Race(self._lab, self._goal, self._checks), self._lab.budget
         self._race(race, self._starts, max(2, min(4 * len(self._starts), budget // 10)))
+        # If those gave nothing, a search from them might see nothing to follow.
+        for _ in range(budget // 50):
+            if not self._standing:
+                drawn = map(self._space.at, self._lab.random.random((5, len(self._space.axes))))
+                self._race(race, list(filter(self._goal.allows, drawn)), 10)
         return self._standing[0].point if self._standing else self._starts[0]
 
     def _listing(self, most: int) -> list[Point]:
@@ -122,7 +122,9 @@ class Optimizer:
         """Returns the finalists."""
         lab, cube = self._lab, self._cube
         is_discrete = bool(cube.steps.any() or cube.unordered)
-        for_race = 0.3 if self._space.size < np.inf else 0.15 if is_discrete or self._goal.limits else K["race"]
+        for_race = (
+            0.3 if self._space.size < np.inf else 0.15 if is_discrete or self._goal.limits else 0.05
+        )
         reach = first_reach(lab, self._goal, cube, start, self._spare // 12)
         kept = max(int(self._spare * for_race), min(self._spare, 4))
         generations = 20 + 6 * len(self._space.axes)
@@ -142,7 +144,7 @@ class Optimizer:
     def _evolve(self, evolution: Evolution, budget: int, generations: int) -> list[Point]:
         """Until it converges; or until noise stops it, and then a surface takes over."""
         lab, end, cube = self._lab, self._lab.spent + budget, self._cube
-        turn = lab.spent + K["turn"] * budget
+        turn = lab.spent + 0.35 * budget
         is_stuck = False
         for generation in evolution.run(budget, 2 * generations):
             self._note(generation.ranked)
@@ -194,6 +196,11 @@ class Optimizer:
             distinct.setdefault(written({"point": point}), point)
         entrants = list(distinct.values())
         race.favourite = self._fitted
+        if self._goal.limits and not self._cube.steps.all():
+            race.caution = 1.5  # which costs little, since a real can move a little
+            for _ in range(2):
+                self._race(race, entrants, self._spare // 3)
+                entrants = list(filter(self._goal.allows, self._compromises(race)))
         if not (self._cube.steps.any() or self._cube.unordered):
             self._race(race, entrants, self._spare)
             return
@@ -206,6 +213,14 @@ class Optimizer:
             most = budget // 6 if self._lab.has_noise else budget
             self._race(race, list(itertools.islice(filter(self._goal.allows, new), most)), budget)
         self._race(race, [], self._spare)
+
+    def _compromises(self, race: Race) -> Iterator[Point]:
+        """Designs on the way from a better one that just misses the limits to the leader."""
+        if (missed := race.near_miss()) is not None:
+            leader = self._standing[0].point
+            start, end = self._cube.place(missed.point), self._cube.place(leader)
+            for share in np.minimum(missed.share * np.array([0.25, 0.5, 1, 1.5]), 1):
+                yield self._cube.point(start + share * (end - start), leader)
 
     def _neighbours(self, point: Point) -> Iterator[Point]:
         """Designs that differ by one step or category; then by a step in each of two integers."""

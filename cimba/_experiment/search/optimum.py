@@ -114,7 +114,9 @@ def optimum(
         headline += f" But {sample.failures} of its {len(sample)} trials failed."
     elif lacking := int(np.isnan(sample.values).any(axis=1).sum()):
         remarks += f" {lacking} of those trials gave NaN, which is left out."
-    remarks += f" {lab.spent:,} trials were run in all{f', on all {listed:,} designs' * bool(listed)}."
+    remarks += (
+        f" {lab.spent:,} trials were run in all{f', on all {listed:,} designs' * bool(listed)}."
+    )
     history = np.array(steps, float).reshape(-1, len(Step._fields))
     return Optimum(
         params,

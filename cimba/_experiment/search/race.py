@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,11 @@ BORROWED_TRIALS = 2  # the weight of the other designs' variance in each one's o
 QUIET_TRIALS = 3  # for each design, if no noise has been seen
 
 
+class NearMiss(NamedTuple):
+    point: Point
+    share: float  # of the way to the leader, where a straight line would meet the limits
+
+
 class Race:
     """All its designs have the same seeds. `checks` trials will test the winner's limits."""
 
@@ -25,6 +31,7 @@ class Race:
         self._lab, self._goal, self._checks = lab, goal, checks
         self._first = lab.new_seeds(lab.left)
         self.samples: dict[Point, Sample] = {}
+        self.caution = 0.5  # the standard errors by which a winner must clear its margins
         self.favourite: Point | None = None  # on other evidence; it wins unless clearly beaten
 
     def run(self, points: Iterable[Point], budget: int) -> Iterator[None]:
@@ -58,11 +65,11 @@ class Race:
         """The leader, then the others by their chance of being feasible and better."""
         if not (field := self._field()).samples:
             return []
-        order = field.order(caution=1)
+        order = field.order(caution := max(self.caution, 1))
         with np.errstate(all="ignore"):
             lead = field.means[order[0], 0] - field.means[:, 0]
             error = np.hypot(field.errors[:, 0], field.errors[order[0], 0])
-            chance = log_ndtr(ratio(lead, error)) * (field.shortfall(1)[order[0]] == 0)
+            chance = log_ndtr(ratio(lead, error)) * (field.shortfall(caution)[order[0]] == 0)
             feasible = np.where(field.excess == 0, np.inf, -field.excess / field.errors[:, 1:])
             chance = np.nan_to_num(chance, nan=0, neginf=-np.inf) + log_ndtr(feasible).sum(axis=1)
         chance[order[0]] = np.inf
@@ -72,7 +79,20 @@ class Race:
     def standing(self) -> list[Sample]:
         """Best first, without those that gave no values."""
         field = self._field()
-        return [field.samples[n] for n in field.order(caution=0.5)] if field.samples else []
+        return [field.samples[n] for n in field.order(self.caution)] if field.samples else []
+
+    def near_miss(self) -> NearMiss | None:
+        """Of the designs that beat a feasible leader but for the limits, the closest to those."""
+        if not (field := self._field()).samples:
+            return None
+        leader, shortfall = field.order(self.caution)[0], field.shortfall(self.caution)
+        is_better = (field.means[:, 0] < field.means[leader, 0]) & (shortfall > 0)
+        if shortfall[leader] > 0 or not is_better.any():
+            return None
+        closest = np.where(is_better, shortfall, np.inf).argmin()
+        over = np.maximum(field.excess[closest] + self.caution * field.errors[closest, 1:], 0)
+        share = ratio(over, over - field.excess[leader]).max()
+        return NearMiss(field.samples[closest].point, float(share))
 
 
 def _affordable(samples: list[Sample], budget: int) -> int:
@@ -84,8 +104,12 @@ def _affordable(samples: list[Sample], budget: int) -> int:
 class _Field:
     """Each design's `means` and their `errors`: the objective, then each limit's excess."""
 
-    def __init__(self, samples: Iterable[Sample], goal: Goal, checks: int, favourite: Sample | None):
-        usable = {x: losses for x in samples if _is_whole(losses := goal.losses(completed(x.values)))}
+    def __init__(
+        self, samples: Iterable[Sample], goal: Goal, checks: int, favourite: Sample | None
+    ):
+        usable = {
+            x: losses for x in samples if _is_whole(losses := goal.losses(completed(x.values)))
+        }
         self.samples = list(usable)
         if not usable:
             return
@@ -120,7 +144,7 @@ class _Field:
 
     def order(self, caution: float) -> NDArray[np.intp]:
         """Best first, with each figure taken to be `caution` standard errors worse than it is."""
-        objective = self.means[:, 0] + caution * self._doubts
+        objective = self.means[:, 0] + min(caution, 1) * self._doubts
         return np.lexsort([objective, self.shortfall(caution), self.has_failed])
 
 

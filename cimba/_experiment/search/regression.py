@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from cimba._engine._series import Floats
 from cimba._experiment.search.figures import ratio
-import os,json
-K={"doubt":2,"signal":6,"g":0.75,"narrow":0.4,"ns":0.5,"wall":0.8,"lo":0.7,"floor":0.2,"rounds":10,"room":2.5,"wild":4,"turn":0.4,"race":0.05}|json.loads(os.environ.get("K","{}"))
 
 WILD = 4  # residuals beyond so many times their root mean square count as if they were that
 
@@ -55,7 +53,7 @@ def regress(
         noise = np.sqrt(squares.sum() / max(0.75 * nearness.sum() - terms.shape[1], 1))
         if not noise > 0:
             break
-        trust = np.minimum(ratio(np.full(len(own), K["wild"] * noise), np.sqrt(squares / trust)), 1)
+        trust = np.minimum(ratio(np.full(len(own), WILD * noise), np.sqrt(squares / trust)), 1)
         sizes = np.sqrt(block_means((residuals**2 * weights / nearness)[:, None], weights)[:, 0])
         moments = np.cov(np.log([widths, sizes + 0.02 * noise]), aweights=nearness)
         growth = float(np.clip(ratio(moments[0, 1], moments[0, 0]), 0, 1))

@@ -1,4 +1,4 @@
-"""`select_best()`: Kim and Nelson's sequential procedure, with variances that are kept up to date."""
+"""`select_best()`: Kim and Nelson's sequential procedure, with its variances kept up to date."""
 
 import math
 from dataclasses import dataclass
@@ -75,7 +75,9 @@ class Selector:
         self._tolerance, self._confidence = tolerance, confidence
         first = lab.new_seeds(lab.budget)
         self._samples = [Sample((n,), first) for n in range(points.design.points)]
-        self._verdicts = {x: UNDECIDED if goal.allows(x.point) else RULED_OUT for x in self._samples}
+        self._verdicts = {
+            x: UNDECIDED if goal.allows(x.point) else RULED_OUT for x in self._samples
+        }
         self._feasible: set[Sample] = set()  # shown to be
         self._entrants = len(self._alive())
         # Half of the risk goes to the limits, if there are any.
@@ -115,7 +117,7 @@ class Selector:
         if len(losses) > 1:
             beats = self._beats(np.array(list(losses.values())))
             beats[[each not in self._feasible for each in losses]] = False
-            for sample, is_beaten in zip(losses, beats.any(axis=0), strict=True):
+            for sample, is_beaten in zip(losses, beats.sum(axis=0), strict=True):
                 self._verdicts[sample] = WORSE if is_beaten else UNDECIDED
 
     def _check_limits(self, sample: Sample, losses: Floats) -> str | None:
@@ -172,7 +174,9 @@ class Selector:
         ranked = sorted(self._samples, key=order)
         columns = self._points.columns([each.point for each in ranked])
         labels = [
-            str(columns["scenario"][n]) if "scenario" in columns else written(self._points.params(x.point))
+            str(columns["scenario"][n])
+            if "scenario" in columns
+            else written(self._points.params(x.point))
             for n, x in enumerate(ranked)
         ]
         leader = ranked[0]
@@ -204,7 +208,9 @@ class Selector:
             return f"No design is shown to be feasible. {stopped * bool(left)}".strip()
         if left:
             return f"{stopped} The leader is {leader}."
-        among = f" of those with {' and '.join(map(goal.describe, goal.limits))}" * bool(goal.limits)
+        among = f" of those with {' and '.join(map(goal.describe, goal.limits))}" * bool(
+            goal.limits
+        )
         return (
             f"The best is {leader}. With {100 * self._confidence:g}% confidence, its "
             f"{goal.outputs[0].title} is within {self._tolerance:g} of the "

@@ -90,7 +90,7 @@ class Sobol:
             raise lab.nothing_worked()
 
     def _measure(self, shares: Floats, repeats_all: bool, repeats_first: bool = True) -> Floats:
-        """A design that is not repeated gets the second value that its difference from A implies."""
+        """A design that is not repeated gets the second value that A's change implies."""
         lab, space, size = self._lab, self._space, len(self._space.axes)
         repeated = self._designs if repeats_all else int(repeats_first)
         rows = []

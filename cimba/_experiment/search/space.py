@@ -20,6 +20,7 @@ from cimba._experiment.objects import ABSENT
 
 # A coordinate for each axis: a real itself, or else the position of a value among its choices.
 Point = tuple[Any, ...]
+KNEE = 0.1  # the share of a positive axis beyond which its scale is logarithmic
 _FORMS = "a range of integers, (low, high) for reals, or a list of categories"
 
 
@@ -85,7 +86,7 @@ class Axis:
 def _axis(name: str, key: Any, given: Any) -> Axis:
     title = name if key is None else item_name(name, key)
     if isinstance(given, tuple):
-        if len(given) != 2 or not all(isinstance(x, Real) and type(x) is not bool for x in given):
+        if len(given) != 2 or not all(type(x) is not bool and isinstance(x, Real) for x in given):
             raise TypeError(f"over= gives {title} {given!r}, but takes {_FORMS}")
         low, high = map(float, given)
         if not (low <= high and math.isfinite(high - low)):
@@ -246,19 +247,27 @@ class Cube:
         self._is_whole = [axis.choices is not None for axis in axes]
         self.steps: Floats = self._is_whole / (self._high - self._low)  # 0 for reals
         ends = np.array([(x.value(x.at(0)), x.value(x.at(1))) for x in axes], float).reshape(-1, 2)
-        self.zero: Floats = -ends[:, 0] / (ends[:, 1] - ends[:, 0])  # where each value would be 0
+        zero = -ends[:, 0] / (ends[:, 1] - ends[:, 0])
+        # A positive real tends to act by its ratios, so its small values get more of the axis.
+        is_bent = (zero <= 0) & (self.steps == 0)
+        self._bend = np.where(is_bent, 1 / (KNEE - np.minimum(zero, 0)), 1e-30)
+        self.zero = self._bent(zero)  # where each value would be 0
+
+    def _bent(self, shares: Floats) -> Floats:
+        return np.log1p(self._bend * shares) / np.log1p(self._bend)
 
     def __len__(self) -> int:
         return len(self.ordered)
 
     def place(self, point: Point) -> Floats:
         coordinates = np.array([point[n] for n in self.ordered], float)
-        return (coordinates - self._low) / (self._high - self._low)
+        return self._bent((coordinates - self._low) / (self._high - self._low))
 
     def point(self, place: Floats, like: Point) -> Point:
         """The closest design that has the categories of `like`."""
-        exact = self._low + place * (self._high - self._low)
-        coordinates, inside = list(like), np.minimum(np.maximum(exact, self._low), self._high)
+        shares = np.expm1(place.clip(0, 1) * np.log1p(self._bend)) / self._bend
+        exact = np.minimum(self._low + shares * (self._high - self._low), self._high)
+        coordinates, inside = list(like), np.where(place < 1, exact, self._high)
         for n, x, is_whole in zip(self.ordered, inside.tolist(), self._is_whole, strict=True):
             coordinates[n] = round(x) if is_whole else x
         return tuple(coordinates)

@@ -6,7 +6,7 @@ quadratics to the outputs themselves by least squares, and moves to their best p
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,12 @@ from cimba._experiment.search.figures import ratio
 from cimba._experiment.search.goals import Goal
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.race import MARGIN
-from cimba._experiment.search.regression import K, Regression, regress
+from cimba._experiment.search.regression import Regression, regress
 from cimba._experiment.search.space import Cube, Point
 
 ROUNDS = 10
 PAIRS = 2  # of opposite designs in a block, which shares its seeds
+NARROW = 0.4  # the width of some blocks, as a share of the cloud's
 MOST_BLOCKS = 150  # in a round; more trials than that go to replications
 MOST_ROUNDED = 20  # integers; any others go to the nearest
 TRUST = 1.5  # the longest move along an axis of the cloud, in its standard deviations
@@ -43,7 +44,8 @@ class _Fit(NamedTuple):
     levels: Floats
     slopes: Floats
     curvatures: Floats
-    objective: Regression
+    noise: float  # the objective's, as in Regression
+    growth: float  # likewise, of the limits if there are any
     deviations: Floats  # of one trial
 
     def at(self, offset: Floats) -> Floats:
@@ -71,6 +73,12 @@ def _shrunk(line: Regression, is_square: NDArray[np.bool_]) -> Floats:
     return coefficients
 
 
+def _root(spread: Floats) -> Floats:
+    """Axes that have that covariance, even if it is all but flat in some direction."""
+    root: Any = np.linalg.cholesky(spread + np.diag(1e-10 * spread.diagonal()))
+    return np.asarray(root)
+
+
 def least_budget(cube: Cube) -> int:
     return 12 * (2 * len(cube) + 1)
 
@@ -82,7 +90,7 @@ class Surface:
         self._lab, self._goal, self._cube, self._checks = lab, goal, cube, checks
         self.centre, self._middle = settled.centre, cube.place(settled.centre)
         spread = 0.9 * settled.spread + 0.1 * np.diag(settled.spread.diagonal() + 1e-20)
-        self._axes = self._bounded(np.linalg.cholesky(spread))  # of the cloud, as columns
+        self._axes = self._bounded(_root(spread))  # of the cloud, as columns
         self._blocks: list[_Block] = []
         self._last_move = np.zeros(len(cube))
         self._growth = 0.5  # of the noise with the distance between designs, as in Regression
@@ -110,7 +118,7 @@ class Surface:
             for block in drawn:
                 self.learn(block)
             if (fit := self._fitted()) is not None:
-                self._growth = fit.objective.growth
+                self._growth = fit.growth
                 offset = self._best(fit, MARGIN + 1, np.full(len(self._cube), np.nan)).offset
                 self._move(offset)
                 if later > 1:
@@ -153,7 +161,7 @@ class Surface:
     def _block(self, first: int) -> list[Sample]:
         """Some are narrow: those show the slope best, if common random numbers work well."""
         random, points = self._lab.random, dict[Point, None]()
-        scale = K["narrow"] if random.random() < 0.15 + K["ns"] * self._growth else 1
+        scale = NARROW if random.random() < 0.15 + 0.5 * self._growth else 1
         for attempt in range(REDRAWS):
             step = self._axes @ random.standard_normal(len(self._cube))
             step *= scale if attempt < 2 * PAIRS else 1
@@ -165,7 +173,7 @@ class Surface:
 
     def _inside(self, step: Floats) -> Floats:
         """Outputs often soar at a bound, so a step towards one stops short of it."""
-        room = K["wall"] * np.where(step < 0, self._middle, 1 - self._middle)
+        room = 0.8 * np.where(step < 0, self._middle, 1 - self._middle)
         place: Floats = self._middle + room * np.tanh(ratio(step, room))
         return place
 
@@ -195,12 +203,14 @@ class Surface:
         curvatures[:, rows, columns] = coefficients[:, size:]
         curvatures = curvatures + curvatures.transpose(0, 2, 1)
         # A curvature that the noise could hide is taken to be that large, to keep moves short.
-        values, vectors = np.linalg.eigh(curvatures[0])
-        doubt = K["doubt"] * np.sqrt(lines[0].variances[size:][rows == columns].mean() / size)
-        doubt = max(doubt, K["floor"] * values.mean())
-        curvatures[0] = vectors * np.maximum(values, doubt) @ vectors.T
+        for number, line in enumerate(lines):
+            values, vectors = np.linalg.eigh(curvatures[number])
+            doubt = 2 * np.sqrt(line.variances[size:][rows == columns].mean() / size)
+            least = max(doubt, 0.2 * values.mean())
+            curvatures[number] = vectors * np.maximum(values, least) @ vectors.T
         deviations = np.sqrt(np.average(variances, axis=0, weights=weights))
-        return _Fit(levels, coefficients[:, :size], curvatures, lines[0], deviations)
+        growth = max(each.growth for each in lines[bool(self._goal.limits) :])
+        return _Fit(levels, coefficients[:, :size], curvatures, lines[0].noise, growth, deviations)
 
     def _best(self, fit: _Fit, margin: float, fixed: Floats) -> _Solution:
         """The best place that is near, in the box, and within the limits.
@@ -250,14 +260,16 @@ class Surface:
         is_onward = earlier @ offset >= 0.5 * np.linalg.norm(earlier) * np.linalg.norm(offset)
         is_travelling = is_onward and earlier.any() and np.abs(offset).max() > 0.99 * TRUST
         if self._goal.limits:
-            self._axes = self._bounded(self._axes * (1.2 if is_travelling else 0.9))
+            self._axes = self._bounded(
+                self._axes * (1.2 if is_travelling else 1.05 - 0.3 * fit.growth)
+            )
             return
         values, vectors = np.linalg.eigh(fit.curvatures[0])
         signals = np.maximum(values, np.abs(fit.gradients(offset)[0] @ vectors) / 2)
-        wanted = np.full(len(values), K["signal"] * 2 * fit.objective.noise / budget**0.5)
+        wanted = np.full(len(values), SIGNAL * 2 * fit.noise / budget**0.5)
         # Where the noise grows with the distance between designs, a wider cloud sees no better.
-        most = max(1.5 - K["g"] * self._growth, 1.1 * is_travelling)
-        factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else K["lo"], most)
+        most = max(1.5 - 0.75 * self._growth, 1.1 * is_travelling)
+        factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else 0.7, most)
         self._axes = self._bounded(self._axes @ vectors * factors)
 
     def _bounded(self, axes: Floats) -> Floats:
@@ -268,4 +280,4 @@ class Surface:
             return axes
         spread = axes @ axes.T
         own = 1 / np.linalg.inv(spread).diagonal()  # along each axis, when the others are fixed
-        return np.linalg.cholesky(spread + np.diag(np.maximum((self._cube.steps / 2) ** 2 - own, 0)))
+        return _root(spread + np.diag(np.maximum((self._cube.steps / 2) ** 2 - own, 0)))

@@ -93,7 +93,9 @@ class OneAtATime:
         if not np.isfinite(self._base.values).any():
             cause = f"\n{self._lab.errors[0]}" if self._base.failures else ""
             title = self._lab.outputs[0].title
-            raise RuntimeError(f"the experiment's own values gave no {title} to compare with{cause}")
+            raise RuntimeError(
+                f"the experiment's own values gave no {title} to compare with{cause}"
+            )
 
     def result(self) -> Tornado | None:
         """As far as it has come."""
