@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
-from cimba._engine._arguments import finite_number, whole_number
+from cimba._engine._arguments import whole_number
 from cimba._experiment.analysis import checked_confidence
 from cimba._experiment.job import Subject
 from cimba._experiment.results import Results
@@ -112,7 +112,7 @@ class Searching(Results):
         points, tolerance = Listed(self._design), self._layout.span(tolerance, "tolerance")
         goal = Goal(minimize, maximize, subject_to, stat, points, (0,), self._layout)
         lab = self._lab(points, goal.outputs, whole_number(budget, "budget", 1), options)
-        confidence = checked_confidence(finite_number(confidence, "confidence"))
+        confidence = checked_confidence(confidence)
         return self._conduct(lab, Selector(lab, goal, points, tolerance, confidence))
 
     def sensitivity(
@@ -203,7 +203,7 @@ class Searching(Results):
     ) -> "Lab":
         from cimba._experiment.search.goals import check_stat_is_used, read_output
 
-        outputs = [read_output(output, stat, space.values(space.start), self._layout)]
+        outputs = [read_output(output, stat, space, space.start, self._layout)]
         check_stat_is_used(stat, outputs)
         return self._lab(space, outputs, budget, options)
 

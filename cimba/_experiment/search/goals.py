@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -63,11 +64,13 @@ class Output:
         return _level(self.stat) is not None
 
 
-def read_output(given: Any, stat: Any, known: Mapping[str, Any], layout: Layout) -> Output:
-    """From a name, a pair of a column and its statistic, or a function of the `known` Params."""
+def read_output(given: Any, stat: Any, points: Points, example: Point, layout: Layout) -> Output:
+    """From a name, a pair of a column and its statistic, or a function of the parameters."""
     if callable(given):
         name = getattr(given, "__name__", "")
-        return Output(name if name.isidentifier() else "value", None, Formula(given, known))
+        return Output(
+            name if name.isidentifier() else "value", None, Formula(given, points.values(example))
+        )
     is_pair = isinstance(given, tuple) and len(given) == 2
     name, stat = given if is_pair else (given, stat)
     if not isinstance(name, str):
@@ -75,7 +78,8 @@ def read_output(given: Any, stat: Any, known: Mapping[str, Any], layout: Layout)
     if "." not in name:
         if is_pair:
             raise ValueError(f'a statistic is for a column such as "visits.stay", not for {name}')
-        return Output(name, None, (lambda values: values[name]) if name in known else None)
+        is_varied = name in points.params(example)
+        return Output(name, None, operator.itemgetter(name) if is_varied else None)
     if list(named_statistics(stat, layout)) != [""]:
         raise ValueError('give one statistic for each output, as in ("visits.stay", (">", 4))')
     return Output(name, stat)
@@ -119,7 +123,7 @@ class Goal:
             asked += [output] * (output not in asked)
             bound = layout.number(condition[1], f"the limit of {output}")
             self.limits.append(Limit(asked.index(output), condition[0], bound))
-        self.outputs = [read_output(each, stat, known, layout) for each in asked]
+        self.outputs = [read_output(each, stat, points, example, layout) for each in asked]
         check_stat_is_used(stat, self.outputs)
         self._columns = [0, *(each.column for each in self.limits)]
         self._signs = np.array([self.sign, *(_SIGNS[each.comparison] for each in self.limits)])

@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     figures: Sequence[float]  # for the outputs that trials give
     rows: dict[int, Floats] | None = None  # of those that are quantiles
     failure: TrialFailure | None = None
+    incomplete: Sequence[str] = ()  # the columns that some rows lack
 
 
 class Notebook(NamedTuple):
@@ -49,6 +50,7 @@ class Sample:
         self.point, self.first = point, first
         self.values: Floats = np.empty((0, 0))  # by trial and output; NaN where it gave none
         self.failures = 0
+        self.incomplete: set[str] = set()  # as in a Reading
         self.readings: list[Reading] = []
 
     def __len__(self) -> int:
@@ -87,6 +89,7 @@ class Lab:
         self._sent: dict[int, Trial] = {}
         self._backlog = Backlog(np.empty((0, 3), np.int32), self._receive)
         self._seeds_taken = 0
+        self._incomplete: set[str] = set()
         self._unseen = {each.name for each in self._asked}
         self._names: dict[str, None] = {}  # that trials have had
         self._run: Run
@@ -162,7 +165,8 @@ class Lab:
         for chunk in batch.chunks:
             for number, figures in zip(chunk.trials.tolist(), chunk.values.tolist(), strict=True):
                 attached = batch.captures.get(number, {})
-                self._readings[self._sent[number]] = Reading(figures, attached.get("rows"))
+                rows, incomplete = attached.get("rows"), attached.get("incomplete", ())
+                self._readings[self._sent[number]] = Reading(figures, rows, None, incomplete)
                 if self._unseen:
                     self._names |= dict.fromkeys(attached.get("names", self._unseen))
                     self._unseen -= self._names.keys()
@@ -179,6 +183,8 @@ class Lab:
 
     def _extend(self, sample: Sample, readings: list[Reading]) -> None:
         sample.failures += sum(each.failure is not None for each in readings)
+        sample.incomplete.update(name for each in readings for name in each.incomplete)
+        self._incomplete |= sample.incomplete
         values = np.empty((len(readings), len(self.outputs)))
         given = [n for n, each in enumerate(self.outputs) if each.formula is None]
         values[:, given] = [each.figures for each in readings]
@@ -198,12 +204,18 @@ class Lab:
         if not self.has_noise:
             self.has_noise = bool((np.fmax.reduce(values) > np.fmin.reduce(values)).any())
 
-    def remark(self) -> str:
-        """For a caption."""
-        if not self.errors:
-            return ""
-        cause = self.errors[0].traceback.strip().rpartition("\n")[2]
-        return f" {len(self.errors):,} trials failed, the first with {cause!r}; see errors."
+    def remark(self, chosen: Sample | None = None) -> str:
+        """On failures, and on rows that were left out: of the `chosen` design, or of any."""
+        remark = ""
+        if names := sorted(self._incomplete if chosen is None else chosen.incomplete):
+            remark += (
+                f" Some rows never got their {' or '.join(names)}, and are left out. They may be "
+                "the longest; a longer cooldown lets more of them end."
+            )
+        if self.errors:
+            cause = self.errors[0].traceback.strip().rpartition("\n")[2]
+            remark += f" {len(self.errors):,} trials failed, the first with {cause!r}; see errors."
+        return remark
 
     def nothing_worked(self) -> RuntimeError:
         names = ", ".join(each.title for each in self.outputs)

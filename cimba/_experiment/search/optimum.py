@@ -129,7 +129,7 @@ def optimum(
         fresh is not None,
         headline,
         _estimates_table(goal, found),
-        remarks + lab.remark(),
+        remarks + lab.remark(sample),
     )
 
 

@@ -58,7 +58,8 @@ class ProbeSubject:
 class _Probe:
     """Its one result is "figures". It attaches a quantile's "rows", by the output's number.
 
-    If an output has no value, it attaches the "names" that the trial did have.
+    It lists the columns that are "incomplete" in some rows. If an output has no value, it attaches
+    the "names" that the trial did have.
     """
 
     def __init__(self, subject: ProbeSubject, function: TrialFunction):
@@ -79,6 +80,8 @@ class _Probe:
                 rows = rows_in_trial(captures, output.name) if figure is None else None
             except TypeError as error:
                 raise Refusal from error
+            if rows is not None and _lacks_rows(captures, output.name, len(rows)):
+                attached.setdefault("incomplete", []).append(output.name)
             if rows is not None and output.is_pooled:
                 attached.setdefault("rows", {})[number] = rows
             elif rows is not None:
@@ -89,6 +92,11 @@ class _Probe:
                 attached["names"] = _names(row, captures)
             figures.append(math.nan if figure is None else float(figure))
         return {"figures": tuple(figures)}, attached
+
+
+def _lacks_rows(captures: Captures, name: str, present: int) -> bool:
+    every = rows_in_trial(captures, name.partition(".")[0])
+    return every is not None and len(every) > present
 
 
 def _items(name: str, value: Any) -> dict[str, Any]:

@@ -19,13 +19,14 @@ from cimba._experiment.search.space import Listed
 
 FIRST_STAGE = 24
 GROWTH = 1 / 12  # of the replications, in a round
+UNSEEN_EVENTS = 4
 MOST_DESIGNS = 5000
 MOST_PLOTTED = 30
 # A mean this close to its limit, in standard deviations of one trial, is too close to call.
 RESOLUTION = 0.05
-BEST, UNDECIDED, WORSE = "best", "undecided", "worse"
+BEST, UNDECIDED, DROPPED = "best", "undecided", "dropped"
 TOO_CLOSE, INFEASIBLE, RULED_OUT, FAILED = "too close to call", "infeasible", "ruled out", "failed"
-_VERDICTS = BEST, UNDECIDED, WORSE, TOO_CLOSE, INFEASIBLE, FAILED, RULED_OUT
+_VERDICTS = BEST, UNDECIDED, DROPPED, TOO_CLOSE, INFEASIBLE, FAILED, RULED_OUT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -118,7 +119,7 @@ class Selector:
             beats = self._beats(np.array(list(losses.values())))
             beats[[each not in self._feasible for each in losses]] = False
             for sample, is_beaten in zip(losses, beats.sum(axis=0), strict=True):
-                self._verdicts[sample] = WORSE if is_beaten else UNDECIDED
+                self._verdicts[sample] = DROPPED if is_beaten else UNDECIDED
 
     def _check_limits(self, sample: Sample, losses: Floats) -> str | None:
         """A verdict if it is out. The bounds are Robbins's, which hold however often one looks."""
@@ -183,7 +184,7 @@ class Selector:
         is_chosen = verdicts[leader] in (BEST, UNDECIDED) and leader in self._feasible
         remarks = (
             f"{lab.spent:,} trials were run. Each interval is for that design alone, and the "
-            f"winner's mean includes its luck.{lab.remark()}"
+            f"winner's mean includes its luck.{lab.remark(leader)}"
         )
         shown = np.array([verdicts[each] for each in ranked], object)
         return Selection(
@@ -219,7 +220,7 @@ class Selector:
 
 
 def _unseen_variance(losses: Floats) -> Floats:
-    """For each pair: what two more rare events would add, if both mostly give the same value.
+    """For each pair: what a few more rare events would add, if both mostly give the same value.
 
     Their trials so far may all have agreed by chance.
     """
@@ -227,8 +228,10 @@ def _unseen_variance(losses: Floats) -> Floats:
     is_usual = losses == usual
     step = np.abs(losses - usual).max() or float(np.isin(losses, (-1, 0, 1)).all())
     agreeing = (is_usual.mean(axis=1) > 0.75).astype(float)
-    unseen: Floats = np.outer(agreeing, agreeing) * 2 * step**2 / losses.shape[1]
+    unseen: Floats = np.outer(agreeing, agreeing) * UNSEEN_EVENTS * step**2 / losses.shape[1]
     if len(levels := np.unique(losses[:, :FIRST_STAGE])) <= FIRST_STAGE // 2 and len(levels) > 1:
         # With common random numbers, counts that vary may still seldom differ between designs.
-        unseen = np.maximum(unseen, 2 * np.diff(levels).min() ** 2 / losses.shape[1] * (step > 0))
+        unseen = np.maximum(
+            unseen, UNSEEN_EVENTS * np.diff(levels).min() ** 2 / losses.shape[1] * (step > 0)
+        )
     return unseen
