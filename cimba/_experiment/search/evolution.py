@@ -69,7 +69,7 @@ class Ranking:
 def _spreads(losses: Floats) -> Floats:
     deviations = np.abs(losses - np.median(losses, axis=0))
     spreads = 0.5 * (np.median(deviations, axis=0) + deviations.mean(axis=0))
-    return np.where(spreads > 0, spreads, np.abs(losses[0]) + 1e-300)
+    return np.asarray(np.where(spreads > 0, spreads, np.abs(losses[0]) + 1e-300))
 
 
 def _ranks(scores: Floats) -> Floats:

@@ -34,7 +34,10 @@ class Interval(NamedTuple):
 
 
 def intervals(values: Floats, confidence: float) -> list[Interval]:
-    """For each column. Student's interval is widened by the first term for skewness."""
+    """For each column. Student's interval is widened by Cornish and Fisher's term for skewness.
+
+    That is doubled, since the samples that miss a long tail also understate it.
+    """
     if not len(values):
         return [Interval(np.nan, np.nan, 0)] * values.shape[1]
     samples = Samples(values, np.array([len(values)]))
@@ -42,7 +45,7 @@ def intervals(values: Floats, confidence: float) -> list[Interval]:
     with np.errstate(all="ignore"):
         width, error = estimate.half_width(confidence), estimate.standard_error
         skewness = np.sqrt(squared_skewness(samples, estimate) / estimate.size)
-        width = width + np.nan_to_num(skewness * (2 * width**2 / error + error) / 6)
+        width = width + np.nan_to_num(skewness * (2 * width**2 / error + error) / 3)
     return list(map(Interval, *(x[0].tolist() for x in (estimate.mean, width, estimate.size))))
 
 

@@ -40,6 +40,7 @@ class Optimizer:
         self._standing: list[Sample] = []  # best first, in the latest round
         self._fresh: Sample | None = None
         self._fitted: Point | None = None  # the best point of a surface
+        self._deviation = 0.0  # of the objective in one trial there
         self._listed = 0  # designs, if it tried them all
 
     def result(self) -> Optimum | None:
@@ -186,7 +187,7 @@ class Optimizer:
             for samples in fitted.run(end - lab.spent, rounds):
                 self._plot(samples)
         finalists = fitted.finalists()
-        self._fitted = finalists[0]
+        self._fitted, self._deviation = finalists[0], fitted.deviation
         return finalists
 
     def _polish(self, race: Race, finalists: list[Point]) -> None:
@@ -202,6 +203,8 @@ class Optimizer:
                 self._race(race, entrants, self._spare // 3)
                 entrants = list(filter(self._goal.allows, self._compromises(race)))
         if not (self._cube.steps.any() or self._cube.unordered):
+            # So short a race may miss the rare costs that the surface has seen.
+            race.head_start = self._deviation * (not self._goal.limits)
             self._race(race, entrants, self._spare)
             return
         self._race(race, entrants, max(self._spare // 8, min(self._spare, len(entrants))))

@@ -32,6 +32,7 @@ class Race:
         self._first = lab.new_seeds(lab.left)
         self.samples: dict[Point, Sample] = {}
         self.caution = 0.5  # the standard errors by which a winner must clear its margins
+        self.head_start = 0.0  # the favourite's, in the objective, for a race of one trial
         self.favourite: Point | None = None  # on other evidence; it wins unless clearly beaten
 
     def run(self, points: Iterable[Point], budget: int) -> Iterator[None]:
@@ -59,7 +60,7 @@ class Race:
 
     def _field(self) -> "_Field":
         favourite = self.samples.get(self.favourite or ())
-        return _Field(self.samples.values(), self._goal, self._checks, favourite)
+        return _Field(self.samples.values(), self._goal, self._checks, favourite, self.head_start)
 
     def _contenders(self) -> list[Sample]:
         """The leader, then the others by their chance of being feasible and better."""
@@ -105,7 +106,12 @@ class _Field:
     """Each design's `means` and their `errors`: the objective, then each limit's excess."""
 
     def __init__(
-        self, samples: Iterable[Sample], goal: Goal, checks: int, favourite: Sample | None
+        self,
+        samples: Iterable[Sample],
+        goal: Goal,
+        checks: int,
+        favourite: Sample | None,
+        head_start: float,
     ):
         usable = {
             x: losses for x in samples if _is_whole(losses := goal.losses(completed(x.values)))
@@ -133,6 +139,8 @@ class _Field:
         variances = np.maximum(variances, [goal.least_variances(x.values) for x in usable])
         self.errors = np.sqrt(variances / sizes[:, None])
         self._doubts = self.errors[:, 0] * (3 if favourite else 2)
+        self._handicaps = np.array([x is not favourite for x in usable]) * head_start
+        self._handicaps /= math.sqrt(len(favourite) if favourite else 1)
         self.excess = self.means[:, 1:] + MARGIN * np.sqrt(variances[:, 1:] / checks)
         self._scales = np.abs(self.excess).mean(axis=0)
 
@@ -144,7 +152,7 @@ class _Field:
 
     def order(self, caution: float) -> NDArray[np.intp]:
         """Best first, with each figure taken to be `caution` standard errors worse than it is."""
-        objective = self.means[:, 0] + min(caution, 1) * self._doubts
+        objective = self.means[:, 0] + min(caution, 1) * self._doubts + self._handicaps
         return np.lexsort([objective, self.shortfall(caution), self.has_failed])
 
 

@@ -93,6 +93,7 @@ class Surface:
         self._axes = self._bounded(_root(spread))  # of the cloud, as columns
         self._blocks: list[_Block] = []
         self._last_move = np.zeros(len(cube))
+        self.deviation = 0.0  # of the objective in one trial
         self._growth = 0.5  # of the noise with the distance between designs, as in Regression
 
     def learn(self, samples: Sequence[Sample]) -> None:
@@ -118,7 +119,7 @@ class Surface:
             for block in drawn:
                 self.learn(block)
             if (fit := self._fitted()) is not None:
-                self._growth = fit.growth
+                self._growth, self.deviation = fit.growth, fit.deviations[0]
                 offset = self._best(fit, MARGIN + 1, np.full(len(self._cube), np.nan)).offset
                 self._move(offset)
                 if later > 1:
@@ -277,7 +278,7 @@ class Surface:
         widths = np.linalg.norm(axes, axis=1)
         axes = axes * np.minimum(WIDEST / widths, 1)[:, None]
         if not self._cube.steps.any():
-            return axes
+            return np.asarray(axes)
         spread = axes @ axes.T
         own = 1 / np.linalg.inv(spread).diagonal()  # along each axis, when the others are fixed
         return _root(spread + np.diag(np.maximum((self._cube.steps / 2) ** 2 - own, 0)))
