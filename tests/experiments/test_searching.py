@@ -92,7 +92,7 @@ def desk(**params):
 
 
 @pytest.mark.parametrize(
-    "name", ["continuous (s, S)", "sphere, 6, vast box", "mixed", "failures and NaNs"]
+    "name", ["newsvendor", "sphere, 6, vast box", "mixed", "failures and NaNs"]
 )
 def test_little_of_the_gap_is_left(name, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "bench")
@@ -130,6 +130,15 @@ def test_the_interval_is_free_of_the_winners_luck():
     found = [optimize(flat, {"x": range(8)}, 100, seed).estimate for seed in range(60)]
     assert sum(each.low <= 0 <= each.high for each in found) >= 54
     assert abs(np.mean([each.mean for each in found])) < 0.08
+
+
+def test_a_start_that_hides_the_noise():
+    def newsvendor(seed, order=0):
+        return {"cost": 4 * order - 8 * min(order, random.uniform(0, 2))}
+
+    found = [optimize(newsvendor, {"order": (0, 10)}, 600, seed) for seed in range(3)]
+    assert [each.params["order"] for each in found] == approx([1] * 3, abs=0.2)
+    assert {each.estimate.trials for each in found} == {50}
 
 
 def test_maximizing_with_the_optimum_on_the_boundary():

@@ -74,10 +74,13 @@ class Optimizer:
     @property
     def _checks(self) -> int:
         """How many trials are kept for the winner's estimate."""
-        budget = self._lab.budget
         if self._is_quiet:
-            return min(max(2, budget // 50), 100 if self._goal.limits else 20)
-        share = 5 if self._goal.limits else 12
+            return min(max(2, self._lab.budget // 50), 100 if self._goal.limits else 20)
+        return self._noisy_checks
+
+    @property
+    def _noisy_checks(self) -> int:
+        budget, share = self._lab.budget, 5 if self._goal.limits else 12
         return min(max(budget // share, min(budget // 5, 30)), MOST_CHECKS)
 
     @property
@@ -107,9 +110,15 @@ class Optimizer:
         # If those gave nothing, a search from them might see nothing to follow.
         for _ in range(budget // 50):
             if not self._standing:
-                drawn = map(self._space.at, self._lab.random.random((5, len(self._space.axes))))
-                self._race(race, list(filter(self._goal.allows, drawn)), 10)
+                self._race(race, self._drawn(5), 10)
+        if self._is_quiet and budget >= 50:  # a start such as "order nothing" hides the noise
+            self._lab.sample(self._drawn(3), 2)
         return self._standing[0].point if self._standing else self._starts[0]
+
+    def _drawn(self, count: int) -> list[Point]:
+        """Those of so many random designs that the rules allow."""
+        shares = self._lab.random.random((count, len(self._space.axes)))
+        return list(filter(self._goal.allows, map(self._space.at, shares)))
 
     def _listing(self, most: int) -> list[Point]:
         """All designs, if they are so few."""
@@ -133,12 +142,12 @@ class Optimizer:
         population *= int(np.clip((self._spare / (8 * population * generations)) ** 0.5, 1, 3))
         finalists: list[Point] = []
         origin = start
-        while (budget := self._spare - kept) >= population * (10 if finalists else 1):
+        kept += self._noisy_checks  # even with no noise so far, since it may yet show
+        while (budget := lab.left - kept) >= population * (10 if finalists else 1):
             evolution = Evolution(lab, self._goal, self._space, origin, reach, population)
             finalists += self._evolve(evolution, budget, generations)
             # What is left goes to a wider search from elsewhere, in case that optimum was local.
-            elsewhere = self._space.at(lab.random.random(len(self._space.axes)))
-            origin = elsewhere if self._goal.allows(elsewhere) else start
+            origin = next(iter(self._drawn(20)), start)
             reach, population = np.full(len(cube), 0.25), min(2 * population, 400)
         return [*finalists, start]
 
