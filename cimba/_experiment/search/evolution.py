@@ -264,4 +264,5 @@ def _is_too_wide(start: Floats, wider: Floats, narrower: Floats) -> bool:
         return False
     harm = np.sort(wider)[2 * len(wider) // 3] - start[0]
     gain = start[0] - wider.min()
-    return bool(harm > max(8 * gain, 4 * np.median(np.abs(narrower - start[0]))))
+    nearby = np.median(np.abs(narrower - start[0]))  # which is 0 on a plateau
+    return bool(nearby > 0 and harm > max(8 * gain, 4 * nearby))
