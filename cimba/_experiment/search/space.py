@@ -20,7 +20,7 @@ from cimba._experiment.objects import ABSENT
 
 # A coordinate for each axis: a real itself, or else the position of a value among its choices.
 Point = tuple[Any, ...]
-KNEE = 0.1  # the share of a positive axis beyond which its scale is logarithmic
+KNEE = 0.25  # the share of a positive axis beyond which its scale is logarithmic
 _FORMS = "a range of integers, (low, high) for reals, or a list of categories"
 
 
