@@ -231,7 +231,7 @@ class Optimizer:
         if (missed := race.near_miss()) is not None:
             leader = self._standing[0].point
             start, end = self._cube.place(missed.point), self._cube.place(leader)
-            for share in np.minimum(missed.share * np.array([0.25, 0.5, 1, 1.5]), 1):
+            for share in np.minimum(missed.share * np.array([0.3, 0.7, 1.5, 4]), 0.7):
                 yield self._cube.point(start + share * (end - start), leader)
 
     def _neighbours(self, point: Point) -> Iterator[Point]:

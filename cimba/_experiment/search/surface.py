@@ -28,7 +28,7 @@ MOST_BLOCKS = 150  # in a round; more trials than that go to replications
 MOST_ROUNDED = 20  # integers; any others go to the nearest
 TRUST = 1.5  # the longest move along an axis of the cloud, in its standard deviations
 # The curvature to aim at, in its standard errors. A wider cloud would fit a quadratic less well.
-SIGNAL = 3.5
+SIGNAL = 4.0
 
 
 class _Block(NamedTuple):
