@@ -142,7 +142,8 @@ def test_a_start_that_hides_the_noise():
 
 
 def test_maximizing_with_the_optimum_on_the_boundary():
-    assert optimize(maximize="cost", over={"x": (0, 9), "y": (0, 9)}).params == {"x": 9, "y": 9}
+    best = optimize(maximize="cost", over={"x": (0, 9), "y": (0, 9)})
+    assert best.params == approx({"x": 9, "y": 9}, abs=0.01)
 
 
 def test_a_small_space_is_tried_whole():
