@@ -15,7 +15,9 @@ _ARRAYS = (
     "on a few numbers, lists and the math module are faster than NumPy; on many, make fewer "
     "and larger calls"
 )
-_SEARCHING = "keep the answer up to date as items come and go, so that nothing goes through them all"
+_SEARCHING = (
+    "keep the answer up to date as items come and go, so that nothing goes through them all"
+)
 
 
 def advice_on(callee: Callee) -> str:

@@ -82,12 +82,10 @@ class Culprits:
         return Culprit(Spender.ENGINE)
 
     def _is_users(self, frame: FrameType) -> bool:
-        code = frame.f_code
-        is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")
-        return not is_generated and is_model_module(frame.f_globals, self._packages)
+        return not _is_generated(frame) and is_model_module(frame.f_globals, self._packages)
 
     def _beneath(self, frame: FrameType, called: FrameType) -> Culprit:
-        if called.f_code.co_filename == "<string>":  # a dataclass's method, or a named tuple's
+        if _is_generated(called):
             return _at(frame, Spender.MODEL)
         callee = Callee(_module_of(called), called.f_code.co_name)
         if callee.package == "enum":
@@ -141,6 +139,13 @@ def _at(frame: FrameType, spender: Spender, callee: Callee | None = None) -> Cul
     code = frame.f_code
     lines = [line for start, _, line in code.co_lines() if line and start <= offset]
     return Culprit(spender, code.co_filename, lines[-1] if lines else code.co_firstlineno, callee)
+
+
+def _is_generated(frame: FrameType) -> bool:
+    """By a library, as the methods of dataclasses, named tuples and SciPy's distributions are."""
+    code = frame.f_code
+    is_scripts = _module_of(frame) == "__main__" and not code.co_name.startswith("__")
+    return code.co_filename == "<string>" and not is_scripts  # as from `python -c`
 
 
 def _module_of(frame: FrameType) -> str:
@@ -237,4 +242,4 @@ def _home_of(value: Any) -> str:
     if inspect.ismethoddescriptor(value) and hasattr(value, "__objclass__"):
         return str(value.__objclass__.__module__)
     is_named = inspect.isroutine(value) or inspect.isclass(value)
-    return str(is_named and getattr(value, "__module__", None) or type(value).__module__)
+    return str((is_named and getattr(value, "__module__", None)) or type(value).__module__)

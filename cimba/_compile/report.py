@@ -144,8 +144,7 @@ def _summary(shares: dict[Cause, float]) -> str:
     ]
     listed = " and ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
     rest = f"; the rest goes to {listed}" if others else ""
-    share = shares[Cause.COMPILED]
-    return f"About {share:.0%} of this model's time is in code that compiling can speed up{rest}."
+    return f"Compiling can touch at most {shares[Cause.COMPILED]:.0%} of this model's time{rest}."
 
 
 class _Verdicts:
@@ -168,7 +167,7 @@ class _Verdicts:
             name = "this call" if callee.name.startswith(("_", "<")) else f"{callee.name}()"
             return Cause.ENGINE, f"The engine's work in {name}; fewer calls help"
         if culprit.spender is Spender.ENGINE:
-            return Cause.ENGINE, "The engine's work to start or wake this process; fewer events help"
+            return Cause.ENGINE, "The engine's work to get to this line; fewer events help"
         if callee:
             return Cause.LIBRARY, advice_on(callee)
         if function in self._compiled and _place_of(culprit) not in self._fragments:

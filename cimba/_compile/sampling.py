@@ -100,7 +100,7 @@ def _silence() -> None:
             file, mode = os.devnull, mode.replace("x", "w")
         return real_open(file, mode, *arguments, **keywords)
 
-    builtins.open = io.open = open_to_read  # type: ignore[assignment]
+    builtins.open = io.open = open_to_read
 
 
 def _happens_once(frame: FrameType) -> bool:
