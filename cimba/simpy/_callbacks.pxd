@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
 from ._capi cimport Py_CLEAR, keep
-from ._lines cimport any_append, length_of, remove_member
+from ._lines cimport append_member, length_of, remove_member
 from ._record cimport (
     CALLBACKS,
     Name,
@@ -51,7 +51,7 @@ cdef inline int listen(object event, object receiver, Name method) except -1:
         record.listeners[position] = native
         record.slots[position] = keep(receiver)
     else:
-        any_append(listed(event), CALLBACKS, look_up(receiver, method))
+        append_member(listed(event), CALLBACKS, look_up(receiver, method))
     return 0
 
 

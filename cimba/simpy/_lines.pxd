@@ -1,9 +1,7 @@
 # The lists of a resource (its queues, `items` and `users`), and an event's listed callbacks.
 #
-# They are real lists, or whatever a subclass put in their place. But a long one that only its
-# owner refers to is packed as a Line, in which members come and go without a pass over the rest.
-# Any use of the attribute from Python unpacks it, so these functions take the owner and a field's
-# name, and nothing keeps a line while other code runs.
+# They are real lists, or whatever a subclass put in their place. Any Python code may replace one,
+# so these functions take the owner and a field's name.
 
 from cpython.list cimport PyList_GET_SIZE
 from cpython.ref cimport Py_DECREF, PyObject
@@ -11,17 +9,11 @@ from libc.string cimport memmove
 
 from cimba._engine._hints cimport likely
 from ._capi cimport Py_SET_SIZE, PyListObject, keep
-from ._record cimport Name, is_known_slot, slot_at
+from ._record cimport Name, is_known_slot, load, slot_at
 from ._sorted_queue cimport LONG
 
 
-cdef Py_ssize_t any_length(object owner, Name name) except -1
-cdef object any_member_at(object owner, Name name, Py_ssize_t index)
-cdef int any_append(object owner, Name name, object member) except -1
-cdef object any_pop(object owner, Name name, Py_ssize_t index)
 cdef int remove_member(object owner, Name name, object member, bint required) except -1
-cdef object greatest_member(object owner, Name name)
-cdef object plain_line(object owner, Name name)
 
 
 # The rest handle the usual case, a short list, in place. A list frees its storage whenever it
@@ -34,20 +26,21 @@ cdef inline PyListObject* usual_list(object owner, Name name) noexcept:
 
 cdef inline Py_ssize_t length_of(object owner, Name name) except -1:
     cdef PyListObject* line = usual_list(owner, name)
-    return PyList_GET_SIZE(<object>line) if line != NULL else any_length(owner, name)
+    return PyList_GET_SIZE(<object>line) if line != NULL else len(load(owner, name))
 
 
 cdef inline object member_at(object owner, Name name, Py_ssize_t index):
     cdef PyListObject* line = usual_list(owner, name)
     if line != NULL and index < PyList_GET_SIZE(<object>line):
         return <object>line.ob_item[index]
-    return any_member_at(owner, name, index)
+    return load(owner, name)[<object>index]  # which is checked, whatever the directives
 
 
 cdef inline int append_member(object owner, Name name, object member) except -1:
     cdef PyListObject* line = usual_list(owner, name)
     if line == NULL or PyList_GET_SIZE(<object>line) >= line.allocated:
-        return any_append(owner, name, member)
+        load(owner, name).append(member)
+        return 0
     line.ob_item[PyList_GET_SIZE(<object>line)] = keep(member)
     Py_SET_SIZE(<PyObject*>line, PyList_GET_SIZE(<object>line) + 1)
     return 0
@@ -57,7 +50,7 @@ cdef inline object pop_member(object owner, Name name, Py_ssize_t index):
     cdef PyListObject* line = usual_list(owner, name)
     cdef Py_ssize_t size = PyList_GET_SIZE(<object>line) if line != NULL else 0
     if not index < size < LONG:
-        return any_pop(owner, name, index)
+        return load(owner, name).pop(index)
     member = <object>line.ob_item[index]
     Py_DECREF(member)
     if index + 1 < size:

@@ -51,7 +51,7 @@ cdef struct Record:
     uint8_t listeners[2]
     uint8_t compact
     uint8_t spilled  # __dict__ was asked for, so the fields now live there and no slot is used
-    uint32_t plain_operations  # since a container in a slot was last considered for packing
+    uint32_t plain_operations  # since the event list was last considered for packing
 
 
 # What a name means for one version of one class. A class's version changes when it or a base
@@ -92,7 +92,6 @@ cdef object look_up(object instance, Name name)
 cdef int assign(object instance, Name name, object value) except -1
 cdef object bound_native(uint8_t native, object receiver)
 cdef int expand_callbacks(Record* record) except -1  # they must be compact
-cdef bint is_unshared(Record* owner, PyObject* container) noexcept
 cdef int replace_in_slots(Record* owner, object old, object new) except -1
 cdef object construct(object cls, PyObject** arguments, size_t count, PyObject* keywords)
 
@@ -129,7 +128,7 @@ cdef inline PyObject** slot_of(object instance, Name name) noexcept:
 
 
 cdef inline object load(object instance, Name name):
-    # Not for compact CALLBACKS. The result may be Packed if the field holds a list.
+    # Not for compact CALLBACKS. The result may be Packed if the field is the event list.
     if is_known_slot(instance, name) and likely(slot_at(instance, name)[0] != NULL):
         return <object>slot_at(instance, name)[0]
     return look_up(instance, name)

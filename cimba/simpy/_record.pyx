@@ -356,13 +356,6 @@ cdef int expand_callbacks(Record* record) except -1:
     return 0
 
 
-cdef bint is_unshared(Record* owner, PyObject* container) noexcept:
-    cdef Py_ssize_t i, references = 0
-    for i in range(SLOT_COUNT):
-        references += owner.slots[i] == container
-    return references == Py_REFCNT(container)
-
-
 cdef int replace_in_slots(Record* owner, object old, object new) except -1:
     cdef Py_ssize_t i
     for i in range(SLOT_COUNT):

@@ -3,10 +3,14 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_SIZE, PyList_Insert
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
-from .._heap cimport precedes
+from .._heap cimport Node, precedes
 from ._capi cimport PySequence_Fast_ITEMS
-from ._record cimport key_edits
+from ._numbers cimport as_double
+from ._record cimport KEY, key_edits, slot_of
 from ._recursion cimport count_depth_in
 
 from bisect import bisect_right
@@ -21,8 +25,8 @@ key_of = attrgetter("key")
 
 @cython.internal
 cdef class Remembering(list):
-    # A program that reads a long queue at each step keeps it from being packed. Comparing it
-    # with a copy shows that it is still sorted, thirty times as fast as reading its keys.
+    # Python code may edit a queue at any time. Comparing a long one with a copy shows that it is
+    # still sorted, thirty times as fast as reading its keys.
     cdef list as_sorted  # or None
     cdef uint64_t key_edits  # the count when it was sorted
 
@@ -38,7 +42,8 @@ class SortedQueue(Remembering):
 
     def append(self, item):
         """Add `item` in order. Raises RuntimeError if there are `maxlen` already."""
-        require_room(self, len(self))
+        if self.maxlen is not None and len(self) >= self.maxlen:
+            raise RuntimeError("Cannot append event. Queue is full.")
         if type(self) is SORTED_QUEUE and len(self) < LONG:
             forget_order(self)
             if insert_if_sorted(self, item):
@@ -67,14 +72,8 @@ cdef bint is_stock_queue(object queue) except -1:
     )
 
 
-cdef int require_room(object queue, Py_ssize_t length) except -1:
-    maxlen = queue.maxlen
-    if maxlen is not None and length >= maxlen:
-        raise RuntimeError("Cannot append event. Queue is full.")
-    return 0
-
-
 cdef bint has_constant_key(object request) except -1:
+    # And one that is totally ordered.
     cdef PyObject** slot = slot_of(request, KEY)
     return slot != NULL and slot[0] != NULL and is_constant(<object>slot[0], DEEPEST_KEY)
 
@@ -134,6 +133,26 @@ cdef bint drop_leavers(list earlier, object queue) except -1:
             kept += 1
     del earlier[kept:]
     return kept == size == PyList_GET_SIZE(queue)
+
+
+cdef inline bint read_key(object request, Node* node) noexcept:
+    # Turns the usual key, (number, number, bool), into a Node that sorts the same way.
+    # It uses the top bit of the rank alone.
+    cdef PyObject** slot = slot_of(request, KEY)
+    cdef double time = 0
+    cdef int64_t bits = 0
+    if slot == NULL or slot[0] == NULL or type(<object>slot[0]) is not tuple:
+        return False
+    key = <tuple>slot[0]
+    if len(key) != 3 or type(key[2]) is not bool:
+        return False
+    if not (as_double(key[0], &node.time) and as_double(key[1], &time)):
+        return False
+    cdef double magnitude = abs(time)
+    memcpy(&bits, &magnitude, sizeof(bits))  # non-negative doubles order as their bits do
+    node.priority, node.fine = bits if time < 0 else -bits, NULL
+    node.rank = <uint64_t>(key[2] is True) << 63
+    return True
 
 
 cdef bint insert_if_sorted(object queue, object request) except -1:

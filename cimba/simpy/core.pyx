@@ -19,7 +19,6 @@ from ._capi cimport (
     Type,
     keep,
 )
-from ._lines cimport plain_line
 from ._record cimport (
     ACTIVE_PROCESS,
     CALLBACKS,
@@ -269,7 +268,7 @@ cdef inline object adopt(PyObject* reference):
 
 cdef int call_listed_callbacks(object env, object event) except -1:
     cdef Py_ssize_t called = 0
-    callbacks = plain_line(event, CALLBACKS)
+    callbacks = load(event, CALLBACKS)
     cdef PyObject** slot = slot_of(event, CALLBACKS)
     if slot != NULL:
         Py_XSETREF(slot[0], keep(None))

@@ -272,7 +272,7 @@ ACTIONS = [
 
 
 def crowd(simpy, seed):
-    """Lines long enough to be packed, disturbed now and then. Returns the trace."""
+    """Long lines, disturbed now and then. Returns the trace."""
     rng, env, trace = random.Random(seed), simpy.Environment(), []
     desk = getattr(simpy, rng.choice(RESOURCES))(env, rng.choice([1, 2, 150, 250]))
     shelf = getattr(simpy, rng.choice(STORES))(env, rng.choice([200, 1e9]))

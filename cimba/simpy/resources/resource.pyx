@@ -1,7 +1,7 @@
 # cython: binding=True, boundscheck=True, wraparound=True
 """Resources with a number of slots, which processes request and release."""
 
-from .._lines cimport append_member, greatest_member, length_of, remove_member
+from .._lines cimport append_member, length_of, remove_member
 from .._record cimport (
     CAPACITY,
     DO_GET,
@@ -31,6 +31,7 @@ from .._record cimport (
     store,
 )
 from .._recursion cimport count_depth_in
+from .._sorted_queue cimport key_of
 from ..events cimport succeed
 from .base cimport cancel, continue_get, continue_put, is_below, require_positive_capacity
 
@@ -148,7 +149,7 @@ cdef object free_slot(object resource, object release):
 
 cdef object preempt_or_grant(object resource, object request):
     if not has_free_slot(resource) and load(request, PREEMPT):
-        victim = greatest_member(resource, USERS)
+        victim = max(load(resource, USERS), key=key_of)
         if load(victim, KEY) > load(request, KEY):
             remove_member(resource, USERS, victim, True)
             load(victim, PROC).interrupt(

@@ -3,8 +3,7 @@
 
 from cpython.ref cimport PyObject
 
-from .._line_forms cimport Line
-from .._lines cimport append_member, length_of, member_at, plain_line, pop_member, remove_member
+from .._lines cimport append_member, length_of, pop_member, remove_member
 from .._record cimport (
     CAPACITY,
     DO_GET,
@@ -27,7 +26,6 @@ from .base cimport continue_get, continue_put, is_below, require_positive_capaci
 
 from collections import namedtuple
 from heapq import heappop, heappush
-from itertools import islice
 
 from ..core import BoundClass, Environment  # no-cython-lint
 from . import base
@@ -100,7 +98,6 @@ class FilterStore(Store):
 
 
 cdef object STORE_PUT = StorePut, FILTER_STORE_GET = FilterStoreGet
-cdef object NO_MATCH = object()
 
 
 cdef int initialise_store_put(object event, PyObject** arguments) except -1:
@@ -114,9 +111,7 @@ cdef inline bint has_room(object store) except -1:
 
 cdef inline bint has_items(object store) except -1:
     items = load(store, ITEMS)
-    if type(items) is list:
-        return len(<list>items) > 0
-    return (<Line>items).size > 0 if isinstance(items, Line) else bool(items)
+    return len(<list>items) > 0 if type(items) is list else bool(items)
 
 
 cdef object add_last(object store, object event):
@@ -132,40 +127,22 @@ cdef object take_first(object store, object event):
 
 cdef object add_to_heap(object store, object event):
     if has_room(store):
-        heappush(plain_line(store, ITEMS), load(event, ITEM))
+        heappush(load(store, ITEMS), load(event, ITEM))
         succeed(event)
 
 
 cdef object take_least(object store, object event):
     if has_items(store):
-        invoke(event, SUCCEED, heappop(plain_line(store, ITEMS)))
+        invoke(event, SUCCEED, heappop(load(store, ITEMS)))
 
 
 cdef object take_match(object store, object event):
-    item = first_match(store, event)
-    if item is not NO_MATCH:
-        remove_member(store, ITEMS, item, True)
-        invoke(event, SUCCEED, item)
-    return True
-
-
-cdef object first_match(object store, object event):
-    # The search stays with one list, even if a filter gives the store another.
-    cdef Py_ssize_t index = 0
-    items = load(store, ITEMS)
-    if isinstance(items, Line):
-        while load(store, ITEMS) is items:  # by position, so that it need not be unpacked
-            if index >= (<Line>items).size:
-                return NO_MATCH
-            item = member_at(store, ITEMS, index)
-            if load(event, FILTER)(item):
-                return item
-            index += 1
-        items = islice((<Line>items).plain, index, None)
-    for item in items:
+    for item in load(store, ITEMS):
         if load(event, FILTER)(item):
-            return item
-    return NO_MATCH
+            remove_member(store, ITEMS, item, True)
+            invoke(event, SUCCEED, item)
+            break
+    return True
 
 
 define_fields(StorePut, {"item": ITEM})
