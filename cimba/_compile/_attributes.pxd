@@ -53,10 +53,10 @@ cdef object special_method(object owner, str name)  # bound, as Python finds it;
 cdef inline PyObject** place_of(Field* field, Value owner) noexcept:
     # NULL unless it is known to be there, and has a value.
     cdef PyObject* instance = pointer(owner)
-    if unlikely(kind_of(owner) != OBJECT) or unlikely(class_of(instance).tp_version_tag != field.direct):
+    if unlikely(kind_of(owner) != OBJECT or class_of(instance).tp_version_tag != field.direct):
         return NULL
     cdef PyObject** start = values_of(instance) if field.is_in_values else <PyObject**>instance
-    return NULL if unlikely(start == NULL) or unlikely(start[field.index] == NULL) else start + field.index
+    return start + field.index if likely(start != NULL and start[field.index] != NULL) else NULL
 
 
 cdef inline PyObject* get_method(Field* field, Value owner) except? NULL:

@@ -13,7 +13,7 @@ from cimba._compile._objects cimport (
     Class, Py_SIZE, adopt, class_attribute, is_class, is_dict, is_function, replace,
 )
 from cimba._engine._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
-from cimba._engine._values cimport as_value, box, reference
+from cimba._engine._values cimport as_value, box
 
 import collections
 import enum

@@ -83,15 +83,18 @@ cdef Value call_object(PyObject* site, Value* values, Py_ssize_t count) except 0
 cdef Value call_method(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef Value* values = end - count
     cdef PyObject* owner = pointer(values[0])
-    if kind_of(values[0]) == OBJECT and class_of(owner).tp_version_tag == (<Site>site).owners_version:
-        return call_c(site, owner, values + 1, count - 1)
+    if likely(kind_of(values[0]) == OBJECT):
+        if class_of(owner).tp_version_tag == (<Site>site).owners_version:
+            return call_c(site, owner, values + 1, count - 1)
     cdef PyObject* method = get_method(&(<Site>site).method, values[0])
     if likely(method != NULL and is_function(method)):
         return invoke(site, <PyObject*>(<Site>site).linkage, method, values, count)
     return call_attribute(site, method, values, count)
 
 
-cdef Value call_attribute(PyObject* site, PyObject* method, Value* values, Py_ssize_t count) except 0:
+cdef Value call_attribute(
+    PyObject* site, PyObject* method, Value* values, Py_ssize_t count
+) except 0:
     cdef Py_ssize_t i
     if method == NULL:
         for i in range(count):
@@ -108,7 +111,8 @@ cdef Value call_attribute(PyObject* site, PyObject* method, Value* values, Py_ss
 cdef bint learn_definition(Site site, PyMethodDef* definition, Py_ssize_t count) noexcept:
     # Whether call_c can make this call.
     cdef int flags = definition.ml_flags
-    cdef bint suits = flags == METH_FASTCALL or flags == (METH_O if count else METH_NOARGS) and count < 2
+    cdef bint suits = flags == (METH_O if count == 1 else METH_NOARGS if count == 0 else -1)
+    suits |= flags == METH_FASTCALL
     if (suits and site.keywords is None) or flags == METH_FASTCALL | METH_KEYWORDS:
         if site.linkage.dispatch is None:
             site.definition = definition
@@ -154,9 +158,10 @@ cdef Value call_instead(PyObject* site, Value owner, Value a, Value b, Value c, 
 cdef Value invoke(
     PyObject* site, PyObject* linkage, PyObject* target, Value* arguments, Py_ssize_t count
 ) except 0:
+    cdef PyObject* keywords = <PyObject*>(<Site>site).keywords
     cdef Activation* frame = NULL
     if likely(is_function(target)):
-        frame = (<Linkage>linkage).activate(target, arguments, count, <PyObject*>(<Site>site).keywords)
+        frame = (<Linkage>linkage).activate(target, arguments, count, keywords)
     if frame == NULL:
         return call_python(site, linkage, target, arguments, count)
     if (<Routine>frame.routine).waits:
@@ -182,7 +187,8 @@ cdef Value call_python(
     PyObject* site, PyObject* linkage, PyObject* target, Value* arguments, Py_ssize_t count
 ) except 0:
     cdef PyObject* boxed[MOST_ARGUMENTS + 2]
-    keywords, dispatch, latest = (<Site>site).keywords, (<Linkage>linkage).dispatch, (<Linkage>linkage).latest
+    keywords = (<Site>site).keywords
+    dispatch, latest = (<Linkage>linkage).dispatch, (<Linkage>linkage).latest
     cdef PyObject* names = NULL if keywords is None else <PyObject*>keywords
     cdef PyObject* result = NULL
     cdef Py_ssize_t i, given = count if names == NULL else count - Py_SIZE(names)

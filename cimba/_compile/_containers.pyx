@@ -202,7 +202,7 @@ cdef Value formatted(Value value, int conversion, Value specification) except 0:
         return park(f"{int_in(value)}")
     shown = box(value)
     if conversion > 0:
-        shown = repr(shown) if conversion == c"r" else str(shown) if conversion == c"s" else ascii(shown)
+        shown = (repr if conversion == c"r" else str if conversion == c"s" else ascii)(shown)
     return park(PyObject_Format(shown, box(specification) if specification else ""))
 
 

@@ -136,7 +136,8 @@ cdef class Routine:
                 if i < self.positional:
                     default = (<tuple>defaults)[i - first] if i >= first else self
                 else:
-                    default = ((<object>function).__kwdefaults__ or {}).get(self.parameters[i], self)
+                    named = (<object>function).__kwdefaults__ or {}
+                    default = named.get(self.parameters[i], self)
                 if default is self:
                     return False
                 slots[i] = retain(peek(<PyObject*>default))

@@ -91,7 +91,10 @@ cdef inline int replace(PyObject** place, Value new, double* beside) except -1:
     # `place` owns what it holds, if anything.
     cdef PyObject* old = place[0]
     if old == NULL or not overwrite(old, new, beside):
-        place[0] = new_float(beside[0]) if new == IN_DOUBLE else new_reference(as_value(new, beside))
+        if new == IN_DOUBLE:
+            place[0] = new_float(beside[0])
+        else:
+            place[0] = new_reference(as_value(new, beside))
         xdecref(old)
     return 0
 

@@ -126,7 +126,8 @@ cdef bint compare_tuples(int operator, tuple first, tuple second) except -1:
         if a != b:
             if not (is_real(a) and is_real(b)) or double_of(a) == double_of(b):
                 break
-            return ordered(operator, double_of(a) < double_of(b), False, double_of(a) > double_of(b))
+            is_less = double_of(a) < double_of(b)
+            return ordered(operator, is_less, False, not is_less)
     return PyObject_RichCompare(first, second, operator)
 
 

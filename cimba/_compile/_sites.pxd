@@ -43,8 +43,8 @@ cdef class Site:
     cdef Linkage linkage
     cdef tuple keywords  # they name its last arguments; or None
     cdef Field method
-    cdef PyMethodDef* definition  # of the C function that was last called here, if it suits the call
-    cdef unsigned int owners_version  # if that is a method: of its class, whose instances have no dict
+    cdef PyMethodDef* definition  # of the C function that was last called here
+    cdef unsigned int owners_version  # if that is a method: of its class, which has no dicts
     cdef object built_in  # otherwise, the function itself
     cdef unsigned int class_version  # of the class that was last called here
     cdef PyObject* initialiser  # borrowed from that: its `__init__`, or NULL

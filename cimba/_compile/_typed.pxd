@@ -6,7 +6,7 @@
 
 from cpython.object cimport Py_LT, PyObject
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.math cimport NAN, ceil, fabs, floor, fmod, trunc
+from libc.math cimport NAN, ceil, fabs, floor, fmod
 from libc.stdint cimport int64_t
 
 from cimba._compile._attributes cimport Field, glance, place_of, place_to_write
@@ -137,8 +137,8 @@ cdef inline Real transform(Builtin function, Real a) noexcept:
     if unlikely(a.type & IS_BOOL) and function != builtin_int:
         return spoilt()
     if function == builtin_int or function == builtin_floor or function == builtin_ceil:
-        x = trunc(x) if function == builtin_int else floor(x) if function == builtin_floor else ceil(x)
-        return checked(x + 0.0, 0)
+        rounds_down = x > 0 if function == builtin_int else function == builtin_floor
+        return checked((floor(x) if rounds_down else ceil(x)) + 0.0, 0)
     if function == builtin_neg and not a.type & IS_FLOAT:
         return Real(0.0 - x, a.type)
     if unlikely(not maps_float(function, &x)):
@@ -220,7 +220,9 @@ cdef inline Table row_of(Table table, Py_ssize_t index, bint is_array) noexcept:
     # `is_array`: it is indexed as only an array can be.
     cdef char* address = address_in(table, index)
     if address != NULL and table.columns >= 0:
-        return Table(address, table.columns, table.column_stride, -1, 0, table.type, table.is_writable)
+        return Table(
+            address, table.columns, table.column_stride, -1, 0, table.type, table.is_writable
+        )
     return table_of(0 if is_array else object_in(table, index))
 
 

@@ -43,7 +43,8 @@ cdef Table other_table(Value value) noexcept:
         return table
     if element != np.NPY_FLOAT64 and element != np.NPY_INT64 and element != np.NPY_BOOL:
         return table
-    table.type = IS_NUMPY | IS_FLOAT * (element == np.NPY_FLOAT64) | IS_BOOL * (element == np.NPY_BOOL)
+    table.type = IS_NUMPY | IS_FLOAT * (element == np.NPY_FLOAT64)
+    table.type |= IS_BOOL * (element == np.NPY_BOOL)
     table.start, table.is_writable = np.PyArray_BYTES(array), np.PyArray_ISWRITEABLE(array)
     table.length, table.stride = np.PyArray_DIM(array, 0), np.PyArray_STRIDE(array, 0)
     if rank == 2:

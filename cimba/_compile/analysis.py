@@ -22,7 +22,7 @@ _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 class Form(NamedTuple):
-    """One translation. A function without `yield` may have one that waits, and one that does not."""
+    """One translation. A function without `yield` may have one that waits, and one that cannot."""
 
     code: int  # its id, since equal code may come from two files
     waits: bool
@@ -48,7 +48,9 @@ class Analysis:
     def form_for(self, function: FunctionType, link: Link) -> Form | None:
         """Which translation of the function a call needs; None if it needs the function itself."""
         code = function.__code__
-        is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")  # by dataclass
+        is_generated = code.co_filename == "<string>" and code.co_name.startswith(
+            "__"
+        )  # by dataclass
         if code.co_flags & _ASYNC or is_generated or not self.graph.is_model_code(function):
             return None
         if code.co_flags & inspect.CO_GENERATOR:

@@ -44,6 +44,10 @@ class Program:
         )
         return Routine(step, unit, tuple(sites))
 
+    def is_current(self) -> bool:
+        """Whether the names that it has taken to be fixed still mean the same."""
+        return all(unit.names.still_hold() for unit in self.analysis.units.values())
+
     def routine(self, function: FunctionType, link: Link) -> Routine | None:
         form = self.analysis.form_for(function, link)
         return self._routines.get(form) if form else None

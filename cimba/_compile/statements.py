@@ -37,7 +37,7 @@ class _Block:
 
 
 def translate(scope: Scope) -> Unit:
-    unit, nodes = Unit(scope.function, scope.waits), list(own_nodes(scope.body))
+    unit, nodes = Unit(scope.names, scope.waits), list(own_nodes(scope.body))
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()

@@ -25,7 +25,7 @@ class _NotNumeric(Exception):
 
 
 def typed_form(loop: ast.For | ast.While, scope: Scope, out: Writer) -> "TypedLoop | None":
-    scratch = Writer(Unit(scope.function, scope.waits), 0)
+    scratch = Writer(Unit(scope.names, scope.waits), 0)
     return TypedLoop(loop, scope, out) if TypedLoop(loop, scope, scratch).pays() else None
 
 

@@ -3,11 +3,12 @@
 import ast
 import enum
 import hashlib
-import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
+
+from cimba._reader.names import Names
 
 RETURNED = -1
 
@@ -57,7 +58,7 @@ class PythonLine(NamedTuple):
 
 @dataclass(eq=False)
 class Unit:
-    function: FunctionType
+    names: Names
     waits: bool
     size: int = 0  # of its activations, in slots
     has_handlers: bool = False
@@ -75,11 +76,11 @@ class Unit:
 
     @property
     def code(self) -> CodeType:
-        return self.function.__code__
+        return self.names.function.__code__
 
     @property
     def namespace(self) -> dict[str, Any]:
-        return self.function.__globals__
+        return self.names.function.__globals__
 
     @cached_property
     def digest(self) -> str:
@@ -97,11 +98,14 @@ class Unit:
     @cached_property
     def frame(self) -> FrameType:
         """What a traceback shows in place of the generated code."""
-        code = (lambda: sys._getframe()).__code__.replace(
+        code = (lambda: (yield)).__code__.replace(
             co_filename=self.code.co_filename,
             co_name=self.code.co_name,
             co_qualname=self.code.co_qualname,
             co_firstlineno=self.code.co_firstlineno,
         )
-        frame: FrameType = FunctionType(code, {"sys": sys})()
+        # Any other frame would keep those of its callers, and so a whole trial.
+        self._paused = FunctionType(code, {})()
+        next(self._paused)
+        frame: FrameType = self._paused.gi_frame
         return frame

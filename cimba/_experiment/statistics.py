@@ -38,7 +38,7 @@ def named_statistics(stat: Any, layout: Layout) -> dict[str, Statistic]:
         return {str(name): _statistic(each, layout) for name, each in stat.items()}
     if not isinstance(stat, list | tuple) or _is_share(stat):
         return {"": _statistic("mean" if stat is None else stat, layout)}
-    named = {_name(each): _statistic(each, layout) for each in stat}
+    named = {statistic_name(each): _statistic(each, layout) for each in stat}
     if len(named) < len(stat):
         raise ValueError("two of those statistics have one name; give stat= a dict by name")
     return named
@@ -48,8 +48,12 @@ def described(stat: Any, name: str) -> str:
     """Sentences for a caption."""
     is_several = isinstance(stat, Mapping | list | tuple) and not _is_share(stat)
     every = list(stat.values() if isinstance(stat, Mapping) else stat if is_several else [stat])
-    own = " and ".join(_name("mean" if x is None else x) for x in every if _level(x) is None)
-    pooled = " and ".join(_name(each) for each in every if _level(each) is not None)
+    own = " and ".join(
+        statistic_name("mean" if x is None else x) for x in every if quantile_level(x) is None
+    )
+    pooled = " and ".join(
+        statistic_name(each) for each in every if quantile_level(each) is not None
+    )
     of_each = f" Each trial gives its {own} of {name}." * bool(own)
     return of_each + f" The rows of all replications give the {pooled} of {name}." * bool(pooled)
 
@@ -59,7 +63,7 @@ def _is_share(stat: Any) -> bool:
     return is_pair and isinstance(stat[0], str) and stat[0] in _COMPARISONS
 
 
-def _name(stat: Any) -> str:
+def statistic_name(stat: Any) -> str:
     if _is_share(stat):
         return f"share{stat[0]}{stat[1]:{'g' * isinstance(stat[1], float)}}"
     if isinstance(stat, Real):
@@ -67,7 +71,7 @@ def _name(stat: Any) -> str:
     return stat if isinstance(stat, str) else getattr(stat, "__name__", "function").strip("<>")
 
 
-def _level(stat: Any) -> float | None:
+def quantile_level(stat: Any) -> float | None:
     """Of a quantile."""
     if isinstance(stat, str):
         found = re.fullmatch(r"p(\d+(\.\d+)?)", "p50" if stat == "median" else stat)
@@ -76,7 +80,7 @@ def _level(stat: Any) -> float | None:
 
 
 def _statistic(stat: Any, layout: Layout) -> Statistic:
-    if (level := _level(stat)) is not None:
+    if (level := quantile_level(stat)) is not None:
         return partial(_pooled_quantile, level)
     if isinstance(stat, str) and stat in _BY_NAME:
         return _BY_NAME[stat]

@@ -34,12 +34,9 @@ class Field:
 
 
 class Directory:
-    """`renamed`, if given, gets each entity's former name and its new one, by the former's id."""
-
     def __init__(self, wiring: Wiring):
         self.fields: dict[str, Field] = {}  # in order of declaration
         self.parts: list[Part] = []  # likewise
-        self.renamed: dict[int, tuple[str, str]] | None = None
         self.filings: list[tuple[Any, str, Any]] = []  # each entity, its name and its key
         self._wiring = wiring
 
@@ -92,7 +89,5 @@ class Directory:
             name = entry.flat
         else:
             name = f"{entry.flat}_{key}" if entry.keyed is None else item_name(entry.flat, key)
-        if self.renamed is not None:
-            self.renamed[id(entity.name)] = entity.name, name
         self.filings.append((entity, name, filed := (entry.flat, key) if entry.is_named else None))
         entity._file_as(name, filed)

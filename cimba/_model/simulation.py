@@ -189,7 +189,7 @@ class Simulation:
         return lambda own: LiveModelTrials(self, own, bodies.function_for)
 
     def _bodies_for(self, compile: bool, outside: Outside) -> "Bodies":
-        if compile not in self._bodies or self._bodies[compile].outside is not outside:
+        if compile not in self._bodies or not self._bodies[compile].suit(outside):
             self._bodies[compile] = Bodies(self, outside, compile)
         return self._bodies[compile]
 
@@ -214,7 +214,7 @@ class Bodies:
 
     def __init__(self, simulation: Simulation, outside: Outside, compile: bool):
         check_plain_classes(outside.survey.classes)
-        self._simulation, self.outside = simulation, outside
+        self._simulation, self._outside = simulation, outside
         self._functions: dict[tuple[Any, Job], Callable[..., Any]] = {}
         self._program: Any = None
         if compile:
@@ -222,9 +222,13 @@ class Bodies:
 
             self._program = Program(*self._readers)
 
+    def suit(self, outside: Outside) -> bool:
+        """Whether they can serve another run."""
+        return outside is self._outside and (self._program is None or self._program.is_current())
+
     @cached_property
     def _readers(self) -> "tuple[ModelCode, Twins]":
-        return self._simulation.code_and_twins(self.outside)
+        return self._simulation.code_and_twins(self._outside)
 
     def function_for(self, binding: Binding) -> Callable[..., Any]:
         key = binding.function, binding.role.job

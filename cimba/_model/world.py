@@ -27,8 +27,6 @@ class World:
     def __init__(self, construction: Construction, skipped: Container[int]):
         self.construction = construction
         self.model, self._skipped = construction.parts[0], skipped
-        # The names that things had before they had a place, and have now; by the former's id.
-        self.renamed: dict[int, tuple[str, str]] = {}
         self._wiring = Wiring(construction)
         self._directory = Directory(self._wiring)
         self.fields, self.parts = self._directory.fields, self._directory.parts
@@ -87,7 +85,6 @@ class World:
                 self.assumptions.check(read, holder)
         construction.seed_generators(instances(self._hidden, GENERATOR_TYPES))
         construction.is_settled, construction.world = True, self
-        self._directory.renamed = self.renamed
         return True
 
     def layout(self) -> Layout:
@@ -118,7 +115,6 @@ class World:
         if any(each.kit.has_init for each in placer.placed):
             made = placer.hidden(self._skipped)
             self.construction.seed_generators(instances(made, GENERATOR_TYPES))
-        own.renamed = self.renamed
         own.add(part)
         self.parts += own.parts
         for each in own.parts:

@@ -125,7 +125,7 @@ class _LoopWriter:
 
     def written(self) -> Loop:
         node = self._node
-        items = node.args[0] if isinstance(node, ast.Call) else node
+        items: Any = node.args[0] if isinstance(node, ast.Call) else node
         is_generator = isinstance(items, ast.GeneratorExp)
         if items is not node and not is_generator:
             items = self._statement("($each for $each in SOURCE)", SOURCE=items).value
@@ -169,7 +169,8 @@ class _LoopWriter:
         return _LIST._replace(result=f"CALLEE($result, {', '.join(given[1:])})")
 
     def _extreme(self, beats: str) -> _Recipe:
-        key, score = self._operands.get("key"), "$item"
+        key: Any = self._operands.get("key")
+        score = "$item"
         if _takes_only_an_item(key) and self._rename(key, {_parameter(key): f"{self._prefix}item"}):
             self._parts["SCORE"], score = self._operands.pop("key").body, "SCORE"  # type: ignore[attr-defined]
         elif key is not None:

@@ -31,11 +31,22 @@ class Names:
         nodes = (node for node in own_nodes(definition) if isinstance(node, ast.Name))
         stored = (node.id for node in nodes if not isinstance(node.ctx, ast.Load))
         self._variables = {*code.co_varnames, *code.co_cellvars, *stored, *changing}
+        self._told: dict[ast.AST, Any] = {}
 
     def value_of(self, node: ast.AST) -> Any:
         """The value of a global name, or of a module's attribute; else UNKNOWN."""
+        value = self._look_up(node)
+        if value is not UNKNOWN:
+            self._told[node] = value
+        return value
+
+    def still_hold(self) -> bool:
+        """Whether each value that it has told is the same now."""
+        return all(self._look_up(node) is value for node, value in self._told.items())
+
+    def _look_up(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Attribute):
-            owner = self.value_of(node.value)
+            owner = self._look_up(node.value)
             return getattr(owner, node.attr, UNKNOWN) if isinstance(owner, ModuleType) else UNKNOWN
         if not isinstance(node, ast.Name) or node.id in self._variables:
             return UNKNOWN

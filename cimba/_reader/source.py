@@ -101,7 +101,8 @@ def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[s
 @lru_cache(maxsize=64)
 def _definitions(source: str) -> dict[tuple[str, int], list[tuple[ast.FunctionDef, CodeType]]]:
     """By name and first line."""
-    nodes, found = defaultdict(list), defaultdict(list)
+    nodes: dict[tuple[str, int], list[ast.FunctionDef]] = defaultdict(list)
+    found: dict[tuple[str, int], list[tuple[ast.FunctionDef, CodeType]]] = defaultdict(list)
     with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
         module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)

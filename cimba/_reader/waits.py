@@ -44,7 +44,7 @@ class _Marker(ast.NodeTransformer):
         node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
         return node
 
-    def visit_Call(self, call: Any) -> ast.AST:
+    def visit_Call(self, call: Any) -> Any:
         waiting = self._graph.waiting_in(call, self._names)
         if waiting is Waiting.IN_ANOTHER_PROCESS:
             if runs_through(call.args[0], self._names):  # it picks a body that was made before

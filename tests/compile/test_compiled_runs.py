@@ -336,7 +336,8 @@ def test_endless_recursion_fails_the_trial():
 
 
 def test_a_trial_lets_go_of_all_that_its_functions_held():
-    assert experiment_on(Holding).run(compile=True) == 0
+    experiment = experiment_on(Holding)
+    assert experiment.run(compile=True) == 0
     gc.collect()
     assert [each() for each in SEEN] == [None]
 

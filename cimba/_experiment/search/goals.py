@@ -13,7 +13,7 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.layout import Layout
 from cimba._experiment.search.space import Point, Points
-from cimba._experiment.statistics import _level, _name, named_statistics
+from cimba._experiment.statistics import named_statistics, quantile_level, statistic_name
 
 _SIGNS = {"<=": 1, "<": 1, ">=": -1, ">": -1}
 
@@ -56,12 +56,12 @@ class Output:
 
     @property
     def title(self) -> str:
-        return self.name if self.stat is None else f"{self.name}_{_name(self.stat)}"
+        return self.name if self.stat is None else f"{self.name}_{statistic_name(self.stat)}"
 
     @property
     def is_pooled(self) -> bool:
         """Whether it is a quantile, which is taken of all replications' rows."""
-        return _level(self.stat) is not None
+        return quantile_level(self.stat) is not None
 
 
 def read_output(given: Any, stat: Any, points: Points, example: Point, layout: Layout) -> Output:
