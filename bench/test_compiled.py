@@ -3,6 +3,7 @@
 Cimba Python has our import name and needs Python 3.13, so it gets a virtual environment in build/.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -14,30 +15,41 @@ from pathlib import Path
 import everyday
 import models
 import pytest
+import studies
 
 BENCH = Path(__file__).parent
 PEER = "cimba==0.6.1"
 GROUP = "compile=True against Cimba Python 0.6.1"
 SCALE = 2.0
-TARGETS = {
-    "mm1": 2,
-    "cheese": 1.2,
-    "park": 1.2,
-    "harbor": 1.2,
-    "assembly_line": 1.2,
-    "holding": 1.2,
-}
-OTHERS = "workshop", "inventory", "taxis"  # they have no targets
-UNTUNED = {
+TARGETS = {"mm1": 3.6} | dict.fromkeys(
+    ("cheese", "park", "harbor", "assembly_line", "holding"), 1.6
+)
+OTHERS = {"workshop": None, "inventory": None, "taxis": 0.5}
+EVERYDAY = "compile=True against plain: everyday models and the tutorials"
+PLAIN_MODELS = {
     "M/M/1 with yield": (models.mm1, 1_000_000),
     "reneging": (models.reneging, 400_000),
     "preemptive repair": (models.repair, 400_000),
     "a pool under contention": (models.contention, 400_000),
     "conditions": (models.conditions, 600_000),
+    "a stroke unit": (studies.stroke_unit, 100_000),
+    "a port": (studies.port, 20_000),
+    "a call centre": (studies.call_centre, 80_000),
+    "ambulances": (studies.region, 40_000),
+}
+EVERYDAY_MODELS = {
     "dicts and comprehensions": (everyday.warehouse, 100_000),
     "the user's own classes": (everyday.job_shop, 150_000),
     "decorators and exceptions": (everyday.decorated, 300_000),
     "small NumPy arrays": (everyday.fleet, 100_000),
+}
+TUTORIALS = {
+    "serial_line": lambda module: module.Line().experiment(duration=4e5, seed=1),
+    "job_shop": lambda module: module.Shop(*module.make_table(10, 40)).experiment(
+        duration=12_000, rule=module.earliest_due, seed=1
+    ),
+    "vehicles": lambda module: module.Warehouse().experiment(duration=2e5, vehicles=5, seed=1),
+    "emergency": lambda module: module.Department().experiment(duration=4e4, seed=1),
 }
 
 # Prints the seconds that a portable model's run() takes at each scale. Both simulators run it.
@@ -113,12 +125,14 @@ def test_beside_cimba_python(name, peer_python, record, ratios):
     record(GROUP, name, f"{figure}, target {target:g}x", ratio >= target)
     if len(ratios) == len(TARGETS):
         mean = statistics.geometric_mean(ratios)
-        record(GROUP, "geometric mean", f"{mean:5.2f}x  target 2x", mean >= 2)
+        record(GROUP, "geometric mean", f"{mean:5.2f}x  target 2.5x", mean >= 2.5)
 
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_others_beside_cimba_python(name, peer_python, record):
-    record(f"{GROUP}: other models", name, beside_peer(name, peer_python)[1])
+    (ratio, figure), target = beside_peer(name, peer_python), OTHERS[name]
+    figure += f", target {target:g}x" if target else ""
+    record(f"{GROUP}: other models", name, figure, target and ratio >= target)
 
 
 def test_build_and_cached_start(record):
@@ -132,13 +146,13 @@ def test_build_and_cached_start(record):
     record(group, "cached start", f"{extra:.3f} s more than plain, target under 0.1", extra < 0.1)
 
 
-@pytest.mark.parametrize("name", UNTUNED)
+@pytest.mark.parametrize("name", PLAIN_MODELS | EVERYDAY_MODELS)
 def test_beside_the_plain_run(race, name):
-    model, jobs = UNTUNED[name]
+    model, jobs = (PLAIN_MODELS | EVERYDAY_MODELS)[name]
     model(jobs // 100, compile=True)
     results = {}
     race(
-        "compile=True against plain",
+        EVERYDAY if name in EVERYDAY_MODELS else "compile=True against plain: other models",
         name,
         lambda: results.update(compiled=model(jobs, compile=True)),
         lambda: results.update(plain=model(jobs)),
@@ -146,3 +160,12 @@ def test_beside_the_plain_run(race, name):
         jobs=jobs,
     )
     assert results["compiled"] == results["plain"]
+
+
+@pytest.mark.parametrize("name", TUTORIALS)
+def test_a_tutorial_beside_its_plain_run(race, name, monkeypatch):
+    monkeypatch.syspath_prepend(BENCH.parent / "tutorial")
+    compiled, plain = (TUTORIALS[name](importlib.import_module(name)) for _ in range(2))
+    compiled.run(compile=True)
+    race(EVERYDAY, name, lambda: compiled.run(compile=True), plain.run, target=1, mean_target=2)
+    assert str(compiled.entities()) == str(plain.entities())

@@ -115,7 +115,8 @@ cdef class Frame(Body):
             return {}, {}
         routine = <Routine>frame.routine
         known = {}
-        for index, name in enumerate((*routine.parameters, *routine.code.co_freevars)):
+        count = len(routine.parameters) + routine.takes_rest + routine.takes_keywords
+        for index, name in enumerate((*code.co_varnames[:count], *code.co_freevars)):
             if frame.slots[index]:
                 known[name] = box(frame.slots[index])
         return known, routine.namespace

@@ -61,8 +61,8 @@ cdef class Routine:
         self.code = code = unit.code
         self.positional_only, self.positional = code.co_posonlyargcount, code.co_argcount
         self.parameters = code.co_varnames[: self.positional + code.co_kwonlyargcount]
-        self.takes_rest = code.co_flags & CO_VARARGS
-        self.takes_keywords = code.co_flags & CO_VARKEYWORDS
+        self.takes_rest = bool(code.co_flags & CO_VARARGS)
+        self.takes_keywords = bool(code.co_flags & CO_VARKEYWORDS)
         has_more = code.co_kwonlyargcount or self.takes_rest or self.takes_keywords
         self.arity = -1 if has_more else self.positional
         self.size, self.waits, self.has_handlers = unit.size, unit.waits, unit.has_handlers
@@ -245,6 +245,9 @@ cdef tuple locate(Routine routine, object error):
 
 
 cdef Value throw(Value error, Value cause) except 0:
+    if not isinstance(box(error), BaseException):
+        if kind_of(error) != OBJECT or not PyExceptionClass_Check(pointer(error)):
+            raise TypeError("exceptions must derive from BaseException")
     if cause:
         raise box(error) from box(cause)
     raise box(error)

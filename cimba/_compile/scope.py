@@ -85,11 +85,11 @@ class Scope:
         code = function.__code__
         self.function, self.code, self.waits, self.graph = function, code, waits, graph
         self.names = graph.names(function, definition)
-        self._check_names(definition)
         if waits and not code.co_flags & CO_GENERATOR:
             mark_waits(definition, self.names, graph)
         write_loops(definition, self.names, lambda _: True)
         self.body = _WithoutScopes().visit(ast.Module(definition.body, []))
+        self._check_names()
         self.uses = Uses(self.body)
         nodes = list(_outer_nodes(self.body))
         gathering = (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
@@ -117,8 +117,8 @@ class Scope:
                     given = ("__class__", *self.parameters[: min(code.co_argcount, 1)])
                     call.args = [ast.copy_location(ast.Name(x, ast.Load()), call) for x in given]
 
-    def _check_names(self, definition: ast.FunctionDef) -> None:
-        for node in own_nodes(ast.Module(definition.body, [])):
+    def _check_names(self) -> None:
+        for node in own_nodes(self.body):
             line = getattr(node, "lineno", 0)
             if isinstance(node, ast.Name) and self.mangled(node.id) != node.id:
                 raise Untranslatable(line, f"{node.id} is a private name")
