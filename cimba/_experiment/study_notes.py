@@ -1,0 +1,250 @@
+"""What a study's page says of its design, its troubles, and how to repeat it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cimba._experiment.design import identity
+from cimba._experiment.report import label
+from cimba._experiment.series import series_columns
+from cimba._experiment.study import this_system
+from cimba._experiment.table import DONE, Table
+from cimba._experiment.troubles import _troubles, growing_lines
+from cimba._page import charts, content
+from cimba._page.charts import Curve, Scale
+from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
+from cimba._page.wording import Clock, counted, listed
+
+if TYPE_CHECKING:
+    from cimba._experiment.study_page import Wishes
+
+MOST_FAILURES = 10  # kinds
+MOST_ROWS = 200
+MOST_PARAMETERS = 40
+MOST_HISTORIES = 6
+LONGEST_VALUE = 200
+LONGEST_TRACEBACK = 6000
+STEPS = 100
+
+
+def keys_of(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> list[tuple[Any, ...]]:
+    """For each row of a table, what `Design.keys` has for its design point."""
+    values = [map(identity, columns[name].tolist()) for name in names]
+    return list(zip(*values, strict=True)) if names else [()] * rows
+
+
+def model_name(experiment: Any) -> str:
+    """Empty for a study that was loaded, whose model is not at hand."""
+    subject = experiment._subject
+    if hasattr(subject, "plan"):
+        return str(subject.plan.entries[0].cls.__name__)
+    return "" if subject is None else str(getattr(subject.roots[0], "__name__", ""))
+
+
+def trial_name(table: Table, points: list[str], trial: int) -> str:
+    point = int(table.point[trial])
+    count = table.counts()[point]
+    run = f"run {table.replication[trial] + 1:,} of {count:,}" if count > 1 else "the run"
+    return (
+        run
+        + f" with {points[point]}" * (len(points) > 1)
+        + " (it failed)" * (trial in table.failures)
+    )
+
+
+def _clock(experiment: Any) -> Clock:
+    return Clock(experiment._layout.time_unit, experiment._layout.start_date)
+
+
+def _runs(table: Table) -> str:
+    least, most = table.counts().min(), table.counts().max()
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def lead(experiment: Any) -> str:
+    table, window, clock = experiment._finished(), _window(experiment), _clock(experiment)
+    times = {"1": "once", "2": "twice"}.get(_runs(table), f"{_runs(table)} times")
+    points = table.design.points
+    text = f"{points:,} scenarios were each" if points > 1 else "The model was"
+    text += f" simulated {times}"
+    if window and window.duration is not None:
+        text += f", for {clock.span(window.duration)}"
+    if window and window.warmup:
+        text += f" after a warm-up of {clock.span(window.warmup)}"
+    return f"{text}."
+
+
+def _window(experiment: Any) -> Any:
+    return getattr(experiment._subject, "window", None)
+
+
+def warnings(experiment: Any, points: list[str]) -> list[str]:
+    table, found = experiment._finished(), []
+    runs = counted(len(table), "run")
+    if experiment.failures:
+        found.append(
+            f"{experiment.failures:,} of {runs} failed. The figures leave those out, and may be "
+            "biased by that."
+        )
+    if experiment.unfinished:
+        found.append(f"{experiment.unfinished:,} of {runs} did not finish, and are left out.")
+    if stuck := sum(bool(stuck) for _, (stuck, _) in _troubles(table)):
+        found.append(
+            f"In {stuck:,} of {runs}, part of the model looks stuck. See Failures and stalls."
+        )
+    growing = defaultdict(list)
+    for point, lines in enumerate(growing_lines(table)):
+        for line in lines:
+            growing[line].append(points[point])
+    if growing:
+        where = list(dict.fromkeys(each for own in growing.values() for each in own))
+        text = f"{listed(list(growing), 3)} {'go' if len(growing) > 1 else 'goes'} on growing"
+        found.append(
+            (f"With {listed(where, 3)}, {text}" if len(points) > 1 else text[0].upper() + text[1:])
+            + ". The figures then depend on the length of the run."
+        )
+    if table.counts().max() == 1:
+        found.append("One run cannot show how much of a figure is chance, so there are no margins.")
+    return found
+
+
+def troubles(experiment: Any, points: list[str]) -> list[Block]:
+    table, clock = experiment._finished(), _clock(experiment)
+    blocks: list[Block] = []
+    by_message = defaultdict(list)
+    for failure in experiment.errors:
+        lines = failure.traceback.strip().splitlines() or [""]
+        message = next((x for x in lines if not x.startswith((" ", "Traceback"))), lines[-1])
+        by_message[message[:LONGEST_VALUE]].append(failure)
+    for message, failures in list(by_message.items())[:MOST_FAILURES]:
+        first = failures[0]
+        when = "" if first.time is None else f" at {clock.moment(first.time)}"
+        where = f" with {points[table.point[first.trial]]}," * (len(points) > 1)
+        blocks += [
+            Text(f"{counted(len(failures), 'run')} failed with {message}"),
+            Fold(
+                f"Trial {first.trial},{where} seed {first.seed}, failed{when}",
+                [Code(first.traceback[-LONGEST_TRACEBACK:])],
+            ),
+        ]
+    if (more := len(by_message) - MOST_FAILURES) > 0:
+        blocks.append(Text(f"The experiment's errors have {more:,} more messages.", is_note=True))
+    stalls: list[list[content.Cell]] = [
+        [Name(f"{trial}", points[table.point[trial]]), process, f"{call}() on {entity}",
+         Figure(f"{count:,}"), clock.moment(since)]
+        for trial, (stuck, _) in _troubles(table)
+        for process, call, entity, count, since in stuck
+    ]  # fmt: skip
+    if stalls:
+        headings = "Trial", "Process", "Waits in", "How many", "Since"
+        blocks.append(content.Table(headings, stalls[:MOST_ROWS], "Processes that look stuck", 6))
+        text = "report(trial=n) replays one of these trials, and stalls(n) says who held what."
+        blocks.append(Text(text, is_note=True))
+    return blocks
+
+
+def histories(experiment: Any, points: list[str], wishes: "Wishes") -> list[Block]:
+    """Those that the trials have captured, as means over the runs."""
+    table, layout, captured = experiment._finished(), experiment._layout, experiment._captured()
+    plots, shown = [], min(len(points), 6)
+    for name in captured.names:
+        if captured.kind_of(name) != "history" or captured.keys(name) is not None:
+            continue
+        runs = {
+            t: run
+            for t, run in table.attached((name, None))
+            if table.status[t] == DONE and len(run)
+        }
+        start = min((run[0, 0] for run in runs.values()), default=0)
+        end = max((run[-1, 0] for run in runs.values()), default=0)
+        if len(runs) < 2 or not start < end or len(plots) == MOST_HISTORIES or len(table) > 100_000:
+            continue
+        step = (end - start) / STEPS
+        columns = series_columns(table, layout, " mean", runs, step, None, wishes.confidence)
+        x, y, margin = (
+            columns[each].reshape(len(points), -1) for each in ("time", " mean", " mean_hw")
+        )
+        curves = [Curve(points[i], x[i] + step / 2, y[i], margin[i]) for i in range(shown)]
+        across, title = Scale(start, end), Name(wishes.label(name))
+        plots.append(charts.plot(title, curves, across, across.time_ticks(_clock(experiment))))
+    text = "These are means over the runs, in bands that show their margins."
+    text += f" They are of the first {shown} scenarios." * (shown < len(points))
+    return [Text(text), Gallery(plots)] if plots else []
+
+
+def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
+    table, window, clock = experiment._finished(), _window(experiment), _clock(experiment)
+    plan = table.design
+    facts = {"Model": model_name(experiment), "Scenarios": f"{plan.points:,}"}
+    facts["Runs of each" if plan.points > 1 else "Runs"] = _runs(table)
+    if clock.start:
+        facts["Start"] = clock.moment(experiment._layout.start_time)
+    if window:
+        facts["Warm-up, not measured"] = clock.span(window.warmup) * bool(window.warmup)
+        is_open = window.duration is None or math.isinf(window.duration)
+        facts["Measured"] = "until the model ended" if is_open else clock.span(window.duration)
+        facts["Cooldown, not measured"] = clock.span(window.cooldown) * bool(window.cooldown)
+    if clock.unit:
+        facts["The model's unit of time"] = _unit_name(clock.unit)
+    if plan.points > 1:
+        is_common = plan.seeding == "common"
+        facts["Random numbers"] = "the same in every scenario" if is_common else "independent"
+    blocks: list[Block] = [Facts({term: fact for term, fact in facts.items() if fact})]
+    columns = [
+        plan.point_column(name)[:MOST_ROWS].tolist() for name in plan.swept[:MOST_PARAMETERS]
+    ]
+    if rows := [list(map(_value, row)) for row in zip(*columns, strict=True)]:
+        title = "What differs between the scenarios"
+        title += f" (the first {MOST_ROWS})" * (plan.points > MOST_ROWS)
+        headings = list(map(label_of, plan.swept[:MOST_PARAMETERS]))
+        blocks.append(content.Table(headings, rows, title, shown=8))
+    fixed = [
+        [Name(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
+    ]
+    if fixed:
+        title = "What stays the same" if rows else "Parameters"
+        blocks.append(content.Table(["Parameter", "Value"], fixed[:MOST_ROWS], title, shown=8))
+    return blocks
+
+
+def _unit_name(seconds: float) -> str:
+    names = {1: "a second", 60: "a minute", 3600: "an hour", 86_400: "a day", 604_800: "a week"}
+    return names.get(seconds, f"{seconds:g} s")  # type: ignore[call-overload, no-any-return]
+
+
+def _value(value: Any) -> str:
+    text = (
+        repr(value).removesuffix(".0")
+        if type(value) is float and len(repr(value)) < 16
+        else label(value)
+    )
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}\N{HORIZONTAL ELLIPSIS}"
+
+
+def repeating(experiment: Any, trial: int) -> list[Block]:
+    table, window, layout = experiment._finished(), _window(experiment), experiment._layout
+    plan = table.design
+    keywords: dict[str, Any] = {"seed": plan.seed, "replications": plan.replications}
+    keywords["seeding"] = plan.seeding
+    if window:
+        keywords["duration"] = window.duration
+        keywords |= {x: getattr(window, x) for x in ("warmup", "cooldown") if getattr(window, x)}
+    if layout.start_date or layout.start_time:
+        keywords["start_time"] = layout.start_date or layout.start_time
+    if layout.time_unit:
+        keywords["time_unit"] = f"{layout.time_unit:.12g}s"
+    text = (
+        "Make the experiment with the same model, the parameters under Design, and these settings."
+    )
+    if (table.counts() != plan.replications).any():
+        text += " More runs were added to reach a precision."
+    stored = experiment._stored
+    facts = {
+        "Software": stored.system if stored else f"{this_system()}, with NumPy {np.__version__}",
+        f"Seed of trial {trial}": f"{table.seed_of(trial)}; rerun({trial}) repeats that trial alone",
+    }
+    code = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
+    return [Text(text), Code(code), Facts(facts)]

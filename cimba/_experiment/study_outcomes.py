@@ -1,0 +1,384 @@
+"""A study's results and comparisons, as its page shows them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cimba._engine._series import Floats
+from cimba._experiment import comparison
+from cimba._experiment.analysis import Samples, estimate_mean
+from cimba._experiment.design import Design
+from cimba._experiment.fitted import fitted_remark
+from cimba._experiment.records import Records, tables_in
+from cimba._experiment.remarks import NO_SPREAD
+from cimba._experiment.report import label
+from cimba._experiment.results import Results
+from cimba._experiment.statistics import _is_share
+from cimba._experiment.table import DONE
+from cimba._page import charts, wording
+from cimba._page.charts import Curve, Estimate, Scale
+from cimba._page.content import Block, Cell, Figure, Fold, Gallery, Name, Plot, Table, Text, Tile
+from cimba._page.wording import Clock, counted, listed
+
+if TYPE_CHECKING:
+    from cimba._experiment.study_page import Wishes
+
+MOST_TILES = 4
+MOST_CHARTS = 8
+MOST_INTERVALS = 12  # in one chart
+MOST_LINES = 6
+MOST_COLUMNS = 6
+MOST_CELLS = 1500  # in one table
+MOST_ITEMS_COMPARED = 24  # of one output, since each comparison widens all the intervals
+MOST_TABLES = 12  # of outputs with items
+
+
+@dataclass
+class Outcome:
+    """An output, or one statistic of a table's column. The last axis is that of its `items`."""
+
+    title: Name
+    items: list[str]  # one empty name, if it is a single number
+    samples: Samples
+    mean: Floats  # by design point
+    margin: Floats
+    is_share: bool
+    clock: Clock  # with no unit, unless it is a length of time
+    difference: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # by pair
+    difference_margin: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    @property
+    def is_single(self) -> bool:
+        return self.items == [""]
+
+    def figure(self, mean: float, margin: float = math.nan) -> Figure:
+        return wording.percent(mean, margin) if self.is_share else self.clock.length(mean, margin)
+
+    def change(self, mean: float, margin: float) -> Figure:
+        text, margin_text = self.figure(mean, margin)
+        return Figure("+" * bool(mean > 0) + text.replace("%", " points"), margin_text)
+
+    def at(self, point: int, item: int = 0) -> Figure:
+        return self.figure(self.mean[point, item], self.margin[point, item])
+
+    def name(self, item: int) -> str:
+        return self.title.text if self.is_single else f"{self.title.text}, {self.items[item]}"
+
+
+class Outcomes:
+    def __init__(self, results: Results, wishes: "Wishes"):
+        self._results, self._wishes, self._design = results, wishes, results._design
+        self._remarks: list[str] = []
+        self.warnings: list[str] = []
+        self.points = point_names(self._design, wishes)
+        self._pairs: list[tuple[int, int]] = []
+        if self._design.points > 1 or wishes.baseline is not None:
+            points, bases, _ = comparison._pairs(self._design, wishes.baseline)
+            self._pairs = list(zip(points, bases, strict=True))
+        self.base = min((base for _, base in self._pairs), default=0)
+        has_results = DONE in results._finished().status
+        found = [each for name in self._names() * has_results for each in self._read(name)]
+        self._singles = [each for each in found if each.is_single]
+        self._sets = [each for each in found if not each.is_single]
+        self._compared = [x for x in found if self._pairs and len(x.items) <= MOST_ITEMS_COMPARED]
+        self._compare()
+
+    def _names(self) -> list[str]:
+        wanted, table = self._wishes.outputs, self._results._finished()
+        if wanted is not None:
+            return [wanted] if isinstance(wanted, str) else list(wanted)
+        names = list(self._results._outputs())
+        for source, pieces in tables_in(table).items():
+            sorts = {(name, x[0]) for _, _, stored in pieces for name, x in stored.items()}
+            others = {"time", *(name for name, sort in sorts if sort in ("labels", "dates"))}
+            columns = Records(table, self._results._layout, source).names
+            names += [*(f"{source}.{each}" for each in columns if each not in others), source]
+        return names or table.names
+
+    def _read(self, name: str) -> Iterator[Outcome]:
+        results, wishes, table = self._results, self._wishes, self._results._finished()
+        source, _, column = ("", "", "") if name in table else name.partition(".")
+        sorts = {x[column][0] for _, _, x in tables_in(table).get(source, ()) if column in x}
+        stat = wishes.stat if column and sorts != {"booleans"} else None
+        for by in (None, wishes.by) if source and wishes.by else (None,):
+            measures = results._measures([name], by, stat)
+            if by is None:
+                self._remarks.append(measures.remark)
+            if by is None and any(each.any() for each in measures.missing.values()):
+                self.warnings.append(
+                    f"Some rows of {source} were never given a {column}, and are left out of its "
+                    "figures. The note under Results says how many."
+                )
+            groups = zip(*(x.tolist() for x in measures.groups.values()), strict=True)
+            keys = list(groups) or (not source and table.keys(name))
+            items = [self._item_name(each) for each in keys] if keys else [""]
+            for (own, each), values in zip(
+                _statistics(stat), measures.values.values(), strict=True
+            ):
+                if not values.size:
+                    continue
+                samples = table.by_point(values.reshape(len(values), -1))
+                estimate = estimate_mean(samples)
+                is_share = _is_share(each) or sorts == {"booleans"}
+                is_share |= name in table.noted("shares") and not (values > 1).any()
+                is_time = sorts == {"timedeltas"} and each != "count" and not callable(each)
+                title = self._title(name, source, column, own, is_share)
+                margin = estimate.half_width(wishes.confidence)
+                clock = Clock(results._layout.time_unit if is_time else None)
+                yield Outcome(title, items, samples, estimate.mean, margin, is_share, clock)
+
+    def _item_name(self, key: Any) -> str:
+        steps = key if type(key) is tuple else (key,)
+        return ", ".join(self._wishes.label(label(each)) for each in steps)
+
+    def _title(self, name: str, source: str, column: str, stat: str, is_share: bool) -> Name:
+        """In words, with the name that the code has beside them."""
+        wishes = self._wishes
+        words = (column or name).replace("__", ": ").replace("_", " ")
+        if source and not column:
+            words = f"number of {words}"
+        elif source and not stat and not is_share:
+            words = f"mean {words}"
+        words = str(wishes.labels.get(name, words[:1].upper() + words[1:]))
+        words = str(wishes.labels.get(stat, f"{words}, {stat}")) if stat else words
+        return Name(words, "" if name in wishes.labels or name.lower() == words.lower() else name)
+
+    def _compare(self) -> None:
+        """All at once, so that no difference looks clear only because there are many."""
+        if not self._compared:
+            return
+        columns = [x.samples._replace(values=y) for x in self._compared for y in x.samples.values.T]
+        wishes = self._wishes
+        found = comparison.compare(
+            self._design, "", columns, {}, wishes.baseline, wishes.confidence
+        )
+        edges = np.cumsum([len(each.items) for each in self._compared])[:-1]
+        means, margins = (
+            np.split(found[name].reshape(len(columns), -1).T, edges, axis=1)
+            for name in ("difference", "difference_hw")
+        )
+        for outcome, mean, margin in zip(self._compared, means, margins, strict=True):
+            outcome.difference, outcome.difference_margin = mean, margin
+
+    def tiles(self) -> list[Tile]:
+        where = self.points[self.base] * (len(self.points) > 1)
+        known = [x for x in self._singles if not np.isnan(x.mean[self.base, 0])]
+        return [Tile(x.title.text, x.at(self.base), where) for x in known[:MOST_TILES]]
+
+    def findings(self) -> list[str]:
+        """Only of differences that are clear. Which way is better, a report cannot know."""
+        leading = self._singles[:MOST_TILES]
+        if not self._pairs or not leading:
+            return []
+        if len(self._pairs) > 4:
+            return [self._range_of(each) for each in leading[:3] if np.isfinite(each.mean).any()]
+        if all(np.isnan(each.difference_margin).all() for each in leading):
+            return [
+                "There are too few runs to tell a real difference between scenarios from chance."
+            ]
+        found = []
+        for pair, (point, base) in enumerate(self._pairs):
+            if all(np.isnan(each.difference_margin[pair, 0]) for each in leading):
+                continue
+            clear = [
+                x for x in leading if abs(x.difference[pair, 0]) > x.difference_margin[pair, 0]
+            ]
+            changes = [_change_in_words(each, point, base, pair) for each in clear]
+            text = listed(changes) or "none of the figures above clearly differs"
+            found.append(f"With {self.points[point]} in place of {self.points[base]}, {text}.")
+        return found
+
+    def _range_of(self, outcome: Outcome) -> str:
+        low, high = int(np.nanargmin(outcome.mean)), int(np.nanargmax(outcome.mean))
+        if low == high:
+            return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
+        return (
+            f"{outcome.title.text} ranges from {outcome.at(low)} with {self.points[low]} to "
+            f"{outcome.at(high)} with {self.points[high]}."
+        )
+
+    def results(self) -> list[Block]:
+        if not self._singles and not self._sets:
+            return []
+        blocks: list[Block] = [Text(self._how_to_read())]
+        if len(self.points) > 1 and self._singles:
+            blocks.append(Gallery([self._chart(each) for each in self._singles[:MOST_CHARTS]]))
+        is_charted = 1 < len(self.points) <= MOST_INTERVALS and len(self._singles) <= MOST_CHARTS
+        if self._singles and not is_charted:
+            cells = [[x.at(point) for point in range(len(self.points))] for x in self._singles]
+            blocks += self._grid([x.title for x in self._singles], self.points, cells)
+        for place, each in enumerate(self._sets[:MOST_TABLES]):
+            items = range(min(len(each.items), MOST_CELLS))
+            points = range(min(len(self.points), MOST_CELLS // len(items) + MOST_COLUMNS))
+            cells = [[each.at(point, item) for point in points] for item in items]
+            grid = self._grid(list(map(Name, each.items)), self.points, cells, each.title.text)
+            blocks += grid if place < 2 else [Fold(each.title.text, grid)]
+        notes = "".join(dict.fromkeys(self._remarks)) + fitted_remark(self._results._finished())
+        if any((each.margin == 0).any() for each in self._singles):
+            notes += f" {NO_SPREAD}"
+        if rest := [each.title.text for each in self._sets[MOST_TABLES:]]:
+            notes += f" This page leaves out {listed(rest)}."
+        return blocks + [Text(notes.strip(), is_note=True)] * bool(notes)
+
+    def _how_to_read(self) -> str:
+        if all(np.isnan(each.margin).all() for each in (*self._singles, *self._sets)):
+            return "These figures have no intervals, and another run would give other ones."
+        return (
+            "Each figure is the mean over the runs. The number after ± is the margin for chance: "
+            f"the true mean of the model lies within it with {100 * self._wishes.confidence:g}% "
+            "confidence."
+        )
+
+    def _grid(
+        self, names: Sequence[Name], points: list[str], cells: list[list[Figure]], title: str = ""
+    ) -> list[Block]:
+        """`cells` are by name and point, or the first of them. Many points go down the page."""
+        if len(points) <= MOST_COLUMNS:
+            headings = ["", *(points if len(self.points) > 1 else ["Mean"])]
+            rows: list[list[Cell]] = [[x, *row] for x, row in zip(names, cells, strict=False)]
+            total = len(names)
+        else:
+            headings = ["Scenario", *(each.text for each in names[: 4 * MOST_COLUMNS])]
+            columns = cells[: len(headings) - 1]
+            rows = [[Name(x), *row] for x, *row in zip(points, *columns, strict=False)]
+            total = len(points)
+        rows = rows[: MOST_CELLS // (len(headings) - 1)]
+        blocks: list[Block] = [Table(headings, rows, title)]
+        if len(rows) * (len(headings) - 1) < len(names) * len(points):
+            text = f"This is a part of the table, which has {counted(total, 'row')} in full."
+            blocks.append(Text(text, is_note=True))
+        return blocks
+
+    def _chart(self, outcome: Outcome) -> Any:
+        points, title = list(range(len(self.points))), outcome.title
+        if len(points) > MOST_INTERVALS:
+            if plot := self._sweep(outcome):
+                return plot
+            order = [x for x in np.argsort(outcome.mean[:, 0]) if not np.isnan(outcome.mean[x, 0])]
+            points = list(dict.fromkeys(order[:4] + order[-4:]))
+            title = title._replace(remark="the four lowest and the four highest")
+        estimates = [
+            Estimate(self.points[x], outcome.mean[x, 0], outcome.margin[x, 0]) for x in points
+        ]
+        return charts.intervals(title, estimates, outcome.figure, outcome.is_share)
+
+    def _sweep(self, outcome: Outcome) -> Plot | None:
+        """Against the number that takes the most values, if the rest make only a few lines."""
+        columns = self._design.swept_columns()
+        numeric = [
+            name
+            for name, x in columns.items()
+            if x.ndim == 1 and x.dtype.kind in "iuf" and np.isfinite(x).all()
+        ]
+        if not numeric:
+            return None
+        across = max(numeric, key=lambda name: len(np.unique(columns[name])))
+        lines = defaultdict(list)
+        names = point_names(self._design, self._wishes, without=across)
+        for point in np.argsort(columns[across], kind="stable"):
+            lines[names[point]].append(point)
+        if len(lines) > MOST_LINES:
+            return None
+        x, factor = columns[across].astype(float), 100 if outcome.is_share else 1
+        curves = [
+            Curve(name, x[own], factor * outcome.mean[own, 0], factor * outcome.margin[own, 0])
+            for name, own in lines.items()
+        ]
+        scale, x_label = Scale.around(x), self._wishes.label(across)
+        unit = "%" * outcome.is_share
+        return charts.plot(outcome.title, curves, scale, scale.ticks(), x_label, unit)
+
+    def comparisons(self) -> list[Block]:
+        if all(np.isnan(each.difference).all() for each in self._compared):
+            return []
+        has_one_base = len({base for _, base in self._pairs}) == 1
+        pairs = [
+            self.points[point] + f" against {self.points[base]}" * (not has_one_base)
+            for point, base in self._pairs
+        ]
+        blocks: list[Block] = [Text(self._how_to_compare(has_one_base))]
+        charted = self._singles[:MOST_CHARTS] if len(pairs) <= MOST_INTERVALS else []
+        gallery = [
+            charts.intervals(
+                x.title,
+                list(map(Estimate, pairs, x.difference[:, 0], x.difference_margin[:, 0])),
+                x.change,
+                x.is_share,
+                are_differences=True,
+            )
+            for x in charted
+        ]
+        rest = [x for x in self._compared if not any(x is each for each in charted)]
+        names = [Name(x.name(item)) for x in rest for item in range(len(x.items))]
+        cells = [
+            [_starred(x, pair, item) for pair in range(min(len(pairs), MOST_CELLS))]
+            for x in rest
+            for item in range(len(x.items))
+        ]
+        grid = [*self._grid(names, pairs, cells), Text("* A clear difference.", is_note=True)]
+        if not gallery:
+            return blocks + grid
+        return [*blocks, Gallery(gallery), *[Fold("Other differences", grid)] * bool(rest)]
+
+    def _how_to_compare(self, has_one_base: bool) -> str:
+        base = self.points[self.base] if has_one_base else "its baseline"
+        method = "The scenarios met the same random numbers, so their runs are compared in pairs. "
+        return (
+            f"Each figure is a scenario's mean minus that of {base}. A difference is clear when it "
+            "is larger than its margin; one that is not clear may still be real. "
+            f"{method * (self._design.seeding == 'common')}The margins hold all together, with "
+            f"{100 * self._wishes.confidence:g}% confidence."
+        )
+
+
+def point_names(design: Design, wishes: "Wishes", without: str = "") -> list[str]:
+    """A scenario's name stands for the parameters that it sets."""
+    names = [each for each in design.swept if each != without]
+    if "scenario" in names:
+        count = len(set(design.keys(["scenario"])))
+        names = [
+            x for x in names if x == "scenario" or len(set(design.keys(["scenario", x]))) > count
+        ]
+    columns = [
+        [
+            wishes.label(label(x))
+            if name == "scenario" and type(x) is str
+            else f"{wishes.label(name)} = {wishes.label(label(x))[:60]}"
+            for x in design.point_column(name).tolist()
+        ]
+        for name in names
+    ]
+    return list(map(", ".join, zip(*columns, strict=True))) or [""] * design.points
+
+
+def _statistics(stat: Any) -> list[tuple[str, Any]]:
+    """Each with its name, which is empty for the default."""
+    if isinstance(stat, Mapping):
+        return [(str(name), each) for name, each in stat.items()]
+
+    def name_of(each: Any) -> str:
+        if _is_share(each):
+            return f"share {each[0]} {each[1]}"
+        return f"p{100 * each:g}" if isinstance(each, float) else label(each)
+
+    several = stat if isinstance(stat, list | tuple) and not _is_share(stat) else [stat]
+    return [("" if each is None else name_of(each), each) for each in several]
+
+
+def _change_in_words(outcome: Outcome, point: int, base: int, pair: int) -> str:
+    margin = max(outcome.margin[base, 0], outcome.margin[point, 0])
+    margin = min(margin, outcome.difference_margin[pair, 0])  # so that the rounded figures differ
+    before, after = (outcome.figure(outcome.mean[x, 0], margin).text for x in (base, point))
+    title, verb = outcome.title.text, "rises" if outcome.difference[pair, 0] > 0 else "falls"
+    title = title[:1].lower() + title[1:] if title[1:2].islower() else title
+    return f"{title} {verb} from {before} to {after}"
+
+
+def _starred(outcome: Outcome, pair: int, item: int) -> Figure:
+    mean, margin = outcome.difference[pair, item], outcome.difference_margin[pair, item]
+    figure = outcome.change(mean, margin)
+    return figure._replace(text="* " * bool(abs(mean) > margin) + figure.text)

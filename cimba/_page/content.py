@@ -1,0 +1,171 @@
+"""What a page holds. All text is plain, and the templates escape it.
+
+A block's `kind` names the macro in templates/blocks.html that shows it. Places on a chart are
+percentages of its width or height.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, TypeAlias
+
+
+class Figure(NamedTuple):
+    """A number as it is shown, and the half-width of its interval if it has one."""
+
+    text: str
+    margin: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} ± {self.margin}" if self.margin else self.text
+
+
+class Bar(NamedTuple):
+    """A figure beside a bar of the time in use and the time down."""
+
+    figure: Figure
+    busy: float
+    down: float
+
+
+class Name(NamedTuple):
+    text: str
+    remark: str = ""
+    badge: str = ""
+
+
+Cell: TypeAlias = str | Name | Figure | Bar
+
+
+@dataclass
+class Table:
+    """Its rows after the first `shown` are folded away."""
+
+    kind: ClassVar[str] = "table"
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    title: str = ""
+    shown: int = 15
+
+
+class Tick(NamedTuple):
+    place: float
+    text: str
+
+
+class Interval(NamedTuple):
+    label: str
+    figure: Figure
+    places: tuple[float, float, float] | None  # its low end, its mean and its high end
+    verdict: str = ""
+    is_faint: bool = False
+
+
+@dataclass
+class Intervals:
+    kind: ClassVar[str] = "intervals"
+    title: Name
+    rows: Sequence[Interval]
+    ticks: Sequence[Tick]
+    zero: float | None = None
+
+
+class Line(NamedTuple):
+    label: str
+    path: str  # for SVG
+    band: str = ""
+    is_limit: bool = False
+
+
+@dataclass
+class Plot:
+    kind: ClassVar[str] = "plot"
+    title: Name
+    lines: Sequence[Line]
+    x_ticks: Sequence[Tick]
+    y_ticks: Sequence[Tick]
+    description: str  # for those who cannot see it
+    x_label: str = ""
+
+
+@dataclass
+class Gallery:
+    kind: ClassVar[str] = "gallery"
+    charts: Sequence[Intervals | Plot]
+
+
+@dataclass
+class Facts:
+    kind: ClassVar[str] = "facts"
+    facts: dict[str, str]
+
+
+@dataclass
+class Text:
+    kind: ClassVar[str] = "text"
+    text: str
+    is_note: bool = False
+
+
+@dataclass
+class Code:
+    kind: ClassVar[str] = "code"
+    text: str
+
+
+@dataclass
+class Fold:
+    kind: ClassVar[str] = "fold"
+    title: str
+    blocks: Sequence["Block"]
+
+
+class Card(NamedTuple):
+    """A station in the replay. The viewer puts the units and the customers in it."""
+
+    title: Name
+    column: int
+    row: int
+    order: int  # where the cards follow each other, as on a narrow screen
+
+
+@dataclass
+class Replay:
+    kind: ClassVar[str] = "replay"
+    cards: Sequence[Card]
+    is_dense: bool
+    legend: dict[str, str]  # by the class of the mark
+    crowd: str  # an SVG path of how many wait, over the time of the slider
+    ticks: Sequence[Tick]
+    scene: dict[str, object]  # as viewer/scene.js describes
+    columns: str  # likewise
+
+
+Block: TypeAlias = Table | Gallery | Facts | Text | Code | Fold | Replay
+
+
+@dataclass
+class Section:
+    anchor: str
+    title: str
+    blocks: list[Block]
+
+
+class Tile(NamedTuple):
+    label: str
+    figure: Figure
+    remark: str = ""
+
+
+@dataclass
+class Page:
+    title: str
+    lead: str
+    warnings: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    def add(self, anchor: str, title: str, blocks: Sequence[Block]) -> None:
+        """A section with nothing to show is left out."""
+        if blocks:
+            self.sections.append(Section(anchor, title, list(blocks)))

@@ -1,0 +1,63 @@
+"""A page as one HTML file, which needs nothing else."""
+
+import base64
+import hashlib
+import html
+import re
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+
+import cimba
+from cimba._page.content import Bar, Figure, Name, Page, Replay
+
+_SOURCES = files("cimba._page")
+# Each comes after those that it imports.
+_MODULES = ("scene", "clock", "cards", "arrows", "stage", "journey", "player")
+
+
+class Document:
+    """A report. A notebook shows it inline, and `html` is its text."""
+
+    def __init__(self, page: Page):
+        has_replay = any(isinstance(x, Replay) for each in page.sections for x in each.blocks)
+        script = _viewer() if has_replay else ""
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        template = _templates().get_template("page.html")
+        text = template.render(page=page, script=script, digest=digest, version=cimba.__version__)
+        self.title = page.title
+        self.html = text.encode(errors="replace").decode()  # a name may hold a lone surrogate
+
+    def __repr__(self) -> str:
+        return f"<Report {self.title!r}, {len(self.html) / 1000:,.0f} kB>"
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the notebook and the report cannot restyle or script each other."""
+        return (
+            f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts" '
+            'style="width: 100%; height: 820px; border: 1px solid #d9dee3; background: white" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("cimba._page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["figure"] = lambda cell: isinstance(cell, Figure)
+    templates.tests["bar"] = lambda cell: isinstance(cell, Bar)
+    templates.tests["name"] = lambda cell: isinstance(cell, Name)
+    return templates
+
+
+@cache
+def _viewer() -> str:
+    """The modules as one, since a page that is a single file has nowhere to import them from."""
+    sources = ((_SOURCES / "viewer" / f"{name}.js").read_text("utf-8") for name in _MODULES)
+    return re.sub(r"(?m)^(import .*\n|export )", "", "\n".join(sources))

@@ -1,0 +1,150 @@
+"""The table of how busy each entity was, with the bottleneck first."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cimba._page.content import Bar, Cell, Figure, Name, Table, Text, Tile
+from cimba._page.wording import ABSENT, Clock, figure, percent
+
+MOST_ROWS = 500
+BUSY = 0.5  # an entity that is idle for longer than this holds nothing back
+EXPLANATION = Text(
+    "Utilisation is the share of its time on duty in which a resource was in use; for a store it "
+    "is how full it was. The red part of a bar is the time that it was down. The bottleneck is "
+    "the resource that was busy or down for the largest share of its time.",
+    is_note=True,
+)
+
+
+class Mean(NamedTuple):
+    value: float = math.nan
+    margin: float = math.nan
+
+
+@dataclass
+class Usage:
+    """An entity's figures, as `Experiment.entities()` names them. Only a resource is available."""
+
+    name: str
+    utilization: Mean
+    availability: Mean
+    level: Mean
+    line: Mean
+    wait: Mean
+    wait_p95: Mean
+    remark: str = ""
+
+    @property
+    def load(self) -> float:
+        """The share of the time that a resource was busy or down. NaN for other entities."""
+        return self.utilization.value + 1 - self.availability.value
+
+
+def ranked(entities: Sequence[Usage]) -> list[Usage]:
+    """Resources by their load, then the others by how much they hold."""
+
+    def rank(each: Usage) -> tuple[float, ...]:
+        figures = each.load, each.level.value, each.line.value
+        return tuple(math.inf if math.isnan(value) else -value for value in figures)
+
+    return sorted(entities, key=rank)
+
+
+def grouped(entities: Sequence[Usage], groups: Mapping[str, str]) -> list[Usage]:
+    """One row for the resources of each group. Their intervals and waits cannot be combined."""
+    members, rows = defaultdict(list), []
+    for each in entities:
+        if each.name in groups and not math.isnan(each.load):
+            members[groups[each.name]].append(each)
+        else:
+            rows.append(each)
+    for name, own in members.items():
+        shares = [each.utilization.value for each in own]
+        least, most = percent(min(shares)), percent(max(shares))
+        together = Usage(
+            name,
+            utilization=Mean(sum(shares) / len(own)),
+            availability=Mean(sum(each.availability.value for each in own) / len(own)),
+            level=Mean(sum(each.level.value for each in own)),
+            line=Mean(sum(each.line.value for each in own)),
+            wait=Mean(),
+            wait_p95=Mean(),
+            remark=f"{len(own):,} together, from {least} to {most}",
+        )
+        rows.append(together if len(own) > 1 else own[0])
+    return rows
+
+
+def has_bottleneck(first: Usage) -> bool:
+    return first.load >= BUSY
+
+
+def finding(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> str:
+    """A sentence on the first of some ranked entities, if that is a resource."""
+    if not entities or not (first := entities[0]).load > 0:
+        return ""
+    role = "bottleneck" if has_bottleneck(first) else "busiest resource"
+    text = (
+        f"The {role} is {label(first.name)}: in use {_rough(first.utilization.value)} of the time"
+    )
+    if first.availability.value < 0.995:
+        text += f", and down for {_rough(1 - first.availability.value)}"
+    if first.wait.value > 0:
+        text += f". The mean wait for it is {clock.span(first.wait.value)}"
+    return f"{text}."
+
+
+def _rough(share: float) -> str:
+    return f"{share:.0%}" if 0.01 <= share <= 0.99 else percent(share).text
+
+
+def table(
+    entities: Sequence[Usage], clock: Clock, label: Callable[[str], str], title: str = ""
+) -> Table:
+    """Of ranked entities, without the columns that say nothing."""
+    if len(entities) > MOST_ROWS:
+        title = f"{title} (the first {MOST_ROWS} of {len(entities):,})".lstrip()
+    entities = entities[:MOST_ROWS]
+    names = [Name(label(each.name), each.remark) for each in entities]
+    if has_bottleneck(entities[0]):
+        names[0] = names[0]._replace(badge="bottleneck")
+    columns: dict[str, Sequence[Cell]] = {
+        "Utilisation": [_bar(each) for each in entities],
+        "Availability": [percent(*_plain(each.availability)) for each in entities],
+        "Mean in use or held": [figure(*_plain(each.level)) for each in entities],
+        "Mean number waiting": [figure(*_plain(each.line)) for each in entities],
+        "Mean wait": [clock.length(*_plain(each.wait)) for each in entities],
+        "95% wait at most": [clock.length(*_plain(each.wait_p95)) for each in entities],
+    }
+    dull = {Figure(ABSENT), Figure("100%")}
+    columns = {heading: cells for heading, cells in columns.items() if set(cells) - dull}
+    return Table(["Name", *columns], list(zip(names, *columns.values(), strict=True)), title)
+
+
+def _plain(mean: Mean) -> Mean:
+    """A resource that never breaks down needs no "± 0"."""
+    return mean if mean.margin else Mean(mean.value)
+
+
+def _bar(entity: Usage) -> Cell:
+    if math.isnan(busy := entity.utilization.value):
+        return Figure(ABSENT)
+    down = 0 if math.isnan(entity.load) else 1 - entity.availability.value
+    return Bar(percent(*_plain(entity.utilization)), round(100 * busy, 1), round(100 * down, 1))
+
+
+def tiles(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> list[Tile]:
+    """Of the first of some ranked entities, for a page that has no results of its own."""
+    first = entities[0]
+    figures = {
+        "Utilisation": percent(*first.utilization),
+        "Mean wait": clock.length(*first.wait),
+        "95% wait at most": clock.length(*first.wait_p95),
+        "Mean number waiting": figure(*first.line),
+    }
+    if math.isnan(first.load):
+        figures = {"Mean held": figure(*first.level)} | figures
+    return [Tile(name, x, label(first.name)) for name, x in figures.items() if x.text != ABSENT][:4]

@@ -1,0 +1,75 @@
+// Curves between cards, wherever the page's layout has put those.
+
+const SAMPLES = 60;
+const BENDS = [0, 30, 60, 100, 140, 190, 250, 320].flatMap((bend) => [bend, -bend]);
+
+function isInside({ x, y }, box, margin) {
+  return Math.abs(x - box.x) < box.width / 2 + margin && Math.abs(y - box.y) < box.height / 2 + margin;
+}
+
+function drawn(parent, tag, attributes) {
+  const element = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+/** Points from the edge of one box to that of another, bent to the left of the way by `bend`. */
+function bent(from, to, bend) {
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const scale = bend / (Math.hypot(dx, dy) || 1);
+  const points = Array.from({ length: 4 * SAMPLES + 1 }, (_, step) => {
+    const share = step / (4 * SAMPLES);
+    const aside = scale * Math.sin(Math.PI * share) ** 0.8;
+    return { x: from.x + share * dx + aside * dy, y: from.y + share * dy - aside * dx };
+  });
+  const outside = points.filter((point) => !isInside(point, from, 3) && !isInside(point, to, 5));
+  return outside.length > 1 ? outside : points;
+}
+
+export class Arrows {
+  /** `boxes` have the centre and the size of each card, within `stage`. */
+  constructor(stage, boxes, routes, mayCross) {
+    Object.assign(this, { stage, boxes, routes, mayCross, curves: new Map() });
+  }
+
+  /** The least bent one that passes the other cards, and any arrow that comes back. */
+  curve(origin, target) {
+    const key = `${origin} ${target}`;
+    if (!this.curves.has(key)) {
+      const [from, to] = [this.boxes[origin], this.boxes[target]];
+      const others = this.boxes.filter((box) => box !== from && box !== to);
+      const isTwoWay = this.routes.some(([one, other]) => one === target && other === origin);
+      const isBad = (point) =>
+        !isInside(point, this.stage, -8) || others.some((box) => isInside(point, box, 12));
+      let [best, least] = [null, Infinity];
+      for (const bend of this.mayCross ? [16] : BENDS) {
+        const points = bent(from, to, bend + (isTwoWay ? 16 : 0));
+        const cost = this.mayCross ? 0 : points.filter(isBad).length + (isTwoWay && bend < 0) * 5;
+        if (cost < least) [best, least] = [points, cost];
+        if (!least) break;
+      }
+      this.curves.set(key, best);
+    }
+    return this.curves.get(key);
+  }
+
+  draw(svg, routes) {
+    svg.replaceChildren();
+    for (const [origin, target, share] of routes) {
+      const points = this.curve(origin, target);
+      const [near, tip] = [points.at(-Math.min(4, points.length)), points.at(-1)];
+      const shaft = points.filter(({ x, y }, i) => !i || Math.hypot(x - tip.x, y - tip.y) > 6);
+      const d = `M${shaft.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
+      drawn(svg, "path", { d, "stroke-width": 1 + 2 * share });
+      const angle = (Math.atan2(tip.y - near.y, tip.x - near.x) * 180) / Math.PI;
+      const transform = `translate(${tip.x} ${tip.y}) rotate(${angle})`;
+      drawn(svg, "polygon", { points: "0,0 -10,5 -10,-5", transform });
+    }
+    for (const [origin, target, share] of routes.filter((route) => route[2] < 0.995)) {
+      const points = this.curve(origin, target);
+      const { x, y } = points[Math.floor(points.length * 0.42)];
+      const text = share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+      drawn(svg, "text", { x, y }).textContent = text;
+    }
+  }
+}
