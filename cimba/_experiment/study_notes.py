@@ -16,7 +16,7 @@ from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
 from cimba._page.charts import Curve, Scale
 from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
-from cimba._page.wording import Clock, counted, listed
+from cimba._page.wording import Clock, counted, listed, quoted
 
 if TYPE_CHECKING:
     from cimba._experiment.study_page import Wishes
@@ -28,6 +28,7 @@ MOST_HISTORIES = 6
 LONGEST_VALUE = 200
 LONGEST_TRACEBACK = 6000
 STEPS = 100
+_UNIT_NAMES: dict[float, str] = {1: "seconds", 60: "minutes", 3600: "hours", 86_400: "days"}
 
 
 def keys_of(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> list[tuple[Any, ...]]:
@@ -50,7 +51,7 @@ def trial_name(table: Table, points: list[str], trial: int) -> str:
     run = f"run {table.replication[trial] + 1:,} of {count:,}" if count > 1 else "the run"
     return (
         run
-        + f" with {points[point]}" * (len(points) > 1)
+        + f" in {quoted(points[point])}" * (len(points) > 1)
         + " (it failed)" * (trial in table.failures)
     )
 
@@ -98,12 +99,12 @@ def warnings(experiment: Any, points: list[str]) -> list[str]:
     growing = defaultdict(list)
     for point, lines in enumerate(growing_lines(table)):
         for line in lines:
-            growing[line].append(points[point])
+            growing[line].append(quoted(points[point]))
     if growing:
         where = list(dict.fromkeys(each for own in growing.values() for each in own))
         text = f"{listed(list(growing), 3)} {'go' if len(growing) > 1 else 'goes'} on growing"
         found.append(
-            (f"With {listed(where, 3)}, {text}" if len(points) > 1 else text[0].upper() + text[1:])
+            (f"In {listed(where, 3)}, {text}" if len(points) > 1 else text[0].upper() + text[1:])
             + ". The figures then depend on the length of the run."
         )
     if table.counts().max() == 1:
@@ -122,7 +123,7 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     for message, failures in list(by_message.items())[:MOST_FAILURES]:
         first = failures[0]
         when = "" if first.time is None else f" at {clock.moment(first.time)}"
-        where = f" with {points[table.point[first.trial]]}," * (len(points) > 1)
+        where = f" in {quoted(points[table.point[first.trial]])}," * (len(points) > 1)
         blocks += [
             Text(f"{counted(len(failures), 'run')} failed with {message}"),
             Fold(
@@ -211,8 +212,8 @@ def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
 
 
 def _unit_name(seconds: float) -> str:
-    names = {1: "a second", 60: "a minute", 3600: "an hour", 86_400: "a day", 604_800: "a week"}
-    return names.get(seconds, f"{seconds:g} s")  # type: ignore[call-overload, no-any-return]
+    """As `time_unit=` takes it."""
+    return _UNIT_NAMES.get(seconds, f"{seconds:.12g} s")
 
 
 def _value(value: Any) -> str:
@@ -235,7 +236,7 @@ def repeating(experiment: Any, trial: int) -> list[Block]:
     if layout.start_date or layout.start_time:
         keywords["start_time"] = layout.start_date or layout.start_time
     if layout.time_unit:
-        keywords["time_unit"] = f"{layout.time_unit:.12g}s"
+        keywords["time_unit"] = _unit_name(layout.time_unit)
     text = (
         "Make the experiment with the same model, the parameters under Design, and these settings."
     )

@@ -17,12 +17,12 @@ from cimba._experiment.records import Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
-from cimba._experiment.statistics import _is_share
+from cimba._experiment.statistics import _is_share, described
 from cimba._experiment.table import DONE
 from cimba._page import charts, wording
 from cimba._page.charts import Curve, Estimate, Scale
 from cimba._page.content import Block, Cell, Figure, Fold, Gallery, Name, Plot, Table, Text, Tile
-from cimba._page.wording import Clock, counted, listed
+from cimba._page.wording import Clock, counted, listed, quoted
 
 if TYPE_CHECKING:
     from cimba._experiment.study_page import Wishes
@@ -107,7 +107,9 @@ class Outcomes:
         for by in (None, wishes.by) if source and wishes.by else (None,):
             measures = results._measures([name], by, stat)
             if by is None:
-                self._remarks.append(measures.remark)
+                # That each trial gives its own mean goes without saying.
+                usual = described(stat if column else "count", name)
+                self._remarks.append(measures.remark.replace(usual, "" if stat is None else usual))
             if by is None and any(each.any() for each in measures.missing.values()):
                 self.warnings.append(
                     f"Some rows of {source} were never given a {column}, and are left out of its "
@@ -165,7 +167,7 @@ class Outcomes:
             outcome.difference, outcome.difference_margin = mean, margin
 
     def tiles(self) -> list[Tile]:
-        where = self.points[self.base] * (len(self.points) > 1)
+        where = f"in {quoted(self.points[self.base])}" * (len(self.points) > 1)
         known = [x for x in self._singles if not np.isnan(x.mean[self.base, 0])]
         return [Tile(x.title.text, x.at(self.base), where) for x in known[:MOST_TILES]]
 
@@ -189,7 +191,9 @@ class Outcomes:
             ]
             changes = [_change_in_words(each, point, base, pair) for each in clear]
             text = listed(changes) or "none of the figures above clearly differs"
-            found.append(f"With {self.points[point]} in place of {self.points[base]}, {text}.")
+            found.append(
+                f"From {quoted(self.points[base])} to {quoted(self.points[point])}, {text}."
+            )
         return found
 
     def _range_of(self, outcome: Outcome) -> str:
@@ -197,8 +201,8 @@ class Outcomes:
         if low == high:
             return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
         return (
-            f"{outcome.title.text} ranges from {outcome.at(low)} with {self.points[low]} to "
-            f"{outcome.at(high)} with {self.points[high]}."
+            f"{outcome.title.text} ranges from {outcome.at(low)} in {quoted(self.points[low])} to "
+            f"{outcome.at(high)} in {quoted(self.points[high])}."
         )
 
     def results(self) -> list[Block]:
@@ -325,7 +329,7 @@ class Outcomes:
         return [*blocks, Gallery(gallery), *[Fold("Other differences", grid)] * bool(rest)]
 
     def _how_to_compare(self, has_one_base: bool) -> str:
-        base = self.points[self.base] if has_one_base else "its baseline"
+        base = quoted(self.points[self.base]) if has_one_base else "its baseline"
         method = "The scenarios met the same random numbers, so their runs are compared in pairs. "
         return (
             f"Each figure is a scenario's mean minus that of {base}. A difference is clear when it "

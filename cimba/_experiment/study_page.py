@@ -11,6 +11,7 @@ import numpy as np
 from cimba._engine._dates import MOMENTS, Dates
 from cimba._experiment import study_notes
 from cimba._experiment.analysis import checked_confidence
+from cimba._experiment.attachments import LOG
 from cimba._experiment.entities import entity_columns, entity_names
 from cimba._experiment.measures import By
 from cimba._experiment.study_outcomes import Outcomes
@@ -21,7 +22,7 @@ from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
 from cimba._page.layout import Cell
 from cimba._page.replay import Choices, replay
-from cimba._page.wording import Clock
+from cimba._page.wording import Clock, quoted
 
 MOST_POINTS = 12  # with a table of their entities
 MOST_ROWS = 1200  # in those tables together
@@ -66,9 +67,10 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     usages = _usages(experiment, wishes, outcomes.base, floor)
     if own := usages.get(outcomes.base):
         page.tiles = page.tiles or entities.tiles(own, clock, wishes.label)
+        where = f"In {quoted(points[outcomes.base])}, "
         if finding := entities.finding(own, clock, wishes.label):
             page.findings.append(
-                finding + f" That is for {points[outcomes.base]}." * (len(points) > 1)
+                where + finding[0].lower() + finding[1:] if len(points) > 1 else finding
             )
 
     page.add("replay", "Replay", replay(floor, subject, choices) if floor else excuse)
@@ -136,7 +138,7 @@ def _floor(experiment: Any, trial: int, wanted: bool | None) -> tuple[Floor | No
     table = experiment._finished()
     is_of_function = experiment._layout.outputs is None
     if wanted is None and not is_of_function:
-        if experiment._subject is None and "event log" not in table.captures.get(trial, {}):
+        if experiment._subject is None and LOG not in table.captures.get(trial, {}):
             reason = (
                 "This study was read from a file, and a replay would run the code in that file. "
                 "If you trust it, give report() the argument replay=True."
@@ -144,10 +146,8 @@ def _floor(experiment: Any, trial: int, wanted: bool | None) -> tuple[Floor | No
             return None, [Text(reason, is_note=True)]
         try:
             log = experiment.log(trial)
-        except RuntimeError as error:
-            reason = (
-                f"The report has no replay, because trial {trial} could not be repeated: {error}"
-            )
+        except (RuntimeError, KeyError) as error:
+            reason = f"The report has no replay, because trial {trial} could not be logged: {error.args[0]}"
             print(reason, file=sys.stderr)
             return None, [Text(reason, is_note=True)]
         return Floor(log), []

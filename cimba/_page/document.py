@@ -6,6 +6,7 @@ import html
 import re
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 
@@ -13,6 +14,7 @@ import cimba
 from cimba._page.content import Bar, Figure, Name, Page, Replay
 
 _SOURCES = files("cimba._page")
+_SOURCE_TYPES = ".py", ".yaml", ".yml"  # as when the report's own name is left out
 # Each comes after those that it imports.
 _MODULES = ("scene", "clock", "cards", "arrows", "stage", "journey", "player")
 
@@ -39,6 +41,16 @@ class Document:
             'style="width: 100%; height: 820px; border: 1px solid #d9dee3; background: white" '
             f'srcdoc="{html.escape(self.html)}"></iframe>'
         )
+
+
+def checked_path(report: str, *others: str | None) -> Path:
+    """For the option --report, before the run. The program may then change its directory."""
+    path = Path(report).resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"--report needs a file in a folder that exists, not {report!r}")
+    if path in (Path(each).resolve() for each in others if each) or path.suffix in _SOURCE_TYPES:
+        raise ValueError(f"the report would replace {report!r}; give a name such as report.html")
+    return path
 
 
 @cache

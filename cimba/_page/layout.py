@@ -46,7 +46,10 @@ def flow_order(moves: Floats, exits: Sequence[int]) -> list[int]:
 def arranged(
     order: Sequence[int], routes: Sequence[Route], exits: Sequence[int]
 ) -> dict[int, Cell]:
-    """A column for each stage. A long flow turns back below, and what is on no route comes last."""
+    """A column for each stage. A long flow turns back below, and what is on no route comes last.
+
+    The first of the `exits` ends the flow, and any other stands beside it.
+    """
     rank = {station: place for place, station in enumerate(order)}
     before = defaultdict(list)
     for origin, target, _ in routes:
@@ -54,16 +57,16 @@ def arranged(
             before[target].append(origin)
     on_routes = {station for route in routes for station in route[:2]}
     stage: dict[int, int] = {}
-    for station in (each for each in order if each in on_routes and each not in exits):
+    for station in (each for each in order if each in on_routes and each not in exits[:1]):
         stage[station] = 1 + max((stage[each] for each in before[station]), default=-1)
-    stage |= dict.fromkeys(exits, 1 + max(stage.values(), default=-1))
+    stage |= dict.fromkeys(exits[:1], 1 + max(stage.values(), default=-1))
 
     columns: list[list[int]] = []
     height: dict[int, float] = {}
     for _, members in groupby(sorted(stage, key=stage.__getitem__), stage.__getitem__):
         # Each stays level with those that feed it, so that few arrows cross.
         level = {x: np.mean([height[each] for each in before[x]] or [0]) for x in members}
-        own = sorted(level, key=level.__getitem__)
+        own = sorted(level, key=lambda each: (each in exits, level[each]))
         height |= {station: place - len(own) / 2 for place, station in enumerate(own)}
         columns += [own[first : first + MOST_ROWS] for first in range(0, len(own), MOST_ROWS)]
     cells = _snaked(columns)

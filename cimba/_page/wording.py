@@ -51,6 +51,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def quoted(name: str) -> str:
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
 def listed(items: Sequence[str], most: int = 6) -> str:
     items = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else items
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -2,17 +2,23 @@
 
 import argparse
 import contextlib
+import math
 import os
 import secrets
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import cimba
 from cimba.flow._context import SimulationContext
 from cimba.flow._json_lines import stream_sink
 from cimba.flow._scalars import as_whole, time_to_seconds
 from cimba.flow._statistics import table
+
+if TYPE_CHECKING:
+    from cimba._experiment.experiment import Experiment
+    from cimba._log.format import Record
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,6 +75,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="the random seed (default: simulation.random_seed, or a new one)",
     )
+    run.add_argument(
+        "--report", metavar="FILE", help="write a web page with the results and a replay"
+    )
     output = run.add_mutually_exclusive_group()
     output.add_argument(
         "--events",
@@ -101,6 +110,10 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
     until = options.until or app.blueprint.run.until
     if until is None:
         raise ValueError(f"{options.file}: the run needs an end: set run.until, or give --until")
+    if options.report is not None:
+        from cimba._page.document import checked_path
+
+        options.report = checked_path(options.report, options.file, options.events)
     seed = settings.random_seed if options.seed is None else options.seed
     if seed is None:
         seed = secrets.randbits(32)
@@ -109,7 +122,13 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
     if settings.warmup:
         title += f", after a warm-up of {settings.warmup:.12g} s"
     if options.replications:
-        print(f"{title}, {_replicated(app, options.replications, until, seed)}")
+        experiment = _replicated(app, options.replications, until, seed)
+        rows = _means(experiment)
+        print(f"{title}, {options.replications} replications\n")
+        print(table(["figure", "mean", "95% +/-", "runs"], rows))
+        if options.report:
+            log = app.log(until, seed=int(experiment["seed"][0]))
+            _report(app, options, {name: (mean, hw) for name, mean, hw, _ in rows}, log, seed)
         return
     events, to_stdout = options.events, options.events in ("-", "/dev/stdout")
     if to_stdout:
@@ -117,9 +136,30 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
     elif events and os.path.exists(events) and os.path.samefile(events, options.file):
         raise ValueError(f"{events}: the events would replace the blueprint")
     with _unwinding_if_terminated():
-        summary = app.run(until, seed=seed, events=events, egress=not to_stdout)
+        summary = app.run(
+            until, seed=seed, events=events, egress=not to_stdout, event_log=bool(options.report)
+        )
     to_stdout |= any(each.config.format == "json" for each in app.blueprint.egress)
     print(f"{title}\n\n{summary}", file=sys.stderr if to_stdout else sys.stdout)
+    if summary.log is not None:
+        readings = {name: (value, math.nan) for name, value in summary.readings().items()}
+        _report(app, options, readings, summary.log, seed)
+
+
+def _report(
+    app: SimulationContext,
+    options: argparse.Namespace,
+    readings: dict[str, tuple[float, float]],
+    log: "Record",
+    seed: int,
+) -> None:
+    from cimba._page.entities import Mean
+    from cimba.flow._report import Outcome, write_report
+
+    means = {name: Mean(*each) for name, each in readings.items()}
+    outcome = Outcome(means, log, seed, options.replications or 1)
+    write_report(options.report, app.blueprint.simulation.sim_id, options.file, outcome)
+    print(f"Wrote {options.report}", file=sys.stderr)
 
 
 @contextlib.contextmanager
@@ -132,7 +172,7 @@ def _unwinding_if_terminated() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _replicated(app: SimulationContext, replications: int, until: float, seed: int) -> str:
+def _replicated(app: SimulationContext, replications: int, until: float, seed: int) -> "Experiment":
     replicate = app.replication(until)
 
     def trial(seed: int) -> dict[str, float]:
@@ -150,12 +190,16 @@ def _replicated(app: SimulationContext, replications: int, until: float, seed: i
             replicate(int(stopped))
         except ValueError as error:
             raise ValueError(f"{error}\n{_repeating(stopped)}") from None
+    return experiment
+
+
+def _means(experiment: "Experiment") -> list[list[Any]]:
+    """Each reading's name, mean, half-width and number of runs."""
     summary = experiment.summary()
-    rows = (
+    return [
         [name, *(summary[name + suffix][0].item() for suffix in ("", "_hw", "_n"))]
         for name in (summary.dtype.names or ())[3::3]
-    )
-    return f"{replications} replications\n\n{table(['figure', 'mean', '95% +/-', 'runs'], rows)}"
+    ]
 
 
 def _repeating(seed: int) -> str:

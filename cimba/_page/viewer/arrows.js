@@ -4,7 +4,9 @@ const SAMPLES = 60;
 const BENDS = [0, 30, 60, 100, 140, 190, 250, 320].flatMap((bend) => [bend, -bend]);
 
 function isInside({ x, y }, box, margin) {
-  return Math.abs(x - box.x) < box.width / 2 + margin && Math.abs(y - box.y) < box.height / 2 + margin;
+  return (
+    Math.abs(x - box.x) < box.width / 2 + margin && Math.abs(y - box.y) < box.height / 2 + margin
+  );
 }
 
 function drawn(parent, tag, attributes) {
@@ -32,7 +34,7 @@ export class Arrows {
     Object.assign(this, { stage, boxes, routes, mayCross, curves: new Map() });
   }
 
-  /** The least bent one that passes the other cards, and any arrow that comes back. */
+  /** It bends as little as it can, while it keeps clear of other cards and curves. */
   curve(origin, target) {
     const key = `${origin} ${target}`;
     if (!this.curves.has(key)) {
@@ -41,12 +43,18 @@ export class Arrows {
       const isTwoWay = this.routes.some(([one, other]) => one === target && other === origin);
       const isBad = (point) =>
         !isInside(point, this.stage, -8) || others.some((box) => isInside(point, box, 12));
+      const taken = (this.mayCross ? [] : [...this.curves.values()]).flatMap((each) =>
+        each.filter((_, i) => i % 4 === 0),
+      );
+      const isTaken = ({ x, y }) =>
+        taken.some((each) => Math.abs(each.x - x) + Math.abs(each.y - y) < 9);
       let [best, least] = [null, Infinity];
       for (const bend of this.mayCross ? [16] : BENDS) {
         const points = bent(from, to, bend + (isTwoWay ? 16 : 0));
-        const cost = this.mayCross ? 0 : points.filter(isBad).length + (isTwoWay && bend < 0) * 5;
+        const clashes = () => 3 * points.filter(isBad).length + points.filter(isTaken).length / 2;
+        const cost = this.mayCross ? 0 : clashes() + Math.abs(bend) / 6;
         if (cost < least) [best, least] = [points, cost];
-        if (!least) break;
+        if (least <= Math.abs(bend) / 6) break;
       }
       this.curves.set(key, best);
     }

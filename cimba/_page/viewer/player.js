@@ -86,7 +86,8 @@ class Player {
     byId("slider").addEventListener("input", ({ target }) => this.seek(target.valueAsNumber));
     byId("slider").addEventListener("keydown", (event) => {
       if (event.key === " ") this.toggle();
-      else if (event.key in KEY_STEPS) this.seek(this.time + KEY_STEPS[event.key] * this.ticksASecond);
+      else if (event.key in KEY_STEPS)
+        this.seek(this.time + KEY_STEPS[event.key] * this.ticksASecond);
       else return;
       event.preventDefault();
     });
@@ -96,7 +97,8 @@ class Player {
     const { scene, stage } = this;
     // On the press, since a seat may have another customer by the time of the release.
     stage.element.addEventListener("pointerdown", ({ target }) => {
-      const isHit = ({ element }) => element === target || target.matches(".unit") && element.parentNode === target;
+      const isHit = ({ element }) =>
+        element === target || (target.matches(".unit") && element.parentNode === target);
       const seats = [...stage.cards.flatMap((card) => card.seats), ...stage.movers];
       const who = seats.find(isHit)?.who;
       if (who) this.follow(who);
