@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from cimba._engine._logbook import Logbook
-
 from cimba._engine._dates import Duration
+from cimba._engine._logbook import Logbook
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Path: TypeAlias = str | PathLike[str]

@@ -1,7 +1,8 @@
 """The part of an Experiment that writes its report as a web page."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from cimba._experiment.measures import By
@@ -9,6 +10,31 @@ from cimba._experiment.results import Results
 
 if TYPE_CHECKING:
     from cimba._page.document import Document
+
+
+@dataclass
+class Wishes:
+    """The arguments of `Experiment.report`."""
+
+    title: str | None
+    outputs: str | Sequence[str] | None
+    by: By
+    stat: Any
+    baseline: Any
+    confidence: float
+    labels: Mapping[str, str]
+    replay: bool | None
+    trial: int | None
+    window: tuple[Any, Any] | None
+    positions: Mapping[str, tuple[int, int]]
+
+    def label(self, name: str) -> str:
+        return str(self.labels.get(name, name))
+
+    def label_by_path(self, paths: Mapping[str, str]) -> Callable[[str], str]:
+        """The page calls an entity by its path, and the user may have used either name."""
+        labels = {paths.get(name, name): str(words) for name, words in self.labels.items()}
+        return lambda name: labels.get(name, name)
 
 
 class Showing(Results):
@@ -51,14 +77,21 @@ class Showing(Results):
         is replaced only once the new one is whole.
         """
         from cimba._experiment.archive import write_atomically
-        from cimba._experiment.study_page import Wishes, study_page
+        from cimba._experiment.study_page import study_page
         from cimba._page.document import Document
 
-        if replay is None and any(each is not None for each in (trial, window, positions)):
-            replay = None if getattr(self, "_stored", None) else True
         wishes = Wishes(
-            *(title, outputs, by, stat, baseline, confidence, labels or {}),
-            *(replay, trial, window, positions or {}),
+            title=title,
+            outputs=outputs,
+            by=by,
+            stat=stat,
+            baseline=baseline,
+            confidence=confidence,
+            labels=labels or {},
+            replay=replay,
+            trial=trial,
+            window=window,
+            positions=positions or {},
         )
         document = Document(study_page(self, wishes))
         if path is not None:

@@ -2,24 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from cimba._experiment.design import identity
 from cimba._experiment.report import label
 from cimba._experiment.series import series_columns
+from cimba._experiment.showing import Wishes
 from cimba._experiment.study import this_system
+from cimba._experiment.study_model import model_name, window_of
 from cimba._experiment.table import DONE, Table
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
 from cimba._page.charts import Curve, Scale
 from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
 from cimba._page.wording import Clock, counted, listed, quoted
-
-if TYPE_CHECKING:
-    from cimba._experiment.study_page import Wishes
 
 MOST_FAILURES = 10  # kinds
 MOST_ROWS = 200
@@ -29,20 +27,6 @@ LONGEST_VALUE = 200
 LONGEST_TRACEBACK = 6000
 STEPS = 100
 _UNIT_NAMES: dict[float, str] = {1: "seconds", 60: "minutes", 3600: "hours", 86_400: "days"}
-
-
-def keys_of(columns: Mapping[str, Any], names: Sequence[str], rows: int) -> list[tuple[Any, ...]]:
-    """For each row of a table, what `Design.keys` has for its design point."""
-    values = [map(identity, columns[name].tolist()) for name in names]
-    return list(zip(*values, strict=True)) if names else [()] * rows
-
-
-def model_name(experiment: Any) -> str:
-    """Empty for a study that was loaded, whose model is not at hand."""
-    subject = experiment._subject
-    if hasattr(subject, "plan"):
-        return str(subject.plan.entries[0].cls.__name__)
-    return "" if subject is None else str(getattr(subject.roots[0], "__name__", ""))
 
 
 def trial_name(table: Table, points: list[str], trial: int) -> str:
@@ -66,7 +50,7 @@ def _runs(table: Table) -> str:
 
 
 def lead(experiment: Any) -> str:
-    table, window, clock = experiment._finished(), _window(experiment), _clock(experiment)
+    table, window, clock = experiment._finished(), window_of(experiment), _clock(experiment)
     times = {"1": "once", "2": "twice"}.get(_runs(table), f"{_runs(table)} times")
     points = table.design.points
     text = f"{points:,} scenarios were each" if points > 1 else "The model was"
@@ -76,10 +60,6 @@ def lead(experiment: Any) -> str:
     if window and window.warmup:
         text += f" after a warm-up of {clock.span(window.warmup)}"
     return f"{text}."
-
-
-def _window(experiment: Any) -> Any:
-    return getattr(experiment._subject, "window", None)
 
 
 def warnings(experiment: Any, points: list[str]) -> list[str]:
@@ -147,7 +127,7 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     return blocks
 
 
-def histories(experiment: Any, points: list[str], wishes: "Wishes") -> list[Block]:
+def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]:
     """Those that the trials have captured, as means over the runs."""
     table, layout, captured = experiment._finished(), experiment._layout, experiment._captured()
     plots, shown = [], min(len(points), 6)
@@ -177,7 +157,7 @@ def histories(experiment: Any, points: list[str], wishes: "Wishes") -> list[Bloc
 
 
 def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
-    table, window, clock = experiment._finished(), _window(experiment), _clock(experiment)
+    table, window, clock = experiment._finished(), window_of(experiment), _clock(experiment)
     plan = table.design
     facts = {"Model": model_name(experiment), "Scenarios": f"{plan.points:,}"}
     facts["Runs of each" if plan.points > 1 else "Runs"] = _runs(table)
@@ -226,7 +206,7 @@ def _value(value: Any) -> str:
 
 
 def repeating(experiment: Any, trial: int) -> list[Block]:
-    table, window, layout = experiment._finished(), _window(experiment), experiment._layout
+    table, window, layout = experiment._finished(), window_of(experiment), experiment._layout
     plan = table.design
     keywords: dict[str, Any] = {"seed": plan.seed, "replications": plan.replications}
     keywords["seeding"] = plan.seeding

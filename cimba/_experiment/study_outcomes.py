@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,13 @@ from cimba._experiment.records import Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
+from cimba._experiment.showing import Wishes
 from cimba._experiment.statistics import _is_share, described
 from cimba._experiment.table import DONE
 from cimba._page import charts, wording
 from cimba._page.charts import Curve, Estimate, Scale
 from cimba._page.content import Block, Cell, Figure, Fold, Gallery, Name, Plot, Table, Text, Tile
 from cimba._page.wording import Clock, counted, listed, quoted
-
-if TYPE_CHECKING:
-    from cimba._experiment.study_page import Wishes
 
 MOST_TILES = 4
 MOST_CHARTS = 8
@@ -70,7 +68,7 @@ class Outcome:
 
 
 class Outcomes:
-    def __init__(self, results: Results, wishes: "Wishes"):
+    def __init__(self, results: Results, wishes: Wishes):
         self._results, self._wishes, self._design = results, wishes, results._design
         self._remarks: list[str] = []
         self.warnings: list[str] = []
@@ -339,7 +337,7 @@ class Outcomes:
         )
 
 
-def point_names(design: Design, wishes: "Wishes", without: str = "") -> list[str]:
+def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
     """A scenario's name stands for the parameters that it sets."""
     names = [each for each in design.swept if each != without]
     if "scenario" in names:

@@ -36,10 +36,12 @@ class Document:
 
     def _repr_html_(self) -> str:
         """In a frame, so that the notebook and the report cannot restyle or script each other."""
+        # Without a base of its own, a link to a section would load the notebook into the frame.
+        framed = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
             f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts" '
             'style="width: 100%; height: 820px; border: 1px solid #d9dee3; background: white" '
-            f'srcdoc="{html.escape(self.html)}"></iframe>'
+            f'srcdoc="{html.escape(framed)}"></iframe>'
         )
 
 

@@ -133,7 +133,8 @@ class Floor:
         downs = Marks.of(spells.downs(log), Role.DOWN)
         counts = np.where(downs.unit == NO_UNIT, self._units[downs.place], 0)
         each_unit = downs[np.arange(len(downs)).repeat(counts)]
-        off = Marks.of(spells.off_duty(log), Role.OFF)
+        endless = replace(log.clock, end=np.inf)  # or a shift that ends with the log is lost
+        off = Marks.of(spells.off_duty(replace(log, clock=endless)), Role.OFF)
         parts = [
             downs[counts == 0],
             replace(each_unit, unit=ranges(np.zeros_like(counts), counts)),

@@ -35,7 +35,7 @@ class Clinic(sim.Model):
 
 def clinic(**changes):
     settings = {
-        "staff": [3, 5],
+        "staff": [2, 5],
         "replications": 6,
         "seed": 1,
         "seeding": "common",

@@ -84,4 +84,4 @@ def opened(browser, path, width=1280):
         page.wait_for_selector("#player.ready")
     yield page
     page.close()
-    assert complaints == []
+    assert complaints == [], complaints

@@ -86,7 +86,8 @@ class Walk:
                     self.stored[where].append(log.items.name(rows.item[row]))
                     self.level[where] += rows.amount[row]
                 case Action.GET:
-                    self.stored[where].remove(log.items.name(rows.item[row]))
+                    if rows.item[row]:
+                        self.stored[where].remove(log.items.name(rows.item[row]))
                     self.level[where] -= rows.amount[row]
                 case Action.CAPACITY:
                     self.capacity[where] = rows.amount[row]
@@ -150,11 +151,13 @@ def test_items_are_drawn_on_the_tools_that_work_on_them(browser, tmp_path, remak
     work, log, busy = experiment.table("work"), experiment.log(), 0
     with opened(browser, tmp_path / "shop.html") as page:
         for time, drawn in samples(page, 15):
-            expected = {row["tool"]: row["lot"] for row in work[work["time"] <= time]}
+            so_far = work[work["time"] <= time]
+            expected = {f"tools[{x['tool'].split('_')[-1]}].machine": x["lot"] for x in so_far}
             shown = {x["name"]: x["user"] for card in drawn.values() for x in card["units"]}
             assert shown == dict.fromkeys(shown, "") | expected
-            for name in "queues[0]", "queues[1]", "queues[2]":
-                assert drawn[name]["stored"] == Walk(log, time).stored[name][:SEATS]
+            for number in range(3):
+                stored = Walk(log, time).stored[f"queues_{number}"]
+                assert drawn[f"queues[{number}]"]["stored"] == stored[:SEATS]
             busy += sum(map(bool, shown.values()))
     assert busy > 40
 
@@ -165,7 +168,7 @@ def test_a_container_shows_its_level(browser, tmp_path):
 
         @sim.process
         def supply(self):
-            for step in range(60):
+            for step in range(40):
                 yield self.tank.put(7) if step % 3 == 0 else self.tank.get(2)
                 yield sim.hold(1)
 

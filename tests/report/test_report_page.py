@@ -71,7 +71,7 @@ def test_the_settings_that_it_gives_repeat_the_study(study):
     text = read(study, replay=False).sections["repeat"]
     settings = text[text.index("seed=") : text.index("Software")]
     again = ran(
-        Clinic(), staff=[3, 5], **eval(f"dict({settings})", {"datetime": __import__("datetime")})
+        Clinic(), staff=[2, 5], **eval(f"dict({settings})", {"datetime": sys.modules["datetime"]})
     )
     assert np.array_equal(again.table("visits")["stay"], study.table("visits")["stay"], True)
 
@@ -198,7 +198,7 @@ def test_many_tools_are_grouped_by_their_queues():
     assert page.sections["replay"].count(".machine") == 30
     assert "queues[2] tools[8\N{EN DASH}11].machine" in page.sections["replay"]
     rows = experiment.entities()
-    own = np.isin(rows["entity"], [f"tools[{i}].machine" for i in range(8, 12)])
+    own = np.isin(rows["entity"], [f"tools__machine_{i}" for i in range(8, 12)])
     shown = numbers_in(page.row("queues[2] 4 together")[1])
     assert shown == [pytest.approx(100 * rows["utilization"][own].mean(), abs=0.05)]
 

@@ -1,0 +1,105 @@
+"""The figures of `entities()`, as a study's page shows them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cimba._experiment.design import identity
+from cimba._experiment.entities import entity_columns, entity_names
+from cimba._experiment.showing import Wishes
+from cimba._experiment.study_model import entity_paths
+from cimba._experiment.summaries import Columns
+from cimba._page import entities
+from cimba._page.content import Block, Fold, Text, Tile
+from cimba._page.entities import Mean, Usage
+from cimba._page.floor import Floor
+from cimba._page.wording import Clock, quoted
+
+MOST_POINTS = 12
+MOST_ROWS = 600  # in all their tables, after which no other is begun
+FEW_ENTITIES = 30  # more are grouped as in the replay
+OPEN_ROWS = 16  # with more, only the baseline's table is open
+_FIGURES = "utilization", "availability", "level", "line", "wait", "wait_p95"
+
+
+class _Point(NamedTuple):
+    ranked: list[Usage]
+    label: Callable[[str], str]
+
+
+class Entities:
+    """`paths` and `floor` are those of the trial that is replayed."""
+
+    def __init__(
+        self,
+        experiment: Any,
+        wishes: Wishes,
+        names: list[str],
+        base: int,
+        paths: Mapping[str, str],
+        floor: Floor | None,
+    ):
+        table, design, layout = experiment._finished(), experiment._design, experiment._layout
+        self._names, self._base = names, base
+        self._clock = Clock(layout.time_unit, layout.start_date)
+        self._points: dict[int, _Point] = {}
+        if not entity_names(table):
+            return
+        columns, keys = entity_columns(table, wishes.confidence), design.keys(design.swept)
+        values = [map(identity, columns[name].tolist()) for name in design.swept]
+        row_keys = list(zip(*values, strict=True)) or [()] * len(columns["entity"])
+        for point in dict.fromkeys([base, *range(min(design.points, MOST_POINTS))]):
+            own_paths = entity_paths(experiment, point)
+            rows = {columns["entity"][i]: i for i, x in enumerate(row_keys) if x == keys[point]}
+            own = list(_usages(columns, rows, own_paths))
+            # A design point that has other entities than the replay's may have other groups.
+            if len(own) > FEW_ENTITIES and floor and own_paths == paths:
+                own = entities.grouped(own, floor.groups())
+            if own:
+                self._points[point] = _Point(entities.ranked(own), wishes.label_by_path(own_paths))
+            if self._rows() > MOST_ROWS:
+                break
+
+    def _rows(self) -> int:
+        return sum(len(each.ranked) for each in self._points.values())
+
+    def ranking(self, point: int) -> list[str]:
+        own = self._points.get(point) or self._points.get(self._base)
+        return [each.name for each in own.ranked] if own else []
+
+    def tiles(self) -> list[Tile]:
+        own = self._points.get(self._base)
+        return entities.tiles(own.ranked, self._clock, own.label) if own else []
+
+    def findings(self) -> list[str]:
+        own = self._points.get(self._base)
+        if not own or not (text := entities.finding(own.ranked, self._clock, own.label)):
+            return []
+        if len(self._names) > 1:
+            text = f"In {quoted(self._names[self._base])}, {text[0].lower()}{text[1:]}"
+        return [text]
+
+    def tables(self) -> list[Block]:
+        blocks: list[Block] = []
+        for point, (ranked, label) in self._points.items():
+            title = self._names[point] * (len(self._names) > 1)
+            if self._rows() <= OPEN_ROWS or not blocks:
+                blocks.append(entities.table(ranked, self._clock, label, title))
+            else:
+                blocks.append(Fold(title, [entities.table(ranked, self._clock, label)]))
+        if 0 < len(blocks) < len(self._names):
+            text = f"These are {len(blocks)} of the {len(self._names):,} scenarios."
+            blocks.append(Text(f"{text} entities() gives them all.", is_note=True))
+        return blocks and [*blocks, entities.EXPLANATION]
+
+
+def _usages(columns: Columns, rows: Mapping[str, int], paths: Mapping[str, str]) -> Iterator[Usage]:
+    for name, row in rows.items():
+        means = [Mean(float(columns[x][row]), float(columns[f"{x}_hw"][row])) for x in _FIGURES]
+        figures = dict(zip(_FIGURES, means, strict=True))
+        entity = name.removesuffix(".put_line")
+        if entity == name and not all(np.isnan(each.value) for each in means):
+            yield Usage(paths.get(name, name), **figures, remark="")
+        elif figures["line"].value > 0:
+            yield Usage(paths.get(entity, entity), **figures, remark="waiting for room")
