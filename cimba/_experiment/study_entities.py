@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._experiment.design import identity
 from cimba._experiment.entities import entity_columns, entity_names
 from cimba._experiment.showing import Wishes
-from cimba._experiment.study_model import entity_paths
+from cimba._experiment.study_model import POINT, by_point_number, entity_paths
 from cimba._experiment.summaries import Columns
 from cimba._page import entities
 from cimba._page.content import Block, Fold, Text, Tile
@@ -19,7 +18,7 @@ from cimba._page.wording import Clock, quoted
 MOST_POINTS = 12
 MOST_ROWS = 600  # in all their tables, after which no other is begun
 FEW_ENTITIES = 30  # more are grouped as in the replay
-OPEN_ROWS = 16  # with more, only the baseline's table is open
+OPEN_ROWS = 16  # with more, headings included, only the baseline's table is open
 _FIGURES = "utilization", "availability", "level", "line", "wait", "wait_p95"
 
 
@@ -29,7 +28,7 @@ class _Point(NamedTuple):
 
 
 class Entities:
-    """`paths` and `floor` are those of the trial that is replayed."""
+    """`paths` and `floor` are those of the design point that is `replayed`."""
 
     def __init__(
         self,
@@ -37,6 +36,7 @@ class Entities:
         wishes: Wishes,
         names: list[str],
         base: int,
+        replayed: int,
         paths: Mapping[str, str],
         floor: Floor | None,
     ):
@@ -46,13 +46,10 @@ class Entities:
         self._points: dict[int, _Point] = {}
         if not entity_names(table):
             return
-        columns, keys = entity_columns(table, wishes.confidence), design.keys(design.swept)
-        values = [map(identity, columns[name].tolist()) for name in design.swept]
-        row_keys = list(zip(*values, strict=True)) or [()] * len(columns["entity"])
+        columns = entity_columns(by_point_number(table), wishes.confidence)
         for point in dict.fromkeys([base, *range(min(design.points, MOST_POINTS))]):
-            own_paths = entity_paths(experiment, point)
-            rows = {columns["entity"][i]: i for i, x in enumerate(row_keys) if x == keys[point]}
-            own = list(_usages(columns, rows, own_paths))
+            own_paths = paths if point == replayed else entity_paths(experiment, point)
+            own = list(_usages(columns, point, own_paths))
             # A design point that has other entities than the replay's may have other groups.
             if len(own) > FEW_ENTITIES and floor and own_paths == paths:
                 own = entities.grouped(own, floor.groups())
@@ -84,7 +81,7 @@ class Entities:
         blocks: list[Block] = []
         for point, (ranked, label) in self._points.items():
             title = self._names[point] * (len(self._names) > 1)
-            if self._rows() <= OPEN_ROWS or not blocks:
+            if self._rows() + 2 * len(self._points) <= OPEN_ROWS or not blocks:
                 blocks.append(entities.table(ranked, self._clock, label, title))
             else:
                 blocks.append(Fold(title, [entities.table(ranked, self._clock, label)]))
@@ -94,8 +91,9 @@ class Entities:
         return blocks and [*blocks, entities.EXPLANATION]
 
 
-def _usages(columns: Columns, rows: Mapping[str, int], paths: Mapping[str, str]) -> Iterator[Usage]:
-    for name, row in rows.items():
+def _usages(columns: Columns, point: int, paths: Mapping[str, str]) -> Iterator[Usage]:
+    for row in np.flatnonzero(columns[POINT] == point).tolist():
+        name = columns["entity"][row]
         means = [Mean(float(columns[x][row]), float(columns[f"{x}_hw"][row])) for x in _FIGURES]
         figures = dict(zip(_FIGURES, means, strict=True))
         entity = name.removesuffix(".put_line")

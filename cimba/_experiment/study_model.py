@@ -1,10 +1,23 @@
-"""What a page tells of a study's model. A function, or a study that was loaded, has less to tell."""
+"""What a page tells of a study's model. A function or a loaded study has less to tell."""
 
+import copy
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from cimba._experiment.keys import item_name
-from cimba._experiment.table import DONE
+from cimba._experiment.table import DONE, Table
+
+POINT = " point"
+
+
+def by_point_number(table: Table) -> Table:
+    """Its analyses have the column POINT in place of the parameters, whose names might clash."""
+    numbered, numbers = copy.copy(table), {POINT: np.arange(table.design.points)}
+    numbered.design = copy.copy(table.design)
+    vars(numbered.design)["swept_columns"] = lambda: numbers
+    return numbered
 
 
 def model_name(experiment: Any) -> str:
@@ -20,7 +33,7 @@ def window_of(experiment: Any) -> Any:
 
 
 def entity_paths(experiment: Any, point: int) -> dict[str, str]:
-    """Such as "families[3].tools[5].unit" for "families__tools__unit_47", which hides the family."""
+    """Such as families[3].tools[5].unit for families__tools__unit_47, which hides the family."""
     table = experiment._finished()
     has_run = DONE in table.status[table.point == point]
     if (plan := getattr(experiment._subject, "plan", None)) is None or not has_run:

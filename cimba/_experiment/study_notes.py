@@ -11,7 +11,7 @@ from cimba._experiment.report import label
 from cimba._experiment.series import series_columns
 from cimba._experiment.showing import Wishes
 from cimba._experiment.study import this_system
-from cimba._experiment.study_model import model_name, window_of
+from cimba._experiment.study_model import by_point_number, model_name, window_of
 from cimba._experiment.table import DONE, Table
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
@@ -23,6 +23,7 @@ MOST_FAILURES = 10  # kinds
 MOST_ROWS = 200
 MOST_PARAMETERS = 40
 MOST_HISTORIES = 6
+MOST_CURVES = 6
 LONGEST_VALUE = 200
 LONGEST_TRACEBACK = 6000
 STEPS = 100
@@ -130,7 +131,8 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
 def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]:
     """Those that the trials have captured, as means over the runs."""
     table, layout, captured = experiment._finished(), experiment._layout, experiment._captured()
-    plots, shown = [], min(len(points), 6)
+    plots: list[content.Plot] = []
+    shown = min(len(points), MOST_CURVES)
     for name in captured.names:
         if captured.kind_of(name) != "history" or captured.keys(name) is not None:
             continue
@@ -144,7 +146,9 @@ def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]
         if len(runs) < 2 or not start < end or len(plots) == MOST_HISTORIES or len(table) > 100_000:
             continue
         step = (end - start) / STEPS
-        columns = series_columns(table, layout, " mean", runs, step, None, wishes.confidence)
+        columns = series_columns(
+            by_point_number(table), layout, " mean", runs, step, None, wishes.confidence
+        )
         x, y, margin = (
             columns[each].reshape(len(points), -1) for each in ("time", " mean", " mean_hw")
         )
@@ -182,7 +186,7 @@ def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
         title += f" (the first {MOST_ROWS})" * (plan.points > MOST_ROWS)
         headings = list(map(label_of, plan.swept[:MOST_PARAMETERS]))
         blocks.append(content.Table(headings, rows, title, shown=8))
-    fixed = [
+    fixed: list[list[content.Cell]] = [
         [Name(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
     ]
     if fixed:
@@ -225,7 +229,7 @@ def repeating(experiment: Any, trial: int) -> list[Block]:
     stored = experiment._stored
     facts = {
         "Software": stored.system if stored else f"{this_system()}, with NumPy {np.__version__}",
-        f"Seed of trial {trial}": f"{table.seed_of(trial)}; rerun({trial}) repeats that trial alone",
+        f"Seed of trial {trial}": f"{table.seed_of(trial)}. rerun({trial}) repeats it alone.",
     }
     code = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
     return [Text(text), Code(code), Facts(facts)]

@@ -249,7 +249,9 @@ class Outcomes:
             rows = [[Name(x), *row] for x, *row in zip(points, *columns, strict=False)]
             total = len(points)
         rows = rows[: MOST_CELLS // (len(headings) - 1)]
-        blocks: list[Block] = [Table(headings, rows, title)]
+        blocks: list[Block] = [
+            Table(headings, rows, title, shown=8 if len(points) > MOST_INTERVALS else 15)
+        ]
         if len(rows) * (len(headings) - 1) < len(names) * len(points):
             text = f"This is a part of the table, which has {counted(total, 'row')} in full."
             blocks.append(Text(text, is_note=True))
@@ -372,8 +374,8 @@ def _statistics(stat: Any) -> list[tuple[str, Any]]:
 
 
 def _change_in_words(outcome: Outcome, point: int, base: int, pair: int) -> str:
-    margin = max(outcome.margin[base, 0], outcome.margin[point, 0])
-    margin = min(margin, outcome.difference_margin[pair, 0])  # so that the rounded figures differ
+    # Rounded as the baseline is, unless the two would then look the same.
+    margin = min(outcome.margin[base, 0] or math.inf, abs(outcome.difference[pair, 0]))
     before, after = (outcome.figure(outcome.mean[x, 0], margin).text for x in (base, point))
     title, verb = outcome.title.text, "rises" if outcome.difference[pair, 0] > 0 else "falls"
     title = title[:1].lower() + title[1:] if title[1:2].islower() else title

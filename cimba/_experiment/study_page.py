@@ -33,7 +33,7 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     point, subject = int(table.point[trial]), study_notes.trial_name(table, points, trial)
     paths = entity_paths(experiment, point)
     floor = None if log is None else _floor(log, paths)
-    entities = Entities(experiment, wishes, points, outcomes.base, paths, floor)
+    entities = Entities(experiment, wishes, points, outcomes.base, point, paths, floor)
 
     title = wishes.title or model_name(experiment) or "Simulation study"
     page = Page(str(title), study_notes.lead(experiment))

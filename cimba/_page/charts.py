@@ -11,7 +11,8 @@ from cimba._page.content import Figure, Interval, Intervals, Line, Name, Plot, T
 from cimba._page.wording import DAY, Clock, number
 
 MOST_TICKS = 5
-_CLOCK_STEPS = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY, 2 * DAY)
+_CLOCK_STEPS: tuple[int, ...] = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
+_CLOCK_STEPS += (DAY, 2 * DAY, 7 * DAY, 14 * DAY, 28 * DAY)
 
 
 def round_step(least: float) -> float:
@@ -81,7 +82,7 @@ def intervals(
     is_share: bool = False,
     are_differences: bool = False,
 ) -> Intervals:
-    """A dot and a whisker for each. The scale includes 0, so that no gap looks larger than it is."""
+    """A dot and a whisker for each. The scale has 0, so that no gap looks larger than it is."""
     factor, rows = 100 if is_share else 1, []
     ends = [factor * (x.mean + np.nan_to_num(x.margin) * np.array([-1, 0, 1])) for x in estimates]
     scale = Scale.around([0, *np.ravel(ends)])

@@ -132,7 +132,8 @@ class Card(NamedTuple):
 class Replay:
     kind: ClassVar[str] = "replay"
     cards: Sequence[Card]
-    is_dense: bool
+    is_grid: bool  # the cards are in rows, and show their arrows only when pointed at
+    is_dense: bool  # and they are small
     legend: dict[str, str]  # by the class of the mark
     crowd: str  # an SVG path of how many wait, over the time of the slider
     ticks: Sequence[Tick]

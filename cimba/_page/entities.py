@@ -61,15 +61,19 @@ def grouped(entities: Sequence[Usage], groups: Mapping[str, str]) -> list[Usage]
             members[groups[each.name]].append(each)
         else:
             rows.append(each)
+    stores = {each.name: each for each in rows if math.isnan(each.load) and not each.remark}
     for name, own in members.items():
+        # A group that has the name of a store has that store for its line.
+        queued = stores[name].level.value if name in stores and len(own) > 1 else 0
+        rows = [each for each in rows if each is not stores.get(name) or len(own) == 1]
         shares = [each.utilization.value for each in own]
-        least, most = percent(min(shares)), percent(max(shares))
+        least, most = f"{min(shares):.0%}", f"{max(shares):.0%}"
         together = Usage(
             name,
             utilization=Mean(sum(shares) / len(own)),
             availability=Mean(sum(each.availability.value for each in own) / len(own)),
             level=Mean(sum(each.level.value for each in own)),
-            line=Mean(sum(each.line.value for each in own)),
+            line=Mean(queued + sum(each.line.value for each in own)),
             wait=Mean(),
             wait_p95=Mean(),
             remark=f"{len(own):,} together, from {least} to {most}",

@@ -26,6 +26,7 @@ class Floor:
 
     def __init__(self, log: Record):
         self.log, self.customers = log, Customers(log)
+        self.levels, self.capacities = spells.levels(log), spells.capacities(log)
         marks, entities = self.customers.marks, log.entities
         kinds = "resource", "store", "container"
         is_used = np.bincount(marks.place, minlength=len(entities) + len(GATES)) > 0
@@ -33,7 +34,7 @@ class Floor:
         unused = set(shown) - set(np.unique(log.rows.entity[log.rows.of(*_USES)]).tolist())
         self.stations = stations(entities, shown, self.customers.feeds(), unused)
         passed = np.flatnonzero(is_used[len(entities) :])
-        self.gates = [GATES[each] for each in passed]
+        self.gates = [list(GATES)[each] for each in passed]
 
         self._place = np.zeros(len(is_used), np.int64)
         self._place[len(entities) + passed] = len(self.stations) + np.arange(len(passed))
@@ -59,9 +60,10 @@ class Floor:
 
     def title(self, station: Station, label: Callable[[str], str]) -> Name:
         """A group is better known by the name of its queue."""
-        if station.store and len(station.members) > 1:
-            return Name(label(self.log.entities[station.store].name), label(station.name))
-        return Name(label(station.name))
+        if not station.store:
+            return Name(label(station.name))
+        own, store = label(station.name), label(self.log.entities[station.store].name)
+        return Name(store, own) if len(station.members) > 1 else Name(own, f"from {store}")
 
     def described(self, station: Station, label: Callable[[str], str]) -> dict[str, Any]:
         """For viewer/cards.js."""
@@ -108,8 +110,7 @@ class Floor:
         before, after = visits[:-1], visits[1:]
         is_move = (before.who == after.who) & (before.place != after.place)
         # What staff do after they have put something is a new job.
-        is_staff = np.append(self.customers.is_staff, False)
-        is_staff = is_staff[np.minimum(before.who, len(is_staff) - 1)]
+        is_staff = ~self.customers.come_and_go(before.who)
         is_move &= ~(is_staff & (np.append(rows.action, Action.NONE)[before.row] == Action.PUT))
         # To wait in several lines at once is not to move between them.
         is_move &= (
@@ -140,12 +141,11 @@ class Floor:
             replace(each_unit, unit=ranges(np.zeros_like(counts), counts)),
             off[self._units[off.place] > 0],
         ]
-        levels, capacities = spells.levels(log), spells.capacities(log)
         for number in (x for each in self.stations for x in (*each.members, each.store) if x):
             kind = log.entities[number].kind
             if kind == "container":
-                parts.append(of_steps(number, Role.LEVEL, levels[number]))
+                parts.append(of_steps(number, Role.LEVEL, self.levels[number]))
             is_in_units = kind == "resource" or self.customers.lends[number]
             if not (is_in_units and self._units[number]):
-                parts.append(of_steps(number, Role.CAPACITY, capacities[number]))
+                parts.append(of_steps(number, Role.CAPACITY, self.capacities[number]))
         return Marks.joined(*parts)

@@ -17,6 +17,7 @@ from cimba._log.spells import Spells
 
 Mask = NDArray[np.bool_]
 NOWHERE = -1
+_REPAIR = "_repair"  # the kind of process with which a breakdown calls its crew
 LEAST_ERRANDS = 3  # at one store, for a process to be staff
 LEAST_RETURNED = 0.8  # of what is taken from a store, for its items to be servers
 
@@ -90,10 +91,11 @@ class Items:
 
 
 def staff(log: Record, lives: Spells, items: Items) -> Mask:
-    """By process: it is there all the time, or it keeps coming back to one store."""
+    """By process: it is there all the time, keeps coming back to one store, or does repairs."""
     is_staff = np.zeros(len(log.processes), bool)
     is_staff[0] = True
     is_staff[lives.process] = (lives.start <= log.clock.start) & (lives.ending == Action.NONE)
+    is_staff |= np.array([each == _REPAIR for each in log.processes.kinds])[log.processes.kind]
     for errands in items.stays, items.carries:
         errands = errands[~items.lends[errands.entity]]
         pairs, counts = np.unique(
@@ -125,7 +127,8 @@ def number_within(groups: Integers, members: Integers) -> Integers:
 
 def ranges(starts: Integers, counts: Integers) -> Integers:
     """All of `range(start, start + count)`, one after another."""
-    return np.arange(counts.sum()) + (starts - np.cumsum(counts) + counts).repeat(counts)
+    offsets = (starts - np.cumsum(counts) + counts).repeat(counts)
+    return np.asarray(np.arange(len(offsets)) + offsets)
 
 
 def _next_of_same_object(stays: Spells) -> tuple[Integers, Mask]:

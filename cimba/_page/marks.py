@@ -12,8 +12,9 @@ from cimba._log.spells import Spells, Steps
 from cimba._page.items import Items, Mask, begun_within, number_within, staff
 
 NOBODY = 0
-GATES = ("Arrived", "Left", "Gave up")  # as places, these follow the entities
-_NAMELESS = {"", "tuple", "list", "dict", "str", "int", "float", "bool", "object", "NoneType"}
+# As places, the gates follow the entities. Each has the verb for those who go there from a station.
+GATES = {"Arrived": "", "Left": "leave", "Gave up": "give up"}
+_NAMELESS = {"", "number", "text", "tuple", "list", "dict", "str", "bool", "object", "NoneType"}
 
 
 class Role(IntEnum):
@@ -21,12 +22,13 @@ class Role(IntEnum):
     SERVED = 1
     STORED = 2
     BLOCKED = 3  # it waits for room
-    PASSING = 4  # through a gate, or taking or giving at once
-    MOVING = 5  # to its place, from the one that `unit` names
-    DOWN = 6  # from here on they are nobody's
-    OFF = 7
-    LEVEL = 8
-    CAPACITY = 9
+    BLOCKING = 4  # likewise, but on the unit that has served it
+    PASSING = 5  # through a gate, or taking or giving at once
+    MOVING = 6  # to its place, from the one that `unit` names
+    DOWN = 7  # from here on they are nobody's
+    OFF = 8
+    LEVEL = 9
+    CAPACITY = 10
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,9 @@ class Customers:
         stored = Marks.of(stays, Role.STORED, who=self._owner)[~self.lends[stays.entity]]
         parts = uses, stored, self._at_desks(is_used), self._loans(), self._passes()
         marks = Marks.joined(*parts)
-        self.marks = self._with_gates(marks[marks.who != NOBODY].by_customer())
+        marks = marks[marks.who != NOBODY].by_customer()
+        self._keep_blocked_on_units(marks)
+        self.marks = self._with_gates(marks)
 
     def feeds(self) -> dict[int, set[int]]:
         """By resource: the stores at which the staff who use it take their work."""
@@ -109,26 +113,41 @@ class Customers:
             found.setdefault(resource, set()).update(stores.get(process, ()))
         return found
 
+    def come_and_go(self, who: Integers) -> Mask:
+        """Staff do not, though they may wait and be served."""
+        return (who >= len(self.is_staff)) | ~self.is_staff[np.minimum(who, len(self.is_staff) - 1)]
+
     def kinds(self, who: Integers) -> tuple[list[str], Integers]:
         """The names of the kinds, and each one's place among them."""
         processes, items = self._log.processes, self._log.items
-        names = [*processes.kinds, *("item" if x in _NAMELESS else x for x in items.kinds)]
+        names = [each.replace("__", ".").lstrip("_") for each in processes.kinds]
+        names += ["item" if each in _NAMELESS else each for each in items.kinds]
         distinct, places = np.unique(names, return_inverse=True)
         of_items = len(processes.kinds) + items.kind[self.items.stays.item].astype(np.int64)
-        return distinct.tolist(), places[np.concatenate([processes.kind, of_items])[who]]
+        kind, heads = np.concatenate([processes.kind, of_items]), self.items.heads
+        # The item that a member of staff is still making has no number yet.
+        heads = heads[self.is_staff[self.items.stays.process[heads]]]
+        kind[self.items.stays.process[heads]] = of_items[heads]
+        return distinct.tolist(), places[kind[who]]
 
     def names(self, who: Integers) -> list[str]:
-        processes, items, count = self._log.processes, self._log.items, len(self._log.processes)
-        heads, objects = self.items.heads, self.items.stays.item
-
-        def item_name(stay: int) -> str:
-            item = int(objects[stay])
-            has_name = item in items.own or items.kinds[items.kind[item]] not in _NAMELESS
-            if has_name and self.items.is_distinct[stay] and item < len(items) - len(items.values):
-                return items.name(item)
-            return f"item {heads.searchsorted(stay) + 1}"
-
-        return [processes.name(x) if x < count else item_name(x - count) for x in who.tolist()]
+        """An item whose object has no name to tell it by is numbered in order of appearance."""
+        processes, items = self._log.processes, self._log.items
+        is_item = who >= len(processes)
+        stay = who[is_item] - len(processes)
+        item = self.items.stays.item[stay]
+        has_name = np.array([each not in _NAMELESS for each in items.kinds])[items.kind[item]]
+        has_name = (has_name | np.isin(item, list(items.own))) & self.items.is_distinct[stay]
+        ordinal = self.items.heads.searchsorted(stay) + 1
+        names = np.empty(len(who), object)
+        names[~is_item] = list(map(processes.name, who[~is_item].tolist()))
+        names[is_item] = [
+            items.name(number) if is_named else f"item {place}"
+            for number, is_named, place in zip(
+                item.tolist(), has_name.tolist(), ordinal.tolist(), strict=True
+            )
+        ]
+        return list(names)
 
     def _owners(self) -> Integers:
         """By stay: its customer. One who has queued elsewhere, and puts one item, goes on as it."""
@@ -192,6 +211,18 @@ class Customers:
         time, who, place = rows.time[chosen], rows.process[chosen], rows.entity[chosen]
         return Marks.new(who=who, place=place, role=Role.PASSING, start=time, end=time, row=chosen)
 
+    def _keep_blocked_on_units(self, marks: Marks) -> None:
+        """A machine that only one process uses stands still while its part waits for room."""
+        users = np.bincount([x for _, x in _pairs(self._holds)] or [0], minlength=len(self.lends))
+        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
+        served, blocked = marks[after], marks[after + 1]
+        stays = (served.who == blocked.who) & (served.role == Role.SERVED)
+        stays &= (served.end == blocked.start) & (served.unit != NO_UNIT)
+        stays &= (users[served.place] <= 1) & ~self.lends[served.place]
+        chosen = after[stays] + 1
+        marks.place[chosen], marks.unit[chosen] = served.place[stays], served.unit[stays]
+        marks.role[chosen] = Role.BLOCKING
+
     def _with_gates(self, marks: Marks) -> Marks:
         if not len(marks):
             return marks
@@ -207,7 +238,7 @@ class Customers:
             log.rows.of(Action.BALK), self._waits.first_row[self._waits.ending == Action.LEAVE]
         )
         way_out = len(log.entities) + 1 + np.isin(last.row, quits)
-        comes = ~np.append(self.is_staff, np.zeros(len(self.items.stays), bool))[who]
+        comes = self.come_and_go(who)
         gate = {"who": who, "role": Role.PASSING}
         arrivals = Marks.new(**gate, place=len(log.entities), start=born, end=born)
         exits = Marks.new(**gate, place=way_out, start=gone, end=gone, row=len(log.rows))

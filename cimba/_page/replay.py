@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,7 +23,8 @@ from cimba._page.wording import DAY, Clock, counted
 
 MOST_MARKS = 2_000_000
 MOST_BYTES = 4_400_000  # of packed marks, which leaves room in 5 MB for the rest of the page
-MOST_WITH_ARROWS = 18  # stations
+MOST_IN_A_FLOW = 18  # stations
+MOST_ARROWS = 2  # for each of them
 MOST_TONES = 6
 CROWD_STEPS = 400
 _SECONDS_A_SECOND = (1, 5, 15, 60, 300, 900, 1800, 3600, 10_800, 21_600, DAY, 7 * DAY, 30 * DAY)
@@ -51,7 +53,7 @@ class _Excerpt:
 
 def replay(floor: Floor, subject: str, choices: Choices) -> list[Block]:
     """`subject` says which run it is."""
-    log, clock = floor.log, clock_of(floor.log)
+    log = floor.log
     start, end = choices.window or (log.clock.start, log.clock.end)
     start, end = max(start, log.clock.start), min(end, log.clock.end)
     if choices.window and not start < end:
@@ -61,12 +63,14 @@ def replay(floor: Floor, subject: str, choices: Choices) -> list[Block]:
     if not floor.stations or not start < end:
         return [Text("There is nothing to replay: no resource or store was used for any time.")]
     excerpt = _largest_excerpt(floor, start, end, choices)
-    across = charts.Scale(excerpt.start, excerpt.end)
-    edges = np.linspace(excerpt.start, excerpt.end, CROWD_STEPS + 1)
-    crowd = _crowd(excerpt.marks)
-    heights = means(crowd, edges)
-    up = charts.Scale(0, heights.max() or 1)
-    cards, routes = _cards(floor, choices)
+    return [Text(_introduction(floor, excerpt, subject)), _block(floor, excerpt, choices)]
+
+
+def _block(floor: Floor, excerpt: _Excerpt, choices: Choices) -> Replay:
+    clock, crowd = clock_of(floor.log), _crowd(excerpt)
+    routes, count = layout.main_routes(floor.moves), len(floor.stations)
+    is_tangled = len(routes) > MOST_ARROWS * len(floor.moves) + 2
+    is_grid = (count > MOST_IN_A_FLOW or is_tangled) and not choices.positions
     scene = {
         "marks": len(excerpt.marks),
         "roles": {each.name.lower(): each.value for each in Role},
@@ -78,34 +82,42 @@ def replay(floor: Floor, subject: str, choices: Choices) -> list[Block]:
         "routes": routes,
         **_speeds(excerpt, clock),
     }
-    outline = charts.path(
-        np.r_[edges[0], edges.repeat(2)[1:-1], edges[-1]],
-        np.r_[0, heights.repeat(2), 0],
-        across,
-        up,
+    across = charts.Scale(excerpt.start, excerpt.end)
+    return Replay(
+        cards=_cards(floor, routes, is_grid, choices),
+        is_grid=is_grid,
+        is_dense=is_grid and count > MOST_IN_A_FLOW,
+        legend=excerpt.legend,
+        crowd=_outline(crowd, across),
+        ticks=across.time_ticks(clock),
+        scene=scene,
+        columns=excerpt.data,
     )
-    is_dense = len(floor.stations) > MOST_WITH_ARROWS and not choices.positions
-    ticks = across.time_ticks(clock)
-    shown = Replay(cards, is_dense, excerpt.legend, outline, ticks, scene, excerpt.data)
-    return [Text(_introduction(floor, excerpt, subject)), shown]
+
+
+def _outline(crowd: Steps, across: charts.Scale) -> str:
+    edges = np.linspace(*across, CROWD_STEPS + 1)
+    heights = np.r_[0, means(crowd, edges).repeat(2), 0]
+    return charts.path(edges.repeat(2), heights, across, charts.Scale(0, heights.max() or 1))
 
 
 def _introduction(floor: Floor, excerpt: _Excerpt, subject: str) -> str:
-    clock, whole = clock_of(floor.log), floor.log.clock
-    customers = counted(excerpt.customers, "customer")
+    clock, whole, count = clock_of(floor.log), floor.log.clock, excerpt.customers
+    customers = f", with {'all ' * (count > 2)}{counted(count, 'customer')}" * (count > 0)
     if (excerpt.start, excerpt.end) == (whole.start, whole.end):
-        return f"This is {subject}, from start to end, with {'all ' * (excerpt.customers > 2)}{customers}."
+        return f"This is {subject}, from start to end{customers}."
     return (
         f"This is a window of {subject}: {clock.span(excerpt.end - excerpt.start)} of its "
-        f"{clock.span(whole.end - whole.start)}, from {clock.moment(excerpt.start)}, with "
-        f"{customers}.{' The whole is too large for one page.' * excerpt.is_cut}"
+        f"{clock.span(whole.end - whole.start)}, from {clock.moment(excerpt.start)}"
+        f"{customers}{' of that time' * (count > 0)}."
+        f"{' The whole is too large for one page.' * excerpt.is_cut}"
     )
 
 
 def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices) -> _Excerpt:
     """All from `start` to `end`; or else as much as fits, and by default after the warm-up."""
     starts = np.concatenate([floor.visits.start, floor.states.start])
-    count, whole = np.count_nonzero((starts >= start) & (starts <= end)), (start, end)
+    count, whole = int(np.count_nonzero((starts >= start) & (starts <= end))), (start, end)
     most = min(count, MOST_MARKS)
     while True:
         if most < count:
@@ -132,7 +144,8 @@ def _excerpt(floor: Floor, start: float, end: float, label: Callable[[str], str]
     tones = np.append(np.zeros(len(states), np.int64), tones[by_arrival])
     ticks = Ticks.spanning(start, end, _length(marks, 0.1) or end - start)
     data = packed(marks, tones, ["", *names], ticks)
-    return _Excerpt(start, end, marks, len(names), ticks, legend, data)
+    count = int(floor.customers.come_and_go(visits.who[firsts]).sum())
+    return _Excerpt(start, end, marks, count, ticks, legend, data)
 
 
 def _length(marks: Marks, quantile: float) -> float:
@@ -149,7 +162,8 @@ def _tones(
 ) -> tuple[Integers, dict[str, str]]:
     """A colour for each kind of customer; or for each priority, if all are of one kind."""
     names, codes = floor.customers.kinds(visits.who)
-    if len(np.unique(codes)) == 1:
+    counts = np.bincount(codes[visits.end > visits.start], minlength=len(names))
+    if np.count_nonzero(counts) == 1:
         is_ranked = (visits.role <= Role.SERVED) & (visits.row >= 0)
         ranks = floor.log.rows.priority[visits.row[is_ranked]]
         priorities, places = np.unique(ranks, return_inverse=True)
@@ -158,7 +172,6 @@ def _tones(
             own[visits.who[is_ranked][::-1]] = places[::-1]  # the first that it had
             legend = {f"tone{i}": label(f"priority {x}") for i, x in enumerate(priorities.tolist())}
             return own[visits.who], legend
-    counts = np.bincount(codes, minlength=1)
     common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     tones = np.zeros(len(counts), np.int64)
     tones[common] = np.minimum(np.arange(len(common)), MOST_TONES - 1)
@@ -166,9 +179,11 @@ def _tones(
     return tones[codes], legend | {f"tone{MOST_TONES - 1}": "others" for _ in common[MOST_TONES:]}
 
 
-def _crowd(marks: Marks) -> Steps:
-    """How many wait, anywhere; or else how much is in use or in stock."""
-    for roles in (Role.WAITING, Role.STORED, Role.BLOCKED), (Role.SERVED, Role.LEVEL):
+def _crowd(excerpt: _Excerpt) -> Steps:
+    """How many wait, anywhere; or else how much is in stock or in use."""
+    marks, waiting = excerpt.marks, (Role.WAITING, Role.STORED, Role.BLOCKED, Role.BLOCKING)
+    # Where nobody comes and goes, those who wait at a Queue are its idle servers.
+    for roles in [waiting] * bool(excerpt.customers) + [(Role.LEVEL,), waiting, (Role.SERVED,)]:
         chosen = marks[np.isin(marks.role, roles) & (marks.end > marks.start)]
         if len(chosen):
             times = np.append(chosen.start, chosen.end[chosen.end < np.inf])
@@ -196,37 +211,44 @@ def _speeds(excerpt: _Excerpt, clock: Clock) -> dict[str, Any]:
         speeds = [each / clock.unit for each in _SECONDS_A_SECOND]
     speeds = [each for each in speeds if usual / 20 <= each <= max(span / 10, 4 * usual)]
     return {
-        "speeds": [[each, f"{clock.length(each)} a second"] for each in speeds],
+        "speeds": [[each, f"{clock.span(each)} a second"] for each in speeds],
         "speed": int(np.argmin([abs(math.log(each / usual)) for each in speeds])),
     }
 
 
 def _places(floor: Floor, marks: Marks, choices: Choices) -> list[dict[str, Any]]:
     places = [floor.described(each, choices.label) for each in floor.stations]
-    places += [{"kind": "gate", "units": []} for _ in floor.gates]
+    places += [{"kind": "gate", "units": [], "verb": GATES[each]} for each in floor.gates]
     marks = marks[marks.end > marks.start]
     has = np.zeros((len(places), len(Role)), bool)
     has[marks.place, marks.role] = True
     levels, most = marks[marks.role == Role.LEVEL], np.zeros(len(places))
     np.maximum.at(most, levels.place, levels.amount)
     for place, roles, fullest in zip(places, has, most.tolist(), strict=True):
-        place |= {"roles": [Role(x).name.lower() for x in np.flatnonzero(roles)], "most": fullest}
+        place |= {"roles": [role.name.lower() for role in Role if roles[role]], "most": fullest}
     return places
 
 
-def _cards(floor: Floor, choices: Choices) -> tuple[list[Card], list[layout.Route]]:
+def _cards(floor: Floor, routes: list[layout.Route], is_grid: bool, choices: Choices) -> list[Card]:
     label, count = choices.label, len(floor.stations)
-    exits = [count + place for place, gate in enumerate(floor.gates) if gate != GATES[0]]
-    routes, order = layout.main_routes(floor.moves), layout.flow_order(floor.moves, exits)
+    exits = [count + place for place, gate in enumerate(floor.gates) if GATES[gate]]
+    order = layout.flow_order(floor.moves, exits)
     cells = layout.arranged(order, routes, exits)
-    if count > MOST_WITH_ARROWS and not choices.positions:
+    cells = layout.with_given(cells, _given_cells(floor, choices.positions))
+    titles = [floor.title(x, label) for x in floor.stations] + [Name(label(x)) for x in floor.gates]
+    if is_grid:
         # A jumble of routes has no order to show, and names are easier to find in their own.
         is_a_flow = np.tril(floor.moves[np.ix_(order, order)]).sum() < 0.1 * floor.moves.sum()
         order = [x for x in (order if is_a_flow else range(count)) if x < count]
-        order = [*range(count, len(cells)), *order]
-    cells = layout.with_given(cells, _given_cells(floor, choices.positions))
-    titles = [floor.title(x, label) for x in floor.stations] + [Name(label(x)) for x in floor.gates]
-    return [Card(title, *cells[x], order.index(x)) for x, title in enumerate(titles)], routes
+        order, titles = [*range(count, len(cells)), *order], _shortened(titles)
+    return [Card(title, *cells[x], order.index(x)) for x, title in enumerate(titles)]
+
+
+def _shortened(titles: list[Name]) -> list[Name]:
+    """Such as families[3] for families[3].tools[0-9].unit, if that tells them apart."""
+    parts = [re.fullmatch(r"(.+\])\.([^]]+\[.*)", each.text) for each in titles]
+    short = [Name(*x.groups()) if x else title for title, x in zip(titles, parts, strict=True)]
+    return short if len({each.text for each in short}) == len(short) else titles
 
 
 def _given_cells(floor: Floor, positions: Mapping[str, Cell]) -> dict[int, Cell]:

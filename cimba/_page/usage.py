@@ -13,10 +13,10 @@ from cimba._page.charts import Curve, Scale
 from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
-from cimba._page.items import Items, Mask
+from cimba._page.items import Items
 from cimba._page.wording import DAY, Clock
 
-STEPS = 120
+STEPS = 60
 MOST_PLOTS = 6
 LEAST_DAYS = 7  # to show an average day
 DAILY = 4  # how many times as much as by chance the hours must differ, for that
@@ -85,7 +85,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
     start, end = log.clock.opens, log.clock.closes
     if not start < end:
         return []
-    histories, across = _Histories(log, floor.customers.lends), Scale(start, end)
+    histories, across = Histories(floor), Scale(start, end)
     subjects = [(floor.title(x, str).text, x.members, x.store) for x in floor.stations]
     subjects += [(x.name, [n], 0) for n, x in enumerate(log.entities) if x.kind == "level"]
     rank = {name: place for place, name in enumerate(first)}
@@ -105,16 +105,17 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
 def _edges(start: float, end: float, clock: Clock) -> Floats:
     """Whole days where there are many, so that the time of day makes no false pattern."""
     step = (end - start) / STEPS
+    step = step if clock.unit else charts.round_step(step / 1.5)
     if clock.unit and step * clock.unit > DAY / 3:
         step = math.ceil(step * clock.unit / DAY) * DAY / clock.unit
     return np.append(np.arange(start, end - step / 2, step), end)
 
 
-class _Histories:
-    def __init__(self, log: Record, lends: Mask):
-        self.log, self._lends = log, lends
-        self._levels, self._lines = spells.levels(log), spells.line_lengths(log)
-        self._capacities = spells.capacities(log)
+class Histories:
+    def __init__(self, floor: Floor):
+        self.log, self._lends = floor.log, floor.customers.lends
+        self._levels, self._capacities = floor.levels, floor.capacities
+        self._lines = spells.line_lengths(floor.log)
 
     def curves(self, members: list[int], store: int, edges: Floats) -> Iterator[Curve]:
         def total(histories: list[Steps], chosen: list[int]) -> Floats:
@@ -133,7 +134,7 @@ class _Histories:
             yield Curve("capacity", edges, capacity, is_limit=True)
 
 
-def _average_day(histories: _Histories, name: str, members: list[int], store: int) -> list[Plot]:
+def _average_day(histories: Histories, name: str, members: list[int], store: int) -> list[Plot]:
     """If the time of day matters to it."""
     clock = histories.log.clock
     if clock.time_unit is None:

@@ -39,7 +39,7 @@ def figure(mean: float, margin: float = math.nan, unit: str = "", sign: bool = F
     if not 0 < margin < math.inf:
         return Figure(plus + number(mean) + unit, "0" * bool(margin == 0))
     # A margin that is only rounding would ask for sixteen digits.
-    decimals = max(0, -math.floor(math.log10(max(margin / 2, abs(mean) * 1e-7))))
+    decimals = max(0, -math.floor(math.log10(max(margin / 1.95, abs(mean) * 1e-7))))
     return Figure(plus + number(mean, decimals) + unit, number(margin, decimals))
 
 
@@ -75,7 +75,8 @@ class Clock(NamedTuple):
 
     def span(self, length: float) -> str:
         """For a sentence."""
-        return self.length(length).text + " time units" * (self.unit is None)
+        text = self.length(length).text
+        return text if self.unit else f"{text} time unit{'s' * (text != '1')}"
 
     def date(self, time: float) -> datetime.datetime:
         """Without a start, time 0 is a Monday's midnight, as it is for timetables."""

@@ -1,9 +1,11 @@
 """The replay in a real browser. What is drawn is compared with a plain walk through the log."""
 
+import importlib
 import json
 import runpy
 import sys
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from report_reading import chromium, numbers_in, opened
 
 import cimba.sim as sim
 import cimba.simpy
+from cimba._log import spells
 from cimba._log.format import Action
 from cimba._page import replay
 from cimba._page.document import Document
@@ -157,9 +160,27 @@ def test_items_are_drawn_on_the_tools_that_work_on_them(browser, tmp_path, remak
             assert shown == dict.fromkeys(shown, "") | expected
             for number in range(3):
                 stored = Walk(log, time).stored[f"queues_{number}"]
-                assert drawn[f"queues[{number}]"]["stored"] == stored[:SEATS]
+                assert drawn[f"queues[{number}]"]["waiting"] == stored[:SEATS]
             busy += sum(map(bool, shown.values()))
     assert busy > 40
+
+
+def test_a_blocked_machine_keeps_its_part(browser, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tutorial")
+    experiment = ran(importlib.import_module("serial_line").Line(), duration=200)
+    experiment.report(tmp_path / "line.html")
+    log, seen = experiment.log(), set()
+    statuses, states = [x.name for x in log.entities], spells.states(log)
+    with opened(browser, tmp_path / "line.html") as page:
+        for time, drawn in samples(page, 15):
+            for machine in range(3):
+                own = states[states.entity == statuses.index(f"machines__doing_{machine}")]
+                doing = log.items.name(own[own.start <= time].item[-1])
+                (unit,) = drawn[f"machines[{machine}].tool"]["units"]
+                assert ("blocking" in unit["states"]) == (doing == "blocked")
+                assert bool(unit["user"]) == (doing != "starved") or "down" in unit["states"]
+                seen.add(doing)
+    assert seen == {"starved", "working", "blocked"}
 
 
 def test_a_container_shows_its_level(browser, tmp_path):
@@ -262,7 +283,7 @@ def test_it_fits_a_narrow_screen_and_a_sheet_of_paper(browser, study):
         boxes = sorted(
             (x.bounding_box() for x in page.locator(".card").all()), key=lambda x: x["y"]
         )
-        assert all(a["y"] + a["height"] < b["y"] for a, b in zip(boxes, boxes[1:], strict=False))
+        assert all(a["y"] + a["height"] < b["y"] for a, b in pairwise(boxes))
         page.set_viewport_size({"width": 688, "height": 900})  # A4, less the margins
         page.emulate_media(media="print")
         assert page.evaluate("document.documentElement.scrollWidth") <= 688

@@ -1,7 +1,8 @@
 // Curves between cards, wherever the page's layout has put those.
 
-const SAMPLES = 60;
-const BENDS = [0, 30, 60, 100, 140, 190, 250, 320].flatMap((bend) => [bend, -bend]);
+const SAMPLES = 240;
+const FEW_ROUTES = 8; // with more, a long way out is not worth an arrow
+const BENDS = [0, 30, 60, 90, 105, 120, 150, 190, 250, 320].flatMap((bend) => [bend, -bend]);
 
 function isInside({ x, y }, box, margin) {
   return (
@@ -19,17 +20,27 @@ function drawn(parent, tag, attributes) {
 function bent(from, to, bend) {
   const [dx, dy] = [to.x - from.x, to.y - from.y];
   const scale = bend / (Math.hypot(dx, dy) || 1);
-  const points = Array.from({ length: 4 * SAMPLES + 1 }, (_, step) => {
-    const share = step / (4 * SAMPLES);
-    const aside = scale * Math.sin(Math.PI * share) ** 0.8;
+  const points = Array.from({ length: SAMPLES + 1 }, (_, step) => {
+    const share = step / SAMPLES;
+    const aside = scale * Math.sin(Math.PI * share) ** (Math.abs(bend) > 60 ? 0.6 : 1);
     return { x: from.x + share * dx + aside * dy, y: from.y + share * dy - aside * dx };
   });
   const outside = points.filter((point) => !isInside(point, from, 3) && !isInside(point, to, 5));
   return outside.length > 1 ? outside : points;
 }
 
+function drawArrow(svg, points, share) {
+  const [near, tip] = [points.at(-Math.min(4, points.length)), points.at(-1)];
+  const shaft = points.filter(({ x, y }, i) => !i || Math.hypot(x - tip.x, y - tip.y) > 6);
+  const d = `M${shaft.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
+  drawn(svg, "path", { d, "stroke-width": 1 + 2 * share });
+  const angle = (Math.atan2(tip.y - near.y, tip.x - near.x) * 180) / Math.PI;
+  const transform = `translate(${tip.x} ${tip.y}) rotate(${angle})`;
+  drawn(svg, "polygon", { points: "0,0 -10,5 -10,-5", transform });
+}
+
 export class Arrows {
-  /** `boxes` have the centre and the size of each card, within `stage`. */
+  /** `boxes` have the centre and the size of each card, within `stage`, and words for the way there. */
   constructor(stage, boxes, routes, mayCross) {
     Object.assign(this, { stage, boxes, routes, mayCross, curves: new Map() });
   }
@@ -61,23 +72,29 @@ export class Arrows {
     return this.curves.get(key);
   }
 
+  /** A route that no curve can take past the other cards is a note below its origin. */
   draw(svg, routes) {
     svg.replaceChildren();
+    const notes = this.boxes.map(() => 0);
+    const labels = [];
     for (const [origin, target, share] of routes) {
+      const [from, to] = [this.boxes[origin], this.boxes[target]];
       const points = this.curve(origin, target);
-      const [near, tip] = [points.at(-Math.min(4, points.length)), points.at(-1)];
-      const shaft = points.filter(({ x, y }, i) => !i || Math.hypot(x - tip.x, y - tip.y) > 6);
-      const d = `M${shaft.map(({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
-      drawn(svg, "path", { d, "stroke-width": 1 + 2 * share });
-      const angle = (Math.atan2(tip.y - near.y, tip.x - near.x) * 180) / Math.PI;
-      const transform = `translate(${tip.x} ${tip.y}) rotate(${angle})`;
-      drawn(svg, "polygon", { points: "0,0 -10,5 -10,-5", transform });
+      const percent = share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+      const isCrossed = (box) =>
+        box !== from && box !== to && points.some((point) => isInside(point, box, 0));
+      const isFar = Math.hypot(to.x - from.x, to.y - from.y) > 1.8 * from.width;
+      const isClutter = to.isExit && isFar && routes.length > FEW_ROUTES;
+      if (!this.mayCross && (isClutter || this.boxes.some(isCrossed))) {
+        const [x, y] = [from.x - from.width / 2 + 4, from.y + from.height / 2 + 11];
+        const place = { x, y: y + 13 * notes[origin]++, class: "aside" };
+        labels.push([place, `\u21b3 ${percent} ${to.way}`]);
+        this.curves.delete(`${origin} ${target}`); // so that others need not avoid it
+        continue;
+      }
+      drawArrow(svg, points, share);
+      if (share < 0.995) labels.push([points[Math.floor(points.length * 0.42)], percent]);
     }
-    for (const [origin, target, share] of routes.filter((route) => route[2] < 0.995)) {
-      const points = this.curve(origin, target);
-      const { x, y } = points[Math.floor(points.length * 0.42)];
-      const text = share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
-      drawn(svg, "text", { x, y }).textContent = text;
-    }
+    for (const [place, text] of labels) drawn(svg, "text", place).textContent = text;
   }
 }

@@ -42,7 +42,7 @@ export class Seat {
 class Line {
   constructor(card, name, size) {
     this.count = added(card, "div", `count ${name}`);
-    const slots = added(card, "div", `slots ${name}`);
+    const slots = added(card, "div", `slots line ${name}`);
     this.seats = Array.from({ length: size }, () => new Seat(slots));
   }
 
@@ -76,6 +76,9 @@ class Units {
     for (const mark of marks[roles.served]) {
       if (!users.has(unit[mark]) || who[mark] === frame.followed) users.set(unit[mark], mark);
     }
+    const busy = users.size;
+    for (const mark of marks[roles.blocking]) users.set(unit[mark], mark);
+    const blocked = new Set(marks[roles.blocking].map((mark) => unit[mark]));
     const down = new Set(marks[roles.down].map((mark) => unit[mark]));
     let off = new Set(marks[roles.off].map((mark) => unit[mark]));
     if (this.areAlike && off.size) {
@@ -85,12 +88,13 @@ class Units {
     }
     this.boxes.forEach((box, each) => {
       const state = off.has(each) ? " off" : down.has(each) ? " down" : "";
-      setClass(box, `unit${users.has(each) ? " busy" : ""}${state}`);
+      const use = blocked.has(each) ? " blocking" : users.has(each) ? " busy" : "";
+      setClass(box, `unit${use}${state}`);
       this.seats[each].show(frame, users.get(each));
     });
     const onDuty = this.boxes.length - marks[roles.off].length;
-    let text = `${users.size} of ${onDuty} busy`;
-    if (users.size > onDuty) text = `${users.size} busy, ${onDuty} on duty`;
+    let text = busy > onDuty ? `${busy} busy, ${onDuty} on duty` : `${busy} of ${onDuty} busy`;
+    if (blocked.size) text += `, ${blocked.size} blocked`;
     setText(this.count, down.size ? `${text}, ${down.size} down` : text);
   }
 }
@@ -99,22 +103,26 @@ export class Card {
   constructor(element, place, isDense) {
     Object.assign(this, { element, place });
     const has = (role) => place.roles.includes(role);
-    const line = (name, size) => new Line(element, name, isDense ? 15 : size);
+    const line = (name, size) => new Line(element, name, isDense ? 14 : size);
     if (place.kind === "gate") {
       element.classList.add("gate");
       this.total = added(element, "div", "count passing");
-    }
-    if (has("blocked")) this.blocked = line("blocked", 10);
-    // Items that queue for a resource are one line with those who wait for it.
-    this.isOneLine = place.kind === "resource" && isDense;
-    if (has("waiting") || (this.isOneLine && has("stored"))) this.waiting = line("waiting", 28);
-    if ((has("stored") || place.kind === "store") && !this.isOneLine) {
-      this.stored = line("stored", 28);
     }
     if (place.kind === "container") {
       this.level = added(element, "div", "count level");
       this.gauge = added(added(element, "div", "gauge"), "i");
     }
+    if (has("blocked")) this.blocked = line("blocked", 14);
+    // Items that queue for a resource are one line with those who wait for it.
+    this.isOneLine = place.kind === "resource";
+    if (has("waiting") || (this.isOneLine && has("stored"))) this.waiting = line("waiting", 28);
+    if ((has("stored") || place.kind === "store") && !this.isOneLine) {
+      this.stored = line("stored", 28);
+    }
+    element.style.setProperty(
+      "--span",
+      Math.min(3, Math.ceil(Math.sqrt(place.units.length / 40)) || 1),
+    );
     if (place.units.length) this.units = new Units(element, place);
     else if (has("served") || place.kind === "resource") this.served = line("served", 42);
   }
@@ -131,17 +139,26 @@ export class Card {
     const room = this.place.roles.includes("capacity") ? sum(roles.capacity) : Infinity;
     const outOf = (held) => amountText(held) + (room < Infinity ? ` of ${amountText(room)}` : "");
     const [blocked, stored] = [marks[roles.blocked], marks[roles.stored]];
-    const waiting = this.isOneLine ? marks[roles.waiting].concat(stored) : marks[roles.waiting];
+    const waiting = marks[roles.waiting].concat(this.isOneLine ? stored : []);
+    const isQueue = this.isOneLine && this.place.roles.includes("stored") && !this.served;
     const purpose = ["store", "container"].includes(this.place.kind) ? " to take" : "";
-    const where = this.place.store ? `in ${this.place.store}` : "waiting";
+    const free = isQueue ? room - stored.length : Infinity;
+    const remark = free <= 0 ? ", full" : purpose;
     this.blocked?.show(frame, blocked, `${amountText(blocked.length)} waiting for room`);
-    this.waiting?.show(frame, waiting, `${amountText(waiting.length)} waiting${purpose}`);
-    this.stored?.show(frame, stored, `${outOf(stored.length)} ${purpose ? "inside" : where}`, room);
+    this.waiting?.show(
+      frame,
+      waiting,
+      `${amountText(waiting.length)} waiting${remark}`,
+      waiting.length + free,
+    );
+    this.stored?.show(frame, stored, `${outOf(stored.length)} inside`, room);
     this.units?.show(frame, marks);
+    this.element.classList.toggle("crowded", waiting.length > Math.max(3, this.place.units.length));
     if (this.served) {
       const isDown = marks[roles.down].length > 0;
       const text = `${outOf(sum(roles.served))} in use${isDown ? ", down" : ""}`;
-      this.served.show(frame, marks[roles.served], text, room);
+      const users = marks[roles.served];
+      this.served.show(frame, users, text, users.length + room - sum(roles.served));
       this.element.classList.toggle("broken", isDown);
     }
     if (this.level) {

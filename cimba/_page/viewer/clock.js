@@ -42,6 +42,7 @@ export class Clock {
     if (!this.timeUnit) return amountText(length);
     const seconds = length * this.timeUnit;
     const [name, size] = UNITS.find(([, , least]) => seconds >= least);
-    return `${amountText(seconds / size)} ${name}`;
+    const count = seconds / size;
+    return `${count < 10 ? amountText(Number(count.toPrecision(2))) : whole.format(count)} ${name}`;
   }
 }

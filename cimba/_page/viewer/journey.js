@@ -8,6 +8,7 @@ const DOINGS = {
   served: "is at",
   stored: "waits in",
   blocked: "waits for room in",
+  blocking: "is done, but has to stay at",
   passing: "calls at",
   moving: "is on the way to",
 };

@@ -22,7 +22,8 @@ class Player {
     byId("speed").append(...scene.speeds.map(([speed, text]) => new Option(text, speed)));
     byId("speed").selectedIndex = scene.speed;
     byId("slider").max = scene.ticks.last;
-    byId("wanted").placeholder = scene.names.at(Math.min(17, scene.names.length - 1));
+    const isUsual = (_, who) => who >= 17 && scene.tone[scene.firstMark[who]] === 0;
+    byId("wanted").placeholder = scene.names.find(isUsual) ?? scene.names.at(-1);
     this.#wireTime();
     this.#wireFollowing();
     this.seek(scene.first);

@@ -15,16 +15,18 @@ export class Stage {
     this.svg = player.querySelector("#arrows");
     this.road = player.querySelector("#moving");
     this.between = player.querySelector("#between");
-    this.isDense = player.classList.contains("dense");
+    this.isGrid = player.classList.contains("grid");
+    const isDense = player.classList.contains("dense");
     const elements = [...this.element.querySelectorAll(".card")];
-    this.cards = elements.map((each, place) => new Card(each, scene.places[place], this.isDense));
+    this.cards = elements.map((each, place) => new Card(each, scene.places[place], isDense));
     this.movers = [];
     this.seats = new Map(); // by customer, in the latest frame
     this.hasMoving = scene.places.some((place) => place.roles.includes("moving"));
     for (const entry of player.querySelectorAll("[data-role]")) {
-      entry.hidden = !scene.places.some((place) => place.roles.includes(entry.dataset.role));
+      const has = ({ roles, units }) => units.length && roles.includes(entry.dataset.role);
+      entry.hidden = !scene.places.some(has);
     }
-    for (const [place, element] of this.isDense ? elements.entries() : []) {
+    for (const [place, element] of this.isGrid ? elements.entries() : []) {
       const routes = scene.routes.filter(([origin]) => origin === place);
       element.addEventListener("pointerenter", () => this.arrows.draw(this.svg, routes));
       element.addEventListener("pointerleave", () => this.arrows.draw(this.svg, []));
@@ -34,14 +36,15 @@ export class Stage {
 
   measure() {
     const { left, top, width, height } = this.element.getBoundingClientRect();
-    this.boxes = this.cards.map(({ element }) => {
+    this.boxes = this.cards.map(({ element, place }) => {
       const box = element.getBoundingClientRect();
       const [x, y] = [box.left - left + box.width / 2, box.top - top + box.height / 2];
-      return { x, y, width: box.width, height: box.height };
+      const way = place.verb || `to ${element.children[0].textContent}`;
+      return { x, y, width: box.width, height: box.height, way, isExit: Boolean(place.verb) };
     });
     const whole = { x: width / 2, y: height / 2, width, height };
-    this.arrows = new Arrows(whole, this.boxes, this.scene.routes, this.isDense);
-    this.arrows.draw(this.svg, this.isDense ? [] : this.scene.routes);
+    this.arrows = new Arrows(whole, this.boxes, this.scene.routes, this.isGrid);
+    this.arrows.draw(this.svg, this.isGrid ? [] : this.scene.routes);
   }
 
   /** With `glides`, a customer slides from where it was in the previous frame. */
@@ -66,7 +69,7 @@ export class Stage {
   #showMoving(frame, marks, time) {
     const { start, end, unit, place, who } = this.scene;
     const isFollowed = (mark) => who[mark] === frame.followed;
-    const shown = marks.filter((mark, i) => isFollowed(mark) || (!this.isDense && i < MOST_MOVING));
+    const shown = marks.filter((mark, i) => isFollowed(mark) || (!this.isGrid && i < MOST_MOVING));
     while (this.movers.length < shown.length) this.movers.push(new Seat(this.road));
     this.movers.forEach((seat, i) => {
       const mark = shown[i];
