@@ -13,7 +13,7 @@ from cimba._experiment import comparison
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.design import Design
 from cimba._experiment.fitted import fitted_remark
-from cimba._experiment.records import Records, tables_in
+from cimba._experiment.records import TIME_TYPES, Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
@@ -23,7 +23,7 @@ from cimba._experiment.table import DONE
 from cimba._page import charts, wording
 from cimba._page.charts import Curve, Estimate, Scale
 from cimba._page.content import Block, Cell, Figure, Fold, Gallery, Name, Plot, Table, Text, Tile
-from cimba._page.wording import Clock, counted, listed, quoted
+from cimba._page.wording import counted, listed, quoted
 
 MOST_TILES = 4
 MOST_CHARTS = 8
@@ -45,7 +45,6 @@ class Outcome:
     mean: Floats  # by design point
     margin: Floats
     is_share: bool
-    clock: Clock  # with no unit, unless it is a length of time
     difference: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # by pair
     difference_margin: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
@@ -54,11 +53,13 @@ class Outcome:
         return self.items == [""]
 
     def figure(self, mean: float, margin: float = math.nan) -> Figure:
-        return wording.percent(mean, margin) if self.is_share else self.clock.length(mean, margin)
+        return (wording.percent if self.is_share else wording.figure)(mean, margin)
 
     def change(self, mean: float, margin: float) -> Figure:
         text, margin_text = self.figure(mean, margin)
-        return Figure("+" * bool(mean > 0) + text.replace("%", " points"), margin_text)
+        return Figure(
+            "+" * bool(mean > 0 and text.strip("0.%")) + text.replace("%", " points"), margin_text
+        )
 
     def at(self, point: int, item: int = 0) -> Figure:
         return self.figure(self.mean[point, item], self.margin[point, item])
@@ -92,7 +93,10 @@ class Outcomes:
         names = list(self._results._outputs())
         for source, pieces in tables_in(table).items():
             sorts = {(name, x[0]) for _, _, stored in pieces for name, x in stored.items()}
-            others = {"time", *(name for name, sort in sorts if sort in ("labels", "dates"))}
+            others = {
+                "time",
+                *(name for name, sort in sorts if sort == "labels" or sort in TIME_TYPES),
+            }
             columns = Records(table, self._results._layout, source).names
             names += [*(f"{source}.{each}" for each in columns if each not in others), source]
         return names or table.names
@@ -125,11 +129,9 @@ class Outcomes:
                 estimate = estimate_mean(samples)
                 is_share = _is_share(each) or sorts == {"booleans"}
                 is_share |= name in table.noted("shares") and not (values > 1).any()
-                is_time = sorts == {"timedeltas"} and each != "count" and not callable(each)
                 title = self._title(name, source, column, own, is_share)
                 margin = estimate.half_width(wishes.confidence)
-                clock = Clock(results._layout.time_unit if is_time else None)
-                yield Outcome(title, items, samples, estimate.mean, margin, is_share, clock)
+                yield Outcome(title, items, samples, estimate.mean, margin, is_share)
 
     def _item_name(self, key: Any) -> str:
         steps = key if type(key) is tuple else (key,)

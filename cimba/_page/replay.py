@@ -121,7 +121,8 @@ def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices) -
     most = min(count, MOST_MARKS)
     while True:
         if most < count:
-            start = start if choices.window else floor.log.clock.opens
+            opens = floor.log.clock.opens
+            start = opens if opens < whole[1] and not choices.window else start
             later = starts[starts > start]
             end = min(end, np.partition(later, most)[most]) if len(later) > most else end
         excerpt = _excerpt(floor, start, end, choices.label)

@@ -14,7 +14,7 @@ from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
 from cimba._page.items import Items
-from cimba._page.wording import DAY, Clock
+from cimba._page.wording import DAY, Clock, counted
 
 STEPS = 60
 MOST_PLOTS = 6
@@ -73,7 +73,7 @@ def usages(log: Record, items: Items) -> list[Usage]:
             line=Mean(lengths.sum() / (edges[1] - edges[0])),
             wait=Mean(lengths.mean()) if len(lengths) else Mean(),
             wait_p95=Mean(np.quantile(lengths, 0.95)) if len(lengths) else Mean(),
-            remark=f"{len(lengths):,} request{'s' * (len(lengths) != 1)}",
+            remark=counted(len(lengths), "request"),
         )
         found.append(usage)
     return found

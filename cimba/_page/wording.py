@@ -31,24 +31,23 @@ def number(value: float, decimals: int | None = None) -> str:
     return MINUS + text[1:] if text.startswith("-") else text
 
 
-def figure(mean: float, margin: float = math.nan, unit: str = "", sign: bool = False) -> Figure:
+def figure(mean: float, margin: float = math.nan, unit: str = "") -> Figure:
     """Rounded to the margin's first digit, or to its second if the first is a 1."""
-    plus = "+" * bool(sign and mean > 0)
     if not math.isfinite(mean):
         return Figure(number(mean))
     if not 0 < margin < math.inf:
-        return Figure(plus + number(mean) + unit, "0" * bool(margin == 0))
+        return Figure(number(mean) + unit, "0" * bool(margin == 0))
     # A margin that is only rounding would ask for sixteen digits.
     decimals = max(0, -math.floor(math.log10(max(margin / 1.95, abs(mean) * 1e-7))))
-    return Figure(plus + number(mean, decimals) + unit, number(margin, decimals))
+    return Figure(number(mean, decimals) + unit, number(margin, decimals))
 
 
-def percent(share: float, margin: float = math.nan, sign: bool = False) -> Figure:
-    return figure(100 * share, 100 * margin, "%", sign)
+def percent(share: float, margin: float = math.nan) -> Figure:
+    return figure(100 * share, 100 * margin, "%")
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def quoted(name: str) -> str:
@@ -79,9 +78,11 @@ class Clock(NamedTuple):
         return text if self.unit else f"{text} time unit{'s' * (text != '1')}"
 
     def date(self, time: float) -> datetime.datetime:
-        """Without a start, time 0 is a Monday's midnight, as it is for timetables."""
+        """Without a start, time 0 is a midnight, and only the time of day means anything."""
         seconds = round(time * (self.unit or 1))
-        return (self.start or datetime.datetime(2001, 1, 1)) + datetime.timedelta(seconds=seconds)
+        if self.start is None:
+            return datetime.datetime.min + datetime.timedelta(seconds=seconds % DAY)
+        return self.start + datetime.timedelta(seconds=seconds)
 
     def moment(self, time: float) -> str:
         if self.unit is None:
