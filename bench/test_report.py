@@ -46,6 +46,12 @@ STUDIES = {
 }
 
 
+def busy_seconds(session):
+    """The processor time of the page's main thread: script, style, layout and paint."""
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
+
 @pytest.mark.parametrize("name", STUDIES)
 def test_report(name, record, tmp_path):
     make, is_whole = STUDIES[name]
@@ -64,8 +70,12 @@ def test_report(name, record, tmp_path):
     )
     with chromium() as browser, opened(browser, path) as page:
         record(group, "opening", f"{page.evaluate('performance.now()') / 1000:.2f} s")
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
         for pace in "usual", "highest":
+            before = busy_seconds(session)
             frames = page.evaluate(FRAMES_A_SECOND)
-            figure = f"{frames:.0f} frames a second, target {LEAST_FRAMES}"
+            work = 1000 * (busy_seconds(session) - before) / (3 * frames)
+            figure = f"{frames:.0f} frames a second ({work:.1f} ms each), target {LEAST_FRAMES}"
             record(group, f"playing at the {pace} speed", figure, frames >= LEAST_FRAMES)
             page.select_option("#speed", index=page.locator("#speed option").count() - 1)

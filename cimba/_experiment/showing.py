@@ -62,7 +62,7 @@ class Showing(Results):
 
             exp.report("study.html", title="Winter rosters", baseline="today")
 
-        `outputs` are names as in `summary()`: by default every output, and every table's number
+        `outputs` are names as in `summary()`: by default every result, and every table's number
         of rows and columns of numbers. `by` and `stat` apply to the tables among them, and
         `baseline` is as in `compare()`. `labels` gives the words to show in place of a name.
 

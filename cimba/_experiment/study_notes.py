@@ -33,7 +33,7 @@ _UNIT_NAMES: dict[float, str] = {1: "seconds", 60: "minutes", 3600: "hours", 86_
 def trial_name(table: Table, points: list[str], trial: int) -> str:
     point = int(table.point[trial])
     count = table.counts()[point]
-    run = f"run {table.replication[trial] + 1:,} of {count:,}" if count > 1 else "the run"
+    run = f"run {table.replication[trial] + 1:,} of {count:,}" if count > 1 else "the only run"
     return (
         run
         + f" in {quoted(points[point])}" * (len(points) > 1)

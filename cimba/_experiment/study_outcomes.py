@@ -99,7 +99,7 @@ class Outcomes:
             }
             columns = Records(table, self._results._layout, source).names
             names += [*(f"{source}.{each}" for each in columns if each not in others), source]
-        return names or table.names
+        return list(dict.fromkeys([*names, *table.names]))
 
     def _read(self, name: str) -> Iterator[Outcome]:
         results, wishes, table = self._results, self._wishes, self._results._finished()

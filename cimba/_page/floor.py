@@ -13,7 +13,7 @@ from cimba._page.items import ranges
 from cimba._page.marks import GATES, Customers, Marks, Role, of_steps
 from cimba._page.stations import Station, stations
 
-MOST_UNITS = 400  # of one entity. A larger one shows only its customers
+MOST_UNITS = 500  # at one station. A larger one shows only its customers
 MOST_UNITS_IN_ALL = 5000
 _USES = Action.WAIT, Action.ACQUIRE, Action.PUT, Action.GET
 
@@ -89,13 +89,12 @@ class Floor:
         np.maximum.at(counts, served.place, served.unit + 1)
         counts[served.place[served.unit == NO_UNIT]] = 0
         for number, entity in enumerate(self.log.entities):
-            is_unlimited = entity.kind == "resource" and entity.capacity == np.inf
-            counts[number] *= counts[number] <= MOST_UNITS and not is_unlimited
+            counts[number] *= entity.kind != "resource" or entity.capacity < np.inf
         room = MOST_UNITS_IN_ALL
         for station in sorted(self.stations, key=lambda each: counts[each.members].sum()):
-            room -= counts[station.members].sum()
-            if room < 0 or not counts[station.members].all():
-                counts[station.members] = 0
+            own = counts[station.members]
+            room -= own.sum()
+            counts[station.members] *= room >= 0 and own.sum() <= MOST_UNITS and own.all()
             counts[station.store] = 0
         return counts
 
@@ -131,7 +130,9 @@ class Floor:
 
     def _states(self) -> Marks:
         log = self.log
-        downs = Marks.of(spells.downs(log), Role.DOWN)
+        found, sizes = spells.downs(log), np.array([each.value.max() for each in self.capacities])
+        amount = np.where(found.unit == NO_UNIT, sizes[found.entity], 1)  # the units that are down
+        downs = Marks.of(found, Role.DOWN, amount=amount)
         counts = np.where(downs.unit == NO_UNIT, self._units[downs.place], 0)
         each_unit = downs[np.arange(len(downs)).repeat(counts)]
         endless = replace(log.clock, end=np.inf)  # or a shift that ends with the log is lost

@@ -11,11 +11,14 @@ export function added(parent, tag, className = "") {
 }
 
 export function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+  const node = element.firstChild ?? element.appendChild(new Text());
+  if (node.data !== text) node.data = text;
 }
 
-function setClass(element, className) {
-  if (element.className !== className) element.className = className;
+/** Of a seat or a unit, which remembers it, since the page is slow to ask. */
+function setClass(owner, className) {
+  if (owner.className !== className) owner.element.className = className;
+  owner.className = className;
 }
 
 /** A place for one customer. `frame.seats` gets it, if it has one. */
@@ -28,8 +31,8 @@ export class Seat {
   show(frame, mark, extra = "") {
     const { scene, followed, seats } = frame;
     const who = mark === undefined ? 0 : scene.who[mark];
-    const own = who ? ` tone${scene.tone[mark]}${who === followed ? " followed" : ""}` : "";
-    setClass(this.element, `dot${own}${extra}`);
+    const own = who ? ` taken tone${scene.tone[mark]}${who === followed ? " followed" : ""}` : "";
+    setClass(this, `dot${own}${extra}`);
     if (who && !seats.has(who)) seats.set(who, this);
     if (who === this.who) return;
     this.who = who;
@@ -66,8 +69,10 @@ class Units {
     this.areAlike = areAlike;
     this.count = added(card, "div", "count served");
     const slots = added(card, "div", `slots served${units.length > MANY_UNITS ? " many" : ""}`);
-    this.boxes = units.map((title) => Object.assign(added(slots, "i", "unit"), { title }));
-    this.seats = this.boxes.map((box) => new Seat(box));
+    this.boxes = units.map((title) => ({
+      element: Object.assign(added(slots, "i", "unit"), { title }),
+    }));
+    this.seats = this.boxes.map((box) => new Seat(box.element));
   }
 
   show(frame, marks) {
@@ -155,11 +160,12 @@ export class Card {
     this.units?.show(frame, marks);
     this.element.classList.toggle("crowded", waiting.length > Math.max(3, this.place.units.length));
     if (this.served) {
-      const isDown = marks[roles.down].length > 0;
-      const text = `${outOf(sum(roles.served))} in use${isDown ? ", down" : ""}`;
+      const down = Math.min(sum(roles.down), room);
+      const trouble = down === room ? ", down" : `, ${amountText(down)} down`;
+      const text = `${outOf(sum(roles.served))} in use${down ? trouble : ""}`;
       const users = marks[roles.served];
       this.served.show(frame, users, text, users.length + room - sum(roles.served));
-      this.element.classList.toggle("broken", isDown);
+      this.element.classList.toggle("broken", down > 0);
     }
     if (this.level) {
       const full = room < Infinity ? room : this.place.most;

@@ -52,11 +52,13 @@ export class Journey {
   #described(mark) {
     const { roles, role, start, end, place, places, ticks } = this.scene;
     const when = start[mark] < 0 ? "At the start" : this.clock.moment(start[mark]);
-    const { kind, store } = places[place[mark]];
+    const { kind, store, units, areAlike } = places[place[mark]];
     const title = this.titles[place[mark]];
     const name = Object.keys(DOINGS).find((each) => roles[each] === role[mark]);
     if (kind === "gate" && name === "passing") return `${when}: ${title.toLowerCase()}`;
-    const where = (name === "stored" || name === "blocked") && store ? store : title;
+    const isInStore = name === "stored" || name === "blocked";
+    const isOnUnit = (name === "served" || name === "blocking") && !areAlike;
+    const where = (isInStore && store) || (isOnUnit && units[this.scene.unit[mark]]) || title;
     const what = kind === "gate" ? "is on the way out" : `${DOINGS[name]} ${where}`;
     if (name === "passing") return `${when}: ${what}`;
     const isCut = start[mark] < 0 || end[mark] > ticks.last;

@@ -62,9 +62,10 @@ class Player {
     let previous = null;
     const advance = (now) => {
       const seconds = Math.min((now - (previous ?? now)) / 1000, LONGEST_FRAME);
+      const isSlow = byId("speed").selectedIndex <= this.scene.speed + 1; // or glides would blur
       previous = now;
       this.request = requestAnimationFrame(advance);
-      this.seek(this.time + seconds * this.ticksASecond, true);
+      this.seek(this.time + seconds * this.ticksASecond, isSlow);
       if (this.time >= this.scene.ticks.last) this.pause();
     };
     this.request = requestAnimationFrame(advance);

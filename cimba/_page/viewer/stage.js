@@ -5,7 +5,7 @@ import { Card, Seat, setText } from "./cards.js";
 import { amountText } from "./clock.js";
 
 const MOST_MOVING = 150; // that are drawn
-const MOST_GLIDES = 40; // in one frame; more would only be a blur
+const MOST_GLIDES = 30; // in one frame; more would only be a blur
 const GLIDE = { duration: 350, easing: "ease-out" };
 
 export class Stage {
@@ -62,7 +62,10 @@ export class Stage {
     });
     const moving = marks.flatMap((own) => own[scene.roles.moving]);
     this.#showMoving(frame, moving, time);
-    if (glides) this.#glide(frame.seats);
+    if (glides)
+      this.#glide(
+        this.isGrid ? [...frame.seats].filter(([who]) => who === followed) : [...frame.seats],
+      );
     this.seats = frame.seats;
   }
 
@@ -84,10 +87,10 @@ export class Stage {
   }
 
   #glide(seats) {
-    const moved = [...seats].filter(([who, seat]) => {
+    const moved = seats.filter(([who, seat]) => {
       return this.seats.get(who) !== seat && seat.element.parentNode !== this.road;
     });
-    if (moved.length > MOST_GLIDES) return;
+    if (!moved.length || moved.length > MOST_GLIDES) return;
     // All the measuring comes first, so that the page is laid out only once.
     const stage = this.element.getBoundingClientRect();
     const centre = ({ element }) => {
