@@ -73,8 +73,8 @@ class Showing(Results):
         `replay=True`, because that runs the code in its file.
 
         If the trial cannot be repeated, the page and stderr say why; with `replay=True` that
-        raises RuntimeError. A name that the study does not have raises KeyError. An existing file
-        is replaced only once the new one is whole.
+        raises RuntimeError. An unknown name in `outputs` or `positions` raises KeyError. An
+        existing file is replaced only once the new one is whole.
         """
         from cimba._experiment.archive import write_atomically
         from cimba._experiment.study_page import study_page

@@ -80,7 +80,13 @@ class Outcomes:
             self._pairs = list(zip(points, bases, strict=True))
         self.base = min((base for _, base in self._pairs), default=0)
         has_results = DONE in results._finished().status
-        found = [each for name in self._names() * has_results for each in self._read(name)]
+        names = self._names() if has_results else []
+        tables = tables_in(results._finished())
+        has_table = any(each.partition(".")[0] in tables for each in names)
+        if names and not has_table and (wishes.by or wishes.stat is not None):
+            raise ValueError("by= and stat= are for tables, and there is none among the outputs")
+        self._has_one_column = sum("." in each for each in names) == 1  # of a table
+        found = [each for name in names for each in self._read(name)]
         self._singles = [each for each in found if each.is_single]
         self._sets = [each for each in found if not each.is_single]
         self._compared = [x for x in found if self._pairs and len(x.items) <= MOST_ITEMS_COMPARED]
@@ -146,8 +152,13 @@ class Outcomes:
         elif source and not stat and not is_share:
             words = f"mean {words}"
         words = str(wishes.labels.get(name, words[:1].upper() + words[1:]))
-        words = str(wishes.labels.get(stat, f"{words}, {stat}")) if stat else words
-        return Name(words, "" if name in wishes.labels or name.lower() == words.lower() else name)
+        # A statistic with a name such as "Stays over four hours" speaks for itself.
+        if self._has_one_column and (stat in wishes.labels or stat[:1].isupper()):
+            words = wishes.label(stat)
+        elif stat:
+            words = f"{words}, {wishes.label(stat)}"
+        is_plain = name in wishes.labels or name.lower().replace("_", " ") == words.lower()
+        return Name(words, "" if is_plain else name)
 
     def _compare(self) -> None:
         """All at once, so that no difference looks clear only because there are many."""

@@ -12,9 +12,10 @@ from cimba._page.wording import ABSENT, Clock, figure, percent
 MOST_ROWS = 500
 BUSY = 0.5  # an entity that is idle for longer than this holds nothing back
 EXPLANATION = Text(
-    "Utilisation is the share of its time on duty in which a resource was in use; for a store it "
-    "is how full it was. The red part of a bar is the time that it was down. The bottleneck is "
-    "the resource that was busy or down for the largest share of its time.",
+    "Utilisation is the share of its time on duty in which a resource was in use, and the red part "
+    "of a bar is the time that it was down. The bottleneck is the resource that was busy or down "
+    "for the largest share of its time. For a store, utilisation is how full it was, and the waits "
+    "are of those who came to take from it.",
     is_note=True,
 )
 
@@ -97,7 +98,8 @@ def finding(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]
     if first.availability.value < 0.995:
         text += f", and down for {_rough(1 - first.availability.value)}"
     if first.wait.value > 0:
-        text += f". The mean wait for it is {clock.span(first.wait.value)}"
+        wait = f"{clock.length(*_plain(first.wait))}{'' if clock.unit else ' time units'}"
+        text += f". The mean wait for it is {wait}"
     return f"{text}."
 
 
@@ -143,12 +145,14 @@ def _bar(entity: Usage) -> Cell:
 def tiles(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> list[Tile]:
     """Of the first of some ranked entities, for a page that has no results of its own."""
     first = entities[0]
-    figures = {
-        "Utilisation": percent(*first.utilization),
-        "Mean wait": clock.length(*first.wait),
-        "95% wait at most": clock.length(*first.wait_p95),
-        "Mean number waiting": figure(*first.line),
-    }
     if math.isnan(first.load):
-        figures = {"Mean held": figure(*first.level)} | figures
-    return [Tile(name, x, label(first.name)) for name, x in figures.items() if x.text != ABSENT][:4]
+        figures = {"Mean held": figure(*first.level), "How full": percent(*first.utilization)}
+        figures["Mean wait to take from it"] = clock.length(*first.wait)
+    else:
+        figures = {
+            "Utilisation": percent(*first.utilization),
+            "Mean wait": clock.length(*first.wait),
+            "95% wait at most": clock.length(*first.wait_p95),
+            "Mean number waiting": figure(*first.line),
+        }
+    return [Tile(name, x, label(first.name)) for name, x in figures.items() if x.text != ABSENT]

@@ -95,6 +95,8 @@ def test_it_claims_no_difference_between_scenarios_that_are_alike():
     experiment.run(workers=1)
     page = read(experiment)
     assert page.sections["summary"].count("none of the figures above clearly differs") == 2
+    with pytest.raises(ValueError, match="are for tables"):
+        experiment.report(by="hour")
     assert not {"replay", "entities"} & page.sections.keys() and "script" not in page.tags
 
 
@@ -169,6 +171,39 @@ def test_stalls_and_growing_lines_are_told():
     assert "acquire() on door" in page.sections["troubles"]
 
 
+def test_a_parameter_may_have_the_name_of_a_figure():
+    class Loaded(Clinic):
+        utilization: sim.Param = 0.5
+
+    page = read(ran(Loaded(), utilization=[0.5, 0.9], duration=20), replay=False)
+    assert "utilization = 0.9" in page.sections["entities"]
+
+
+def test_nested_components_are_grouped_by_their_parent():
+    class Bed(sim.Component):
+        unit: sim.Resource
+
+        @sim.process
+        def run(self):
+            while True:
+                yield self.unit.work(random.exponential(1))
+                yield sim.hold(1)
+
+    class Ward(sim.Component):
+        def __init__(self, size):
+            self.beds = [Bed() for _ in range(size)]
+
+    class Hospital(sim.Model):
+        def __init__(self):
+            self.wards = [Ward(size) for size in (20, 5, 12)]
+
+    page = read(ran(Hospital(), duration=20))
+    for ward, size in enumerate((20, 5, 12)):
+        assert page.row(f"wards[{ward}].beds[0\N{EN DASH}{size - 1}].unit")[0].count(
+            f"{size} together"
+        )
+
+
 def test_captured_histories_are_plotted_over_all_runs():
     class Watched(Clinic):
         @sim.collect
@@ -224,8 +259,9 @@ def test_the_layout_follows_the_flow_despite_rework():
 
 
 def test_a_replay_is_cut_to_its_size_and_says_so(study, monkeypatch):
-    customers = len(study.log().processes) - 3
-    assert "from start to end, with all" in read(study).sections["replay"] and customers > 500
+    processes = study.log().processes
+    patients = np.count_nonzero(processes.kind == processes.kinds.index("patient"))
+    assert f"to end, with all {patients} customers" in read(study).sections["replay"]
     monkeypatch.setattr(replay, "MOST_BYTES", 8000)
     html = study.report().html
     assert len(html.partition('id="marks">')[2].partition("<")[0]) <= 8000

@@ -2,7 +2,8 @@
 
 const SAMPLES = 240;
 const FEW_ROUTES = 8; // with more, a long way out is not worth an arrow
-const BENDS = [0, 30, 60, 90, 105, 120, 150, 190, 250, 320].flatMap((bend) => [bend, -bend]);
+const BENDS = Array.from({ length: 41 }, (_, i) => 15 * Math.ceil(i / 2) * (i % 2 ? 1 : -1));
+const cellOf = ({ x, y }) => 1000 * Math.round(x / 10) + Math.round(y / 10);
 
 function isInside({ x, y }, box, margin) {
   return (
@@ -53,16 +54,13 @@ export class Arrows {
       const others = this.boxes.filter((box) => box !== from && box !== to);
       const isTwoWay = this.routes.some(([one, other]) => one === target && other === origin);
       const isBad = (point) =>
-        !isInside(point, this.stage, -8) || others.some((box) => isInside(point, box, 12));
-      const taken = (this.mayCross ? [] : [...this.curves.values()]).flatMap((each) =>
-        each.filter((_, i) => i % 4 === 0),
-      );
-      const isTaken = ({ x, y }) =>
-        taken.some((each) => Math.abs(each.x - x) + Math.abs(each.y - y) < 9);
+        !isInside(point, this.stage, -8) || others.some((box) => isInside(point, box, 8));
+      const taken = new Set(this.mayCross ? [] : [...this.curves.values()].flat().map(cellOf));
+      const isTaken = (point) => taken.has(cellOf(point));
       let [best, least] = [null, Infinity];
       for (const bend of this.mayCross ? [16] : BENDS) {
         const points = bent(from, to, bend + (isTwoWay ? 16 : 0));
-        const clashes = () => 3 * points.filter(isBad).length + points.filter(isTaken).length / 2;
+        const clashes = () => 6 * points.filter(isBad).length + points.filter(isTaken).length / 2;
         const cost = this.mayCross ? 0 : clashes() + Math.abs(bend) / 6;
         if (cost < least) [best, least] = [points, cost];
         if (least <= Math.abs(bend) / 6) break;
