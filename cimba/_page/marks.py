@@ -213,7 +213,9 @@ class Customers:
 
     def _keep_blocked_on_units(self, marks: Marks) -> None:
         """A machine that only one process uses stands still while its part waits for room."""
-        users = np.bincount([x for _, x in _pairs(self._holds)] or [0], minlength=len(self.lends))
+        size = len(self.lends)
+        pairs = np.unique(self._holds.process * size + self._holds.entity)
+        users = np.bincount(pairs % size, minlength=size)
         (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
         served, blocked = marks[after], marks[after + 1]
         stays = (served.who == blocked.who) & (served.role == Role.SERVED)

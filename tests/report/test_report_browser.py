@@ -165,6 +165,21 @@ def test_items_are_drawn_on_the_tools_that_work_on_them(browser, tmp_path, remak
     assert busy > 40
 
 
+def test_a_large_shop_is_drawn_in_groups_as_it_worked(browser, tmp_path):
+    experiment = ran(Shop(families=20, tools=3), duration=100)
+    experiment.report(tmp_path / "fab.html")
+    work = experiment.table("work")
+    with opened(browser, tmp_path / "fab.html") as page:
+        assert page.locator(".dense .card:not(.gate)").count() == 20
+        for time, drawn in samples(page, 3):
+            lots = {int(x["tool"].split("_")[-1]): x["lot"] for x in work[work["time"] <= time]}
+            units = [x for family in range(20) for x in drawn[f"queues[{family}]"]["units"]]
+            assert ["busy" in x["states"] for x in units] == [bool(lots.get(i)) for i in range(60)]
+        tool = max(each for each in lots if lots[each])
+        page.get_by_title(f"tools[{tool}].machine", exact=True).click()
+        assert page.inner_text("#journey p") == f"Following {lots[tool]}"
+
+
 def test_a_blocked_machine_keeps_its_part(browser, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tutorial")
     experiment = ran(importlib.import_module("serial_line").Line(), duration=200)

@@ -184,7 +184,7 @@ def test_nested_components_are_grouped_by_their_parent():
         unit: sim.Resource
 
         @sim.process
-        def run(self):
+        def run(self, env):
             while True:
                 yield self.unit.work(random.exponential(1))
                 yield sim.hold(1)

@@ -23,20 +23,23 @@ function setClass(owner, className) {
 
 /** A place for one customer. `frame.seats` gets it, if it has one. */
 export class Seat {
-  constructor(parent) {
+  constructor(parent, isDiscreet = false) {
     this.element = added(parent, "i", "dot");
+    this.isDiscreet = isDiscreet; // it shows only the customer who is followed
     this.who = 0;
   }
 
   show(frame, mark, extra = "") {
     const { scene, followed, seats } = frame;
     const who = mark === undefined ? 0 : scene.who[mark];
-    const own = who ? ` taken tone${scene.tone[mark]}${who === followed ? " followed" : ""}` : "";
+    const shown = this.isDiscreet && who !== followed ? 0 : who;
+    const own = shown ? ` taken tone${scene.tone[mark]}${who === followed ? " followed" : ""}` : "";
     setClass(this, `dot${own}${extra}`);
     if (who && !seats.has(who)) seats.set(who, this);
-    if (who === this.who) return;
     this.who = who;
-    if (who) this.element.title = scene.names[who];
+    if (shown === this.shown) return;
+    this.shown = shown;
+    if (shown) this.element.title = scene.names[shown];
     else this.element.removeAttribute("title");
   }
 }
@@ -65,14 +68,14 @@ class Line {
 }
 
 class Units {
-  constructor(card, { units, areAlike }) {
+  constructor(card, { units, areAlike }, isDense) {
     this.areAlike = areAlike;
     this.count = added(card, "div", "count served");
     const slots = added(card, "div", `slots served${units.length > MANY_UNITS ? " many" : ""}`);
     this.boxes = units.map((title) => ({
       element: Object.assign(added(slots, "i", "unit"), { title }),
     }));
-    this.seats = this.boxes.map((box) => new Seat(box.element));
+    this.seats = this.boxes.map((box) => new Seat(box.element, isDense));
   }
 
   show(frame, marks) {
@@ -128,7 +131,7 @@ export class Card {
       "--span",
       Math.min(3, Math.ceil(Math.sqrt(place.units.length / 40)) || 1),
     );
-    if (place.units.length) this.units = new Units(element, place);
+    if (place.units.length) this.units = new Units(element, place, isDense);
     else if (has("served") || place.kind === "resource") this.served = line("served", 42);
   }
 
