@@ -1,6 +1,7 @@
 """What a study's page says of its design, its troubles, and how to repeat it."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -100,7 +101,7 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     for failure in experiment.errors:
         lines = failure.traceback.strip().splitlines() or [""]
         message = next((x for x in lines if not x.startswith((" ", "Traceback"))), lines[-1])
-        by_message[message[:LONGEST_VALUE]].append(failure)
+        by_message[_value(re.sub(r"^cimba[\w.]*\.", "", message))].append(failure)
     for message, failures in list(by_message.items())[:MOST_FAILURES]:
         first = failures[0]
         when = "" if first.time is None else f" at {clock.moment(first.time)}"

@@ -13,7 +13,8 @@ from cimba._experiment import comparison
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.design import Design
 from cimba._experiment.fitted import fitted_remark
-from cimba._experiment.records import TIME_TYPES, Records, tables_in
+from cimba._experiment.measures import Measures
+from cimba._experiment.records import TIME_TYPES, Records, row_count, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
@@ -72,7 +73,7 @@ class Outcomes:
     def __init__(self, results: Results, wishes: Wishes):
         self._results, self._wishes, self._design = results, wishes, results._design
         self._remarks: list[str] = []
-        self.warnings: list[str] = []
+        self._gaps: list[str] = []
         self.points = point_names(self._design, wishes)
         self._pairs: list[tuple[int, int]] = []
         if self._design.points > 1 or wishes.baseline is not None:
@@ -114,15 +115,11 @@ class Outcomes:
         stat = wishes.stat if column and sorts != {"booleans"} else None
         for by in (None, wishes.by) if source and wishes.by else (None,):
             measures = results._measures([name], by, stat)
-            if by is None:
-                # That each trial gives its own mean goes without saying.
-                usual = described(stat if column else "count", name)
-                self._remarks.append(measures.remark.replace(usual, "" if stat is None else usual))
-            if by is None and any(each.any() for each in measures.missing.values()):
-                self.warnings.append(
-                    f"Some rows of {source} were never given a {column}, and are left out of its "
-                    "figures. The note under Results says how many."
-                )
+            if by is None and not source:
+                self._remarks.append(measures.remark)
+            elif by is None:
+                self._remarks.append("" if stat is None else described(stat, name))
+                self._note_missing(name, measures)
             groups = zip(*(x.tolist() for x in measures.groups.values()), strict=True)
             keys = list(groups) or (not source and table.keys(name))
             items = [self._item_name(each) for each in keys] if keys else [""]
@@ -136,8 +133,26 @@ class Outcomes:
                 is_share = _is_share(each) or sorts == {"booleans"}
                 is_share |= name in table.noted("shares") and not (values > 1).any()
                 title = self._title(name, source, column, own, is_share)
+                if by:
+                    title = Name(
+                        f"{title.text} by {listed(list(map(wishes.label, measures.groups)))}"
+                    )
                 margin = estimate.half_width(wishes.confidence)
                 yield Outcome(title, items, samples, estimate.mean, margin, is_share)
+
+    def _note_missing(self, name: str, measures: Measures) -> None:
+        if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
+            source = name.partition(".")[0]
+            pieces = tables_in(self._results._finished())[source]
+            rows = sum(row_count(stored) for _, _, stored in pieces)
+            self._gaps.append(f"{name} ({count:,} of {rows:,})")
+
+    def warnings(self) -> list[str]:
+        text = (
+            f"Rows that were never completed are left out of {listed(self._gaps)}. They may be the "
+            "longest cases; a longer cooldown lets more of them end."
+        )
+        return [text] * bool(self._gaps)
 
     def _item_name(self, key: Any) -> str:
         steps = key if type(key) is tuple else (key,)
@@ -211,6 +226,12 @@ class Outcomes:
         low, high = int(np.nanargmin(outcome.mean)), int(np.nanargmax(outcome.mean))
         if low == high:
             return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
+        mean, margin = outcome.mean[:, 0], outcome.margin[:, 0]
+        if mean[low] + margin[low] >= mean[high] - margin[high]:
+            return (
+                f"{outcome.title.text} ranges from {outcome.at(low)} to {outcome.at(high)}, and "
+                "those margins overlap."
+            )
         return (
             f"{outcome.title.text} ranges from {outcome.at(low)} in {quoted(self.points[low])} to "
             f"{outcome.at(high)} in {quoted(self.points[high])}."

@@ -37,7 +37,7 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
 
     title = wishes.title or model_name(experiment) or "Simulation study"
     page = Page(str(title), study_notes.lead(experiment))
-    page.warnings = study_notes.warnings(experiment, points) + outcomes.warnings
+    page.warnings = study_notes.warnings(experiment, points) + outcomes.warnings()
     page.tiles = outcomes.tiles() or entities.tiles()
     page.findings = outcomes.findings() + entities.findings()
     levels: list[Block] = []

@@ -21,6 +21,11 @@ def round_step(least: float) -> float:
     return next(each * power for each in (1, 2, 5, 10) if each * power >= least * (1 - 1e-9))
 
 
+def clock_step(least: float) -> float:
+    """Likewise, in seconds: a round number of minutes, hours or days."""
+    return next((x for x in _CLOCK_STEPS if x >= least), 0) or DAY * round_step(least / DAY)
+
+
 class Scale(NamedTuple):
     low: float
     high: float
@@ -51,7 +56,7 @@ class Scale(NamedTuple):
     def time_ticks(self, clock: Clock) -> list[Tick]:
         if clock.unit is None or (least := (self.high - self.low) * clock.unit / MOST_TICKS) < 1:
             return self.ticks()
-        step = next((x for x in _CLOCK_STEPS if x >= least), 0) or DAY * round_step(least / DAY)
+        step = clock_step(least)
         start = clock.date(0)
         midnight = (start.replace(hour=0, minute=0, second=0) - start).total_seconds()
         times = self.multiples(step / clock.unit, midnight / clock.unit)
@@ -95,7 +100,7 @@ def intervals(
             Interval(label, shown(mean, margin), places, verdict * are_differences, is_unclear)
         )
     zero = scale.place(0) if are_differences else None
-    return Intervals(title, rows, scale.ticks("%" * is_share, steps=3), zero)
+    return Intervals(title, rows, scale.ticks("%" * is_share, steps=4), zero)
 
 
 class Curve(NamedTuple):

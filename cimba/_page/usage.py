@@ -16,7 +16,7 @@ from cimba._page.floor import Floor
 from cimba._page.items import Items
 from cimba._page.wording import DAY, Clock, counted
 
-STEPS = 60
+MOST_STEPS = 100
 MOST_PLOTS = 6
 LEAST_DAYS = 7  # to show an average day
 DAILY = 4  # how many times as much as by chance the hours must differ, for that
@@ -93,21 +93,24 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
     edges, plots = _edges(start, end, clock), []
     for name, members, store in subjects[:MOST_PLOTS]:
         curves = list(histories.curves(members, store, edges))
+        if not any(each.y.any() for each in curves if not each.is_limit):
+            continue
         steps = [Curve.of_steps(x.label, edges, x.y, x.is_limit) for x in curves]
         plots.append(charts.plot(Name(label(name)), steps, across, across.time_ticks(clock)))
         plots += _average_day(histories, label(name), members, store)
     text = f"Each step is the mean over {clock.span(edges[1] - edges[0])}."
     if len(subjects) > MOST_PLOTS:
-        text += f" These are the first {MOST_PLOTS} of {len(subjects):,}, the busiest first."
+        text += f" Only the busiest of {len(subjects):,} are plotted."
     return [Gallery(plots), Text(text, is_note=True)] if plots else []
 
 
 def _edges(start: float, end: float, clock: Clock) -> Floats:
-    """Whole days where there are many, so that the time of day makes no false pattern."""
-    step = (end - start) / STEPS
-    step = step if clock.unit else charts.round_step(step / 1.5)
-    if clock.unit and step * clock.unit > DAY / 3:
-        step = math.ceil(step * clock.unit / DAY) * DAY / clock.unit
+    """The steps fit the day, so that the time of day makes no false pattern."""
+    least = (end - start) / MOST_STEPS
+    if clock.unit and least * clock.unit >= 1:
+        step = charts.clock_step(least * clock.unit) / clock.unit
+    else:
+        step = charts.round_step(least)
     return np.append(np.arange(start, end - step / 2, step), end)
 
 

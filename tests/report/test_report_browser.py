@@ -165,6 +165,41 @@ def test_items_are_drawn_on_the_tools_that_work_on_them(browser, tmp_path, remak
     assert busy > 40
 
 
+def test_named_units_have_their_own_shifts_and_walkers_are_between_stations(browser, tmp_path):
+    starts = {"Ann": 0, "Bo": 6}
+
+    class Ward(sim.Model):
+        desk: sim.Resource
+        nurses: sim.Pool = sim.units(
+            list(starts),
+            each=lambda name: sim.shifts(
+                {0: 0, starts[name] + 1: 1, starts[name] + 9: 0}, period=24
+            ),
+        )
+
+        @sim.process
+        def arrivals(self):
+            while True:
+                sim.spawn(self.patient())
+                yield sim.hold(2)
+
+        def patient(self):
+            yield self.desk.work(0.5)
+            yield sim.hold(3)
+            yield self.nurses.work(0.25)
+
+    ran(Ward(), duration=48).report(tmp_path / "ward.html")
+    with opened(browser, tmp_path / "ward.html") as page:
+        for time, drawn in samples(page, 12):
+            for unit, (name, start) in zip(drawn["nurses"]["units"], starts.items(), strict=True):
+                assert unit["name"] == f"nurses {name}"
+                assert ("off" not in unit["states"]) == (start + 1 <= time % 24 < start + 9)
+            # The log does not say where the 24th is going, since it ends before they get there.
+            walkers = {f"patient {n + 1}" for n in range(23) if 0.5 <= time - 2 * n < 3.5}
+            dots = page.locator("#moving .dot[title]").all()
+            assert {each.get_attribute("title") for each in dots} == walkers
+
+
 def test_a_large_shop_is_drawn_in_groups_as_it_worked(browser, tmp_path):
     experiment = ran(Shop(families=20, tools=3), duration=100)
     experiment.report(tmp_path / "fab.html")

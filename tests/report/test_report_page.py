@@ -171,6 +171,13 @@ def test_stalls_and_growing_lines_are_told():
     assert "acquire() on door" in page.sections["troubles"]
 
 
+def test_rows_that_were_never_completed_are_told():
+    experiment = clinic(staff=2, cooldown=0)
+    stays = experiment.table("visits")["stay"]
+    gap = f"visits.stay ({np.isnan(stays).sum()} of {len(stays):,})"
+    assert gap in read(experiment, replay=False).sections["summary"]
+
+
 def test_a_parameter_may_have_the_name_of_a_figure():
     class Loaded(Clinic):
         utilization: sim.Param = 0.5
