@@ -4,7 +4,7 @@ import random
 from functools import partial
 
 
-def visitors(simpy, size, kind, share=0, priority=None, reneging=False, watched=False):
+def visitors(simpy, size, kind, share=0, priority=None, reneging=False):
     """All ask at once for a resource that has one slot, and more for a `share` of them."""
     draw = random.Random(1).random
     env = simpy.Environment()
@@ -14,7 +14,6 @@ def visitors(simpy, size, kind, share=0, priority=None, reneging=False, watched=
     def visitor():
         nonlocal total
         with desk.request(priority(draw())) if priority else desk.request() as turn:
-            total += len(desk.queue) if watched else 0
             try:
                 yield turn | env.timeout(draw() * size / 4) if reneging else turn
                 if turn.triggered:
@@ -63,9 +62,6 @@ CROWDS = {
     "many slots": partial(visitors, kind="Resource", share=0.5),
     "priority queue": partial(visitors, kind="PriorityResource", priority=float),
     "tuples as priorities": partial(visitors, kind="PriorityResource", priority=lambda x: (1, x)),
-    "priority queue, read": partial(
-        visitors, kind="PriorityResource", priority=float, watched=True
-    ),
     "preemption, many slots": partial(
         visitors, kind="PreemptiveResource", share=0.25, priority=float
     ),

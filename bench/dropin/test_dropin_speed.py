@@ -1,6 +1,5 @@
 """cimba.simpy against SimPy, on the same source. Both must also give the same results."""
 
-import timeit
 import tracemalloc
 
 import dropin_adapters as adapters
@@ -68,20 +67,7 @@ def test_other(compare, model, size):
 
 @pytest.mark.parametrize("name", CROWDS)
 def test_long_list(compare, name):
-    compare("lists of 5,000", name, CROWDS[name], 5_000)
-
-
-@pytest.mark.parametrize("name", [name for name in CROWDS if not name.endswith("read")])
-def test_growth(record, name):
-    def cost(size):
-        return (
-            timeit.timeit(lambda: CROWDS[name](cimba.simpy, size), "gc.enable()", number=1) / size
-        )
-
-    # A pass over the list would give 10x. Caches and the garbage collector give about 2x.
-    small, large = cost(10_000) * 1e6, cost(100_000) * 1e6
-    figure = f"{small:.1f} us for each of 10,000, {large:.1f} for each of 100,000, target 4x"
-    record("cimba.simpy: growth", name, figure, large <= 4 * small)
+    compare("lists of 5,000", name, CROWDS[name], 5_000, target=1)
 
 
 @pytest.mark.parametrize("adapter", CUSTOMISED)

@@ -5,10 +5,7 @@ from cimba._compile.culprits import Callee
 _CHOICE = "write items[cimba.random.categorical(shares)], or make one AliasSampler for a long list"
 _DRAW = "draw from cimba.random, which takes a fraction of the time"
 _SCIPY = "draw from cimba.random, or make cimba.inputs.from_scipy(...) once and draw from that"
-_PANDAS = (
-    "record rows in a sim.Table, and turn a table that you look things up in into a dict "
-    "before the run"
-)
+_PANDAS = "record rows in a sim.Table, and look values up in a dict that you make before the run"
 _PRINTING = "take it out of long runs, or use sim.log_user(), which costs little while it is off"
 _COPYING = "construct the new object directly, or copy only the fields that change"
 _ARRAYS = (

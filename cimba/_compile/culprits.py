@@ -94,7 +94,8 @@ class Culprits:
             return _at(frame, Spender.ENGINE, callee)
         # A function in C has no frame, and may call others that have.
         named = self._within(frame)
-        return named if named.spender is Spender.LIBRARY else _at(frame, Spender.LIBRARY, callee)
+        is_better = named.spender is Spender.LIBRARY and callee.name != "__call__"
+        return named if is_better else _at(frame, Spender.LIBRARY, callee)
 
     def _within(self, frame: FrameType) -> Culprit:
         place = _Place(frame.f_code, frame.f_code.co_filename, frame.f_lasti)

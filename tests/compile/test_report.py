@@ -107,6 +107,7 @@ class Wasteful(sim.Model):
             for _ in range(100):
                 self.place = self.place * 0.5
             stats.gamma.rvs(3)
+            stats.norm(1, 2)
             self.frame.loc[0, "wait"] = 1.0
 
 
@@ -120,6 +121,7 @@ def test_each_library_gets_its_own_advice():
         "print(": "sim.log_user",
         "place * 0.5": "math module",
         "rvs": "from_scipy",
+        "stats.norm": "from_scipy",
         "frame.loc": "sim.Table",
     }.items():
         assert advice in on(report, text)[0].reason
