@@ -1,3 +1,5 @@
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -6,7 +8,7 @@ CYTHON_SOURCES := $(shell find cimba -name '*.pyx' -o -name '*.pxd')
 EXTENSIONS := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON_SOURCES))))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test test-models test-others lint bench sanitize clean
+.PHONY: build demo test test-models test-others test-peers lint bench sanitize clean
 
 # pip compiles the bytecode of what it installs, but not of an editable package.
 build: $(VENV)/.built
@@ -24,7 +26,11 @@ test-models:
 	$(BIN)/python -m pytest -q $(BOTH_WAYS)
 
 test-others:
-	$(BIN)/python -m pytest -q -p no:cacheprovider $(addprefix --ignore=,$(BOTH_WAYS))
+	$(BIN)/python -m pytest -q -p no:cacheprovider $(addprefix --ignore=,$(BOTH_WAYS) tests/peers)
+
+# These fetch SimPy's own suite and desflow with pip.
+test-peers: $(VENV)/.dev build
+	$(BIN)/python -m pytest -q tests/peers
 
 lint: $(VENV)/.dev build
 	$(BIN)/ruff check .
@@ -47,7 +53,7 @@ sanitize: $(VENV)/.dev
 	cd $(SANITIZED) && PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-		python -m pytest -q --capture=sys $(TESTS)
+		python -m pytest -q --capture=sys $(or $(TESTS),--ignore=tests/peers)
 
 clean:
 	rm -rf $(VENV) build *.egg-info
@@ -55,7 +61,7 @@ clean:
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
+	set -f; $(PIP) install $$($(BIN)/python -c "$(PRINT_BUILD_REQUIREMENTS)")
 	$(PIP) install --no-build-isolation --editable .
 	touch $@ $(VENV)/.built
 
@@ -67,7 +73,12 @@ $(VENV)/.built: $(CYTHON_SOURCES) setup.py | $(VENV)/.installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
+PRINT_BUILD_REQUIREMENTS := import tomllib; \
+	print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')
+
 # Installing ".[dev]" would compile the extensions a second time.
 PRINT_EXTRAS := import tomllib; \
 	extras = tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']; \
 	print(*(name for names in extras.values() for name in names if not name.startswith('cimba')))
+
+include .ci/platforms.mk

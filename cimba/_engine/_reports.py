@@ -7,9 +7,12 @@ A correlogram is only a drawing, and is the same in a file.
 import math
 import os
 import re
+import stat
 import sys
-from collections.abc import Callable
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -41,10 +44,34 @@ def show(lines: list[str]) -> None:
 
 def save(path: str | os.PathLike[str], append: int, lines: list[str]) -> None:
     # One write at the end of the file, so that parallel trials' reports stay whole.
-    with open(os.fspath(path), "ab") as file:
+    with open(os.fspath(path), "ab") as file, _taking_turns(file):
         if not append:
             file.truncate(0)
         file.write(_text(lines).encode())
+
+
+@contextmanager
+def _taking_turns(file: BinaryIO) -> Iterator[None]:
+    """On Windows an append is a seek and then a write, between which another may come."""
+    if sys.platform != "win32" or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        yield
+    else:
+        import msvcrt
+
+        def lock(mode: int) -> None:
+            file.seek(1 << 40)  # beyond the data, since a locked byte cannot be read either
+            msvcrt.locking(file.fileno(), mode, 1)
+
+        while True:
+            try:
+                lock(msvcrt.LK_NBLCK)  # LK_LOCK would sleep for a second at a time
+                break
+            except PermissionError:
+                time.sleep(0.001)
+        try:
+            yield
+        finally:
+            lock(msvcrt.LK_UNLCK)
 
 
 def _too_little(recorder: Any, what: str) -> list[str]:

@@ -9,17 +9,16 @@ import io
 import json
 import math
 import os
-import uuid
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from cimba._experiment.design import identity, plain
+from cimba._experiment.files import draft_of
 from cimba._experiment.report import label
 
 FORMAT, VERSION = "cimba study", 1
@@ -130,17 +129,10 @@ def damaged(source: str, error: Exception) -> ValueError:
 
 def write_atomically(path: str | os.PathLike[str], contents: bytes) -> None:
     """Whatever happens, the file is the old one or the new one."""
-    target = Path(path).resolve()
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        with partial.open("xb") as file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode & 0o777)
+        with draft_of(path) as file:
             file.write(contents)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    except OSError as error:  # that of a full disk names no file
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None

@@ -1,9 +1,10 @@
-"""Looking into the user's functions and objects, without running any of their code."""
+"""Looking into the user's functions and objects, without running their code but to import it."""
 
 import dis
 import gc
 import os
 import sys
+import types
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +16,7 @@ ATOMS = frozenset((type(None), bool, int, float, str))
 ABSENT: Any = object()
 CODE = (FunctionType, type, ModuleType)
 
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)  # from Python 3.15
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
@@ -36,6 +38,26 @@ def operands(function: CodeType, *operations: str) -> tuple[str, ...]:
     codes = (c for c in nested_codes(function) if any(each in c.co_code[::2] for each in wanted))
     steps = (step for code in codes for step in dis.get_instructions(code))
     return tuple(dict.fromkeys(step.argval for step in steps if step.opcode in wanted))
+
+
+def global_value(namespace: dict[str, Any], name: str, default: Any = ABSENT) -> Any:
+    """What code would read from a module's variable. For a `lazy import`, that imports it now."""
+    value = namespace.get(name, default)
+    if type(value) is _LAZY_IMPORT or (name not in namespace and _is_lazy_module(namespace, name)):
+        try:
+            if name in namespace:
+                return eval(name, namespace)  # which replaces the proxy
+            return getattr(sys.modules[namespace["__name__"]], name)
+        except Exception:  # the trial that gets as far as the name will say what is wrong
+            return default
+    return value
+
+
+def _is_lazy_module(package: dict[str, Any], name: str) -> bool:
+    """After `lazy import package.name`, the package has no such attribute until it is read."""
+    prefix = f"{package.get('__name__')}.{name}."
+    pending = getattr(sys, "lazy_modules", ()) if "__path__" in package else ()
+    return any(f"{each}.".startswith(prefix) for each in list(pending))
 
 
 def closed_over(function: FunctionType) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from cimba._experiment.caches import CACHED_FUNCTION
 from cimba._experiment.copies import is_immutable, set_state
 from cimba._experiment.generators import GLOBAL_GENERATORS, global_generator
 from cimba._experiment.objects import (
+    ABSENT,
+    global_value,
     is_importable,
     is_installed,
     is_plain_class,
@@ -83,6 +85,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if parts is NotImplemented:
             return self._reduce_object(value)
         if kind is FunctionType:
+            _import_lazy_names(parts[2][1]["__globals__"], value.__globals__)
             return parts[0], self._sharing(value, *parts[1]), *parts[2:]
         if len(parts) == 6:  # a class
             _native_classes.update(() if "_cimba_came" in vars(value) else (value,))
@@ -113,6 +116,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # A set or a dict may ask for its hash before it is filled.
         early = tuple({name: x for name, x in each.items() if is_immutable(x)} for each in state)
         return _new, (kind,), early, None, None, set_state
+
+
+def _import_lazy_names(named: dict[str, Any], namespace: dict[str, Any]) -> None:
+    """The proxy that a `lazy import` leaves cannot be pickled."""
+    for name in named.keys() & namespace.keys():
+        named[name] = global_value(namespace, name)
+        if named[name] is ABSENT:
+            del named[name]
 
 
 def _new(cls: type) -> Any:

@@ -39,7 +39,8 @@ def forgiving_stdout() -> Iterator[None]:
 
 class Relay:
     def __init__(self) -> None:
-        self._directory = tempfile.TemporaryDirectory(prefix="cimba-")
+        # On Windows a file cannot be deleted while a program that a trial started has it open.
+        self._directory = tempfile.TemporaryDirectory(prefix="cimba-", ignore_cleanup_errors=True)
         self.folder = self._directory.name
         self._forwarded: dict[Path, int] = {}
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cimba._experiment.caches import CACHED_FUNCTION, cache_entries
 from cimba._experiment.digests import digest, function_digest
-from cimba._experiment.objects import ABSENT, closed_over, is_importable
+from cimba._experiment.objects import ABSENT, closed_over, global_value, is_importable
 from cimba._experiment.pickling import dumps, loads
 from cimba._experiment.survey import Survey, Variable
 
@@ -102,7 +102,7 @@ def _value(holder: Any, name: str) -> Any:
         return cache_entries(holder)
     if type(holder) is FunctionType:
         return closed_over(holder).get(name, getattr(holder, name.lstrip("."), ABSENT))
-    return vars(holder).get(name, ABSENT)
+    return global_value(vars(holder), name)
 
 
 def _assign(holder: Any, name: str, value: Any) -> None:

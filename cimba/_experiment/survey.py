@@ -30,6 +30,7 @@ from cimba._experiment.objects import (
     CODE,
     are_atoms,
     dict_of,
+    global_value,
     instances,
     is_model_module,
     is_plain_class,
@@ -179,7 +180,7 @@ class Survey:
         for name in names:
             if name not in known:
                 known[name] = None
-                if (value := namespace.get(name, ABSENT)) is not ABSENT:
+                if (value := global_value(namespace, name)) is not ABSENT:
                     self._note(namespace, name, name, value)
 
     def _attributes_named(self, namespace: dict[str, Any]) -> list[str]:

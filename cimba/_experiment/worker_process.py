@@ -9,17 +9,19 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from cimba._experiment.alarms import Alarms
 from cimba._experiment.batch import Batch, Outcome, run_batch
 from cimba._experiment.job import Job
 from cimba._experiment.relay import redirect_output
 from cimba._experiment.tasks import Task, job_for
 
 IDLE = -1
-STOP = getattr(signal, "SIGUSR1", signal.SIGTERM)  # asks for the part of the batch that is done
 
 _running: Any = None  # a number that the parent shares: the trial that is running, or IDLE
+_alarms: Alarms
 
 
 class TimeLimitExceeded(BaseException):
@@ -31,18 +33,17 @@ def overtime(limit: float) -> str:
 
 
 class _WatchedTrials:
-    """Tells the parent which trial is running, and lets signals end that trial."""
+    """Tells the parent which trial is running, and lets an alarm end that trial."""
 
     def __init__(self, job: Job):
         self._function = job.function
-        self._limit = job.time_limit if hasattr(signal, "setitimer") else None
+        self._limit = job.time_limit
         self._in_trial = self._stopping = False
         self._expired: TimeLimitExceeded | None = None
-        signal.signal(STOP, self._stop)
-        if self._limit:
-            signal.signal(signal.SIGALRM, self._expire)
+        _alarms.handle(self._stop, self._expire if self._limit else None)
 
     def _stop(self, *signal_and_frame: object) -> None:
+        """The parent asks for the part of the batch that is done."""
         self._stopping = True
         if self._in_trial:
             raise KeyboardInterrupt
@@ -60,12 +61,12 @@ class _WatchedTrials:
         try:
             self._in_trial = True
             if self._limit:
-                signal.setitimer(signal.ITIMER_REAL, self._limit)
+                _alarms.set_timer(self._limit)
             outcome = self._function(params, seed, index)
         finally:
             self._in_trial = False
             if self._limit:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+                _alarms.set_timer(0)
         # A bare `except` may have swallowed our exception, and with it a part of the trial.
         if self._stopping:
             raise KeyboardInterrupt
@@ -74,19 +75,23 @@ class _WatchedTrials:
         return outcome
 
 
-def serve(running: Any, folder: str | None, results: Any, loop: Callable[[], None]) -> None:
+def serve(
+    running: Any, alarms: Alarms, folder: str | None, results: Any, loop: Callable[[], None]
+) -> None:
     """`loop` is the executor's, and `results` its queue. What we print goes to `folder`."""
-    global _running
-    _running = running
+    global _running, _alarms
+    _running, _alarms = running, alarms
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.set_wakeup_fd(-1)  # or a notebook's event loop would be told of our signals
     if hasattr(os, "register_at_fork"):  # or a trial's own child would hide our death
         os.register_at_fork(after_in_child=results.close)
-    threading.Thread(target=_exit_with_parent, args=(folder,), daemon=True).start()
+    descriptors = []
     if folder is not None:
         redirect_output(folder)
         faulthandler.enable(all_threads=False)
+        descriptors = [sys.stdout.fileno(), sys.stderr.fileno()]
+    threading.Thread(target=_exit_with_parent, args=(folder, descriptors), daemon=True).start()
     loop()
 
 
@@ -104,10 +109,13 @@ def run_task(task: Task, seconds: float, environment: dict[str, str] | None) -> 
     return batch
 
 
-def _exit_with_parent(folder: str | None) -> None:
+def _exit_with_parent(folder: str | None, descriptors: list[int]) -> None:
     parent = multiprocessing.parent_process()
     if parent is not None:
         multiprocessing.connection.wait([parent.sentinel])
+        for descriptor in descriptors:  # Windows deletes no file that is open
+            with suppress(OSError):
+                os.close(descriptor)
         if folder is not None:
             shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)

@@ -17,17 +17,18 @@ from typing import Any, Self
 
 from cimba._engine._arguments import whole_number
 from cimba._experiment import tasks
+from cimba._experiment.alarms import Alarms
 from cimba._experiment.batch import Batch, Trials
 from cimba._experiment.job import Job
 from cimba._experiment.relay import Relay
 from cimba._experiment.runner import Future
 from cimba._experiment.running import usable_cores
 from cimba._experiment.tasks import Task
-from cimba._experiment.worker_process import IDLE, STOP, overtime, run_task, serve
+from cimba._experiment.worker_process import IDLE, overtime, run_task, serve
 
 # Long enough to hide the cost of sending a batch, and short enough to keep the load even.
 BATCH_SECONDS = 0.05
-# How long a worker has to answer a signal before it is killed.
+# How long a worker has to answer an alarm before it is killed.
 GRACE_SECONDS = 0.3
 # Deaths outside any trial, in a row and per worker, after which workers are taken not to start.
 FALSE_STARTS = 3
@@ -67,6 +68,7 @@ class _Worker:
         self._results: Any = None
         self.process: Any = None
         self.running = self._context.RawValue("q", IDLE)  # it can be read after a crash
+        self.alarms = Alarms(self._context)
         self.tokens = set(tasks.own_jobs if method == "fork" else ())  # of the jobs that it has
         self.was_killed = False
         self._watched, self._since = IDLE, 0.0
@@ -79,7 +81,7 @@ class _Worker:
         return self._results
 
     def Process(self, target: Any, args: tuple[Any, ...]) -> Any:
-        arguments = self.running, self._folder, self._results, partial(target, *args)
+        arguments = self.running, self.alarms, self._folder, self._results, partial(target, *args)
         self.process = self._context.Process(target=serve, args=arguments, name="cimba-worker")
         return self.process
 
@@ -237,7 +239,7 @@ class _LocalCrew:
         for future, worker in self._busy.items():
             with suppress(OSError):
                 if not future.done():
-                    os.kill(worker.process.pid, STOP)
+                    worker.alarms.ask_to_stop(worker.process.pid)
         return GRACE_SECONDS
 
     def dismiss(self) -> None:

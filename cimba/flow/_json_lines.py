@@ -1,15 +1,13 @@
 """Events as JSON Lines."""
 
 import os
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import BinaryIO
 
 import orjson
 
+from cimba._experiment.files import draft_of
 from cimba.flow._environment import Record, Sink
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
@@ -40,24 +38,10 @@ def json_sink(write: Callable[[bytes], object]) -> Sink:
     return sink
 
 
-@contextmanager
-def replacing(file: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(file: str | os.PathLike[str]) -> AbstractContextManager[BinaryIO]:
     """A stream that becomes `file` only if the block succeeds. A pipe or device is opened."""
-    if os.path.exists(file) and not os.path.isfile(file):
-        with open(file, "wb") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(file))
-    try:
-        if target.exists():
-            target.open("ab").close()  # a rename would ignore that it is read-only
-        scratch = TemporaryDirectory(prefix=".cimba-", dir=target.parent)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(file)) from None
-    with scratch:
-        draft = Path(scratch.name, target.name)
-        with draft.open("wb", buffering=1 << 16) as stream:
-            yield stream
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+    if os.path.isfile(file):
+        open(file, "ab").close()  # a rename would ignore that it is read-only
+    elif os.path.exists(file):
+        return open(file, "wb")
+    return draft_of(file)

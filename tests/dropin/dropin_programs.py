@@ -31,7 +31,7 @@ PRIORITIES = [
 
 def describe(value):
     """A repr without addresses or the library's name."""
-    return re.sub(r" at 0x[0-9a-f]+|cimba\.", "", repr(value))
+    return re.sub(r" at 0x[0-9a-fA-F]+|cimba\.", "", repr(value))
 
 
 class Program:

@@ -1,11 +1,11 @@
 """Experiments on a real Dask cluster, on loopback."""
 
 import os
-import signal
 from contextlib import suppress
 from pathlib import Path
 
 import dask
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from studies import Line, everything, normal
@@ -23,7 +23,7 @@ class Saboteur(Line):
             with suppress(FileNotFoundError):  # another trial was first
                 workers = Path("armed").rename("fired").read_text().split()
                 assert str(os.getppid()) in workers
-                os.kill(os.getppid(), signal.SIGKILL)
+                psutil.Process(os.getppid()).kill()
 
 
 def always_fatal(seed, number):

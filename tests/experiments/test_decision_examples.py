@@ -3,9 +3,10 @@
 import importlib
 import multiprocessing
 
-import nbformat
 import pytest
 from harness import TUTORIAL, run_script
+
+nbformat = pytest.importorskip("nbformat")
 
 
 def test_a_berth_does_more_for_the_harbor_than_a_tug(monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """Trials on a `concurrent.futures` executor, and on Dask."""
 
+import importlib.util
 import itertools
 import multiprocessing
 import os
@@ -88,6 +89,8 @@ def test_an_executor_that_always_fails_is_given_up():
 
 
 def test_on_a_dask_cluster(tmp_path, monkeypatch):
+    if not importlib.util.find_spec("distributed"):
+        pytest.skip("it needs Dask")
     # In a program of its own, since Dask changes the state of the process that imports it.
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     out, _ = run_script(tmp_path, "import dask_study\nif __name__ == '__main__': dask_study.main()")

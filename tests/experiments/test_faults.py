@@ -69,6 +69,8 @@ DEATHS = {
     "signal 11": lambda: signal.raise_signal(signal.SIGSEGV),
     "exit code 0": lambda: os._exit(0),
 }
+if os.name == "nt":
+    DEATHS = {"exit code 0": DEATHS["exit code 0"], "exit code 15": DEATHS["signal 15"]}
 
 
 @pytest.mark.parametrize("cause", DEATHS)
@@ -212,17 +214,19 @@ SLEEP, SPIN = "sleep", "spin"
 @contextlib.contextmanager
 def hanging(folder, method, workers, hang):
     arguments = method, str(workers), hang
+    group = {"process_group": 0} if os.name == "posix" else {}
     with start_script(
-        folder, HANGS, arguments=arguments, stdin=subprocess.PIPE, process_group=0
+        folder, HANGS, arguments=arguments, stdin=subprocess.PIPE, **group
     ) as program:
         try:
             wait_until(lambda: len(list(folder.glob("*.pid"))) == workers)
             yield program, {int(path.stem) for path in folder.glob("*.pid")} - {program.pid}
         finally:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(program.pid, signal.SIGKILL)
+                os.killpg(program.pid, signal.SIGKILL) if group else program.kill()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it signals a process group")
 @pytest.mark.parametrize(
     ("method", "workers", "hang"),
     [("fork", 1, SLEEP), ("fork", 2, SPIN)]
@@ -244,6 +248,7 @@ def test_workers_leave_when_the_caller_is_killed(tmp_path):
             return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         return True
 
-    with hanging(tmp_path, "fork", 2, SLEEP) as (program, pids):
+    method = "fork" if os.name == "posix" else "spawn"
+    with hanging(tmp_path, method, 2, SLEEP) as (program, pids):
         program.kill()
         wait_until(lambda: all(map(is_gone, pids)))

@@ -1,5 +1,6 @@
 """Workers all start from the caller's globals, and must not repeat each other's draws."""
 
+import multiprocessing
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -76,7 +77,7 @@ for workers in 2, 3:
 """
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_each_trial_has_its_own_draws_however_the_generator_is_reached(method, tmp_path):
     (tmp_path / "helpers.py").write_text(HELPERS)
     two, three = run_script(tmp_path, SCRIPT, arguments=[method])[0].splitlines()

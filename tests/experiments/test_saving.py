@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import zipfile
 from pathlib import Path
 
@@ -172,19 +171,19 @@ STUDY = """
 """
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("how", ["kill"] + ["terminate"] * (os.name == "posix"))
 def test_a_run_that_is_killed_carries_on_from_its_checkpoint(tmp_path, monkeypatch, how):
     path, ran = tmp_path / "slow.study", tmp_path / "ran"
 
     def has_progress():
-        if how == signal.SIGTERM:  # which saves as it ends
+        if how == "terminate":  # which saves as it ends
             return ran.exists() and ran.stat().st_size > 6
         return path.exists() and cimba.load(path).unfinished < 200
 
     monkeypatch.setenv("PAUSE", "0.05")
     with start_script(tmp_path, STUDY) as program:
         wait_until(has_progress)
-        program.send_signal(how)
+        getattr(program, how)()
         program.communicate()
     wait_until(lambda: not list(tmp_path.glob("cimba-*")))
     first = cimba.load(path)

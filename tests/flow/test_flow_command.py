@@ -20,6 +20,8 @@ from cimba.flow._command import main
 
 COMMAND = [sys.executable, "-m", "cimba"]
 SHOP = (TUTORIAL / "interruptions.yaml").read_text()
+A_FOLDER = "Permission denied" if os.name == "nt" else "Is a directory"
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs signals, links or modes")
 
 
 @pytest.fixture
@@ -58,18 +60,25 @@ def test_a_drawn_seed_is_shown(cimba):
     assert cimba(f"run shop.yaml {re.search('--seed .*', err)[0]}", unseeded) == (0, out, "")
 
 
-def test_events_go_to_a_file_or_to_stdout(cimba, tmp_path):
+@posix_only
+def test_events_follow_a_link_and_keep_their_files_mode(cimba, tmp_path):
     file = tmp_path / "real.jsonl"
     file.touch(0o600)
     (tmp_path / "link").symlink_to(file)
-    summary = cimba("run shop.yaml --events link")[1]
+    cimba("run shop.yaml --events link")
+    assert file.stat().st_size > 0 and file.stat().st_mode & 0o777 == 0o600
+
+
+def test_events_go_to_a_file_or_to_stdout(cimba, tmp_path):
+    file = tmp_path / "real.jsonl"
+    summary = cimba("run shop.yaml --events real.jsonl")[1]
     _, out, err = cimba("run shop.yaml --events -")
     expected = records_of(SimulationContext.from_yaml("shop.yaml"))
     for text in file.read_text(), out:
         records = list(map(json.loads, text.splitlines()))
         assert all(record.pop("timestamp") for record in records)
         assert records == expected
-    assert (err, file.stat().st_mode & 0o777) == (summary, 0o600)
+    assert err == summary
 
 
 def test_a_console_logs_to_stderr_or_writes_json_to_stdout(cimba):
@@ -130,9 +139,9 @@ FAILS_LATE = SHOP.replace("attr.rank #", "attr.rank if t < 9000 else attr.rang #
         ("run shop.yaml --replications 1", SHOP, 2, "more than 1"),
         ("run shop.yaml --replications 2 --events old", SHOP, 2, "not allowed with"),
         ("run none.yaml", SHOP, 1, "none.yaml: No such file"),
-        ("check .", SHOP, 1, ".: Is a directory"),
+        ("check .", SHOP, 1, f".: {A_FOLDER}"),
         ("run shop.yaml --events none/e", SHOP, 1, "none/e: No such file"),
-        ("run shop.yaml --events .", SHOP, 1, "Is a directory"),
+        ("run shop.yaml --events .", SHOP, 1, A_FOLDER),
         ("run shop.yaml --events ./shop.yaml", SHOP, 1, "would replace the blueprint"),
         ("run shop.yaml", SHOP.replace("run: {until: 8 h}", ""), 1, "--until"),
         ("check shop.yaml", SHOP.replace("preempt:", "prempt:"), 1, "shop.yaml:8: "),
@@ -175,6 +184,7 @@ def test_events_stream_and_a_closed_pipe_ends_the_run_quietly():
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+@posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_leaves_the_old_events(number, tmp_path):
     file = tmp_path / "events"
@@ -182,7 +192,7 @@ def test_a_stopped_run_leaves_the_old_events(number, tmp_path):
     # A background job inherits a SIGINT that is ignored.
     listening = partial(signal.signal, number, signal.SIG_DFL)
     with start_long_run("--events", file, preexec_fn=listening) as process:
-        while process.poll() is None and not any(map(os.path.getsize, tmp_path.glob(".*/events"))):
+        while process.poll() is None and not any(map(os.path.getsize, tmp_path.glob(".*.part"))):
             pass
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == (b"", 128 + number)

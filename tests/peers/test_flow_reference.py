@@ -5,8 +5,8 @@ from itertools import zip_longest
 
 import pytest
 import yaml
+from flow.flow_tools import installed_desflow, load
 from flow_random_blueprints import Maker
-from flow_tools import installed_desflow, load
 from harness import SCALE
 
 CAPACITY_TIES = 667, 1317  # a capacity rises at the instant of a release

@@ -1,0 +1,46 @@
+"""Replaces a file all at once."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+# Windows replaces no file that is open, as a reader or a virus scanner may have it for a moment.
+PATIENCE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
+
+
+@contextmanager
+def draft_of(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream that becomes the file if the block succeeds. Otherwise the old file stays."""
+    target = Path(os.path.realpath(path))
+    # Beside the target, so that on Windows it inherits the access list that a new file would.
+    draft = target.with_name(f".cimba-{os.urandom(6).hex()}.part")
+    try:
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        opener = partial(os.open, mode=0o666 if mode is None else mode)
+        with open(draft, "xb", buffering=1 << 16, opener=opener) as stream:
+            yield stream
+        if mode is not None:
+            draft.chmod(mode)  # whatever the umask
+        _replace(draft, target)
+    except OSError as error:
+        if str(error.filename) not in (str(draft), str(target)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _replace(draft: Path, target: Path) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(0.02)
+    return os.replace(draft, target)
