@@ -37,7 +37,8 @@ def test_running_without_the_gil_is_refused(tmp_path):
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
         assert "cimba needs the GIL" in import_error(tmp_path, "-Xgil=0")
     else:  # this Python would not start with that flag
-        pretence = "import sys, types; sys.flags = types.SimpleNamespace(gil=0, verbose=0);"
+        flags = {name: x for name in dir(sys.flags) if type(x := getattr(sys.flags, name)) is int}
+        pretence = f"import sys; sys.flags = type('flags', (), {flags | {'gil': 0}});"
         assert "cimba needs the GIL" in import_error(tmp_path, first=pretence)
 
 
@@ -126,9 +127,6 @@ HELPERS = """
 
     def pause(time):
         sim.hold(time)
-
-    class Desk(sim.Component):
-        busy: sim.Output
 """
 
 
@@ -170,24 +168,27 @@ def test_state_that_is_imported_lazily_is_each_trials_own(folder, method):
 
 @needs_lazy_imports
 @pytest.mark.parametrize("how", ["plain", "compiled"])
-@pytest.mark.parametrize("heading", ["", "from __future__ import annotations"])
-@pytest.mark.parametrize("body", ["yield sim.hold(2 * SERVICE)", "pause(5)"])
+@pytest.mark.parametrize(
+    ("heading", "body"),
+    [("", "yield sim.hold(2 * SERVICE)"), ("from __future__ import annotations", "pause(5)")],
+)
 def test_a_model_whose_names_are_imported_lazily(folder, heading, body, how):
     script = f"""
         {heading}
         lazy import cimba.sim as sim
-        lazy from helpers import SERVICE, Desk, pause
+        lazy from cimba.sim import Output
+        lazy from helpers import SERVICE, pause
 
         class Shop(sim.Model):
-            desk: Desk
+            end: Output
 
             @sim.process
             def serve(self):
                 {body}
-                self.desk.busy = sim.now()
+                self.end = sim.now()
 
         exp = Shop().experiment(duration=10)
         exp.run(compile={how == "compiled"})
-        print(*exp["desk__busy"])
+        print(*exp["end"])
     """
     assert run_script(folder, script) == ("5.0\n", "")

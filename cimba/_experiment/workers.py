@@ -1,6 +1,7 @@
 """Our own worker processes. Each is a ProcessPoolExecutor, so that it can die alone."""
 
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import sys
@@ -206,7 +207,9 @@ class _LocalCrew:
 
     def _bury(self, worker: _Worker) -> Batch:
         """Fail the trial that a dead worker was running. The rest of its batch runs again."""
-        worker.process.join(GRACE_SECONDS)  # its pipe closes just before it has an exit code
+        # Its pipe closes just before it has an exit code. Only the executor may join it, since a
+        # fork server tells that code once.
+        multiprocessing.connection.wait([worker.process.sentinel], GRACE_SECONDS)
         code = self._remove(worker)
         cause = f"exit code {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
         if worker.was_killed and self._job.time_limit:
