@@ -2,12 +2,12 @@
 
 import os
 import time
-from pathlib import Path
 
 import numpy as np
 
 from cimba._experiment.archive import write_atomically
 from cimba._experiment.digests import differences
+from cimba._experiment.files import contents_of
 from cimba._experiment.study import Study
 from cimba._experiment.table import UNFINISHED, Table
 
@@ -22,7 +22,7 @@ class Checkpoint:
         self._path = path
         self.saved: Study | None = None
         if os.path.exists(path) and os.path.getsize(path):
-            self.saved = Study.unpacked(Path(path).read_bytes(), os.fspath(path))
+            self.saved = Study.unpacked(contents_of(path), os.fspath(path))
         self._due = time.monotonic() + SAVING_SECONDS
 
     def follow(self, study: Study) -> None:

@@ -1,16 +1,18 @@
-"""Replaces a file all at once."""
+"""Replaces a file all at once, and reads one that may be replaced."""
 
 import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-# Windows replaces no file that is open, as a reader or a virus scanner may have it for a moment.
+T = TypeVar("T")
+
+# Windows neither replaces a file that is open, as in a virus scanner, nor opens one meanwhile.
 PATIENCE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
 
 
@@ -27,7 +29,7 @@ def draft_of(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         if mode is not None:
             draft.chmod(mode)  # whatever the umask
-        _replace(draft, target)
+        _patiently(partial(os.replace, draft, target))
     except OSError as error:
         if str(error.filename) not in (str(draft), str(target)):
             raise
@@ -37,10 +39,15 @@ def draft_of(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def _replace(draft: Path, target: Path) -> None:
+def contents_of(path: str | os.PathLike[str]) -> bytes:
+    """Another process may be replacing the file."""
+    return _patiently(Path(path).read_bytes)
+
+
+def _patiently(action: Callable[[], T]) -> T:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
         with suppress(PermissionError):
-            return os.replace(draft, target)
+            return action()
         time.sleep(0.02)
-    return os.replace(draft, target)
+    return action()
