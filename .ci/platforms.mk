@@ -123,6 +123,7 @@ build/oldest/.python:
 build/oldest/.installed: pyproject.toml build/oldest/.python
 	python -c "$(PRINT_BUILD_REQUIREMENTS)" | $(LOWEST) - > $(OLDEST)/builder.txt
 	$(LOWEST) pyproject.toml --extra=all > $(OLDEST)/runner.txt
+	echo 'pyparsing<3.3' >> $(OLDEST)/runner.txt  # later ones warn of how an old Matplotlib calls them
 	$(UV) pip install --python=$(OLDEST)/builder/bin/python --requirements=$(OLDEST)/builder.txt
 	$(INSTALL) --python=$(OLDEST)/runner/bin/python --constraints=$(OLDEST)/runner.txt
 	touch $@
