@@ -3,7 +3,6 @@
 # the Debian packages that `make platform-tools` installs.
 
 .PHONY: platform-tools test-windows test-aarch64 test-newest test-oldest check-msvc check-workflow
-.SECONDARY:
 
 PLATFORM_TOOLS := clang lld wine wine64 gcc-mingw-w64-x86-64-win32 \
 	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
