@@ -8,7 +8,7 @@ CYTHON_SOURCES := $(shell find cimba -name '*.pyx' -o -name '*.pxd')
 EXTENSIONS := $(subst /,.,$(basename $(filter %.pyx,$(CYTHON_SOURCES))))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: build demo test test-models test-others test-peers lint bench sanitize clean
+.PHONY: build demo test test-models test-others test-peers lint docs bench sanitize clean
 
 # pip compiles the bytecode of what it installs, but not of an editable package.
 build: $(VENV)/.built
@@ -28,7 +28,7 @@ test-models:
 test-others:
 	$(BIN)/python -m pytest -q -p no:cacheprovider $(addprefix --ignore=,$(BOTH_WAYS) tests/peers)
 
-# These fetch SimPy's own suite and desflow with pip.
+# These fetch SimPy's own suite, desflow and vidigi with pip.
 test-peers: $(VENV)/.dev build
 	$(BIN)/python -m pytest -q tests/peers
 
@@ -38,6 +38,12 @@ lint: $(VENV)/.dev build
 	$(BIN)/cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist $(EXTENSIONS)
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings .
+
+# -E reads every page again, since its plots depend on the code.
+docs: $(VENV)/.dev build
+	$(BIN)/python -m sphinx -q -E -W -c docs/tools docs build/site
+	@echo "Open build/site/index.html"
 
 bench: $(VENV)/.dev build
 	$(BIN)/python -m pytest -q bench

@@ -53,4 +53,4 @@ print(exp.compare("visits.stay", baseline="today", stat=breaches))
 
 print(exp.summary("visits.stay", by="triage", stat=breaches))
 exp.plot("visits.stay", x="hour", stat=breaches).figure.savefig("breaches.png")
-# exp.report("study.html")
+exp.report("study.html")

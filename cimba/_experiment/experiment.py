@@ -4,7 +4,6 @@ import os
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from cimba._experiment.batch import FIGURES_NAME, Batch, run_alone
 from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
 from cimba._experiment.entities import entity_names, first_to_differ
+from cimba._experiment.files import contents_of
 from cimba._experiment.job import Job, Subject, outside_of
 from cimba._experiment.logs import Logs
 from cimba._experiment.measures import By
@@ -347,5 +347,5 @@ def load(path: str | os.PathLike[str]) -> Experiment:
     from cimba._experiment.study import Study
 
     experiment = object.__new__(Experiment)
-    experiment._open(Study.unpacked(Path(path).read_bytes(), os.fspath(path)))
+    experiment._open(Study.unpacked(contents_of(path), os.fspath(path)))
     return experiment

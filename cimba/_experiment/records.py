@@ -167,7 +167,7 @@ class Records:
         if (monday := layout.monday) is None:
             return Column("integers", days)
         distinct, places = np.unique(days, return_inverse=True)
-        dates = np.datetime64(monday, "D") + distinct.astype(np.int64)
+        dates = np.datetime64(monday, "D") + distinct.astype(np.int64).astype("m8[D]")
         return Column("labels", places.astype(float), dates.tolist())
 
 

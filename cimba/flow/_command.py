@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import math
 import os
 import secrets
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import cimba
+from cimba._experiment.relay import forgiving_stdout
 from cimba.flow._context import SimulationContext
 from cimba.flow._json_lines import stream_sink
 from cimba.flow._scalars import as_whole, time_to_seconds
@@ -25,12 +27,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0, or 1 for a bad blueprint or a failed run. Bad arguments exit with 2."""
     options = _parser().parse_args(arguments)
     try:
-        options.action(SimulationContext.from_yaml(options.file), options)
+        with forgiving_stdout():
+            options.action(SimulationContext.from_yaml(options.file), options)
         sys.stdout.flush()
-    except BrokenPipeError:  # as when piped to `head`; Python would flush again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
+        if _is_closed_pipe(error):  # as when piped to `head`; Python would flush again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         print(f"{error.filename or 'cimba'}: {error.strerror}", file=sys.stderr)
         return 1
     except ValueError as error:
@@ -39,6 +42,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _option(read: Callable[[str], float], above: float) -> Callable[[str], float]:

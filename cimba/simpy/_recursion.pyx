@@ -5,6 +5,17 @@ from cpython.ref cimport PyObject
 
 from ._capi cimport Py_EnterRecursiveCall, Py_LeaveRecursiveCall, PyCFunctionObject, type_of
 
+cdef extern from *:
+    """
+    #if defined(_WIN32) && PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
+    #define LEVELS_PER_CALL 3
+    #else
+    #define LEVELS_PER_CALL 1
+    #endif
+    """
+    # Those Pythons allow 3,000 levels in a stack of 2 MB, and our frames are larger than that.
+    int LEVELS_PER_CALL
+
 ctypedef object (*Vectorcall)(object, PyObject**, size_t, PyObject*)
 
 # Cython calls every function of one calling convention through one C function.
@@ -17,11 +28,15 @@ cdef Vectorcall* vectorcall_of(object function) noexcept:
 
 
 cdef object counted_call(object function, PyObject** arguments, size_t count, PyObject* keywords):
-    Py_EnterRecursiveCall("")
+    cdef int levels = 0
     try:
+        while levels < LEVELS_PER_CALL:
+            Py_EnterRecursiveCall("")
+            levels += 1
         return uncounted_call(function, arguments, count, keywords)
     finally:
-        Py_LeaveRecursiveCall()
+        for _ in range(levels):
+            Py_LeaveRecursiveCall()
 
 
 cdef int convention_of(object function) noexcept:
