@@ -1,5 +1,6 @@
 """Models whose one argument is how many of something they have."""
 
+import collections
 import math
 
 import models
@@ -157,14 +158,52 @@ def running_quantiles(count):
     play(script)
 
 
-def cancelled_timers(count):
+def cancelled_timers(count, prepare=lambda: None):
     def script(env):
+        prepare()
         me = sim.current()
         for timer in [sim.timer_add(me, random.exponential(), 1) for _ in range(count)]:
             sim.timer_cancel(me, timer)
         yield sim.hold(1.0)
 
     play(script)
+
+
+def timers_cancelled_later(count, prepare=lambda: None):
+    """A tenth of them are pending at any time, while the clock runs."""
+
+    def script(env):
+        prepare()
+        me, timers = sim.current(), collections.deque()
+        for _ in range(count):
+            timers.append(sim.timer_add(me, random.uniform(count, 2 * count), 1))
+            yield sim.hold(random.exponential())
+            if len(timers) > count // 10:
+                sim.timer_cancel(me, timers.popleft())
+        sim.timers_clear(me)
+
+    play(script)
+
+
+def periodic_bursts(count, prepare=lambda: None, jitter=0.0):
+    """A thousand processes wake within a millionth of each whole time."""
+
+    def ticker():
+        yield sim.hold(random.uniform(0.0, 1e-6))
+        for tick in range(1, count // 1000):
+            yield sim.hold(tick + random.uniform(0.0, jitter) - sim.now() if jitter else 1.0)
+
+    def script(env):
+        prepare()
+        for _ in range(1000):
+            sim.spawn(ticker())
+        yield sim.hold(0.0)
+
+    play(script)
+
+
+def shuffled_bursts(count, prepare=lambda: None):
+    periodic_bursts(count, prepare, jitter=1e-6)
 
 
 class Station(sim.Component):

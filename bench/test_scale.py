@@ -2,8 +2,11 @@
 
 import models
 import pytest
+import scale_models
 import simpy_twins
 from programs import numbers_printed_by
+
+from cimba._engine._events import _keep_plain_heap
 
 GROUP = "Scale"
 SCRIPT = """
@@ -55,3 +58,14 @@ def test_a_million_processes_beside_simpy(race):
     sizes = 3_000_000, 1_000_000
     ours, peer = (lambda: models.holding(*sizes)), (lambda: simpy_twins.holding(*sizes))
     race(GROUP, "1,000,000 processes that hold", ours, peer, target=5, jobs=sizes[0], rounds=1)
+
+
+@pytest.mark.parametrize(
+    "name", ["cancelled_timers", "timers_cancelled_later", "periodic_bursts", "shuffled_bursts"]
+)
+def test_the_wheel_beside_the_plain_heap(race, name):
+    """These suit a wheel of time slots least. The peer is the same engine without its wheel."""
+    model, count = getattr(scale_models, name), 1_000_000
+    ours, peer = (lambda: model(count)), (lambda: model(count, _keep_plain_heap))
+    label = f"{count:,} {name.replace('_', ' ')}"
+    race("The calendar against its heap alone", label, ours, peer, target=1, jobs=count, rounds=7)

@@ -29,7 +29,7 @@ from cimba._engine._priorities cimport compare_priorities
 from cimba._engine._logbook cimport Logbook
 from cimba._engine._rounding cimport least_ample
 from cimba._engine._stats cimport set_running_window
-from cimba._engine._unread cimport discarded_in, refusal_here, with_lapse
+from cimba._engine._unread cimport add_lapse, discarded_in, refusal_here
 from cimba._engine._values cimport (
     OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
@@ -527,6 +527,8 @@ cdef class Trial(Window):
             self.note(<PyObject*>self.current, <PyObject*>None, LOG_START, 0)
             return self.resume(reference(<PyObject*>None))
         if node.kind == ERRAND:
+            if self.current.errand is not None:
+                return self.run_errand(SUCCEEDED)
             return self.resume(small_int(SUCCESS))
         if node.kind == DEADLINE:
             return self.deliver(TIMEOUT, True, None)
@@ -594,6 +596,7 @@ cdef class Trial(Window):
 
     cdef int note_unread(self, tuple place, int64_t signal, bint expired, object lost) except -1:
         cdef Process process = self.current
+        cdef tuple entities
         if expired:
             return self.abort(_mistakes.unread_timeout(place))
         if lost is not None:
@@ -607,7 +610,10 @@ cdef class Trial(Window):
             return self.abort(_mistakes.unread_signal(process.name, entities[0].name, *lapse))
         is_over = process.verb == HOLD and process.wake.time - self.now <= least_ample(self.now)
         noted = place, signal, lost is not None, self.now if is_over else NAN
-        process.lapses = with_lapse(process.lapses, entities, noted)
+        if process.lapses is None:
+            process.lapses = {}
+        for entity in entities:
+            add_lapse(process.lapses, entity, noted)
         return 0
 
     cdef int check_refusal(self) except -1:
@@ -635,7 +641,7 @@ cdef class Trial(Window):
 
     cdef int resume(self, Value value) except -1:
         if unlikely(self.current.errand is not None):
-            return self.run_errand(box(value))
+            return self.run_errand(SUCCEEDED if value == small_int(SUCCESS) else box(value))
         if self.current.resumable != NULL:
             return self.step(peek(pointer(value)) if kind_of(value) == OBJECT else value)
         boxed = SUCCEEDED if value == small_int(SUCCESS) else box(value)
@@ -682,7 +688,7 @@ cdef class Trial(Window):
             raise _mistakes.wrong_yield(process.body, value)
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
-        elif unlikely(process.lapses is not None) and process.life == LIVE:
+        elif unlikely(process.lapses is not None) and process.lapses and process.life == LIVE:
             self.abort(_mistakes.unread_at_end(process.name, process.lapses, self.now))
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)

@@ -5,7 +5,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
-from cimba._engine._hints cimport unlikely
+from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._variates cimport SmallFastState, fill_exponentials, next_half_word, next_unit
 
 
@@ -15,11 +15,13 @@ cdef double convert_parameter(object value, bint is_length) except? -1
 
 cdef inline double as_length(object value) except? -1:
     # A parameter in the units of the draw, which may thus be a timedelta.
-    return PyFloat_AS_DOUBLE(value) if PyFloat_CheckExact(value) else convert_parameter(value, True)
+    if likely(PyFloat_CheckExact(value)):
+        return PyFloat_AS_DOUBLE(value)
+    return convert_parameter(value, True)
 
 
 cdef inline double as_number(object value) except? -1:
-    if PyFloat_CheckExact(value):
+    if likely(PyFloat_CheckExact(value)):
         return PyFloat_AS_DOUBLE(value)
     return convert_parameter(value, False)
 

@@ -6,6 +6,7 @@ from cpython.number cimport PyNumber_Index
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport INFINITY, exp, fabs, fmax, isfinite, log1p, sqrt
 from numpy.random cimport bitgen_t
 from numpy.random cimport c_distributions as c
@@ -13,6 +14,7 @@ from numpy.random cimport c_distributions as c
 from cimba._engine._arguments cimport as_amount, as_integer, as_real
 from cimba._engine._cpython cimport recycled_float
 from cimba._engine._hints cimport likely
+from cimba._engine._shortcuts cimport Call, add_shortcut
 from cimba._engine._variates cimport fill_normals, next_word
 
 import os
@@ -88,10 +90,18 @@ cdef tuple numbers_in(object sequence, str name):
     return tuple(sequence.tolist() if is_numeric else sequence)
 
 
+cdef inline double probability_at(tuple probabilities, Py_ssize_t index) except? -1:
+    cdef PyObject* item = PyTuple_GET_ITEM(probabilities, index)
+    if likely(type(<object>item) is float):
+        return PyFloat_AS_DOUBLE(<object>item)
+    return as_real(<object>item, "a probability")
+
+
 cdef double total_probability(tuple probabilities) except -1:
     cdef double weight, total = 0
-    for item in probabilities:
-        weight = as_real(item, "a probability")
+    cdef Py_ssize_t index
+    for index in range(len(probabilities)):
+        weight = probability_at(probabilities, index)
         not_negative("a probability", weight)
         total += weight
     if fabs(total - 1) > SUM_TOLERANCE:
@@ -439,13 +449,24 @@ cdef class Stream:
         cdef double left = total_probability(weights) * self.unit()
         cdef double weight
         cdef Py_ssize_t index, picked = 0
-        for index, weight in enumerate(weights):
+        for index in range(len(weights)):
+            weight = probability_at(weights, index)
             if weight > 0:
                 picked = index  # stands if rounding carries `left` past the end
                 left -= weight
                 if left < 0:
                     break
         return picked
+
+
+cdef object quick_exponential(PyObject* own, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 1 or names != NULL):
+        return any_exponential(own, given, count, names)
+    cdef double mean = as_length(<object>given[0])
+    return recycled_float(&latest_draw, (<Stream>own).draw_exponential(mean))
+
+
+cdef Call any_exponential = add_shortcut(Stream.__dict__["exponential"], quick_exponential)
 
 
 @cython.final

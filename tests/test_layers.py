@@ -28,7 +28,7 @@ LAYERS = [
     "_core",
     "_unread _fates _blocks _rounding _evidence _samplers",
     "_calendar _generators _stats _status _levels _tables random _reports _series _mistakes",
-    "_logbook _actions",
+    "_logbook _actions _shortcuts",
     "_heap _priorities _sketches _values _variates _rows _arguments _cpython _hints _errors",
     "_dates",
 ]

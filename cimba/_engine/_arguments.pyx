@@ -1,6 +1,7 @@
 """The uncommon cases of argument conversion. `_arguments.pxd` has the common ones."""
 
 from cpython.float cimport PyFloat_AsDouble
+from cpython.long cimport PyLong_CheckExact
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
 # An argument's name says whether it may be a timedelta or a date. Any other refuses both.

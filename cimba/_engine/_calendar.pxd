@@ -24,8 +24,8 @@ cdef struct Calendar:
     double origin, rate, next_slot
     Node** chains
     Py_ssize_t mask
-    # It is tuned again when this much more work is done, or when the wheel holds this many.
-    Py_ssize_t budget, outgrown_at
+    Py_ssize_t budget  # it is tuned again when this much more work is done
+    double latest  # the last time added since then; infinity unless they have come in order
 
 
 cdef int add_to_many(Calendar* calendar, Node* node) except -1

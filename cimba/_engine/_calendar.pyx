@@ -4,13 +4,15 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from cimba._heap cimport IN_RUN, ROOT, Cell, heap_free, heap_reserve
+from cimba._heap cimport (
+    IN_RUN, ROOT, Cell, empty_tree, heap_free, heap_reserve, precedes, run_link,
+)
 from cimba._engine._hints cimport prefetch, unlikely
 
 cdef enum:
     SAMPLES = 32
-    # Tuning visits every node, so it waits for this much work for each. An insertion or a slot is
-    # one unit of work; what good tuning would have spared is more.
+    # Tuning visits every node, so it waits for this much work for each. A slot, or a node that
+    # joins the heap, is one unit of work; what good tuning would have spared is more.
     WORK_PER_NODE = 64
     TREE_WORK = 64
     LAP_WORK = 16
@@ -38,15 +40,24 @@ cdef inline bint put_on_wheel(Calendar* calendar, Node* node) noexcept:
 
 cdef inline void put_near(Calendar* calendar, Node* node) noexcept:
     heap_insert(&calendar.near, node)  # which has room, and so cannot fail
-    if unlikely(node.position != IN_RUN):
-        calendar.budget -= TREE_WORK
+    calendar.budget -= 1 if likely(node.position == IN_RUN) else TREE_WORK
+
+
+cdef inline bint comes_after(Node* node, Node* other) noexcept:
+    # A heap must be told of a node that has a Fine, so this is false of those.
+    return node.fine == NULL and precedes(other, node)
 
 
 cdef int add_to_many(Calendar* calendar, Node* node) except -1:
     if unlikely(ROOT + calendar_size(calendar) >= calendar.near.allocated):
         heap_reserve(&calendar.near, calendar_size(calendar) + 1)
-    calendar.budget -= 1
-    if unlikely(calendar.budget < 0 or calendar.on_wheel > calendar.outgrown_at):
+    cdef Node* last = calendar.near.last
+    if unlikely(calendar.on_wheel == 0) and last != NULL and comes_after(node, last):
+        run_link(&calendar.near, node, last, NULL)  # a wheel cannot beat a line
+        calendar.near.size += 1
+        return 0
+    calendar.latest = node.time if node.time >= calendar.latest else INFINITY
+    if unlikely(calendar.budget <= 0):
         tune(calendar)
     if not put_on_wheel(calendar, node):
         put_near(calendar, node)
@@ -58,7 +69,17 @@ cdef Node* turn_wheel(Calendar* calendar) noexcept:
     cdef Node* node
     cdef Node* later
     cdef int64_t slot
+    cdef Py_ssize_t turns = 0
+    if unlikely(calendar.on_wheel > 2 * calendar.mask + FEW_NODES):
+        calendar.budget = 0  # it has outgrown its slots
+        tune(calendar)
+        if calendar.on_wheel == 0:
+            return heap_top(&calendar.near)
     while True:
+        turns += 1
+        if unlikely(turns > FEW_NODES + (calendar.mask >> 3)):
+            skip_lull(calendar)
+            turns = 0
         slot = <int64_t>calendar.next_slot
         calendar.next_slot += 1
         calendar.budget -= 1
@@ -77,6 +98,19 @@ cdef Node* turn_wheel(Calendar* calendar) noexcept:
         node = heap_top(&calendar.near)
         if is_near(calendar, node) or calendar.on_wheel == 0:
             return node
+
+
+cdef void skip_lull(Calendar* calendar) noexcept:
+    # Goes straight to the slot of the earliest node on the wheel, as between bursts.
+    cdef double earliest = INFINITY
+    cdef Py_ssize_t slot
+    cdef Node* node
+    for slot in range(calendar.mask + 1):
+        node = calendar.chains[slot]
+        while node != &chain_end:
+            earliest, node = min(earliest, node.time), node.later
+    calendar.next_slot = <int64_t>slot_of(calendar, earliest)
+    calendar.budget -= calendar.on_wheel
 
 
 cdef inline void fetch_ahead(Calendar* calendar, int64_t slot) noexcept:
@@ -158,13 +192,17 @@ cdef bint resize_wheel(Calendar* calendar, Py_ssize_t count) noexcept:
 
 cdef void tune(Calendar* calendar) noexcept:
     calendar.bias = FEW_NODES if 3 * calendar_size(calendar) > 2 * FEW_NODES else 0
+    # If all have come in order for a whole budget, as with one period, they are better in line.
+    cdef bint is_in_order = calendar.budget < 0 and calendar.on_wheel and calendar.latest < INFINITY
     cdef Py_ssize_t count = take_out(calendar)
     calendar.next_slot = INFINITY  # which leaves every node to the heap
-    if calendar.bias and resize_wheel(calendar, count):
+    if calendar.bias and not is_in_order and resize_wheel(calendar, count):
         choose_slots(calendar, calendar.near.cells + ROOT, count)
     put_back(calendar, count)
+    if is_in_order and calendar.near.in_tree:
+        empty_tree(&calendar.near)
     calendar.budget = WORK_PER_NODE * count + LEAST_BUDGET if calendar.bias else 0
-    calendar.outgrown_at = 2 * count + FEW_NODES
+    calendar.latest = -INFINITY
 
 
 cdef int calendar_move(Calendar* calendar, Node* node, double time, int64_t priority) except -1:

@@ -25,7 +25,7 @@ cdef class Chooser(Rule):
     cdef list victims  # the processes to rob first
 
     cdef bint fits(self, Process process, int64_t amount, bint robs, bint is_next) except -1
-    cdef list suitable(self, list units, Process process)
+    cdef list suitable(self, list units, Process process)  # it may change that list, and return it
     cdef list suitable_free(self, Process process, int64_t amount)
     cdef bint stands(self, Request request) except -1  # it fits, or none behind it may go
     cdef bint is_next(self, Node* place) except -1  # NULL for a call that is not yet in line

@@ -7,6 +7,7 @@ from cimba._engine._claims cimport Claimant
 from cimba._core cimport (
     CALENDAR_TAG, EVENT, FAILED, PREEMPT, SUCCESS, WAITS, Progress, Terms, Trial, Verb,
 )
+from cimba._engine._cpython cimport PyGen_CheckExact
 from cimba._heap cimport Entry, handle_of, heap_in_order, precedes, priority_at, table_find
 from cimba._engine._holdings cimport is_below
 from cimba._engine._lines cimport NO_ITEM, head_of, request_at
@@ -15,6 +16,7 @@ from cimba._engine._rosters cimport Roster, Unit, units_of
 from cimba._engine._values cimport small_int
 
 from cimba._engine import _mistakes
+from cimba._engine._errors import SimulationError
 
 
 cdef Chooser chooser_of(Units pool):
@@ -38,6 +40,20 @@ cdef list objects_of(list units):
     return [(<Unit>each).object for each in units]
 
 
+cdef object passing(object where, list units):
+    # It leaves only those in the list.
+    cdef Py_ssize_t kept = 0
+    for unit in units:
+        verdict = where((<Unit>unit).object)
+        if PyGen_CheckExact(verdict):
+            raise SimulationError(f"the function {verdict.__name__} must not yield")
+        if verdict:
+            units[kept], kept = unit, kept + 1
+    if kept < len(units):
+        del units[kept:]
+    return units
+
+
 @cython.final
 cdef class Chooser(Rule):
     cdef int check_terms(self, Terms terms) except -1:
@@ -56,8 +72,7 @@ cdef class Chooser(Rule):
             return [each for each in units if each in terms.units]
         if terms.where is None:
             return units
-        verdicts = self.pool.ask_each(terms.where, objects_of(units), process)
-        return [each for each, verdict in zip(units, verdicts) if verdict]
+        return self.pool.look(passing, terms.where, units, process)
 
     cdef list suitable_free(self, Process process, int64_t amount):
         cdef Roster roster = <Roster>self.pool.register
@@ -149,14 +164,16 @@ cdef class Chooser(Rule):
         cdef Node* place = heap_in_order(&self.pool.waiters.waiting)
         cdef Priority level
         cdef list equals
+        while place != NULL and self.key is None:
+            if self.stands(<Request>request_at(place)):
+                return <Request>request_at(place)
+            place = place.later
         while place != NULL:
-            level, place, equals = priority_at(place), place.later, [<Request>request_at(place)]
-            if self.key is not None:
-                while place != NULL and compare_priorities(level, priority_at(place)) == 0:
-                    equals.append(<Request>request_at(place))
-                    place = place.later
-                equals = self.in_order(equals)
-            for request in equals:
+            level, equals = priority_at(place), []
+            while place != NULL and compare_priorities(level, priority_at(place)) == 0:
+                equals.append(<Request>request_at(place))
+                place = place.later
+            for request in self.in_order(equals):
                 if self.stands(request):
                     return request
         return None
@@ -174,8 +191,11 @@ cdef class Chooser(Rule):
         cdef list suited = self.suited, victims = self.victims
         self.suited = self.victims = None
         if suited is not None and process.terms.key is not None:
-            order = pool.sorted_by(process.terms.key, objects_of(suited), process)
-            suited = [suited[index] for index in order]
+            if amount == 1:
+                suited[0] = suited[pool.first_by(process.terms.key, objects_of(suited), process)]
+            else:
+                order = pool.sorted_by(process.terms.key, objects_of(suited), process)
+                suited = [suited[index] for index in order]
         for victim in victims or ():
             pool.change_use(-pool.evict(pool.holding_of(<PyObject*>victim), True))
         if suited is not None:

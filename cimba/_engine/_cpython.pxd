@@ -48,6 +48,9 @@ cdef extern from "Python.h":
     int PyFrame_GetLasti(PyFrameObject*)
     int Py_EnterRecursiveCall(const char* where) except -1
     void Py_LeaveRecursiveCall()
+    # Cython's portable forms of PyUnstable_Long_IsCompact and PyUnstable_Long_CompactValue.
+    bint is_compact "__Pyx_PyLong_IsCompact"(PyObject*) noexcept
+    Py_ssize_t compact_value "__Pyx_PyLong_CompactValue"(PyObject*) noexcept
 
 
 cdef extern from "structmember.h":

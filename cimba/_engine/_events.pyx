@@ -250,3 +250,8 @@ def clear_events():
 def end_trial():
     """End the trial as soon as the caller waits or returns."""
     active().halted = True
+
+
+def _keep_plain_heap():
+    """For benchmarks, while little is pending: this trial's calendar is never to use its wheel."""
+    active().calendar.bias = -(1 << 30)

@@ -1,5 +1,6 @@
 # Units that processes hold and give back.
 
+cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
@@ -12,7 +13,7 @@ from cimba._heap cimport (
 )
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._priorities cimport Priority, compare_priorities
-from cimba._engine._unread cimport without_lapse
+from cimba._engine._unread cimport forget_lapse
 
 
 cdef enum:  # the kinds of a holding's node. They are negative, so the lowest priority sorts first
@@ -108,9 +109,9 @@ cdef class Units(Equipment):
 
     cdef inline int64_t tell_held(self, PyObject* process) except -1:
         # As held_by(), for the model. A process that asks about itself knows what it has lost.
-        if unlikely((<Process>process).lapses is not None):
+        if unlikely((<Process>process).lapses is not None) and len((<Process>process).lapses):
             if process == <PyObject*>self.trial.current:
-                (<Process>process).lapses = without_lapse((<Process>process).lapses, self)
+                forget_lapse((<Process>process).lapses, self)
         return self.held_by(process)
 
     cdef inline int check_request(self, int64_t amount) except -1:
@@ -186,6 +187,7 @@ cdef inline bint frees_a_holder(Request request, bint expired) noexcept:
     return not expired and (<Process>request.place.owner).holdings != NULL
 
 
+@cython.no_gc
 cdef class Use(Errand):
     # What a pool must know of a call of work(); see `_work.pyx`.
     cdef Units units

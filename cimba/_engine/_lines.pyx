@@ -2,11 +2,13 @@
 
 cimport cython
 from cpython.ref cimport Py_CLEAR
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_GET_SIZE
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from cimba._core cimport DEADLINE, HANDOVER, REFUSAL, SUCCESS, WAKE
-from cimba._engine._cpython cimport PyGen_CheckExact
+from cimba._engine._cpython cimport PyGen_CheckExact, PyObject_Vectorcall
 from cimba._heap cimport heap_free, heap_in_order
 from cimba._engine._priorities cimport fine_of, priority_of
 
@@ -55,8 +57,13 @@ cdef inline bint has_nan(object rank) noexcept:
     return False
 
 
+cdef inline object call_with(object function, object item):
+    cdef PyObject* argument = <PyObject*>item
+    return PyObject_Vectorcall(function, &argument, 1, NULL)
+
+
 cdef inline object rank_by(object key, object item):
-    rank = key(item)
+    rank = call_with(key, item)
     if unlikely(has_nan(rank)):  # it compares as false with everything, and so spoils the order
         raise ValueError(f"the key of {item!r} is {rank!r}, and NaN cannot be ranked")
     return rank
@@ -209,17 +216,20 @@ cdef class Host(Facility):
     cdef bint test(self, object predicate, tuple arguments) except -1:
         trial = self.trial
         trial.check_thread()
-        caller, was_searching = trial.current, trial.searching
+        caller, was_searching, was_clear = trial.current, trial.searching, trial.is_clear
         trial.current, trial.searching, trial.is_clear = None, True, False
+        cdef bint passes
         try:
-            verdict = predicate(*arguments) if arguments else predicate()
-            if verdict is True or verdict is False:
-                return verdict is True
-            if PyGen_CheckExact(verdict):
+            verdict = PyObject_Vectorcall(
+                predicate, PySequence_Fast_ITEMS(arguments), PyTuple_GET_SIZE(arguments), NULL
+            )
+            if unlikely(PyGen_CheckExact(verdict)):
                 raise SimulationError(f"the predicate {verdict.__name__} must not yield")
-            return verdict
+            passes = verdict
         finally:
             trial.current, trial.searching = caller, was_searching
+        trial.is_clear = was_clear
+        return passes
 
     @cython.final
     cdef object look(self, Reading reading, object function, list items, Process asker):

@@ -9,10 +9,11 @@ from cimba._engine._choosers cimport chooser_of
 from cimba._core cimport ACQUIRE, PREEMPT, Process, Request, Terms, Verb
 from cimba._engine._handles cimport find_process
 from cimba._heap cimport Entry
-from cimba._engine._hints cimport likely
+from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._lines cimport NO_ITEM, requests_in, terms_of
 from cimba._engine._logbook cimport name_of
 from cimba._engine._rosters cimport Roster, Unit, roster_for, units_of
+from cimba._engine._shortcuts cimport Call, add_shortcut, timeout_in
 from cimba._engine._work cimport start_work
 
 from cimba._engine._errors import SimulationError
@@ -29,6 +30,14 @@ cdef Roster roster_of(Units pool):
     if pool.register is None:
         roster_for(pool, None)
     return <Roster>pool.register
+
+
+cdef list held_units(Units pool, object process):
+    roster_of(pool)
+    cdef Process holder = pool.trial.current if process is None else find_process(process)
+    if holder is None or not pool.tell_held(<PyObject*>holder):
+        return []
+    return units_of(pool.holding_of(<PyObject*>holder))
 
 
 cdef inline bint is_plain(priority, item, where, key) noexcept:
@@ -198,18 +207,14 @@ cdef class Pool(Servers):
 
     def unit(self, process=None):
         """The unit that `process`, by default the caller, was given last. It must hold one."""
-        cdef list units = self.units(process)
+        cdef list units = held_units(self, process)
         if not units:
             raise SimulationError(f"unit() is asked of a process that holds none of {self.name}")
-        return units[len(units) - 1]
+        return (<Unit>units[len(units) - 1]).object
 
     def units(self, process=None):
         """A list of the units that `process`, by default the caller, holds. The latest is last."""
-        roster_of(self)
-        cdef Process holder = self.trial.current if process is None else find_process(process)
-        if holder is None or not self.tell_held(<PyObject*>holder):
-            return []
-        return [(<Unit>each).object for each in units_of(self.holding_of(<PyObject*>holder))]
+        return [(<Unit>each).object for each in held_units(self, process)]
 
     def members(self):
         """A list of a `sim.Unit` for each unit, by number, with its own statistics and state."""
@@ -263,6 +268,46 @@ cdef class Pool(Servers):
         roster.is_told_apart = True
         self.update_log()
         chooser_of(self)
+
+
+cdef inline object ask_plainly(PyObject* pool, int64_t amount, PyObject* timeout):
+    progress = (<Units>pool).request(ACQUIRE, amount, as_timeout(<object>timeout))
+    return (<Units>pool).trial.signal_for(progress)
+
+
+cdef object quick_acquire(PyObject* pool, PyObject** given, Py_ssize_t count, PyObject* names):
+    cdef PyObject* timeout = timeout_in(given, count, names)
+    if unlikely(count > 1 or timeout == NULL):
+        return any_acquire(pool, given, count, names)
+    return ask_plainly(pool, count_of(<object>given[0]) if count else 1, timeout)
+
+
+cdef object quick_acquire_one(PyObject* unit, PyObject** given, Py_ssize_t count, PyObject* names):
+    cdef PyObject* timeout = timeout_in(given, count, names)
+    if unlikely(count != 0 or timeout == NULL):
+        return any_acquire_one(unit, given, count, names)
+    return ask_plainly(unit, 1, timeout)
+
+
+cdef object quick_release(PyObject* pool, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count > 1 or names != NULL):
+        return any_release(pool, given, count, names)
+    (<Units>pool).give_back(count_of(<object>given[0]) if count else 1)
+
+
+cdef object quick_work(PyObject* pool, PyObject** given, Py_ssize_t count, PyObject* names):
+    cdef PyObject* timeout = timeout_in(given, count, names)
+    if unlikely(count != 1 or timeout == NULL):
+        return (any_work_one if (<Units>pool).is_single else any_work)(pool, given, count, names)
+    duration = <object>given[0]
+    return start_work(<Units>pool, duration, 1, "resume", False, <object>timeout, None, None)
+
+
+cdef Call any_acquire = add_shortcut(Pool.__dict__["acquire"], quick_acquire)
+cdef Call any_acquire_one = add_shortcut(Resource.__dict__["acquire"], quick_acquire_one)
+cdef Call any_release = add_shortcut(Pool.__dict__["release"], quick_release)
+cdef Call any_work = add_shortcut(Pool.__dict__["work"], quick_work)
+cdef Call any_work_one = add_shortcut(Resource.__dict__["work"], quick_work)
 
 
 cdef int single_out(Pool pool, object amount, object unit, Process taker) except -1:

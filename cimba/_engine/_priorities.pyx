@@ -3,7 +3,7 @@
 cimport cython
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject_RichCompare
-from libc.math cimport fabs, trunc
+from libc.math cimport fabs
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from cimba._engine._arguments cimport as_real
@@ -33,6 +33,8 @@ cdef Fine NO_FINE = Fine.__new__(Fine)
 
 
 cdef object as_number(object part, object value):
+    if type(part) is int or (type(part) is float and <double>part == <double>part):
+        return part
     if PyIndex_Check(part):
         return int(PyNumber_Index(part))
     try:
@@ -55,7 +57,8 @@ cdef Fine convert_priority(object value):
     if type(first) is int:
         fine.whole = as_integer(first, "priority")
     elif fabs(first) < BEYOND_WHOLE:
-        fine.whole, fine.fraction = <int64_t>trunc(first), <double>first - trunc(first)
+        fine.whole = <int64_t><double>first
+        fine.fraction = <double>first - fine.whole
     else:  # the very highest is the scheduler's own
         fine.whole, fine.fraction = INT64_MAX - 1 if first > 0 else INT64_MIN, first
     return fine if is_tuple or fine.fraction else None

@@ -5,7 +5,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 
-from cimba._engine._arguments cimport as_integer, as_span, as_timeout
+from cimba._engine._arguments cimport as_integer, as_real, as_span, as_timeout
 from cimba._engine._calendar cimport calendar_move
 from cimba._core cimport (
     CANCELLED, DECIDE, DOOMED, FINISHED, HANDOVER, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED,
@@ -19,8 +19,10 @@ from cimba._engine._cpython cimport (
 from cimba._engine._generators cimport is_suspended
 from cimba._engine._handles cimport find_process
 from cimba._heap cimport DETACHED, Entry, Node, heap_move, own_fine
+from cimba._engine._hints cimport unlikely
 from cimba._engine._lines cimport Gate
 from cimba._engine._priorities cimport Fine, as_stated, fine_of, priority_of
+from cimba._engine._shortcuts cimport Call, add_shortcut, sole_keyword
 
 from collections.abc import Generator
 from types import MemberDescriptorType
@@ -69,6 +71,19 @@ def hold(delay):
     running.check_delay(span)
     running.begin_hold(span)
     return WAITING
+
+
+cdef object quick_hold(PyObject* module, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 1 or names != NULL or running is None or not running.is_clear):
+        return any_hold(module, given, count, names)
+    cdef double span = as_real(<object>given[0], "delay")
+    if unlikely(not span >= running.ample_delay):
+        return any_hold(module, given, count, names)
+    running.begin_hold(span)
+    return WAITING
+
+
+cdef Call any_hold = add_shortcut(hold, quick_hold)
 
 
 def suspend():
@@ -320,6 +335,16 @@ def spawn(process, env=None, priority=None, *, name=None):
     started = start_process(process, env, priority)
     started.label, started.is_named = str(name), True
     return started
+
+
+cdef object quick_spawn(PyObject* module, PyObject** given, Py_ssize_t count, PyObject* names):
+    priority = sole_keyword(given, count, names, <PyObject*>"priority", <PyObject*>None)
+    if unlikely(count != 1 or priority == NULL):
+        return any_spawn(module, given, count, names)
+    return start_process(<object>given[0], None, <object>priority)
+
+
+cdef Call any_spawn = add_shortcut(spawn, quick_spawn)
 
 
 cdef Process start_process(object process, object env, object priority):

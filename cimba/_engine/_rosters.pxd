@@ -51,7 +51,7 @@ cdef class Roster(Register):
     cdef int64_t[<int>DUTIES] counts
     cdef int64_t changes  # rises whenever a unit becomes FREE; never 0
     cdef Py_ssize_t first_free  # none before it is
-    cdef list picked  # for the next assign(), or None to take the lowest numbers
+    cdef list picked  # for the next assign(), which keeps it; or None for the lowest numbers
 
     cdef Unit add_member(self, object thing)
     cdef int extend(self) except -1  # so that there is a member for all of the capacity

@@ -144,16 +144,19 @@ cdef Roster roster_for(Units pool, list objects):
 
 
 cdef list take_units(Roster roster, Entry* holding, int64_t amount):
-    cdef list picked = roster.picked, units = []
+    cdef list picked = roster.picked, units = [] if picked is None else picked
     cdef Unit unit
     roster.picked = None
+    if len(units) > amount:
+        del units[amount:]
     for index in range(amount):
-        unit = roster.lowest_free() if picked is None else <Unit>picked[index]
+        if picked is None:
+            units.append(roster.lowest_free())
+        unit = <Unit>units[index]
         unit.holding = holding
         unit.record.change_by(1)
         roster.recount(unit)
         unit.tell_meters(0, False)
-        units.append(unit)
     return units
 
 
@@ -258,8 +261,12 @@ cdef class Roster(Register):
         return 0
 
     cdef list detach(self, Entry* holding, int64_t amount):
-        cdef list held = units_of(holding), units = held[len(held) - amount :]
-        del held[len(held) - amount :]
+        cdef list held = units_of(holding), units = held
+        if amount == len(held):
+            Py_CLEAR(holding.watchers)
+        else:
+            units = held[len(held) - amount :]
+            del held[len(held) - amount :]
         self.log_numbers(units)
         return units
 

@@ -8,6 +8,10 @@ from libc.string cimport memcpy
 from cimba._engine._hints cimport likely
 
 
+cdef enum:
+    LEAST_GAP = 1 << 9  # a narrow row below this has the time of the one before it
+
+
 cdef struct RowReader:
     uint64_t* next
     uint64_t time_bits  # these two are of the row before `next`
@@ -38,11 +42,23 @@ cdef inline void write_wide_row(uint64_t* words, uint64_t time_bits, int64_t lev
     words[0], words[1] = <uint64_t>level << 1 | 1, time_bits
 
 
+cdef inline bint is_wide(uint64_t word) noexcept:
+    return word & 1
+
+
+cdef inline int64_t gap_in(uint64_t narrow) noexcept:
+    return <int64_t>narrow >> 9
+
+
+cdef inline int64_t change_in(uint64_t narrow) noexcept:
+    return <int8_t>(narrow >> 1)
+
+
 cdef inline void read_row(RowReader* row) noexcept:
     cdef uint64_t word = row.next[0]
-    if likely(word & 1 == 0):
-        row.time_bits += <int64_t>word >> 9
-        row.level += <int8_t>(word >> 1)
+    if likely(not is_wide(word)):
+        row.time_bits += gap_in(word)
+        row.level += change_in(word)
         row.next += 1
     else:
         row.level, row.time_bits = word >> 1, row.next[1]

@@ -88,6 +88,7 @@ cdef class History(Recorder):
     cdef int64_t level
     cdef uint64_t* cursor  # where the next row goes; NULL until the opening row is made
     cdef uint64_t* stop  # rows that end here or before need no more thought
+    cdef uint64_t* room_ends  # the same, but for `excess`, which needs to hear of every change
     cdef uint64_t written_at  # the bits of the last row's time
     cdef uint64_t* words  # the rows, in `memory`
     cdef Py_ssize_t wide_rows

@@ -2,13 +2,18 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_FromStringAndSize as unfilled_bytes
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from cpython.object cimport PyObject
 from libc.math cimport INFINITY, NAN, fabs, floor, isfinite, sqrt
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy, memset
 
 from cimba._engine._arguments cimport as_real
-from cimba._engine._rows cimport read_row, time_of, write_wide_row
+from cimba._engine._rows cimport (
+    LEAST_GAP, change_in, gap_in, is_wide, read_row, time_of, write_wide_row,
+)
+from cimba._engine._shortcuts cimport Call, add_shortcut
 
 import numpy as np
 
@@ -94,7 +99,7 @@ cdef class Recorder:
         cdef Py_buffer view
         cdef size_t used = self.size_in_bytes
         cdef size_t wanted = 4 * used + 256 if used < LARGE else max(2 * used, 64 * LARGE)
-        memory = bytearray(wanted) if wanted < LARGE else np.empty(wanted, np.uint8)
+        memory = unfilled_bytes(NULL, wanted) if wanted < LARGE else np.empty(wanted, np.uint8)
         PyObject_GetBuffer(memory, &view, PyBUF_WRITABLE)
         cdef void* new = view.buf
         PyBuffer_Release(&view)
@@ -279,6 +284,15 @@ cdef class Dataset(Recorder):
         self.request_capture()
 
 
+cdef object quick_add(PyObject* dataset, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 1 or names != NULL):
+        return any_add(dataset, given, count, names)
+    (<Dataset>dataset).append(as_real(<object>given[0], "a sample"))
+
+
+cdef Call any_add = add_shortcut(Dataset.__dict__["add"], quick_add)
+
+
 cdef object copied(double* numbers, Py_ssize_t count):
     array = np.empty(count)
     cdef double[::1] view = array
@@ -293,6 +307,31 @@ cdef inline double added_squares(double area, double span, double level, double 
         return 0
     cdef double earlier_mean = (area - level * duration) / (span - duration)
     return duration * (level - earlier_mean) * (level - area / span)
+
+
+cdef inline void sum_ordinary_rows(History history, uint64_t* pause) noexcept:
+    # As History.sum_up(), for as long as the rows are narrow, and at levels that it has seen.
+    cdef RowReader row = history.summed
+    cdef int64_t level = row.level, low = history.low, high = min(history.high, history.levels - 1)
+    cdef double* time_at = history.time_at
+    cdef double duration, area = history.area, time = time_of(&row)
+    cdef Py_ssize_t instants = 0
+    cdef uint64_t word, levels_above = high - low
+    if level > high:
+        return
+    while row.next != pause:
+        word = row.next[0]
+        if unlikely(is_wide(word) or <uint64_t>(level + change_in(word) - low) > levels_above):
+            break
+        row.time_bits += gap_in(word)
+        duration, time = time_of(&row) - time, time_of(&row)
+        area += level * duration
+        time_at[level] += duration
+        instants += word < LEAST_GAP
+        level, row.next = level + change_in(word), row.next + 1
+    history.changes += row.next - history.summed.next
+    history.lasting += row.next - history.summed.next - instants
+    history.summed, history.area = RowReader(row.next, row.time_bits, level), area
 
 
 cdef History new_history(str name):
@@ -338,7 +377,7 @@ cdef class History(Recorder):
             used = read = 0
         elif is_full:
             self.words = <uint64_t*>self.grow(self.words)
-        self.cursor = self.stop = self.words + used
+        self.cursor = self.stop = self.room_ends = self.words + used
         self.summed.next = self.words + read
         cdef Py_ssize_t spare = self.size_in_bytes // 8 - used - 2
         return spare if self.has_lost_rows else min(spare, allowed - 1)
@@ -352,11 +391,13 @@ cdef class History(Recorder):
     cdef int change_slowly(self, int64_t change) except -1:
         cdef Py_ssize_t spare
         if self.window.is_open:
-            self.begin()
-            spare = self.make_room()
-            if not self.add_narrow_row(change):
-                self.add_wide_row(self.window.now, self.level + change)
-            self.stop = self.cursor + (spare if self.excess is None else 0)
+            if not (self.cursor < self.room_ends and self.add_narrow_row(change)):
+                self.begin()
+                spare = self.make_room()
+                if not self.add_narrow_row(change):
+                    self.add_wide_row(self.window.now, self.level + change)
+                self.room_ends = self.cursor + spare
+                self.stop = self.room_ends if self.excess is None else self.cursor
         elif not self.outlived and self.window.closed_at <= self.window.now:
             self.closing_level, self.outlived = self.level, True
         self.level += change
@@ -377,33 +418,27 @@ cdef class History(Recorder):
         return self.changes > 0
 
     cdef int sum_up(self) except -1:
-        cdef RowReader row
-        cdef double area, duration
-        cdef int64_t level, low, high
-        cdef Py_ssize_t changes, lasting
+        cdef double duration
+        cdef int64_t level
+        cdef uint64_t* start
         cdef uint64_t* pause
         while self.summed.next != self.cursor:
-            # Copies can stay in registers.
-            row, area, low, high = self.summed, self.area, self.low, self.high
-            changes, lasting = self.changes, self.lasting
-            pause = row.next + min(self.cursor - row.next, self.until_milestone)
-            while True:
-                level, duration = row.level, -time_of(&row)
-                read_row(&row)
-                duration += time_of(&row)
-                area += level * duration
-                low, high = min(low, row.level), max(high, row.level)
-                changes, lasting = changes + 1, lasting + (duration > 0)
-                if unlikely(level >= self.levels):
-                    break
-                self.time_at[level] += duration
-                if unlikely(row.next >= pause):
-                    break
-            self.until_milestone -= row.next - self.summed.next
-            self.summed, self.area, self.low, self.high = row, area, low, high
-            self.changes, self.lasting = changes, lasting
-            if level >= self.levels:
-                self.add_time(level, duration)
+            start = self.summed.next
+            pause = start + min(self.cursor - start, self.until_milestone)
+            sum_ordinary_rows(self, pause)
+            if self.summed.next != pause:
+                level, duration = self.summed.level, -time_of(&self.summed)
+                read_row(&self.summed)
+                duration += time_of(&self.summed)
+                self.area += level * duration
+                self.low = min(self.low, self.summed.level)
+                self.high = max(self.high, self.summed.level)
+                self.changes, self.lasting = self.changes + 1, self.lasting + (duration > 0)
+                if level < self.levels:
+                    self.time_at[level] += duration
+                else:
+                    self.add_time(level, duration)
+            self.until_milestone -= self.summed.next - start
             if self.until_milestone <= 0:
                 self.add_milestone()
         return 0

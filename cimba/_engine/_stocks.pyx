@@ -163,9 +163,9 @@ cdef class Stock(Buffer):
     @cython.final
     cdef Py_ssize_t choose(self, list items, wanted, bint is_predicate, key) except -2:
         # The index of the first that matches, or of the least if there is a key; or ABSENT.
-        cdef list indices = []
         if wanted is ANYTHING and key is not None and items:
             return self.first_by(key, items, self.trial.current)
+        cdef list indices = []
         for index, item in enumerate(items):
             if wanted is ANYTHING or self.matches(item, wanted, is_predicate):
                 if key is None:

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject, inquiry, traverseproc, visitproc
+from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy
 
@@ -19,7 +20,8 @@ from cimba._heap cimport (
     table_release,
 )
 from cimba._engine._hints cimport likely
-from cimba._engine._priorities cimport fine_of, priority_of, sort_key
+from cimba._engine._priorities cimport Fine, fine_of, priority_of, sort_key
+from cimba._engine._shortcuts cimport Call, add_shortcut, sole_keyword
 from cimba._engine._stocks cimport ABSENT, handed_over, refuse_function
 from cimba._engine._values cimport OBJECT, box, box_owned, kind_of, pointer, release
 
@@ -30,9 +32,13 @@ cdef enum:
 
 
 cdef object fetch(PyObject* stock, Verb verb, wanted, where, key, double timeout):
-    cdef Value taken = 0
     if unlikely(wanted is not ANYTHING or where is not None or key is not None):
         return (<Stock>stock).await_item(verb, wanted, where, key, timeout)
+    return fetch_first(stock, verb, timeout)
+
+
+cdef inline object fetch_first(PyObject* stock, Verb verb, double timeout):
+    cdef Value taken = 0
     if take_at_once(stock, &taken):
         item = box_owned(taken)
         (<Stock>stock).serve_if_awaited()
@@ -232,6 +238,12 @@ cdef int refuse_entry(PQueue holder, PQueue asked) except -1:
     raise SimulationError(f"the entry is in {holder.name}, not in {asked.name}")
 
 
+cdef inline double time_for(Priority priority) noexcept:
+    # It never rises with the priority, and so spares the heap most visits to nodes and Fines.
+    cdef double fraction = 0 if priority.fine == NULL else (<Fine>priority.fine).fraction
+    return -(<double>priority.whole + (fraction if -1 < fraction < 1 else 0))
+
+
 cdef tuple key_of(Node* node):
     return sort_key(priority_at(node)), node.rank
 
@@ -260,7 +272,7 @@ cdef class PQueue(Stock):
         handle.trial, handle.number = self.trial, handle_of(entry, QUEUED_TAG)
         self.latest = handle.number
         entry.payload = keep(self)
-        entry.node.time = -<double>priority.whole  # the same order, and it spares the tree a visit
+        entry.node.time = time_for(priority)
         entry.node.priority = priority.whole
         own_fine(entry, priority.fine)
         memcpy(&entry.value, &self.trial.now, sizeof(double))
@@ -393,7 +405,7 @@ cdef class PQueue(Stock):
             self.ranking.remove(key_of(&found.node))
             self.ranking.add((sort_key(rank), found.node.rank))
         own_fine(found, rank.fine)
-        heap_move(&self.entries, &found.node, -<double>rank.whole, rank)
+        heap_move(&self.entries, &found.node, time_for(rank), rank)
         if self.is_indexed:
             self.index_arrival(<object>found.node.owner, index_entry(found))
         return 1
@@ -412,6 +424,30 @@ cdef class PQueue(Stock):
         if self.ranking is None:
             self.ranking = ranked_keys(&self.entries)
         return self.ranking.bisect_left(key_of(&found.node)) + 1
+
+
+cdef object quick_put(PyObject* store, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 1 or names != NULL):
+        return any_put(store, given, count, names)
+    return (<Store>store).trial.signal_for((<Store>store).deposit(reference(given[0]), INFINITY))
+
+
+cdef object quick_take(PyObject* store, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 0 or names != NULL):
+        return any_take(store, given, count, names)
+    return fetch_first(store, TAKE_ITEM, INFINITY)
+
+
+cdef object quick_take_ranked(PyObject* queue, PyObject** given, Py_ssize_t count, PyObject* names):
+    cdef PyObject* key = sole_keyword(given, count, names, <PyObject*>"key", <PyObject*>None)
+    if unlikely(count != 0 or key == NULL):
+        return any_take_ranked(queue, given, count, names)
+    return fetch(queue, TAKE_ITEM, ANYTHING, None, <object>key, INFINITY)
+
+
+cdef Call any_put = add_shortcut(Store.__dict__["put"], quick_put)
+cdef Call any_take = add_shortcut(Store.__dict__["take"], quick_take)
+cdef Call any_take_ranked = add_shortcut(PQueue.__dict__["take"], quick_take_ranked)
 
 
 cdef object ranked_keys(Heap* entries):

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject, PyObject_GenericGetAttr, PyTypeObject
@@ -35,6 +36,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     FEW_LABELS = 8  # up to here, looking for the very object is quicker than hashing an Enum
+    FEW_COLUMNS = 12  # likewise, for a name
 
 cdef double LARGEST_EXACT = 2.0**53
 cdef tuple SORT_NAMES = ("reals", "booleans", "integers", "reals", "labels")
@@ -146,7 +148,7 @@ cdef class Table:
             (<Column>column).title = f"{name}.{(<Column>column).name}"
 
     cdef Column column(self, str name):
-        cdef Column column = self.columns.get(name)
+        cdef Column column = column_named(self, name)
         if column is None:
             if name.startswith("_"):
                 raise AttributeError(f"a column's name cannot start with _, as {name!r} does")
@@ -174,14 +176,15 @@ cdef class Table:
 
     cdef Row start_row(self):
         cdef Row row = Row.__new__(Row)
+        cdef Py_ssize_t index
         row._table = self
         # One from before the trial's start is kept for now, since there may be no warm-up.
         if self.window.is_open or self.window.has_ended or not self.window.has_started:
             if self.size == self.room:
                 self.grow()
             row._index, self.size = self.size, self.size + 1
-            for column in self.listed:
-                (<Column>column).cells[row._index] = NAN
+            for index in range(len(self.listed)):
+                (<Column>PyList_GET_ITEM(self.listed, index)).cells[row._index] = NAN
             self.times.cells[row._index] = self.window.now if self.window.is_a_trials else NAN
         else:
             row._index, row._cells = -1, {self.times: self.window.now}
@@ -226,6 +229,15 @@ cdef class Table:
             column.name: (SORT_NAMES[<int>column.sort], self.cells_of(column), column.labels)
             for column in self.listed
         }
+
+
+cdef inline Column column_named(Table table, object name):
+    # Or None. A name in the user's code is the very string that the column has.
+    cdef Py_ssize_t index
+    for index in range(min(len(table.listed), FEW_COLUMNS)):
+        if (<Column>PyList_GET_ITEM(table.listed, index)).name is name:
+            return <Column>PyList_GET_ITEM(table.listed, index)
+    return table.columns.get(name)
 
 
 cdef object add(Table table, PyObject** arguments, Py_ssize_t count, PyObject* keywords):
@@ -281,7 +293,7 @@ cdef class Row:
         self._put(table_of(self).column(name), value)
 
     def __getattribute__(self, name):
-        cdef Column column = table_of(self).columns.get(name)
+        cdef Column column = column_named(table_of(self), name)
         cdef double cell = NAN
         if column is not None:
             cell = column.cells[self._index] if self._index >= 0 else self._cells.get(column, NAN)

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN, exp, fabs, floor, fmod, isnan, remainder, sqrt
-from libc.stdint cimport UINT64_MAX
+from libc.stdint cimport UINT64_MAX, int64_t
 
 from cimba._engine._arguments cimport as_real
 from cimba._core cimport active
@@ -137,7 +137,12 @@ cdef inline Py_ssize_t last_at(const double* times, Py_ssize_t high, double time
 
 
 cdef double phase_of(double time, double period) noexcept:
-    cdef double phase = fmod(time, period)
+    cdef double phase
+    if 0 <= time < 2.0**52 and 1 <= period < 2.0**52 and period == <int64_t>period:
+        phase = time - <int64_t>(time / period) * period  # exact, and far quicker than fmod()
+        if phase >= 0:
+            return phase
+    phase = fmod(time, period)
     return phase + period if phase < 0 and period != INFINITY else phase
 
 

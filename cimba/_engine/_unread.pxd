@@ -1,9 +1,9 @@
 # Signals that nobody reads. A place is a (file, line) pair.
 #
-# A process's lapses are a dict, or None if it has none. For each entity whose units it has lost or
-# failed to get, unknowingly, they hold the (place, signal, is_loss, harmless_at) of the first such
-# signal. If it ended a hold that was over anyway, it does no harm until the clock moves on from
-# `harmless_at`. Otherwise that is NaN.
+# A process's lapses are a dict, or None until it has had one. For each entity whose units it has
+# lost or failed to get, unknowingly, they hold the (place, signal, is_loss, harmless_at) of the
+# first such signal. If it ended a hold that was over anyway, it does no harm until the clock moves
+# on from `harmless_at`. Otherwise that is NaN.
 
 # Where a paused generator will discard what it is sent, or None. `if_returned` is the answer for
 # the function that it would return that to.
@@ -20,5 +20,5 @@ cdef object lapsed_block(
     object entity, str process, dict lapses, double now, object stopped_body, object code, int line
 )
 
-cdef dict with_lapse(dict lapses, tuple entities, tuple lapse)
-cdef dict without_lapse(dict lapses, object entity)
+cdef int add_lapse(dict lapses, object entity, tuple lapse) except -1
+cdef int forget_lapse(dict lapses, object entity) except -1

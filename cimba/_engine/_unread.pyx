@@ -1,6 +1,7 @@
 """Finds out whether a process reads a signal, and remembers those that it has not read."""
 
 from cpython.object cimport PyObject
+from libc.math cimport isnan
 
 from cimba._engine._cpython cimport (
     PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti, PyFrameObject, PyGen_CheckExact,
@@ -107,19 +108,17 @@ cdef object lapsed_block(
     return _mistakes.unread_signal(process, entity.name, place, signal, is_loss)
 
 
-cdef dict with_lapse(dict lapses, tuple entities, tuple lapse):
-    lapses = {} if lapses is None else lapses
-    cdef double harmless_at = lapse[3]
-    for entity in entities:
-        first = <tuple>lapses.setdefault(entity, lapse)
-        if harmless_at != harmless_at and <double>first[3] == <double>first[3]:
-            lapses[entity] = lapse
-    return lapses or None
+cdef int add_lapse(dict lapses, object entity, tuple lapse) except -1:
+    first = <tuple>lapses.setdefault(entity, lapse)
+    if first is not lapse and isnan(<double>lapse[3]) and not isnan(<double>first[3]):
+        lapses[entity] = lapse
+    return 0
 
 
-cdef dict without_lapse(dict lapses, object entity):
+cdef int forget_lapse(dict lapses, object entity) except -1:
     # One signal may concern several entities, and asking any of them shows that it came.
     lapse = lapses.pop(entity, None)
     if lapse is not None and lapses:
-        lapses = {each: other for each, other in lapses.items() if other is not lapse}
-    return lapses or None
+        for other in [each for each, noted in lapses.items() if noted is lapse]:
+            del lapses[other]
+    return 0

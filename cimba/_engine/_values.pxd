@@ -8,6 +8,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
+from cimba._engine._cpython cimport compact_value, is_compact
 from cimba._engine._hints cimport likely, unlikely
 
 ctypedef uint64_t Value
@@ -19,9 +20,6 @@ cdef extern from "Python.h":
     bint is_exact_float "PyFloat_CheckExact"(PyObject*) noexcept
     bint is_exact_int "PyLong_CheckExact"(PyObject*) noexcept
     double float_value "PyFloat_AS_DOUBLE"(PyObject*) noexcept
-    # Cython's portable forms of PyUnstable_Long_IsCompact and PyUnstable_Long_CompactValue.
-    bint is_compact "__Pyx_PyLong_IsCompact"(PyObject*) noexcept
-    Py_ssize_t compact_value "__Pyx_PyLong_CompactValue"(PyObject*) noexcept
 
 
 cdef enum:  # the low three bits; objects are aligned to eight bytes

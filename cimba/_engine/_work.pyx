@@ -28,18 +28,32 @@ cdef enum Policy:
     ABANDON_WORK
 
 
-cdef Policy policy_named(object name) except *:
-    if name == "resume":
+cdef object RESUME = "resume"
+
+
+cdef inline Policy policy_named(object name) except *:
+    if name is RESUME or name == RESUME:
         return RESUME_WORK
     if name not in ("restart", "abandon"):
         raise ValueError(f"on_interrupt must be resume, restart or abandon, not {name!r}")
     return RESTART_WORK if name == "restart" else ABANDON_WORK
 
 
+cdef Work spare = None  # the last to end. Making and freeing one would be a fifth of the verb
+
+
+cdef inline Work blank_work():
+    global spare
+    if spare is None:
+        return Work.__new__(Work)
+    work, spare = spare, None
+    return work
+
+
 cdef object start_work(
     Units units, duration, int64_t amount, on_interrupt, preempt, timeout, Terms terms, held
 ):
-    cdef Work work = Work.__new__(Work)
+    cdef Work work = blank_work()
     work.units, work.duration, work.terms = units, duration, terms
     work.on_interrupt = policy_named(on_interrupt)
     work.left = NAN if callable(duration) else as_span(duration, "duration")
@@ -162,6 +176,15 @@ cdef class Work(Use):
             self.units.serve()
         return 0
 
+    cdef inline object ended(self, object signal):
+        # Nothing reads it from now on.
+        global spare
+        self.units = self.duration = self.terms = self.repair = None
+        self.is_working = self.keeps = self.has_queued = False
+        self.held_before = self.rank = 0
+        spare = self
+        return signal
+
     cdef object advance(self, object signal):
         cdef Trial trial = self.units.trial
         if not self.is_working:
@@ -185,7 +208,7 @@ cdef class Work(Use):
         if self.units.held_by(<PyObject*>trial.current) or self.amount == 0:
             if not self.keeps:
                 self.units.give_back(self.amount)
-            return signal
+            return self.ended(signal)
         # The units are gone, and SUCCESS is evict() waking it to decide what comes next.
         if signal != SUCCESS or self.is_last_use():
             return signal
