@@ -234,7 +234,7 @@ cdef class Process(Handle):
         return Priority(self.priority, self.wake.fine)
 
     cdef inline bint has_own_standing(self) noexcept:
-        return self.terms is not None and self.terms.has_priority
+        return unlikely(self.terms is not None) and self.terms.has_priority
 
     cdef inline void set_terms(self, Terms terms) noexcept:
         self.terms = terms
@@ -335,6 +335,7 @@ cdef class Trial(Window):
     cdef int refuse_call(self) except -1
     cdef int check_call(self) except -1
     cdef int check_wait(self, Verb verb) except -1
+    cdef int check_and_hold(self, double delay) except -1
     cdef int cancel_wait(self, Process process, bint expired) except -1
     cdef Entry* add_entry(self, Kind kind, object owner, double time, Priority priority) except NULL
     cdef int notify(self, Process process, Kind kind, int64_t signal, Priority priority) except -1
@@ -345,7 +346,7 @@ cdef class Trial(Window):
     # These are methods because Cython counts no reference for `self`, as it would for an argument.
 
     cdef inline int check_running(self) except -1:
-        return refuse_outside() if self is not running or self is None else 0
+        return refuse_outside() if unlikely(self is not running or self is None) else 0
 
     cdef inline int check_readable(self) except -1:
         # For a call that only looks, which the caller of a live trial may make between its runs.
@@ -399,7 +400,7 @@ cdef class Trial(Window):
         return self.note_fine_delay(delay) if unlikely(delay < self.ample_delay) else 0
 
     cdef inline void unschedule(self, Node* node) noexcept:
-        if node.position != DETACHED:
+        if unlikely(node.position != DETACHED):
             calendar_remove(&self.calendar, node)
 
     cdef inline int begin_wait(self, Verb verb) except -1:
@@ -410,6 +411,11 @@ cdef class Trial(Window):
 
     cdef inline int begin_hold(self, double delay) except -1:
         # `delay` is zero or more, and has been through check_delay().
+        if unlikely(not self.is_clear or self.until_look <= 0):
+            return self.check_and_hold(delay)  # apart, so that the rest saves no registers
+        return self.hold_for(delay)
+
+    cdef inline int hold_for(self, double delay) except -1:
         self.check_caller()
         self.begin_wait(HOLD)
         return self.schedule(&self.current.wake, WAKE, self.now + delay, self.current.priority)

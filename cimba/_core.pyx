@@ -519,9 +519,9 @@ cdef class Trial(Window):
     cdef int dispatch(self, Node* node) except -1:
         # A node of the current process's own.
         if node.kind == START:
-            if Py_REFCNT(<PyObject*>self.current.body) > 1:
+            if unlikely(Py_REFCNT(<PyObject*>self.current.body) > 1):
                 _mistakes.check_unstarted(self.current.body)
-            if self.must_look():
+            if unlikely(self.must_look()):
                 self.watch_clock(node.owner)
             self.current.life = LIVE
             self.note(<PyObject*>self.current, <PyObject*>None, LOG_START, 0)
@@ -540,7 +540,7 @@ cdef class Trial(Window):
 
     cdef int fire(self, Entry* entry) except -1:
         self.firing = handle_of(entry, CALENDAR_TAG)
-        if entry.watchers == NULL:
+        if likely(entry.watchers == NULL):
             return self.run_entry(entry)
         watchers = <Facility>entry.watchers
         self.run_entry(entry)
@@ -564,7 +564,7 @@ cdef class Trial(Window):
         table_release(&self.table, entry)
         if unlikely(self.must_look()):
             self.watch_clock(<PyObject*>target)
-        if target.life != LIVE:
+        if unlikely(target.life != LIVE):
             return 0
         if kind == INTERRUPT:
             self.clear_timers(target)
@@ -577,7 +577,7 @@ cdef class Trial(Window):
     cdef int deliver(self, int64_t signal, bint expired, object lost) except -1:
         if expired or lost is not None or asks_for_units(self.current.verb):
             place = self.discarded_at()
-            if place is not None:
+            if unlikely(place is not None):
                 self.note_unread(place, signal, expired, lost)
         if unlikely(expired and self.current.verb == TAKE_BATCH):
             facility = self.current.request.facility
@@ -644,7 +644,7 @@ cdef class Trial(Window):
             return self.run_errand(SUCCEEDED if value == small_int(SUCCESS) else box(value))
         if self.current.resumable != NULL:
             return self.step(peek(pointer(value)) if kind_of(value) == OBJECT else value)
-        boxed = SUCCEEDED if value == small_int(SUCCESS) else box(value)
+        boxed = SUCCEEDED if likely(value == small_int(SUCCESS)) else box(value)
         return self.send(<PyObject*>boxed)
 
     cdef int run_errand(self, object value) except -1:
@@ -672,7 +672,7 @@ cdef class Trial(Window):
         self.is_clear = False
         value = None if yielded == NULL else <object>yielded
         Py_XDECREF(yielded)
-        if yielded == NULL:
+        if unlikely(yielded == NULL):
             try:
                 raise_pending()
             except GeneratorExit:
@@ -682,9 +682,9 @@ cdef class Trial(Window):
                 if process.verb != NOT_WAITING and not isinstance(error, SimulationError):
                     raise forgotten_yield(self, error) from error
                 raise
-        elif process.verb != NOT_WAITING:
+        elif unlikely(process.verb != NOT_WAITING):
             raise forgotten_yield(self)
-        elif not returned:
+        elif unlikely(not returned):
             raise _mistakes.wrong_yield(process.body, value)
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
@@ -753,7 +753,7 @@ cdef class Trial(Window):
             PyObject_GC_Track(<PyObject*>process.body)
         process.life = FINISHED
         self.clear_timers(process)
-        while process.marks != NULL:
+        while unlikely(process.marks != NULL):
             mark = process.marks
             chain_remove(&process.marks, mark)
             table_release(&self.table, mark)
@@ -761,7 +761,7 @@ cdef class Trial(Window):
             facility = <Facility>process.holdings.payload
             facility.drop_holding(process.holdings)
         self.note(<PyObject*>process, <PyObject*>None, LOG_STOP if signal else LOG_END, 0)
-        if process.joiners is not None:
+        if unlikely(process.joiners is not None):
             process.joiners.open(signal)
         if process.record is None or not process.converted:
             process.forget_number()
@@ -825,6 +825,9 @@ cdef class Trial(Window):
             self.site_code = PyFrame_GetCode(frame)
             self.site_offset = PyFrame_GetLasti(frame)
         return 0
+
+    cdef int check_and_hold(self, double delay) except -1:
+        return self.hold_for(delay)
 
     cdef int cancel_wait(self, Process process, bint expired) except -1:
         # Leaves the process blocked, with nothing but its timers and notices to wake it.

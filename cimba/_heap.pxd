@@ -73,7 +73,7 @@ cdef inline bint sorts_before(Node* a, Node* b, bint may_be_fine) noexcept:
         return True
     if a.time > b.time:
         return False
-    if a.priority != b.priority:
+    if unlikely(a.priority != b.priority):
         return a.priority > b.priority
     return finely_precedes(a, b) if may_be_fine and unlikely(a.fine != b.fine) else a.rank < b.rank
 
@@ -84,7 +84,7 @@ cdef inline bint precedes(Node* a, Node* b) noexcept:
 
 cdef inline Node* heap_top(Heap* heap) noexcept:
     # NULL if the heap is empty.
-    if heap.in_tree and (heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first)):
+    if unlikely(heap.in_tree) and (heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first)):
         return heap.cells[ROOT].node
     return heap.first
 
@@ -114,13 +114,13 @@ cdef inline int place_node(Heap* heap, Node* node, bint may_be_fine) except -1:
     cdef Node* later
     if heap.last == NULL or sorts_before(heap.last, node, may_be_fine):
         run_link(heap, node, heap.last, NULL)
-    elif heap.size < SHORT_RUN or sorts_before(node, heap.first, may_be_fine):
+    elif likely(heap.size < SHORT_RUN) or sorts_before(node, heap.first, may_be_fine):
         later = heap.first
         while sorts_before(later, node, may_be_fine):
             later = later.later
         run_link(heap, node, later.earlier, later)
     else:
-        tree_insert(heap, node)
+        return tree_insert(heap, node)
     heap.size += 1
     return 0
 
@@ -233,7 +233,8 @@ cdef inline void table_release(Table* table, Entry* entry) noexcept:
         table.free = entry
     Py_XDECREF(owner)
     Py_XDECREF(payload)
-    Py_XDECREF(watchers)
+    if unlikely(watchers != NULL):
+        Py_XDECREF(watchers)
 
 
 cdef inline void own_fine(Entry* entry, PyObject* fine) noexcept:

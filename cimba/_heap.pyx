@@ -73,7 +73,7 @@ cdef int tree_insert(Heap* heap, Node* node) except -1:
     cdef Py_ssize_t end = ROOT + heap.in_tree
     if end >= heap.allocated:
         heap_reserve(heap, heap.in_tree + 1)
-    heap.in_tree += 1
+    heap.in_tree, heap.size = heap.in_tree + 1, heap.size + 1
     sift_up(heap.cells, end, Cell(node.time, node))
     return 0
 

@@ -13,8 +13,8 @@ from numpy.random cimport c_distributions as c
 
 from cimba._engine._arguments cimport as_amount, as_integer, as_real
 from cimba._engine._cpython cimport recycled_float
-from cimba._engine._hints cimport likely
-from cimba._engine._shortcuts cimport Call, add_shortcut
+from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float
+from cimba._engine._values cimport float_value, is_exact_float
 from cimba._engine._variates cimport fill_normals, next_word
 
 import os
@@ -92,8 +92,8 @@ cdef tuple numbers_in(object sequence, str name):
 
 cdef inline double probability_at(tuple probabilities, Py_ssize_t index) except? -1:
     cdef PyObject* item = PyTuple_GET_ITEM(probabilities, index)
-    if likely(type(<object>item) is float):
-        return PyFloat_AS_DOUBLE(<object>item)
+    if likely(is_exact_float(item)):
+        return float_value(item)
     return as_real(<object>item, "a probability")
 
 
@@ -460,10 +460,12 @@ cdef class Stream:
 
 
 cdef object quick_exponential(PyObject* own, PyObject** given, Py_ssize_t count, PyObject* names):
-    if unlikely(count != 1 or names != NULL):
+    if unlikely(not is_one_float(given, count, names)):
         return any_exponential(own, given, count, names)
-    cdef double mean = as_length(<object>given[0])
-    return recycled_float(&latest_draw, (<Stream>own).draw_exponential(mean))
+    cdef double mean = float_value(given[0])
+    if unlikely(not 0 <= mean < INFINITY):
+        return any_exponential(own, given, count, names)
+    return recycled_float(&latest_draw, mean * (<Stream>own).standard_exponential())
 
 
 cdef Call any_exponential = add_shortcut(Stream.__dict__["exponential"], quick_exponential)

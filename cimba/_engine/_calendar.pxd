@@ -5,7 +5,7 @@
 from libc.stdint cimport int64_t
 
 from cimba._heap cimport DETACHED, Heap, Node, heap_insert, heap_remove, heap_top, run_unlink
-from cimba._engine._hints cimport likely
+from cimba._engine._hints cimport likely, unlikely
 
 
 cdef enum:
@@ -78,7 +78,7 @@ cdef inline void calendar_pop(Calendar* calendar, Node* top) noexcept:
 
 
 cdef inline void calendar_remove(Calendar* calendar, Node* node) noexcept:
-    if node.position == ON_WHEEL:
+    if unlikely(node.position == ON_WHEEL):
         take_off_wheel(calendar, node)
     else:
         heap_remove(&calendar.near, node)

@@ -4,6 +4,8 @@ from cpython.exc cimport PyErr_Fetch, PyErr_NormalizeException
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_XDECREF
 
+from cimba._engine._hints cimport likely
+
 
 cdef extern from "Python.h":
     ctypedef enum PySendResult:
@@ -88,7 +90,7 @@ cdef inline object recycled_float(PyObject** latest, double value):
     # Reuses the float that was last returned through `latest`, if nobody else has kept it, as
     # CPython's own arithmetic does. Most draws and clock readings are dropped at once.
     cdef PyObject* old = latest[0]
-    if old != NULL and Py_REFCNT(old) == 1:
+    if likely(old != NULL) and likely(Py_REFCNT(old) == 1):
         (<PyFloatObject*>old).ob_fval = value
     else:
         latest[0] = Py_NewRef(value)

@@ -116,8 +116,9 @@ cdef class Units(Equipment):
 
     cdef inline int check_request(self, int64_t amount) except -1:
         self.trial.check_caller()
-        cdef bint is_taken = self.maximum == 1 and self.holdings.size
-        if unlikely(self.trial.current is None or amount > self.nominal or is_taken):
+        if unlikely(self.trial.current is None or amount > self.nominal):
+            self.check_unusual_request(amount)
+        elif self.is_single and unlikely(self.holdings.size and self.trial.current.holdings):
             self.check_unusual_request(amount)
         return 0
 
@@ -134,7 +135,7 @@ cdef class Units(Equipment):
 
     cdef inline Entry* enter_holding(self, PyObject* process, int64_t amount) except NULL:
         cdef Entry* holding = self.holding_of(process)
-        if holding != NULL:
+        if unlikely(holding != NULL):
             holding.value += amount
             return holding
         holding = table_claim(&self.trial.table, HOLDING, <object>process)

@@ -165,7 +165,7 @@ cdef class Units(Equipment):
     cdef int reduce_holding(
         self, Entry* holding, int64_t amount, bint finishes, bint is_release
     ) except -1:
-        if self.register is not None:
+        if unlikely(self.register is not None):
             self.register.vacate(holding, amount, finishes, is_release)
         holding.value -= amount
         if holding.value == 0:
@@ -206,11 +206,13 @@ cdef class Units(Equipment):
         cdef Process victim = <Process>holding.node.owner
         cdef int64_t taken = holding.value
         self.trial.note(<PyObject*>victim, <PyObject*>self, LOG_PREEMPTED, taken)
-        cdef Use work = <Use>victim.errand if is_only_working(victim, self) else None
+        cdef Use work = None
+        if unlikely(victim.errand is not None) and is_only_working(victim, self):
+            work = <Use>victim.errand
         self.reduce_holding(holding, taken, work is not None and work.is_last_use(), False)
         if not is_handed_over(victim) and victim.life != NEW:
             self.trial.cancel_wait(victim, False)
-        if work is not None:  # the process itself need never hear of it
+        if unlikely(work is not None):  # the process itself need never hear of it
             # Under a rule some units may be free meanwhile, and it must be in line before they go.
             urgency = victim.priority if self.rule is None else INT64_MAX
             self.trial.schedule(&victim.wake, ERRAND, self.trial.now, urgency)
@@ -218,7 +220,7 @@ cdef class Units(Equipment):
             self.trial.clear_timers(victim)
             # Shifts that end together are one event to a process that held from each.
             notice = table_find(&self.trial.table, victim.eviction) if victim.eviction else NULL
-            if is_robbery or notice == NULL:
+            if likely(is_robbery or notice == NULL):
                 notice = self.trial.add_entry(RESUME, victim, self.trial.now, victim.own_priority())
                 notice.value, victim.eviction = PREEMPTED, handle_of(notice, CALENDAR_TAG)
                 notice.payload = keep(self)
@@ -238,7 +240,7 @@ cdef class Units(Equipment):
         # Takes what the current process may have now. Returns whether that completes its request;
         # if not, the units go to the line's head.
         cdef int64_t supply = self.reach(first)
-        if amount > self.limit:
+        if unlikely(amount > self.limit):
             return False
         cdef int64_t robbed = self.rob(self.trial.current.standing, amount - supply) if robs else 0
         cdef int64_t gain, inherited
@@ -284,7 +286,7 @@ cdef class Units(Equipment):
         cdef int64_t amount = (<Request>request).amount
         cdef bint gathers = amount <= self.limit and (<Request>request).item is None
         cdef int64_t kept = self.gathered
-        if kept and not (gathers and kept <= amount and self.record.level <= self.limit):
+        if unlikely(kept and not (gathers and kept <= amount and self.record.level <= self.limit)):
             self.trim_gathered(amount if gathers else 0)
         cdef bint may_go = gathers and (
             self.room()
@@ -292,7 +294,7 @@ cdef class Units(Equipment):
             or (<Request>request).flag and self.can_rob(priority_at(place))
         )
         self.call_next(&self.waiters, place.owner if may_go else NULL)
-        if (<Request>request).item is not None:
+        if unlikely((<Request>request).item is not None):
             (<Claimant>(<Request>request).item).serve_claim(self, <Request>request)
         return 0
 
@@ -334,7 +336,7 @@ cdef class Units(Equipment):
 
     @cython.final
     cdef Progress contend(self, Verb verb, int64_t amount, double timeout) except FAILED:
-        if verb == PREEMPT and self.trial.current.holdings != NULL:
+        if unlikely(verb == PREEMPT and self.trial.current.holdings != NULL):
             self.restate()  # or it might rob itself
         if unlikely(self.rule is not None):
             return self.rule.contend(verb, amount, timeout)
@@ -394,14 +396,14 @@ cdef class Units(Equipment):
         cdef Entry* holding = NULL
         if likely(self.trial.current is not None):
             holding = self.holding_of(<PyObject*>self.trial.current)
-        if holding != NULL and amount == holding.value:
+        if likely(holding != NULL and amount == holding.value):
             return self.release_all(holding)
         return self.give_back_part(holding, amount)
 
     @cython.final
     cdef int give_back_part(self, Entry* holding, int64_t amount) except -1:
         cdef int64_t held = 0 if holding == NULL else holding.value
-        if amount > held:
+        if unlikely(amount > held):
             process = self.trial.current
             who = "a callback" if process is None else f"process {process.name}"
             raise SimulationError(f"{who} releases {amount} of {self.name}, but holds {held}")

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cimba._engine._claims cimport Claimant
-from cimba._core cimport Facility, Request
+from cimba._core cimport Facility
 from cimba._heap cimport Heap, Node
 from cimba._engine._holdings cimport Units
 
@@ -32,7 +32,7 @@ cdef class Joint(Claimant):
     cdef Node place  # in that
 
     cdef object choice(self)  # what it can take now: a pool, True for all, or None
-    cdef bint can_take(self, Units units, int64_t amount, Request claim) except -1
+    cdef bint can_take(self, Units units, int64_t amount) except -1  # before it is in line
     cdef int join_party(self) except -1
     cdef bint place_claims(self, bint is_leader) except -1  # returns whether any has moved
     cdef int take(self, object choice) except -1

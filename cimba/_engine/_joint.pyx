@@ -1,12 +1,13 @@
 """Acquiring from several pools in one call: all of them, or any one."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport PyObject
 
 from cimba._engine._arguments cimport as_amount, as_timeout
 from cimba._core cimport (
-    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Line, Process, Terms, Trial, Verb,
-    active, outcome,
+    ACQUIRE_ALL, ACQUIRE_ANY, SUCCEEDED, TIMEOUT, WAITING, Line, Process, Request, Terms, Trial,
+    Verb, active, outcome,
 )
 from cimba._heap cimport (
     heap_free, heap_insert, heap_move, heap_remove, heap_top, precedes, priority_at,
@@ -22,6 +23,18 @@ from cimba._engine._errors import SimulationError
 
 cdef inline bint is_chosen(object units, object choice) noexcept:
     return choice is True or choice is units
+
+
+cdef inline bint can_claim(PyObject* claim) except -1:
+    # As Joint.can_take(), for one that is in line.
+    cdef PyObject* units = <PyObject*>(<Request>claim).facility
+    cdef int64_t amount = (<Request>claim).amount
+    if (<Units>units).rule is not None:
+        return (<Units>units).rule.admits(amount, <Request>claim)
+    if amount > (<Units>units).reach(True):
+        return False
+    cdef Node* head = heap_top(&(<Units>units).waiters.waiting)
+    return head == NULL or not precedes(head, &(<Request>claim).place)
 
 
 cdef int serve_all(dict pools) except -1:
@@ -59,19 +72,16 @@ cdef class Party(Facility):
 
 @cython.final
 cdef class Joint(Claimant):
-    cdef bint can_take(self, Units units, int64_t amount, Request claim) except -1:
+    cdef bint can_take(self, Units units, int64_t amount) except -1:
         if units.rule is not None:
-            return units.rule.admits(amount, claim)
-        if claim is None:
-            return self.outranks(&units.waiters) and amount <= units.reach(True)
-        cdef Node* head = heap_top(&units.waiters.waiting)
-        return (head == NULL or not precedes(head, &claim.place)) and amount <= units.reach(True)
+            return units.rule.admits(amount, None)
+        return self.outranks(&units.waiters) and amount <= units.reach(True)
 
     cdef tuple sought(self):
         return tuple(self.amounts)
 
     cdef int join_party(self) except -1:
-        key = tuple(self.amounts.items())
+        key = tuple([(each, amount) for each, amount in self.amounts.items()])
         cdef Units units = key[0][0]
         cdef Party party = None if units.parties is None else units.parties.get(key)
         if party is None:
@@ -88,30 +98,36 @@ cdef class Joint(Claimant):
 
     cdef bint place_claims(self, bint is_leader) except -1:
         cdef bint has_moved = False
-        cdef Request claim, lacking = None
-        cdef Py_ssize_t shortages = 0
+        cdef PyObject* claim
+        cdef PyObject* lacking = NULL
+        cdef PyObject* units
+        cdef Py_ssize_t index, shortages = 0
         cdef Line* line
-        for claim in self.claims:
-            if not (is_leader and self.can_take(<Units>claim.facility, claim.amount, claim)):
+        for index in range(len(self.claims)):
+            claim = PyList_GET_ITEM(self.claims, index)
+            if not (is_leader and can_claim(claim)):
                 lacking, shortages = claim, shortages + 1
-        for claim in self.claims:
-            units = <Units>claim.facility
-            line = &units.waiters if shortages == (claim is lacking) else &units.aside
-            if claim.line != line:
-                heap_remove(&claim.line.waiting, &claim.place)
-                claim.line = line
-                heap_insert(&line.waiting, &claim.place)
+        for index in range(len(self.claims)):
+            claim = PyList_GET_ITEM(self.claims, index)
+            units = <PyObject*>(<Request>claim).facility
+            stands_in_line = shortages == (claim == lacking)
+            line = &(<Units>units).waiters if stands_in_line else &(<Units>units).aside
+            if (<Request>claim).line != line:
+                heap_remove(&(<Request>claim).line.waiting, &(<Request>claim).place)
+                (<Request>claim).line = line
+                heap_insert(&line.waiting, &(<Request>claim).place)
                 has_moved = True
         self.call_next(&self.line, NULL if shortages else head_of(&self.line))
         return has_moved
 
     cdef object choice(self):
-        cdef Py_ssize_t index = 0
-        for units, amount in self.amounts.items():
-            claim = self.claims[index] if self.claims else None
-            if self.can_take(units, amount, claim) != self.takes_all:
-                return None if self.takes_all else units
-            index += 1
+        for claim in self.claims:
+            if can_claim(<PyObject*>claim) != self.takes_all:
+                return None if self.takes_all else (<Request>claim).facility
+        if not self.claims:
+            for units, amount in self.amounts.items():
+                if self.can_take(units, amount) != self.takes_all:
+                    return None if self.takes_all else units
         return True if self.takes_all else None
 
     cdef int take(self, object choice) except -1:
@@ -132,7 +148,7 @@ cdef class Joint(Claimant):
         return SUCCEEDED if self.takes_all else (SUCCEEDED, choice)
 
     cdef int serve_claim(self, Host host, Request claim) except -1:
-        if self.party is None and self.can_take(<Units>host, claim.amount, claim):
+        if self.party is None and can_claim(<PyObject*>claim):
             if not self.takes_all or (self.line.called == NULL and self.choice() is not None):
                 self.call()
         return 0

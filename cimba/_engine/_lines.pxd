@@ -102,7 +102,7 @@ cdef class Host(Facility):
         self.trial.unschedule(&(<Request>request).deadline)
         (<Request>request).line = NULL
         (<Request>request).facility = None
-        if (<Request>request).item is not None:
+        if unlikely((<Request>request).item is not None):
             (<Request>request).item = None
         if unlikely((<Process>process).terms is not None):
             (<Process>process).set_terms(None)

@@ -168,7 +168,7 @@ cdef class Host(Facility):
     @cython.final
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
         # The current process starts to wait. The caller fills in its request, and serves.
-        if timeout != INFINITY:
+        if unlikely(timeout != INFINITY):
             self.trial.check_delay(timeout)
         self.trial.begin_wait(verb)
         cdef PyObject* process = <PyObject*>self.trial.current
@@ -176,7 +176,7 @@ cdef class Host(Facility):
             (<Process>process).request = Request.__new__(Request)
         self.join(<PyObject*>(<Process>process).request, line, process, self.trial.next_rank)
         self.trial.next_rank += 1
-        if timeout != INFINITY:
+        if unlikely(timeout != INFINITY):
             (<Process>process).request.deadline.fine = (<Process>process).wake.fine
             self.trial.schedule(
                 &(<Process>process).request.deadline, DEADLINE,

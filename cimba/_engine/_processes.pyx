@@ -5,7 +5,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.number cimport PyIndex_Check
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 
-from cimba._engine._arguments cimport as_integer, as_real, as_span, as_timeout
+from cimba._engine._arguments cimport as_integer, as_span, as_timeout
 from cimba._engine._calendar cimport calendar_move
 from cimba._core cimport (
     CANCELLED, DECIDE, DOOMED, FINISHED, HANDOVER, INTERRUPT, INTERRUPTED, LIVE, NEW, PREEMPTED,
@@ -22,7 +22,8 @@ from cimba._heap cimport DETACHED, Entry, Node, heap_move, own_fine
 from cimba._engine._hints cimport unlikely
 from cimba._engine._lines cimport Gate
 from cimba._engine._priorities cimport Fine, as_stated, fine_of, priority_of
-from cimba._engine._shortcuts cimport Call, add_shortcut, sole_keyword
+from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float, sole_keyword
+from cimba._engine._values cimport float_value
 
 from collections.abc import Generator
 from types import MemberDescriptorType
@@ -42,7 +43,7 @@ cdef PyObject* latest_reading = NULL
 
 
 cdef object read_clock(PyObject* module, PyObject** arguments, Py_ssize_t count):
-    if count:
+    if unlikely(count):
         raise TypeError("now() takes no arguments")
     running.check_running()
     return recycled_float(&latest_reading, running.now)
@@ -74,12 +75,11 @@ def hold(delay):
 
 
 cdef object quick_hold(PyObject* module, PyObject** given, Py_ssize_t count, PyObject* names):
-    if unlikely(count != 1 or names != NULL or running is None or not running.is_clear):
+    if unlikely(not is_one_float(given, count, names) or running is None):
         return any_hold(module, given, count, names)
-    cdef double span = as_real(<object>given[0], "delay")
-    if unlikely(not span >= running.ample_delay):
+    if unlikely(not float_value(given[0]) >= running.ample_delay):
         return any_hold(module, given, count, names)
-    running.begin_hold(span)
+    running.begin_hold(float_value(given[0]))
     return WAITING
 
 

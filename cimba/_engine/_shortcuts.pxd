@@ -7,6 +7,7 @@ from cpython.object cimport PyObject
 
 from cimba._engine._cpython cimport METH_FASTCALL, METH_KEYWORDS, PyMethodDef
 from cimba._engine._hints cimport likely
+from cimba._engine._values cimport is_exact_float
 
 
 cdef extern from "Python.h":
@@ -36,6 +37,10 @@ cdef inline Call add_shortcut(object function, Call shortcut) except NULL:
     if definition.ml_flags == METH_FASTCALL | METH_KEYWORDS:
         definition.ml_meth = <void*>shortcut
     return own_entry
+
+
+cdef inline bint is_one_float(PyObject** given, Py_ssize_t count, PyObject* names) noexcept:
+    return likely(count == 1) and likely(names == NULL) and likely(is_exact_float(given[0]))
 
 
 cdef inline PyObject* sole_keyword(

@@ -59,15 +59,17 @@ cdef class Dataset(Recorder):
     cdef double total, total_error, low, high, centre, squares
     cdef object ranking  # a `_series.Ranking`, or None
 
-    cdef int prepare(self, double sample) except -1
+    cdef int append_slowly(self, double sample) except -1
     cdef void discard_warmup(self) noexcept
     cdef void sum_up(self) noexcept
 
     cdef inline int append(self, double sample) except -1:
-        if unlikely(sample != sample or self.warmed_up != self.window.warmed_up):
-            self.prepare(sample)
-        if unlikely(self.size == self.allocated):
-            self.prepare(sample)
+        cdef bint is_stale = self.warmed_up != self.window.warmed_up
+        if unlikely(sample != sample or is_stale or self.size == self.allocated):
+            return self.append_slowly(sample)
+        return self.write(sample)
+
+    cdef inline int write(self, double sample) noexcept:
         self.samples[self.size] = sample
         self.size += 1
         return 0
@@ -151,7 +153,7 @@ cdef class History(Recorder):
     cdef inline int change_by(self, int64_t change) except -1:
         # `change` is not zero.
         if likely(self.cursor < self.stop) and likely(self.window.is_open):
-            if self.add_narrow_row(change):
+            if likely(self.add_narrow_row(change)):
                 self.level += change
                 return 0
         return self.change_slowly(change)
@@ -168,12 +170,12 @@ cdef class Waits:
 
     cdef inline void add(self, double wait, Py_ssize_t times) noexcept:
         # The caller counts them afterwards.
-        if self.served + self.gave_up + self.waiting == 0:
+        if unlikely(self.served + self.gave_up + self.waiting == 0):
             self.first = wait
         self.total += (wait - self.first) * times
         self.squares += (wait - self.first) * (wait - self.first) * times
         self.longest = max(self.longest, wait)
-        if wait > 0 and self.sketch is not None:
+        if likely(wait > 0 and self.sketch is not None):
             self.sketch.add(wait, times)
 
     cdef inline void retract(self, double wait) noexcept:

@@ -13,7 +13,8 @@ from cimba._engine._arguments cimport as_real
 from cimba._engine._rows cimport (
     LEAST_GAP, change_in, gap_in, is_wide, read_row, time_of, write_wide_row,
 )
-from cimba._engine._shortcuts cimport Call, add_shortcut
+from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float
+from cimba._engine._values cimport float_value
 
 import numpy as np
 
@@ -192,14 +193,14 @@ cdef class Dataset(Recorder):
             self.size = self.summed = self.squared = 0
             self.ranking = None
 
-    cdef int prepare(self, double sample) except -1:
+    cdef int append_slowly(self, double sample) except -1:
         if sample != sample:
             raise ValueError(f"a sample for {self.name} is NaN")
         self.discard_warmup()
         if self.size == self.allocated:
             self.samples = <double*>self.grow(self.samples)
             self.allocated = self.size_in_bytes // sizeof(double)
-        return 0
+        return self.write(sample)
 
     cdef void sum_up(self) noexcept:
         self.discard_warmup()
@@ -285,9 +286,9 @@ cdef class Dataset(Recorder):
 
 
 cdef object quick_add(PyObject* dataset, PyObject** given, Py_ssize_t count, PyObject* names):
-    if unlikely(count != 1 or names != NULL):
+    if unlikely(not is_one_float(given, count, names)):
         return any_add(dataset, given, count, names)
-    (<Dataset>dataset).append(as_real(<object>given[0], "a sample"))
+    (<Dataset>dataset).append(float_value(given[0]))
 
 
 cdef Call any_add = add_shortcut(Dataset.__dict__["add"], quick_add)

@@ -296,13 +296,13 @@ cdef class Stock(Buffer):
             if self.record.level:
                 taker = self.first_picker(getter)
             self.call_next(&self.pickers, NULL if taker == getter else taker)
-        if taker != getter:
+        if unlikely(taker != getter):
             getter = NULL
         elif getter != NULL and unlikely((<Request>first_getter(<PyObject*>self)).item is not None):
             (<Claimant>(<Request>first_getter(<PyObject*>self)).item).call()
             getter = NULL
         self.call_next(&self.getters, getter)
-        if self.putters.waiting.size:
+        if unlikely(self.putters.waiting.size):
             putter = head_of(&self.putters) if self.record.level < self.limit else NULL
             self.call_next(&self.putters, putter)
         return 0
@@ -322,11 +322,11 @@ cdef class Stock(Buffer):
             (<Request>request).moved = self.arrivals
             Stock.serve(self)
             return retain(reference(<PyObject*>WAITING))
-        if (<Request>request).line == &self.putters:
+        if unlikely((<Request>request).line == &self.putters):
             self.admit(reference(<PyObject*>(<Request>request).item))
         else:
             result = self.remove(place)
-        if self.trial.current.verb == GET_ITEM:
+        if unlikely(self.trial.current.verb == GET_ITEM):
             pair = SUCCEEDED, box_owned(result)
             result = retain(reference(<PyObject*>pair))
         # Meanwhile Cython owns it, and so lets go of it if a picker's predicate raises.

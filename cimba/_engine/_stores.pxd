@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from cimba._engine._actions cimport LOG_GET, LOG_PUT
 from cimba._core cimport FAILED, Handle, Progress
 from cimba._heap cimport Entry, Heap
-from cimba._engine._hints cimport unlikely
+from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._priorities cimport Priority
 from cimba._engine._stocks cimport ANYTHING, FIRST, Stock
 from cimba._engine._values cimport Value, is_a, reference, retain
@@ -90,9 +90,9 @@ cdef inline bint take_at_once(PyObject* stock, Value* item) except -1:
         if unlikely((<Stock>stock).limit == 0):
             return (<Stock>stock).take_directly(ANYTHING, False, None, item)
         return False
-    if not (<Stock>stock).outranks_takers():
+    if unlikely(not (<Stock>stock).outranks_takers()):
         return False
-    if is_a(reference(stock), Store):
+    if likely(is_a(reference(stock), Store)):
         item[0] = (<Store>stock).shift()
     else:
         item[0] = (<Stock>stock).remove(FIRST)

@@ -19,7 +19,6 @@ from cimba._heap cimport (
     heap_owners, heap_remove, heap_top, keep, own_fine, priority_at, table_claim, table_find,
     table_release,
 )
-from cimba._engine._hints cimport likely
 from cimba._engine._priorities cimport Fine, fine_of, priority_of, sort_key
 from cimba._engine._shortcuts cimport Call, add_shortcut, sole_keyword
 from cimba._engine._stocks cimport ABSENT, handed_over, refuse_function
@@ -138,7 +137,7 @@ cdef class Store(Stock):
 
     cdef Progress deposit(self, Value item, double timeout) except FAILED:
         self.trial.check_caller()
-        if unlikely(self.record.level >= self.limit) or not self.outranks(&self.putters):
+        if unlikely(self.record.level >= self.limit or not self.outranks(&self.putters)):
             return self.await_space(item, timeout)
         self.append(item)
         self.serve_if_awaited()

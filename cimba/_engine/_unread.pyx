@@ -1,12 +1,15 @@
 """Finds out whether a process reads a signal, and remembers those that it has not read."""
 
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
 from libc.math cimport isnan
 
 from cimba._engine._cpython cimport (
     PyEval_GetFrame, PyFrame_GetCode, PyFrame_GetLasti, PyFrameObject, PyGen_CheckExact,
+    Py_NewRef,
 )
 from cimba._engine._generators cimport frame_of
+from cimba._engine._hints cimport likely, unlikely
 
 from importlib import import_module
 
@@ -16,9 +19,14 @@ from cimba._engine import _mistakes
 cdef enum:
     SLOTS = 256
 
+cdef struct Answer:  # it owns its objects, which are NULL at first
+    PyObject* question
+    PyObject* code
+    int offset
+    PyObject* found
+
 # Hashing a code object would cost more than the wait, so answers are kept by its address.
-cdef list answers = [None] * SLOTS
-cdef int[SLOTS] offsets
+cdef Answer[SLOTS] answers
 cdef tuple AFTER_WAIT = ("cimba._engine._fates", "after_wait")
 cdef tuple AFTER_REFUSAL = ("cimba._engine._fates", "after_refusal")
 cdef tuple AFTER_RETURN = ("cimba._engine._fates", "after_return")
@@ -27,18 +35,28 @@ cdef tuple BLOCK_AT = ("cimba._engine._blocks", "block_at")
 cdef tuple RELAYS = ("pass_on", "wait_from")
 
 
-cdef tuple answer(tuple question, object code, int offset):
+cdef inline tuple answer(tuple question, object code, int offset):
     cdef size_t slot = ((<size_t><PyObject*>code >> 4) * 31 + <size_t>(offset >> 1)) % SLOTS
-    known = <tuple>answers[slot]
-    if known is None or known[0] is not code or known[1] is not question or offsets[slot] != offset:
-        module, name = question  # most models never need these modules
-        known = code, question, getattr(import_module(module), name)(code, offset)
-        answers[slot], offsets[slot] = known, offset
-    return <tuple>known[2]
+    cdef Answer* known = &answers[slot]
+    if likely(known.code == <PyObject*>code and known.offset == offset):
+        if likely(known.question == <PyObject*>question):
+            return <tuple>known.found
+    return work_out(known, question, code, offset)
+
+
+cdef tuple work_out(Answer* known, tuple question, object code, int offset):
+    module, name = question  # most models never need these modules
+    found = getattr(import_module(module), name)(code, offset)
+    cdef Answer old = known[0]
+    known[0] = Answer(Py_NewRef(question), Py_NewRef(code), offset, Py_NewRef(found))
+    Py_XDECREF(old.question)
+    Py_XDECREF(old.code)
+    Py_XDECREF(old.found)
+    return <tuple>found
 
 
 cdef inline tuple answer_for(tuple question, PyFrameObject* frame):
-    if frame == NULL:
+    if unlikely(frame == NULL):
         return None
     return answer(question, PyFrame_GetCode(frame), PyFrame_GetLasti(frame))
 
@@ -46,7 +64,7 @@ cdef inline tuple answer_for(tuple question, PyFrameObject* frame):
 cdef tuple discarded_in(object generator, tuple if_returned):
     while PyGen_CheckExact(generator):
         frame = frame_of(generator)
-        if frame is None:
+        if unlikely(frame is None):
             return None
         found = answer_for(AFTER_WAIT, <PyFrameObject*><PyObject*>frame)
         if found[0] is not True:
