@@ -1,13 +1,17 @@
 """What a page tells of a study's model. A function or a loaded study has less to tell."""
 
 import copy
-from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, cast
 
 import numpy as np
 
-from cimba._experiment.keys import item_name
+from cimba._experiment.attachments import LOG
 from cimba._experiment.table import DONE, Table
+from cimba._log.format import Clock, Record
+from cimba._log.packed import unpacked
+from cimba._page import replay
 
 POINT = " point"
 
@@ -20,40 +24,59 @@ def by_point_number(table: Table) -> Table:
     return numbered
 
 
+class ModelSubject(Protocol):
+    """The subject of a model's experiment, which is a `Simulation`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def window(self) -> Any: ...
+    def entity_paths(self, inputs: Callable[[], dict[str, Any]]) -> dict[str, str]: ...
+    def cutting_logs(self, most_rows: int) -> AbstractContextManager[None]: ...
+
+
+def is_of_a_model(experiment: Any) -> bool:
+    return experiment._layout.outputs is not None
+
+
+def _model_of(experiment: Any) -> ModelSubject | None:
+    """A loaded study has none until it has been revived."""
+    return cast(ModelSubject, experiment._subject) if is_of_a_model(experiment) else None
+
+
 def model_name(experiment: Any) -> str:
+    if (model := _model_of(experiment)) is not None:
+        return model.name
     subject = experiment._subject
-    if hasattr(subject, "plan"):
-        return str(subject.plan.entries[0].cls.__name__)
     return "" if subject is None else str(getattr(subject.roots[0], "__name__", ""))
 
 
 def window_of(experiment: Any) -> Any:
     """Its warm-up, duration and cooldown, or None."""
-    return getattr(experiment._subject, "window", None)
+    return None if (model := _model_of(experiment)) is None else model.window
 
 
 def entity_paths(experiment: Any, point: int) -> dict[str, str]:
-    """Such as families[3].tools[5].unit for families__tools__unit_47, which hides the family."""
-    table = experiment._finished()
-    has_run = DONE in table.status[table.point == point]
-    if (plan := getattr(experiment._subject, "plan", None)) is None or not has_run:
+    table, model = experiment._finished(), _model_of(experiment)
+    if model is None or DONE not in table.status[table.point == point]:
         return {}
     try:
         experiment._unchanged()
     except RuntimeError:  # so it would now be built otherwise
         return {}
-    with plan.probing():
-        world = plan.probe(lambda: experiment._design.inputs(point))
-    paths = {}
-    for field in (each for each in world.fields.values() if each.is_named and each.entities):
-        counts, seen = Counter(field.owners), Counter[Any]()
-        keys = field.keys() or [None]
-        for key, owner, entity in zip(keys, field.owners, field.entities, strict=False):
-            path = f"{owner.path}.{field.name}".lstrip(".")
-            if counts[owner] > 1 or (field.in_collection and not owner.steps):
-                own_key = key[len(owner.steps) :] if type(key) is tuple else key
-                path = item_name(path, seen[owner] if field.keyed is None else own_key)
-            seen[owner] += 1
-            if entity.name in (field.flat, f"{field.flat}_{key}", item_name(field.flat, key)):
-                paths[entity.name] = path
-    return paths
+    return model.entity_paths(lambda: experiment._design.inputs(point))
+
+
+def has_kept_log(experiment: Any, trial: int) -> bool:
+    return LOG in experiment._finished().captures.get(trial, {})
+
+
+def log_to_replay(experiment: Any, trial: int) -> Record:
+    """As `log(trial)`, but one that has to be made ends at a size that a page can bear."""
+    if has_kept_log(experiment, trial) or not is_of_a_model(experiment):
+        return cast(Record, experiment.log(trial))
+    model: ModelSubject = experiment._revive()
+    with model.cutting_logs(replay.MOST_ROWS):
+        packed, layout = experiment._logged_again(trial), experiment._layout
+    clock = Clock(**packed["clock"], start_date=layout.start_date, time_unit=layout.time_unit)
+    return unpacked(packed, clock)

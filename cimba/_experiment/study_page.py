@@ -9,10 +9,15 @@ from typing import Any
 from cimba._engine._dates import MOMENTS, Dates
 from cimba._experiment import study_notes
 from cimba._experiment.analysis import checked_confidence
-from cimba._experiment.attachments import LOG
 from cimba._experiment.showing import Wishes
 from cimba._experiment.study_entities import Entities
-from cimba._experiment.study_model import entity_paths, model_name
+from cimba._experiment.study_model import (
+    entity_paths,
+    has_kept_log,
+    is_of_a_model,
+    log_to_replay,
+    model_name,
+)
 from cimba._experiment.study_outcomes import Outcomes
 from cimba._experiment.table import DONE, FAILED
 from cimba._log.format import Record
@@ -20,7 +25,7 @@ from cimba._page import usage
 from cimba._page.content import Block, Page, Text
 from cimba._page.floor import Floor
 from cimba._page.layout import Cell
-from cimba._page.replay import Choices, replay
+from cimba._page.replay import Choices, add_replay
 
 
 def study_page(experiment: Any, wishes: Wishes) -> Page:
@@ -41,14 +46,11 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     page.tiles = outcomes.tiles() or entities.tiles()
     page.findings = outcomes.findings() + entities.findings()
     levels: list[Block] = []
+    label = wishes.label_by_path(paths)
     if floor is None:
         page.add("replay", "Replay", [Text(excuse, is_note=True)] * bool(excuse))
-    else:
-        label = wishes.label_by_path(paths)
-        cells = {paths.get(name, name): cell for name, cell in cells.items()}
-        page.add("replay", "Replay", replay(floor, subject, Choices(label, cells, window)))
-        if levels := usage.over_time(floor, entities.ranking(point), label):
-            levels.insert(0, Text(f"These are from {subject}. Other runs differ by chance."))
+    elif levels := usage.over_time(floor, entities.ranking(point), label):
+        levels.insert(0, Text(f"These are from {subject}. Other runs differ by chance."))
     page.add("results", "Results", outcomes.results())
     page.add("comparisons", "Comparisons", outcomes.comparisons())
     page.add("entities", "Resources and queues", entities.tables())
@@ -56,6 +58,9 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     page.add("troubles", "Failures and stalls", study_notes.troubles(experiment, points))
     page.add("design", "Design", study_notes.design(experiment, wishes.label))
     page.add("repeat", "To repeat this study", study_notes.repeating(experiment, trial))
+    if floor is not None:
+        cells = {paths.get(name, name): cell for name, cell in cells.items()}
+        add_replay(page, floor, subject, Choices(label, cells, window))
     return page
 
 
@@ -106,16 +111,16 @@ def _trial_to_replay(experiment: Any, wanted: int | None, base: int) -> int:
 def _log(experiment: Any, trial: int, wanted: bool | None) -> tuple[Record | None, str]:
     """Or else why there is none, if the reader might expect one."""
     if wanted:
-        return experiment.log(trial), ""
-    if wanted is not None or experiment._layout.outputs is None:  # the latter is a function's
+        return log_to_replay(experiment, trial), ""
+    if wanted is not None or not is_of_a_model(experiment):
         return None, ""
-    if experiment._subject is None and LOG not in experiment._finished().captures.get(trial, {}):
+    if experiment._subject is None and not has_kept_log(experiment, trial):
         return None, (
             "This study was read from a file, and a replay would run the code in that file. "
             "If you trust it, give report() the argument replay=True."
         )
     try:
-        return experiment.log(trial), ""
+        return log_to_replay(experiment, trial), ""
     except (RuntimeError, KeyError) as error:
         print(excuse := f"The report has no replay: {error.args[0]}.", file=sys.stderr)
         return None, excuse

@@ -81,7 +81,8 @@ class Rows:
         """Those rows, parted among all `count` entities."""
         entity = self.entity[chosen]
         ends = np.cumsum(np.bincount(entity, minlength=count))
-        return np.split(chosen[np.argsort(entity, kind="stable")], ends[:-1])
+        order = np.argsort(entity.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+        return np.split(chosen[order], ends[:-1])
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Entity:
     units: tuple[str, ...] = ()  # their names, if they have any
     made_at: float = -np.inf
     is_single: bool = False  # it is a sim.Resource, whose one unit needs no name
+    requests: int = 0  # to acquire or to get. Only a SimPy program's log counts them
 
     def unit_name(self, unit: int) -> str:
         return self.units[unit] if 0 <= unit < len(self.units) else str(unit)
@@ -152,7 +154,18 @@ class Names:
 
     def names(self, numbers: NDArray[Any]) -> NDArray[np.str_]:
         distinct, places = np.unique(numbers, return_inverse=True)
-        return np.array(list(map(self.name, distinct.tolist())), str)[places]
+        return np.array(self.listed(distinct), str)[places]
+
+    def listed(self, numbers: NDArray[Any]) -> list[str]:
+        """`name()` of each, but sooner."""
+        kinds, own = self.kind[numbers], self.own
+        is_usual = (self._counts[kinds] > 1) & (numbers > 0)
+        is_usual &= numbers < len(self) - len(self.values)
+        columns = numbers, kinds, self.ordinal[numbers], is_usual
+        return [
+            f"{self.kinds[kind]} {ordinal}" if usual and number not in own else self.name(number)
+            for number, kind, ordinal, usual in zip(*(x.tolist() for x in columns), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -165,6 +178,7 @@ class Clock:
     end: float
     start_date: datetime.datetime | None = None  # when the clock reads 0
     time_unit: float | None = None  # in seconds
+    run_end: float | None = None  # if the run went on after the log had reached its limit
 
     def dates(self, times: Floats) -> NDArray[np.datetime64]:
         assert self.start_date is not None and self.time_unit is not None

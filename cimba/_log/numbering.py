@@ -1,10 +1,8 @@
 """Numbers the units that a model does not tell apart, so that a run need not spend time on it."""
 
-from collections import defaultdict
-from heapq import heappop, heappush
-
 import numpy as np
 
+from cimba._log.dealing import deal
 from cimba._log.format import NO_UNIT, Action, Entity, Integers, Rows
 
 MOST_AT_ONCE = 16  # a pool that deals in more holds stuff, and not things
@@ -39,31 +37,13 @@ def numbered(rows: Rows, entities: list[Entity]) -> Rows:
 
 def _numbers(rows: Rows, blank: Integers, given: Integers) -> Integers:
     """Of each unit in the `blank` rows, to agree with those that the model has `given` since."""
-    held: dict[int, list[int]] = defaultdict(list)
-    free: list[int] = []
-    numbers: list[int] = []
-    count, amounts = 0, rows.amount[blank].astype(np.int64)
+    amounts = rows.amount[blank].astype(np.int64)
     changes = np.where(rows.action[blank] == Action.ACQUIRE, amounts, -amounts)
-    for process, change in zip(rows.process[blank].tolist(), changes.tolist(), strict=True):
-        own = held[process]
-        while change > 0:
-            if not free:
-                free.append(count)
-                count += 1
-            own.append(unit := heappop(free))
-            numbers.append(unit)
-            change -= 1
-        if change:
-            for unit in own[change:]:
-                heappush(free, unit)
-                numbers.append(unit)
-            del own[change:]
-            if not own:
-                del held[process]
-    renumbered = np.arange(count)
-    if len(given):
-        before = [
-            unit for each in dict.fromkeys(rows.process[given].tolist()) for unit in held[each]
-        ]
-        renumbered[before + sorted(free)] = np.arange(count)
+    numbers, held, free = deal(rows.process[blank], changes)
+    if not len(given):
+        return numbers
+    holders = dict.fromkeys(rows.process[given].tolist())
+    before = [unit for each in holders for unit in held.get(each, ())]
+    renumbered = np.arange(numbers.max(initial=-1) + 1)
+    renumbered[before + sorted(free)] = np.arange(len(renumbered))
     return renumbered[numbers]

@@ -2,8 +2,9 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from cimba._engine._dates import PROVISIONAL, Dates
 from cimba._experiment.design import Cross, Design, Seeding, listed
 from cimba._experiment.generators import turn
+from cimba._experiment.keys import item_name
 from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
@@ -21,6 +23,7 @@ from cimba._model.fields import WITH_HISTORY, Kind
 from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
 from cimba._model.levels import Matcher
 from cimba._model.live import LiveModelTrials
+from cimba._model.logged_trials import LoggedTrials, LogLimit
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.reads import are_same
 from cimba._model.traces import OwnTrace, TraceSource
@@ -47,6 +50,7 @@ class Window:
 
 class Simulation:
     is_logged = False  # whatever its window says, and with no other difference
+    log_limit = LogLimit()  # if it is so
 
     def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
         self.window = window
@@ -70,6 +74,15 @@ class Simulation:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_bodies": {}}
+
+    @property
+    def name(self) -> str:
+        return str(self.plan.entries[0].cls.__name__)
+
+    def entity_paths(self, inputs: Callable[[], dict[str, Any]]) -> dict[str, str]:
+        """Such as families[3].tools[5].unit for families__tools__unit_47, at a design point."""
+        with self.plan.probing():
+            return _entity_paths(self.plan.probe(inputs))
 
     @cached_property
     def roots(self) -> list[Any]:
@@ -180,8 +193,18 @@ class Simulation:
         twin.is_logged, twin._bodies = True, {}
         return twin
 
+    @contextmanager
+    def cutting_logs(self, most_rows: int) -> Iterator[None]:
+        """Meanwhile, a log from `logging()` ends soon after so many rows."""
+        self.log_limit = LogLimit(most_rows, will_do=True)
+        try:
+            yield
+        finally:
+            del self.log_limit
+
     def trial_function(self, compile: bool, outside: Outside) -> ModelTrials:
-        return ModelTrials(self, outside, self._bodies_for(compile, outside).function_for)
+        trials = LoggedTrials if self.is_logged else ModelTrials
+        return trials(self, outside, self._bodies_for(compile, outside).function_for)
 
     def live_functions(self, compile: bool, outside: Outside) -> Callable[[Any], LiveModelTrials]:
         """Makes what starts live trials, one at a time, from its own view of the outside state."""
@@ -247,6 +270,22 @@ class Bodies:
         return (
             self._readers[1].body(binding.function) if is_process and is_plain else binding.function
         )
+
+
+def _entity_paths(world: World) -> dict[str, str]:
+    paths = {}
+    for field in (each for each in world.fields.values() if each.is_named and each.entities):
+        counts, seen = Counter(field.owners), Counter[Any]()
+        keys = field.keys() or [None]
+        for key, owner, entity in zip(keys, field.owners, field.entities, strict=False):
+            path = f"{owner.path}.{field.name}".lstrip(".")
+            if counts[owner] > 1 or (field.in_collection and not owner.steps):
+                own_key = key[len(owner.steps) :] if type(key) is tuple else key
+                path = item_name(path, seen[owner] if field.keyed is None else own_key)
+            seen[owner] += 1
+            if entity.name in (field.flat, f"{field.flat}_{key}", item_name(field.flat, key)):
+                paths[entity.name] = path
+    return paths
 
 
 def _layout(worlds: list[World], start_time: float) -> Layout:

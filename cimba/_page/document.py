@@ -31,8 +31,13 @@ class Document:
         self.title = page.title
         self.html = text.encode(errors="replace").decode()  # a name may hold a lone surrogate
 
+    @property
+    def size(self) -> int:
+        """Of the file, in bytes."""
+        return len(self.html.encode())
+
     def __repr__(self) -> str:
-        return f"<Report {self.title!r}, {len(self.html) / 1000:,.0f} kB>"
+        return f"<Report {self.title!r}, {self.size / 1000:,.0f} kB>"
 
     def _repr_html_(self) -> str:
         """In a frame, so that the notebook and the report cannot restyle or script each other."""

@@ -108,12 +108,16 @@ def _rough(share: float) -> str:
 
 
 def table(
-    entities: Sequence[Usage], clock: Clock, label: Callable[[str], str], title: str = ""
+    entities: Sequence[Usage],
+    clock: Clock,
+    label: Callable[[str], str],
+    title: str = "",
+    most_rows: int = MOST_ROWS,
 ) -> Table:
     """Of ranked entities, without the columns that say nothing."""
-    if len(entities) > MOST_ROWS:
-        title = f"{title} (the first {MOST_ROWS} of {len(entities):,})".lstrip()
-    entities = entities[:MOST_ROWS]
+    if len(entities) > most_rows:
+        title = f"{title} (the first {most_rows} of {len(entities):,})".lstrip()
+    entities = entities[:most_rows]
     names = [Name(label(each.name), each.remark) for each in entities]
     if has_bottleneck(entities[0]):
         names[0] = names[0]._replace(badge="bottleneck")
@@ -145,12 +149,13 @@ def _bar(entity: Usage) -> Cell:
 def tiles(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> list[Tile]:
     """Of the first of some ranked entities, for a page that has no results of its own."""
     first = entities[0]
-    if math.isnan(first.load):
+    if math.isnan(first.availability.value):
         figures = {"Mean held": figure(*first.level), "How full": percent(*first.utilization)}
         figures["Mean wait to take from it"] = clock.length(*first.wait)
     else:
         figures = {
             "Utilisation": percent(*first.utilization),
+            "Mean in use": figure(*first.level) if math.isnan(first.load) else Figure(ABSENT),
             "Mean wait": clock.length(*first.wait),
             "95% wait at most": clock.length(*first.wait_p95),
             "Mean number waiting": figure(*first.line),

@@ -91,10 +91,11 @@ class Items:
 
 
 def staff(log: Record, lives: Spells, items: Items) -> Mask:
-    """By process: it is there all the time, keeps coming back to one store, or does repairs."""
+    """By process: it works all the time, keeps coming back to one store, or does repairs."""
     is_staff = np.zeros(len(log.processes), bool)
-    is_staff[0] = True
     is_staff[lives.process] = (lives.start <= log.clock.start) & (lives.ending == Action.NONE)
+    is_staff &= ~_only_visit(log, is_staff)
+    is_staff[0] = True
     is_staff |= np.array([each == _REPAIR for each in log.processes.kinds])[log.processes.kind]
     for errands in items.stays, items.carries:
         errands = errands[~items.lends[errands.entity]]
@@ -103,6 +104,19 @@ def staff(log: Record, lives: Spells, items: Items) -> Mask:
         )
         is_staff[pairs[counts >= LEAST_ERRANDS] // len(log.entities)] = True
     return is_staff
+
+
+def _only_visit(log: Record, among: Mask) -> Mask:
+    """By process: it has used nothing but resources, and has had none of them twice."""
+    rows = log.rows[among[log.rows.process] & (log.rows.entity != 0)]
+    is_resource = np.array([each.kind == "resource" for each in log.entities])
+    taken = rows[(rows.action == Action.ACQUIRE) & (rows.amount > 0)]
+    pairs, counts = np.unique(taken.process * len(is_resource) + taken.entity, return_counts=True)
+    only_visits = np.zeros(len(among), bool)
+    only_visits[rows.process] = True
+    only_visits[rows.process[~is_resource[rows.entity]]] = False
+    only_visits[pairs[counts > 1] // len(is_resource)] = False
+    return only_visits
 
 
 def begun_within(log: Record, outer: Spells, inner: Spells) -> tuple[Integers, Integers]:

@@ -64,6 +64,8 @@ class Marks:
         return len(self.who)
 
     def __getitem__(self, chosen: Any) -> Self:
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)  # once, and not for each column
         return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def by_customer(self) -> Self:
@@ -86,7 +88,8 @@ class Customers:
         self.is_staff = staff(log, self._lives, self.items)
         self.lends = self.items.lends
         self._kinds = np.array([each.kind for each in log.entities])
-        self._waits, self._holds = spells.waits(log), spells.holds(log)
+        self.all_waits = spells.waits(log)
+        self._waits, self._holds = self.all_waits, spells.holds(log)
         self._owner = self._owners()
         carries = self.items.carries
         self._handled = carries[self.is_staff[carries.process] & ~self.lends[carries.entity]]
@@ -140,7 +143,7 @@ class Customers:
         has_name = (has_name | np.isin(item, list(items.own))) & self.items.is_distinct[stay]
         ordinal = self.items.heads.searchsorted(stay) + 1
         names = np.empty(len(who), object)
-        names[~is_item] = list(map(processes.name, who[~is_item].tolist()))
+        names[~is_item] = processes.listed(who[~is_item])
         names[is_item] = [
             items.name(number) if is_named else f"item {place}"
             for number, is_named, place in zip(
@@ -213,10 +216,12 @@ class Customers:
 
     def _keep_blocked_on_units(self, marks: Marks) -> None:
         """A machine that only one process uses stands still while its part waits for room."""
+        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
+        if not len(after):
+            return
         size = len(self.lends)
         pairs = np.unique(self._holds.process * size + self._holds.entity)
         users = np.bincount(pairs % size, minlength=size)
-        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
         served, blocked = marks[after], marks[after + 1]
         stays = (served.who == blocked.who) & (served.role == Role.SERVED)
         stays &= (served.end == blocked.start) & (served.unit != NO_UNIT)

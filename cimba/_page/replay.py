@@ -13,7 +13,8 @@ from cimba._engine._errors import suggestion
 from cimba._log.format import Floats, Integers
 from cimba._log.spells import Steps
 from cimba._page import charts, layout
-from cimba._page.content import Block, Card, Name, Replay, Text
+from cimba._page.content import Block, Card, Name, Page, Replay, Section, Text
+from cimba._page.document import Document
 from cimba._page.floor import Floor
 from cimba._page.layout import Cell
 from cimba._page.marks import GATES, Marks, Role
@@ -21,8 +22,11 @@ from cimba._page.packing import Ticks, packed
 from cimba._page.usage import clock_of, means
 from cimba._page.wording import DAY, Clock, counted
 
+MOST_ROWS = 4_000_000  # of a log that is made for a page. Reading each takes 300 bytes
 MOST_MARKS = 2_000_000
-MOST_BYTES = 4_400_000  # of packed marks, which leaves room in 5 MB for the rest of the page
+MOST_BYTES = 4_950_000  # of the whole page
+LEAST_BYTES = 500_000  # that the marks may take, whatever else the page has
+_VIEWER_BYTES = 250_000  # enough for the script, the styles and the cards of most replays
 MOST_IN_A_FLOW = 18  # stations
 MOST_ARROWS = 2  # for each of them
 MOST_TONES = 6
@@ -51,18 +55,35 @@ class _Excerpt:
     is_cut: bool = False
 
 
-def replay(floor: Floor, subject: str, choices: Choices) -> list[Block]:
-    """`subject` says which run it is."""
+def add_replay(page: Page, floor: Floor, subject: str, choices: Choices) -> None:
+    """As the first section of a page that has all its others. `subject` says which run it is."""
+    section = Section("replay", "Replay", [])
+    page.sections.insert(0, section)
+    room = MOST_BYTES - Document(page).size - _VIEWER_BYTES
+    while True:
+        section.blocks = _replay(floor, subject, choices, max(room, LEAST_BYTES))
+        if (excess := Document(page).size - MOST_BYTES) <= 0 or room <= LEAST_BYTES:
+            return
+        marks = sum(len(x.columns) for x in section.blocks if isinstance(x, Replay))
+        room = min(room, marks) - excess - 1000
+
+
+def _replay(floor: Floor, subject: str, choices: Choices, room: int) -> list[Block]:
     log = floor.log
     start, end = choices.window or (log.clock.start, log.clock.end)
     start, end = max(start, log.clock.start), min(end, log.clock.end)
+    if choices.window and log.clock.run_end is not None and log.clock.end <= start:
+        raise ValueError(
+            f"window= starts after time {log.clock.end:g}, where the trial's log reached its limit "
+            f"of {MOST_ROWS:,} rows. With experiment(event_log=True) the whole log is kept"
+        )
     if choices.window and not start < end:
         raise ValueError(
             f"window= is outside the trial, which ran from {log.clock.start:g} to {log.clock.end:g}"
         )
     if not floor.stations or not start < end:
         return [Text("There is nothing to replay: no resource or store was used for any time.")]
-    excerpt = _largest_excerpt(floor, start, end, choices)
+    excerpt = _largest_excerpt(floor, start, end, choices, room)
     return [Text(_introduction(floor, excerpt, subject)), _block(floor, excerpt, choices)]
 
 
@@ -104,17 +125,19 @@ def _outline(crowd: Steps, across: charts.Scale) -> str:
 def _introduction(floor: Floor, excerpt: _Excerpt, subject: str) -> str:
     clock, whole, count = clock_of(floor.log), floor.log.clock, excerpt.customers
     customers = f", with {'all ' * (count > 2)}{counted(count, 'customer')}" * (count > 0)
-    if (excerpt.start, excerpt.end) == (whole.start, whole.end):
+    end = whole.end if whole.run_end is None else whole.run_end
+    if (excerpt.start, excerpt.end) == (whole.start, end):
         return f"This is {subject}, from start to end{customers}."
+    is_cut = excerpt.is_cut or excerpt.end == whole.end < end
     return (
         f"This is a window of {subject}: {clock.span(excerpt.end - excerpt.start)} of its "
-        f"{clock.span(whole.end - whole.start)}, from {clock.moment(excerpt.start)}"
+        f"{clock.span(end - whole.start)}, from {clock.moment(excerpt.start)}"
         f"{customers}{' of that time' * (count > 0)}."
-        f"{' The whole is too large for one page.' * excerpt.is_cut}"
+        f"{' The whole is too large for one page.' * is_cut}"
     )
 
 
-def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices) -> _Excerpt:
+def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices, room: int) -> _Excerpt:
     """All from `start` to `end`; or else as much as fits, and by default after the warm-up."""
     starts = np.concatenate([floor.visits.start, floor.states.start])
     count, whole = int(np.count_nonzero((starts >= start) & (starts <= end))), (start, end)
@@ -126,9 +149,9 @@ def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices) -
             later = starts[starts > start]
             end = min(end, np.partition(later, most)[most]) if len(later) > most else end
         excerpt = _excerpt(floor, start, end, choices.label)
-        if len(excerpt.data) <= MOST_BYTES or most < 1000:
+        if len(excerpt.data) <= room or most < 1000:
             return replace(excerpt, is_cut=(start, end) != whole)
-        most = int(0.9 * most * MOST_BYTES / len(excerpt.data))
+        most = int(0.9 * most * room / len(excerpt.data))
 
 
 def _excerpt(floor: Floor, start: float, end: float, label: Callable[[str], str]) -> _Excerpt:

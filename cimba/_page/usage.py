@@ -7,7 +7,7 @@ import numpy as np
 
 from cimba._log import spells
 from cimba._log.format import Action, Floats, Record
-from cimba._log.spells import Steps
+from cimba._log.spells import Spells, Steps
 from cimba._page import charts
 from cimba._page.charts import Curve, Scale
 from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
@@ -40,43 +40,52 @@ def means(steps: Steps, edges: Floats) -> Floats:
     return np.where(unbounded, np.inf, mean_of(np.where(is_finite, steps.value, 0)))
 
 
-def usages(log: Record, items: Items) -> list[Usage]:
-    """For a run without breakdowns or a warm-up, as a SimPy program's is.
+def usages(log: Record, items: Items, waits: Spells, levels: list[Steps]) -> list[Usage]:
+    """For a SimPy program's run, which has no breakdowns and no warm-up.
 
-    As in `Experiment.entities()`, a wait that had not ended counts as far as it had gone.
+    As in `Experiment.entities()`, a wait that had not ended counts as far as it had gone, and
+    those who wait to put have a row of their own.
     """
     rows, clock, found = log.rows, log.clock, []
-    levels, capacities, waits = spells.levels(log), spells.capacities(log), spells.waits(log)
-    served = rows.of(Action.ACQUIRE, Action.GET)
-    met = np.bincount(rows.entity[served], minlength=len(log.entities))
-    waits = waits[waits.beginning == Action.WAIT]
+    capacities = spells.capacities(log)
+    puts = rows.of(Action.PUT)
+    puts = np.bincount(rows.entity[puts[rows.process[puts] != 0]], minlength=len(log.entities))
     waits = waits[np.argsort(waits.entity, kind="stable")]
     bounds = np.searchsorted(waits.entity, np.arange(len(log.entities) + 1))
     for number, entity in enumerate(log.entities):
         edges = np.array([max(clock.start, entity.made_at), clock.end])
-        if not number or edges[0] >= edges[1]:
+        if not number or (span := edges[1] - edges[0]) <= 0:
             continue
         level, capacity = (float(means(each[number], edges)[0]) for each in (levels, capacities))
         is_resource = entity.kind == "resource"
         if stock := items.stock[number]:  # a store of nurses, say, whose use is what it lacks
             loans = items.carries[items.carries.entity == number]
-            level = (loans.end - loans.start).sum() / (edges[1] - edges[0])
-            is_resource, capacity = True, stock
+            level, is_resource, capacity = (loans.end - loans.start).sum() / span, True, stock
         own = waits[bounds[number] : bounds[number + 1]]
-        at_once = met[number] - np.count_nonzero(own.ending == Action.SERVED)
-        lengths = np.append(own.end - own.start, np.zeros(max(at_once, 0)))
+        taking, putting = own[own.beginning == Action.WAIT], own[own.beginning != Action.WAIT]
+        quitters = int(np.count_nonzero(taking.ending == Action.LEAVE))
         usage = Usage(
             entity.name,
-            utilization=Mean(level / capacity if 0 < capacity < math.inf else math.nan),
-            availability=Mean(1.0 if is_resource else math.nan),
-            level=Mean(level),
-            line=Mean(lengths.sum() / (edges[1] - edges[0])),
-            wait=Mean(lengths.mean()) if len(lengths) else Mean(),
-            wait_p95=Mean(np.quantile(lengths, 0.95)) if len(lengths) else Mean(),
-            remark=counted(len(lengths), "request"),
+            Mean(level / capacity if 0 < capacity < math.inf else math.nan),
+            Mean(1.0 if is_resource else math.nan),
+            Mean(level if entity.kind != "condition" else math.nan),
+            *_line_figures(taking, entity.requests, span),
+            remark=counted(entity.requests, "request") + f", {quitters:,} gave up" * (quitters > 0),
         )
         found.append(usage)
+        if (putting.end > putting.start).any():
+            count = puts[number] + np.count_nonzero(putting.ending != Action.SERVED)
+            figures = _line_figures(putting, count, span)
+            found.append(Usage(entity.name, Mean(), Mean(), Mean(), *figures, "waiting for room"))
     return found
+
+
+def _line_figures(waits: Spells, requests: int, span: float) -> tuple[Mean, Mean, Mean]:
+    """The mean number waiting, the mean wait and its 95th percentile."""
+    lengths = np.append(waits.end - waits.start, np.zeros(max(requests - len(waits), 0)))
+    if not len(lengths):
+        return Mean(0.0), Mean(), Mean()
+    return Mean(lengths.sum() / span), Mean(lengths.mean()), Mean(np.quantile(lengths, 0.95))
 
 
 def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -> list[Block]:
@@ -99,6 +108,8 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
         plots.append(charts.plot(Name(label(name)), steps, across, across.time_ticks(clock)))
         plots += _average_day(histories, label(name), members, store)
     text = f"Each step is the mean over {clock.span(edges[1] - edges[0])}."
+    if log.clock.run_end is not None:
+        text += f" The run is too long to plot whole, so they end at {clock.moment(end)}."
     if len(subjects) > MOST_PLOTS:
         text += f" Only the busiest of {len(subjects):,} are plotted."
     return [Gallery(plots), Text(text, is_note=True)] if plots else []

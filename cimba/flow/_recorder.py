@@ -1,10 +1,11 @@
 """Keeps the event log of a run. Each entity is a process there, through all of its tasks."""
 
+import math
 from typing import TYPE_CHECKING
 
-from cimba._engine._logbook import Logbook
 from cimba._experiment.event_log import Log
-from cimba._log.format import Action, Clock
+from cimba._log.format import Action
+from cimba._log.scribe import Scribe
 from cimba._log.stations import Station
 from cimba.simpy import Environment, Event, Process
 
@@ -15,20 +16,22 @@ if TYPE_CHECKING:
 class Recorder:
     """`entities` has the entity of each process that is an instance of a task."""
 
-    def __init__(self, env: Environment, entities: "dict[Process, Entity]"):
-        self._env, self._entities, self._book = env, entities, Logbook()
+    def __init__(
+        self, env: Environment, entities: "dict[Process, Entity]", most_rows: float = math.inf
+    ):
+        self._env, self._entities = env, entities
+        self._scribe = Scribe(0.0, most_rows, lambda: env.now)
         self._others: dict[Event, int] = {}  # the live low-level processes that have made requests
 
     def station(self, name: str, capacity: float) -> Station:
-        return Station(self._book, lambda: self._env.now, name, "resource", capacity)
+        self._scribe.move_to(self._env.now)
+        return Station(self._scribe, name, "resource", capacity)
 
     def arrive(self, kind: str, name: str | None) -> int:
-        number = self._book.processes.add(kind, name)
-        self._book.write(self._env.now, Action.START, number)
-        return number
+        return self._scribe.arrive(kind, name)
 
     def depart(self, number: int, action: Action = Action.END) -> None:
-        self._book.write(self._env.now, action, number)
+        self._scribe.write(action, number)
 
     def number_of(self, process: Process | None) -> int:
         if process is None:
@@ -44,5 +47,5 @@ class Recorder:
         self.depart(self._others.pop(process), Action.END if process.ok else Action.STOP)
 
     def log(self, warmup: float) -> Log:
-        end = float(self._env.now)
-        return Log.unpacked(self._book.close(), Clock(0.0, warmup, end, end, time_unit=1.0))
+        self._scribe.move_to(self._env.now)
+        return Log.unpacked(self._scribe.book.close(), self._scribe.span(warmup, time_unit=1.0))

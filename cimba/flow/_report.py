@@ -25,7 +25,7 @@ from cimba._page.content import (
 from cimba._page.document import Document
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
-from cimba._page.replay import Choices, replay
+from cimba._page.replay import Choices, add_replay
 from cimba._page.wording import Clock, figure
 
 LONGEST_BLUEPRINT = 200_000
@@ -55,8 +55,9 @@ class Outcome:
 
 def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> None:
     log, runs, rows = outcome.log, outcome.replications, _rows(outcome.readings)
+    end = log.clock.run_end or log.clock.end
     lead = f"The model was simulated {f'{runs:,} times' if runs > 1 else 'once'}"
-    lead += f", for {_CLOCK.span(log.clock.end - log.clock.opens)}"
+    lead += f", for {_CLOCK.span(end - log.clock.opens)}"
     lead += f" after a warm-up of {_CLOCK.span(log.clock.opens)}" * (log.clock.opens > 0)
     page, floor = Page(title, f"{lead}."), Floor(log)
     if runs == 1:
@@ -66,8 +67,6 @@ def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> No
     resources = entities.ranked([_usage(name, row) for name, row in rows["resources"].items()])
     page.tiles = _tiles(rows, resources)
     page.findings = [each for each in [entities.finding(resources, _CLOCK, str)] if each]
-    subject = f"run 1 of {runs:,}" if runs > 1 else "the run"
-    page.add("replay", "Replay", replay(floor, subject, Choices()))
     results: list[Block] = [_table(group, rows[group]) for group in _HEADINGS if rows[group]]
     margins = Text("Each figure is the mean over the runs, with its margin at 95% confidence.")
     page.add("results", "Results", results and [margins] * (runs > 1) + results)
@@ -75,7 +74,7 @@ def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> No
         tables: list[Block] = [entities.table(resources, _CLOCK, str), entities.EXPLANATION]
         page.add("entities", "Resources and queues", tables)
     page.add("levels", "Over time", usage.over_time(floor, [x.name for x in resources], str))
-    command = f"cimba run {Path(blueprint).name} --until {log.clock.end:.12g} --seed {outcome.seed}"
+    command = f"cimba run {Path(blueprint).name} --until {end:.12g} --seed {outcome.seed}"
     command += f" --replications {runs}" * (runs > 1)
     repeating: list[Block] = [Code(command), Facts({"Software": this_system()})]
     if Path(blueprint).is_file() and Path(blueprint).stat().st_size <= LONGEST_BLUEPRINT:
@@ -83,6 +82,7 @@ def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> No
             Fold("The blueprint", [Code(Path(blueprint).read_text("utf-8-sig", "replace"))])
         )
     page.add("repeat", "To repeat this study", repeating)
+    add_replay(page, floor, f"run 1 of {runs:,}" if runs > 1 else "the run", Choices())
     write_atomically(path, Document(page).html.encode())
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from cimba._engine._logbook import name_of
 
+from ._watches import attributes_of
 from .events import Event
 
 Path = tuple[str, ...]  # as in ("wards[2]", "beds")
@@ -137,7 +138,7 @@ def _contents(path: Path, holder: Any, most: int) -> Iterator[tuple[Path, Any]]:
                 yield (*path[:-1], f"{path[-1]}[{_key_text(key)}]"), value
         return
     with suppress(AttributeError):
-        for name, value in list(object.__getattribute__(holder, "__dict__").items()):
+        for name, value in list(attributes_of(holder).items()):
             if not issubclass(type(value), _NO_HOLDERS) and name != "_queue":
                 yield (*path, str(name)), value
 

@@ -6,26 +6,25 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from cimba._engine._dates import unit_of
 from cimba._experiment.archive import write_atomically
 from cimba._experiment.study import this_system
-from cimba._log.format import Record
+from cimba._page import program, replay
 from cimba._page.document import Document, checked_path
-from cimba._page.program import program_page
 
-from ._recording import recording
+from ._recorder import Recording, log_of
+from ._tracing import Tracer
 
 
 class ProgramReport:
     """Raises ValueError for a bad option, so that no long run is wasted on one."""
 
     def __init__(self, options: argparse.Namespace, arguments: Sequence[str]):
-        program = options.command[0]
-        self._path = checked_path(options.report, program)
-        self._title = program if options.is_module else Path(program).name
+        script = options.command[0]
+        self._path = checked_path(options.report, script)
+        self._title = script if options.is_module else Path(script).name
         self._command = f"python -m cimba.simpy {shlex.join(arguments)}"
         self._unit = (
             None if options.time_unit is None else unit_of(options.time_unit, "--time-unit")
@@ -37,29 +36,38 @@ class ProgramReport:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """A program that fails still gets its report, and keeps its own exit status."""
+        recording = Recording(self._most_rows)
         try:
-            with recording() as recorded:
+            with recording.started():
                 yield
         except BaseException as error:
             is_normal = isinstance(error, SystemExit) and not error.code
-            failure = "" if is_normal else traceback.format_exception_only(error)[0].strip()
-            if self._write(recorded.logs(), failure[:300]) or not is_normal:
+            failure = "" if is_normal else _told(error)
+            if self._write(recording.tracer, failure[:300]) or not is_normal:
                 raise
         else:
-            if self._write(recorded.logs(), ""):
+            if self._write(recording.tracer, ""):
                 return
         sys.exit(1)
 
-    def _write(self, logs: Sequence[Record], failure: str) -> bool:
+    def _most_rows(self, place: int) -> int:
+        if place == self._run - 1 or place == 0:  # the first stands in for one that never comes
+            return replay.MOST_ROWS
+        return program.MOST_ROWS_OF_OTHERS if place < program.MOST_RUNS else 0
+
+    def _write(self, tracer: Tracer, failure: str) -> bool:
         """Messages go to stderr, so that the program's output is as it always was."""
-        if not logs:
+        traces, number = {each.place + 1: each for each in tracer.kept}, self._run
+        if not traces:
             print("No report: no simulation ran in this process.", file=sys.stderr)
             return False
-        if self._run > len(logs):
-            print(f"There is no simulation {self._run}, so the last is replayed.", file=sys.stderr)
-        logs = [replace(each, clock=replace(each.clock, time_unit=self._unit)) for each in logs]
-        chosen = min(self._run, len(logs)) - 1
-        page = program_page(self._title, logs, chosen, self._command, this_system(), failure)
+        if number not in traces:
+            print(f"There is no simulation {number}, so the first is replayed.", file=sys.stderr)
+            number = 1
+        log = log_of(traces.pop(number), self._unit)
+        others = ((each, log_of(trace, self._unit)) for each, trace in traces.items())
+        about = program.Program(self._title, self._command, this_system(), failure, tracer.count)
+        page = program.program_page(about, number, log, others)
         try:
             write_atomically(self._path, Document(page).html.encode())
         except OSError as error:
@@ -67,3 +75,9 @@ class ProgramReport:
             return False
         print(f"Wrote {self._path}", file=sys.stderr)
         return True
+
+
+def _told(error: BaseException) -> str:
+    """Its class and message, which for a SyntaxError do not come first."""
+    lines = traceback.format_exception_only(error)
+    return next((each for each in lines if not each.startswith(" ")), lines[0]).strip()

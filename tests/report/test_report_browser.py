@@ -19,7 +19,7 @@ from cimba._log import spells
 from cimba._log.format import Action
 from cimba._page import replay
 from cimba._page.document import Document
-from cimba._page.program import program_page
+from cimba._page.program import Program, program_page
 from cimba.flow import SimulationContext
 from cimba.flow._command import main
 

@@ -11,6 +11,7 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 export function amountText(amount) {
+  if (Number.isInteger(amount) && amount > 0 && amount < 1000) return String(amount); // far sooner
   return (Math.abs(amount) >= 100 ? whole : rough).format(amount);
 }
 

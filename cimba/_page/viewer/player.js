@@ -40,10 +40,10 @@ class Player {
     return byId("speed").value / this.scene.ticks.size;
   }
 
-  seek(time, glides = false) {
+  seek(time, glides = false, isPlaying = false) {
     this.time = Math.max(0, Math.min(time, this.scene.ticks.last));
     const tick = Math.floor(this.time);
-    this.stage.show(this.time, this.followed, glides && !this.isCalm);
+    this.stage.show(this.time, this.followed, { glides: glides && !this.isCalm, isPlaying });
     this.journey.show(tick);
     setText(byId("now"), this.clock.moment(tick));
     byId("slider").value = tick;
@@ -54,6 +54,7 @@ class Player {
     cancelAnimationFrame(this.request);
     this.request = 0;
     setText(byId("play"), "Play");
+    this.seek(this.time); // some cards may be a frame or two behind
   }
 
   toggle() {
@@ -65,7 +66,7 @@ class Player {
       const isSlow = byId("speed").selectedIndex <= this.scene.speed + 1; // or glides would blur
       previous = now;
       this.request = requestAnimationFrame(advance);
-      this.seek(this.time + seconds * this.ticksASecond, isSlow);
+      this.seek(this.time + seconds * this.ticksASecond, isSlow, true);
       if (this.time >= this.scene.ticks.last) this.pause();
     };
     this.request = requestAnimationFrame(advance);
@@ -115,6 +116,7 @@ class Player {
     byId("find").addEventListener("click", find);
     byId("wanted").addEventListener("keydown", ({ key }) => key === "Enter" && find());
     byId("next").addEventListener("click", () => {
+      this.seek(this.time);
       const inView = [...stage.seats.keys()].sort((one, other) => one - other);
       this.follow(inView.find((who) => who > this.followed) ?? inView[0] ?? 0);
     });

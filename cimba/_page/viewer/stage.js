@@ -6,6 +6,7 @@ import { amountText } from "./clock.js";
 
 const MOST_MOVING = 150; // that are drawn
 const MOST_GLIDES = 30; // in one frame; more would only be a blur
+const MOST_CARDS = 26; // that are redrawn in one frame of play, so that many take turns
 const GLIDE = { duration: 350, easing: "ease-out" };
 
 export class Stage {
@@ -20,6 +21,8 @@ export class Stage {
     const elements = [...this.element.querySelectorAll(".card")];
     this.cards = elements.map((each, place) => new Card(each, scene.places[place], isDense));
     this.movers = [];
+    this.turns = Math.ceil(this.cards.length / MOST_CARDS);
+    this.turn = 0;
     this.seats = new Map(); // by customer, in the latest frame
     this.hasMoving = scene.places.some((place) => place.roles.includes("moving"));
     for (const entry of player.querySelectorAll("[data-role]")) {
@@ -48,17 +51,21 @@ export class Stage {
   }
 
   /** With `glides`, a customer slides from where it was in the previous frame. */
-  show(time, followed, glides) {
+  show(time, followed, { glides, isPlaying }) {
     const { scene } = this;
     const tick = Math.floor(time);
     const frame = { scene, followed, seats: new Map() };
     const marks = scene.at(tick);
+    this.turn = (this.turn + 1) % this.turns;
     this.cards.forEach((card, place) => {
-      if (card.total) setText(card.total, amountText(scene.passed(place, tick)));
-      else card.show(frame, marks[place]);
+      const isDue = Math.floor((place * this.turns) / this.cards.length) === this.turn;
       const isHere = (own, role) =>
         role !== scene.roles.moving && own.some((mark) => scene.who[mark] === followed);
-      card.element.classList.toggle("visited", followed > 0 && marks[place].some(isHere));
+      const isVisited = followed > 0 && marks[place].some(isHere);
+      if (isPlaying && !isDue && !isVisited && !card.isVisited) return;
+      if (card.total) setText(card.total, amountText(scene.passed(place, tick)));
+      else card.show(frame, marks[place]);
+      card.isVisited = card.element.classList.toggle("visited", isVisited);
     });
     const moving = marks.flatMap((own) => own[scene.roles.moving]);
     this.#showMoving(frame, moving, time);

@@ -1,0 +1,29 @@
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias, final
+
+from cimba._log.scribe import Scribe
+
+from ._naming import Namer
+
+# Given the class and its own method, or None if it inherits that.
+_Wrap: TypeAlias = Callable[[type, Any], Callable[..., Any]]
+
+@final
+class Trace:
+    @property
+    def scribe(self) -> Scribe: ...
+    @property
+    def namer(self) -> Namer: ...
+    @property
+    def place(self) -> int: ...
+
+@final
+class Tracer:
+    def __new__(cls, most_rows: Callable[[int], float]) -> Self: ...
+    @property
+    def kept(self) -> list[Trace]: ...
+    @property
+    def count(self) -> int: ...
+    def wrappers(self) -> list[tuple[type, str, _Wrap]]: ...
+    def begin(self) -> None: ...
+    def end(self) -> None: ...
