@@ -88,6 +88,8 @@ class Outcomes:
             raise ValueError("by= and stat= are for tables, and there is none among the outputs")
         self._has_one_column = sum("." in each for each in names) == 1  # of a table
         found = [each for name in names for each in self._read(name)]
+        if wishes.outputs is None:  # a counter that stays at 0 makes a poor headline
+            found.sort(key=lambda each: not np.nan_to_num(each.mean).any())
         self._singles = [each for each in found if each.is_single]
         self._sets = [each for each in found if not each.is_single]
         self._compared = [x for x in found if self._pairs and len(x.items) <= MOST_ITEMS_COMPARED]

@@ -31,6 +31,9 @@ from cimba._page.replay import Choices, add_replay
 def study_page(experiment: Any, wishes: Wishes) -> Page:
     table = experiment._finished()
     checked_confidence(wishes.confidence)
+    for name, given in ("labels", wishes.labels), ("positions", wishes.positions):
+        if not isinstance(given, Mapping):
+            raise TypeError(f"{name} must be a dict by name, not {given!r:.80}")
     cells, window = _cells(wishes.positions), _times(wishes.window, experiment)
     outcomes = Outcomes(experiment, wishes)
     points, trial = outcomes.points, _trial_to_replay(experiment, wishes.trial, outcomes.base)

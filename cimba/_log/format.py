@@ -46,6 +46,13 @@ class Action(IntEnum):
     STATUS = 20  # the item is the new label
 
 
+def selection(chosen: Any) -> Any:
+    """An index in the form that is quickest to use on many columns. It may give views."""
+    if not isinstance(chosen, np.ndarray) or chosen.dtype != bool:
+        return chosen
+    return slice(None) if chosen.all() else np.flatnonzero(chosen)
+
+
 @dataclass(frozen=True)
 class Rows:
     """The columns, in the order in which things happened.
@@ -69,13 +76,14 @@ class Rows:
         return len(self.time)
 
     def __getitem__(self, chosen: Any) -> "Rows":
+        chosen = selection(chosen)
         return Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def of(self, *actions: int) -> Integers:
         """The numbers of the rows that have one of those actions."""
         is_wanted = np.zeros(256, bool)
         is_wanted[list(actions)] = True
-        return np.flatnonzero(is_wanted[self.action])
+        return np.flatnonzero(is_wanted.take(self.action))
 
     def by_entity(self, chosen: Integers, count: int) -> list[Integers]:
         """Those rows, parted among all `count` entities."""

@@ -1,12 +1,13 @@
 """Who waited where, and who held what, from when to when: the one reading of a log's rows."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record, selection
 
 MOST_UNITS = 10_000  # a larger capacity stands for no bound, so only the units in use count
 
@@ -36,6 +37,7 @@ class Spells:
 
     def __getitem__(self, chosen: Any) -> Self:
         """Those that a mask, a slice or an array of places chooses."""
+        chosen = selection(chosen)
         return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     @classmethod
@@ -76,6 +78,9 @@ class _Groups:
 
     def __init__(self, log: Record, chosen: Integers, *by: Integers):
         keys = [column[chosen] for column in by]
+        sizes = [int(each.max(initial=0)) + 2 for each in keys]  # a unit may be -1
+        if math.prod(sizes) < 2**62:
+            keys = [np.ravel_multi_index([each + 1 for each in keys], sizes, order="F")]
         order = np.lexsort(keys)
         self.rows = chosen[order]
         self.is_first = np.arange(len(chosen)) == 0
@@ -156,6 +161,8 @@ def carries(log: Record) -> Spells:
     is_get = rows.action[groups.rows] == Action.GET
     first, last = groups.rows[is_get], groups.following[is_get]
     is_put_on = np.append(rows.action, Action.NONE)[last] == Action.PUT
+    if not len(first):
+        return _between(log, first, last)
     return _between(log, first, np.where(is_put_on, last, _next_errand(log)[first]))
 
 

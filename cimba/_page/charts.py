@@ -96,6 +96,7 @@ def intervals(
         places = (low, middle, high) if np.isfinite(own).all() else None
         is_unclear = are_differences and not abs(mean) > margin
         verdict = "not clear" if is_unclear else "higher" if mean > 0 else "lower"
+        verdict = "the same" if mean == margin == 0 else verdict
         rows.append(
             Interval(label, shown(mean, margin), places, verdict * are_differences, is_unclear)
         )

@@ -121,6 +121,8 @@ def _only_visit(log: Record, among: Mask) -> Mask:
 
 def begun_within(log: Record, outer: Spells, inner: Spells) -> tuple[Integers, Integers]:
     """The places of each pair of one process's spells in which the inner begins in the outer."""
+    if not len(outer):
+        return outer.process, outer.process
     stride = len(log.rows) + 2
     keys = inner.process * stride + inner.first_row
     order = np.argsort(keys, kind="stable")

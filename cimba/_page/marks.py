@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record, selection
 from cimba._log.spells import Spells, Steps
 from cimba._page.items import Items, Mask, begun_within, number_within, staff
 
@@ -64,8 +64,7 @@ class Marks:
         return len(self.who)
 
     def __getitem__(self, chosen: Any) -> Self:
-        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-            chosen = np.flatnonzero(chosen)  # once, and not for each column
+        chosen = selection(chosen)
         return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def by_customer(self) -> Self:
@@ -173,7 +172,7 @@ class Customers:
             is_own = np.ones(len(found), bool)
             for having in self._handled, makings:
                 (free,) = np.nonzero(is_own)
-                item, spell = begun_within(self._log, having, found[free])
+                item, spell = begun_within(self._log, having, found[is_own])
                 spell = free[spell]
                 amount = np.zeros(len(spell))  # the items of a batch share what they hold
                 distinct, first = np.unique(spell, return_index=True)

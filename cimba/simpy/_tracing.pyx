@@ -22,8 +22,10 @@ from ._record cimport (
     NOW,
     PUBLIC_ACTIVE_PROCESS,
     PUBLIC_NOW,
+    RESOURCE,
     RESOURCE_ENV,
     RESUME,
+    SUCCEED,
     Native,
     load,
     load_public,
@@ -31,17 +33,17 @@ from ._record cimport (
     stock_method,
 )
 from ._watches cimport Watch, address, watch_for
-from .events cimport is_triggered
+from .events cimport is_triggered, succeed_natively
 
 import weakref
 from numbers import Real
 
 from ._naming import Namer
 from .core import Environment
-from .events import Process
+from .events import Event, Process
 from .resources.base import BaseResource, Get, Put
 from .resources.container import Container
-from .resources.resource import Release, Resource
+from .resources.resource import PriorityRequest, Release, Request, Resource
 from .resources.store import Store
 
 ctypedef object (*Vectorcall)(object, PyObject**, size_t, PyObject*)
@@ -50,7 +52,8 @@ ctypedef int (*Setter)(object, object, PyObject*) except -1
 # The fields that programs assign. All are of one class.
 cdef object CAPACITY = vars(BaseResource)["_capacity"], LEVEL = vars(Container)["_level"]
 cdef object ITEMS = vars(Store)["items"], USERS = vars(Resource)["users"]
-cdef object RELEASE = Release
+cdef object RELEASE = Release, REQUEST = Request, PRIORITY_REQUEST = PriorityRequest
+cdef object AN_EVENT = object.__new__(Event)  # to ask whether the program has patched its class
 
 # The Tracer between its begin() and end(), and what it has replaced.
 cdef Tracer active = None
@@ -130,6 +133,11 @@ cdef class Tracer:
     cdef dict traces, watched, references  # each by the id of a live object
     cdef uint8_t native  # the place of `resume` among the natives; 0 if the program has patched it
     cdef object resume
+    # The latest that were found there. The pointers own nothing, and are NULL for none.
+    cdef PyObject* latest_env
+    cdef PyObject* latest_resource
+    cdef Trace latest_trace
+    cdef Watched latest_watched
 
     def __cinit__(self, most_rows):
         self.most_rows, self.kept = most_rows, []
@@ -171,6 +179,7 @@ cdef class Tracer:
             env = trace.env()
             if env is not None:
                 trace.settle_all(env)
+        self.latest_env = self.latest_resource = NULL
         self.traces, self.watched, self.references = {}, {}, {}
 
     def _forget_with(self, thing):
@@ -181,6 +190,7 @@ cdef class Tracer:
             cdef Trace trace = self.traces.pop(key, None)
             cdef Watched watched = self.watched.pop(key, None)
             self.references.pop(key, None)
+            self.latest_env = self.latest_resource = NULL
             if trace is not None:
                 trace.begin()
             if watched is not None:
@@ -190,11 +200,17 @@ cdef class Tracer:
 
     cdef Trace trace_of(self, env):
         # These two move the log's clock on, and give None unless it is being written.
-        cdef Trace trace = self.traces.get(address(env))
+        if <PyObject*>env != self.latest_env:
+            self.latest_trace = self.traces.get(address(env))
+            self.latest_env = <PyObject*>env if self.latest_trace is not None else NULL
+        cdef Trace trace = self.latest_trace
         return trace if trace is not None and trace.advance(env) else None
 
     cdef Watched watched_at(self, resource):
-        cdef Watched watched = self.watched.get(address(resource))
+        if <PyObject*>resource != self.latest_resource:
+            self.latest_watched = self.watched.get(address(resource))
+            self.latest_resource = <PyObject*>resource if self.latest_watched is not None else NULL
+        cdef Watched watched = self.latest_watched
         if watched is None or not watched.trace.advance(load(resource, RESOURCE_ENV)):
             return None
         return watched
@@ -220,6 +236,7 @@ cdef class Tracer:
         def wrapper(env, *more, **named):
             original(env, *more, **named)
             if active is self and isinstance(env._now, Real):
+                self.latest_env = NULL  # it may be one that the program has reset so
                 self.traces[address(env)] = Trace(env, self)
                 self._forget_with(env)
 
@@ -260,7 +277,7 @@ cdef class Tracer:
             trace = watched.trace = self.trace_of(resource._env)
             if trace is not None:
                 watch = watched.watch = watch_for(resource, trace.scribe)
-                self.watched[address(resource)] = watched
+                self.watched[address(resource)], self.latest_resource = watched, NULL
                 trace.watches[watch] = trace.edited[watch] = None
                 trace.namer.expect(resource, watch.number)
                 self._forget_with(resource)
@@ -294,10 +311,12 @@ cdef class Tracer:
         cdef bint is_put = cls is Put
 
         def wrapper(request, value=None):
-            if original is None:
-                result = super(cls, request).succeed(value)
-            else:
+            if original is not None:
                 result = original(request, value)
+            elif is_usual(request) and stock_method(AN_EVENT, SUCCEED):
+                result = succeed_natively(request, value)
+            else:
+                result = super(cls, request).succeed(value)
             resource = getattr(request, "resource", None)
             cdef Watched watched = self.watched_at(resource)
             if watched is not None:
@@ -313,11 +332,15 @@ cdef class Tracer:
             original(request)
             cdef Watched watched = None
             if not is_triggered(request):
-                watched = self.watched_at(request.resource)
+                watched = self.watched_at(load(request, RESOURCE))
             if watched is not None:
                 watched.watch.leave(address(request))
 
         return wrapper
+
+
+cdef inline bint is_usual(request) noexcept:
+    return type(request) is REQUEST or type(request) is RELEASE or type(request) is PRIORITY_REQUEST
 
 
 cdef void** setter_of(field) noexcept:

@@ -237,3 +237,25 @@ def test_nothing_is_left_of_it_afterwards():
     assert [dict(vars(each)) for each in classes] == before
     check = "import sys, cimba.simpy; assert 'cimba.simpy._recorder' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize("is_patched", [False, True])
+def test_a_process_is_followed_however_it_is_resumed(is_patched, monkeypatch):
+    def guest(env, desk):
+        pause = env.timeout(1)
+        pause.callbacks.append(print)  # so the process joins a list, as a bound method
+        yield pause
+        desk._capacity = 2
+
+    if is_patched:
+        resume = simpy.Process._resume
+        monkeypatch.setattr(simpy.Process, "_resume", lambda self, event: resume(self, event))
+    with simpy.recording() as recorded:
+        env = simpy.Environment()
+        env.process(guest(env, desk := simpy.Resource(env)))
+        env.run(5)
+    env.process(guest(env, desk))
+    env.run()
+    rows = recorded.logs()[0].rows
+    assert rows.action.tolist() == [Action.START, Action.CAPACITY, Action.END]
+    assert rows.time.tolist() == [0, 1, 1]

@@ -258,7 +258,8 @@ def test_a_simpy_program_is_drawn_as_its_log_says(browser, tmp_path, monkeypatch
     with cimba.simpy.recording() as recorded:
         runpy.run_path(str(script))
     (log,), path = recorded.logs(), tmp_path / "bank.html"
-    path.write_text(Document(program_page("bank", [log], 0, "", "", "")).html, encoding="utf-8")
+    document = Document(program_page(Program("bank", "", "", "", 1), 1, log, []))
+    path.write_text(document.html, encoding="utf-8")
     with opened(browser, path) as page:
         assert check_resources(page, log, ["tellers"]) == {"unit", "busy", "line"}
         for time, drawn in samples(page, 8):  # the store lends its nurses, who are its units
@@ -387,3 +388,20 @@ def test_names_stay_text_in_the_page_and_in_a_notebook(browser, tmp_path):
         frame.get_by_role("link", name="Design").click()
         assert frame.locator("h1").text_content() == odd
         assert page.locator("#odd").count() == frame.locator("#odd").count() == 0
+
+
+def test_cards_that_take_turns_in_play_are_all_right_once_it_pauses(browser, tmp_path):
+    ran(Shop(families=40, tools=2), duration=60).report(tmp_path / "fab.html")
+    with opened(browser, tmp_path / "fab.html") as page:
+        page.select_option("#speed", index=page.locator("#speed option").count() - 1)
+        paused, sought = page.evaluate("""async () => {
+          const [play, slider, stage] = ["play", "slider", "stage"].map(
+            (id) => document.getElementById(id));
+          play.click();
+          for (let i = 0; i < 6; i++) await new Promise(requestAnimationFrame);
+          play.click();
+          const paused = stage.textContent;
+          slider.dispatchEvent(new Event("input"));
+          return [paused, stage.textContent];
+        }""")
+        assert paused == sought and "busy" in paused

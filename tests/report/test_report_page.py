@@ -269,10 +269,29 @@ def test_a_replay_is_cut_to_its_size_and_says_so(study, monkeypatch):
     processes = study.log().processes
     patients = np.count_nonzero(processes.kind == processes.kinds.index("patient"))
     assert f"to end, with all {patients} customers" in read(study).sections["replay"]
-    monkeypatch.setattr(replay, "MOST_BYTES", 8000)
-    html = study.report().html
-    assert len(html.partition('id="marks">')[2].partition("<")[0]) <= 8000
-    assert "This is a window of run 1" in Reading(html).sections["replay"]
+    most = study.report().size - 5000
+    monkeypatch.setattr(replay, "MOST_BYTES", most)
+    monkeypatch.setattr(replay, "LEAST_BYTES", 0)
+    monkeypatch.setattr(replay, "_VIEWER_BYTES", 0)
+    document = study.report(title="long " * 100)  # all else that the page has counts too
+    assert document.size <= most
+    assert "This is a window of run 1" in Reading(document.html).sections["replay"]
+
+
+def test_an_output_that_is_always_zero_is_no_headline():
+    class Shop(sim.Model):
+        lost: sim.Counter
+        sold: sim.Counter
+        size: sim.Param = 1
+
+        @sim.process
+        def sell(self):
+            yield sim.hold(0.5)
+            self.sold.add(self.size + random.uniform(0, 1))
+
+    page = read(ran(Shop(), size=[1, 2], duration=1, replications=3))
+    assert page.sections["summary"].startswith("Sold")
+    assert "the same" in page.sections["comparisons"]
 
 
 def test_a_window_may_be_given_in_dates(study):
@@ -290,6 +309,7 @@ def test_a_window_may_be_given_in_dates(study):
         ({"window": (500, 600)}, ValueError, "outside the trial"),
         ({"window": (5, 5)}, ValueError, "must end after"),
         ({"window": 5}, TypeError, "two times"),
+        ({"labels": ["doctors"]}, TypeError, "labels must be a dict"),
         ({"trial": 99}, IndexError, "12 trials"),
         ({"baseline": {"staff": 4}}, ValueError, "no design point"),
         ({"confidence": 95}, ValueError, "between 0 and 1"),
