@@ -5,6 +5,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cimba._core import Trial
+from cimba._engine._errors import ModelError
 from cimba._engine._logbook import Logbook
 from cimba._experiment.job import Refusal
 from cimba._experiment.outside import Outside
@@ -24,7 +25,7 @@ FIRST_LOOK, GROWTH = 1e-9, 1.01
 class LogLimit(NamedTuple):
     """A longer log is refused, unless its beginning `will_do`."""
 
-    rows: int = 30_000_000
+    rows: int = 20_000_000
     will_do: bool = False
 
 
@@ -60,8 +61,8 @@ class LoggedTrials(ModelTrials):
         return packed
 
 
-def _too_long(trial: Trial, limit: LogLimit) -> RuntimeError:
-    return RuntimeError(
+def _too_long(trial: Trial, limit: LogLimit) -> ModelError:
+    return ModelError(
         f"the log of trial {trial.index} passed {limit.rows:,} rows at time {trial.now:.6g}, and "
         "might fill the memory. Log a shorter trial. Or give experiment() event_log=True, which "
         "has no limit, if you have about 150 bytes of memory for each row"

@@ -134,10 +134,13 @@ def _introduction(floor: Floor, excerpt: _Excerpt, subject: str) -> str:
         f"{clock.span(end - whole.start)}, from {clock.moment(excerpt.start)}"
         f"{customers}{' of that time' * (count > 0)}."
         f"{' The whole is too large for one page.' * is_cut}"
+        f"{' All of this is in the warm-up.' * (excerpt.end <= whole.opens)}"
     )
 
 
-def _largest_excerpt(floor: Floor, start: float, end: float, choices: Choices, room: int) -> _Excerpt:
+def _largest_excerpt(
+    floor: Floor, start: float, end: float, choices: Choices, room: int
+) -> _Excerpt:
     """All from `start` to `end`; or else as much as fits, and by default after the warm-up."""
     starts = np.concatenate([floor.visits.start, floor.states.start])
     count, whole = int(np.count_nonzero((starts >= start) & (starts <= end))), (start, end)

@@ -9,6 +9,7 @@ from harness import ROOT
 from report_models import clinic
 from report_reading import Reading, numbers_in
 
+import cimba.sim as sim
 import cimba.simpy as simpy
 from cimba._log.format import Action
 from cimba._log.scribe import Scribe
@@ -36,7 +37,7 @@ def test_a_long_trial_is_replayed_from_the_beginning_of_its_log(monkeypatch):
 def test_a_log_that_would_fill_the_memory_is_refused(monkeypatch):
     study = clinic()
     monkeypatch.setattr(Simulation, "log_limit", LogLimit(100))
-    with pytest.raises(RuntimeError, match=r"passed 100 rows at time .*event_log=True"):
+    with pytest.raises(sim.ModelError, match=r"passed 100 rows at time .*event_log=True"):
         study.log(0)
 
 
