@@ -1,5 +1,7 @@
 """The report's size, the time to write it, and how smoothly it plays."""
 
+import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -79,3 +81,38 @@ def test_report(name, record, tmp_path):
             figure = f"{frames:.0f} frames a second ({work:.1f} ms each), target {LEAST_FRAMES}"
             record(group, f"playing at the {pace} speed", figure, frames >= LEAST_FRAMES)
             page.select_option("#speed", index=page.locator("#speed option").count() - 1)
+
+
+CLINIC = """
+import random, simpy
+
+def patient():
+    for name, mean in zip(rooms, (1.5, 2.4, 1.6, 4.4, 1.5, 2.2, 0.8)):
+        if random.random() < {share}:
+            with rooms[name].request() as request:
+                yield request
+                yield env.timeout(random.expovariate(1 / mean))
+
+def arrivals():
+    for _ in range(100_000):
+        yield env.timeout(random.expovariate(1))
+        env.process(patient())
+
+random.seed(1)
+env = simpy.Environment()
+rooms = dict(zip("abcdefg", (simpy.Resource(env, x) for x in (2, 3, 2, 5, 2, 3, 1))))
+env.process(arrivals())
+env.run()
+"""
+
+
+@pytest.mark.parametrize("visits", [4, 7])
+def test_a_simpy_program(visits, record, tmp_path):
+    (tmp_path / "clinic.py").write_text(CLINIC.format(share=visits / 7))
+    command = sys.executable, "-m", "cimba.simpy", "--report", "out.html", "clinic.py"
+    before = sum(os.times()[2:4])
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    seconds, size = sum(os.times()[2:4]) - before, (tmp_path / "out.html").stat().st_size / 1e6
+    group = f"Report: SimPy, 100,000 patients with {visits} visits each"
+    record(group, "size", f"{size:.2f} MB, target 5", size < MOST_MEGABYTES)
+    record(group, "the whole command", f"{seconds:.2f} s, target 5", seconds < MOST_SECONDS)

@@ -20,6 +20,7 @@ NOWHERE = -1
 _REPAIR = "_repair"  # the kind of process with which a breakdown calls its crew
 LEAST_ERRANDS = 3  # at one store, for a process to be staff
 LEAST_RETURNED = 0.8  # of what is taken from a store, for its items to be servers
+MOST_LOST = 0.5  # of its items, likewise
 
 
 @dataclass
@@ -54,8 +55,16 @@ class Items:
             np.bincount(carries.entity[chosen], minlength=len(log.entities))
             for chosen in (carries.ending != Action.NONE, is_returned)
         )
+        # Work that mostly goes round again, as in a round robin, does leave in the end.
+        onward = following[carries.item]
+        is_gone = (onward == NOWHERE) | (stays.entity[onward] != carries.entity)
+        gone = carries.entity[is_gone & (carries.ending != Action.NONE)]
         lends = returned > LEAST_RETURNED * ended
-        return cls(stays, carries, _first_of_thread(following), is_distinct, lends)
+        thread = _first_of_thread(following)
+        for store in np.flatnonzero(lends).tolist():
+            threads = np.unique(thread[stays.entity == store])
+            lends[store] = np.count_nonzero(gone == store) <= MOST_LOST * len(threads)
+        return cls(stays, carries, thread, is_distinct, lends)
 
     @property
     def heads(self) -> Integers:

@@ -150,7 +150,7 @@ def _largest_excerpt(
             opens = floor.log.clock.opens
             start = opens if opens < whole[1] and not choices.window else start
             later = starts[starts > start]
-            end = min(end, np.partition(later, most)[most]) if len(later) > most else end
+            end = min(end, float(np.partition(later, most)[most])) if len(later) > most else end
         excerpt = _excerpt(floor, start, end, choices.label)
         if len(excerpt.data) <= room or most < 1000:
             return replace(excerpt, is_cut=(start, end) != whole)

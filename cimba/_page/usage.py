@@ -58,9 +58,10 @@ def usages(log: Record, items: Items, waits: Spells, levels: list[Steps]) -> lis
             continue
         level, capacity = (float(means(each[number], edges)[0]) for each in (levels, capacities))
         is_resource = entity.kind == "resource"
-        if stock := items.stock[number]:  # a store of nurses, say, whose use is what it lacks
+        if items.lends[number]:  # a store of nurses, say, whose use is what it lacks
             loans = items.carries[items.carries.entity == number]
-            level, is_resource, capacity = (loans.end - loans.start).sum() / span, True, stock
+            lent = (loans.end - loans.start).sum() / span
+            level, capacity, is_resource = lent, lent + level, True
         own = waits[bounds[number] : bounds[number + 1]]
         taking, putting = own[own.beginning == Action.WAIT], own[own.beginning != Action.WAIT]
         quitters = int(np.count_nonzero(taking.ending == Action.LEAVE))

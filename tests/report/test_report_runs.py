@@ -1,4 +1,4 @@
-"""A run of any length is reported within a bounded memory, and the page says what it lacks."""
+"""Runs that are very long, or unusual: a page is right about them, or says what it lacks."""
 
 import argparse
 import math
@@ -149,3 +149,48 @@ def test_waits_are_counted_by_request_however_many_rows_it_makes(tmp_path):
     for name in filter(None, waits):
         (mean,) = numbers_in(cells(page, name)["Mean wait"])
         assert mean == pytest.approx(np.mean(waits[name]), rel=0.01)
+
+
+def test_a_round_robins_queue_does_not_lend_its_jobs(tmp_path):
+    def arrivals(env, ready):
+        while True:
+            yield ready.put({"left": 10})
+            yield env.timeout(12)
+
+    def processor(env, ready):
+        while True:
+            job = yield ready.get()
+            yield env.timeout(1)
+            job["left"] -= 1
+            if job["left"]:
+                yield ready.put(job)
+
+    def run():
+        env = simpy.Environment()
+        ready = simpy.Store(env)
+        env.process(arrivals(env, ready))
+        env.process(processor(env, ready))
+        env.run(600)
+
+    page = reported(tmp_path, run)
+    assert "Utilisation" not in page.rows[0] and "with all 50 customers" in page.text
+
+
+def test_staff_who_join_a_store_late_count_from_then_on(tmp_path):
+    def work(env, nurses):
+        while True:
+            nurse = yield nurses.get()
+            yield env.timeout(1)
+            yield nurses.put(nurse)
+
+    def run():
+        env = simpy.Environment()
+        nurses = simpy.Store(env)
+        nurses.put("Ann")
+        env.process(work(env, nurses))
+        env.run(100)
+        nurses.put("Bo")
+        nurses.put("Cy")
+        env.run(200)
+
+    assert cells(reported(tmp_path, run), "nurses")["Utilisation"] == "50%"  # 200 of 100 + 300
