@@ -110,10 +110,11 @@ class Curve(NamedTuple):
     y: Floats
     margin: Floats | None = None
     is_limit: bool = False
+    is_shaded: bool = False  # down to 0, so that curves which cross can be told apart
 
     @classmethod
     def of_steps(cls, label: str, edges: Floats, means: Floats, is_limit: bool = False) -> "Curve":
-        return cls(label, edges.repeat(2)[1:-1], means.repeat(2), is_limit=is_limit)
+        return cls(label, edges.repeat(2)[1:-1], means.repeat(2), None, is_limit, not is_limit)
 
 
 def plot(
@@ -132,7 +133,8 @@ def plot(
         if not (known := np.isfinite(curve.y)).any():
             continue
         x, band = curve.x[known], ""
-        if curve.margin is not None:
+        if curve.margin is not None or curve.is_shaded:
+            low = np.zeros(len(low)) if curve.is_shaded else low
             band = path(np.r_[x, x[::-1]], np.r_[high[known], low[known][::-1]], across, up) + "Z"
         lines.append(Line(curve.label, path(curve.x, curve.y, across, up), band, curve.is_limit))
         least, most = number(curve.y[known].min()), number(curve.y[known].max())

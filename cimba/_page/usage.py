@@ -98,7 +98,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
     histories, across = Histories(floor), Scale(start, end)
     subjects = [(floor.title(x, str).text, x.members, x.store) for x in floor.stations]
     subjects += [(x.name, [n], 0) for n, x in enumerate(log.entities) if x.kind == "level"]
-    rank = {name: place for place, name in enumerate(first)}
+    rank = {name: place for place, name in enumerate(dict.fromkeys(first))}
     subjects.sort(key=lambda x: (log.entities[x[1][0]].kind != "level", rank.get(x[0], len(rank))))
     edges, plots = _edges(start, end, clock), []
     for name, members, store in subjects[:MOST_PLOTS]:
