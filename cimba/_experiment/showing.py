@@ -70,7 +70,8 @@ class Showing(Results):
         run again from its seed, as for `log()`. `window` is the first and the last time or date to
         replay, and `positions` gives entities a (column, row) of their own, counted from 0.
         `replay=False` leaves the replay out. So does a study from `load()`, unless you give
-        `replay=True`, because that runs the code in its file.
+        `replay=True`, because that runs the code in its file. A long trial is replayed as far as
+        fits in 5 MB, and logged only for its first 4,000,000 rows.
 
         If the trial cannot be repeated, the page and stderr say why; with `replay=True` that
         raises RuntimeError. An unknown name in `outputs` or `positions` raises KeyError. An

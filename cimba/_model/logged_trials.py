@@ -65,5 +65,5 @@ def _too_long(trial: Trial, limit: LogLimit) -> ModelError:
     return ModelError(
         f"the log of trial {trial.index} passed {limit.rows:,} rows at time {trial.now:.6g}, and "
         "might fill the memory. Log a shorter trial. Or give experiment() event_log=True, which "
-        "has no limit, if you have about 150 bytes of memory for each row"
+        "has no limit, if you have about 100 bytes of memory for each row"
     )

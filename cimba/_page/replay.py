@@ -22,7 +22,7 @@ from cimba._page.packing import Ticks, packed
 from cimba._page.usage import clock_of, means
 from cimba._page.wording import DAY, Clock, counted
 
-MOST_ROWS = 4_000_000  # of a log that is made for a page. Reading each takes 300 bytes
+MOST_ROWS = 4_000_000  # of a log that is made for a page. Reading each takes 350 bytes
 MOST_MARKS = 2_000_000
 MOST_BYTES = 4_950_000  # of the whole page
 LEAST_BYTES = 500_000  # that the marks may take, whatever else the page has

@@ -18,7 +18,7 @@ def recording() -> Iterator["Recording"]:
             main()
         recorded.logs()[0].plot_gantt()
 
-    Raises RuntimeError inside another such block.
+    The logs have no limit on their size. Raises RuntimeError inside another such block.
     """
     from ._recorder import Recording
 
