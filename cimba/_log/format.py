@@ -46,6 +46,13 @@ class Action(IntEnum):
     STATUS = 20  # the item is the new label
 
 
+def selection(chosen: Any) -> Any:
+    """An index in the form that is quickest to use on many columns. It may give views."""
+    if not isinstance(chosen, np.ndarray) or chosen.dtype != bool:
+        return chosen
+    return slice(None) if chosen.all() else np.flatnonzero(chosen)
+
+
 @dataclass(frozen=True)
 class Rows:
     """The columns, in the order in which things happened.
@@ -69,19 +76,21 @@ class Rows:
         return len(self.time)
 
     def __getitem__(self, chosen: Any) -> "Rows":
+        chosen = selection(chosen)
         return Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def of(self, *actions: int) -> Integers:
         """The numbers of the rows that have one of those actions."""
         is_wanted = np.zeros(256, bool)
         is_wanted[list(actions)] = True
-        return np.flatnonzero(is_wanted[self.action])
+        return np.flatnonzero(is_wanted.take(self.action))
 
     def by_entity(self, chosen: Integers, count: int) -> list[Integers]:
         """Those rows, parted among all `count` entities."""
         entity = self.entity[chosen]
         ends = np.cumsum(np.bincount(entity, minlength=count))
-        return np.split(chosen[np.argsort(entity, kind="stable")], ends[:-1])
+        order = np.argsort(entity.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+        return np.split(chosen[order], ends[:-1])
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,7 @@ class Entity:
     units: tuple[str, ...] = ()  # their names, if they have any
     made_at: float = -np.inf
     is_single: bool = False  # it is a sim.Resource, whose one unit needs no name
+    requests: int = 0  # to acquire or to get. Only a SimPy program's log counts them
 
     def unit_name(self, unit: int) -> str:
         return self.units[unit] if 0 <= unit < len(self.units) else str(unit)
@@ -152,7 +162,18 @@ class Names:
 
     def names(self, numbers: NDArray[Any]) -> NDArray[np.str_]:
         distinct, places = np.unique(numbers, return_inverse=True)
-        return np.array(list(map(self.name, distinct.tolist())), str)[places]
+        return np.array(self.listed(distinct), str)[places]
+
+    def listed(self, numbers: NDArray[Any]) -> list[str]:
+        """`name()` of each, but sooner."""
+        kinds, own = self.kind[numbers], self.own
+        is_usual = (self._counts[kinds] > 1) & (numbers > 0)
+        is_usual &= numbers < len(self) - len(self.values)
+        columns = numbers, kinds, self.ordinal[numbers], is_usual
+        return [
+            f"{self.kinds[kind]} {ordinal}" if usual and number not in own else self.name(number)
+            for number, kind, ordinal, usual in zip(*(x.tolist() for x in columns), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -165,6 +186,7 @@ class Clock:
     end: float
     start_date: datetime.datetime | None = None  # when the clock reads 0
     time_unit: float | None = None  # in seconds
+    run_end: float | None = None  # if the run went on after the log had reached its limit
 
     def dates(self, times: Floats) -> NDArray[np.datetime64]:
         assert self.start_date is not None and self.time_unit is not None

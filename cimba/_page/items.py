@@ -20,6 +20,7 @@ NOWHERE = -1
 _REPAIR = "_repair"  # the kind of process with which a breakdown calls its crew
 LEAST_ERRANDS = 3  # at one store, for a process to be staff
 LEAST_RETURNED = 0.8  # of what is taken from a store, for its items to be servers
+MOST_LOST = 0.5  # of its items, likewise
 
 
 @dataclass
@@ -54,8 +55,16 @@ class Items:
             np.bincount(carries.entity[chosen], minlength=len(log.entities))
             for chosen in (carries.ending != Action.NONE, is_returned)
         )
+        # Work that mostly goes round again, as in a round robin, does leave in the end.
+        onward = following[carries.item]
+        is_gone = (onward == NOWHERE) | (stays.entity[onward] != carries.entity)
+        gone = carries.entity[is_gone & (carries.ending != Action.NONE)]
         lends = returned > LEAST_RETURNED * ended
-        return cls(stays, carries, _first_of_thread(following), is_distinct, lends)
+        thread = _first_of_thread(following)
+        for store in np.flatnonzero(lends).tolist():
+            threads = np.unique(thread[stays.entity == store])
+            lends[store] = np.count_nonzero(gone == store) <= MOST_LOST * len(threads)
+        return cls(stays, carries, thread, is_distinct, lends)
 
     @property
     def heads(self) -> Integers:
@@ -91,10 +100,11 @@ class Items:
 
 
 def staff(log: Record, lives: Spells, items: Items) -> Mask:
-    """By process: it is there all the time, keeps coming back to one store, or does repairs."""
+    """By process: it works all the time, keeps coming back to one store, or does repairs."""
     is_staff = np.zeros(len(log.processes), bool)
-    is_staff[0] = True
     is_staff[lives.process] = (lives.start <= log.clock.start) & (lives.ending == Action.NONE)
+    is_staff &= ~_only_visit(log, is_staff)
+    is_staff[0] = True
     is_staff |= np.array([each == _REPAIR for each in log.processes.kinds])[log.processes.kind]
     for errands in items.stays, items.carries:
         errands = errands[~items.lends[errands.entity]]
@@ -105,8 +115,23 @@ def staff(log: Record, lives: Spells, items: Items) -> Mask:
     return is_staff
 
 
+def _only_visit(log: Record, among: Mask) -> Mask:
+    """By process: it has used nothing but resources, and has had none of them twice."""
+    rows = log.rows[among[log.rows.process] & (log.rows.entity != 0)]
+    is_resource = np.array([each.kind == "resource" for each in log.entities])
+    taken = rows[(rows.action == Action.ACQUIRE) & (rows.amount > 0)]
+    pairs, counts = np.unique(taken.process * len(is_resource) + taken.entity, return_counts=True)
+    only_visits = np.zeros(len(among), bool)
+    only_visits[rows.process] = True
+    only_visits[rows.process[~is_resource[rows.entity]]] = False
+    only_visits[pairs[counts > 1] // len(is_resource)] = False
+    return only_visits
+
+
 def begun_within(log: Record, outer: Spells, inner: Spells) -> tuple[Integers, Integers]:
     """The places of each pair of one process's spells in which the inner begins in the outer."""
+    if not len(outer):
+        return outer.process, outer.process
     stride = len(log.rows) + 2
     keys = inner.process * stride + inner.first_row
     order = np.argsort(keys, kind="stable")

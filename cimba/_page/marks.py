@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record, selection
 from cimba._log.spells import Spells, Steps
 from cimba._page.items import Items, Mask, begun_within, number_within, staff
 
@@ -64,6 +64,7 @@ class Marks:
         return len(self.who)
 
     def __getitem__(self, chosen: Any) -> Self:
+        chosen = selection(chosen)
         return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     def by_customer(self) -> Self:
@@ -86,7 +87,8 @@ class Customers:
         self.is_staff = staff(log, self._lives, self.items)
         self.lends = self.items.lends
         self._kinds = np.array([each.kind for each in log.entities])
-        self._waits, self._holds = spells.waits(log), spells.holds(log)
+        self.all_waits = spells.waits(log)
+        self._waits, self._holds = self.all_waits, spells.holds(log)
         self._owner = self._owners()
         carries = self.items.carries
         self._handled = carries[self.is_staff[carries.process] & ~self.lends[carries.entity]]
@@ -140,7 +142,7 @@ class Customers:
         has_name = (has_name | np.isin(item, list(items.own))) & self.items.is_distinct[stay]
         ordinal = self.items.heads.searchsorted(stay) + 1
         names = np.empty(len(who), object)
-        names[~is_item] = list(map(processes.name, who[~is_item].tolist()))
+        names[~is_item] = processes.listed(who[~is_item])
         names[is_item] = [
             items.name(number) if is_named else f"item {place}"
             for number, is_named, place in zip(
@@ -170,7 +172,7 @@ class Customers:
             is_own = np.ones(len(found), bool)
             for having in self._handled, makings:
                 (free,) = np.nonzero(is_own)
-                item, spell = begun_within(self._log, having, found[free])
+                item, spell = begun_within(self._log, having, found[is_own])
                 spell = free[spell]
                 amount = np.zeros(len(spell))  # the items of a batch share what they hold
                 distinct, first = np.unique(spell, return_index=True)
@@ -213,10 +215,12 @@ class Customers:
 
     def _keep_blocked_on_units(self, marks: Marks) -> None:
         """A machine that only one process uses stands still while its part waits for room."""
+        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
+        if not len(after):
+            return
         size = len(self.lends)
         pairs = np.unique(self._holds.process * size + self._holds.entity)
         users = np.bincount(pairs % size, minlength=size)
-        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
         served, blocked = marks[after], marks[after + 1]
         stays = (served.who == blocked.who) & (served.role == Role.SERVED)
         stays &= (served.end == blocked.start) & (served.unit != NO_UNIT)
