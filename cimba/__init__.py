@@ -1,4 +1,16 @@
-"""Fast discrete-event simulation. Models are written with `cimba.sim` and `cimba.random`."""
+"""Fast discrete-event simulation. Models are written with `cimba.sim` and `cimba.random`.
+
+`cimba.inputs` and `cimba.bootstrap` turn data into a model's inputs, `cimba.flow` runs models that
+are written in YAML, `cimba.gym` makes a model a Gymnasium environment, and `cimba.simpy` runs SimPy
+programs. The package itself has what belongs to no one model.
+
+These flags for `sim.log_user` are here too. Lower bits are yours to use.
+
+- `LOGGER_FATAL` is bit 31. Its lines are marked "Fatal" and show the trial's seed.
+- `LOGGER_ERROR` is bit 30. Its lines are marked "Error" and show the trial's seed.
+- `LOGGER_WARNING` is bit 29. Its lines are marked "Warning" and show the trial's seed.
+- `LOGGER_INFO` is bit 28. Its lines are not marked.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,39 @@
-"""Everything that a model is written with. Random draws are in `cimba.random`."""
+"""Everything that a model is written with. Random draws are in `cimba.random`.
+
+Subclass `Model`, declare its fields as annotations, and write its processes as generators. Then
+`model.experiment(...)` plans the trials, and `run()` runs them.
+
+A call that may wait is written after `yield`. The value of the `yield` is what the call *gives*,
+which is one of these *signals* unless its description says otherwise. Any other integer is free to
+be a signal of your own.
+
+- `SUCCESS` (0) means that the call did what you asked.
+- `PREEMPTED` (-1) means that the process lost a Resource or its units of a Pool.
+- `INTERRUPTED` (-2) means that `interrupt()` was called with no other signal.
+- `STOPPED` (-3) means that the process that it waited for was stopped meanwhile.
+- `CANCELLED` (-4) means that the event that it waited for was cancelled, or was not pending.
+- `TIMEOUT` (-5) means that the `timeout` ran out, or that a timer with no other signal fired.
+
+These rules hold for all the calls that are made inside a trial.
+
+- A `timeout` is the longest time to wait, and 0 tries without waiting. Read the signal of a call
+  that has one, or write `_ = yield ...`, since a timeout that is ignored fails the trial.
+- A `priority` is a number or a tuple of numbers. The highest goes first, and among equals the
+  earliest.
+- A length of time is a number, or a timedelta if the experiment has a `time_unit`.
+- Statistics cover the *window*, which is the `duration` that follows the `warmup`. A statistic of
+  no data is NaN.
+- An argument of the wrong type raises TypeError, and one out of range, such as a negative delay,
+  raises ValueError. Breaking a rule of the simulation, such as calling `now()` outside a trial,
+  raises `SimulationError`. An exception fails only the trial that raised it.
+
+These flags are for `log_user`. Lower bits are yours to use.
+
+- `LOGGER_FATAL` is bit 31. Its lines are marked "Fatal" and show the trial's seed.
+- `LOGGER_ERROR` is bit 30. Its lines are marked "Error" and show the trial's seed.
+- `LOGGER_WARNING` is bit 29. Its lines are marked "Warning" and show the trial's seed.
+- `LOGGER_INFO` is bit 28. Its lines are not marked.
+"""
 
 from cimba._core import Decision, Process
 from cimba._engine._any_store import take_any
@@ -66,7 +101,7 @@ from cimba._experiment.experiment import Experiment
 from cimba._experiment.live import LiveTrial
 from cimba._model.callbacks import collect, event, function, predicate, process
 from cimba._model.dating import date
-from cimba._model.fields import (
+from cimba._model.field_types import (
     Body,
     Const,
     FloatState,
@@ -79,8 +114,8 @@ from cimba._model.fields import (
     Refs,
     Spawnable,
     State,
-    count,
 )
+from cimba._model.fields import count
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.model import Model
 from cimba._model.setups import (

@@ -7,15 +7,25 @@ PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # a file under it
 
 
 class SimulationError(RuntimeError):
-    """Model code broke a rule of the simulation while a trial ran."""
+    """Model code broke a rule of the simulation while a trial ran. It is a RuntimeError.
+
+    Releasing more units than the caller holds is an example. Only that trial fails.
+    """
 
 
 class DeadlockError(SimulationError):
-    """Processes ended a trial waiting for each other, with nothing due to wake them."""
+    """Processes ended a trial waiting for each other, with nothing due to wake them.
+
+    It is a SimulationError, whose message says who waits for what and who holds it.
+    """
 
 
 class ModelError(TypeError):
-    """A model's declaration is wrong, so no trial can run."""
+    """The model as a whole is wrong, so no trial can run. It is a TypeError.
+
+    It is raised as the class is defined or by `experiment()`, or else by `run()` at the first trial
+    that shows the mistake.
+    """
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -9,7 +9,11 @@ FIRST_LOG = "event log"  # what studies that earlier versions saved have: a stru
 
 @dataclass(frozen=True)
 class Stall:
-    """`count` processes of one name were waiting in `call`, on `entity` if it has one."""
+    """A group of processes that were waiting when a trial ended, as `exp.stalls()` lists them.
+
+    `count` processes named `process` were waiting in `call`, on `entity` if that has one. `holders`
+    has the entity's units, by the name of the processes that held them.
+    """
 
     process: str
     call: str
@@ -25,6 +29,8 @@ class Stall:
 
 
 class Stalls(tuple[Stall, ...]):
+    """A tuple of `Stall`, which prints a line for each."""
+
     @classmethod
     def of(cls, waiting: Any) -> "Stalls":
         """From the scheduler's groups, each with its count."""

@@ -24,7 +24,7 @@ MOST_LANES = 300
 
 
 class Journey(Report):
-    """It prints without the columns that say nothing."""
+    """The table that `Log.journey` gives. It prints without the columns that say nothing."""
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)

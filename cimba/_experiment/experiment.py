@@ -40,7 +40,17 @@ if TYPE_CHECKING:
 
 
 class Experiment(Logs, Plotting, Searching, Showing, Stepping):
-    """A table of trials. `model.experiment()`, `cimba.experiment()` and `cimba.load()` make one."""
+    """A table of trials. `model.experiment()`, `cimba.experiment()` and `cimba.load()` make one.
+
+    Each set of parameter values is a *design point*, and each trial there is a *replication*. Call
+    `run()`, and then print the experiment for a summary. `exp[name]` is an array of a Param,
+    Output, Counter, final State or "seed", with a row for each trial and NaN where a trial has no
+    result. `len(exp)` is the number of trials.
+
+    Reading results before a run raises RuntimeError. An unknown name raises KeyError, and a trial
+    number that is out of range raises IndexError. Each method that plots needs matplotlib, draws on
+    `ax` if you give one, and returns the axes.
+    """
 
     def __init__(self, subject: Subject, design: Design):
         super().__init__(subject.layout, design)
@@ -62,13 +72,19 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
     ) -> int:
         """Run every trial afresh, print the first failure, and return how many failed.
 
-        `workers` is a number, by default all usable cores, or a `cimba.Workers`. With one worker
-        or one trial, the trials run in the calling process. `compile=True` builds the model with
-        Cython first. An `executor` takes the place of the workers. A trial fails after
-        `time_limit` seconds on the clock. The study is saved to `checkpoint` every few seconds,
-        and trials that this file has already are not run again.
+        - `workers` is a number of processes, by default all usable cores, or a `cimba.Workers`.
+          With one worker or one trial, the trials run in the calling process. The results are the
+          same on any number.
+        - `compile=True` builds the model with Cython first.
+        - An `executor` from `concurrent.futures` takes the place of the workers.
+        - A trial fails after `time_limit` real seconds.
+        - `progress=False` hides the bar that a terminal or a notebook shows after a second.
+        - The study is saved to the file `checkpoint` every few seconds, and trials that this file
+          has already are not run again.
 
-        Raises ModelError if a trial shows that the model as a whole is wrong.
+        An exception in a trial fails only that trial, and is kept in `errors`. Raises ModelError if
+        a trial shows that the model as a whole is wrong. After Ctrl-C the finished trials can be
+        read, and `resume()` runs the rest.
         """
         options = Options(workers, compile, executor, time_limit, progress, checkpoint)
         self._revive()
@@ -93,6 +109,9 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         more replications, and one with no spread is never precise. `by` and `stat` are as in
         `summary()`, and every group must be precise. Other keywords are those of `run()`. Returns
         the summary, with the columns `replications` and `precise`.
+
+        Each point gets at least `min_replications`, by default 75 or as many as were planned if
+        that is more, and at most `max_replications`.
         """
         if min_replications is None:
             min_replications = max(self.replications, min(USUAL_MINIMUM, max_replications))
@@ -108,9 +127,10 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         return self._precision_report(precision)
 
     def resume(self, workers: "int | Workers | None" = None, **options: Any) -> int:
-        """Go on with an interrupted run, and keep what has finished. Otherwise as `run()`.
+        """Run only the unfinished trials of an interrupted run, and return how many have failed.
 
-        Raises RuntimeError if the model's code, or a variable that it names, has changed.
+        The arguments are those of `run()`. Raises RuntimeError if the model's code, or a variable
+        that it names, has changed.
         """
         checked = Options(workers, **options)
         self._revive()

@@ -27,10 +27,23 @@ def experiment(
     scenarios: Scenarios | None = None,
     **params: Any,
 ) -> Experiment:
-    """Plan trials of `function(seed=..., **params)`, which returns a mapping of outputs.
+    """Plan trials of `function(seed=..., **params)`, and return the Experiment to `run()`.
 
-    Parameters are swept as a model's are. Each output is a number, or a sequence of numbers,
-    which becomes a dataset. Seeds have 32 bits, which is all that `numpy.random.seed` takes.
+    The function returns a mapping, a pandas Series, a named tuple or a dataclass. Each number in it
+    is an output, and each sequence of numbers becomes a dataset. Parameters are swept as a model's
+    are, and the other arguments are as in `Model.experiment`. Seeds have 32 bits, which is all that
+    `numpy.random.seed` takes. Raises TypeError if the function cannot be called with those
+    keywords.
+
+    ```python
+    def sales(seed, stock):
+        return {"sold": min(stock, random.poisson(20))}
+
+
+    exp = cimba.experiment(sales, stock=[15, 25], replications=50, seeding="common", seed=1)
+    exp.run()
+    assert exp.compare("sold")["significant"][0]
+    ```
     """
     if not callable(function):
         raise TypeError(f"experiment() takes a function, not {function!r}")

@@ -65,7 +65,7 @@ class Plotting(Results):
         return charts.plot_shares(ax, self.summary(name, by="key"), name, self._design.swept)
 
     def plot_history(self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None) -> Any:
-        """Plot a captured history as steps over time."""
+        """Plot a captured history as steps over time. The arguments are those of `history()`."""
         times, levels, _ = self.history(name, trial, index).T
         times = times if self._layout.start_date is None else self._layout.dates(times)
         return plots.plot_history(ax, title_of(name, index), times, levels)
@@ -73,7 +73,7 @@ class Plotting(Results):
     def plot_dataset(
         self, name: str, trial: int = 0, index: Any = None, *, bins: Any = 40, ax: Any = None
     ) -> Any:
-        """Plot a histogram of a captured dataset."""
+        """Plot a histogram of what `dataset()` gives. `bins` is as in matplotlib's `hist`."""
         return plots.plot_dataset(ax, title_of(name, index), self.dataset(name, trial, index), bins)
 
     def plot_warmup(

@@ -81,7 +81,7 @@ class Results:
 
     @property
     def replications(self) -> int:
-        """As planned. `run_to_precision()` adds others."""
+        """The number of trials planned at each design point. `run_to_precision()` adds others."""
         return self._design.replications
 
     @property
@@ -101,13 +101,13 @@ class Results:
 
     @property
     def status(self) -> NDArray[Any]:
-        """Each trial's "done", "failed" or "unfinished"."""
+        """An array with "done", "failed" or "unfinished" for each trial."""
         rows = self._rows()
         return rows.derived("status", lambda: _read_only(STATUS_NAMES[rows.status]))
 
     @property
     def errors(self) -> tuple[TrialFailure, ...]:
-        """Each failed trial's parameters, seed, simulated time and traceback."""
+        """A `TrialFailure` for each trial that failed, in the order of the trials."""
         table = self._finished()
         return table.derived(
             "errors", lambda: tuple(map(table.failures.__getitem__, sorted(table.failures)))
@@ -150,7 +150,10 @@ class Results:
         return {name: keys for name in names if (keys := self._rows().keys(name)) is not None}
 
     def to_pandas(self, summary: bool = False) -> Any:
-        """A DataFrame of the trials, with their replication and status; or of the summary."""
+        """Return a DataFrame of the trials, with their `replication` and `status`.
+
+        With `summary=True` it is the `summary()` instead. It needs pandas.
+        """
         if summary:
             return self.summary().to_pandas()
         columns = self._trial_columns()
@@ -172,6 +175,8 @@ class Results:
 
         `by` gives a row for each group too. It names columns of the table, "hour", "weekday",
         "day", or "key" for the items of a collection.
+
+        With no `outputs`, it covers the Outputs and Counters. `confidence` is the intervals' level.
         """
         names = [name for each in outputs for name in (each if isinstance(each, list) else [each])]
         table, measures = self._finished(), self._measures(names or self._outputs(), by, stat)
@@ -267,6 +272,10 @@ class Results:
         `output` is a name as in `summary()`, or a list of them, and `by` and `stat` are as there.
         `baseline` is a dict of parameter values or a scenario's name, and by default the first
         design point. If it leaves a swept parameter open, each of its values has a baseline.
+
+        It returns a table with the `difference`, its half-width `difference_hw`, a `p_value` and
+        whether it is `significant`. The intervals are paired if the seeding is common, and are
+        Welch's otherwise. Both they and the p-values have Bonferroni's adjustment.
         """
         rows, names = self._finished(), [output] if isinstance(output, str) else list(output)
         if isinstance(baseline, str) and baseline in (*rows.names, *self._design.columns):
@@ -286,11 +295,18 @@ class Results:
         return table
 
     def dataset(self, name: str, trial: int = 0, index: Any = None) -> Floats:
-        """The samples that a collector captured. `index` is the key of a collection's item."""
+        """Return the array of samples that a collector captured from the Dataset `name` in a trial.
+
+        `index` is the key of a collection's item. Raises KeyError if it was not captured.
+        """
         return self._captured().one("dataset", name, self._trial_number(trial), index)
 
     def history(self, name: str, trial: int = 0, index: Any = None) -> Floats:
-        """The rows (time, value, duration) that a collector captured."""
+        """Return the rows of time, value and duration that a collector captured in one trial.
+
+        `name` is an entity or a Level, or one such as "doctors.line". `index` is the key of a
+        collection's item. Raises KeyError if it was not captured.
+        """
         return self._captured().one("history", name, self._trial_number(trial), index)
 
     def datasets(self, name: str) -> tuple[Any, ...]:
@@ -307,7 +323,7 @@ class Results:
         return self._finished().derived("results", self._nested_results)
 
     def stalls(self, trial: int = 0) -> Stalls:
-        """Who was waiting for what when the trial ended, and who held it."""
+        """Return a `Stall` for each group of processes that was waiting when that trial ended."""
         return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:
@@ -342,7 +358,12 @@ class Results:
         batches: int = 20,
         confidence: float = 0.95,
     ) -> Report:
-        """An interval for the mean of one long trial's captured history or dataset."""
+        """Return an interval for the mean of one long trial's captured history or dataset.
+
+        The data is cut into `batches` equal parts, and the interval comes from their means. In the
+        table, `independent` is False if neighbouring means are correlated, and the interval is then
+        too narrow. `name`, `trial` and `index` are as in `history()`.
+        """
         captured = self._captured()
         run = captured.one(captured.kind_of(name), name, self._trial_number(trial), index)
         return steady_state.batch_means(name, run, whole_number(batches, "batches", 2), confidence)

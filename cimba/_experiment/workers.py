@@ -139,7 +139,7 @@ class Workers:
         self.close()
 
     def close(self) -> None:
-        """End the processes."""
+        """End the processes. A later run that is given these workers raises RuntimeError."""
         self._end()
 
     def _hire(self, token: str, job: Job) -> "_LocalCrew":

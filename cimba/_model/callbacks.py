@@ -84,7 +84,19 @@ def process(
     struct: type[Struct] | None = None,
     field: str | None = None,
 ) -> Any:
-    """Start `copies` of this generator with each trial, or let `sim.spawn` start it."""
+    """Mark a method as a process, which starts with each trial. Use it bare or with options.
+
+    A model's process takes `(self)`, and a component's `(self, env)`. It may also take the index of
+    its copy, and then an argument that is annotated with a Struct class.
+
+    - `copies` is how many to start. It may be the name of a parameter or constant.
+    - `priority` is their place in every line, and at one instant. The highest goes first.
+    - With `spawnable=True` none starts by itself, and `sim.spawn(self.name, self)` starts one.
+    - `struct` is a Struct class, of which each copy gets one.
+    - `field` names the `Processes` or `Spawnable` field that refers to it.
+
+    Raises ModelError if what it marks is not a function.
+    """
     options = {"copies": copies, "priority": priority, "spawnable": spawnable, "struct": struct}
     return _marker(function, Job.PROCESS, field=field, **options)
 
@@ -94,7 +106,11 @@ def event(function: Callable[..., object], /) -> Event: ...
 @overload
 def event(*, field: str | None = None) -> Callable[[F], F]: ...
 def event(function: Any = None, /, *, field: str | None = None) -> Any:
-    """Make this the callback of the Event `field`, or of an Event with its own name."""
+    """Mark a method as the callback of an `Event`, which you can then schedule.
+
+    The Event has the method's name, or is the field that `field` names. The callback takes
+    `(self)`, or `(self, env)` in a component, and then `data` if it wants that. It may not wait.
+    """
     return _marker(function, Job.EVENT, field=field)
 
 
@@ -103,17 +119,26 @@ def predicate(function: F, /) -> F: ...
 @overload
 def predicate(*, field: str | None = None) -> Callable[[F], F]: ...
 def predicate(function: Any = None, /, *, field: str | None = None) -> Any:
-    """Make this the test of the Predicate `field`, or of a Predicate with its own name."""
+    """Mark a method as a test for `Condition.wait_for`. An unmarked method does as well.
+
+    The test has the method's name, or is the Predicate field that `field` names. It takes `(self)`,
+    or `(self, env)` in a component, and may only look at the model.
+    """
     return _marker(function, Job.PREDICATE, field=field)
 
 
 def collect(function: F, /) -> F:
-    """Call this at the end of each trial, to set its outputs."""
+    """Mark a method as a collector, which runs at the end of each trial and may not wait.
+
+    It takes `(self)`, or `(self, env)` in a component. It assigns the Outputs, or returns a mapping
+    of outputs by name, and calls `capture()` on any data that is to be kept. Components' collectors
+    run before the model's.
+    """
     marked: F = _marker(function, Job.COLLECT)
     return marked
 
 
 def function(function: F, /) -> F:
-    """Mark an ordinary method that never waits."""
+    """Mark an ordinary method that never waits, and return it. The mark is optional."""
     marked: F = _marker(function, Job.FUNCTION)
     return marked

@@ -6,10 +6,9 @@ import inspect
 import sys
 import typing
 from collections import ChainMap
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
-from cimba._core import Process
 from cimba._engine._errors import ModelError, suggestion
 from cimba._engine._events import Event
 from cimba._engine._levels import Level
@@ -71,35 +70,26 @@ _KINDS_BY_TYPE = {Event: Kind.EVENT, Trace: Kind.TRACE} | {
     entity: kind for kind, entity in ENTITY_TYPES.items() if kind is not Kind.PQUEUES
 }
 
-T = TypeVar("T")
-if TYPE_CHECKING:
-    import typing_extensions
+T = TypeVar("T")  # the pickles of models find it here
 
-    Value = typing_extensions.TypeVar("Value", default=float)
-    Result = typing_extensions.TypeVar("Result", default=None)
-else:
-    Value = Result = T
 
-Body: TypeAlias = Generator[Any, Any, Result]  # what a function that yields is annotated to return
+class FieldType(type):
+    """The class of `sim.Param` and its like. Each acts as its alias, but has its own `help()`."""
 
-# Type checkers see the first argument, and we see the second.
-Param: TypeAlias = Annotated[Value, Kind.PARAM]
-Output: TypeAlias = Annotated[float, Kind.OUTPUT]
-State: TypeAlias = Annotated[int, Kind.STATE]
-FloatState: TypeAlias = Annotated[float, Kind.FLOAT_STATE]
-PQueues: TypeAlias = Annotated[Sequence[PQueue], Kind.PQUEUES]
-Processes: TypeAlias = Annotated[Sequence[Process], Kind.PROCESSES]
-Spawnable: TypeAlias = Annotated[Callable[..., Any], Kind.SPAWNABLE]
-Predicate: TypeAlias = Annotated[Callable[[], bool], Kind.PREDICATE]
-Const: TypeAlias = Annotated[T, Kind.CONST]
-Ref: TypeAlias = Annotated[T, Kind.REF]
-Refs: TypeAlias = Annotated[Sequence[T], Kind.REFS]
+    _alias: Any
+
+    def __getitem__(cls, item: Any) -> Any:
+        return cls._alias[item]
+
+    def __call__(cls, *value: Any) -> Any:
+        return cls._alias(*value)
 
 
 def count(number: int | str) -> Any:
-    """How many items a PQueues, or a list of entities or components, has.
+    """Declare how many items a PQueues field, or a list of entities or components, has.
 
-    It is a whole number, or the name of a parameter or constant.
+    `number` is a whole number, or the name of a parameter or constant. With the name of a Param you
+    can sweep the number, as in `porters: list[Porter] = sim.count("n")`.
     """
     return number
 
@@ -157,6 +147,8 @@ def annotations_of(cls: type) -> dict[str, Any]:
 
 
 def kind_of(annotation: Any) -> Kind | None:
+    if type(annotation) is FieldType:
+        annotation = annotation._alias
     if typing.get_origin(annotation) is Annotated:
         kinds = [mark for mark in annotation.__metadata__ if isinstance(mark, Kind)]
         return kinds[0] if kinds else kind_of(annotation.__origin__)

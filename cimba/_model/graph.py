@@ -7,6 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ProcessDAGNode:
+    """A process or a field in a ProcessDAG, with its `name` and its `kind`, such as "process".
+
+    A process also has its `priority`, whether it is `spawnable`, and its number of `copies`, which
+    is None if a parameter decides that.
+    """
+
     name: str
     kind: str
     copies: int | None = 1  # None if a parameter decides
@@ -15,11 +21,14 @@ class ProcessDAGNode:
 
     @property
     def key(self) -> str:
+        """Its kind and its name, as in "process:arrivals". Edges and blocks refer to it by this."""
         return f"{self.kind}:{self.name}"
 
 
 @dataclass(frozen=True)
 class ProcessDAGEdge:
+    """An arrow from the node whose key is `source` to `target`. Its `label` names the use."""
+
     source: str
     target: str
     label: str
@@ -27,7 +36,10 @@ class ProcessDAGEdge:
 
 @dataclass(frozen=True)
 class ProcessDAGBlock:
-    """The keys of the nodes that one component, or collection, declares."""
+    """One component, or collection, in a ProcessDAG.
+
+    It has a `name` and a `kind`, and its `members` are the keys of the nodes that it declares.
+    """
 
     name: str
     members: tuple[str, ...]
@@ -36,12 +48,17 @@ class ProcessDAGBlock:
 
 @dataclass(frozen=True)
 class ProcessDAG:
+    """Which processes use which fields, read from their source. `model.process_dag()` gives one.
+
+    It has tuples of `nodes`, `edges` and `blocks`, with a block for each component.
+    """
+
     nodes: tuple[ProcessDAGNode, ...]
     edges: tuple[ProcessDAGEdge, ...]
     blocks: tuple[ProcessDAGBlock, ...]
 
     def topological_order(self) -> tuple[str, ...]:
-        """The nodes' keys, each after its sources. A cycle is a ValueError."""
+        """Return the nodes' keys, each after its sources. Raises ValueError if there is a cycle."""
         sorter = graphlib.TopologicalSorter[str]({node.key: () for node in self.nodes})
         for edge in self.edges:
             sorter.add(edge.target, edge.source)
@@ -51,6 +68,10 @@ class ProcessDAG:
             raise ValueError(f"the graph has a cycle: {' -> '.join(error.args[1])}") from None
 
     def to_mermaid(self, direction: str = "TD") -> str:
+        """Return the graph as the text of a Mermaid flowchart.
+
+        `direction` is "TD", "TB", "BT", "LR" or "RL". Anything else raises ValueError.
+        """
         _check_choice("direction", direction, ("TD", "TB", "BT", "LR", "RL"))
         ids = {node.key: f"n{number}" for number, node in enumerate(self.nodes)}
         lines = [f"flowchart {direction}"]
@@ -68,6 +89,10 @@ class ProcessDAG:
         return "\n".join(lines)
 
     def to_dot(self, rankdir: str = "TB") -> str:
+        """Return the graph as text in Graphviz's DOT language.
+
+        `rankdir` is "TB", "BT", "LR" or "RL". Anything else raises ValueError.
+        """
         _check_choice("rankdir", rankdir, ("TB", "BT", "LR", "RL"))
         lines = ["digraph ProcessDAG {", f"    rankdir={rankdir};"]
         for number, (block, nodes) in enumerate(self._groups()):

@@ -32,6 +32,42 @@ class Model(Template):
 
     The instance that you make is a template. Each trial makes its own: it sets the parameters,
     applies the template's edits, and runs `__init__` with copies of the template's arguments.
+    `name` is the class's name by default. Other keywords set the defaults of Params, and constants;
+    an unknown one raises ModelError.
+
+    In a trial, from `__init__` on, `seed` is the trial's seed, and `start_time`, `warmup_s`,
+    `duration_s` and `cooldown_s` describe its window.
+
+    Besides `Param` and the other annotations, a field may be annotated with an entity such as
+    `Pool`, a statistic such as `Dataset`, an `Event`, a Component class, or a `list[X]` or
+    `dict[K, X]` of components or entities. `Pool(3)`, `Dataset()` and their like make one in
+    `__init__` or in a process. Type checkers see each field as what it is inside a trial.
+
+    ```python
+    class Clinic(sim.Model):
+        doctors: sim.Param = 2
+        wait: sim.Output
+        staff: sim.Pool = sim.capacity("doctors")
+
+        @sim.process
+        def arrivals(self):
+            while True:
+                yield sim.hold(random.exponential(10))
+                sim.spawn(self.patient())
+
+        def patient(self):
+            yield self.staff.work(random.gamma(2, 7))
+
+        @sim.collect
+        def measure(self):
+            self.wait = self.staff.line.waits().mean()
+
+
+    exp = Clinic().experiment(doctors=[2, 3], duration=10_000, replications=10, seed=1)
+    exp.run()
+    two, three = exp.summary()["wait"]
+    assert three < two
+    ```
     """
 
     if TYPE_CHECKING:
@@ -79,15 +115,26 @@ class Model(Template):
     ) -> Experiment:
         """Plan `replications` trials at every combination of the parameters' values.
 
-        Statistics cover the `duration` after `warmup`. With `duration=None`, a trial runs until
-        nothing is left to happen. `history_limit` is the most raw rows that an entity keeps,
-        and `instant_limit` the most events at one time. With `event_log`, every trial keeps its
-        `exp.log()`, which is otherwise made by running that trial again.
-        With `seeding="common"`, a replication has the same seed at every design point.
-        Each of the `scenarios` sets some parameters, and takes the rest from the keywords.
+        It returns an Experiment, which has no results until you call its `run()`.
 
-        `time_unit`, such as "min", is what the clock counts. With it, durations may be timedeltas
-        and `start_time` a date, at which the clock reads 0; without a date, that is a Monday.
+        - `duration` is the length of the window that statistics cover. It follows the `warmup`, and
+          a `cooldown` after it lets the last customers finish. With `duration=None`, a trial runs
+          until nothing is left to happen, and may have no cooldown.
+        - `time_unit`, such as "min", is what the clock counts. With it, lengths of time may be
+          timedeltas, and `start_time` a date, at which the clock reads 0; without a date, the trial
+          starts on a Monday. A number as `start_time` is the clock's first reading.
+        - `seed` decides every trial's seed. Without it one is drawn, and kept as `exp.seed`. With
+          `seeding="common"`, a replication has the same seed at every design point.
+        - `scenarios` is a dict of named dicts, a list of dicts or a DataFrame. Each sets some
+          parameters, and takes the rest from the keywords.
+        - `history_limit` is the most raw rows that an entity or a Table keeps, and `instant_limit`
+          the most events at one time.
+        - With `event_log`, every trial keeps its `exp.log()`, which is otherwise made by running
+          that trial again.
+        - Other keywords give a Param its value or a sequence of values to sweep, or a Trace its
+          data. A component's field is named by its path, as in `lathe__minutes`.
+
+        Raises ModelError if the model is wrong, and TypeError or ValueError if an argument is.
         """
         if time_unit is not None and _has_input(type(self), "time_unit"):
             fields["time_unit"], time_unit = time_unit, None
@@ -117,14 +164,17 @@ class Model(Template):
         scenarios: Scenarios | None = None,
         **params: Any,
     ) -> NDArray[np.uint64]:
-        """The seed of each trial of the experiment that has these arguments."""
+        """Return an array of each trial's seed in the experiment that has these arguments.
+
+        They mean what they do in `experiment()`, but `seed` is required. Nothing is run.
+        """
         if seed is None:
             raise TypeError("trial_seeds() needs the experiment's seed; exp.seed has a drawn one")
         design = Simulation(self, Window()).design(params, scenarios, replications, seed, seeding)
         return design.seeds(*design.planned())
 
     def process_dag(self) -> ProcessDAG:
-        """The graph of which processes use which fields, read from their source."""
+        """Return a `ProcessDAG` of which processes use which fields, read from their source."""
         from cimba._reader.process_graph import infer_graph
 
         return infer_graph(Plan(self))
@@ -138,19 +188,22 @@ class Model(Template):
     if not TYPE_CHECKING:  # a model's own methods may take these four names
 
         def process(self, function=None, /, **options):
-            """As `sim.process`, for a function outside the class."""
+            """Add a function that is written outside the class as a process: `@model.process`.
+
+            It takes the options of `sim.process`, and the function takes the model as `self`.
+            """
             return self._register(callbacks.process(**options), function)
 
         def event(self, function=None, /, **options):
-            """As `sim.event`, for a function outside the class."""
+            """Add a function from outside the class as an event's callback, as `sim.event` does."""
             return self._register(callbacks.event(**options), function)
 
         def predicate(self, function=None, /, **options):
-            """As `sim.predicate`, for a function outside the class."""
+            """Add a function from outside the class as a test, as `sim.predicate` does."""
             return self._register(callbacks.predicate(**options), function)
 
         def collect(self, function, /):
-            """As `sim.collect`, for a function outside the class."""
+            """Add a function from outside the class as a collector, as `sim.collect` does."""
             return self._register(callbacks.collect, function)
 
     else:

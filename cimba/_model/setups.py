@@ -114,28 +114,40 @@ def joined(each: Any) -> Any:
 
 
 def capacity(size: int | str, *, maximum: int | str | None = None) -> Any:
-    """An entity's capacity: a whole number, or the name of a parameter or constant.
+    """Declare the capacity of a Pool, Queue or Store, as in `beds: sim.Pool = sim.capacity("n")`.
 
-    With a `maximum`, it may start at zero, and a pool's requests wait unless they exceed that.
+    `size` is a whole number, or the name of a parameter or constant. A bare `= 2` means the same as
+    `= sim.capacity(2)`, but type checkers accept only the second. `maximum` is the most that
+    `set_capacity` may give it. A request for more than the present capacity then waits, unless it
+    is above the maximum, where it would otherwise raise ValueError.
     """
     return size if maximum is None else Setup(size, maximum)
 
 
 def continuous(size: Amount) -> Any:
-    """A Queue's capacity, which need not be whole."""
+    """Declare a Queue that holds fractions, with the capacity `size`, which need not be whole.
+
+    `size` may be the name of a parameter or constant. Amounts are rounded to nine decimals, and may
+    be as large as 9e9.
+    """
     return Setup(size, is_continuous=True)
 
 
 def lifo(base: Any = None) -> Any:
-    """The entity that `base` declares, with lines in which the latest to arrive goes first."""
+    """Declare an entity whose lines serve the latest to arrive first, among equal priorities.
+
+    `base` is its capacity, or another declaration such as `shifts(...)`.
+    """
     return _based_on(base)._replace(is_lifo=True)
 
 
 def dispatch(base: Any = None, key: Function | None = None) -> Any:
-    """The Resource or Pool that `base` declares, with a line that serves the least `key(item)`.
+    """Declare a Resource or Pool whose line serves the request with the least `key(item)`.
 
-    Each request gives its `item=`. Priorities go first, and keys are evaluated whenever somebody
-    is to be served. `key` may take `self` before the item, or be the name of a parameter.
+    `base` is its capacity, or another declaration. Each request gives its `item=`. Priorities go
+    first, and keys are worked out afresh whenever somebody is to be served. `key` may take `self`
+    before the item, or be the name of a parameter, so that you can sweep rules. Raises TypeError
+    without a `key`.
     """
     if not isinstance(key, str) and not callable(key):
         raise TypeError(f"dispatch() needs key= a function of an item, or its name, not {key!r}")
@@ -143,9 +155,10 @@ def dispatch(base: Any = None, key: Function | None = None) -> Any:
 
 
 def overtaking(base: Any = None) -> Any:
-    """The Pool or Queue that `base` declares, where a request that fits passes any that do not.
+    """Declare a Pool or Queue in which a request that fits passes any that do not.
 
-    A large request may thus wait for ever. In a Queue, those that are passed are `whole=True`.
+    `base` is its capacity, or another declaration. A large request may wait for ever. In a Queue,
+    the calls that can be passed are those with `whole=True`.
     """
     return _based_on(base)._replace(overtakes=True)
 
@@ -156,6 +169,22 @@ def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
     `objects` may be the name of a parameter or constant. `each` gives every unit `shifts(...)` of
     0 and 1, or `breakdowns(...)`, of its own, or a list of both. It may be a function that gives
     them, or None, for one of the objects, and may take `self` before that.
+
+    Requests choose among the units with `where=` and `key=`, and `pool.unit()` tells a process
+    which one it got. Raises TypeError for a set, since that has no fixed order.
+
+    ```python
+    class Ward(sim.Model):
+        nurses: sim.Pool = sim.units(["junior", "senior"])
+
+        @sim.process
+        def patient(self):
+            yield self.nurses.acquire(where=lambda nurse: nurse == "senior")
+            assert self.nurses.unit() == "senior"
+
+
+    assert Ward().experiment(duration=None).run() == 0
+    ```
     """
     each = joined(each)
     if isinstance(objects, Set):
@@ -178,14 +207,34 @@ def shifts(
     holidays: Iterable[Any] | str | None = None,
     on_holidays: float | str | Mapping[Any, Amount] | None = None,
 ) -> Any:
-    """A capacity that follows `{time: capacity}`, and repeats if there is a `period`.
+    """Declare an entity whose capacity follows a timetable of `{time: capacity}`.
 
-    With `handover=True` each entry brings a fresh crew, which starts on time while those who go
-    off finish on overtime; or, with `preempt=True`, leave their jobs to it.
+    The timetable may also be a list of pairs. A capacity, or the whole timetable, may be the name
+    of a parameter or constant. With a `period` it repeats. Without one, the capacity is 0 before
+    the first entry, and keeps the last entry's value for good.
 
-    Times may be dates or timedeltas, or clock times such as "08:00" and "Mon-Fri 9am", which
-    repeat daily or weekly. The dates in `holidays` follow `on_holidays` from midnight to midnight:
-    a day of the week, by default "Sun"; or one capacity; or a table of times of day.
+    - When the capacity falls, holders finish their jobs, unless `preempt=True` evicts them.
+    - With `handover=True` each entry brings a fresh crew, which starts on time while those who go
+      off finish on overtime; or, with `preempt=True`, leave their jobs to it.
+    - `maximum` is as in `capacity()`.
+    - Times may be dates or timedeltas, or clock times such as "08:00" and "Mon-Fri 9am", which
+      repeat daily or weekly. The dates in `holidays` follow `on_holidays` from midnight to
+      midnight: a day of the week, by default "Sun"; or one capacity; or a table of times of day.
+
+    Raises ValueError if the times do not rise, or lie outside the period.
+
+    ```python
+    class Desk(sim.Model):
+        clerks: sim.Pool = sim.shifts({0: 0, 8: 2, 17: 0}, period=24)
+
+        @sim.process
+        def early_bird(self):
+            yield self.clerks.acquire()
+            assert sim.now() == 8
+
+
+    assert Desk().experiment(duration=24).run() == 0
+    ```
     """
     steps: Any = timetable
     if not isinstance(timetable, str) and not isinstance(holidays, str):
@@ -211,14 +260,36 @@ def breakdowns(
     crew: Any = None,
     crew_priority: Any = 0,
 ) -> Any:
-    """The Resource or Pool that `base` declares, with one more failure clock.
+    """Declare a Resource or Pool that fails and is repaired by itself. A Pool fails as a whole.
 
-    `clock` is what `time_to_failure` counts since the last repair: all time, the time for which
-    the entity is held, or the units that are released. `first` replaces it before the first
-    failure. Each of these and `repair` is a number, a timedelta, a name, or a function that draws
-    one. That takes nothing, or `self` (the model or component that declares the entity), or
-    `self` and the model. A repair waits for one unit of `crew`: a Resource or Pool, its name, or
-    such a function.
+    - `base` is its capacity, or another declaration. If that is `breakdowns(...)` too, the entity
+      has both failure clocks.
+    - `time_to_failure` and `repair` are each a number, a timedelta, the name of a parameter or
+      constant, or a function that draws one. The function takes nothing, or `self` (the model or
+      component that declares the entity), or `self` and the model. `first` replaces
+      `time_to_failure` before the first failure.
+    - `clock` is what `time_to_failure` counts since the last repair: all time ("calendar"), the
+      time for which the entity is held ("busy"), or the units that are released ("uses").
+    - With `work="interrupt"` holders lose their units and get PREEMPTED. With "finish" they keep
+      them, and the repair starts when the last has released.
+    - A repair waits, at `crew_priority`, for one unit of `crew`. That is a Resource or Pool, its
+      name, or such a function.
+
+    Raises ValueError for an unknown option or a negative time, and ModelError for a time that is
+    drawn once in the class body, where a function was meant.
+
+    ```python
+    class Press(sim.Model):
+        press: sim.Resource = sim.breakdowns(first=2, time_to_failure=100, repair=10)
+
+        @sim.process
+        def job(self):
+            yield self.press.work(5)
+            assert sim.now() == 15  # 2 of work, 10 of repair, and the 3 that were left
+
+
+    assert Press().experiment(duration=None).run() == 0
+    ```
     """
     if work not in ("interrupt", "finish"):
         raise ValueError(f'work must be "interrupt" or "finish", not {work!r}')

@@ -19,7 +19,10 @@ class _StructType(type):
 class Struct(metaclass=_StructType):
     """Fields that belong to one process. They start at zero, or at their declared value.
 
-    `Visitor(handle)` is the Struct of that process.
+    Subclass it with annotations, as in `arrived: float`. `Visitor(handle)` then gives the Struct of
+    that process, and a process is given its own if its last argument is annotated with the class.
+    Assigning an undeclared field raises AttributeError. A subclass with an `__init__`, or with a
+    default that can change such as a list, raises ModelError.
     """
 
     _zeros: ClassVar[dict[str, Any]] = {}

@@ -84,8 +84,31 @@ lasting_hashes.update((Template.__hash__, Named.__hash__))
 class Component(Template):
     """A part of a model, with its own fields and callbacks, which take `(self, env)`.
 
-    Declare one in the class of the model or of another component, or make it in `__init__` or in
-    a process. Keywords set its parameters, constants and references, and wire its entities.
+    `env` is the model. Declare a component in the class of the model or of another component, or
+    make it in `__init__` or in a process. Keywords set its parameters, constants and references,
+    and make it share entities, as `finished=lathe.finished` would. An unknown keyword raises
+    ModelError. Outside the model, its fields have names such as `lathe__made`.
+
+    ```python
+    class Machine(sim.Component):
+        minutes: sim.Param
+        made: sim.Counter
+
+        @sim.process
+        def work(self, env):
+            while True:
+                yield sim.hold(self.minutes)
+                self.made.add()
+
+
+    class Shop(sim.Model):
+        lathe: Machine = Machine(minutes=2.0)
+
+
+    exp = Shop().experiment(duration=11)
+    exp.run()
+    assert exp["lathe__made"][0] == 5
+    ```
     """
 
 

@@ -14,7 +14,29 @@ from cimba._experiment.survey import Sealed, code_in
 
 
 class Trace(np.ndarray[tuple[int], np.dtype[np.float64]]):
-    """Declares a field of recorded data. `Trace(values)` is a read-only float64 array."""
+    """Declares a field of recorded data, which is a read-only float64 array inside a trial.
+
+    Give the data to `experiment()` under the field's name. It is one array for all trials, an array
+    with a row for each trial, or a function that makes an array from a NumPy generator, such as
+    those of `cimba.bootstrap`. `Trace(values)` gives `values` as such an array.
+
+    ```python
+    class Replay(sim.Model):
+        gaps: sim.Trace
+        ended: sim.Output
+
+        @sim.process
+        def arrivals(self):
+            for gap in self.gaps:
+                yield sim.hold(gap)
+            self.ended = sim.now()
+
+
+    exp = Replay().experiment(gaps=[1.0, 0.5, 2.0], duration=None)
+    exp.run()
+    assert exp["ended"][0] == 3.5
+    ```
+    """
 
     def __new__(cls, values: ArrayLike) -> Any:
         is_trace = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1
@@ -24,7 +46,10 @@ class Trace(np.ndarray[tuple[int], np.dtype[np.float64]]):
 
 
 def trace_rng(trial_seed: int, name: str) -> np.random.Generator:
-    """The generator that the trace function `name` is given in the trial with that seed."""
+    """Return the NumPy generator that the function of the Trace `name` gets in one trial.
+
+    `trial_seed` is that trial's seed, from `exp["seed"]`. Use it to make the trial's data again.
+    """
     import hashlib
 
     tag = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "little")

@@ -2,6 +2,9 @@
 
 That function takes a NumPy generator and returns `length` floats. Given to `experiment()` as a
 Trace's data, it is called once for each trial.
+
+`data` is a list, an array or a pandas Series of numbers. Missing values, too few values and an
+argument that is out of range raise ValueError.
 """
 
 from cimba.bootstrap._blocks import (

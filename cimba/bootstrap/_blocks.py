@@ -13,26 +13,54 @@ from cimba.bootstrap._resampler import Resampler, series
 
 
 def iid(data: ArrayLike, length: int) -> Resampler:
-    """Values picked one by one. It is for independent data, since it keeps no order."""
+    """Make a resampler that picks `length` values of `data` one by one, with replacement.
+
+    It keeps no order, so it is for independent data.
+    """
     return Resampler("iid", in_random_blocks, series(data), checked_length(length), 1.0)
 
 
 def moving_block(data: ArrayLike, length: int, block: int) -> Resampler:
-    """Runs of `block` neighbouring values, each of which lies within the data."""
+    """Make a resampler that joins runs of `block` neighbouring values until it has `length`.
+
+    Each run lies within the data. Raises ValueError if `block` is longer than the data.
+    """
     values, block = _with_block(data, block)
     starts = len(values) - block + 1
     return Resampler("moving_block", _in_blocks, values, checked_length(length), block, starts)
 
 
 def circular_block(data: ArrayLike, length: int, block: int) -> Resampler:
-    """As `moving_block`, but a run may wrap round, so every value is equally likely."""
+    """Make a resampler as `moving_block` does, but whose runs may wrap round the data's end.
+
+    Every value is then equally likely.
+    """
     values, block = _with_block(data, block)
     starts = len(values)
     return Resampler("circular_block", _in_blocks, values, checked_length(length), block, starts)
 
 
 def stationary(data: ArrayLike, length: int, mean_block: float) -> Resampler:
-    """Runs that wrap round, and whose lengths are geometric. It suits most autocorrelated data."""
+    """Make a resampler that joins runs of neighbouring values until it has `length`.
+
+    The runs wrap round the data's end, and their lengths are geometric with the mean `mean_block`,
+    which is at least 1. It suits most autocorrelated data.
+
+    ```python
+    class Shop(sim.Model):
+        demand: sim.Trace
+
+        @sim.collect
+        def measure(self):
+            return {"days": len(self.demand)}
+
+
+    sales = [12, 15, 14, 20, 26, 25, 13, 11, 16, 15, 22, 27, 24, 12]
+    exp = Shop().experiment(demand=bootstrap.stationary(sales, 30, 7), duration=30)
+    exp.run()
+    assert exp["days"][0] == 30
+    ```
+    """
     details = series(data), checked_length(length), finite_number(mean_block, "mean_block", 1)
     return Resampler("stationary", in_random_blocks, *details)
 

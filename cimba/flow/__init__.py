@@ -1,6 +1,9 @@
 """Tasks that queue for resources, with priorities, preemption and breakdowns.
 
 A model is a YAML blueprint, a `SimulationContext` built in Python, or `cimba.simpy` processes.
+
+Times are in seconds, or are text such as "2.5 min". Unlike in `cimba.sim`, an *entity* here is a
+customer or a job, and the lowest priority number goes first.
 """
 
 try:

@@ -149,12 +149,22 @@ class Config(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A checked copy."""
+        """Return a copy with the values of `{key: value}`, which is checked as a new one is."""
         return self.model_validate({**dict(self), **changes})
 
 
 class DistributionConfig(Config):
-    """A family of times, and its parameters."""
+    """A distribution of times. `dist` names the family, and other keywords are its parameters.
+
+    - "constant" takes a `value`, and "exponential" a `rate` per second.
+    - "uniform" takes `low` and `high`, and "triangular" a `mode` as well.
+    - "normal" and "lognormal" take the `mean` and `std` of the times. A negative draw counts as 0.
+    - "gamma" and "weibull" take `shape` and `scale`.
+    - "empirical" takes `values`, with or without `weights`; or the `edges` and `counts` of a
+      histogram.
+
+    A parameter that is missing, out of range or from another family raises ValueError.
+    """
 
     dist: Annotated[str, _one_of("distribution", *PARAMETERS, elsewhere=("truncated_normal",))]
     value: Time | None = None
@@ -223,7 +233,11 @@ class ArrivalConfig(DistributionConfig):
 
 
 class BreakdownConfig(Config):
-    """How long a resource works, how long a repair takes, and what becomes of the work in hand."""
+    """How a resource fails, for `run_breakdowns`.
+
+    `time_to_failure` and `repair` are each a DistributionConfig. With `work="interrupt"` a failure
+    interrupts the holders, and with "finish" the repair waits for them.
+    """
 
     time_to_failure: DistributionConfig
     repair: DistributionConfig
@@ -231,7 +245,10 @@ class BreakdownConfig(Config):
 
 
 class CapacityConfig(Config):
-    """The units that a resource has, and the most that it may be given."""
+    """The units that a resource has, `current_cap`, and the most that it may be given, `max_cap`.
+
+    The defaults are 1 and `current_cap`. Raises ValueError if `current_cap` is the greater.
+    """
 
     current_cap: Capacity = 1
     max_cap: Capacity | None = None
@@ -384,7 +401,10 @@ def _as_stats(value: Any) -> Any:
 
 
 class ConsoleEgress(Config):
-    """Prints each record, for `add_egress`: as a "log" on stderr, or as "json" on stdout."""
+    """Prints each record of a run, once it is given to `add_egress`.
+
+    With `format="log"` it prints on stderr, and with "json" it prints JSON Lines on stdout.
+    """
 
     format: Annotated[str, _one_of("format", "log", "json")] = "log"
 
@@ -410,7 +430,11 @@ class EgressConfig(Config):
 
 
 class SimParameter(Config):
-    """The parameters of a low-level model, for `env.registry`."""
+    """The parameters of a low-level model, for `env.registry.register_sim_parameter`.
+
+    `sim_id` is the model's name. The rest are dicts by name: `arrival` and `service` of
+    DistributionConfig, `resources` of CapacityConfig, and `breakdowns` of BreakdownConfig.
+    """
 
     sim_id: Name
     arrival: dict[Name, DistributionConfig] = {}

@@ -48,9 +48,29 @@ def _caller() -> str:
 
 
 class SimulationContext:
-    """A model. The `add_` methods take the keys of a blueprint, and can be chained.
+    """A flow model. The `add_` methods take the keys of a blueprint, and return the context.
 
-    The arguments are the keys of `simulation`. Nothing is published or counted during the `warmup`.
+    `sim_id` is the model's name, with which every path starts. `factor` is the real seconds that
+    each simulated second takes, and 0 is full speed. Without a `random_seed`, each run draws one.
+    Nothing is published or counted during the `warmup`. A wrong key or value raises BlueprintError,
+    which names your line, either at once or when the model is run.
+
+    ```python
+    app = (
+        flow.SimulationContext("Shop")
+        .add_resource("till")
+        .add_service("paying", "constant", value="1 min")
+        .add_arrival("customers", "constant", value="5 min", spawn="pay")
+    )
+
+
+    @app.task(service_id="paying", resource_id="till")
+    def pay(instance):
+        return {"receipt": instance}
+
+
+    assert app.run(until="1 h").tasks["pay"]["finished"] == 11
+    ```
     """
 
     def __init__(
@@ -90,19 +110,38 @@ class SimulationContext:
     def add_resource(
         self, name: str, current_cap: float = 1, max_cap: float | None = None, **keys: Any
     ) -> Self:
+        """Add a resource with `current_cap` units, which a scenario may raise to `max_cap`.
+
+        `queue` is "fifo", "lifo" or "priority". With the last, `preempt=True` lets a request evict
+        a holder of a worse rank. Returns the context.
+        """
         keys |= {"current_cap": current_cap, "max_cap": max_cap}
         return self._add("resources", name, config.ResourceConfig, keys)
 
     def add_service(self, name: str, dist: str, **keys: Any) -> Self:
+        """Add a named distribution of the time that a task takes, and return the context.
+
+        `dist` is its family, and the keywords are its parameters, as in `DistributionConfig`.
+        """
         return self._add("services", name, config.DistributionConfig, {"dist": dist, **keys})
 
     def add_arrival(self, name: str, dist: str, **keys: Any) -> Self:
+        """Add a source of entities, and return the context.
+
+        `dist` and its parameters, as in `DistributionConfig`, give the gap before each entity.
+        `spawn` names their first task, and `attributes` is a dict that is copied to each.
+        """
         return self._add("arrivals", name, config.ArrivalConfig, {"dist": dist, **keys})
 
     def add_breakdown(
         self, resource: str, time_to_failure: Any, repair: Any, work: str = "interrupt"
     ) -> Self:
-        """The distributions are mappings, or DistributionConfig objects."""
+        """Make the named resource fail and be repaired at random, and return the context.
+
+        The two distributions are mappings such as `{"dist": "constant", "value": 60}`, or
+        DistributionConfig objects. With `work="interrupt"` a failure interrupts the holders, and
+        with "finish" the repair waits for them.
+        """
         resources, path = self._model.resources, ("resources", resource, "breakdown")
         with _refusing():
             require_known("resource", resource, resources)
@@ -120,7 +159,11 @@ class SimulationContext:
         value: Any = None,
         interrupt: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Add a step to the scenario."""
+        """Make something happen at the time `at`, and return the context.
+
+        The step sets the parameter `path`, such as "Shop.resources.till.current_cap", to `value`.
+        Or `interrupt` is a mapping of the arguments of `interrupt()`.
+        """
         steps = self._model.scenario
         keys = {"at": at, "path": path, "value": value, "interrupt": interrupt}
         steps.append(self._part(config.Step, keys, "scenario", len(steps)))
@@ -192,10 +235,12 @@ class SimulationContext:
         egress: bool = True,
         event_log: bool = False,
     ) -> Summary:
-        """Run afresh. `events` is a function to call with each record, or a JSON Lines file.
+        """Run the model afresh to the time `until`, and return its `Summary`.
 
-        The model's own `egress` gets the records too, unless that is turned off here.
-        With `event_log`, the summary's `log` has all that happened, the warm-up too.
+        `until` and `seed` default to the model's own. `events` is a function to call with each
+        record, or a JSON Lines file. The model's own `egress` gets the records too, unless that is
+        turned off here. With `event_log`, the summary's `log` has all that happened, the warm-up
+        too. Raises BlueprintError if the model is wrong or has no end.
         """
         end, factor = self._checked_end(until), self._model.simulation.factor
         consoles = self._model.egress if egress else []
@@ -223,7 +268,10 @@ class SimulationContext:
     def experiment(
         self, replications: int, until: Time | None = None, *, seed: int | None = None
     ) -> "Experiment":
-        """Plan unpaced runs, whose outputs are their summaries' readings."""
+        """Plan `replications` runs at full speed, and return the Experiment to `run()`.
+
+        Its outputs are those of `Summary.readings()`. `until` and `seed` are as in `run()`.
+        """
         trial = self.replication(until)
         return cimba.experiment(trial, replications=replications, seed=self._seed(seed))
 
@@ -249,12 +297,19 @@ class SimulationContext:
         return self._simulation().sampler
 
     def get_resource(self, name: str) -> DynamicResource:
+        """Return the `DynamicResource` of that name in the present or latest run.
+
+        Raises RuntimeError before the first run, and ValueError for an unknown name.
+        """
         resources = self._simulation().resources
         require_known("resource", name, resources)
         return resources[name]
 
     def interrupt(self, task: str, where: str | None = None, cause: Any = None) -> int:
-        """Interrupt the task's live instances, as a scenario does, and return how many."""
+        """Interrupt the live instances of `task` with `cause`, and return how many there were.
+
+        `where` is an expression, such as "attr.rank > 1", that chooses among them.
+        """
         keys = {"task": task, "where": where, "cause": cause}
         action = self._part(config.InterruptConfig, keys, "interrupt")
         with _refusing():

@@ -22,9 +22,12 @@ _SECONDS = [f"{count // 60:02}:{count % 60:02}" for count in range(3600)]
 
 
 class DynamicRealtimeEnvironment(RealtimeEnvironment):
-    """Takes `factor` seconds for each simulated second, or with 0 runs at full speed.
+    """A SimPy environment for low-level processes, with parameters, statistics and records.
 
-    Every function in `sinks` is given each published record.
+    It takes `factor` real seconds for each simulated second, or with 0 runs at full speed. The
+    timestamps of records count from `logical_start_time`, which is the present by default. Every
+    function in the list `sinks` is given each published record. `registry` is its `Registry` of
+    parameters, and `stats` its `Statistics`.
     """
 
     step = Environment.step  # the compiled loop runs only while this is not overridden
@@ -47,7 +50,10 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
     def publish_event(
         self, key: str, value: Any, task: str | None = None, instance: int | None = None
     ) -> None:
-        """Give the sinks a record of `value` at the present time."""
+        """Give the sinks a record of `value` at the present time, unless that is in the warm-up.
+
+        `key` says whom it is about, and `task` and `instance` are copied into the record.
+        """
         sinks, now = self.sinks, self._now
         if not sinks or now < self._warmup:
             return

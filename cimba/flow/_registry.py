@@ -37,7 +37,9 @@ def _log_warning(path: str, message: str) -> None:
 
 
 class Registry:
-    """Holds `SIM.arrival.NAME`, `SIM.service.NAME`, `SIM.resources.NAME`, and for a breakdown
+    """The parameters of a run, which are found and changed by path. It is `env.registry`.
+
+    It holds `SIM.arrival.NAME`, `SIM.service.NAME`, `SIM.resources.NAME`, and for a breakdown
     `SIM.breakdown.NAME.time_to_failure` and `.repair`. A parameter's path adds its name.
     """
 
@@ -50,6 +52,7 @@ class Registry:
         self.has_short_times = False  # now or earlier
 
     def register_sim_parameter(self, parameters: SimParameter) -> None:
+        """Add the distributions, capacities and breakdowns of a `SimParameter`, under its name."""
         configs: dict[str, Config] = {}
         for kind in "arrival", "service", "resources":
             configs |= {f"{kind}.{name}": each for name, each in getattr(parameters, kind).items()}
@@ -71,19 +74,26 @@ class Registry:
                 self._parameters[f"{path}.{name}"] = live, name
 
     def paths(self) -> list[str]:
-        """What `update` can change."""
+        """Return the paths that `update` can change."""
         return list(self._parameters)
 
     def get_config(self, path: str) -> LiveConfig:
-        """The result follows later updates."""
+        """Return the distribution or capacity at `path`, as an object that follows later updates.
+
+        Raises ValueError for an unknown path.
+        """
         require_known("path", path, self._configs)
         return self._configs[path]
 
     def update(self, path: str, value: Any) -> None:
+        """Set the parameter at `path` to `value`. Raises ValueError if either is wrong."""
         self.update_all({path: value})
 
     def update_all(self, changes: Mapping[str, Any]) -> None:
-        """Make all the changes or none. They are checked together, as `low` and `high` must be."""
+        """Make all the changes of `{path: value}`, or none if that raises ValueError.
+
+        They are checked together, so that you can move both `low` and `high`.
+        """
         grouped: dict[LiveConfig, dict[str, Any]] = defaultdict(dict)
         paths = {}
         for path, value in changes.items():

@@ -69,7 +69,15 @@ cdef inline object request_in(tuple entry):
 
 
 cdef class DynamicResource:
-    """Units that processes request and release, as many as `SIM.resources.NAME` says."""
+    """Units that low-level processes request and release, as at a SimPy resource.
+
+    It has as many as `env.registry` says at `SIM.resources.NAME`, for that `sim_id` and
+    `resource_id`, and follows changes there. `queue` is "fifo", "lifo" or "priority". With the
+    last, `preempt=True` lets a request evict a holder, and otherwise it raises ValueError.
+
+    It keeps its `env`, `sim_id`, `name` and `preempt`. `is_down` tells whether it has failed.
+    `watcher` is None, or a function to call after any change of `count` or `capacity`.
+    """
 
     def __cinit__(self):
         self.line, self.holders, self.victims = RequestHeap(), {}, RequestHeap()
@@ -121,7 +129,11 @@ cdef class DynamicResource:
         return tuple([request_in(entry) for entry in sorted(self.line.live.values())])
 
     cpdef request(self, priority=0, preempt=True):
-        """Ask for a unit. In a priority queue, the lowest `priority` is served first."""
+        """Ask for a unit, and return a request to yield. Leaving its `with` block releases.
+
+        In a priority queue, the lowest `priority` is served first. With `preempt=False` the request
+        waits even where it could evict a holder.
+        """
         if self.tally is None:
             raise TypeError("DynamicResource.__init__ has not been called")
         if self.by_priority:

@@ -42,7 +42,10 @@ class _Stream:
 
 
 class Sampler:
-    """Draws times. What a stream gives depends only on the seed and on the stream's name."""
+    """Draws times. What a stream gives depends only on the seed and on the stream's name.
+
+    Without a `seed` it draws one, which it keeps as its `seed`.
+    """
 
     def __init__(self, *, seed: int | None = None) -> None:
         self.seed = secrets.randbits(32) if seed is None else as_whole(seed)
@@ -54,19 +57,22 @@ class Sampler:
         self._names: dict[int, str] = {}  # the first with each checksum
 
     def generator(self, name: str) -> Generator:
-        """The NumPy generator of a stream of your own."""
+        """Return the NumPy generator of a stream of your own, which is the same for one `name`."""
         if name not in self._generators:
             self._generators[name] = self._new_generator(name)
         return self._generators[name]
 
     def sample(self, config: LiveConfig | DistributionConfig) -> float:
-        """One time. Distributions that are not from a registry share the stream "default"."""
+        """Draw one time from what `env.registry.get_config` gives, or from a DistributionConfig.
+
+        The first has a stream of its own, and all of the second kind share the stream "default".
+        """
         if isinstance(config, DistributionConfig):
             return float(draws_of(config)(self.generator("default"), 1)[0])
         return self.source(config)()
 
     def source(self, live: LiveConfig) -> Callable[[], float]:
-        """A function that does `sample(live)`."""
+        """Return a function of no arguments that does `sample(live)`, for a registry's config."""
         if not isinstance(live, LiveConfig) or live not in self._streams:
             if not isinstance(getattr(live, "config", None), DistributionConfig):
                 raise TypeError(f"expected a distribution, not {live!r:.80}")

@@ -92,7 +92,11 @@ def as_capacity(value: Any) -> float:
 
 
 def time_to_seconds(value: Any) -> float:
-    """Seconds from a number, or from text such as "2.5 min"."""
+    """Return the seconds in a number, or in text such as "2.5 min".
+
+    The units are s, m or min, h, d, w, mo (30 days) and y (365 days), and their long forms. Raises
+    ValueError for any other text.
+    """
     if not isinstance(value, str) or len(value) > _LONGEST_NUMBER:
         return as_finite(value)
     parts = re.fullmatch(r"(.*[0-9.])\s*([^\W\d]+)", value.strip())

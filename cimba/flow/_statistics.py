@@ -17,9 +17,11 @@ Rows = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class Summary:
-    """Figures by name, such as `tasks["pack"]["wait_mean"]`. Times are in seconds.
+    """The figures of a run, such as `tasks["pack"]["wait_mean"]`. Print it for its tables.
 
-    They cover the time from `start`, which is the end of any warm-up, to `time`.
+    `flows`, `tasks` and `resources` each have a dict of figures for each name. Times are in
+    seconds, and a figure with no value is NaN. They cover the time from `start`, which is the end
+    of any warm-up, to `time`. `log` is the event log of a run with `event_log=True`, or else None.
     """
 
     time: float
@@ -67,7 +69,12 @@ def _cell(value: str | float) -> str:
 
 
 class Statistics:
-    """Resources report here by themselves. A low-level process reports its flow and its tasks."""
+    """The figures of a run so far. It is `env.stats`.
+
+    Resources report here by themselves, and a low-level process reports its flow and its tasks.
+    `instance` is anything hashable that tells one instance of a task from the others. Reporting on
+    one that is not under way raises ValueError.
+    """
 
     def __init__(self, env: Environment) -> None:
         self._env = env
@@ -78,18 +85,22 @@ class Statistics:
         self._waiting: set[tuple[str, Hashable]] = set()  # for their first start
 
     def flow_started(self, flow: str) -> None:
+        """Report that an entity of the named flow has entered the model."""
         self.flows[flow].enter()
 
     def flow_finished(self, flow: str) -> None:
+        """Report that an entity of the named flow has left the model."""
         self.flows[flow].leave()
 
     def task_queued(self, task: str, instance: Hashable) -> None:
+        """Report that the instance has joined the queue, which starts its wait."""
         if instance in self.tasks[task]:
             raise ValueError(f"instance {instance!r} of the task {task!r} is already under way")
         self.tasks[task].enter(instance, self._env.now)
         self._waiting.add((task, instance))
 
     def task_started(self, task: str, instance: Hashable) -> None:
+        """Report that the instance is being served. Only its first start ends a wait."""
         if instance not in self.tasks[task]:
             self.task_queued(task, instance)
         if (task, instance) in self._waiting:
@@ -97,29 +108,33 @@ class Statistics:
             self.tasks[task].start(instance, self._env.now)
 
     def task_resumed(self, task: str, instance: Hashable) -> None:
+        """Report that the instance is being served again after an interruption."""
         self._under_way(task, instance).resume()
 
     def task_interrupted(self, task: str, instance: Hashable, preempted: bool = False) -> None:
+        """Report that the instance was interrupted, or with `preempted=True` evicted."""
         self._under_way(task, instance).interrupt(preempted)
 
     def task_finished(self, task: str, instance: Hashable) -> None:
+        """Report that the instance has finished."""
         self._ending(task, instance).finish(instance, self._env.now)
 
     def task_dropped(self, task: str, instance: Hashable) -> None:
-        """The instance was abandoned."""
+        """Report that the instance was abandoned."""
         self._ending(task, instance).drop(instance, False)
 
     def task_failed(self, task: str, instance: Hashable) -> None:
+        """Report that the instance ended in an error."""
         self._ending(task, instance).drop(instance, True)
 
     def task_balked(self, task: str, instance: Hashable) -> None:
-        """The instance did not join the queue. Report this in place of `task_queued`."""
+        """Report that the instance did not join the queue, in place of `task_queued`."""
         if instance in self.tasks[task]:
             raise ValueError(f"instance {instance!r} of the task {task!r} has already queued")
         self.tasks[task].balk()
 
     def task_reneged(self, task: str, instance: Hashable) -> None:
-        """The instance ran out of patience, and left the queue."""
+        """Report that the instance ran out of patience, and left the queue."""
         self._ending(task, instance).renege(instance)
 
     def reset(self) -> None:

@@ -17,7 +17,11 @@ cdef Py_ssize_t LAP = _stalls.LAP
 
 @cython.final
 cdef class Entity:
-    """What flows through the tasks. `payload` is that of the latest task that it finished."""
+    """A customer or job that flows through the tasks. A task's function may take it as `entity`.
+
+    `arrival` is the name of its source, and `attributes` its dict of values. `payload` is that of
+    the latest task that it finished.
+    """
 
     @property
     def key(self):

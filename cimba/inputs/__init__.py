@@ -1,4 +1,10 @@
-"""A model's random inputs: distributions as objects, and ways to make them from data."""
+"""A model's random inputs: distributions as objects, and ways to make them from data.
+
+`fit(data)` chooses a distribution for a column of data. Each family of `cimba.random` has a
+function here with the same parameters, which returns a `Distribution` to `sample()` from. Many also
+take `mean=` and `sd=`. A parameter that is out of range raises ValueError, and a missing one or a
+timedelta raises TypeError.
+"""
 
 from cimba.inputs._distribution import Choice, Distribution, Mixture
 from cimba.inputs._empirical import Empirical

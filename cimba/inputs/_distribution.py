@@ -24,6 +24,9 @@ class Distribution(Sampler, Sealed):
 
     A draw is the quantile of one random number, so streams stay in step whatever the parameters
     or the family. Distributions are equal if the same call made them, and print as that call.
+
+    Make one with `fit`, or with a family such as `gamma`. You can keep it in a global or a Param,
+    sweep a list of them, and give it to `work()` or `breakdowns()` in place of a time.
     """
 
     # With a __dict__, CPython would take half as long again to call `sample`.
@@ -42,15 +45,18 @@ class Distribution(Sampler, Sealed):
         )
 
     def mean(self) -> float:
-        """It is infinite or NaN if the tails are too heavy for one."""
+        """Return the mean. It is infinite or NaN if the tails are too heavy for one."""
         return self._current()._law.moments[0]
 
     def sd(self) -> float:
-        """The standard deviation."""
+        """Return the standard deviation."""
         return math.sqrt(self._current()._law.moments[1])
 
     def quantile(self, q: Any) -> Any:
-        """The least value whose `cdf` is at least `q`. An array gives an array."""
+        """Return the least value whose `cdf` is at least `q`. An array gives an array.
+
+        Raises ValueError unless `q` is from 0 to 1.
+        """
         levels = _numbers(q, "q")
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"q must be between 0 and 1, such as 0.95, not {q!r}")
@@ -63,7 +69,11 @@ class Distribution(Sampler, Sealed):
         return plain(np.asarray(self._current()._law.cdf(_numbers(x, "x"))))
 
     def truncated(self, low: float | None = None, high: float | None = None) -> "Distribution":
-        """The distribution of the draws from `low` to `high`, both included. None is no bound."""
+        """Return the distribution of the draws from `low` to `high`, both included.
+
+        None means no bound. Raises ValueError if the bounds are out of order, or if less than a
+        billionth of the draws lie between them.
+        """
         least = -math.inf if low is None else float(_numbers(low, "low"))
         most = math.inf if high is None else float(_numbers(high, "high"))
         if least > most:
@@ -137,7 +147,15 @@ class Distribution(Sampler, Sealed):
 
 
 class Choice(Distribution):
-    """One of the labels of `{label: weight}`, which may be a Series. Weights need not sum to 1."""
+    """The distribution of the labels of `{label: weight}`, which may be a pandas Series.
+
+    The weights need not sum to 1. Raises ValueError if one is negative, or all are 0.
+
+    ```python
+    acuity = inputs.Choice({"minor": 7, "major": 3})
+    assert acuity.sample() in ("minor", "major")
+    ```
+    """
 
     __slots__ = ()
 
@@ -151,7 +169,11 @@ class Choice(Distribution):
 
 
 class Mixture(Distribution):
-    """A draw from one of `parts`, picked by `weights`. A part is a distribution or a number."""
+    """The distribution of a draw from one of `parts`, which is picked by `weights`.
+
+    A part is a distribution or a number, and the weights need not sum to 1. Raises ValueError
+    unless there is a weight for each part, with none negative and one above 0.
+    """
 
     __slots__ = ()
 

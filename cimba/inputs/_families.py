@@ -84,38 +84,38 @@ def _within(name: str, low: float, high: float, *shapes: float) -> Law:
 
 
 def constant(value: float) -> Distribution:
-    """Always `value`."""
+    """The distribution whose every draw is the finite number `value`."""
     finite_number(value, "value")
     return Distribution(Call("inputs.constant", constant, (plain(value),)), fixed(plain(value)))
 
 
 @_family(lambda *, mean, sd: (mean - sd * 3**0.5, mean + sd * 3**0.5), is_positive=False)
 def uniform(min: float = 0.0, max: float = 1.0) -> Law:
-    """Between `min` and `max`, or by `mean=` and `sd=`."""
+    """The uniform distribution from `min` to `max`, or the one with that `mean=` and `sd=`."""
     return _within("uniform", min, max)
 
 
 @_family()
 def triangular(min: float, mode: float, max: float) -> Law:
-    """Its density rises in a line from `min` to `mode`, and falls to `max`."""
+    """The distribution whose density rises in a line from `min` to `mode`, and falls to `max`."""
     return _within("triang", min, max, (mode - min) / (max - min or 1))
 
 
 @_family()
 def exponential(mean: float = 1.0) -> Law:
-    """The parameter is the mean, not the rate."""
+    """The exponential distribution with that `mean`, which is one over the rate."""
     return _placed("expon", scale=mean)
 
 
 @_family()
 def erlang(k: int, mean: float) -> Law:
-    """The sum of `k` exponential stages. `mean` is that of each stage."""
+    """The distribution of a sum of `k` exponential stages. `mean` is that of each stage."""
     return _placed("gamma", k, scale=mean)
 
 
 @_family()
 def hypoexponential(means: tuple[float, ...]) -> Law:
-    """The sum of one exponential stage for each mean."""
+    """The distribution of a sum of exponential stages, one for each of `means`."""
     total = sum(means)
     return _placed("stages", *(each / total for each in means if each), scale=total)
 
@@ -129,13 +129,19 @@ def _two_balanced(*, mean: float, sd: float) -> tuple[Any, ...]:
 
 @_family(_two_balanced)
 def hyperexponential(means: tuple[float, ...], probabilities: tuple[float, ...]) -> Law:
-    """An exponential whose mean is picked. `mean=` and `sd=` give two that add equally to it."""
+    """An exponential distribution whose mean is one of `means`, picked with `probabilities`.
+
+    Or give `mean=` and an `sd=` that is at least as large, for two that add equally to the mean.
+    """
     return Mixed([_placed("expon", scale=each) for each in means], probabilities)
 
 
 @_family(lambda *, mean, sd: (mean, sd), is_positive=False)
 def normal(mu: float = 0.0, sigma: float = 1.0) -> Law:
-    """Or by `mean=` and `sd=`. It can be negative, so a time needs `.truncated(0, None)`."""
+    """The normal distribution with mean `mu` and standard deviation `sigma`, or `mean=` and `sd=`.
+
+    It can be negative, so for a time add `.truncated(0, None)`.
+    """
     return _placed("norm", shift=mu, scale=sigma)
 
 
@@ -146,13 +152,21 @@ def _of_logarithm(*, mean: float, sd: float) -> tuple[float, float]:
 
 @_family(_of_logarithm)
 def lognormal(m: float, s: float) -> Law:
-    """`m` and `s` are those of the logarithm. `mean=` and `sd=` are those of the values."""
+    """The lognormal distribution whose logarithm has mean `m` and standard deviation `s`.
+
+    Or give `mean=` and `sd=`, which are those of the values themselves.
+
+    ```python
+    repair = inputs.lognormal(mean=10, sd=4)
+    assert round(repair.mean(), 6) == 10 and repair.sample() > 0
+    ```
+    """
     return _placed("lognorm", s, scale=math.exp(m)) if s else fixed(math.exp(m))
 
 
 @_family(lambda *, mean, sd: ((mean / sd) ** 2, sd * sd / mean))
 def gamma(shape: float, scale: float = 1.0) -> Law:
-    """The mean is `shape * scale`. Or by `mean=` and `sd=`."""
+    """The gamma distribution, whose mean is `shape * scale`. Or give `mean=` and `sd=`."""
     return _placed("gamma", shape, scale=scale)
 
 
@@ -170,7 +184,7 @@ def _weibull_parameters(*, mean: float, sd: float) -> tuple[float, float]:
 
 @_family(_weibull_parameters)
 def weibull(shape: float, scale: float) -> Law:
-    """Or by `mean=` and `sd=`."""
+    """The Weibull distribution with that `shape` and `scale`. Or give `mean=` and `sd=`."""
     return _placed("weibull_min", shape, scale=scale)
 
 
@@ -185,7 +199,10 @@ def _beta_parameters(
 
 @_family(_beta_parameters, is_positive=False)
 def beta(a: float, b: float, min: float = 0.0, max: float = 1.0) -> Law:
-    """Stretched from `min` to `max`. `mean=` and `sd=` may stand for `a` and `b`."""
+    """The beta distribution with shapes `a` and `b`, stretched from `min` to `max`.
+
+    `mean=` and `sd=` may stand for `a` and `b`.
+    """
     return _within("beta", min, max, a, b)
 
 
@@ -196,31 +213,34 @@ def _any_pert(low: float, mode: float, high: float, weight: float) -> Law:
 
 @_family()
 def pert(min: float, mode: float, max: float) -> Law:
-    """The mean is (min + 4 * mode + max) / 6."""
+    """The PERT distribution from `min` to `max`, whose mean is `(min + 4 * mode + max) / 6`."""
     return _any_pert(min, mode, max, 4)
 
 
 @_family()
 def pert_mod(min: float, mode: float, max: float, lambda_: float) -> Law:
-    """The mean is (min + lambda_ * mode + max) / (lambda_ + 2)."""
+    """The PERT distribution with the weight `lambda_` on its `mode`, where `pert` has 4.
+
+    Its mean is `(min + lambda_ * mode + max) / (lambda_ + 2)`.
+    """
     return _any_pert(min, mode, max, lambda_)
 
 
 @_family(lambda *, mean, sd: (mean, sd * 3**0.5 / math.pi), is_positive=False)
 def logistic(m: float, s: float) -> Law:
-    """`m` is the location and `s` the scale. Or by `mean=` and `sd=`."""
+    """The logistic distribution with location `m` and scale `s`. Or give `mean=` and `sd=`."""
     return _placed("logistic", shift=m, scale=s)
 
 
 @_family()
 def cauchy(mode: float, scale: float) -> Law:
-    """It has no mean."""
+    """The Cauchy distribution that is centred on `mode`, with that `scale`. It has no mean."""
     return _placed("cauchy", shift=mode, scale=scale)
 
 
 @_family()
 def student_t(v: float, m: float = 0.0, s: float = 1.0) -> Law:
-    """`v` is the degrees of freedom, `m` the location and `s` the scale."""
+    """Student's t distribution with `v` degrees of freedom, location `m` and scale `s`."""
     return _placed("t", v, shift=m, scale=s)
 
 
@@ -231,43 +251,46 @@ def _pareto_parameters(*, mean: float, sd: float) -> tuple[float, float]:
 
 @_family(_pareto_parameters)
 def pareto(shape: float, mode: float) -> Law:
-    """`mode` is the smallest value. Or by `mean=` and `sd=`."""
+    """The Pareto distribution with that `shape`, from `mode` up. Or give `mean=` and `sd=`."""
     return _placed("pareto", shape, scale=mode)
 
 
 @_family(lambda *, mean: (mean * math.sqrt(2 / math.pi),))
 def rayleigh(s: float) -> Law:
-    """`s` is the scale. Or by `mean=`."""
+    """The Rayleigh distribution with scale `s`. Or give its `mean=`."""
     return _placed("rayleigh", scale=s)
 
 
 @_family()
 def chi_squared(k: float) -> Law:
-    """`k` is the degrees of freedom."""
+    """The chi-squared distribution with `k` degrees of freedom."""
     return _placed("gamma", k / 2, scale=2)
 
 
 @_family()
 def f_dist(a: float, b: float) -> Law:
-    """`a` and `b` are the degrees of freedom of the numerator and the denominator."""
+    """The F distribution, with `a` degrees of freedom above the line and `b` below it."""
     return _placed("f", a, b)
 
 
 @_family()
 def bernoulli(p: float) -> Law:
-    """True with probability `p`."""
+    """The distribution that gives True with probability `p`, and otherwise False."""
     return Finite([False, True], [1 - p, p])
 
 
 @_family()
 def dice(min: int, max: int) -> Law:
-    """A whole number from `min` to `max`, both included."""
+    """The distribution of equally likely whole numbers from `min` to `max`, both included."""
     return _placed("randint", 0, max - min + 1, shift=min)
 
 
 @_family(lambda *, mean: (1 / mean,))
 def geometric(p: float) -> Law:
-    """The number of tries up to and including the first success. Or by `mean=`."""
+    """The distribution of the number of tries up to and including the first success.
+
+    Each succeeds with probability `p`. Or give the `mean=`.
+    """
     return _placed("geom", p) if p < 1 else fixed(1)
 
 
@@ -279,25 +302,28 @@ def _successes_and_chance(*, mean: float, sd: float) -> tuple[float, float]:
 
 @_family(_successes_and_chance)
 def negative_binomial(m: float, p: float) -> Law:
-    """The number of failures before `m` successes. Or by `mean=` and `sd=`."""
+    """The distribution of the number of failures before `m` successes, each of probability `p`.
+
+    Or give `mean=` and `sd=`, where the square of `sd` is above the mean.
+    """
     return _placed("nbinom", m, p) if m and p < 1 else fixed(0)
 
 
 @_family()
 def binomial(n: int, p: float) -> Law:
-    """The number of successes in `n` tries."""
+    """The distribution of the number of successes in `n` tries, each of probability `p`."""
     return _placed("binom", n, p) if n and 0 < p < 1 else fixed(round(n * p))
 
 
 @_family(lambda *, mean: (mean,), is_positive=False)
 def poisson(r: float) -> Law:
-    """`r` is the mean, and may be given as `mean=`."""
+    """The Poisson distribution of counts whose mean is `r`, which may be given as `mean=`."""
     return _placed("poisson", r) if r else fixed(0)
 
 
 @_family()
 def categorical(probabilities: tuple[float, ...]) -> Law:
-    """An index, from 0, picked with the given probabilities."""
+    """The distribution of an index, from 0, that is picked with those `probabilities`."""
     return Finite(range(len(probabilities)), probabilities)
 
 
@@ -317,6 +343,8 @@ def from_scipy(frozen: Any) -> Distribution:
     """A SciPy distribution of one variable, such as `scipy.stats.fisk(3, scale=10)`.
 
     Its quantile function is tabulated as draws need it. Its own generator is not used.
+
+    Raises TypeError for anything but a frozen distribution, such as a `scipy.stats.Normal`.
     """
     from scipy import stats
 

@@ -93,6 +93,16 @@ def fit(
     which way they went.
 
     It gives a FitWarning if no family fits, or the values' order matters, but not inside a trial.
+
+    `data` is a list, an array or a pandas Series, and the result is a `Fit`. Raises ValueError for
+    missing values, fewer than 10 values, or too few different ones.
+
+    ```python
+    random.seed(1)
+    minutes = [random.lognormal(2, 0.8) for _ in range(200)]
+    service = inputs.fit(minutes)
+    assert service.family == "lognormal" and service.fits
+    ```
     """
     array = column(data, "the data")
     values, unended = durations(array, "the data", unit), flags(censored, data, len(array))
@@ -197,13 +207,16 @@ class Fit(Distribution):
 
     @property
     def p_value(self) -> float:
-        """Of the test that the data comes from the family. It is never below 0.0025."""
+        """The p-value of the Anderson-Darling test that the data comes from the best family.
+
+        It is found by simulation, and is never below 0.0025.
+        """
         details = self._ranked, self._best, self._evidence.key
         return self._once("p", lambda: _checks.p_value(self._problem.samples(), *details))
 
     @property
     def fits(self) -> bool:
-        """Whether it passes that test at the 5% level."""
+        """Whether the best family passes the test, with a `p_value` above 0.05."""
         return self.p_value > LEVEL
 
     @property

@@ -120,7 +120,7 @@ class FittedProfile(RateProfile):
 
     @property
     def p_value(self) -> float:
-        """Of the test that days differ only by chance. NaN if the data has just one period."""
+        """The p-value of the test that days differ only by chance; NaN for one period of data."""
         return self._arrivals.by_day.p_value()
 
     @property
@@ -129,12 +129,15 @@ class FittedProfile(RateProfile):
         return [*self._record.remarks, *_findings(self._arrivals, self._record.varies)]
 
     def value_at(self, time: Moment) -> float:
+        """Return the mean rate at `time`, without any one simulated day's random level."""
         return RateProfile.value_at(self._in_force(), time)
 
     def peak(self) -> float:
+        """Return the highest of the mean rates. A busy simulated day can exceed it."""
         return RateProfile.peak(self._in_force())
 
     def changes(self, after: Moment) -> Iterator[tuple[float, float]]:
+        """Yield `(time, mean rate)` for each step that starts later than `after`, without end."""
         return RateProfile.changes(self._in_force(), after)
 
     def _in_force(self) -> RateProfile:

@@ -1,4 +1,4 @@
-"""The manual's examples run and print what it shows, its links work, and its API page is whole."""
+"""The manual's examples run and print what it shows, and its links work."""
 
 import ast
 import re
@@ -9,20 +9,11 @@ import pytest
 import yaml
 from harness import ROOT, TUTORIAL
 
-import cimba
-from cimba import random, sim
-
 sys.path.append(str(ROOT / "docs/tools"))
 import examples
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-CLASSES = [
-    name
-    for name in sim.__all__
-    if isinstance(getattr(sim, name), type)
-    and not issubclass(getattr(sim, name), Exception | sim.Trace)
-]
+WRITTEN = [page for page in PAGES if page.name != "api.md"]  # test_reference.py has that one
 
 
 def read(page):
@@ -34,7 +25,7 @@ def block_of(text, language):
     return re.search(rf"(?ms)^```{language}\n(.*?)^```$", text)[1]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, capsys):
     text = read(page)
     ran = examples.run(text, page.stem)
@@ -94,29 +85,3 @@ def test_links_lead_somewhere(page):
         headings = re.findall(r"(?m)^#+ (.*)", target.lower())
         anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
         assert not anchor or anchor in anchors
-
-
-def names_in(text):
-    """The names that start a code span, or follow a dot in one: not those of arguments."""
-    spans = " ".join(f"`{span}" for span in re.findall(r"`([^`\n]+)`", text))
-    return set(re.findall(r"(?:`@?(?:yield |= )?|\.)(\w+)", spans))
-
-
-@pytest.mark.parametrize("module", [cimba, sim, random], ids=lambda module: module.__name__)
-def test_api_page_has_every_public_name(module):
-    assert set(module.__all__) - {"sim", "random"} - names_in(API) == set()
-
-
-@pytest.mark.parametrize("name", CLASSES)
-def test_api_page_has_every_member_in_the_section_of_its_class(name):
-    cls = getattr(sim, name)
-    titles = [name, "Every entity"] if name == "Condition" or hasattr(cls, "report") else [name]
-    sections = [
-        section
-        for section in re.split(r"(?m)^#+ ", API)
-        if any(re.search(rf"\b{title}\b", section.partition("\n")[0]) for title in titles)
-        or f"`{name}`" in section
-    ]
-    members = {*dir(cls), *getattr(cls, "__dataclass_fields__", ())}
-    public = {member for member in members if not member.startswith("_")}
-    assert public - names_in("\n".join(sections)) == set()
