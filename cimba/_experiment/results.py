@@ -310,16 +310,25 @@ class Results:
         return self._captured().one("history", name, self._trial_number(trial), index)
 
     def datasets(self, name: str) -> tuple[Any, ...]:
-        """`dataset(name)` by trial, then by item; None where a trial did not capture it."""
+        """Return a tuple of `dataset(name)` for each trial, and within that for each item.
+
+        It has None where a trial did not capture it.
+        """
         return self._by_trial("dataset", name)
 
     def histories(self, name: str) -> tuple[Any, ...]:
-        """`history(name)` by trial, then by item; None where a trial did not capture it."""
+        """Return a tuple of `history(name)` for each trial, and within that for each item.
+
+        It has None where a trial did not capture it.
+        """
         return self._by_trial("history", name)
 
     @property
     def results(self) -> Any:
-        """Results and captures as attributes, nested as their `a__b` names are."""
+        """The results and captures as nested attributes.
+
+        `exp.results.lathe.made` is `exp["lathe__made"]`.
+        """
         return self._finished().derived("results", self._nested_results)
 
     def stalls(self, trial: int = 0) -> Stalls:

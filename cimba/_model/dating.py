@@ -24,7 +24,7 @@ from cimba._engine._samplers import new_epoch
 def date(time: Moment | None = None) -> datetime.datetime:
     """Return the date now, or at the clock's reading `time`, as a datetime.
 
-    It raises an error unless the experiment has a `time_unit`, and a date as its `start_time`.
+    Raises TypeError unless the experiment has a `time_unit`, and a date as its `start_time`.
     """
     dates = required("sim.date() counts from a date given as start_time=")
     start = dates.start_for("sim.date() counts from the date at which the trial started")

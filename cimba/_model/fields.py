@@ -81,8 +81,9 @@ class FieldType(type):
     def __getitem__(cls, item: Any) -> Any:
         return cls._alias[item]
 
-    def __call__(cls, *value: Any) -> Any:
-        return cls._alias(*value)
+    @property
+    def __call__(cls) -> Any:  # type: ignore[override]
+        return cls._alias  # help() would show a method here as the way to call the class
 
 
 def count(number: int | str) -> Any:

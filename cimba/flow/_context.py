@@ -276,7 +276,10 @@ class SimulationContext:
         return cimba.experiment(trial, replications=replications, seed=self._seed(seed))
 
     def replication(self, until: Time | None = None) -> Callable[[int], dict[str, float]]:
-        """A function from a `seed` to the readings of an unpaced run of the model as it is now."""
+        """Return a function that takes a `seed`, runs the model and returns its readings.
+
+        It runs the model as it is now, at full speed, to `until`. `experiment()` uses it.
+        """
         end, context = self._checked_end(until), copy(self)
         context._model, context._processes = _snapshot(self._model), list(self._processes)
         context._model = context._model.model_copy(update={"stats": None})  # it has no sinks

@@ -9,7 +9,10 @@ Locator = Callable[[Path], str]  # gives "file:line" for a path
 
 
 class BlueprintError(ValueError):
-    """A blueprint, or a model from the builder, is wrong. The message says where and why."""
+    """A blueprint, or a model from the builder, is wrong. It is a ValueError.
+
+    The message has the file, the line and the cause.
+    """
 
 
 class Mistake(ValueError):

@@ -269,7 +269,7 @@ def chi_squared(k: float) -> Law:
 
 @_family()
 def f_dist(a: float, b: float) -> Law:
-    """The F distribution, with `a` degrees of freedom above the line and `b` below it."""
+    """The F distribution with `a` and `b` degrees of freedom, numerator first."""
     return _placed("f", a, b)
 
 

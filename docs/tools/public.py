@@ -15,7 +15,7 @@ from typing import Any
 import cimba
 
 MODULES = ("sim", "random", "inputs", "bootstrap", "flow", "gym", "simpy")
-ROOT = Path(cimba.__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # Classes that users meet as attributes, which no return annotation leads to.
 HELD = {
     "cimba.sim": ["cimba._experiment.search.figures.Interval"],
@@ -70,7 +70,7 @@ class Entry:
         tree: Any = tree_of(self.home)
         if self.is_member:
             tree = definitions(tree).get(self.owner.__name__)
-        return definitions(tree).get(self.name) if tree else None
+        return definitions(tree).get(self.name) if hasattr(tree, "body") else None
 
 
 def own_doc(value: Any) -> str:

@@ -6,13 +6,16 @@ Run `python docs/tools/reference.py` after changing a public docstring and rebui
 import ast
 import importlib
 import inspect
+import re
 import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from public import (
+    MODULES,
     ROOT,
     Definition,
     Entry,
@@ -63,15 +66,30 @@ MADE_BY_CIMBA = {
 
 # The stubs
 
+Docs = dict[tuple[str, ...], str]  # by a definition's path in its module, which is () for that
+
+
+class Edit(NamedTuple):
+    """Puts a docstring in place of some lines, which are counted from 0."""
+
+    start: int
+    stop: int
+    docstring: str
+    columns: slice | None = None  # of the body that it replaces, which may follow its `def`
+
+    def applied_to(self, lines: list[str]) -> list[str]:
+        heading = lines[self.start][: self.columns.start].rstrip() if self.columns else ""
+        if not heading:
+            return [self.docstring]
+        return [heading + lines[self.start][self.columns.stop :], self.docstring]
+
 
 def stub_files() -> dict[Path, str]:
     """The text that each stub with a public name should have."""
-    docs: dict[str, dict[tuple[str, ...], str]] = {}
+    docs: dict[str, Docs] = {}
     for entry in all_entries():
         path = (entry.owner.__name__, entry.name) if entry.is_member else (entry.name,)
-        for home in (
-            constant_homes(entry) if entry.is_data and not entry.is_member else [entry.home]
-        ):
+        for home in homes_of(entry):
             docs.setdefault(home, {(): own_doc(importlib.import_module(home))})[path] = entry.doc
     return {
         source_of(module): with_docstrings(module, found)
@@ -90,101 +108,114 @@ def homes_of(entry: Entry) -> Iterator[str]:
             yield node.module
 
 
-def with_docstrings(module: str, docs: dict[tuple[str, ...], str]) -> str:
-    tree = ast.parse(source_of(module).read_text(encoding="utf-8"))
+def with_docstrings(module: str, docs: Docs) -> str:
     lines = source_of(module).read_text(encoding="utf-8").splitlines()
-    edits = list(edits_in(tree, (), docs))
-    for first, column, last, new in sorted(edits, reverse=True):
-        kept = lines[first - 1][:column].rstrip() if first <= len(lines) else ""
-        comment = lines[last - 1].partition("...")[2] if column else ""
-        lines[first - 1 : last] = [kept + comment] * bool(kept) + new.splitlines()
+    for edit in sorted(edits_in(tree_of(module), (), docs), reverse=True):
+        lines[edit.start : edit.stop] = edit.applied_to(lines)
     return "\n".join(lines) + "\n"
 
 
-def edits_in(
-    scope: ast.AST, path: tuple[str, ...], docs: dict[tuple[str, ...], str]
-) -> Iterator[tuple[int, int, int, str]]:
-    """Each gives the first line, the column and the last line of some text, and its replacement."""
+def edits_in(scope: Any, path: tuple[str, ...], docs: Docs) -> Iterator[Edit]:
     indent, opening = "    " * len(path), scope.body[0]
     if doc := docs.get(path):
         if isinstance(opening, ast.Expr):  # a docstring, or `...`
-            yield opening.lineno, opening.col_offset, opening.end_lineno, literal(doc, indent)
+            columns = slice(opening.col_offset, opening.end_col_offset)
+            yield Edit(opening.lineno - 1, opening.end_lineno, literal(doc, indent), columns)
         else:
             line = min(each.lineno for each in (opening, *getattr(opening, "decorator_list", ())))
-            yield line, 0, line - 1, literal(doc, indent)
+            yield Edit(line - 1, line - 1, literal(doc, indent))
     for node, following in zip(scope.body, [*scope.body[1:], None], strict=True):
         inner = (*path, name_of(node)) if isinstance(node, Definition) else None
         if isinstance(node, ast.AnnAssign):
             if doc := docs.get(inner):
-                last = following.end_lineno if isinstance(following, ast.Expr) else node.end_lineno
-                yield node.end_lineno + 1, 0, last, literal(doc, indent)
+                last = following if isinstance(following, ast.Expr) else node
+                yield Edit(node.end_lineno, last.end_lineno, literal(doc, indent))
         elif inner and not any(".setter" in ast.unparse(each) for each in node.decorator_list):
             yield from edits_in(node, inner, docs)
 
 
 def literal(doc: str, indent: str) -> str:
-    text = doc.replace("\\", "\\\\") + "\n" * ("\n" in doc or doc.endswith('"'))
+    is_short = "\n" not in doc and not doc.endswith('"')
+    text = doc.replace("\\", "\\\\") + "\n" * (not is_short)
     return textwrap.indent(f'"""{text}"""', indent)
 
 
 # The page
 
+Places = dict[tuple[str, str], str]  # the heading that a name and its docstring are shown under
+
 
 def page() -> str:
-    parts, shown = [OPENING], {}
-    for module, entries in public_names().items():
-        if module == "cimba":
-            continue
-        parts += [f"## {module}", own_doc(sys.modules[module])]
-        for title, members in sections_of(module, entries).items():
-            parts += [f"## {title}"] * bool(title)
-            parts += [text for entry in members for text in described(entry, shown)]
-        if module == "cimba.sim":
-            parts += ["## cimba", own_doc(sys.modules["cimba"])]
-            parts += [text for each in public_names()["cimba"] for text in described(each, shown)]
+    sections = {}
+    for module in (*(f"cimba.{name}" for name in MODULES), "cimba"):
+        sections[module] = []
+        sections |= sections_of(module, public_names()[module])
+    shown = own_places([entry for entries in sections.values() for entry in entries])
+    parts = [OPENING, "\n".join(f"{'  ' * (x in SECTIONS)}- {link_to(x)}" for x in sections)]
+    for title, entries in sections.items():
+        parts += [f"## {title}", "" if title in SECTIONS else own_doc(sys.modules[title])]
+        parts += [text for entry in entries for text in described(entry, shown)]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
+def link_to(heading: str) -> str:
+    return f"[{heading}](#{re.sub('[.,]', '', heading.lower()).replace(' ', '-')})"
+
+
+def title_of(entry: Entry) -> str:
+    prefix = entry.owner.__name__.removeprefix("cimba.")
+    return f"{prefix}.{entry.name}" if entry.is_importable else entry.name
+
+
+def own_places(entries: list[Entry]) -> Places:
+    """Each function is shown under its module, and each member under the class that defines it."""
+    places: Places = {}
+    for entry in entries:
+        places.setdefault((entry.name, entry.doc), entry.owner.__name__)
+        for member in members_of(entry.value) if inspect.isclass(entry.value) else ():
+            if member.owner is entry.value:
+                places.setdefault((member.name, member.doc), title_of(entry))
+    return places
+
+
 def sections_of(module: str, entries: list[Entry]) -> dict[str, list[Entry]]:
-    entries = [entry for entry in entries if not entry.is_data]
+    def line_of(entry: Entry) -> int:
+        return entry.node.lineno if entry.node else 0
+
+    entries = sorted((x for x in entries if not x.is_data), key=lambda x: (x.home, line_of(x)))
+    if module == "cimba.random":
+        return {module: sorted(entries, key=lambda each: inspect.isclass(each.value))}
     if module != "cimba.sim":
-        is_late = inspect.isclass if module == "cimba.random" else lambda _: False
-        return {"": sorted(entries, key=lambda each: (not each.is_importable, is_late(each.value)))}
-    homes = [(title, home) for title, names in SECTIONS.items() for home in names.split()]
-    order = {home: number for number, (_, home) in enumerate(homes)}
-
-    def place(entry: Entry) -> tuple[int, str, int]:
-        number = order.get(entry.home.rpartition(".")[2], len(homes))
-        is_listed = number < len(homes) and entry.node
-        return number, "" if is_listed else entry.name, entry.node.lineno if is_listed else 0
-
-    sections: dict[str, list[Entry]] = {title: [] for title in SECTIONS}
-    for entry in sorted(entries, key=place):
-        sections[homes[min(place(entry)[0], len(homes) - 1)][0]].append(entry)
+        return {module: sorted(entries, key=lambda x: (not x.is_importable, x.owner.__name__))}
+    rest = {entry.name: entry for entry in entries}
+    sections = {
+        title: [
+            rest.pop(entry.name)
+            for home in homes.split()
+            for entry in entries
+            if entry.home.endswith(f".{home}")
+        ]
+        for title, homes in SECTIONS.items()
+    }
+    sections[list(SECTIONS)[-1]] += rest.values()
     return sections
 
 
-def described(entry: Entry, shown: dict[tuple[str, str], str]) -> Iterator[str]:
-    """`shown` has the heading under which each name and docstring have appeared already."""
-    if entry.is_data:
-        return
-    prefix = entry.owner.__name__.removeprefix("cimba.")
-    title = f"{prefix}.{entry.name}" if entry.is_importable else entry.name
-    yield from (f"### {title}", call_of(entry), entry.doc)
-    shown[entry.name, entry.doc] = entry.owner.__name__
+def described(entry: Entry, shown: Places) -> Iterator[str]:
+    title = title_of(entry)
+    yield from (f"### {title}", heading_call(entry), entry.doc)
     shared: dict[str, list[str]] = {}
     members = members_of(entry.value) if inspect.isclass(entry.value) else []
     for member in (each for each in members if not each.is_data):
         where = shown.setdefault((member.name, member.doc), title)
         if where == title:
-            yield from (f"#### {entry.name}.{member.name}", call_of(member), member.doc)
+            yield from (f"#### {entry.name}.{member.name}", heading_call(member), member.doc)
         else:
             shared.setdefault(where, []).append(f"`{member.name}`")
     if shared:
         yield f"#### Other members of {entry.name}"
     for where, names in shared.items():
-        link = f"[{where}](#{where.lower().replace('.', '')})"
-        yield textwrap.fill(f"As in {link}: {', '.join(names)}.", 100)
+        yield textwrap.fill(f"As in {link_to(where)}: {', '.join(names)}.", 100)
 
 
 def call_of(entry: Entry) -> str:
@@ -199,6 +230,12 @@ def call_of(entry: Entry) -> str:
     else:
         arguments = signature_arguments(value)
     return "" if arguments is None else f"`{entry.name}({arguments})`"
+
+
+def heading_call(entry: Entry) -> str:
+    """A docstring gives the call itself where `help()` cannot."""
+    call = call_of(entry)
+    return "" if call in " ".join(entry.doc.split()) else call
 
 
 def constructor_arguments(entry: Entry) -> str | None:

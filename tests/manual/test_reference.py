@@ -45,6 +45,17 @@ def test_every_attribute_and_constant_is_named_in_the_docstring_of_its_owner():
     assert missing == []
 
 
+def test_help_shows_how_to_call_every_function():
+    def is_shown(entry):
+        try:
+            return bool(inspect.signature(entry.value))
+        except ValueError:  # a compiled function has a default that Python cannot show
+            return reference.call_of(entry) in " ".join(entry.doc.split())
+
+    functions = [each for each in ENTRIES if inspect.isroutine(each.value) and not each.is_data]
+    assert {title_of(x): reference.call_of(x) for x in functions if not is_shown(x)} == {}
+
+
 def test_returned_objects_are_found():
     titles = set(map(title_of, ENTRIES))
     assert {"Report.to_pandas", "Log.journey", "Optimum.plot", "Recording.logs"} <= titles
