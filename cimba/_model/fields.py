@@ -82,7 +82,7 @@ class FieldType(type):
         return cls._alias[item]
 
     @property
-    def __call__(cls) -> Any:  # type: ignore[override]
+    def __call__(cls) -> Any:
         return cls._alias  # help() would show a method here as the way to call the class
 
 
