@@ -25,10 +25,32 @@ class Environment(gymnasium.Env[Any, Any]):
     the next decision. The last step has no decision to observe. It gives `final_observation(model)`
     or, without that function, the observation before. `compile` is as in `exp.start()`.
 
-        env = Environment(exp, Box(0, np.inf, (3,)), Discrete(3), score=lambda shop: -shop.cost)
-
     An episode is truncated when its `duration` is up, and terminated if the trial ends sooner.
     `info` has the `"time"`, and at the end the trial's `"results"`. `trial` is the live trial.
+
+    ```python
+    from gymnasium.spaces import Discrete
+
+    from cimba.gym import Environment
+
+
+    class Stall(sim.Model):
+        sold: sim.State
+
+        @sim.process
+        def seller(self):
+            while True:
+                self.sold += yield sim.decide(int(sim.now()))
+                yield sim.hold(1)
+
+
+    exp = Stall().experiment(duration=7)
+    env = Environment(exp, Discrete(7), Discrete(3), score=lambda stall: stall.sold)
+    day, info = env.reset(seed=1)
+    day, reward, terminated, truncated, info = env.step(2)
+    assert (day, reward) == (1, 2)
+    env.close()
+    ```
     """
 
     def __init__(

@@ -50,6 +50,25 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
     Reading results before a run raises RuntimeError. An unknown name raises KeyError, and a trial
     number that is out of range raises IndexError. Each method that plots needs matplotlib, draws on
     `ax` if you give one, and returns the axes.
+
+    ```python
+    class Oven(sim.Model):
+        minutes: sim.Param = 10
+        baked: sim.Counter
+
+        @sim.process
+        def bake(self):
+            while True:
+                yield sim.hold(random.exponential(self.minutes))
+                self.baked.add()
+
+
+    exp = Oven().experiment(minutes=[10, 20], duration=480, replications=30, seed=1)
+    assert exp.run() == 0 and exp["baked"].shape == (60,)
+    usual, slow = exp.summary("baked")
+    assert abs(usual["baked"] - 48) < 2 * usual["baked_hw"]
+    assert exp.compare("baked", baseline={"minutes": 10})["difference"][0] < 0
+    ```
     """
 
     def __init__(self, subject: Subject, design: Design):

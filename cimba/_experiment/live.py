@@ -91,12 +91,24 @@ class LiveTrial:
     `model` is its own instance of your model, which you can read between runs and after the end.
     `index` is its number in the experiment, and `seed` its seed.
 
-        with exp.start() as trial:
-            while decision := trial.run():
-                decision.answer(choose(decision.observation))
-            print(trial.results)
-
     It is closed at the end of a `with` block, by `close()`, or when nothing refers to it any more.
+
+    ```python
+    class Shop(sim.Model):
+        stock: sim.State
+
+        @sim.process
+        def buyer(self):
+            while True:
+                self.stock += yield sim.decide(self.stock)
+                yield sim.hold(1)
+
+
+    with Shop().experiment(duration=3).start() as trial:
+        while decision := trial.run():
+            decision.answer(5 if decision.observation < 10 else 0)
+        assert trial.results["stock"] == 10
+    ```
     """
 
     _seat: Seat | None = None  # once it is closed

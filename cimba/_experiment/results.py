@@ -332,7 +332,7 @@ class Results:
         return self._finished().derived("results", self._nested_results)
 
     def stalls(self, trial: int = 0) -> Stalls:
-        """Return a `Stall` for each group of processes that was waiting when that trial ended."""
+        """Who was waiting for what when the trial ended, and who held it."""
         return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:

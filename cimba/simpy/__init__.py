@@ -1,4 +1,8 @@
-"""SimPy 4.1.2's API, compiled: `import cimba.simpy as simpy`, or call `install()` first."""
+"""SimPy 4.1.2's API, compiled: `import cimba.simpy as simpy`, or call `install()` first.
+
+A program that was written for SimPy runs on it unchanged. Unlike in `cimba.sim`, a process yields
+events, an interrupt is an exception, and the lowest priority number goes first.
+"""
 
 from . import core as core
 from . import events as events

@@ -59,7 +59,7 @@ class _Trace:
 
 
 class Recording:
-    """What `recording()` gives."""
+    """The record of a `with recording()` block, whose `logs()` are ready once that has ended."""
 
     _is_on = False
 

@@ -32,7 +32,7 @@ cdef class Remembering(list):
 
 
 class SortedQueue(Remembering):
-    """A list of requests that is sorted by their `key` at each `append`."""
+    """A list of at most `maxlen` requests, which is sorted by their `key` at each `append`."""
 
     __module__ = "cimba.simpy.resources.resource"
 
@@ -41,7 +41,7 @@ class SortedQueue(Remembering):
         self.maxlen = maxlen
 
     def append(self, item):
-        """Add `item` in order. Raises RuntimeError if there are `maxlen` already."""
+        """Add a request in its place. Raises RuntimeError if the queue has `maxlen` already."""
         if self.maxlen is not None and len(self) >= self.maxlen:
             raise RuntimeError("Cannot append event. Queue is full.")
         if type(self) is SORTED_QUEUE and len(self) < LONG:

@@ -130,7 +130,21 @@ class StopSimulation(Exception):
 
 
 class Environment(Instance):
-    """A simulation's clock and scheduled events."""
+    """A simulation's clock, which starts at `initial_time`, and its scheduled events.
+
+    Start processes with `process()`, and then call `run()`.
+
+    ```python
+    def kettle(env):
+        yield env.timeout(3)
+        return "boiled"
+
+
+    env = simpy.Environment()
+    assert env.run(until=env.process(kettle(env))) == "boiled"
+    assert env.now == 3
+    ```
+    """
 
     process = BoundClass(Process)
     timeout = BoundClass(Timeout)
@@ -168,7 +182,12 @@ class Environment(Instance):
             raise EmptySchedule from None
 
     def run(self, until=None):
-        """Run until a time, until an event (and return its value), or until no event is left."""
+        """Process events until the time `until`, until the event `until`, or until none is left.
+
+        What is due at exactly that time is left for the next run. With an event, it returns the
+        event's value. An exception that no process handles is raised here. Raises ValueError unless
+        the time is later than now, and RuntimeError if nothing is left to trigger the event.
+        """
         if until is not None:
             if not isinstance(until, Event):
                 until = schedule_stop(self, until)

@@ -61,10 +61,14 @@ NORMAL = NORMAL_PRIORITY
 
 
 class Event(Instance):
-    """Something that may happen.
+    """Something that may happen. A process waits for it with `yield`, and gets its value.
 
-    It is *triggered* once it has a value and is scheduled, and *processed* once the environment
-    has called its `callbacks`, which are then None.
+    `env.event()` makes one, for your code to `succeed()` or `fail()`. It is *triggered* once it
+    has a value and is scheduled, and *processed* once the environment has called its callbacks.
+    `a | b` is an event for either of two, and `a & b` for both.
+
+    - `env` is its environment.
+    - `callbacks` lists the functions to call with it, and is None once it is processed.
     """
 
     def __init__(self, env):
@@ -112,11 +116,18 @@ class Event(Instance):
         settle(self, load(event, OK), load(event, VALUE))
 
     def succeed(self, value=None):
-        """Trigger the event with `value`, and return it."""
+        """Trigger the event with `value`, which those who wait for it get, and return it.
+
+        Raises RuntimeError if it has been triggered already.
+        """
         return succeed_natively(self, value)
 
     def fail(self, exception):
-        """Trigger the event as failed with `exception`, and return it."""
+        """Trigger the event so that `exception` is raised in those who wait, and return it.
+
+        If nobody handles it, `run()` raises it. Raises RuntimeError if the event has been triggered
+        already, and TypeError if it is given something other than an exception.
+        """
         require_pending(self)
         if not isinstance(exception, BaseException):
             raise TypeError(f"{exception} is not an exception.")
@@ -169,7 +180,10 @@ cdef inline int schedule_urgently(object env, object event) except -1:
 
 
 class Timeout(Event):
-    """An event that is triggered from the start and processed after `delay`."""
+    """An event that happens after `delay`, with that `value`: `yield env.timeout(5)`.
+
+    It counts as triggered from the start. Raises ValueError if `delay` is negative.
+    """
 
     def __init__(self, env, delay, value=None):
         initialise_timeout(self, env, delay, value)
@@ -197,7 +211,7 @@ cdef int initialise_plain_timeout(object timeout, PyObject** arguments) except -
 
 
 class Initialize(Event):
-    """The event that starts a process."""
+    """The event that starts `process`, ahead of the ordinary events that are due now."""
 
     def __init__(self, env, process):
         initialise_event(self, env)
@@ -208,7 +222,7 @@ class Initialize(Event):
 
 
 class Interruption(Event):
-    """The event that throws an `Interrupt` into a process."""
+    """The event that throws an `Interrupt` with that `cause` into its `process`."""
 
     def __init__(self, process, cause):
         env = load(process, ENV)
@@ -237,7 +251,11 @@ cdef object deliver_interrupt(object interruption, object event):
 
 
 class Process(Event):
-    """Runs a generator that yields events. As an event, it is triggered when that ends."""
+    """Runs a `generator` that yields events. `env.process(generator)` starts one.
+
+    It is an event too, which happens when the generator ends. Its value is what that returns,
+    and it fails if that raises. Raises ValueError if it is not given a generator.
+    """
 
     def __init__(self, env, generator):
         if not PyGen_CheckExact(generator) and not hasattr(generator, "throw"):
@@ -265,7 +283,11 @@ class Process(Event):
         return is_pending(self)
 
     def interrupt(self, cause=None):
-        """Raise `Interrupt(cause)` in the process, ahead of the ordinary events due now."""
+        """Raise `Interrupt(cause)` in the process, ahead of the ordinary events due now.
+
+        The event that it was waiting for still happens, and it may yield that again. Raises
+        RuntimeError if the process has ended, or is the caller.
+        """
         create(Interruption, self, cause)
 
     def _resume(self, event):
@@ -337,7 +359,10 @@ def _describe_frame(frame):
 
 
 class ConditionValue(Instance):
-    """The processed operands of a condition, in order, as a mapping to their values."""
+    """The value of a condition, which maps each operand that has happened to its value.
+
+    `events` lists those operands, in the order in which the condition was given them.
+    """
 
     def __init__(self):
         store(self, EVENTS, [])
@@ -362,15 +387,19 @@ class ConditionValue(Instance):
         return self.keys()
 
     def keys(self):
+        """Iterate over the operands that have happened."""
         return (event for event in self.events)
 
     def values(self):
+        """Iterate over the values of the operands that have happened."""
         return (event._value for event in self.events)
 
     def items(self):
+        """Iterate over `(event, value)` for the operands that have happened."""
         return ((event, event._value) for event in self.events)
 
     def todict(self):
+        """Return a dict of each operand that has happened, and its value."""
         return {event: event._value for event in self.events}
 
 
@@ -392,7 +421,11 @@ cdef bint has_operand(object value, object event) except -1:
 
 
 class Condition(Event):
-    """Succeeds once `evaluate(events, processed_count)` is true; fails if an operand does."""
+    """An event that happens once `evaluate(events, how_many_have_happened)` is true.
+
+    Its value is a ConditionValue, and it fails if one of `events` does. Raises ValueError if
+    they belong to different environments.
+    """
 
     def __init__(self, env, evaluate, events):
         initialise_condition(self, env, evaluate, events)
@@ -424,7 +457,10 @@ class Condition(Event):
 
 
 class AllOf(Condition):
-    """Succeeds once all of `events` have."""
+    """An event that happens once all of `events` have, or at once if there are none.
+
+    Its value maps each of them to its value, and it fails if one of them does.
+    """
 
     def __init__(self, env, events):
         if inherits_only_stock(self):
@@ -434,7 +470,10 @@ class AllOf(Condition):
 
 
 class AnyOf(Condition):
-    """Succeeds once one of `events` has."""
+    """An event that happens once one of `events` has, or at once if there are none.
+
+    Its value maps those that have happened to their values. It fails if one fails first.
+    """
 
     def __init__(self, env, events):
         if inherits_only_stock(self):

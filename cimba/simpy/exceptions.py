@@ -8,7 +8,7 @@ class SimPyException(Exception):
 
 
 class Interrupt(SimPyException):
-    """Raised inside a process by `Process.interrupt`."""
+    """Raised in a process, at its `yield`, by `Process.interrupt` or by a preemption."""
 
     def __init__(self, cause: Any) -> None:
         super().__init__(cause)

@@ -6,7 +6,7 @@ from .core import EmptySchedule, Environment, Infinity, SimTime
 
 
 class RealtimeEnvironment(Environment):
-    """Takes `factor` seconds per unit of time.
+    """An Environment that takes `factor` real seconds for each unit of simulated time.
 
     If `strict`, falling more than one unit behind raises RuntimeError.
     """

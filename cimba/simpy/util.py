@@ -5,7 +5,10 @@ from .events import Event, Process, ProcessGenerator
 
 
 def start_delayed(env: Environment, generator: ProcessGenerator, delay: SimTime) -> Process:
-    """Start `generator` after `delay`. The value of the returned process is the new one."""
+    """Start `generator` after `delay`. The value of the returned process is the new one.
+
+    Raises ValueError unless `delay` is above 0.
+    """
     if delay <= 0:
         raise ValueError(f"delay(={delay}) must be > 0.")
 
@@ -17,7 +20,10 @@ def start_delayed(env: Environment, generator: ProcessGenerator, delay: SimTime)
 
 
 def subscribe_at(event: Event) -> None:
-    """Interrupt the active process, with the cause `(event, value)`, when `event` happens."""
+    """Interrupt the active process, with the cause `(event, value)`, when `event` happens.
+
+    Call it from a process. Raises RuntimeError if `event` has been processed already.
+    """
     subscriber = event.env.active_process
     assert subscriber is not None, "subscribe_at() must be called from a process"
     if event.callbacks is None:

@@ -142,7 +142,7 @@ def literal(doc: str, indent: str) -> str:
 
 # The page
 
-Places = dict[tuple[str, str], str]  # the heading that a name and its docstring are shown under
+Places = dict[tuple[type, str], str]  # the heading that a member is shown under, by class and name
 
 
 def page() -> str:
@@ -168,13 +168,14 @@ def title_of(entry: Entry) -> str:
 
 
 def own_places(entries: list[Entry]) -> Places:
-    """Each function is shown under its module, and each member under the class that defines it."""
+    """A member is shown under its own class, unless its module has it as a function."""
     places: Places = {}
     for entry in entries:
-        places.setdefault((entry.name, entry.doc), entry.owner.__name__)
+        if hasattr(entry.value, "__self__"):
+            places[type(entry.value.__self__), entry.name] = entry.owner.__name__
         for member in members_of(entry.value) if inspect.isclass(entry.value) else ():
             if member.owner is entry.value:
-                places.setdefault((member.name, member.doc), title_of(entry))
+                places.setdefault((member.owner, member.name), title_of(entry))
     return places
 
 
@@ -207,7 +208,7 @@ def described(entry: Entry, shown: Places) -> Iterator[str]:
     shared: dict[str, list[str]] = {}
     members = members_of(entry.value) if inspect.isclass(entry.value) else []
     for member in (each for each in members if not each.is_data):
-        where = shown.setdefault((member.name, member.doc), title)
+        where = shown.setdefault((member.owner, member.name), title)
         if where == title:
             yield from (f"#### {entry.name}.{member.name}", heading_call(member), member.doc)
         else:

@@ -77,11 +77,15 @@ def test_study_page_shows_its_script_and_its_data():
     assert (TUTORIAL / "visits.csv").read_text(encoding="utf-8").startswith(block_of(text, "csv"))
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8").lower())
+    return [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8"))
     for file, anchor in links:
-        target = (page.parent / file if file else page).read_text(encoding="utf-8")
-        headings = re.findall(r"(?m)^#+ (.*)", target.lower())
-        anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-        assert not anchor or anchor in anchors
+        target = page.parent / file if file else page
+        assert target.is_file()
+        assert not anchor or anchor in anchors_of(target)

@@ -48,7 +48,10 @@ ResourceType = TypeVar("ResourceType", bound="BaseResource")
 
 
 class Put(Event, Generic[ResourceType]):
-    """A request to put something into `resource`. Leaving its `with` block cancels it."""
+    """A request to put something into `resource`. Leaving its `with` block cancels it.
+
+    `proc` is the process that made it.
+    """
 
     def __init__(self, resource):
         initialise_put(self, resource)
@@ -65,7 +68,10 @@ class Put(Event, Generic[ResourceType]):
 
 
 class Get(Event, Generic[ResourceType]):
-    """A request to get something from `resource`. Leaving its `with` block cancels it."""
+    """A request to get something from `resource`. Leaving its `with` block cancels it.
+
+    `proc` is the process that made it.
+    """
 
     def __init__(self, resource):
         initialise_get(self, resource)
@@ -89,6 +95,9 @@ class BaseResource(Instance, Generic[PutType, GetType]):
     """A resource whose subclass decides, in `_do_put` and `_do_get`, when to grant a request.
 
     Those two trigger the request if they can, and return true to be offered the next one.
+
+    Requests that are not yet granted wait in `put_queue` and `get_queue`. A subclass may set
+    `PutQueue` and `GetQueue` to other classes for those two lists.
     """
 
     PutQueue = list

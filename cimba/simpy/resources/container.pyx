@@ -26,7 +26,10 @@ ContainerAmount = Union[int, float]
 
 
 class ContainerPut(base.Put):
-    """A request to add `amount`, granted once it fits."""
+    """A request to add `amount`, which is granted once all of it fits.
+
+    Raises ValueError unless `amount` is above 0.
+    """
 
     def __init__(self, container, amount):
         set_amount(self, amount)
@@ -34,7 +37,10 @@ class ContainerPut(base.Put):
 
 
 class ContainerGet(base.Get):
-    """A request to take `amount`, granted once there is that much."""
+    """A request to take `amount`, which is granted once there is that much.
+
+    Raises ValueError unless `amount` is above 0.
+    """
 
     def __init__(self, container, amount):
         set_amount(self, amount)
@@ -42,7 +48,11 @@ class ContainerGet(base.Get):
 
 
 class Container(base.BaseResource):
-    """Holds up to `capacity` of something, and `init` of it at first."""
+    """Holds an amount of something, such as fuel: `init` at first, and at most `capacity`.
+
+    Yield its `put(amount)` and `get(amount)`. By default it has no limit. Raises ValueError
+    unless `capacity` is above 0 and `init` is from 0 to `capacity`.
+    """
 
     put = BoundClass(ContainerPut)
     get = BoundClass(ContainerGet)

@@ -41,7 +41,11 @@ from . import base
 
 
 class Preempted:
-    """The cause of the interrupt that a user gets when it loses its slot."""
+    """The cause of the interrupt that a user gets when it loses its slot.
+
+    `by` is the process that took it, `usage_since` is when the loser was granted it, and `resource`
+    is where that happened.
+    """
 
     def __init__(self, by, usage_since, resource):
         self.by = by
@@ -50,7 +54,11 @@ class Preempted:
 
 
 class Request(base.Put):
-    """A request for a slot. Leaving its `with` block releases the slot."""
+    """A request for a slot, which happens when that is granted. Yield it to wait.
+
+    Leaving its `with` block releases the slot, or leaves the queue. `usage_since` is when it
+    was granted, or None.
+    """
 
     def __exit__(self, exc_type, exc_value, traceback):
         if inherits_only_stock(self):
@@ -71,7 +79,11 @@ class Release(base.Get):
 
 
 class PriorityRequest(Request):
-    """A request that waits in order of `key`: the lower `priority` first, then the earlier."""
+    """A request for a slot, which waits behind those with a lower `priority`.
+
+    At a PreemptiveResource it may take a user's slot, unless `preempt` is false. `time` is when
+    it was made. Requests are ranked by `key`, which is `(priority, time, not preempt)`.
+    """
 
     def __init__(self, resource, priority=0, preempt=True):
         store(self, PRIORITY, priority)
@@ -82,7 +94,28 @@ class PriorityRequest(Request):
 
 
 class Resource(base.BaseResource):
-    """Has `capacity` slots. Granted requests are in `users`, and waiting ones in `queue`."""
+    """Has `capacity` slots, which processes request and release, first come, first served.
+
+    Raises ValueError unless `capacity` is above 0.
+
+    - `users` lists the requests that hold a slot.
+    - `queue` lists those that wait for one.
+
+    ```python
+    def customer(env, till):
+        with till.request() as turn:
+            yield turn
+            yield env.timeout(5)
+
+
+    env = simpy.Environment()
+    till = simpy.Resource(env, capacity=1)
+    env.process(customer(env, till))
+    env.process(customer(env, till))
+    env.run()
+    assert env.now == 10
+    ```
+    """
 
     request = BoundClass(Request)
     release = BoundClass(Release)
@@ -106,7 +139,7 @@ class Resource(base.BaseResource):
 
 
 class PriorityResource(Resource):
-    """A resource that serves the request with the lowest `priority` first."""
+    """A Resource whose `request(priority)` is served in order of priority, the lowest first."""
 
     PutQueue = SortedQueue
     GetQueue = list
@@ -118,7 +151,11 @@ class PriorityResource(Resource):
 
 
 class PreemptiveResource(PriorityResource):
-    """A priority resource where a request can take the slot of a user with a greater `key`."""
+    """A PriorityResource at which a request can take the slot of a user that ranks worse.
+
+    The user with the greatest `key` loses, and its process gets an Interrupt whose cause is a
+    `Preempted`.
+    """
 
     def _do_put(self, event):
         return preempt_or_grant(self, event)

@@ -39,11 +39,14 @@ class StorePut(base.Put):
 
 
 class StoreGet(base.Get):
-    """A request for an item, which becomes its value."""
+    """A request for the next item, which becomes its value: `item = yield store.get()`."""
 
 
 class FilterStoreGet(StoreGet):
-    """A request for the first item that `filter` accepts."""
+    """A request for the first item that `filter` accepts, which becomes its value.
+
+    The default filter accepts any item.
+    """
 
     def __init__(self, resource, filter=lambda item: True):
         store_field(self, FILTER, filter)
@@ -51,7 +54,13 @@ class FilterStoreGet(StoreGet):
 
 
 class Store(base.BaseResource):
-    """Holds up to `capacity` objects in `items`, and gives out the oldest first."""
+    """Holds up to `capacity` objects, and gives out the oldest first.
+
+    Yield its `put(item)` and `get()`. By default it has no limit. Raises ValueError unless
+    `capacity` is above 0.
+
+    - `items` lists what it holds.
+    """
 
     put = BoundClass(StorePut)
     get = BoundClass(StoreGet)
@@ -79,7 +88,10 @@ count_depth_in(PriorityItem)
 
 
 class PriorityStore(Store):
-    """A store that gives out its least item first. `items` is a heapq list."""
+    """A Store that gives out its least item first. Its `items` are a `heapq` list.
+
+    Wrap items that cannot be compared in a `PriorityItem`.
+    """
 
     def _do_put(self, event):
         return add_to_heap(self, event)
@@ -89,7 +101,10 @@ class PriorityStore(Store):
 
 
 class FilterStore(Store):
-    """A store whose `get` takes a filter. A request that nothing matches holds up no other."""
+    """A Store whose `get(filter)` waits for the first item for which `filter(item)` is true.
+
+    A request that no item matches holds up no other.
+    """
 
     get = BoundClass(FilterStoreGet)
 
