@@ -29,7 +29,7 @@ from cimba._engine._priorities cimport compare_priorities
 from cimba._engine._logbook cimport Logbook
 from cimba._engine._rounding cimport least_ample
 from cimba._engine._stats cimport set_running_window
-from cimba._engine._unread cimport discarded_in, refusal_here, with_lapse
+from cimba._engine._unread cimport add_lapse, discarded_in, refusal_here
 from cimba._engine._values cimport (
     OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
@@ -519,14 +519,16 @@ cdef class Trial(Window):
     cdef int dispatch(self, Node* node) except -1:
         # A node of the current process's own.
         if node.kind == START:
-            if Py_REFCNT(<PyObject*>self.current.body) > 1:
+            if unlikely(Py_REFCNT(<PyObject*>self.current.body) > 1):
                 _mistakes.check_unstarted(self.current.body)
-            if self.must_look():
+            if unlikely(self.must_look()):
                 self.watch_clock(node.owner)
             self.current.life = LIVE
             self.note(<PyObject*>self.current, <PyObject*>None, LOG_START, 0)
             return self.resume(reference(<PyObject*>None))
         if node.kind == ERRAND:
+            if self.current.errand is not None:
+                return self.run_errand(SUCCEEDED)
             return self.resume(small_int(SUCCESS))
         if node.kind == DEADLINE:
             return self.deliver(TIMEOUT, True, None)
@@ -538,7 +540,7 @@ cdef class Trial(Window):
 
     cdef int fire(self, Entry* entry) except -1:
         self.firing = handle_of(entry, CALENDAR_TAG)
-        if entry.watchers == NULL:
+        if likely(entry.watchers == NULL):
             return self.run_entry(entry)
         watchers = <Facility>entry.watchers
         self.run_entry(entry)
@@ -562,7 +564,7 @@ cdef class Trial(Window):
         table_release(&self.table, entry)
         if unlikely(self.must_look()):
             self.watch_clock(<PyObject*>target)
-        if target.life != LIVE:
+        if unlikely(target.life != LIVE):
             return 0
         if kind == INTERRUPT:
             self.clear_timers(target)
@@ -575,7 +577,7 @@ cdef class Trial(Window):
     cdef int deliver(self, int64_t signal, bint expired, object lost) except -1:
         if expired or lost is not None or asks_for_units(self.current.verb):
             place = self.discarded_at()
-            if place is not None:
+            if unlikely(place is not None):
                 self.note_unread(place, signal, expired, lost)
         if unlikely(expired and self.current.verb == TAKE_BATCH):
             facility = self.current.request.facility
@@ -594,6 +596,7 @@ cdef class Trial(Window):
 
     cdef int note_unread(self, tuple place, int64_t signal, bint expired, object lost) except -1:
         cdef Process process = self.current
+        cdef tuple entities
         if expired:
             return self.abort(_mistakes.unread_timeout(place))
         if lost is not None:
@@ -607,7 +610,10 @@ cdef class Trial(Window):
             return self.abort(_mistakes.unread_signal(process.name, entities[0].name, *lapse))
         is_over = process.verb == HOLD and process.wake.time - self.now <= least_ample(self.now)
         noted = place, signal, lost is not None, self.now if is_over else NAN
-        process.lapses = with_lapse(process.lapses, entities, noted)
+        if process.lapses is None:
+            process.lapses = {}
+        for entity in entities:
+            add_lapse(process.lapses, entity, noted)
         return 0
 
     cdef int check_refusal(self) except -1:
@@ -635,10 +641,10 @@ cdef class Trial(Window):
 
     cdef int resume(self, Value value) except -1:
         if unlikely(self.current.errand is not None):
-            return self.run_errand(box(value))
+            return self.run_errand(SUCCEEDED if value == small_int(SUCCESS) else box(value))
         if self.current.resumable != NULL:
             return self.step(peek(pointer(value)) if kind_of(value) == OBJECT else value)
-        boxed = SUCCEEDED if value == small_int(SUCCESS) else box(value)
+        boxed = SUCCEEDED if likely(value == small_int(SUCCESS)) else box(value)
         return self.send(<PyObject*>boxed)
 
     cdef int run_errand(self, object value) except -1:
@@ -666,7 +672,7 @@ cdef class Trial(Window):
         self.is_clear = False
         value = None if yielded == NULL else <object>yielded
         Py_XDECREF(yielded)
-        if yielded == NULL:
+        if unlikely(yielded == NULL):
             try:
                 raise_pending()
             except GeneratorExit:
@@ -676,13 +682,13 @@ cdef class Trial(Window):
                 if process.verb != NOT_WAITING and not isinstance(error, SimulationError):
                     raise forgotten_yield(self, error) from error
                 raise
-        elif process.verb != NOT_WAITING:
+        elif unlikely(process.verb != NOT_WAITING):
             raise forgotten_yield(self)
-        elif not returned:
+        elif unlikely(not returned):
             raise _mistakes.wrong_yield(process.body, value)
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
-        elif unlikely(process.lapses is not None) and process.life == LIVE:
+        elif unlikely(process.lapses is not None) and process.lapses and process.life == LIVE:
             self.abort(_mistakes.unread_at_end(process.name, process.lapses, self.now))
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
@@ -747,7 +753,7 @@ cdef class Trial(Window):
             PyObject_GC_Track(<PyObject*>process.body)
         process.life = FINISHED
         self.clear_timers(process)
-        while process.marks != NULL:
+        while unlikely(process.marks != NULL):
             mark = process.marks
             chain_remove(&process.marks, mark)
             table_release(&self.table, mark)
@@ -755,7 +761,7 @@ cdef class Trial(Window):
             facility = <Facility>process.holdings.payload
             facility.drop_holding(process.holdings)
         self.note(<PyObject*>process, <PyObject*>None, LOG_STOP if signal else LOG_END, 0)
-        if process.joiners is not None:
+        if unlikely(process.joiners is not None):
             process.joiners.open(signal)
         if process.record is None or not process.converted:
             process.forget_number()
@@ -819,6 +825,9 @@ cdef class Trial(Window):
             self.site_code = PyFrame_GetCode(frame)
             self.site_offset = PyFrame_GetLasti(frame)
         return 0
+
+    cdef int check_and_hold(self, double delay) except -1:
+        return self.hold_for(delay)
 
     cdef int cancel_wait(self, Process process, bint expired) except -1:
         # Leaves the process blocked, with nothing but its timers and notices to wake it.

@@ -19,8 +19,11 @@ from cimba._engine._cpython cimport (
 from cimba._engine._generators cimport is_suspended
 from cimba._engine._handles cimport find_process
 from cimba._heap cimport DETACHED, Entry, Node, heap_move, own_fine
+from cimba._engine._hints cimport unlikely
 from cimba._engine._lines cimport Gate
 from cimba._engine._priorities cimport Fine, as_stated, fine_of, priority_of
+from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float, sole_keyword
+from cimba._engine._values cimport float_value
 
 from collections.abc import Generator
 from types import MemberDescriptorType
@@ -40,7 +43,7 @@ cdef PyObject* latest_reading = NULL
 
 
 cdef object read_clock(PyObject* module, PyObject** arguments, Py_ssize_t count):
-    if count:
+    if unlikely(count):
         raise TypeError("now() takes no arguments")
     running.check_running()
     return recycled_float(&latest_reading, running.now)
@@ -69,6 +72,18 @@ def hold(delay):
     running.check_delay(span)
     running.begin_hold(span)
     return WAITING
+
+
+cdef object quick_hold(PyObject* module, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(not is_one_float(given, count, names) or running is None):
+        return any_hold(module, given, count, names)
+    if unlikely(not float_value(given[0]) >= running.ample_delay):
+        return any_hold(module, given, count, names)
+    running.begin_hold(float_value(given[0]))
+    return WAITING
+
+
+cdef Call any_hold = add_shortcut(hold, quick_hold)
 
 
 def suspend():
@@ -320,6 +335,16 @@ def spawn(process, env=None, priority=None, *, name=None):
     started = start_process(process, env, priority)
     started.label, started.is_named = str(name), True
     return started
+
+
+cdef object quick_spawn(PyObject* module, PyObject** given, Py_ssize_t count, PyObject* names):
+    priority = sole_keyword(given, count, names, <PyObject*>"priority", <PyObject*>None)
+    if unlikely(count != 1 or priority == NULL):
+        return any_spawn(module, given, count, names)
+    return start_process(<object>given[0], None, <object>priority)
+
+
+cdef Call any_spawn = add_shortcut(spawn, quick_spawn)
 
 
 cdef Process start_process(object process, object env, object priority):
