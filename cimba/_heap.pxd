@@ -84,8 +84,9 @@ cdef inline bint precedes(Node* a, Node* b) noexcept:
 
 cdef inline Node* heap_top(Heap* heap) noexcept:
     # NULL if the heap is empty.
-    if unlikely(heap.in_tree) and (heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first)):
-        return heap.cells[ROOT].node
+    if unlikely(heap.in_tree):
+        if heap.first == NULL or precedes(heap.cells[ROOT].node, heap.first):
+            return heap.cells[ROOT].node
     return heap.first
 
 

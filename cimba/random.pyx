@@ -14,7 +14,9 @@ from numpy.random cimport c_distributions as c
 from cimba._engine._arguments cimport as_amount, as_integer, as_real
 from cimba._engine._cpython cimport recycled_float
 from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float
-from cimba._engine._values cimport float_value, is_exact_float
+from cimba._engine._values cimport (
+    INT, Value, float_value, int_in, is_exact_float, kind_of, peek_int,
+)
 from cimba._engine._variates cimport fill_normals, next_word
 
 import os
@@ -468,7 +470,17 @@ cdef object quick_exponential(PyObject* own, PyObject** given, Py_ssize_t count,
     return recycled_float(&latest_draw, mean * (<Stream>own).standard_exponential())
 
 
+cdef object quick_dice(PyObject* own, PyObject** given, Py_ssize_t count, PyObject* names):
+    if unlikely(count != 2 or names != NULL):
+        return any_dice(own, given, count, names)
+    cdef Value low = peek_int(given[0]), high = peek_int(given[1])
+    if unlikely(kind_of(low) != INT or kind_of(high) != INT):
+        return any_dice(own, given, count, names)
+    return (<Stream>own).draw_dice(int_in(low), int_in(high))
+
+
 cdef Call any_exponential = add_shortcut(Stream.__dict__["exponential"], quick_exponential)
+cdef Call any_dice = add_shortcut(Stream.__dict__["dice"], quick_dice)
 
 
 @cython.final

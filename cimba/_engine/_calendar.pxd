@@ -1,6 +1,7 @@
-# The event list. A few nodes are simply a heap. With more, those that are not near wait unsorted
-# on a wheel of time slots (Brown's calendar queue), which adds and cancels in constant time. The
-# order is always the heap's, so a wheel that is badly tuned costs only time.
+# The event list. It is simply a heap while its nodes are few, come in order, or are mostly
+# cancelled. Otherwise those that are not near wait unsorted on a wheel of time slots (Brown's
+# calendar queue), which adds and cancels in constant time. The order is always the heap's, so a
+# wheel that is badly tuned costs only time.
 
 from libc.stdint cimport int64_t
 
@@ -11,6 +12,7 @@ from cimba._engine._hints cimport likely, unlikely
 cdef enum:
     ON_WHEEL = -2  # Node.position; `earlier` is then the address of the pointer to the node
     FEW_NODES = 24
+    TREE_WORK = 64  # against the budget, for a node that goes through the heap's tree
 
 
 # A time's slot is the whole part of slot_of(). Every node on the wheel is in `next_slot` or a later
@@ -74,6 +76,7 @@ cdef inline void calendar_pop(Calendar* calendar, Node* top) noexcept:
     if likely(top == calendar.near.first):
         run_unlink(&calendar.near, top, NULL)
     else:
+        calendar.budget -= TREE_WORK
         calendar_remove(calendar, top)
 
 

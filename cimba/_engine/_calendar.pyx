@@ -4,9 +4,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from cimba._heap cimport (
-    IN_RUN, ROOT, Cell, empty_tree, heap_free, heap_reserve, precedes, run_link,
-)
+from cimba._heap cimport IN_RUN, ROOT, Cell, empty_tree, heap_free, heap_reserve
 from cimba._engine._hints cimport prefetch, unlikely
 
 cdef enum:
@@ -14,7 +12,6 @@ cdef enum:
     # Tuning visits every node, so it waits for this much work for each. A slot, or a node that
     # joins the heap, is one unit of work; what good tuning would have spared is more.
     WORK_PER_NODE = 64
-    TREE_WORK = 64
     LAP_WORK = 16
     LEAST_BUDGET = 8192
     AHEAD = 8  # how far ahead tuning fetches
@@ -43,19 +40,13 @@ cdef inline void put_near(Calendar* calendar, Node* node) noexcept:
     calendar.budget -= 1 if likely(node.position == IN_RUN) else TREE_WORK
 
 
-cdef inline bint comes_after(Node* node, Node* other) noexcept:
-    # A heap must be told of a node that has a Fine, so this is false of those.
-    return node.fine == NULL and precedes(other, node)
-
-
 cdef int add_to_many(Calendar* calendar, Node* node) except -1:
+    if calendar.bias == 0 and calendar.budget >= 0:
+        # The wheel comes into use once over a quarter of the nodes are popped from the tree.
+        calendar.budget = min(calendar.budget + TREE_WORK // 4, LEAST_BUDGET)
+        return heap_insert(&calendar.near, node)
     if unlikely(ROOT + calendar_size(calendar) >= calendar.near.allocated):
         heap_reserve(&calendar.near, calendar_size(calendar) + 1)
-    cdef Node* last = calendar.near.last
-    if unlikely(calendar.on_wheel == 0) and last != NULL and comes_after(node, last):
-        run_link(&calendar.near, node, last, NULL)  # a wheel cannot beat a line
-        calendar.near.size += 1
-        return 0
     calendar.latest = node.time if node.time >= calendar.latest else INFINITY
     if unlikely(calendar.budget <= 0):
         tune(calendar)
@@ -71,8 +62,7 @@ cdef Node* turn_wheel(Calendar* calendar) noexcept:
     cdef int64_t slot
     cdef Py_ssize_t turns = 0
     if unlikely(calendar.on_wheel > 2 * calendar.mask + FEW_NODES):
-        calendar.budget = 0  # it has outgrown its slots
-        tune(calendar)
+        tune(calendar)  # it has outgrown its slots
         if calendar.on_wheel == 0:
             return heap_top(&calendar.near)
     while True:
@@ -191,17 +181,18 @@ cdef bint resize_wheel(Calendar* calendar, Py_ssize_t count) noexcept:
 
 
 cdef void tune(Calendar* calendar) noexcept:
-    calendar.bias = FEW_NODES if 3 * calendar_size(calendar) > 2 * FEW_NODES else 0
-    # If all have come in order for a whole budget, as with one period, they are better in line.
+    # If all have come in order for a whole budget, as with one period, the heap's run is quicker.
     cdef bint is_in_order = calendar.budget < 0 and calendar.on_wheel and calendar.latest < INFINITY
+    cdef bint are_many = 3 * calendar_size(calendar) > 2 * FEW_NODES
+    calendar.bias = FEW_NODES if are_many and not is_in_order else 0
     cdef Py_ssize_t count = take_out(calendar)
     calendar.next_slot = INFINITY  # which leaves every node to the heap
-    if calendar.bias and not is_in_order and resize_wheel(calendar, count):
+    if calendar.bias and resize_wheel(calendar, count):
         choose_slots(calendar, calendar.near.cells + ROOT, count)
     put_back(calendar, count)
     if is_in_order and calendar.near.in_tree:
         empty_tree(&calendar.near)
-    calendar.budget = WORK_PER_NODE * count + LEAST_BUDGET if calendar.bias else 0
+    calendar.budget = LEAST_BUDGET + (WORK_PER_NODE * count if calendar.bias else 0)
     calendar.latest = -INFINITY
 
 

@@ -81,7 +81,7 @@ cdef class Joint(Claimant):
         return tuple(self.amounts)
 
     cdef int join_party(self) except -1:
-        key = tuple([(each, amount) for each, amount in self.amounts.items()])
+        key = tuple(self.amounts.items())
         cdef Units units = key[0][0]
         cdef Party party = None if units.parties is None else units.parties.get(key)
         if party is None:
