@@ -226,7 +226,12 @@ cdef class Body:
 
 @cython.final
 cdef class Process(Handle):
-    """The handle of a process."""
+    """The handle of a process, as `spawn()` and `current()` give it.
+
+    Every handle converts to a nonzero integer, and calls accept either form.
+
+    - `name` is what logs, stalls and errors call the process while it lives.
+    """
 
     def __index__(self):
         return self.as_integer()
@@ -274,8 +279,11 @@ cdef class Callback:
 cdef class Decision:
     """What a process asks with `sim.decide(observation)`, as `trial.run()` gives it to you.
 
-    `observation` is what the process passed, and `time` is when. Call `answer(choice)`, and then
-    run the trial again.
+    Call `answer(choice)`, and then run the trial again.
+
+    - `observation` is what the process passed.
+    - `time` is when it asked.
+    - `is_answered` tells whether `answer()` has been called.
     """
 
     def answer(self, choice):

@@ -32,7 +32,11 @@ cdef Py_ssize_t SHORT_LINE = 16
 
 @cython.final
 cdef class WaitingLine:
-    """The processes that wait at an entity, and the statistics of their waits."""
+    """The processes that wait at an entity, and the statistics of their waits.
+
+    A Resource, Pool or Condition has a `line`. A Queue or Store has a `put_line` and a `get_line`,
+    and a PQueue only the second. `len(line)` is its `length()`.
+    """
 
     cdef list requests(self):
         (active() if self.owner is None else self.owner.trial).check_readable()
@@ -45,6 +49,7 @@ cdef class WaitingLine:
         return self.length()
 
     def length(self):
+        """Return how many are waiting now."""
         return (<History>self.history()).level
 
     def waiters(self):
@@ -80,10 +85,15 @@ cdef class WaitingLine:
         return history
 
     def mean_length(self):
+        """Return the mean length over the window so far, weighted by time."""
         return self.history().mean()
 
     def waits(self):
-        """The waits of calls made in the window: served at once, given up and unfinished too."""
+        """Return the `Waits` of all the calls that were made in the window so far.
+
+        A call that did not have to wait counts as 0, and one that is still waiting counts with its
+        wait so far. Calls that gave up count too.
+        """
         (active() if self.owner is None else self.owner.trial).check_readable()
         cdef Waits waits = Waits.__new__(Waits)
         if self.owner is None:
@@ -102,7 +112,10 @@ cdef class WaitingLine:
 
     @property
     def lifo(self):
-        """Whether the latest to arrive goes first, among equal priorities."""
+        """Whether the latest to arrive goes first, among equal priorities.
+
+        You may assign it while the line is empty. At other times that raises SimulationError.
+        """
         return self.owner is not None and self.line.lifo
 
     @lifo.setter
@@ -256,23 +269,27 @@ cdef class Entity(Named):
         self.change_capacity(capacity)
 
     def capacity(self):
-        """The highest level; 2**63 - 1 if there is no bound."""
+        """Return the most that it can hold now, or `2**63 - 1` if it has no bound."""
         is_whole = self.record.scale == 1 or self.nominal == INT64_MAX
         return self.nominal if is_whole else <double>self.nominal / self.record.scale
 
     def set_capacity(self, capacity, preempt=False):
-        """Change the capacity. What a fall leaves no room for stays until it is taken."""
+        """Change the capacity. What a fall leaves no room for stays until it is taken.
+
+        Raises ValueError above the declared maximum, or with `preempt=True`, which is for a
+        Resource or a Pool. A PQueue has no capacity, and raises TypeError.
+        """
         if preempt:
             raise ValueError(f"nobody holds what is in {self.name}, so there is nobody to preempt")
         self.change_capacity(capacity)
         self.serve()
 
     def history(self):
-        """The time-weighted history of the level."""
+        """Return the History of its level: the units in use, or the amount or items in it."""
         return self.record
 
     def capacity_history(self):
-        """The time-weighted history of the capacity."""
+        """Return the History of its capacity."""
         if self.capacities is None:
             self.trial.check_readable()
             self.capacities = self.record.sibling("capacity", self.nominal)
@@ -282,9 +299,10 @@ cdef class Entity(Named):
         return self.capacities
 
     def utilization(self):
-        """The share of the capacity's time that was used.
+        """Return the time in use over the time on duty, both summed over the units, in the window.
 
-        Overtime does not count, nor do units that a waiting request has only gathered.
+        Overtime does not count, nor do units that a waiting request has only gathered. It is NaN if
+        the capacity had no bound, or was always 0.
         """
         cdef History capacities = self.capacity_history()
         if capacities.total() == 0 or capacities._was_unbounded():
@@ -301,6 +319,10 @@ cdef class Entity(Named):
         _reports.show(_reports.entity_report(self))
 
     def report_file(self, path, append=1):
+        """Write what `report()` prints to the file `path`, with every digit of each number.
+
+        It adds to the file, or with `append=0` replaces it.
+        """
         _reports.save(path, append, _reports.entity_report(self, True))
 
 
@@ -349,10 +371,33 @@ cdef inline bint may_deal(Line* line) noexcept:
 
 @cython.final
 cdef class Queue(Buffer):
-    """An amount of one thing. Transfers are incremental, so they may exceed capacity.
+    """An amount of one thing, such as stock or fuel, that processes put and get.
 
-    It counts whole numbers until it is first given a fraction, and is continuous from then on.
-    With a capacity of 0, amounts pass straight from those who put to those who get.
+    Declare it as `stock: sim.Queue`, with `= 100` for a capacity, or make it with `Queue(100)` in
+    `__init__` or in a process. It starts empty. It counts whole numbers until it is first given a
+    fraction, and is continuous from then on. Amounts move bit by bit, so they may exceed the
+    capacity. With a capacity of 0, they pass straight from those who put to those who get.
+
+    - `name` is the name of its field.
+
+    ```python
+    class Depot(sim.Model):
+        stock: sim.Queue
+
+        @sim.process
+        def supplier(self):
+            while True:
+                yield sim.hold(1)
+                yield self.stock.put(4)
+
+        @sim.process
+        def order(self):
+            yield self.stock.get(10)
+            assert (sim.now(), self.stock.level()) == (3, 2)
+
+
+    assert Depot().experiment(duration=5).run() == 0
+    ```
     """
 
     cdef int64_t as_levels(self, object amount, str name) except -1:
@@ -541,6 +586,10 @@ cdef class Queue(Buffer):
         """Add `amount`, waiting for space. Gives a signal.
 
         It adds what fits as space comes free; with `whole=True`, all at one instant or nothing.
+
+        A call that times out is undone as far as it can be, and one that is interrupted is not;
+        `moved()` tells how much stays done. With `whole=True`, an amount above a fixed capacity
+        raises ValueError.
         """
         cdef int64_t levels = self.as_levels(amount, "amount")
         if unlikely(whole):
@@ -551,6 +600,10 @@ cdef class Queue(Buffer):
         """Remove `amount`, waiting for it to arrive. Gives a signal.
 
         It removes what there is as that arrives; with `whole=True`, all at one instant or nothing.
+
+        A call that times out is undone as far as it can be, and one that is interrupted is not;
+        `moved()` tells how much stays done. With `whole=True`, an amount above a fixed capacity
+        raises ValueError.
         """
         cdef int64_t levels = self.as_levels(amount, "amount")
         if unlikely(whole):
@@ -567,26 +620,58 @@ cdef class Queue(Buffer):
         return self.in_units(process.request.moved if has_waited else 0)
 
     def level(self):
+        """Return the amount in it now: an int, or a float once it is continuous."""
         return self.in_units(self.record.level)
 
     def space(self):
+        """Return how much more it has room for now."""
         return self.in_units(self.room())
 
     def mean_level(self):
+        """Return the mean level over the window so far, weighted by time."""
         return self.record.average()
 
     @property
     def put_line(self):
+        """The WaitingLine of those who wait to put."""
         return self.view(&self.putters, NULL)
 
     @property
     def get_line(self):
+        """The WaitingLine of those who wait to get."""
         return self.view(&self.getters, NULL)
 
 
 @cython.final
 cdef class Condition(Named):
-    """Processes wait here, each until a signal finds its predicate true."""
+    """A place where processes wait, each until a `signal()` finds its own test true.
+
+    Whoever changes something that a test depends on calls `signal()`.
+
+    - `name` is the name of its field.
+
+    ```python
+    class Lock(sim.Model):
+        level: sim.State
+        changed: sim.Condition
+
+        @sim.process
+        def pump(self):
+            for _ in range(5):
+                yield sim.hold(2)
+                self.level += 1
+                self.changed.signal()
+
+        @sim.process
+        def gate(self):
+            while self.level < 3:
+                yield self.changed.wait_for(lambda: self.level >= 3)
+            assert sim.now() == 6
+
+
+    assert Lock().experiment(duration=None).run() == 0
+    ```
+    """
 
     def __cinit__(self, *, name=None):
         pass
@@ -595,7 +680,12 @@ cdef class Condition(Named):
         line_free(&self.waiters)
 
     def wait_for(self, predicate, *, timeout=None):
-        """Wait for a `signal()` at which `predicate()` is true, even if it is true now."""
+        """Wait for a `signal()` at which `predicate()` is true. Gives a signal.
+
+        It waits even if the test passes now, and the test may have stopped passing by the time that
+        the process runs, so call it in a loop. With `timeout=0` it only tries the test. The test
+        may not wait, or change a line or a store.
+        """
         return self.trial.signal_for(self.await_signal(predicate, as_timeout(timeout)))
 
     cdef Progress await_signal(self, object predicate, double timeout) except FAILED:
@@ -612,6 +702,7 @@ cdef class Condition(Named):
 
     @property
     def line(self):
+        """The WaitingLine of those who wait here."""
         return self.view(&self.waiters, NULL)
 
     def signal(self):

@@ -1,4 +1,16 @@
-"""Random draws. Inside a trial they come from its stream; outside, from a separate one."""
+"""Random draws. Inside a trial they come from its own stream, and outside from a separate one.
+
+Each function returns one draw. A parameter that is out of range raises ValueError. In an experiment
+with a `time_unit`, a parameter that is a length of time may be a timedelta. For distributions as
+objects, see `cimba.inputs`.
+
+```python
+random.seed(1)
+minutes = random.gamma(3, 4)
+random.seed(1)
+assert random.gamma(3, 4) == minutes > 0
+```
+"""
 
 cimport cython
 from cpython.long cimport PyLong_AsDouble, PyLong_AsUnsignedLongLong, PyLong_CheckExact
@@ -125,12 +137,12 @@ cdef uint64_t as_seed(object value) except? 0:
 
 
 def hwseed():
-    """A 64-bit seed from the operating system's entropy."""
+    """Return a 64-bit seed from the operating system's entropy."""
     return int.from_bytes(os.urandom(8))
 
 
 def fmix64(seed, nonce):
-    """A well-mixed 64-bit seed, made from `seed` and a counter."""
+    """Mix the integers `seed` and `nonce`, each from 0 to `2**64 - 1`, into a new 64-bit seed."""
     return mixed(as_seed(seed) + as_seed(nonce))
 
 
@@ -177,7 +189,11 @@ cdef inline double any_pert(
 
 @cython.final
 cdef class Stream:
-    """A sequence of random numbers, with a method for each distribution."""
+    """A sequence of random numbers, with a method for each distribution.
+
+    `stream(name)` gives one that follows the trial's seed. `Stream()` makes one that is seeded by
+    the operating system, until you call its `seed()`.
+    """
 
     def __cinit__(self):
         self.generator = SFC64(0)
@@ -193,9 +209,10 @@ cdef class Stream:
         return _main_stream, ()
 
     def seed(self, value=None):
-        """Restart the stream from `value`, or from entropy, and return the seed.
+        """Restart the stream from `value`, or from a new seed if that is None. Returns the seed.
 
-        `random.seed()` also restarts every named stream.
+        `value` is from 0 to `2**64 - 1`. `random.seed()` also restarts every named stream. Each
+        trial is seeded for you, so a model should not call it.
         """
         self.restart(as_seed(hwseed() if value is None else value))
         if self is main_stream:
@@ -218,14 +235,15 @@ cdef class Stream:
         return 0
 
     def current_seed(self):
-        """The seed that the stream last started from."""
+        """Return the seed that the stream last started from."""
         return self.origin
 
     def random_u64(self):
-        """64 random bits."""
+        """Draw 64 random bits, as an integer from 0 to `2**64 - 1`."""
         return next_word(self.state)
 
     def uniform(self, min=0.0, max=1.0):
+        """Draw a float that is equally likely to lie anywhere from `min` to `max`."""
         return self.draw_uniform(as_length(min), as_length(max))
 
     cdef double draw_uniform(self, double min, double max) except? -1:
@@ -233,6 +251,7 @@ cdef class Stream:
         return min + (max - min) * self.unit()
 
     def triangular(self, min, mode, max):
+        """Draw from a density that rises in a line from `min` to `mode`, and falls to `max`."""
         return self.draw_triangular(as_length(min), as_length(mode), as_length(max))
 
     cdef double draw_triangular(self, double min, double mode, double max) except? -1:
@@ -243,11 +262,11 @@ cdef class Stream:
         return fmax(min, max - width * sqrt((1 - u) * (max - mode) / width)) if width else min
 
     def exponential(self, mean=1.0):
-        """The parameter is the mean, not the rate."""
+        """Draw an exponential time. Give its `mean`, and not its rate."""
         return recycled_float(&latest_draw, self.draw_exponential(as_length(mean)))
 
     def erlang(self, k, mean):
-        """The sum of `k` exponential stages, each with the given mean."""
+        """Draw the sum of `k` exponential stages. `mean` is that of each stage, not of the sum."""
         return self.draw_erlang(k, as_length(mean))
 
     cdef double draw_erlang(self, k, double mean) except -1:
@@ -257,7 +276,7 @@ cdef class Stream:
         return mean * standard_gamma(self, stages)
 
     cpdef double hypoexponential(self, means) except -1:
-        """The sum of one exponential stage for each mean."""
+        """Draw the sum of one exponential stage for each mean in the sequence `means`."""
         cdef tuple stages = numbers_in(means, "means")
         cdef double total = 0
         if not stages:
@@ -267,7 +286,10 @@ cdef class Stream:
         return total
 
     cpdef double hyperexponential(self, means, probabilities) except -1:
-        """An exponential whose mean is picked with the given probabilities."""
+        """Draw an exponential time whose mean is one of `means`, picked with `probabilities`.
+
+        Both are sequences of one length, and the probabilities sum to 1.
+        """
         cdef tuple choices = numbers_in(means, "means")
         cdef tuple weights = numbers_in(probabilities, "probabilities")
         if len(choices) != len(weights):
@@ -277,6 +299,10 @@ cdef class Stream:
         return self.draw_exponential(as_mean(choices[self.categorical(weights)]))
 
     def normal(self, mu=0.0, sigma=1.0):
+        """Draw from the normal distribution with mean `mu` and standard deviation `sigma`.
+
+        It may be negative, which a delay may not.
+        """
         return self.draw_normal(as_length(mu), as_length(sigma))
 
     cdef double draw_normal(self, double mu, double sigma) except? -1:
@@ -287,7 +313,10 @@ cdef class Stream:
         return mu + sigma * standard
 
     def lognormal(self, m, s):
-        """`m` and `s` are the mean and standard deviation of the logarithm."""
+        """Draw a value whose logarithm is normal, with mean `m` and standard deviation `s`.
+
+        To give the mean and deviation of the values themselves, use `cimba.inputs.lognormal`.
+        """
         return self.draw_lognormal(as_number(m), as_number(s))
 
     cdef double draw_lognormal(self, double m, double s) except -1:
@@ -296,6 +325,10 @@ cdef class Stream:
         return c.random_lognormal(<bitgen_t*>self.bits, m, s)
 
     def gamma(self, shape, scale=1.0):
+        """Draw from the gamma distribution with that `shape` and `scale`, which is not a rate.
+
+        The mean is `shape * scale`, and the variance `shape * scale**2`. `shape` is above 0.
+        """
         return self.draw_gamma(as_number(shape), as_length(scale))
 
     cdef double draw_gamma(self, double shape, double scale) except -1:
@@ -304,6 +337,10 @@ cdef class Stream:
         return scale * standard_gamma(self, shape)
 
     def weibull(self, shape, scale):
+        """Draw from the Weibull distribution with that `shape`, above 0, and `scale`.
+
+        The mean is `scale * math.gamma(1 + 1 / shape)`.
+        """
         return self.draw_weibull(as_number(shape), as_length(scale))
 
     cdef double draw_weibull(self, double shape, double scale) except -1:
@@ -312,7 +349,7 @@ cdef class Stream:
         return scale * c.random_weibull(<bitgen_t*>self.bits, shape)
 
     def beta(self, a, b, min=0.0, max=1.0):
-        """A beta variate, rescaled to lie between `min` and `max`."""
+        """Draw from the beta distribution with shapes `a` and `b`, from `min` to `max`."""
         return self.draw_beta(as_number(a), as_number(b), as_length(min), as_length(max))
 
     cdef double draw_beta(self, double a, double b, double min, double max) except? -1:
@@ -322,14 +359,20 @@ cdef class Stream:
         return scaled_beta(self, a, b, min, max)
 
     def pert(self, min, mode, max):
-        """The mean is (min + 4 * mode + max) / 6."""
+        """Draw from the PERT distribution, given the least, the likeliest and the greatest value.
+
+        The mean is `(min + 4 * mode + max) / 6`.
+        """
         return self.draw_pert(as_length(min), as_length(mode), as_length(max))
 
     cdef double draw_pert(self, double min, double mode, double max) except? -1:
         return any_pert(self, min, mode, max, 4.0)
 
     def pert_mod(self, min, mode, max, lambda_):
-        """The mean is (min + lambda_ * mode + max) / (lambda_ + 2)."""
+        """Draw as `pert` does, but with the weight `lambda_` on the mode in place of 4.
+
+        The mean is `(min + lambda_ * mode + max) / (lambda_ + 2)`.
+        """
         return self.draw_pert_mod(
             as_length(min), as_length(mode), as_length(max), as_number(lambda_)
         )
@@ -338,7 +381,7 @@ cdef class Stream:
         return any_pert(self, min, mode, max, lambda_)
 
     def logistic(self, m, s):
-        """`m` is the location and `s` the scale."""
+        """Draw from the logistic distribution with location `m` and scale `s`."""
         return self.draw_logistic(as_length(m), as_length(s))
 
     cdef double draw_logistic(self, double m, double s) except? -1:
@@ -347,6 +390,7 @@ cdef class Stream:
         return c.random_logistic(<bitgen_t*>self.bits, m, s)
 
     def cauchy(self, mode, scale):
+        """Draw from the Cauchy distribution around `mode`, with that `scale`. It has no mean."""
         return self.draw_cauchy(as_length(mode), as_length(scale))
 
     cdef double draw_cauchy(self, double mode, double scale) except? -1:
@@ -355,7 +399,7 @@ cdef class Stream:
         return mode + scale * c.random_standard_cauchy(<bitgen_t*>self.bits)
 
     def student_t(self, v, m=0.0, s=1.0):
-        """`v` is the degrees of freedom, `m` the location and `s` the scale."""
+        """Draw from Student's t with `v` degrees of freedom, location `m` and scale `s`."""
         return self.draw_student_t(as_number(v), as_length(m), as_length(s))
 
     cdef double draw_student_t(self, double v, double m, double s) except? -1:
@@ -365,7 +409,7 @@ cdef class Stream:
         return m + s * c.random_standard_t(<bitgen_t*>self.bits, v)
 
     def pareto(self, shape, mode):
-        """`mode` is the smallest value."""
+        """Draw from the Pareto distribution with that `shape`, whose least value is `mode`."""
         return self.draw_pareto(as_number(shape), as_length(mode))
 
     cdef double draw_pareto(self, double shape, double mode) except -1:
@@ -374,7 +418,7 @@ cdef class Stream:
         return mode * (1 + c.random_pareto(<bitgen_t*>self.bits, shape))
 
     def rayleigh(self, s):
-        """`s` is the scale; the mean is s * sqrt(pi / 2)."""
+        """Draw from the Rayleigh distribution with scale `s`. The mean is `s * sqrt(pi / 2)`."""
         return self.draw_rayleigh(as_length(s))
 
     cdef double draw_rayleigh(self, double s) except -1:
@@ -382,21 +426,22 @@ cdef class Stream:
         return s * sqrt(2 * self.standard_exponential())
 
     cpdef double chi_squared(self, double k) except -1:
+        """Draw from the chi-squared distribution with `k` degrees of freedom."""
         positive("k", k)
         return c.random_chisquare(<bitgen_t*>self.bits, k)
 
     cpdef double f_dist(self, double a, double b) except -1:
-        """`a` and `b` are the degrees of freedom of the numerator and the denominator."""
+        """Draw from the F distribution with `a` and `b` degrees of freedom, numerator first."""
         positive("a", a)
         positive("b", b)
         return c.random_f(<bitgen_t*>self.bits, a, b)
 
     cpdef bint bernoulli(self, double p) except -1:
-        """True with probability `p`."""
+        """Draw True with probability `p`, and otherwise False."""
         return self.draw_bernoulli(p)
 
     def dice(self, min, max):
-        """A whole number from `min` to `max`, both included."""
+        """Draw one of the equally likely whole numbers from `min` to `max`, both included."""
         return self.draw_dice(as_integer(min, "min"), as_integer(max, "max"))
 
     cdef int64_t draw_odd_dice(self, int64_t low, int64_t high) except? -1:
@@ -411,13 +456,13 @@ cdef class Stream:
         return scaled
 
     cpdef int64_t geometric(self, double p) except -1:
-        """The number of tries up to and including the first success."""
+        """Draw the number of tries up to and including the first success, of probability `p`."""
         if not 1e-17 <= p <= 1:
             refuse("p", p, "between 1e-17 and 1")
         return max(1, c.random_geometric(<bitgen_t*>self.bits, p))
 
     cpdef int64_t negative_binomial(self, double m, double p) except -1:
-        """The number of failures before `m` successes."""
+        """Draw the number of failures before `m` successes, each of probability `p`."""
         not_negative("m", m)
         if not 0 < p <= 1:
             refuse("p", p, "above 0 and at most 1")
@@ -427,11 +472,13 @@ cdef class Stream:
         return c.random_poisson(<bitgen_t*>self.bits, rate)
 
     cpdef int64_t binomial(self, n, double p) except -1:
+        """Draw the number of successes in `n` tries, each of probability `p`."""
         cdef int64_t tries = as_amount(n, "n")
         probability("p", p)
         return c.random_binomial(<bitgen_t*>self.bits, p, tries, &binomial_setup)
 
     cpdef int64_t poisson(self, double r) except -1:
+        """Draw a Poisson count whose mean is `r`."""
         if not 0 <= r <= LARGEST_COUNT:
             refuse("r", r, "between 0 and 9e18")
         if not 0 < r < 10:
@@ -446,7 +493,7 @@ cdef class Stream:
         return count
 
     cpdef int64_t categorical(self, probabilities) except -1:
-        """An index, from 0, picked with the given probabilities."""
+        """Draw an index, from 0, with the given sequence of `probabilities`, which sum to 1."""
         cdef tuple weights = numbers_in(probabilities, "probabilities")
         cdef double left = total_probability(weights) * self.unit()
         cdef double weight
@@ -485,7 +532,10 @@ cdef Call any_dice = add_shortcut(Stream.__dict__["dice"], quick_dice)
 
 @cython.final
 cdef class AliasSampler:
-    """`categorical` for fixed probabilities, in constant time however many there are."""
+    """Draws as `categorical` does, in constant time however many `probabilities` there are.
+
+    Make it once and call its `sample()`. Raises ValueError unless the probabilities sum to 1.
+    """
 
     # Column i gives i with probability keep[i], else alias[i]. Both have the same length, over 0.
     cdef double[::1] keep
@@ -519,14 +569,20 @@ cdef class AliasSampler:
         return self.keep.shape[0]
 
     def sample(self, Stream stream=None):
-        """An index, from 0, drawn from the given stream or else the main one."""
+        """Draw an index, from 0, from the given `stream` or else the main one."""
         cdef bitgen_t* bits = <bitgen_t*>(main_stream if stream is None else stream).bits
         cdef int64_t column = c.random_bounded_uint64(bits, 0, self.keep.shape[0] - 1, 0, False)
         return column if bits.next_double(bits.state) < self.keep[column] else self.alias[column]
 
 
 def stream(name):
-    """The stream of that name. Its draws depend on the trial's seed and on no other stream's."""
+    """Return the `Stream` of that name, which has every draw as a method.
+
+    Its draws depend on the trial's seed and on `name`, and on no other stream's draws. Give each
+    source of chance its own, so that with `seeding="common"` every design meets the same customers.
+    You may keep it in a global, since each trial seeds it again. Raises TypeError unless `name` is
+    a string.
+    """
     return stream_named(name)
 
 

@@ -116,9 +116,10 @@ cdef class Equipment(Entity):
         self.apply_limit(self.nominal if preempt else INT64_MAX)
 
     def fail(self, interrupt=True):
-        """Break down until `repair()`. The holders are preempted, or else left to finish.
+        """Break down until `repair()` is called. Nothing is granted meanwhile.
 
-        Failures may overlap, and it is up again when each has had its `repair()`.
+        The holders lose their units and get PREEMPTED, or with `interrupt=False` are left to
+        finish. Failures may overlap, and it is up again when each has had its `repair()`.
         """
         self.trial.check_caller()
         self.add_faults(1, interrupt)
@@ -133,7 +134,10 @@ cdef class Equipment(Entity):
         return self.is_out()
 
     def until_up(self, *, timeout=None):
-        """Wait until it is not down, which may be now. Gives a signal, and acquires nothing."""
+        """Wait until it is not down, which may be now, without acquiring it.
+
+        It gives SUCCESS, TIMEOUT after `timeout`, or any other signal that ended the wait.
+        """
         cdef double patience = as_timeout(timeout)
         self.trial.check_caller()
         if not self.is_out():

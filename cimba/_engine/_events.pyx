@@ -35,7 +35,10 @@ cdef double as_future(Trial trial, object at) except? -1:
 @cython.final
 @cython.no_gc
 cdef class EventHandle(Handle):
-    """A scheduled event or a timer. `EventHandle(number)` restores one from its integer."""
+    """The handle of a scheduled event or of a timer.
+
+    It converts to an integer, and `EventHandle(number)` turns that back into a handle.
+    """
 
     def __init__(self, handle):
         cdef Trial trial = active()
@@ -53,15 +56,15 @@ cdef class EventHandle(Handle):
         return entry
 
     def scheduled(self):
-        """1 if it is pending, else 0."""
+        """Return 1 if it is still pending, and otherwise 0."""
         return int(self.pending() != NULL)
 
     def time(self):
-        """When it is due. It must be pending."""
+        """Return the time at which it is due. Raises SimulationError unless it is pending."""
         return self.required().node.time
 
     def priority(self):
-        """Its priority. It must be pending."""
+        """Return its priority. Raises SimulationError unless it is pending."""
         return as_stated(priority_at(&self.required().node))
 
     def cancel(self):
@@ -72,7 +75,10 @@ cdef class EventHandle(Handle):
         return int(entry != NULL)
 
     def reschedule(self, at):
-        """Move it to the absolute time `at`. Returns 1 if it was pending, else 0."""
+        """Move it to the absolute time `at`. Returns 1 if it was pending, else 0.
+
+        Raises ValueError if `at` has passed.
+        """
         cdef double time = as_future(active(), at)
         cdef Entry* entry = self.pending()
         if entry != NULL:
@@ -90,7 +96,10 @@ cdef class EventHandle(Handle):
         return int(entry != NULL)
 
     def wait_event(self, *, timeout=None):
-        """Wait for it. Gives SUCCESS once it has run; CANCELLED if it is, or is not pending."""
+        """Wait for it, and give SUCCESS once it has run.
+
+        It gives CANCELLED if it is cancelled or was not pending, and TIMEOUT after `timeout`.
+        """
         cdef double patience = as_timeout(timeout)
         self.trial.check_running()
         self.trial.check_caller()
@@ -111,7 +120,29 @@ cdef class EventHandle(Handle):
 
 @cython.final
 cdef class Event(Callback):
-    """A callback that can be scheduled any number of times."""
+    """A callback that can be scheduled any number of times. `@sim.event` makes one of a method.
+
+    - `name` is the name of its field.
+    - `function` is its callback.
+
+    ```python
+    class Shop(sim.Model):
+        takings: sim.State
+
+        @sim.event
+        def sale(self, data):
+            self.takings += data
+
+        @sim.process
+        def owner(self):
+            self.sale.schedule(1.0, data=100).cancel()
+            yield self.sale.schedule(2.0, data=30).wait_event()
+            assert self.takings == 30
+
+
+    assert Shop().experiment(duration=None).run() == 0
+    ```
+    """
 
     def __cinit__(self, function, str name="event", bint takes_data=False):
         self.trial = active()
@@ -140,24 +171,28 @@ cdef class Event(Callback):
         return new_handle(self.trial, handle_of(entry, CALENDAR_TAG))
 
     def schedule(self, delay, data=0, priority=0):
-        """Run the callback after `delay`. Returns a handle."""
+        """Run the callback after `delay`, and return an EventHandle.
+
+        The callback gets `data`, if it takes that. `priority` ranks it among all else that is due
+        at the same instant. Raises ValueError if `delay` is negative.
+        """
         cdef double time = self.time_after(as_span(delay, "delay"))
         fine = fine_of(priority)
         return self.add(time, data, priority_of(priority, fine))
 
     def schedule_at(self, at, data=0, priority=0):
-        """Run the callback at the absolute time `at`. Returns a handle."""
+        """As `schedule`, but at the absolute time `at`. Raises ValueError if that has passed."""
         fine = fine_of(priority)
         return self.add(as_future(self.trial, at), data, priority_of(priority, fine))
 
 
 def schedule(Event event not None, env, delay, data=0, priority=0):
-    """The same as `event.schedule(delay, data, priority)`."""
+    """The same as `event.schedule(delay, data, priority)`. `env` is ignored."""
     return event.schedule(delay, data, priority)
 
 
 def schedule_at(Event event not None, env, at, data=0, priority=0):
-    """The same as `event.schedule_at(at, data, priority)`."""
+    """The same as `event.schedule_at(at, data, priority)`. `env` is ignored."""
     return event.schedule_at(at, data, priority)
 
 
@@ -173,14 +208,23 @@ cdef EventHandle add_timer(Trial trial, Process process, double delay, int64_t s
 
 
 def timer_add(process, delay, signal=TIMEOUT):
-    """After `delay`, end whatever wait `process` is in with `signal`. Returns a handle."""
+    """Set a timer that ends, after `delay`, whatever wait `process` is then in with `signal`.
+
+    The default signal is TIMEOUT. Returns an EventHandle. The timer stays set from one call to the
+    next, so cancel it once you no longer want it. An interrupt or a preemption cancels it too.
+
+    In full, the call is `timer_add(process, delay, signal=...)`.
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     return add_timer(trial, target, as_span(delay, "delay"), as_integer(signal, "signal"))
 
 
 def timer_set(process, delay, signal=TIMEOUT):
-    """`timers_clear`, then `timer_add`."""
+    """Cancel every timer of `process`, then set one as `timer_add` does, and return its handle.
+
+    In full, the call is `timer_set(process, delay, signal=...)`.
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     cdef double span = as_span(delay, "delay")
@@ -190,7 +234,10 @@ def timer_set(process, delay, signal=TIMEOUT):
 
 
 def timer_cancel(process, handle):
-    """Cancel one timer of `process`. Returns 1 if it was pending, else 0."""
+    """Cancel the timer of `process` that has this handle. Returns 1 if it was pending, else 0.
+
+    Raises SimulationError if the handle is that of an event, or of another process's timer.
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     cdef int64_t number = entry_number(handle, CALENDAR_TAG, "a timer")
@@ -210,7 +257,7 @@ def timers_clear(process):
 
 
 def current_event():
-    """The handle of the calendar entry that is running."""
+    """Return the EventHandle of the event, or other entry of the calendar, that is running."""
     cdef Trial trial = active()
     if trial.firing == 0:
         trial.firing = trial.spent_handle(CALENDAR_TAG)
@@ -218,12 +265,15 @@ def current_event():
 
 
 def event_count():
-    """The number of pending calendar entries: events, timers, holds and wake-ups."""
+    """Return how many entries the calendar has pending: events, timers, holds and wake-ups."""
     return calendar_size(&active().calendar)
 
 
 def clear_events():
-    """Cancel all that is pending. The trial then ends as soon as the calendar is empty."""
+    """Cancel all pending events, timers, holds and wake-ups.
+
+    The trial then ends as soon as the calendar is empty, and the collectors run.
+    """
     cdef Trial trial = active()
     cdef Node* node
     cdef Entry* entry
@@ -248,7 +298,7 @@ def clear_events():
 
 
 def end_trial():
-    """End the trial as soon as the caller waits or returns."""
+    """End the trial as soon as the caller waits or returns. The collectors then run."""
     active().halted = True
 
 

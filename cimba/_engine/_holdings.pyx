@@ -423,19 +423,20 @@ cdef class Units(Equipment):
         return held + self.gathered if self.gathered and head_of(&self.waiters) == process else held
 
     def held(self, process=None):
-        """How many units `process` holds; by default, the caller."""
+        """Return how many units `process` holds here. By default that is the caller."""
         self.trial.check_running()
         holder = self.trial.current if process is None else find_process(process)
         return 0 if holder is None else self.tell_held(<PyObject*>holder)
 
     def holders(self):
-        """How many units each holder has, by handle, the first to be evicted first."""
+        """Return a dict of the units that each process holds, in the order of eviction."""
         self.trial.check_readable()
         holders = heap_owners(&self.holdings)
         return {each: self.holding_of(<PyObject*>each).value for each in holders}
 
     @property
     def line(self):
+        """The WaitingLine of those who wait to acquire."""
         return self.view(&self.waiters, &self.aside)
 
     def __enter__(self):
@@ -531,10 +532,13 @@ cdef class Units(Equipment):
         raise SimulationError(f"{self.name} cannot be handed to a process that {problem}")
 
     def available(self):
+        """Return how many units are free to be granted now."""
         return self.room()
 
     def in_use(self):
+        """Return how many units are held now, with any that a waiting request has gathered."""
         return self.record.level
 
     def mean_in_use(self):
+        """Return the mean of `in_use()` over the window so far, weighted by time."""
         return self.record.average()

@@ -256,6 +256,10 @@ def acquire_all(amounts, *, timeout=None, reserve=False, priority=None):
     Those behind it in a line pass it while it is short of another entity's units. With
     `reserve=True` nobody passes, so units stand idle for it, and it cannot be starved.
     `priority` is as in `Pool.acquire`.
+
+    Each entity is a Resource or a Pool, and you release each as usual. After a `timeout` it gives
+    TIMEOUT and holds nothing. Raises SimulationError for a line that is last in, first out, or that
+    dispatches, since two such calls could deadlock there.
     """
     return acquire(ACQUIRE_ALL, amounts, as_timeout(timeout), reserve, priority, NO_ITEM)
 
@@ -266,5 +270,9 @@ def acquire_any(entities, *, timeout=None, priority=None, item=NO_ITEM):
     Gives (signal, entity). If several could serve, the earliest in the list does.
     The call counts once in `line.waits()`: in the line that serves it, and else in the first.
     `priority` and `item` are as in `Pool.acquire`.
+
+    Unless the signal is SUCCESS, the entity is None. Raises ValueError if there are no entities.
+
+    In full, the call is `acquire_any(entities, *, timeout=None, priority=None, item=...)`.
     """
     return acquire(ACQUIRE_ANY, entities, as_timeout(timeout), False, priority, item)

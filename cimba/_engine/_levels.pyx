@@ -18,8 +18,9 @@ from cimba._engine import _series
 cdef class Level(Recorder):
     """A quantity that may be negative or fractional, such as net stock. Nobody waits at it.
 
-    It has a History's statistics, which cover the measuring window and weigh each value by how
-    long it lasted.
+    Declare it as `net: sim.Level`. It starts at 0, or at its declared `value`, and a value that is
+    not finite raises ValueError. It has a History's statistics, which cover the window and weigh
+    each value by how long it lasted.
     """
 
     cdef double current
@@ -100,7 +101,7 @@ cdef class Level(Recorder):
         return 0
 
     def set(self, value, /):
-        """From now on it has this value."""
+        """Give it this `value` from now on."""
         self.change_to(as_real(value, "a level"))
 
     def add(self, amount, /):
@@ -112,7 +113,7 @@ cdef class Level(Recorder):
         return self.current if self.has_fractions else int(self.current)
 
     def history(self):
-        """Itself, so that it can be treated as any entity is."""
+        """Return the Level itself, so that it can be read as an entity's history is."""
         return self
 
     cdef double moment(self, bint is_second) except? -1:

@@ -26,17 +26,20 @@ settings = current
 
 
 def logger_flags_on(mask):
-    """Turn on the flags in `mask`, for every trial. All start on."""
+    """Turn on the flags of `sim.log_user` that are set in `mask`, for every later run.
+
+    All flags start on.
+    """
     current.flags |= <uint64_t>as_integer(mask, "mask")
 
 
 def logger_flags_off(mask):
-    """Turn off the flags in `mask`, for every trial."""
+    """Turn off the flags of `sim.log_user` that are set in `mask`, for every later run."""
     current.flags &= ~<uint64_t>as_integer(mask, "mask")
 
 
 def log_text(text):
-    """Return `text`: log calls and file reports take plain strings."""
+    """Return `text` as it is. It is optional, since log calls take plain strings."""
     return text
 
 
@@ -58,18 +61,21 @@ cdef int write_line(object flags, str text) except -1:
 
 
 def log_user(flags, text):
-    """Print `text`, if any of `flags` is on."""
+    """Print a line with the trial, the time, the process, the caller and `text`.
+
+    It prints only if one of the bits of `flags` is on. All are, until `cimba.logger_flags_off`.
+    """
     if is_on(flags):
         write_line(flags, f"{text}")
 
 
 def log_user_i64(flags, text, value):
-    """Print `text` and an integer, if any of `flags` is on."""
+    """As `log_user`, with the integer `value` after the text."""
     if is_on(flags):
         write_line(flags, f"{text} {as_integer(value, 'value')}")
 
 
 def log_user_f64(flags, text, value):
-    """Print `text` and a float, if any of `flags` is on."""
+    """As `log_user`, with the float `value` after the text."""
     if is_on(flags):
         write_line(flags, f"{text} {as_real(value, 'value'):f}")

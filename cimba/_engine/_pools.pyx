@@ -98,32 +98,54 @@ cdef class Servers(Units):
 
 @cython.final
 cdef class Resource(Servers):
-    """One unit, which one process holds at a time."""
+    """One unit that one process holds at a time, such as a machine or a lock.
+
+    Declare it as `name: sim.Resource`, or make it in `__init__` or in a process. It is a Pool of
+    one, whose calls take no amount. A `with resource:` block acquires nothing, but releases on exit
+    what was acquired inside it.
+
+    - `name` is the name of its field.
+    """
 
     def __cinit__(self, *, name=None):
         self.limit = self.nominal = self.maximum = 1
         self.is_single = True
 
     def acquire(self, *, timeout=None, priority=None, item=NO_ITEM):
-        """Wait for the resource. Gives a signal.
+        """Wait for the resource, and then hold it. Gives SUCCESS, or the signal that ended the
+        wait.
 
-        `priority` ranks this request, and what it comes to hold, in place of the process's own.
-        `item` is what the key of a line that dispatches is given.
+        `timeout`, `priority` and `item` are as in `Pool.acquire`. It is an error to acquire a
+        Resource that the caller holds already.
+
+        In full, the call is `acquire(*, timeout=None, priority=None, item=...)`.
         """
         return ask(<PyObject*>self, ACQUIRE, 1, timeout, priority, item, None, None)
 
     def preempt(self, *, timeout=None, priority=None, item=NO_ITEM):
-        """Take the resource from a holder of lower priority, or else wait as `acquire` does."""
+        """Take the resource from a holder of lower priority, or else wait as `acquire` does.
+
+        The holder's timers are cancelled, and the call in which it waits gives PREEMPTED.
+
+        In full, the call is `preempt(*, timeout=None, priority=None, item=...)`.
+        """
         return ask(<PyObject*>self, PREEMPT, 1, timeout, priority, item, None, None)
 
     def release(self):
+        """Give the resource back. Raises SimulationError unless the caller holds it."""
         self.give_back(1)
 
     def work(
         self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None,
         priority=None, item=NO_ITEM,
     ):
-        """As `Pool.work`. A caller that holds the resource works on it, and holds it afterwards."""
+        """Acquire, hold for `duration` and release, as `Pool.work` does. Gives a signal.
+
+        A caller that holds the resource already works on it, and still holds it afterwards.
+
+        In full, the call is `work(duration, amount=1, *, on_interrupt="resume", preempt=False,
+        timeout=None, priority=None, item=...)`.
+        """
         cdef Terms terms = None
         if not is_plain(priority, item, None, None):
             terms = terms_at(self, priority, item, None, None)
@@ -131,15 +153,44 @@ cdef class Resource(Servers):
         return start_work(self, duration, units, on_interrupt, preempt, timeout, terms, None)
 
     def hand_over(self, process):
-        """Make `process` the holder in the caller's place. It is never free between the two."""
+        """Make `process` the holder in the caller's place. It is never free between the two.
+
+        `process` must not have ended, and must not be waiting here.
+        """
         self.pass_units(process, None)
 
 
 @cython.final
 cdef class Pool(Servers):
-    """Units that processes hold in any amounts. With none, requests wait.
+    """Units that processes hold in any amounts, such as staff, beds or berths.
 
+    Declare it as `doctors: sim.Pool = 2`, or make it with `Pool(2)` in `__init__` or in a process.
+    With no capacity it has no limit, and with 0 all requests wait. `maximum` is as in `capacity()`.
     Each unit is a number from 0, or one of the objects of `sim.units(objects)`.
+
+    A `with pool:` block acquires nothing, but releases on exit what was acquired inside it. A
+    process that ends gives back all that it holds.
+
+    - `name` is the name of its field.
+
+    ```python
+    class Bank(sim.Model):
+        tellers: sim.Pool = 2
+        gave_up: sim.Counter
+
+        @sim.process(copies=3)
+        def customer(self):
+            with self.tellers:
+                if (yield self.tellers.acquire(timeout=5)) == sim.SUCCESS:
+                    yield sim.hold(10)
+                else:
+                    self.gave_up.add()
+
+
+    exp = Bank().experiment(duration=None)
+    exp.run()
+    assert exp["gave_up"][0] == 1
+    ```
     """
 
     cdef dict description(self):
@@ -159,23 +210,43 @@ cdef class Pool(Servers):
         return len(members) != 0
 
     def acquire(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
-        """Wait for `amount` more units. Gives a signal.
+        """Wait for `amount` more units, and then hold them.
 
-        `priority` ranks this request, and what it comes to hold, in place of the process's own.
-        `item` is what the key of a line that dispatches is given. Only units that pass
-        `where(unit)` will do, and while too few are free it holds nobody up. Of those that will do,
-        it gets those with the least `key(unit)`, and else the lowest numbers.
+        It gives SUCCESS, TIMEOUT after `timeout`, or any other signal that ended the wait. Unless
+        it succeeds, it has taken nothing. Raises ValueError if `amount` is above a fixed capacity.
+
+        - `priority` ranks this request, and what it comes to hold, in place of the process's own.
+        - `item` is what the key of a line that dispatches is given.
+        - Only units that pass `where(unit)` will do, and while too few are free it holds nobody up.
+          Of those that will do, it gets those with the least `key(unit)`, and else the lowest
+          numbers.
+
+        In full, the call is `acquire(amount=1, *, timeout=None, priority=None, item=...,
+        where=None, key=None)`.
         """
         cdef int64_t units = count_of(amount)
         return ask(<PyObject*>self, ACQUIRE, units, timeout, priority, item, where, key)
 
     def preempt(self, amount=1, *, timeout=None, priority=None, item=NO_ITEM, where=None, key=None):
-        """Take free units, then all those of lower-priority holders, then wait for the rest."""
+        """As `acquire`, but take units from holders of lower priority if too few are free.
+
+        It takes from the lowest priority first, and among equals from the latest to come, and then
+        waits for any that it still lacks. A victim loses all that it holds here, its timers are
+        cancelled, and the call in which it waits gives PREEMPTED.
+
+        In full, the call is `preempt(amount=1, *, timeout=None, priority=None, item=...,
+        where=None, key=None)`.
+        """
         cdef int64_t units = count_of(amount)
         return ask(<PyObject*>self, PREEMPT, units, timeout, priority, item, where, key)
 
     def release(self, amount=1, *, unit=NO_ITEM):
-        """Give back the `amount` that the caller acquired last, or else that one `unit`."""
+        """Give back the `amount` of units that the caller acquired last, or else that one `unit`.
+
+        It never waits. Raises SimulationError if the caller does not hold them.
+
+        In full, the call is `release(amount=1, *, unit=...)`.
+        """
         if unit is not NO_ITEM:
             single_out(self, amount, unit, None)
         self.give_back(count_of(amount))
@@ -184,13 +255,22 @@ cdef class Pool(Servers):
         self, duration, amount=1, *, on_interrupt="resume", preempt=False, timeout=None,
         priority=None, item=NO_ITEM, where=None, key=None, held=None,
     ):
-        """Acquire, hold for `duration` and release. Gives a signal.
+        """Acquire `amount` units, hold them for `duration`, and release them. Gives a signal.
 
-        If the units are lost to a preemption or a breakdown, `on_interrupt` says whether to
-        "resume", "restart" or "abandon". `timeout` limits the first wait in line. With `held=True`
-        it works on all that the caller holds here, which that still holds afterwards. That is the
-        default in a pool of `sim.units(...)`, for a caller that holds `amount` and gives neither
-        `where` nor `key`.
+        - `duration` is a length of time, or a distribution or function that draws one.
+        - `on_interrupt` says what to do if the units are lost to a preemption, a shift or a
+          breakdown. With "resume" it waits for them again and works for the time that was left.
+          With "restart" it does the whole duration again, which it draws anew if it can. With
+          "abandon" it gives PREEMPTED. Any other signal ends the call, and the units are released.
+        - With `preempt=True` it gets its units as `preempt` does.
+        - `timeout` limits only the first wait in line. `priority`, `item`, `where` and `key` are as
+          in `acquire`.
+        - With `held=True` it works on all that the caller holds here, and the caller still holds
+          that afterwards. This is the default in a pool of `sim.units(...)`, for a caller that
+          holds `amount` and gives neither `where` nor `key`.
+
+        In full, the call is `work(duration, amount=1, *, on_interrupt="resume", preempt=False,
+        timeout=None, priority=None, item=..., where=None, key=None, held=None)`.
         """
         cdef Terms terms = None
         if not is_plain(priority, item, where, key):
@@ -202,13 +282,20 @@ cdef class Pool(Servers):
         """Give `process` all that the caller holds here, or `amount` of it, or that one `unit`.
 
         The units are never free between the two, and `process` is to release them.
+
+        `process` must not have ended, and must not be waiting here.
+
+        In full, the call is `hand_over(process, amount=None, *, unit=...)`.
         """
         if unit is not NO_ITEM:
             amount = single_out(self, 1 if amount is None else amount, unit, find_process(process))
         self.pass_units(process, amount)
 
     def unit(self, process=None):
-        """The unit that `process`, by default the caller, was given last. It must hold one."""
+        """Return the unit that `process`, by default the caller, was given last.
+
+        That is its object, or its number. Raises SimulationError if the process holds none.
+        """
         cdef list units = held_units(self, process)
         if not units:
             raise SimulationError(f"unit() is asked of a process that holds none of {self.name}")
@@ -219,7 +306,11 @@ cdef class Pool(Servers):
         return [(<Unit>each).object for each in held_units(self, process)]
 
     def members(self):
-        """A list of a `sim.Unit` for each unit, by number, with its own statistics and state."""
+        """A list of a `sim.Unit` for each unit, by number, with its own statistics and state.
+
+        Raises SimulationError if an ordinary Pool was used in the window before its units were
+        first asked about. A pool of `sim.units(...)` has no such limit.
+        """
         cdef Roster roster = roster_of(self)
         if roster.is_late:
             raise SimulationError(
@@ -230,7 +321,10 @@ cdef class Pool(Servers):
         return list(roster.members)
 
     def member(self, unit):
-        """The `sim.Unit` of one unit, which is given as `unit()` gives it."""
+        """Return the `sim.Unit` of one unit, which is given as `unit()` gives it.
+
+        Raises ValueError if the pool has no such unit.
+        """
         found = roster_of(self).find(self.members(), unit)
         if found is None:
             raise ValueError(f"{unit!r} is not a unit of {self.name}")
@@ -250,7 +344,11 @@ cdef class Pool(Servers):
         self.serve()
 
     def set_capacity(self, capacity, preempt=False):
-        """Change the capacity. After a fall, holders finish, unless `preempt` evicts them."""
+        """Change the capacity. After a fall, holders finish, unless `preempt` evicts them.
+
+        Raises ValueError above the declared maximum, and SimulationError in a pool of
+        `sim.units(...)`, where you set each member's capacity instead.
+        """
         if self.register is not None and (<Roster>self.register).is_named:
             raise SimulationError(
                 f"the capacity of {self.name} is the number of its units that are on duty. Change "

@@ -52,13 +52,13 @@ cdef object read_clock(PyObject* module, PyObject** arguments, Py_ssize_t count)
 # A `def` with no arguments gets a calling convention that CPython does not specialise, which
 # costs 5% of an M/M/1 job.
 cdef PyMethodDef now_definition = PyMethodDef(
-    "now", <void*>read_clock, METH_FASTCALL, "now()\n--\n\nThe simulated time."
+    "now", <void*>read_clock, METH_FASTCALL, "now()\n--\n\nReturn the simulated time, as a float."
 )
 now = PyCFunction_NewEx(&now_definition, NULL, __name__)
 
 
 def current():
-    """The handle of the running process; 0 in an event callback, predicate or collector."""
+    """Return the handle of the running process, or 0 in an event's callback or a collector."""
     running.check_running()
     if running.current is None:
         return 0
@@ -66,7 +66,22 @@ def current():
 
 
 def hold(delay):
-    """Wait for `delay`. Gives SUCCESS, or the signal that cut the wait short."""
+    """Wait for `delay` to pass: `yield sim.hold(delay)`.
+
+    It gives SUCCESS, or the signal that cut the wait short. Even a delay of 0 lets other processes
+    run, and an infinite one waits for ever. Raises ValueError if `delay` is negative or NaN.
+
+    ```python
+    class Kettle(sim.Model):
+        @sim.process
+        def boil(self):
+            yield sim.hold(3)
+            assert sim.now() == 3
+
+
+    assert Kettle().experiment(duration=None).run() == 0
+    ```
+    """
     running.check_running()
     cdef double span = as_span(delay, "delay")
     running.check_delay(span)
@@ -87,7 +102,7 @@ cdef Call any_hold = add_shortcut(hold, quick_hold)
 
 
 def suspend():
-    """Wait for a timer, resume, interrupt or preemption, and give its signal."""
+    """Wait for a timer, a resume, an interrupt or a preemption, and give its signal."""
     running.check_running()
     running.check_caller()
     running.begin_wait(SUSPEND)
@@ -123,14 +138,39 @@ def decide(observation=None, policy=None):
 
 
 def resume(process, signal=SUCCESS):
-    """End the wait of `process` with `signal`. Its timers stay armed."""
+    """End the wait of `process`, whose `yield` then gives `signal`. Its timers stay set.
+
+    It takes effect after the caller waits, and is dropped if `process` has finished or has not
+    started. The default signal, SUCCESS, ends only a `hold` or a `suspend`.
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     trial.notify(target, RESUME, as_integer(signal, "signal"), target.own_priority())
 
 
 def interrupt(process, signal=INTERRUPTED, priority=0):
-    """End the wait of `process` with `signal`, and cancel its timers."""
+    """End the wait of `process`, whose `yield` then gives `signal`, and cancel its timers.
+
+    The default is INTERRUPTED, and nothing is raised in the process. It takes effect after the
+    caller waits, and `priority` ranks it among all else that is due at this instant. It is dropped
+    if `process` has finished or has not started.
+
+    ```python
+    class Office(sim.Model):
+        def worker(self):
+            signal = yield sim.hold(8)
+            assert (signal, sim.now()) == (sim.INTERRUPTED, 3)
+
+        @sim.process
+        def drill(self):
+            worker = sim.spawn(self.worker())
+            yield sim.hold(3)
+            sim.interrupt(worker)
+
+
+    assert Office().experiment(duration=None).run() == 0
+    ```
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     fine = fine_of(priority)
@@ -138,7 +178,11 @@ def interrupt(process, signal=INTERRUPTED, priority=0):
 
 
 def stop(process, value=0):
-    """End `process` now, running its `finally` blocks. Gives STOPPED if it had ended already."""
+    """End `process` now. Its `finally` blocks run, and it gives back the units that it holds.
+
+    Returns SUCCESS, or STOPPED if it had ended already. A process may stop itself, and then the
+    call does not return. `value` is ignored.
+    """
     cdef Trial trial = active()
     cdef Process target = find_process(process)
     trial.check_caller()
@@ -171,7 +215,10 @@ cdef int stop_process(Trial trial, Process process) except? -1:
 
 
 def despawn(process):
-    """Stop `process`, and free its Struct."""
+    """Stop `process`, as `stop` does, and free its Struct.
+
+    You need it only to free the Struct of a process whose handle was turned into an integer.
+    """
     remove_process(find_process(process))
 
 
@@ -187,7 +234,11 @@ cdef int remove_process(Process process) except -1:
 
 
 def wait_process(process, *, timeout=None):
-    """Wait for `process` to end. Gives SUCCESS, or STOPPED if it is stopped meanwhile."""
+    """Wait for `process` to end, which it may have done already.
+
+    It gives SUCCESS, STOPPED if `process` is stopped meanwhile, or TIMEOUT after `timeout`. Raises
+    SimulationError if a process waits for itself.
+    """
     cdef Trial trial = active()
     cdef double patience = as_timeout(timeout)
     cdef Process target = find_process(process)
@@ -207,13 +258,13 @@ def wait_process(process, *, timeout=None):
 
 
 def status(process):
-    """0 if `process` has not started, 1 if it is live, 2 if it has finished."""
+    """Return 0 if `process` has not started, 1 if it is live, and 2 if it has finished."""
     life = find_process(process).life
     return 0 if life == NEW else 2 if life == FINISHED else 1
 
 
 def priority(process):
-    """The priority of `process`."""
+    """Return the priority of `process`."""
     return as_stated(find_process(process).own_priority())
 
 
@@ -325,8 +376,30 @@ cdef class Spawnable:
 def spawn(process, env=None, priority=None, *, name=None):
     """Start a process once the caller waits, and return its handle.
 
-    The forms are `spawn(generator, priority=0)` and `spawn(spawnable, env, priority=0)`.
-    `name` is what logs, stalls and errors call it, in place of its function's name.
+    Give it a generator, as in `spawn(self.customer(), priority=0)`. Or give it a method that is
+    marked `@sim.process(spawnable=True)` and the model, as in `spawn(self.customer, self)`. The
+    default `priority` is that method's, or else 0. `name` is what logs, stalls and errors call the
+    process, in place of its function's name. Raises TypeError if `process` is neither.
+
+    ```python
+    class Shop(sim.Model):
+        served: sim.Counter
+
+        @sim.process
+        def door(self):
+            for number in range(3):
+                sim.spawn(self.customer(minutes=5), name=f"customer {number}")
+                yield sim.hold(1)
+
+        def customer(self, minutes):
+            yield sim.hold(minutes)
+            self.served.add()
+
+
+    exp = Shop().experiment(duration=None)
+    exp.run()
+    assert exp["served"][0] == 3
+    ```
     """
     if name is None:
         return start_process(process, env, priority)

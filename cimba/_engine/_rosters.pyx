@@ -23,6 +23,12 @@ cdef class Unit(Equipment):
     It has its own `history()`, and its own `utilization()` if the pool's capacity is fixed. In a
     pool of `sim.units(...)` it always has that, and its own `availability()`, `fail()` and
     `repair()`, and `set_capacity(0)` takes it off duty.
+
+    It has no line.
+
+    - `name` is its pool's name with its number, as in "nurses[0]".
+    - `number` is its place in the pool, from 0.
+    - `object` is what `pool.unit()` gives for it.
     """
 
     cdef int check_named(self, str what) except -1:
@@ -108,6 +114,7 @@ cdef class Unit(Equipment):
 
     @property
     def pool(self):
+        """The Pool that it belongs to."""
         if self.roster is None:
             raise TypeError("a unit belongs to a pool, as in `pool.member(unit)`")
         return self.roster.pool

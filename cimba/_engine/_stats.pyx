@@ -52,9 +52,13 @@ cdef double as_fraction(object q) except -1:
 
 @cython.final
 cdef class Counter:
-    """Counts what happens in the measuring window, such as breaches or lost customers.
+    """Counts what happens in the window, such as lost customers. Its total is reported.
 
-    What is added in the warm-up, in the cooldown or in a collector is left out.
+    Declare it as `lost: sim.Counter`. What is added in `__init__`, in the warm-up, in the cooldown
+    or in a collector is left out.
+
+    - `name` is the name of its field.
+    - `key` is what identifies it in the results.
     """
 
     def __cinit__(self, *, str name not None="counter"):
@@ -70,7 +74,10 @@ cdef class Counter:
         self.name, self.key = name, key
 
     def add(self, n=1):
-        """Count `n` more. It may be a fraction or a bool; a negative `n` is a ValueError."""
+        """Count `n` more, if the window is open. `n` may be a fraction or a bool.
+
+        Raises ValueError if `n` is negative or is not finite.
+        """
         cdef double amount = as_real(n, "n")
         if not 0 <= amount < INFINITY:
             raise ValueError(f"{self.name} counts finite amounts of zero or more, not {n!r}")
@@ -83,12 +90,16 @@ cdef class Counter:
         return self.total if self.has_fractions else int(self.total)
 
     def rate(self):
-        """`count()` over the time for which the window has been open; NaN if that is none."""
+        """Return `count()` divided by the time for which the window has been open."""
         return self.total / (self.window.measured() or NAN)
 
 
 cdef class Recorder:
-    """What datasets and histories have in common."""
+    """What a Dataset, a History and a Level have in common.
+
+    - `name` is the name of its field.
+    - `key` is what identifies its capture in the results.
+    """
 
     def __cinit__(self):
         self.window = current_window()
@@ -131,6 +142,7 @@ cdef class Recorder:
         self.name, self.key = name, key
 
     def median(self):
+        """Return `quantile(0.5)`."""
         return self.quantile(0.5)
 
     def stddev(self):
@@ -138,11 +150,14 @@ cdef class Recorder:
         return self.std()
 
     def acf(self, lags=20):
-        """The autocorrelation of the values at lags 0 to `lags`."""
+        """Return an array of the autocorrelation of `values()` at lags 0 to `lags`.
+
+        A history's rows are not weighted by their durations.
+        """
         return _series.acf(self.values(), lags)
 
     def pacf(self, lags=20):
-        """The partial autocorrelation of the values at lags 0 to `lags`."""
+        """Return an array of the partial autocorrelation of `values()`, as `acf` does."""
         return _series.pacf(self.values(), lags)
 
     def print(self):
@@ -154,34 +169,59 @@ cdef class Recorder:
         _reports.show(_reports.fivenum(self))
 
     def histogram(self, bins=20, low=0, high=0):
-        """Print a histogram. If `low` equals `high`, it spans the data."""
+        """Print a histogram with `bins` bins from `low` to `high`. Equal limits span the data."""
         _reports.show(_reports.histogram(self, bins, low, high))
 
     def correlogram(self, lags=20):
+        """Print a chart of `acf(lags)`."""
         _reports.show(_reports.correlogram(self, lags, _series.acf))
 
     def pacf_correlogram(self, lags=20):
+        """Print a chart of `pacf(lags)`."""
         _reports.show(_reports.correlogram(self, lags, _series.pacf))
 
     def print_file(self, path, append=1):
+        """Write what `print()` shows to the file `path`, with every digit of each number.
+
+        It adds to the file, or with `append=0` replaces it.
+        """
         _reports.save(path, append, _reports.listing(self, True))
 
     def fivenum_file(self, path, append=1):
+        """Write what `fivenum()` shows to a file, as `print_file` does."""
         _reports.save(path, append, _reports.fivenum(self, True))
 
     def histogram_file(self, path, append=1, bins=20, low=0, high=0):
+        """Write what `histogram()` shows to a file, as `print_file` does."""
         _reports.save(path, append, _reports.histogram(self, bins, low, high, True))
 
     def correlogram_file(self, path, append=1, lags=20):
+        """Write what `correlogram()` shows to the file `path`. `append=0` replaces the file."""
         _reports.save(path, append, _reports.correlogram(self, lags, _series.acf))
 
     def pacf_correlogram_file(self, path, append=1, lags=20):
+        """Write what `pacf_correlogram()` shows to the file `path`. `append=0` replaces it."""
         _reports.save(path, append, _reports.correlogram(self, lags, _series.pacf))
 
 
 @cython.final
 cdef class Dataset(Recorder):
-    """Samples, such as each customer's wait. Statistics of no samples are NaN."""
+    """Samples, such as each customer's wait. Statistics of no samples are NaN.
+
+    Declare it as `waits: sim.Dataset`. It is emptied when the warm-up ends, and goes on recording
+    through the cooldown. The samples are dropped with the trial, unless a collector calls
+    `capture()`. Outside a trial, `Dataset()` simply keeps all that it is given.
+
+    - `name` is the name of its field.
+    - `key` is what identifies its capture in the results.
+
+    ```python
+    waits = sim.Dataset()
+    for minutes in (2, 4, 9):
+        waits.add(minutes)
+    assert (waits.count(), waits.mean(), waits.median()) == (3, 5, 4)
+    ```
+    """
 
     def __init__(self, *, str name not None="dataset"):
         self.name = name
@@ -219,24 +259,28 @@ cdef class Dataset(Recorder):
         self.summed = self.size
 
     def add(self, value):
-        """Record one sample."""
+        """Record one sample. Raises ValueError if it is NaN."""
         self.append(as_real(value, "a sample"))
 
     def count(self):
+        """Return the number of samples."""
         self.discard_warmup()
         return self.size
 
     def mean(self):
+        """Return the arithmetic mean of the samples."""
         self.sum_up()
         if self.size == 0:
             return NAN
         return (self.total + self.total_error if isfinite(self.total) else self.total) / self.size
 
     def min(self):
+        """Return the least sample."""
         self.sum_up()
         return self.low if self.size else NAN
 
     def max(self):
+        """Return the greatest sample."""
         self.sum_up()
         return self.high if self.size else NAN
 
@@ -257,7 +301,7 @@ cdef class Dataset(Recorder):
         return sqrt(fabs(self.squares) / (self.size - 1))
 
     def quantile(self, q):
-        """The quantile at `q`, interpolated as by `numpy.quantile`."""
+        """Return the quantile at `q`, from 0 to 1, interpolated as by `numpy.quantile`."""
         fraction = as_fraction(q)
         self.discard_warmup()
         if self.size == 0:
@@ -281,7 +325,10 @@ cdef class Dataset(Recorder):
         return np.unique(self.values(), return_counts=True)
 
     def capture(self):
-        """Keep the samples for `exp.dataset(name)`."""
+        """Keep the samples for `exp.dataset(name)`. Call it in a collector.
+
+        Raises SimulationError unless an attribute of the model or of a component holds this.
+        """
         self.request_capture()
 
 
@@ -344,7 +391,15 @@ cdef History new_history(str name):
 
 @cython.final
 cdef class History(Recorder):
-    """An entity's level through the measuring window, as rows of (time, value, duration)."""
+    """An entity's level through the window, as rows of time, value and duration.
+
+    An entity's `history()` gives one. Each value counts for as long as it lasted. Its statistics
+    are exact however long the trial runs, but it keeps at most the experiment's `history_limit` of
+    rows. Past that, calls that need the rows raise SimulationError.
+
+    - `name` is the name of its entity.
+    - `key` is what identifies its capture in the results.
+    """
 
     def __cinit__(self):
         self.scale = 1
@@ -538,9 +593,11 @@ cdef class History(Recorder):
         return self.average()
 
     def min(self):
+        """The least value in the window, however briefly it lasted."""
         return <double>self.low / self.scale if self.catch_up() else NAN
 
     def max(self):
+        """The greatest value in the window, however briefly it lasted."""
         return <double>self.high / self.scale if self.catch_up() else NAN
 
     def std(self):
@@ -608,24 +665,30 @@ cdef class History(Recorder):
         return self.table()[:, 1]
 
     def capture(self):
-        """Keep the rows for `exp.history(name)`."""
+        """Keep the rows for `exp.history(name)`. Call it in a collector."""
         self._require_rows()
         self.request_capture()
 
 
 @cython.final
 cdef class Waits:
-    """The waits in one line. Statistics of no waits are NaN."""
+    """The waits in one line, as `line.waits()` gives them. Statistics of no waits are NaN.
+
+    - `served` counts the calls that succeeded.
+    - `gave_up` counts those that timed out, or were ended in another way.
+    - `waiting` counts those that are still in line.
+    """
 
     def __repr__(self):
         counts = f"{self.served} served, {self.gave_up} gave up, {self.waiting} waiting"
         return f"<Waits: {counts}; mean {self.mean():g}>"
 
     def count(self):
-        """`served`, `gave_up` and `waiting` together."""
+        """Return how many waits there are: `served`, `gave_up` and `waiting` together."""
         return self.served + self.gave_up + self.waiting
 
     def mean(self):
+        """Return the mean wait, of all that `count()` counts."""
         return self.first + self.total / self.count() if self.count() else NAN
 
     def std(self):
@@ -634,4 +697,5 @@ cdef class Waits:
         return sqrt(fabs(self.squares - self.total * self.total / count) / (count - 1 or 1))
 
     def max(self):
+        """Return the longest wait."""
         return self.longest if self.count() else NAN

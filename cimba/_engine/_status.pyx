@@ -26,6 +26,9 @@ cdef class Status:
 
     A label is any value that can be hashed. It is None until the first `set()`. Only the time in
     the measuring window counts.
+
+    - `name` is the name of its field.
+    - `key` is what identifies it in the results.
     """
 
     cdef Window window  # never None

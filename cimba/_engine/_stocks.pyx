@@ -463,7 +463,7 @@ cdef class Stock(Buffer):
         return iter(self.items(INT64_MAX))
 
     def ages(self):
-        """How long each item has been here, in the order of `list(store)`."""
+        """Return how long each item has been here, in the order of `list(store)`."""
         self.trial.check_readable()
         return [self.trial.now - time for time in self.arrival_times()]
 
@@ -471,14 +471,18 @@ cdef class Stock(Buffer):
         return self.record.level
 
     def length(self):
+        """Return how many items it has now, as `len()` does."""
         return self.record.level
 
     def space(self):
+        """Return how many more items it has room for now."""
         return self.room()
 
     def mean_length(self):
+        """Return the mean number of items over the window so far, weighted by time."""
         return self.record.average()
 
     @property
     def get_line(self):
+        """The WaitingLine of those who wait to get."""
         return self.view(&self.getters, &self.pickers)

@@ -51,9 +51,31 @@ cdef inline object fetch_first(PyObject* stock, Verb verb, double timeout):
 @cython.no_gc_clear
 @cython.trashcan(True)
 cdef class Store(Stock):
-    """Objects of any kind, first in, first out.
+    """Objects of any kind that wait to be taken, first in, first out.
 
-    With a capacity of 0, each item passes straight from a process that puts to one that takes.
+    Declare it as `jobs: sim.Store`, with `= 10` for a capacity, or make it with `Store(10)` in
+    `__init__` or in a process. With a capacity of 0, each item passes straight from a process that
+    puts to one that takes. `list(store)` has the items in the order in which `take()` would give
+    them. `len(store)` counts them, and an empty store is false.
+
+    - `name` is the name of its field.
+
+    ```python
+    class Kitchen(sim.Model):
+        orders: sim.Store
+
+        @sim.process
+        def waiter(self):
+            yield self.orders.put("soup")
+
+        @sim.process
+        def cook(self):
+            assert (yield self.orders.take()) == "soup"
+            assert (yield self.orders.take(timeout=5)) == sim.TIMEOUT
+
+
+    assert Kitchen().experiment(duration=None).run() == 0
+    ```
     """
 
     def __dealloc__(self):
@@ -155,19 +177,30 @@ cdef class Store(Stock):
         return WAITS
 
     def put(self, item, *, timeout=None):
-        """Add `item`, waiting for space. Gives a signal."""
+        """Add `item`, which is any object, once there is space for it. Gives a signal.
+
+        Unless that is SUCCESS, as after a `timeout`, the item has not been added.
+        """
         return self.trial.signal_for(self.deposit(reference(<PyObject*>item), as_timeout(timeout)))
 
     def get(self, item=ANYTHING, *, where=None, key=None, timeout=None):
-        """Wait for the first item, or the first equal to `item` or passing `where`.
+        """Wait for an item and take it. Gives `(signal, item)`, with None unless it succeeds.
 
-        With `key`, it gets the one of those with the least `key(item)` when it is served.
-        Gives (signal, item); the item is None unless the signal is SUCCESS.
+        It takes the first item, or the first that equals `item` or passes `where(item)`. Such a
+        request holds up nobody behind it. With `key`, it takes the one of those with the least
+        `key(item)` when it is served. After `timeout` the signal is TIMEOUT.
+
+        In full, the call is `get(item=..., *, where=None, key=None, timeout=None)`.
         """
         return fetch(<PyObject*>self, GET_ITEM, item, where, key, as_timeout(timeout))
 
     def take(self, item=ANYTHING, *, where=None, key=None, timeout=None):
-        """As `get`, but gives the item alone: None if interrupted, TIMEOUT if timed out."""
+        """As `get`, but gives the item alone.
+
+        In its place it gives TIMEOUT if it timed out, and None if another signal ended it.
+
+        In full, the call is `take(item=..., *, where=None, key=None, timeout=None)`.
+        """
         return fetch(<PyObject*>self, TAKE_ITEM, item, where, key, as_timeout(timeout))
 
     def take_batch(self, least, most=None, *, by=None, key=None, timeout=None):
@@ -182,6 +215,7 @@ cdef class Store(Stock):
 
     @property
     def put_line(self):
+        """The WaitingLine of those who wait to put."""
         return self.view(&self.putters, NULL)
 
     def position(self, item):
@@ -230,7 +264,7 @@ cdef int empty_ring(PyObject* store) noexcept:
 @cython.final
 @cython.no_gc
 cdef class QueueEntry(Handle):
-    """The handle of an item in a PQueue."""
+    """The handle of an item in a PQueue, which `put` returns. It converts to an integer."""
 
 
 cdef int refuse_entry(PQueue holder, PQueue asked) except -1:
@@ -253,7 +287,29 @@ cdef tuple index_entry(Entry* entry):
 
 @cython.final
 cdef class PQueue(Stock):
-    """Objects of any kind and any number: the highest priority first, then the oldest."""
+    """Objects that wait to be taken, the highest priority first, and among equals the oldest.
+
+    Declare some with a `PQueues` field, or make one in `__init__` or in a process. It has no
+    capacity. `len()` and iteration work as on a Store.
+
+    - `name` is the name of its field.
+
+    ```python
+    class Triage(sim.Model):
+        lines: sim.PQueues
+
+        @sim.process
+        def nurse(self):
+            line = self.lines[0]
+            cough = line.put("cough")
+            line.put("fracture", priority=5)
+            assert line.position(cough) == 2
+            assert (yield line.take()) == "fracture"
+
+
+    assert Triage().experiment(duration=None).run() == 0
+    ```
+    """
 
     def __cinit__(self, *, name=None):
         pass
@@ -363,24 +419,30 @@ cdef class PQueue(Stock):
         return ABSENT
 
     def put(self, item, priority=0):
-        """Add `item`, which never waits. Returns the handle of its entry."""
+        """Add `item` with that `priority`, and return its QueueEntry. It never waits."""
         fine = fine_of(priority)
         return self.trial.done(self.insert(item, priority_of(priority, fine)))
 
     def get(self, item=ANYTHING, *, where=None, key=None, timeout=None):
-        """As `Store.get`."""
+        """As `Store.get`, with the highest priority first. Gives `(signal, item)`.
+
+        In full, the call is `get(item=..., *, where=None, key=None, timeout=None)`.
+        """
         return fetch(<PyObject*>self, GET_ITEM, item, where, key, as_timeout(timeout))
 
     def take(self, item=ANYTHING, *, where=None, key=None, timeout=None):
-        """As `Store.take`."""
+        """As `Store.take`, with the highest priority first. Gives the item.
+
+        In full, the call is `take(item=..., *, where=None, key=None, timeout=None)`.
+        """
         return fetch(<PyObject*>self, TAKE_ITEM, item, where, key, as_timeout(timeout))
 
     def take_batch(self, least, most=None, *, by=None, key=None, timeout=None):
-        """As `Store.take_batch`."""
+        """As `Store.take_batch`, with the highest priority first. Gives a list of items."""
         return take_batch(self, least, most, by, key, as_timeout(timeout))
 
     def cancel(self, entry):
-        """Remove an entry. Returns 1 if it was still there, else 0."""
+        """Remove the `entry` that `put` returned. Returns 1 if it was still there, else 0."""
         return <int>self.withdraw_entry(entry)
 
     cdef bint withdraw_entry(self, object entry) except -1:
@@ -461,7 +523,10 @@ cdef object ranked_keys(Heap* entries):
 
 
 def f2i(value):
-    """The int64 that has the same bits as a float."""
+    """Return the 64-bit integer that has the same bits as the float `value`.
+
+    Only a model that must also run on Cimba Python needs it, since a Store here holds any object.
+    """
     cdef double number = as_real(value, "value")
     cdef int64_t bits = 0
     memcpy(&bits, &number, sizeof(bits))
@@ -469,7 +534,7 @@ def f2i(value):
 
 
 def i2f(value):
-    """The float that has the same bits as an int64."""
+    """Return the float that has the same bits as the 64-bit integer `value`. It undoes `f2i`."""
     cdef int64_t bits = as_integer(value, "value")
     cdef double number = 0
     memcpy(&number, &bits, sizeof(number))

@@ -130,6 +130,25 @@ cdef class Table:
     later, in the cooldown too. `exp.table(name)` has every trial's rows, and
     `exp.summary("name.column")` their statistics. A trial fails if one table would have more rows
     than the experiment's `history_limit`.
+
+    - `name` is the name of its field.
+    - `key` is what identifies it in the results.
+
+    ```python
+    class Desk(sim.Model):
+        visits: sim.Table
+
+        @sim.process(copies=2)
+        def visitor(self, number):
+            row = self.visits.add(kind="urgent" if number else "routine")
+            yield sim.hold(4 + number)
+            row.stay = sim.now() - row.time
+
+
+    exp = Desk().experiment(duration=10)
+    exp.run()
+    assert exp.table("visits")["stay"].tolist() == [4, 5]
+    ```
     """
 
     def __cinit__(self, *, str name not None="table"):
@@ -207,8 +226,10 @@ cdef class Table:
         return self.size - self.first_row()
 
     def values(self, str column not None):
-        """A new array of a column's values so far. It has NaN, or None for a label, where a row
-        has none.
+        """Return a new array of a column's values so far.
+
+        It has NaN, or None for a label, where a row has no value. Raises KeyError if the table has
+        rows but no such column.
         """
         cdef Column found = self.columns.get(column)
         if found is None:
@@ -276,7 +297,11 @@ PyType_Modified(<PyTypeObject*>Table)
 @cython.freelist(32)
 @cython.no_gc
 cdef class Row:
-    """One row of a Table. Its columns are its attributes, and `time` is when it was added."""
+    """One row of a Table. Its columns are its attributes, and `time` is when it was added.
+
+    Assign an attribute to fill in that column. Reading one that is not filled in raises
+    AttributeError, and mixing numbers and labels in a column raises TypeError.
+    """
 
     def __init__(self):
         raise TypeError("a row is made by a Table's add()")

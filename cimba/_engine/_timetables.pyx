@@ -95,11 +95,12 @@ cdef class Timetable:
 
     @property
     def period(self):
-        """Infinity if it does not repeat."""
+        """The time after which it repeats, or infinity if it does not."""
         on_clock = self._placed()
         return self.cycle if on_clock is None else on_clock.period
 
     def value_at(self, time):
+        """Return the rate at `time`."""
         if (on_clock := self._placed()) is not None:
             return on_clock.value_at(time)
         return self.own_value_at(finite_number(time, "time"))
@@ -108,11 +109,15 @@ cdef class Timetable:
         return self.values[self.step_at(phase_of(time, self.cycle))]
 
     def peak(self):
+        """Return the highest rate."""
         on_clock = self._placed()
         return max(self.values) if on_clock is None else on_clock.peak()
 
     def changes(self, after):
-        """Each later time at which a value starts, with that value."""
+        """Yield `(time, rate)` for each step that starts later than `after`.
+
+        If the profile repeats, this never ends.
+        """
         if (on_clock := self._placed()) is not None:
             return on_clock.changes(after)
         return self._own_changes(as_real(after, "time"))
@@ -179,6 +184,24 @@ cdef class RateProfile(Timetable):
 
     Times may be clock times such as "Mon-Fri 09:00", dates or timedeltas. Rates are then for one
     `time_unit` of the experiment. `holidays` and `on_holidays` are as in `sim.shifts`.
+
+    Without a `period`, the rate is 0 before the first time, and the last rate lasts for good.
+    Raises ValueError for a negative rate, or for times that do not rise or lie outside the period.
+
+    ```python
+    CALLS = sim.RateProfile({0: 0, 8: 6.0, 18: 0}, period=24)
+
+
+    class Switchboard(sim.Model):
+        @sim.process
+        def calls(self):
+            while True:
+                yield sim.hold(CALLS.gap())
+                assert 8 <= sim.now() % 24 < 18
+
+
+    assert Switchboard().experiment(duration=24 * 7).run() == 0
+    ```
     """
 
     def __cinit__(self, table, period=None, *, holidays=None, on_holidays=None):
@@ -208,9 +231,10 @@ cdef class RateProfile(Timetable):
         return None
 
     def gap(self, scale=1.0, Stream stream=None):
-        """The time from now to the next arrival, with every rate multiplied by `scale`.
+        """Draw the time from now to the next arrival, with every rate multiplied by `scale`.
 
-        It is infinite if there will be none.
+        It uses one draw from `stream`, or else from the trial's main stream. It is infinite if
+        there will be no arrival. Raises SimulationError outside a trial.
         """
         cdef double factor = as_real(scale, "scale")
         if not 0 <= factor < INFINITY:
