@@ -1,3 +1,5 @@
+"""The scheduler: it runs a trial's calendar and drives its processes' generators."""
+
 from collections.abc import Callable
 from typing import Any, Self, SupportsIndex, final
 
@@ -36,21 +38,43 @@ class Body: ...
 
 @final
 class Process(Handle):
+    """The handle of a process, as `spawn()` and `current()` give it.
+
+    Every handle converts to a nonzero integer, and calls accept either form.
+
+    - `name` is what logs, stalls and errors call the process while it lives.
+    """
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """`name` is what logs, stalls and errors call the process while it lives."""
 
 @disjoint_base
 class Callback: ...
 
 @final
 class Decision:
+    """What a process asks with `sim.decide(observation)`, as `trial.run()` gives it to you.
+
+    Call `answer(choice)`, and then run the trial again.
+
+    - `observation` is what the process passed.
+    - `time` is when it asked.
+    - `is_answered` tells whether `answer()` has been called.
+    """
     @property
-    def observation(self) -> Any: ...
+    def observation(self) -> Any:
+        """`observation` is what the process passed."""
     @property
-    def time(self) -> float: ...
+    def time(self) -> float:
+        """`time` is when it asked."""
     @property
-    def is_answered(self) -> bool: ...
-    def answer(self, choice: Any) -> None: ...
+    def is_answered(self) -> bool:
+        """`is_answered` tells whether `answer()` has been called."""
+    def answer(self, choice: Any) -> None:
+        """Make `choice` the value of the process's `sim.decide()`. The next `run()` delivers it.
+
+        Raises RuntimeError if the decision has an answer already, or its trial is closed.
+        """
 
 @final
 class Trial(Window):

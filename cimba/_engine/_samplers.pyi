@@ -1,3 +1,5 @@
+"""The quick half of a distribution: from one uniform number to a draw."""
+
 from collections.abc import Callable, Iterable
 from typing import Any, Self, final
 
@@ -47,5 +49,6 @@ class Window(Inverse):
 
 @disjoint_base
 class Sampler:
-    def sample(self, stream: Stream | None = None) -> Any: ...
+    def sample(self, stream: Stream | None = None) -> Any:
+        """A draw from the given stream, or else the main one. It takes one random number."""
     def __call__(self, stream: Stream | None = None) -> Any: ...

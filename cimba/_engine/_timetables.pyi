@@ -1,3 +1,5 @@
+"""Timetables of capacities and of arrival rates."""
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, final
 
@@ -30,10 +32,17 @@ class Timetable:
     ) -> Self: ...
     def _placed(self) -> Placed | None: ...
     @property
-    def period(self) -> float: ...
-    def value_at(self, time: Moment) -> float: ...
-    def peak(self) -> float: ...
-    def changes(self, after: Moment) -> Iterator[tuple[float, float]]: ...
+    def period(self) -> float:
+        """The time after which it repeats, or infinity if it does not."""
+    def value_at(self, time: Moment) -> float:
+        """Return the rate at `time`."""
+    def peak(self) -> float:
+        """Return the highest rate."""
+    def changes(self, after: Moment) -> Iterator[tuple[float, float]]:
+        """Yield `(time, rate)` for each step that starts later than `after`.
+
+        If the profile repeats, this never ends.
+        """
 
 @final
 class Swings:
@@ -44,12 +53,44 @@ class Swings:
 
 @disjoint_base
 class RateProfile(Timetable):
+    """Poisson arrivals whose rate steps through `{time: rate}`, and repeats with a `period`.
+
+    Times may be clock times such as "Mon-Fri 09:00", dates or timedeltas. Rates are then for one
+    `time_unit` of the experiment. `holidays` and `on_holidays` are as in `sim.shifts`.
+
+    Without a `period`, the rate is 0 before the first time, and the last rate lasts for good.
+    Raises ValueError for a negative rate, or for times that do not rise or lie outside the period.
+
+    ```python
+    CALLS = sim.RateProfile({0: 0, 8: 6.0, 18: 0}, period=24)
+
+
+    class Switchboard(sim.Model):
+        @sim.process
+        def calls(self):
+            while True:
+                yield sim.hold(CALLS.gap())
+                assert 8 <= sim.now() % 24 < 18
+
+
+    assert Switchboard().experiment(duration=24 * 7).run() == 0
+    ```
+    """
     @staticmethod
-    def from_timestamps(times: Any, *, period: Any, step: Any, **options: Any) -> FittedProfile: ...
+    def from_timestamps(times: Any, *, period: Any, step: Any, **options: Any) -> FittedProfile:
+        """The profile of the arrivals at `times`, with a rate for each `step` of the `period`.
+
+        `cimba.inputs.FittedProfile` has the options, and is what this returns.
+        """
     def _swing(self, swings: Swings | None) -> None: ...
     def _follow(self) -> None: ...
     def _current(self) -> RateProfile | None: ...
-    def gap(self, scale: float = 1.0, stream: Stream | None = None) -> float: ...
+    def gap(self, scale: float = 1.0, stream: Stream | None = None) -> float:
+        """Draw the time from now to the next arrival, with every rate multiplied by `scale`.
+
+        It uses one draw from `stream`, or else from the trial's main stream. It is infinite if
+        there will be no arrival. Raises SimulationError outside a trial.
+        """
 
 @final
 class Placed:

@@ -1,3 +1,5 @@
+"""The processes of a model: entities that arrive, and each one's turn at a task."""
+
 from collections.abc import Callable
 from typing import Any, Self, final
 
@@ -10,12 +12,19 @@ from cimba.simpy.events import ProcessGenerator
 
 @final
 class Entity:
+    """A customer or job that flows through the tasks. A task's function may take it as `entity`.
+
+    `arrival` is the name of its source, and `attributes` its dict of values. `payload` is that of
+    the latest task that it finished.
+    """
+
     arrival: str
     attributes: dict[str, Any]
     payload: Any
     log_number: int
     @property
-    def key(self) -> str: ...
+    def key(self) -> str:
+        """The name of its arrival and its number, as in "orders-1"."""
 
 @final
 class Task:
