@@ -22,7 +22,10 @@ HELD = {
     "cimba.flow": ["cimba.flow._registry.Registry", "cimba.flow._statistics.Statistics"],
 }
 # They have public spellings only so that other parts of cimba can use them.
-INTERNAL = {"model_config", "unsupported_keys", "unpacked", "of", "started", "log_number"}
+INTERNAL = {
+    *("log_number", "model_config", "of", "ranges", "started", "uncut", "unpacked"),
+    "unsupported_keys",
+}
 INTERNAL_CLASSES = {"Record", "Blueprint", "Law", "LiveConfig", "Resampler"}
 
 Definition = ast.FunctionDef | ast.ClassDef | ast.AnnAssign
