@@ -12,7 +12,7 @@ from ._tracing import Trace, Tracer
 
 
 class Recording:
-    """What `recording()` gives."""
+    """The record of a `with recording()` block, whose `logs()` are ready once that has ended."""
 
     def __init__(self, most_rows: Callable[[int], float] = lambda place: math.inf):
         self.tracer = Tracer(most_rows)
