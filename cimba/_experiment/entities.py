@@ -45,12 +45,18 @@ def entity_columns(table: Table, confidence: float) -> Columns:
         figures[np.ix_(chunk.trials, columns)] = chunk.values
         has_it[np.ix_(np.unique(table.point[chunk.trials]), columns)] = True
     figures[table.status != DONE] = np.nan
+    swept = table.design.swept_columns()
+
+    def heading(name: str) -> str:
+        """A swept parameter keeps its own name."""
+        return f"entity_{name}" if name in swept or f"{name}_hw" in swept else name
+
     summed = [
-        estimates(table, name, figures[:, :, index], confidence, with_count=False)
+        estimates(table, heading(name), figures[:, :, index], confidence, with_count=False)
         for index, name in enumerate(FIGURES)
     ]
     entity: NDArray[Any] = np.array(names, object)
-    rows = long_form(table, {"entity": entity}, summed)
+    rows = long_form(table, {"entity_name" if "entity" in swept else "entity": entity}, summed)
     return {name: column[has_it.ravel()] for name, column in rows.items()}
 
 

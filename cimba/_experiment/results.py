@@ -215,6 +215,7 @@ class Results:
         `line`, the mean `wait`, `wait_median` and `wait_p95` to within 1%, and how many were still
         `waiting` at the end, whose waits count as far as they had gone. NaN is for what does not
         apply. A Queue's or Store's line is of those who get; those who put have their own row.
+        A figure that has the name of a swept parameter is called such as `entity_utilization`.
         """
         columns = entity_columns(self._finished(), confidence)
         caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
