@@ -121,7 +121,9 @@ def _run(app: SimulationContext, options: argparse.Namespace) -> None:
         raise ValueError(f"{options.file}: the run needs an end: set run.until, or give --until")
     if options.report is not None:
         from cimba._page.document import checked_path
+        from cimba._page.replay import MOST_ROWS
 
+        app._most_log_rows = MOST_ROWS
         options.report = checked_path(options.report, options.file, options.events)
     seed = settings.random_seed if options.seed is None else options.seed
     if seed is None:

@@ -73,6 +73,8 @@ class SimulationContext:
     ```
     """
 
+    _most_log_rows = float("inf")  # the command lowers it for a report
+
     def __init__(
         self,
         sim_id: str,
@@ -359,7 +361,8 @@ class SimulationContext:
         sinks: list[Sink],
         event_log: bool = False,
     ) -> Summary:
-        simulation = Simulation(self._model, self._locate, self, seed, factor, end, event_log)
+        log_rows = self._most_log_rows if event_log else 0
+        simulation = Simulation(self._model, self._locate, self, seed, factor, end, log_rows)
         self._latest = simulation
         simulation.env.sinks += sinks
         token = _running.set((owner, simulation))

@@ -28,7 +28,10 @@ OfInstance = Callable[[int, Entity], Any]
 
 
 class Simulation:
-    """`context` is what a task's function gets if it asks for one."""
+    """`context` is what a task's function gets if it asks for one.
+
+    The event log stops soon after `log_rows` rows, and with 0 there is none.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Simulation:
         seed: int | None,
         factor: float,
         until: float,
-        event_log: bool = False,
+        log_rows: float = 0,
     ) -> None:
         self._sim_id, self._locate, self._context = model.simulation.sim_id, locate, context
         self._until = until
@@ -46,10 +49,10 @@ class Simulation:
         env = self.env = DynamicRealtimeEnvironment(factor=factor)
         env._warmup, env._end = model.simulation.warmup, until
         entities: dict[Process, Entity] = {}
-        if event_log:
+        if log_rows:
             from cimba.flow._recorder import Recorder
 
-            env._recorder = Recorder(env, entities)
+            env._recorder = Recorder(env, entities, log_rows)
         # The check has warned of what the model itself holds, with the lines.
         warn, env.registry.warn = env.registry.warn, lambda path, message: None
         env.registry.register_sim_parameter(model.parameters())

@@ -16,7 +16,7 @@ from cimba._log.scribe import Scribe
 from cimba._model.logged_trials import LogLimit
 from cimba._model.simulation import Simulation
 from cimba._page import program, replay
-from cimba.flow import SimulationContext, _recorder
+from cimba.flow import SimulationContext
 from cimba.flow._command import main
 from cimba.simpy._report import ProgramReport
 
@@ -56,7 +56,7 @@ def test_a_blueprints_page_is_right_about_a_run_whose_log_stopped(tmp_path, monk
     main(["run", blueprint, "--seed", "1", "--report", str(path)])
     whole = Reading(path.read_text(encoding="utf-8"))
     rows = len(SimulationContext.from_yaml(blueprint).log(seed=1).rows)
-    monkeypatch.setattr(_recorder, "Scribe", lambda start, _, now: Scribe(start, rows // 2, now))
+    monkeypatch.setattr(replay, "MOST_ROWS", rows // 2)
     main(["run", blueprint, "--seed", "1", "--report", str(path)])
     cut = Reading(path.read_text(encoding="utf-8"))
     assert cut.rows == whole.rows and "This is a window" in cut.sections["replay"]
