@@ -1,6 +1,7 @@
 """Builds every .pyx file under cimba/. The metadata is in pyproject.toml."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy
@@ -17,6 +18,12 @@ SANITIZER_FLAGS = [
 
 # Most of an inline function folds away at each call, which the compiler's estimate misses.
 FAST_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline,unused))", "-fno-math-errno"]
+if sys.platform == "linux":
+    # With the interpreter, the engine fills the instruction cache, so its common paths are kept
+    # dense. GCC otherwise takes an unlikely branch to be taken one time in ten.
+    FAST_FLAGS += ["-O2", "--param=builtin-expect-probability=100", "-fno-plt"]
+    FAST_FLAGS += ["-falign-jumps=1", "-falign-loops=1", "-falign-labels=1"]
+    FAST_FLAGS += ["-fno-tree-vectorize"]
 
 DIRECTIVES = {
     "language_level": 3,

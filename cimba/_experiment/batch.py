@@ -35,7 +35,12 @@ _latest = 0, 0  # this process, and the job that it ran last
 
 @dataclass(frozen=True)
 class TrialFailure:
-    """What is needed to understand a failed trial, and to repeat it."""
+    """What is needed to understand a failed trial, as `exp.errors` lists it. Print it.
+
+    `trial` is its number, which `exp.rerun()` takes, and `params` and `seed` are its inputs. `time`
+    is the simulated time of the failure, or None if that is unknown. `traceback` is the error as
+    text.
+    """
 
     trial: int
     params: dict[str, Any]

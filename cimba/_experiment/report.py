@@ -18,7 +18,12 @@ ItemKeys = dict[str, tuple[Any, ...]]  # by column, for those with a value per i
 
 
 class Report(np.ndarray[Any, np.dtype[np.void]]):
-    """A structured array that shows as a table, in text and in HTML. Its columns are arrays."""
+    """A table of results, as `summary()` and its like return. It is a NumPy structured array.
+
+    It prints as text that fits the terminal, and shows as HTML in a notebook. `table[name]` is a
+    column, as an array. `caption` is the text under it. Where a column has a value for each item of
+    a collection, `item_keys[name]` has the items' keys.
+    """
 
     caption = ""
     item_keys: ItemKeys

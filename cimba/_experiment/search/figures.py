@@ -16,7 +16,7 @@ from cimba._experiment.search.lab import Lab, Sample
 
 
 class Interval(NamedTuple):
-    """A mean, and the half-width of its confidence interval, from so many trials."""
+    """A `mean`, and the `half_width` of its confidence interval, from so many `trials`."""
 
     mean: float
     half_width: float
