@@ -15,3 +15,5 @@ cdef dict takers_by_serial(Trial trial)  # the live processes that have taken fr
 # Each gives the report of a cycle, or None: one of units and ends, and one through a full Buffer.
 cdef str deadlock(Trial trial, list waiting, dict joined)
 cdef str jam(Trial trial, list waiting, dict joined)
+# The processes of a cycle that stands unless some `where` comes to accept other units.
+cdef list choosy_cycle(Trial trial, list waiting, dict joined)

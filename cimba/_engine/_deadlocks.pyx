@@ -11,8 +11,8 @@ from cimba._core cimport (
     INTERRUPT, LIVE, MOST_SOURCES, PUT, RESUME, SUSPEND, UNTIL_UP, WAIT_PROCESS, WORK, Request,
 )
 from cimba._entities cimport Buffer, WaitingLine
-from cimba._engine._equipment cimport Equipment, Uptime
-from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, precedes
+from cimba._engine._equipment cimport Equipment, Upkeep, Uptime
+from cimba._heap cimport DETACHED, Entry, Node, heap_in_order, heap_owners, precedes
 from cimba._engine._holdings cimport Units, Use
 from cimba._engine._joint cimport Joint
 from cimba._engine._lines cimport Gate, requests_in
@@ -100,13 +100,49 @@ cdef bint may_be_freed(Process process, bint anything_pending):
     return False
 
 
-cdef bint may_evict(Process process, Request claim) noexcept:
+cdef list equipment_in(Units units):
+    return [units, *(<Roster>units.register).members] if units.register else [units]
+
+
+cdef set dormant_pools(Trial trial, dict stuck):
+    # Those that are set to evict only as they wear, and that nobody but the stuck can use.
+    cdef set worn = set()
+    cdef Entry* holding
+    for process in stuck.values():
+        holding = (<Process>process).holdings
+        while holding != NULL:
+            if (<Units>holding.payload).frees_holders:
+                worn.add(<Units>holding.payload)
+            holding = holding.next
+    worn = {each for each in worn if only_wears(each, stuck)}
+    for owner in heap_owners(calendar_as_heap(&trial.calendar)) if worn else ():
+        if isinstance(owner, Upkeep):
+            worn.discard(whole_of((<Upkeep>owner).entity))
+    return worn
+
+
+cdef bint only_wears(Units units, dict stuck) except -1:
+    cdef list equipment = equipment_in(units)
+    cdef int64_t declared = 0 if units.maximum == INT64_MAX else units.maximum
+    return (
+        units.record.level >= max(units.nominal, units.peak, declared)
+        and any([(<Equipment>each).meters is not None for each in equipment])
+        and not any([(<Equipment>each).faults for each in equipment])
+        and all([(<Process>each).request in stuck for each in units.holders()])
+    )
+
+
+cdef inline bint evicts(Units units, set dormant) except -1:
+    return units.frees_holders and units not in dormant
+
+
+cdef bint may_evict(Process process, Request claim, set dormant) except -1:
     # Whether the holders in its way may yet be evicted. It may rob them after a repair or a shift.
     cdef Units units = <Units>claim.facility
-    return units.frees_holders or (claim.flag and units.can_rob(process.standing))
+    return evicts(units, dormant) or (claim.flag and units.can_rob(process.standing))
 
 
-cdef bint may_be_helped(Process process, set broken, bint anything_pending) except -1:
+cdef bint may_be_helped(Process process, set broken, set dormant, bint anything_pending) except -1:
     # By an eviction, or by a repair. Those of the entities in `broken` are stuck.
     cdef Entry* holding = process.holdings
     if process.verb == WAIT_PROCESS:
@@ -115,8 +151,8 @@ cdef bint may_be_helped(Process process, set broken, bint anything_pending) exce
     if not broken or not any([whole_of(equipment_of(each)) in broken for each in claims]):
         if process.verb == UNTIL_UP:
             return True
-        return anything_pending and any([may_evict(process, each) for each in claims])
-    while holding != NULL and not (<Units>holding.payload).frees_holders:
+        return anything_pending and any([may_evict(process, each, dormant) for each in claims])
+    while holding != NULL and not evicts(<Units>holding.payload, dormant):
         holding = holding.next
     return anything_pending and holding != NULL
 
@@ -167,6 +203,23 @@ cdef bint may_step_aside(Request claim) noexcept:
     return claim.item is not None and (<Joint>claim.item).party is not None
 
 
+cdef bint is_choosy(Process process) noexcept:
+    # It waits for units that pass its `where`, and may be holding others up.
+    if process.terms is None or process.terms.where is None or not is_in_line(process):
+        return False
+    is_awaited = process.holdings != NULL or process.joiners is not None
+    return is_awaited and isinstance(process.request.facility, Units)
+
+
+cdef list units_that_suit(Process process):
+    # None if that is unknown: a test may be meant for free units only.
+    cdef Roster roster = <Roster>(<Units>process.request.facility).register
+    try:
+        return [each for each in roster.members if process.terms.where((<Unit>each).object)]
+    except Exception:
+        return None
+
+
 @cython.final
 cdef class Blockage:
     """The stuck processes that hold a pool's units or wait for them."""
@@ -179,13 +232,16 @@ cdef class Blockage:
     cdef int64_t spare  # what there may come to be, without the holders' units
     cdef int64_t sound  # likewise with them. Neither counts units whose repairs are stuck
     cdef list unit_repairs  # those repairs
+    cdef set dormant  # pools that will not evict
     cdef bint anything_pending
+    cdef dict suited  # the Units that would do, for each claim whose `where` is taken as final
 
     def __cinit__(
         self, Units units not None, dict stuck not None, dict repairs not None,
-        bint anything_pending,
+        bint anything_pending, set dormant,
     ):
         self.anything_pending, self.unit_repairs = anything_pending, []
+        self.dormant, self.suited = dormant, {}
         self.holders = {
             (<Process>holder).request: amount
             for holder, amount in units.holders().items() if (<Process>holder).request in stuck
@@ -207,6 +263,21 @@ cdef class Blockage:
                 self.unit_repairs += repairs[unit]
         self.sound = self.spare
         self.spare -= sum(self.holders.values())
+
+    cdef list keepers(self, Request claim, dict stuck, dict repairs):
+        # The stuck who keep the units that suit it, if too few others do; else None.
+        cdef list keepers = []
+        cdef Py_ssize_t others = 0
+        cdef Unit unit
+        for unit in self.suited[claim]:
+            holder = None if unit.holding == NULL else request_of(&unit.holding.node)
+            if holder is not None and holder in stuck:
+                keepers.append(holder)
+            elif unit in repairs:
+                keepers += repairs[unit]
+            else:
+                others += 1
+        return keepers if keepers and others < claim.amount else None
 
     cdef Request first_claim(self, dict stuck):
         while self.claims:
@@ -233,6 +304,10 @@ cdef list repairs_awaited(Process process, Request claim, dict repairs):
     cdef list needed = [equipment] if type(equipment) is not Unit else [equipment, equipment.pool]
     if process.terms is not None and process.terms.units is not None:
         needed += process.terms.units
+    if process.verb == UNTIL_UP and isinstance(equipment, Units):
+        members = equipment_in(equipment)[1:]
+        if all([each in repairs for each in members]):
+            needed += members
     return [request for each in needed for request in repairs.get(each, ())]
 
 
@@ -254,13 +329,15 @@ cdef list obstacles_of(Process process, dict stuck, dict blockages, dict joined,
         first = blockage.first_claim(stuck)
         if blockage.unit_repairs and claim.amount > blockage.sound:
             obstacles.append(blockage.unit_repairs)
-        elif blockage.anything_pending and may_evict(process, claim):
+        elif blockage.anything_pending and may_evict(process, claim, blockage.dormant):
             continue
         elif first is not None and precedes(&first.place, &claim.place):
             obstacles.append((request_of(&first.place),))
         elif claim.amount > blockage.spare or (blockage.is_draining and blockage.holders):
             holders, mending = blockage.holders, blockage.unit_repairs
             obstacles.append([*holders, *mending] if mending else holders)
+        elif claim in blockage.suited and (keepers := blockage.keepers(claim, stuck, repairs)):
+            obstacles.append(keepers)
     needs_one = type(facility) is Joint and not (<Joint>facility).takes_all
     return [] if needs_one and len(obstacles) < len(claims) else obstacles
 
@@ -294,19 +371,23 @@ cdef bint holds_up_its_repair(Process process) noexcept:
     return units.on_vacated is not None and units.holding_of(<PyObject*>process) != NULL
 
 
-cdef dict whittle(dict stuck, dict joined, dict repairs, bint pending):
+cdef dict whittle(dict stuck, dict joined, dict repairs, set dormant, dict suited, bint pending):
     # Drops from `stuck` whoever can go on without those repairs. Returns the pools' Blockages.
     cdef dict blockages = {}
     cdef set broken = {whole_of(each) for each in repairs}
     cdef Process process
     for process in list(stuck.values()):
-        if may_be_helped(process, broken, pending):
+        if may_be_helped(process, broken, dormant, pending):
             del stuck[process.request]
     for process in stuck.values():
         for claim in claims_of(process):
             units = (<Request>claim).facility
             if isinstance(units, Units) and units not in blockages:
-                blockages[units] = Blockage(units, stuck, repairs, pending)
+                blockages[units] = Blockage(units, stuck, repairs, pending, dormant)
+            if suited.get(claim) is not None:
+                roster, blockage = <Roster>(<Units>units).register, <Blockage>blockages[units]
+                if roster.is_named or len(roster.members) >= blockage.sound:  # or more may come
+                    blockage.suited[claim] = suited[claim]
     cdef list to_try = list(stuck)
     while to_try:
         process = stuck.get(to_try.pop())
@@ -316,6 +397,18 @@ cdef dict whittle(dict stuck, dict joined, dict repairs, bint pending):
 
 
 cdef str deadlock(Trial trial, list waiting, dict joined):
+    # While anything is pending, it may change what a `where` says.
+    cycle = cycle_of_waits(trial, waiting, joined, not has_pending(trial))
+    return report(cycle) if cycle else None
+
+
+cdef list choosy_cycle(Trial trial, list waiting, dict joined):
+    if not any([is_choosy(each) for each in waiting]):
+        return []
+    return cycle_of_waits(trial, waiting, joined, True)[1:]
+
+
+cdef list cycle_of_waits(Trial trial, list waiting, dict joined, bint trusts_where):
     # Assume that whoever can go on will release everything, and see who is left.
     cdef bint pending = has_pending(trial)
     cdef Process process
@@ -325,10 +418,15 @@ cdef str deadlock(Trial trial, list waiting, dict joined):
             stuck[process.request] = process
     for process in notified_processes(trial) if stuck else ():
         stuck.pop(process.request, None)
-    cdef dict repairs = repairs_among(stuck), blockages = whittle(stuck, joined, repairs, pending)
-    while repairs and repairs != repairs_among(stuck):  # some can go on, and that may help others
-        repairs = repairs_among(stuck)
-        blockages = whittle(stuck, joined, repairs, pending)
+    cdef dict suited = {}, repairs = None, blockages = None
+    cdef set dormant = None
+    for request, process in stuck.items() if trusts_where else ():
+        if is_choosy(process):
+            suited[request] = units_that_suit(process)
+    # When some can go on, their repairs or their releases may help others.
+    while repairs != repairs_among(stuck) or dormant != dormant_pools(trial, stuck):
+        repairs, dormant = repairs_among(stuck), dormant_pools(trial, stuck)
+        blockages = whittle(stuck, joined, repairs, dormant, suited, pending)
     for request, process in stuck.items():
         obstacles = obstacles_of(process, stuck, blockages, joined, repairs)
         graph[request] = [each for group in obstacles for each in group if each is not request]
@@ -336,8 +434,7 @@ cdef str deadlock(Trial trial, list waiting, dict joined):
             graph[request] = [request]
         elif mended_by(process) is not None and any([request in group for group in obstacles]):
             graph[request].append(request)  # its crew needs it
-    cycle = cycle_in(graph) if graph else []
-    return report([stuck[each] for each in cycle]) if cycle else None
+    return [stuck[each] for each in cycle_in(graph)] if graph else []
 
 
 cdef str jam(Trial trial, list waiting, dict joined):

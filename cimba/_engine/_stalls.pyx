@@ -8,17 +8,20 @@ from cimba._core cimport (
     ACQUIRE_ANY, GET, PUT, VERB_NAMES, WAIT_PROCESS, Line, Link, Process, Request, Trial,
 )
 from cimba._engine._deadlocks cimport (
-    claims_of, deadlock, has_something_due, is_still, jam, mended_by, takers_by_serial,
-    waiting_processes,
+    choosy_cycle, claims_of, deadlock, has_something_due, is_still, jam, mended_by,
+    takers_by_serial, waiting_processes,
 )
 from cimba._entities cimport Buffer, Entity, Queue
-from cimba._engine._equipment cimport Upkeep
+from cimba._engine._equipment cimport Equipment, Upkeep
 from cimba._heap cimport heap_owners
 from cimba._engine._holdings cimport Units
 from cimba._engine._lines cimport Host, LineLog
 from cimba._engine._rosters cimport Unit
+from cimba._engine._rows cimport RowReader, read_row, time_of
 from cimba._engine._stats cimport History
 from cimba._engine._stocks cimport Stock
+
+from cimba._engine._timetables import Background
 
 
 cdef int LONG = 10  # waiters, or units in stock
@@ -79,10 +82,11 @@ def troubles(Trial trial not None, list lines=None):
     """
     trial.check_running()
     cdef list long = []
-    cdef list waiting = waiting_processes(trial, {}) if trial.oldest != NULL else []
+    cdef dict joined = {}
+    cdef list waiting = waiting_processes(trial, joined) if trial.oldest != NULL else []
     for entity, kind, history in long_among(trial, waiting) if lines is None else lines:
         add_trend(trial, long, entity.name, kind, history)
-    stuck = stuck_among(trial, suspects_among(trial, waiting)) if waiting else ()
+    stuck = stuck_among(trial, waiting, joined) if waiting else ()
     return (stuck, tuple(long)) if stuck or long else UNTROUBLED
 
 
@@ -163,7 +167,7 @@ cdef bint has_stranded_parts(Trial trial) except -1:
     while link != &trial.stocks:
         buffer, link = <Buffer>link.owner, link.next
         if isinstance(buffer, Stock) and buffer.record.level and buffer.getters.log != NULL:
-            if is_long_ago(trial, last_active(trial, buffer), <LineLog>buffer.getters.log):
+            if is_long_ago(trial, last_drawn_on(trial, buffer), <LineLog>buffer.getters.log):
                 takers = takers_by_serial(trial).get(buffer.serial, ())
                 if all([(<Process>each).verb in (GET, PUT) for each in takers]):
                     return True
@@ -185,6 +189,21 @@ cdef double last_active(Trial trial, Entity entity) except? -1:
     return max(time, served_at(&(<Buffer>entity).putters), served_at(&(<Buffer>entity).getters))
 
 
+cdef double last_drawn_on(Trial trial, Buffer buffer) except? -1:
+    # When it was last taken from, or was empty. A backlog that only grows is no sign of life.
+    cdef History record = buffer.record
+    if not record.catch_up() or record.outlived or record.has_lost_rows or record.drops_rows:
+        return last_active(trial, buffer)
+    cdef RowReader row = RowReader(record.words, 0, 0)
+    cdef double time = -INFINITY
+    while row.next < record.cursor:
+        before = row.level
+        read_row(&row)
+        if row.level < before or before == 0:
+            time = time_of(&row)
+    return max(time, served_at(&buffer.putters), served_at(&buffer.getters))
+
+
 cdef bint is_long_ago(Trial trial, double time, LineLog log) noexcept:
     cdef double least = LEAST_SHARE_STUCK * (trial.now - trial.started_at)
     return trial.now - time > max(least, LEAST_TIMES_LONGEST * log.waits.longest)
@@ -202,7 +221,27 @@ cdef double waiting_since(Trial trial, Process process, Request claim) except? -
     return last_active(trial, entity)
 
 
-cdef tuple stuck_among(Trial trial, list suspects):
+cdef tuple stuck_among(Trial trial, list waiting, dict joined):
+    cdef dict found = {}
+    cdef Request claim
+    cdef dict claims = halted_claims(trial, suspects_among(trial, waiting))
+    # Their lines may well be serving others, who want other units.
+    for process in choosy_cycle(trial, waiting, joined):
+        claim = claims_of(process)[0]
+        if isinstance(claim.facility, Units):
+            if is_long_ago(trial, claim.joined, <LineLog>claim.line.log):
+                claims.setdefault(process, claim)
+    for process, claim in claims.items():
+        since = waiting_since(trial, process, claim)
+        if since < INFINITY:
+            key = process.name, VERB_NAMES[<int>(<Process>process).verb], claim.facility.name
+            count, earliest = found.get(key, (0, trial.now))
+            found[key] = count + 1, min(since, earliest)
+    return tuple([(*key, *figures) for key, figures in found.items()])
+
+
+cdef dict halted_claims(Trial trial, list suspects):
+    # By process, its request in a line that has stopped moving.
     cdef dict halts = {}, found = {}  # for each entity, since when it has served nobody
     cdef bint is_over = suspects and is_still(trial)
     cdef Process process
@@ -221,13 +260,8 @@ cdef tuple stuck_among(Trial trial, list suspects):
         claims = claims_of(process)
         blocked = [each for each in claims if (<Request>each).facility in halted]
         if blocked and (process.verb != ACQUIRE_ANY or blocked == claims):
-            claim = blocked[0]
-            since = waiting_since(trial, process, claim)
-            if since < INFINITY:
-                key = process.name, VERB_NAMES[<int>process.verb], claim.facility.name
-                count, earliest = found.get(key, (0, trial.now))
-                found[key] = count + 1, min(since, earliest)
-    return tuple([(*key, *figures) for key, figures in found.items()])
+            found[process] = blocked[0]
+    return found
 
 
 cdef set reopening(Trial trial, list suspects):
@@ -251,7 +285,9 @@ cdef set reopening(Trial trial, list suspects):
     for owner in heap_owners(calendar_as_heap(&trial.calendar)):
         if isinstance(owner, Upkeep) and (<Upkeep>owner).is_awaited():
             entity = (<Upkeep>owner).entity
-            hopeful.add(entity.pool if type(entity) is Unit else entity)
+            is_broken = isinstance(entity, Equipment) and (<Equipment>entity).clock_faults
+            if not (is_broken and isinstance(owner, Background)):  # a shift mends nothing
+                hopeful.add(entity.pool if type(entity) is Unit else entity)
     return hopeful
 
 

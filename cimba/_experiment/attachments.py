@@ -1,6 +1,6 @@
 """What a trial leaves for diagnosis: who was waiting at its end, and its event log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 LOG = "log"  # as `_log/packed.py` describes it, with its "clock"
@@ -16,20 +16,23 @@ class Stall:
     entity: str
     holders: dict[str, int]  # the entity's units, by the name of the processes that held them
     count: int
+    since: float | None = field(default=None, compare=False)  # if they look stuck
 
     def __str__(self) -> str:
         who = f"{self.process} waits" if self.count == 1 else f"{self.count} x {self.process} wait"
         held = ", ".join(f"{name} ({units})" for name, units in self.holders.items())
         where = f" on {self.entity}" if self.entity else ""
-        return f"{who} in {self.call}(){where}" + (f", held by {held}" if held else "")
+        since = "" if self.since is None else f" since time {self.since:g}"
+        return f"{who} in {self.call}(){where}{since}" + (f", held by {held}" if held else "")
 
 
 class Stalls(tuple[Stall, ...]):
     @classmethod
-    def of(cls, waiting: Any) -> "Stalls":
-        """From the scheduler's groups, each with its count."""
+    def of(cls, waiting: Any, stuck: Any) -> "Stalls":
+        """From what `stalls` and `troubles` in `_engine/_stalls.pyx` give."""
+        since = {(process, call, entity): time for process, call, entity, _, time in stuck}
         return cls(
-            Stall(process, call, entity, dict(holders), count)
+            Stall(process, call, entity, dict(holders), count, since.get((process, call, entity)))
             for (process, call, entity, holders), count in waiting
         )
 

@@ -7,15 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.design import identity
-from cimba._experiment.plots import as_text, new_axes, show_dates, with_legend, with_remark
-from cimba._experiment.report import Report, label
+from cimba._experiment.plots import (
+    as_text,
+    new_axes,
+    show_dates,
+    titles_of,
+    with_legend,
+    with_remark,
+)
+from cimba._experiment.report import Range, Report, label
 
 MOST_TICKS = 14
 
 
 def _titles(table: Report, names: Sequence[str]) -> list[str]:
-    columns = [[f"{name}={label(x)}" for x in table[name].tolist()] for name in names]
-    return [", ".join(row) for row in zip(*columns, strict=True)] if names else [""] * len(table)
+    return titles_of({name: table[name] for name in names}, len(table))
 
 
 def _lines(table: Report, names: Sequence[str]) -> dict[str, list[int]]:
@@ -26,7 +32,9 @@ def _lines(table: Report, names: Sequence[str]) -> dict[str, list[int]]:
     return lines
 
 
-def _positions(ax: Any, column: NDArray[Any]) -> tuple[NDArray[Any], bool]:
+def _positions(
+    ax: Any, column: NDArray[Any], most_ticks: int = MOST_TICKS
+) -> tuple[NDArray[Any], bool]:
     """Where each row goes along the x axis, and whether those places have an order."""
     values = column.tolist()
     if column.ndim == 1 and column.dtype.kind in "iuf":
@@ -38,7 +46,7 @@ def _positions(ax: Any, column: NDArray[Any]) -> tuple[NDArray[Any], bool]:
         return column, True
     labels = {identity(each): as_text(label(each)) for each in values}
     places = {key: place for place, key in enumerate(labels)}
-    stride = -(-len(labels) // MOST_TICKS)
+    stride = -(-len(labels) // most_ticks)
     is_long = sum(map(len, list(labels.values())[::stride])) > 60
     slant = {"rotation": 45, "ha": "right"} if is_long else {}
     ax.set_xticks(range(len(labels))[::stride], list(labels.values())[::stride], **slant)
@@ -50,11 +58,11 @@ def _outputs(table: Report) -> list[str]:
     return [name for name in names if f"{name}_hw" in names]
 
 
-def plot_groups(ax: Any, table: Report, x: str, splits: list[str]) -> Any:
+def plot_groups(ax: Any, table: Report, x: str, splits: list[str], statistic: str = "") -> Any:
     outputs = _outputs(table)
     for name in (name for name in outputs if table[name].ndim > 1):
         raise ValueError(f'{name} has several items, so plot it alone, or with by="key"')
-    ax = new_axes(ax, x, ", ".join(outputs))
+    ax = new_axes(ax, x, ", ".join(outputs) + f" ({statistic})" * bool(statistic))
     positions, is_ordered = _positions(ax, table[x])
     lines = [(name, *line) for name in outputs for line in _lines(table, splits).items()]
     drawn = []
@@ -68,14 +76,17 @@ def plot_groups(ax: Any, table: Report, x: str, splits: list[str]) -> Any:
         title = ", ".join(filter(None, [name * (len(outputs) > 1), title]))
         style = {"fmt": "o-" if is_ordered else "o", "capsize": 3, "markersize": 4}
         means, widths = table[name][rows], table[f"{name}_hw"][rows]
-        drawn.append(ax.errorbar(places, means, widths, label=as_text(title), **style))
+        ends = table.ranges.get(name, Range())
+        arms = np.minimum(widths, [means - ends.low, ends.high - means]).clip(0)
+        drawn.append(ax.errorbar(places, means, arms, label=as_text(title), **style))
     return with_remark(with_legend(ax, drawn), table.caption)
 
 
-def plot_series(ax: Any, table: Report, name: str, splits: Sequence[str]) -> Any:
+def plot_series(ax: Any, table: Report, name: str, splits: Sequence[str], time_label: str) -> Any:
     x = next(each for each in ("date", "clock", "time") if each in (table.dtype.names or ()))
-    ax, name = new_axes(ax, x, name), _outputs(table)[0]
-    positions, drawn = _positions(ax, table[x])[0], []
+    ax, name = new_axes(ax, time_label if x == "time" else x, name), _outputs(table)[0]
+    is_week = x == "clock" and " " in table[x][0]
+    positions, drawn = _positions(ax, table[x], 7 if is_week else 8)[0], []
     for title, rows in _lines(table, splits).items():
         drawn += ax.plot(positions[rows], table[name][rows], label=as_text(title))
         style = {"color": drawn[-1].get_color(), "alpha": 0.2, "linewidth": 0}
@@ -108,12 +119,7 @@ def plot_differences(ax: Any, table: Report) -> Any:
     if table["difference"].ndim > 1:
         raise ValueError('that output has several items, so give by="key"')
     names = table.dtype.names or ()
-    described = names[: names.index("difference")]
-    if "scenario" in described:  # which stands for the parameters that it sets
-        lines = _lines(table, ["scenario"]).values()
-        varying = (n for n in described if any(len(_lines(table[x], [n])) > 1 for x in lines))
-        described = tuple(dict.fromkeys(("scenario", *varying)))
-    titles = [each.removeprefix("scenario=") for each in _titles(table, described)]
+    titles = _titles(table, names[: names.index("difference")])
     ax = new_axes(ax, table.caption.partition(";")[0], "")
     ax.axvline(0, color="gray", linewidth=1)
     for is_significant in (True, False):

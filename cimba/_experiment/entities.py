@@ -16,20 +16,6 @@ def entity_names(table: Table) -> set[str]:
     return {name for chunk in table.chunks(FIGURES_NAME) for name in chunk.keys or ()}
 
 
-def first_to_differ(table: Table, again: Table) -> int | None:
-    """Of the trials that both have run, one whose entities have other figures in each."""
-    one, other = (
-        {
-            t: row
-            for x in each.chunks(FIGURES_NAME)
-            for t, row in zip(x.trials, x.values, strict=True)
-        }
-        for each in (table, again)
-    )
-    both = sorted(one.keys() & other.keys())
-    return next((t for t in both if not np.array_equal(one[t], other[t], equal_nan=True)), None)
-
-
 def entity_columns(table: Table, confidence: float) -> Columns:
     """Without the rows of entities that a design point does not have."""
     chunks = table.chunks(FIGURES_NAME)

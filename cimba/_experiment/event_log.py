@@ -26,10 +26,6 @@ MOST_LANES = 300
 class Journey(Report):
     """It prints without the columns that say nothing."""
 
-    def __getitem__(self, key: Any) -> Any:
-        part = super().__getitem__(key)
-        return np.asarray(part) if type(part) is Journey and not part.dtype.names else part
-
     def _cells(self) -> dict[str, list[str]]:
         cells = super()._cells()
         if "amount" in cells:

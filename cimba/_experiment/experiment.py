@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +17,7 @@ from cimba._engine._errors import suggestion
 from cimba._experiment.batch import FIGURES_NAME, Batch, run_alone
 from cimba._experiment.design import Design, Scenarios
 from cimba._experiment.digests import Fingerprint, differences, fingerprint
-from cimba._experiment.entities import entity_names, first_to_differ
+from cimba._experiment.entities import entity_names
 from cimba._experiment.job import Job, Subject, outside_of
 from cimba._experiment.logs import Logs
 from cimba._experiment.measures import By
@@ -23,13 +25,14 @@ from cimba._experiment.outside import Outside
 from cimba._experiment.plotting import Plotting
 from cimba._experiment.precision import USUAL_MINIMUM, HalfWidths, Precision
 from cimba._experiment.remarks import remarks
+from cimba._experiment.repeats import repeated, rewound
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.results import Results
 from cimba._experiment.running import Options, check_files, finish
 from cimba._experiment.searching import Searching
 from cimba._experiment.showing import Showing
 from cimba._experiment.stepping import Stepping
-from cimba._experiment.table import FAILED, UNFINISHED, Table
+from cimba._experiment.table import UNFINISHED, Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -49,6 +52,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         self._precision: Precision | None = None
         self._fingerprint: Fingerprint = {}  # as it was for the trials that have finished
         self._surveyed: tuple[Outside, Fingerprint] | None = None
+        self._before: Outside | None = None  # the finished trials' state, if one has changed it
 
     def run(
         self,
@@ -164,8 +168,13 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         The experiment's own results stay as they are. What the trial does to globals stays done.
         """
         subject, trial, rows = self._revive(), self._trial_number(trial), self._rows()
-        job = Job(subject, self._design, self._survey(subject, self._design)[0], compile)
-        results = run_alone(job, self._design.inputs(rows.point[trial]), rows.seed_of(trial), trial)
+        outside, current = self._survey(subject, self._design)
+        job, params = (
+            Job(subject, self._design, outside, compile),
+            self._design.inputs(rows.point[trial]),
+        )
+        with self._keeping_changes(outside) if current == self._fingerprint else nullcontext():
+            results = run_alone(job, params, rows.seed_of(trial), trial)
         hidden = {*self._design.columns, FIGURES_NAME}
         return {name: each for name, each in results.items() if name not in hidden}
 
@@ -185,26 +194,36 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         if entity not in known or aspect not in ("", "capacity", "line", "get_line", "put_line"):
             raise KeyError(f"there is no history named {name!r}{suggestion(str(name), known)}")
         subject: Any = self._revive()
-        again = Table(self._design, self._layout.items)
-        again.point, again.replication = table.point, table.replication
-        again.status = np.full(len(table), FAILED, np.int8)
-        again.status[trials] = UNFINISHED
-        job = Job(subject.capturing(name), self._design, self._unchanged())
-        finish(again, job, Options(1 if job.outside.survey.files else None), None, None)
-        for failure in again.failures.values():
-            raise RuntimeError(f"{name} could not be captured. {failure}")
-        if (trial := first_to_differ(table, again)) is not None:
-            raise RuntimeError(
-                f"trial {trial} went differently when it was run again to capture {name}, so it "
-                "depends on more than its seed: a file, perhaps. Call run(), or capture the "
-                "history in a collector"
-            )
+        try:
+            again = self._repeated(subject.capturing(name), trials, f"to capture {name}")
+        except RuntimeError as error:
+            error.add_note("To have a history without that, capture it in a collector.")
+            raise
         merged = {}
         for trial in trials.tolist():
             old, new = table.captures.get(trial, {}), again.captures.get(trial, {})
             found = {key: new[key] for key in new if type(key) is tuple and key[0] == name}
             merged[trial] = old | found | {"sought": (*old.get("sought", ()), name)}
         table.add(Batch(captures=merged))
+
+    def _repeated(
+        self, subject: Subject, trials: NDArray[np.intp], aim: str, is_quiet: bool = False
+    ) -> Table:
+        """Those finished trials, run again with a subject that records more of them."""
+        with rewound(self._before):
+            job = Job(subject, self._design, self._unchanged())
+            is_here = is_quiet or self._before is not None or job.outside.survey.files
+            options = Options(1 if is_here else None, progress=not is_quiet)
+            return repeated(self._finished(), job, trials, options, aim)
+
+    @contextmanager
+    def _keeping_changes(self, outside: Outside) -> Iterator[None]:
+        """Around a trial whose changes stay. Remembers the state that it started from."""
+        try:
+            yield
+        finally:
+            if self._before is None and not outside.is_unchanged():
+                self._before = outside
 
     def _check_addable(self) -> Subject:
         subject = self._revive()
@@ -249,11 +268,12 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         check_files(job, options, len(table))
         checkpoint = self._checkpoint(options, table, precision, current)
         self._design, self._table = design, table
-        self._precision, self._fingerprint = precision, current
+        self._precision, self._fingerprint, self._before = precision, current, None
         table.changed.clear()
         add_trials = partial(precision.add_trials, layout=self._layout) if precision else None
         try:
-            finish(table, job, options, add_trials, checkpoint)
+            with self._keeping_changes(outside) if job.keeps_changes else nullcontext():
+                finish(table, job, options, add_trials, checkpoint)
         except BaseException as error:
             if 0 < self.unfinished < len(self):
                 done = len(self) - self.unfinished
@@ -313,7 +333,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
     def _open(self, study: "Study") -> None:
         Results.__init__(self, study.layout, study.design)
         self._table, self._precision = study.table, study.precision
-        self._fingerprint, self._surveyed = study.fingerprint, None
+        self._fingerprint, self._surveyed, self._before = study.fingerprint, None, None
         self._subject, self._stored = None, study
 
     def _revive(self) -> Subject:

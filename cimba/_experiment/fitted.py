@@ -39,8 +39,8 @@ def fitted_remark(table: Table) -> str:
         return ""
     which = "an input from" if len(sizes) == 1 else f"{len(sizes)} inputs from as few as"
     return (
-        f"\nThe intervals leave out the error of estimating {which} {min(sizes):,} observations, "
-        "which no number of replications reduces. input_uncertainty() includes it."
+        f"\nThe intervals omit the error of {which} {min(sizes):,} observations; see "
+        "input_uncertainty()."
     )
 
 

@@ -13,6 +13,8 @@ from cimba._engine._dates import SPANS, seconds_of, settled
 from cimba._engine._series import Floats
 from cimba._experiment.table import Items
 
+_UNIT_NAMES = {0.001: "ms", 1: "s", 60: "min", 3600: "h", 86_400: "days", 604_800: "weeks"}
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -37,6 +39,12 @@ class Layout:
             return 0.0
         midnight = datetime.datetime.combine(self.monday, datetime.time())
         return (midnight - self.start_date).total_seconds() / self._unit("a date")
+
+    @property
+    def time_label(self) -> str:
+        """For an axis."""
+        unit = self.time_unit
+        return "time" if unit is None else f"time ({_UNIT_NAMES.get(unit, f'{unit:g} s')})"
 
     def hours_since_monday(self, times: Floats, purpose: str) -> Floats:
         unit = self._unit(purpose)

@@ -12,7 +12,8 @@ from cimba._experiment.design import as_column
 from cimba._experiment.job import Captures
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import TIME_TYPES, Column, Records, row_count, tables_in
-from cimba._experiment.statistics import Cells, described, named_statistics
+from cimba._experiment.report import Range
+from cimba._experiment.statistics import Cells, described, named_statistics, range_of
 from cimba._experiment.table import DONE, Table
 
 By = str | Sequence[str] | None
@@ -50,12 +51,17 @@ class Measures:
         self.values: dict[str, NDArray[Any]] = {}
         self.missing: dict[str, NDArray[np.intp]] = {}  # where some rows have no value
         self.groups: dict[str, NDArray[Any]] = {}
-        self.remark = ""
+        self.ranges: dict[str, Range] = {}  # of the quantiles
         names = list(dict.fromkeys(names))
         of_tables = [name for name in names if self._split(name)]
         is_count = of_tables and stat == "count"
         if stat is not None and not is_count and not any("." in name for name in of_tables):
             raise ValueError('stat= is for a column of a table, such as "visits.stay"')
+        columns, tables = (
+            [x for x in of_tables if ("." in x) is is_column] for is_column in (True, False)
+        )
+        self.remark = described(stat, " and ".join(columns)) if columns else ""
+        self.remark += described("count", " and ".join(tables)) if tables else ""
         measures: dict[str, Measure] = {}
         for name in names:
             if name in of_tables:
@@ -107,7 +113,7 @@ class Measures:
         if column_name:
             values, cells, counts = _present(records, column_name, cells, rows)
         missing = (rows - counts).reshape(shape)
-        self._note(name, stat, int(missing.sum()), int(rows.sum()))
+        self._note_missing(name, int(missing.sum()), int(rows.sum()))
         failed, measures = self._table.status != DONE, {}
         pools = (self._table.point[:, None] * len(groups) + np.arange(len(groups))).ravel()
         for suffix, statistic in named_statistics(stat, self._layout).items():
@@ -118,14 +124,15 @@ class Measures:
             full = suffix if is_own_name else f"{title}_{suffix}" if suffix else title
             absent = np.where(failed, np.nan, of_nothing)
             measures[full] = Measure(groups, results, missing if missing.any() else None, absent)
+            if ends := range_of(statistic, values):
+                self.ranges[full] = ends
         return measures
 
-    def _note(self, name: str, stat: Any, missing: int, rows: int) -> None:
-        self.remark += described(stat, name)
+    def _note_missing(self, name: str, missing: int, rows: int) -> None:
         if missing:
             self.remark += (
-                f" {missing:,} of its {rows:,} rows were never completed, and are left out of "
-                "that. They may be the longest; a longer cooldown lets more of them end."
+                f" {missing:,} of the {rows:,} rows of {name} were never completed, and are left "
+                "out. They may be the longest; a longer cooldown lets more of them end."
             )
 
     def _grouped(self, records: Records) -> tuple[list[Group], NDArray[np.intp]]:

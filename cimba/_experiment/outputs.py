@@ -55,7 +55,7 @@ def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
             numbers[name] = value
         elif _is_table(value):
             tables[name] = stored_table(value) if type(value) is Table else stored_frame(value)
-        elif isinstance(value, Mapping) or _has_labels(value):
+        elif isinstance(value, Mapping) or _has_labels(name, value):
             numbers[name] = {plain_key(key): _number(name, each) for key, each in value.items()}
             counts += [name] * _has_zero_default(value)
         elif is_sweep(value):
@@ -65,15 +65,27 @@ def read_outputs(outputs: Any, taken: Container[str]) -> Outputs:
     return found
 
 
-def _has_labels(value: Any) -> bool:
-    """Whether it is a Series with distinct labels, and not numbers or times, as its index."""
-    return _is_series(value) and value.index.dtype.kind in "Ob" and value.index.is_unique
+def _has_labels(name: str, value: Any) -> bool:
+    """Whether it is a Series with distinct labels, and not row numbers or times, as its index."""
+    if not _is_series(value) or not (index := value.index).is_unique:
+        return False
+    is_default = type(index).__name__ == "RangeIndex" and index.name is None
+    if index.dtype.kind in "Ob" or (_has_zero_default(value) and not is_default):
+        return True
+    if is_default or index.dtype.kind not in "iu":
+        return False
+    if index.name is None and value.name is None and len(value):
+        raise TypeError(
+            f"the output {name} is a Series whose index may be labels or the numbers of some rows. "
+            "Return its .to_dict() for a result by label, or its .to_numpy() for a dataset"
+        )
+    return index.name is not None  # as after groupby(); else it is some rows of a column
 
 
 def _has_zero_default(value: Any) -> bool:
     """As a Counter has, a Status's shares, and what pandas' `value_counts()` gives."""
     if not isinstance(value, Mapping):
-        return value.name in ("count", "proportion")
+        return isinstance(value.name, str) and value.name in ("count", "proportion")
     return hasattr(value, "__missing__") and copy.copy(value)[object()] == 0
 
 

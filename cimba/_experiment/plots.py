@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.design import Design
 from cimba._experiment.keys import item_name
+from cimba._experiment.layout import Layout
 from cimba._experiment.report import label, optional_module
 from cimba._experiment.steady_state import Curve, steady_from, welch_average
 
@@ -55,12 +56,18 @@ def plot_means(
     return with_legend(ax, drawn)
 
 
-def plot_history(ax: Any, name: str, times: Any, levels: Floats) -> Any:
-    ax = new_axes(ax, "date" if times.dtype.kind == "M" else "time", name)
-    if times.dtype.kind == "M":
-        show_dates(ax)
-    ax.step(times, levels, where="post")
+def plot_history(ax: Any, name: str, times: Floats, levels: Floats, layout: Layout) -> Any:
+    ax, placed = _time_axes(ax, name, layout)
+    ax.step(placed(times), levels, where="post")
     return ax
+
+
+def _time_axes(ax: Any, name: str, layout: Layout) -> tuple[Any, Callable[[Any], Any]]:
+    """The axes, and what gives the places of times along them."""
+    if layout.start_date is None:
+        return new_axes(ax, layout.time_label, name), np.asarray
+    show_dates(ax := new_axes(ax, "date", name))
+    return ax, layout.dates
 
 
 def plot_dataset(ax: Any, name: str, samples: Floats, bins: Any) -> Any:
@@ -70,10 +77,18 @@ def plot_dataset(ax: Any, name: str, samples: Floats, bins: Any) -> Any:
 
 
 def plot_welch(
-    ax: Any, design: Design, name: str, curves: list[Curve], window: int | None, x_label: str
+    ax: Any,
+    design: Design,
+    name: str,
+    curves: list[Curve],
+    window: int | None,
+    layout: Layout | None,
 ) -> Any:
+    """Without a `layout`, the curves go by samples and not by time."""
     window = None if window is None else whole_number(window, "window", 0)
-    ax = new_axes(ax, x_label, name)
+    ax, placed = (
+        _time_axes(ax, name, layout) if layout else (new_axes(ax, "sample", name), np.asarray)
+    )
     drawn = []
     for curve, title in zip(curves, _point_titles(design, design.swept), strict=True):
         averages = welch_average(
@@ -82,9 +97,9 @@ def plot_welch(
         start = steady_from(curve)
         if np.isnan(start):
             title = f"{title} (no steady state)".lstrip()
-        drawn += ax.plot(curve.starts[: len(averages)], averages, label=as_text(title))
+        drawn += ax.plot(placed(curve.starts[: len(averages)]), averages, label=as_text(title))
         if not np.isnan(start):
-            ax.axvline(start, color=drawn[-1].get_color(), linestyle=":")
+            ax.axvline(placed(np.array([start]))[0], color=drawn[-1].get_color(), linestyle=":")
     return with_legend(ax, drawn)
 
 
@@ -124,16 +139,26 @@ def _x_positions(ax: Any, design: Design, x: str) -> tuple[Floats, bool]:
 
 
 def _point_titles(design: Design, names: Sequence[str]) -> list[str]:
-    columns = {name: design.point_column(name).tolist() for name in names}
-    return [
-        ", ".join(f"{name}={label(column[point])}" for name, column in columns.items())
-        for point in range(design.points)
-    ]
+    return titles_of({name: design.point_column(name) for name in names}, design.points)
+
+
+def titles_of(columns: Mapping[str, Any], rows: int) -> list[str]:
+    """One for each row. A scenario's name stands for the parameters that it sets."""
+    texts = {name: list(map(label, column.tolist())) for name, column in columns.items()}
+    scenarios = texts.pop("scenario", None)
+    parts = [scenarios] if scenarios else []
+    for name, column in texts.items():
+        if not scenarios or len(set(zip(scenarios, column, strict=True))) > len(set(scenarios)):
+            parts.append([f"{name}={each}" for each in column])
+    return [", ".join(row) for row in zip(*parts, strict=True)] if parts else [""] * rows
 
 
 def with_legend(ax: Any, drawn: list[Any]) -> Any:
     if any(each.get_label() and not each.get_label().startswith("_") for each in drawn):
-        ax.legend()
+        is_large = len(drawn) > 4 or max(len(each.get_label()) for each in drawn) > 24
+        # Only a layout engine makes room for one beside the axes.
+        is_beside = is_large and ax.figure.get_layout_engine() is not None
+        ax.legend(**{"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_beside else {})
     return ax
 
 

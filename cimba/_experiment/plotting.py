@@ -8,6 +8,7 @@ from cimba._experiment import charts, plots
 from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.measures import By
 from cimba._experiment.results import Results, title_of
+from cimba._experiment.statistics import is_single, statistic_name
 
 
 class Plotting(Results):
@@ -42,7 +43,8 @@ class Plotting(Results):
         x = x or next(iter(groups), None)
         if x is None or x not in known:
             raise ValueError(f"give a swept parameter or a group as x={suggestion(str(x), known)}")
-        return charts.plot_groups(ax, table, x, [each for each in known if each != x])
+        statistic = statistic_name(stat) if stat is not None and is_single(stat) else ""
+        return charts.plot_groups(ax, table, x, [each for each in known if each != x], statistic)
 
     def plot_differences(
         self, output: str | Sequence[str], baseline: Any = None, *, ax: Any = None, **options: Any
@@ -55,7 +57,9 @@ class Plotting(Results):
     ) -> Any:
         """Plot the means of `series()`, in the band from its `low` to its `high`."""
         table = self.series(name, every, period, index=index)
-        ax = charts.plot_series(ax, table, title_of(name, index), self._design.swept)
+        ax = charts.plot_series(
+            ax, table, title_of(name, index), self._design.swept, self._layout.time_label
+        )
         return plots.with_remark(ax, self._caveats())
 
     def plot_shares(self, name: str, *, ax: Any = None) -> Any:
@@ -67,8 +71,7 @@ class Plotting(Results):
     def plot_history(self, name: str, trial: int = 0, index: Any = None, *, ax: Any = None) -> Any:
         """Plot a captured history as steps over time."""
         times, levels, _ = self.history(name, trial, index).T
-        times = times if self._layout.start_date is None else self._layout.dates(times)
-        return plots.plot_history(ax, title_of(name, index), times, levels)
+        return plots.plot_history(ax, title_of(name, index), times, levels, self._layout)
 
     def plot_dataset(
         self, name: str, trial: int = 0, index: Any = None, *, bins: Any = 40, ax: Any = None
@@ -83,6 +86,6 @@ class Plotting(Results):
 
         A dotted line marks what `warmup_advice()` says.
         """
-        x_label = "time" if self._captured().kind_of(name) == "history" else "sample"
+        layout = self._layout if self._captured().kind_of(name) == "history" else None
         curves = self._curves(name, index)
-        return plots.plot_welch(ax, self._design, title_of(name, index), curves, window, x_label)
+        return plots.plot_welch(ax, self._design, title_of(name, index), curves, window, layout)

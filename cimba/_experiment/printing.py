@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from collections.abc import Container
 
 Cells = dict[str, list[str]]  # by heading
 MOST_ROWS = 60  # a longer table is shown by its two ends
@@ -16,7 +17,7 @@ def tabulated(cells: Cells, style: str = "simple") -> str:
     return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
 
 
-def fitted(cells: Cells, leading: list[str], caption: str) -> str:
+def fitted(cells: Cells, leading: list[str], caption: str, uncut: Container[str] = ()) -> str:
     """A table that is too wide is turned on its side, or else cut into blocks of columns.
 
     Each block repeats the `leading` columns.
@@ -27,7 +28,7 @@ def fitted(cells: Cells, leading: list[str], caption: str) -> str:
         caption += remark
     tables = [cells]
     if _width(cells) > width:
-        cells = _shortened(cells, width // 2 - 4)
+        cells = _shortened(cells, width // 2 - 4, uncut)
         leading = [each for each in leading if each in cells]
         turned = _turned(cells, leading) if len(cells) > 1 else cells
         is_fit = _width(turned) <= width and len(turned) < len(cells)
@@ -50,10 +51,10 @@ def _without_counts(cells: Cells) -> tuple[Cells, str]:
     if len(counts := {each for name in names for each in cells[name]} - {"..."}) != 1:
         return cells, ""
     kept = {name: column for name, column in cells.items() if name not in names}
-    return kept, f" Each figure is from {counts.pop()} trials."
+    return kept, "" if counts == {"1"} else f" Each figure is from {counts.pop()} trials."
 
 
-def _shortened(cells: Cells, most: int) -> Cells:
+def _shortened(cells: Cells, most: int, uncut: Container[str]) -> Cells:
     def cut(text: str, mark: str = "") -> str:
         end = (most - 3 - len(mark)) // 2
         return text if len(text) <= most else f"{text[:end]}.{mark}..{text[-end:]}"
@@ -61,12 +62,18 @@ def _shortened(cells: Cells, most: int) -> Cells:
     shortened: Cells = {}
     for number, (name, column) in enumerate(cells.items()):
         heading = cut(name) if cut(name) not in shortened else cut(name, str(number))
-        shortened[heading] = list(map(cut, column))
+        shortened[heading] = column if name in uncut else list(map(cut, column))
     return shortened
 
 
 def _turned(cells: Cells, leading: list[str]) -> Cells:
+    """The fewest leading columns that tell the rows apart become its headings."""
     rows = [[name, *column] for name, column in cells.items()]
+    headings = ["", *(f"row {number}" for number in range(len(rows[0]) - 1))]
+    for count in range(1, min(len(leading) + 1, len(rows))):
+        if len(set(joined := list(map(", ".join, zip(*rows[:count], strict=True))))) == len(joined):
+            headings, rows = joined, rows[count:]
+            break
     if len(rows) > MOST_ROWS:
         half = MOST_ROWS // 2
         rows = [
@@ -74,9 +81,7 @@ def _turned(cells: Cells, leading: list[str]) -> Cells:
             [f"{len(rows) - MOST_ROWS} more", *["..."] * (len(rows[0]) - 1)],
             *rows[-half:],
         ]
-    headings = rows.pop(0) if leading and len(set(rows[0])) == len(rows[0]) else None
-    columns = list(zip(*rows, strict=True))
-    headings = headings or ["", *(f"row {number}" for number in range(len(columns) - 1))]
+    columns = zip(*rows, strict=True)
     return dict(zip(headings, map(list, columns), strict=True))
 
 

@@ -23,12 +23,12 @@ def remarks(table: Table) -> Iterator[str]:
         )
     if any(name.startswith("the cache of") for name in table.changed):
         yield "To fill a cache only once, call its function before run()."
-    if table.has_drawn and (points := _points_without_spread(table)):
+    if table.has_drawn and (points := points_without_spread(table)):
         where = f" at {points} of the design points" * (table.design.points > 1)
         yield f"Trials drew random numbers, yet all gave the same results{where}. {NO_SPREAD}"
 
 
-def _points_without_spread(table: Table) -> int:
+def points_without_spread(table: Table) -> int:
     is_same, has_values = table.counts() > 1, np.zeros(table.design.points, bool)
     for name in table.names:
         if not is_same.any():

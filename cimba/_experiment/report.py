@@ -4,9 +4,9 @@ import html
 import importlib
 import math
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,18 +17,28 @@ from cimba._experiment.printing import MOST_ROWS, fitted, tabulated
 ItemKeys = dict[str, tuple[Any, ...]]  # by column, for those with a value per item
 
 
+class Range(NamedTuple):
+    """The values that a figure can have. Its interval is cut off there."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+
 class Report(np.ndarray[Any, np.dtype[np.void]]):
     """A structured array that shows as a table, in text and in HTML. Its columns are arrays."""
 
     caption = ""
     item_keys: ItemKeys
+    ranges: dict[str, Range]  # by column
+    uncut: tuple[str, ...] = ()  # the columns that are printed whole, however wide
 
     def __array_finalize__(self, source: Any) -> None:
         self.item_keys = getattr(source, "item_keys", {})
+        self.ranges = getattr(source, "ranges", {})
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
-        return np.asarray(part) if type(part) is Report and not part.dtype.names else part
+        return np.asarray(part) if isinstance(part, Report) and not part.dtype.names else part
 
     def __array_wrap__(self, array: Any, *details: Any) -> Any:
         return np.asarray(array)
@@ -36,7 +46,7 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
     def __str__(self) -> str:
         if not self._is_table():
             return str(np.asarray(self))
-        return fitted(self._cells(), self._leading(), self.caption)
+        return fitted(self._cells(), self._leading(), self.caption, self.uncut)
 
     __repr__ = __str__
 
@@ -71,7 +81,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
             if f"{name}_hw" in widths:
                 by_item = columns_by_item({name: shown[f"{name}_hw"]}, self.item_keys)
                 for heading, means in columns_by_item({name: shown[name]}, self.item_keys).items():
-                    cells[heading] = list(map(_interval, means, by_item[heading]))
+                    interval = partial(_interval, ends=self.ranges.get(name, Range()))
+                    cells[heading] = list(map(interval, means, by_item[heading]))
             elif name.endswith("_n") and f"{name[:-2]}_hw" in widths and shown[name].ndim > 1:
                 cells[name] = [_span_of(counts) for counts in shown[name]]
             elif name not in widths:
@@ -117,9 +128,17 @@ def label(value: Any) -> str:
     """A short form of a parameter's value."""
     if isinstance(value, float):
         return f"{value:.6g}"
+    if isinstance(value, np.timedelta64 | np.datetime64) and not np.isnat(value):
+        return _time_label(value)
     if isinstance(value, list):
         return f"[{', '.join(map(label, value))}]"
     return str(getattr(value, "__name__", value))
+
+
+def _time_label(value: Any) -> str:
+    """As Python's own timedelta or datetime prints, if it has a fine unit."""
+    is_fine = np.datetime_data(value.dtype)[0] in ("s", "ms", "us", "ns")
+    return str(value.astype(f"{value.dtype.kind}8[us]").item() if is_fine else value)
 
 
 def columns_by_item(columns: Mapping[str, NDArray[Any]], keys: ItemKeys) -> dict[str, NDArray[Any]]:
@@ -145,11 +164,14 @@ def _listed(column: NDArray[Any]) -> list[Any]:
     return list(column.tolist())
 
 
-def _interval(mean: float, half_width: float) -> str:
+def _interval(mean: float, half_width: float, ends: Range) -> str:
     """To the half-width's second digit."""
     if not 0 < half_width < math.inf:
-        return f"{mean:.6g} ± 0" if half_width == 0 else f"{mean:.6g}"
+        return f"{mean:.6g} ± 0" if half_width == 0 else "-" if mean != mean else f"{mean:.6g}"
     decimals = 1 - math.floor(math.log10(half_width))
-    if decimals > 8 or abs(mean) + half_width > 1e12:
-        return f"{mean:.6g} ± {half_width:.2g}"
-    return f"{mean:.{max(decimals, 0)}f} ± {half_width:.{max(decimals, 0)}f}"
+    is_extreme = decimals > 8 or abs(mean) + half_width > 1e12
+    form = ".6g" if is_extreme else f".{max(decimals, 0)}f"
+    low, high = max(mean - half_width, ends.low), min(mean + half_width, ends.high)
+    if low > mean - half_width or high < mean + half_width:
+        return f"{mean:{form}} ({low:{form}} to {high:{form}})"
+    return f"{mean:{form}} ± {half_width:{'.2g' if is_extreme else form}}"

@@ -26,7 +26,7 @@ from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import By, Measures
 from cimba._experiment.records import all_rows, tables_in
-from cimba._experiment.remarks import NO_SPREAD
+from cimba._experiment.remarks import NO_SPREAD, points_without_spread
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.series import series_columns
 from cimba._experiment.summaries import estimates, long_form, totals
@@ -182,14 +182,21 @@ class Results:
                 figures[-1][f"{name}_missing"] = totals(table, measures.missing[name])
             if not measures.groups:
                 keys |= {column: x for x in self._keys([name]).values() for column in figures[-1]}
-        agreed = any(
-            (each[f"{name}_hw"] == 0).any()
-            for name, each in zip(measures.values, figures, strict=True)
-        )
-        caption = f"Means with {100 * confidence:g}% intervals.{measures.remark}{self._caveats()}"
+        pairs = zip(measures.values, figures, strict=True)
+        agreed = np.concatenate([[], *(x[name][x[f"{name}_hw"] == 0] for name, x in pairs)])
+        # Something that never happened, in trials that differ otherwise, is rightly 0.
+        is_odd = agreed.any() or (len(agreed) and points_without_spread(table))
+        caption = f"{self._means_remark(confidence)}{measures.remark}{self._caveats()}"
         columns = long_form(table, measures.groups, figures)
         rows = len(next(iter(columns.values()))) if columns else self._design.points
-        return report(columns, rows, caption + f" {NO_SPREAD}" * agreed, keys)
+        summary = report(columns, rows, caption + f" {NO_SPREAD}" * bool(is_odd), keys)
+        summary.ranges = measures.ranges
+        return summary
+
+    def _means_remark(self, confidence: float) -> str:
+        if self._finished().counts().max() > 1:
+            return f"Means with {100 * confidence:g}% intervals."
+        return "Each figure is from one trial. For intervals, ask for more replications."
 
     def _measures(self, outputs: Sequence[str], by: By, stat: Any) -> Measures:
         return Measures(self._finished(), self._layout, outputs, by, stat, self.__getitem__)
@@ -212,7 +219,7 @@ class Results:
         apply. A Queue's or Store's line is of those who get; those who put have their own row.
         """
         columns = entity_columns(self._finished(), confidence)
-        caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
+        caption = self._means_remark(confidence) + self._caveats()
         return report(columns, len(columns["entity"]), caption, self._keys(self._design.swept))
 
     def series(
@@ -308,7 +315,9 @@ class Results:
 
     def stalls(self, trial: int = 0) -> Stalls:
         """Who was waiting for what when the trial ended, and who held it."""
-        return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
+        waiting = self._attachment("stalls", trial, "it is no model's")
+        found = self._finished().captures[self._trial_number(trial)].get("troubles", ((), ()))
+        return Stalls.of(waiting, found[0])
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.

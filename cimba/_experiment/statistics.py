@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cimba._engine._series import Floats
 from cimba._experiment.layout import Layout
+from cimba._experiment.report import Range
 
 Places = NDArray[np.intp]
 
@@ -25,6 +26,7 @@ class Cells(NamedTuple):
 
 
 Statistic = Callable[[Floats, Cells], Floats]  # gives a number for each cell
+_NEGLIGIBLE = 0.001  # a chance
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _FORMS = (
     '"mean", "count", "sum", "std", "min", "max", "median", a quantile such as 0.95 or "p95", '
@@ -36,7 +38,7 @@ def named_statistics(stat: Any, layout: Layout) -> dict[str, Statistic]:
     """From one, a list or a dict by name. A single one has the empty name."""
     if isinstance(stat, Mapping):
         return {str(name): _statistic(each, layout) for name, each in stat.items()}
-    if not isinstance(stat, list | tuple) or _is_share(stat):
+    if is_single(stat):
         return {"": _statistic("mean" if stat is None else stat, layout)}
     named = {statistic_name(each): _statistic(each, layout) for each in stat}
     if len(named) < len(stat):
@@ -45,17 +47,22 @@ def named_statistics(stat: Any, layout: Layout) -> dict[str, Statistic]:
 
 
 def described(stat: Any, name: str) -> str:
-    """Sentences for a caption."""
-    is_several = isinstance(stat, Mapping | list | tuple) and not _is_share(stat)
-    every = list(stat.values() if isinstance(stat, Mapping) else stat if is_several else [stat])
-    own = " and ".join(
-        statistic_name("mean" if x is None else x) for x in every if quantile_level(x) is None
+    """Sentences for a caption. `name` may list several columns."""
+    every = list(
+        stat.values() if isinstance(stat, Mapping) else [stat] if is_single(stat) else stat
     )
-    pooled = " and ".join(
-        statistic_name(each) for each in every if quantile_level(each) is not None
-    )
+    titles = [statistic_name("mean" if each is None else each) for each in every]
+    if isinstance(stat, Mapping):
+        titles = [x if x == n else f"{n} ({x})" for n, x in zip(stat, titles, strict=True)]
+    is_pooled = {x: quantile_level(each) is not None for x, each in zip(titles, every, strict=True)}
+    own = " and ".join(each for each in titles if not is_pooled[each])
+    pooled = " and ".join(each for each in titles if is_pooled[each])
     of_each = f" Each trial gives its {own} of {name}." * bool(own)
     return of_each + f" The rows of all replications give the {pooled} of {name}." * bool(pooled)
+
+
+def is_single(stat: Any) -> bool:
+    return not isinstance(stat, Mapping | list | tuple) or _is_share(stat)
 
 
 def _is_share(stat: Any) -> bool:
@@ -90,6 +97,16 @@ def _statistic(stat: Any, layout: Layout) -> Statistic:
     if callable(stat):
         return partial(_each, stat)
     raise ValueError(f"stat must be {_FORMS}; not {stat!r}")
+
+
+def range_of(statistic: Statistic, values: Floats) -> Range | None:
+    """Of a quantile: the ends of the data, where there is enough to tell that it lies within."""
+    if getattr(statistic, "func", None) is not _pooled_quantile or not len(values):
+        return None
+    level = statistic.args[0]  # type: ignore[attr-defined]
+    low = values.min() if (1 - level) ** len(values) < _NEGLIGIBLE else -np.inf
+    high = values.max() if level ** len(values) < _NEGLIGIBLE else np.inf
+    return Range(float(low), float(high))
 
 
 def _sum(values: NDArray[Any], cells: Cells) -> Floats:

@@ -14,7 +14,7 @@ from cimba._model.declarations import complete_fields
 from cimba._model.entities import Claim, size_early
 from cimba._model.entries import Change, Gatherer, address_of, presets, unbound
 from cimba._model.fields import Kind
-from cimba._model.fleets import Fleets
+from cimba._model.fleets import Fleets, Origin
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import item_at
 from cimba._model.inputs import input_for
@@ -54,9 +54,8 @@ class Construction:
         self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
         # Each edit that an `__init__` could change, with its digests before and after its own.
         self.edited: list[tuple[Part, Change, str, str]] = []
-        self.copiers: list[Copier] = []  # of its scopes
+        self.copiers: list[Copier] = []
         self.fleets: Fleets | None = None
-        self.shared_units: dict[int, Part | None] = {}  # who has each object that it gave, by id
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part
@@ -81,11 +80,10 @@ class Construction:
     def reopen(self, inputs: Mapping[str, Any], seed: int) -> None:
         """For another trial, whose objects take the places of the last one's."""
         self.inputs, self._seed, self.is_settled, self.deferred = inputs, seed, False, None
-        self.shared_units.clear()
 
     def close(self) -> None:
         """Break its cycles, or a trial's samples would wait for the garbage collector."""
-        self.world, self.awaited, self._edits = None, {}, {}
+        self.world, self.fleets, self.awaited, self._edits = None, None, {}, {}
         for part in self.parts:
             part.parent = part.maker = None
         for copier in self.copiers:
@@ -141,6 +139,13 @@ class Construction:
             reseed(new, fmix64(self._seed, len(self.seeded)))
             self.seeded.update({id(each): each for each in new})
 
+    def new_copier(self, origins: list[Origin], stand_in: Any = None) -> Copier:
+        """`origins` are those of the snapshots that it is to copy."""
+        self.copiers.append(copier := Copier(stand_in))
+        if self.fleets is not None:
+            self.fleets.oversee(copier, origins)
+        return copier
+
     def declare(self, entity: Any, part: Part, name: str, declaration: Any) -> None:
         claim = self.claims[id(entity)] = Claim(entity, part, name, declaration)
         size_early(claim)
@@ -186,8 +191,8 @@ class Construction:
             lambda recipe: recipe.home is None and recipe.serial not in self.origins
         )
         gatherer.include(template)
-        scope = Scope(self, gatherer.entries(), self._making or self.parts[0])
-        scope.share(gatherer.listed())
+        entries = gatherer.entries()
+        scope = Scope(self, entries, gatherer.origins(), self._making or self.parts[0])
         scope.build()
         if self.is_settled and self._making is None:
             self.world.admit(scope.parts[recipe_of(template).serial])
@@ -228,6 +233,8 @@ class Construction:
             given = {name: value for name, value in given.items() if value is not ABSENT}
         else:
             given = {name: value for name, value in self.inputs.items() if name in part.kit.kinds}
+        if (nudge := self.lessons.nudge) and nudge.number == part.number:
+            pinned = nudge.pins | pinned
         if given:
             part.swept = frozenset(given)
             pinned |= {n: x if type(x) in ATOMS else self._own(x) for n, x in given.items()}
@@ -237,7 +244,7 @@ class Construction:
                 assign(part.instance, name, value)
 
     def _own(self, value: Any) -> Any:
-        copier = Copier()
+        copier = self.new_copier([])
         twin = copier.copy(value)
         self.seed_generators(copier.generators)
         return twin
@@ -248,8 +255,7 @@ class Construction:
         if kit.mutable:
             outer, self._making = self._making, part
             try:
-                scope = Scope(self, kit.entries, part)
-                scope.share(kit.listed, kit.cls)
+                scope = Scope(self, kit.entries, kit.origins, part)
                 for serial, made in scope.parts.items():
                     part.made[serial], made.made_as = made.instance, serial
                 part.preset = self._give(
@@ -341,7 +347,7 @@ class Construction:
                 pins.release(part)
         if part.pins:
             self.enforce_pins(part)
-        if part.attempts and not is_final:
+        if part.attempts and not is_final and not self.lessons.nudge:
             self.has_learnt |= aliases.learn_aliases(part, self.lessons, given, by_name)
 
     def _call_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -376,6 +382,8 @@ class Construction:
         part = self.part_of(instance)
         if part is None or not part.pins:
             return arguments, keywords
+        if (nudge := self.lessons.nudge) and nudge.number == part.number:
+            arguments, keywords = nudge.arguments(init, (arguments, keywords))
         values = {name: x for name, x in part.pins.items() if part.kind(name) is Kind.PARAM}
         given, names = aliases.with_values(init, (arguments, keywords), values)
         self._by_name.update(names)

@@ -7,12 +7,11 @@ from cimba._engine._errors import ModelError
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind
-from cimba._model.fleets import Listed, listed_in, objects_in
+from cimba._model.fleets import Origin, origins_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
 from cimba._model.recipes import Address, Edit, Path, Recipe, recipe_of
-from cimba._model.setups import Setup
 
 
 class Pointer:
@@ -121,10 +120,9 @@ class Gatherer:
                 ) from error
         return {name: copies[name] for name in values}
 
-    def listed(self, by_name: Mapping[str, Any] = {}) -> Listed:
-        """The objects of the `sim.units(...)` among all that it has copied, or `by_name`."""
-        setups = instances([*self._copier._originals, *by_name.values()], Setup)
-        return listed_in(objects_in(setups, by_name), self._copier)
+    def origins(self) -> list[Origin]:
+        """Of all that it has copied."""
+        return [each for each in origins_in(self._copier) if type(each.copy) is not Pointer]
 
     def entries(self) -> list[Entry]:
         """In the order in which the templates were made."""

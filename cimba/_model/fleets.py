@@ -1,78 +1,207 @@
 """The objects of a `sim.units(...)` that the model's code also reaches as outside state.
 
 A trial takes those as they are, since a copy would part from what the code sees. They are put
-back after it, with the rest of that state.
+back after it, with the rest of that state. Nobody looks for them beforehand: a construction copies
+everything, sees which copies have become units, and is tried again if they should not be copies.
 """
 
-import gc
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from cimba._engine._errors import ModelError
+from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.digests import digest
-from cimba._experiment.objects import instances, reachable
+from cimba._experiment.objects import ABSENT, ATOMS, CODE, are_atoms, dict_of, slot_values
 from cimba._experiment.survey import Survey
 from cimba._model.setups import Setup
 from cimba._model.templates import Template
 
-Listed = list[tuple[Any, Any]]  # each object's snapshot, and the object
+if TYPE_CHECKING:
+    from cimba._model.entities import Claim
+    from cimba._model.parts import Part
+
+_ENDS = (*CODE, Setup, Template)
 
 
-def objects_in(values: Iterable[Any], by_name: Mapping[str, Any]) -> list[Any]:
-    """Those of each `sim.units(...)` among the values, which may name its list."""
-    setups = instances(reachable(values, (Setup, Template)), Setup)
-    lists = (by_name.get(x.objects, ()) if type(x.objects) is str else x.objects for x in setups)
-    return [x for each in lists if type(each) in (list, tuple) for x in each]
+class Place(NamedTuple):
+    """Where an object is in the outside state, in terms that hold in another process too."""
+
+    variable: str
+    position: int | None  # among all that the variable holds; None if it is in a set
+    kind: str
 
 
-def listed_in(objects: list[Any], snapshots: Mapping[int, Any]) -> Listed:
-    """`snapshots` are by the id of each original."""
-    copied = {id(x): x for x in objects if id(x) in snapshots and not isinstance(x, Template)}
-    return [(snapshots[key], each) for key, each in copied.items()]
+class Origin(NamedTuple):
+    """What a copy was made from: the object, or its Place if the copy has been pickled since."""
+
+    copy: Any
+    source: Any
 
 
-class Fleets:
+def origins_in(copier: Copier) -> list[Origin]:
+    originals = (each for each in copier._originals if not isinstance(each, Template))
+    return [Origin(copier[id(each)], each) for each in originals]
+
+
+class OutsideObjects:
+    """The objects in the outside state. They are listed only if somebody asks."""
+
     def __init__(self, survey: Survey):
         self._variables = survey.variables
-        self._found: dict[int, tuple[Listed, dict[int, Any]]] = {}
 
     @cached_property
-    def _named(self) -> dict[int, Any]:
+    def _objects(self) -> list[tuple[Place, Any]]:
         """All that the variables hold, other than the defaults of models and components."""
         from cimba._model.kits import class_values
 
-        values = [
-            value
-            for holder, name, _, value in self._variables
+        return [
+            (Place(label, position, type(each).__name__), each)
+            for holder, name, label, value in self._variables
             if not isinstance(holder, type(Template)) or name not in class_values(holder)
+            for position, each in _contents(value)
         ]
-        held = reachable(values, (Setup, Template))
-        plain = instances(held, (list, tuple, dict))  # whose items the collector may not track
-        return {id(each): each for each in (*values, *held, *gc.get_referents(*plain))}
 
-    def shared(self, listed: Listed, cls: type | None) -> dict[int, Any]:
-        """The objects that are not to be copied, by their snapshots' ids. `cls` lists them."""
-        if id(listed) not in self._found:
-            found = {id(twin): each for twin, each in listed if id(each) in self._named}
-            self._found[id(listed)] = listed, found or self._found_again(listed, cls)
-        return self._found[id(listed)][1]
+    @cached_property
+    def _places(self) -> dict[int, Place]:
+        return {id(each): place for place, each in reversed(self._objects)}
 
-    def _found_again(self, listed: Listed, cls: type | None) -> dict[int, Any]:
-        """An experiment that was saved and loaded has only the likes of its class's objects."""
-        from cimba._model.kits import class_values
+    @cached_property
+    def _by_place(self) -> dict[Place, Any]:
+        return dict(self._objects)
 
-        likes: dict[Any, list[Any]] = {}
-        values = class_values(cls) if cls else {}
-        objects = objects_in(values.values(), values)
-        for each in {id(x): x for x in objects if id(x) in self._named}.values():
-            likes.setdefault(digest(each), []).append(each)
-        digests = ((twin, digest(each)) for twin, each in listed) if likes else ()
-        return {id(twin): likes[key].pop(0) for twin, key in digests if likes.get(key)}
+    def portable(self, origins: list[Origin]) -> list[Origin]:
+        """Those that are in the outside state, as they can be pickled."""
+        places = ((each.copy, self._places.get(id(self.find(each.source)))) for each in origins)
+        return [Origin(copy, x) for copy, x in places if x and x.position is not None]
+
+    def find(self, source: Any) -> Any:
+        """The object that an origin's source stands for; ABSENT if it is not outside state."""
+        if type(source) is Place:
+            return self._by_place.get(source, ABSENT)
+        return source if id(source) in self._places else ABSENT
+
+    def holder_of_equal(self, thing: Any) -> str | None:
+        return self._digests.get(digest(thing)) if type(thing).__name__ in self._kinds else None
+
+    @cached_property
+    def _kinds(self) -> set[str]:
+        return {place.kind for place, _ in self._objects}
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return {digest(each): place.variable for place, each in self._objects}
 
 
-_FLEETS: WeakKeyDictionary[Survey, Fleets] = WeakKeyDictionary()
+_OBJECTS: WeakKeyDictionary[Survey, OutsideObjects] = WeakKeyDictionary()
 
 
-def fleets_of(survey: Survey) -> Fleets:
-    return _FLEETS.get(survey) or _FLEETS.setdefault(survey, Fleets(survey))
+def objects_of(survey: Survey) -> OutsideObjects:
+    return _OBJECTS.get(survey) or _OBJECTS.setdefault(survey, OutsideObjects(survey))
+
+
+def units_of(claim: "Claim") -> list[Any]:
+    """The objects that it declares as units, if they could change."""
+    objects = claim.declaration.objects if type(claim.declaration) is Setup else None
+    if isinstance(objects, str):
+        with suppress(ModelError, AttributeError):  # which is reported when the pool is started
+            objects = claim.part.look_up(claim.name, objects, "setup")[0]
+    if not isinstance(objects, Collection) or isinstance(objects, str):
+        return []
+    return [each for each in objects if not is_immutable(each) and not isinstance(each, Template)]
+
+
+def may_list_objects(claim: "Claim") -> bool:
+    """Whether it takes its units from an attribute that is not plainly their number."""
+    name = claim.declaration.objects if type(claim.declaration) is Setup else None
+    return isinstance(name, str) and type(getattr(claim.part.instance, name, None)) is not int
+
+
+class Fleets:
+    """Of one construction. `shared` has, by id, what earlier attempts have learnt not to copy."""
+
+    def __init__(self, outside: OutsideObjects, shared: dict[int, Any]):
+        self._outside, self._shared = outside, shared
+        self._copiers: list[Copier] = []
+        self._origins: list[list[Origin]] = []
+        self._reviewed: dict[int, Any] = {}  # the objects that are units, by id
+        self._owners: dict[int, Part] = {}  # of each shared object, by its id
+
+    def oversee(self, copier: Copier, origins: list[Origin]) -> None:
+        """`origins` are those of the snapshots that it is about to copy."""
+        self._copiers.append(copier)
+        self._origins.append(origins)
+        if self._shared:
+            found = ((each.copy, self._outside.find(each.source)) for each in origins)
+            copier.update({id(copy): x for copy, x in found if id(x) in self._shared})
+            copier.update(self._shared)
+
+    def learn(self, claims: Iterable["Claim"]) -> bool:
+        """Whether some of their units are copies of outside objects, which the next attempt shares."""
+        units = [(claim, each) for claim in claims for each in units_of(claim)]
+        units = [(claim, each) for claim, each in units if id(each) not in self._reviewed]
+        self._reviewed.update({id(each): each for _, each in units})
+        if not units:
+            return False
+        snapshots = {id(x.copy): x.source for each in self._copiers for x in origins_in(each)}
+        lists = {id(each): each for each in self._origins}.values()
+        sources = {id(x.copy): x.source for each in lists for x in each}
+        before = len(self._shared)
+        for claim, unit in (each for each in units if id(each[1]) in snapshots):
+            snapshot = snapshots[id(unit)]
+            original = self._outside.find(sources.get(id(snapshot), snapshot))
+            if original is not ABSENT:
+                self._shared[id(original)] = original
+            elif id(snapshot) not in sources and (name := self._outside.holder_of_equal(snapshot)):
+                raise _unclear(claim, f"are equal to objects that the code reaches through {name}")
+        return len(self._shared) > before
+
+    def start(self, claim: "Claim") -> None:
+        """Its pool is being started, so there can be no other attempt."""
+        if self.learn([claim]):  # a process has made its part
+            raise _unclear(claim, "the code also reaches through a global")
+        for unit in units_of(claim) if self._shared else ():
+            # A default promises each part its own copies, which a global's objects cannot be.
+            owner = self._owners.setdefault(id(unit), claim.part)
+            if id(unit) in self._shared and owner is not claim.part:
+                others = "another part of the model has too, and that the code also reaches"
+                raise _unclear(claim, f"{others} through a global")
+
+
+def _unclear(claim: "Claim", which: str) -> ModelError:
+    return claim.part.error(
+        claim.name,
+        f"has units that {which}, so it is unclear whether they are shared or copied. Call "
+        "sim.units() in __init__, with that variable's objects or with new ones",
+    )
+
+
+def _contents(value: Any) -> Iterator[tuple[int | None, Any]]:
+    """It and the objects in it, in an order that is the same in every process."""
+    seen: set[int] = set()
+    ordered, in_sets = deque([value]), deque[Any]()
+    for pending in ordered, in_sets:
+        while pending:
+            each = pending.popleft()
+            if type(each) in ATOMS or id(each) in seen or isinstance(each, _ENDS):
+                continue
+            yield len(seen) if pending is ordered else None, each
+            seen.add(id(each))
+            if not are_atoms(items := _items(each)):
+                (in_sets if isinstance(each, set | frozenset) else pending).extend(items)
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | deque | set | frozenset):
+        return list(value)
+    if isinstance(value, np.ndarray):
+        return list(value.flat) if value.dtype == object else []
+    attributes = dict_of(value) if type(value).__dictoffset__ else {}
+    return list((attributes | slot_values(value)).values())

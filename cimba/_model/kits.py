@@ -70,7 +70,7 @@ class Kit:
         in_order = sorted(mutable.items(), key=lambda each: type(each[1]) in BUILT_IN_METHODS)
         self.mutable = gatherer.copies(f"{cls.__name__}.", dict(in_order))
         self.entries, self.strays = gatherer.entries(), gatherer.strays
-        self.listed = gatherer.listed(values)
+        self.origins = gatherer.origins()
         self.reads = [
             read
             for base in cls.__mro__

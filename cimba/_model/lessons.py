@@ -6,9 +6,12 @@ an attempt in which every guess held goes on to be a trial, so no trial depends 
 """
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cimba._model.recipes import Address
+
+if TYPE_CHECKING:
+    from cimba._model.nudges import Nudge
 
 
 class Due(NamedTuple):
@@ -37,6 +40,7 @@ class Hints:
     targets: dict[tuple[int, Address], int] = field(default_factory=dict)  # of edits
     guarded: set[int] = field(default_factory=set)  # an `__init__` assigns one of their pins
     aliases: dict[tuple[int, str], Alias] = field(default_factory=dict)
+    nudged: set[tuple[type, str]] = field(default_factory=set)  # Params that passed that check
 
     def clear(self) -> bool:
         """Returns whether there were any that could mislead."""
@@ -56,3 +60,5 @@ class Lessons:
     late: set[tuple[int, str]] = field(default_factory=set)  # edits that `__init__` would add to
     rejected: set[tuple[int, str, Any]] = field(default_factory=set)  # aliases
     guards_all: bool = False  # to see whether a component that is not kept ever was
+    shared: dict[int, Any] = field(default_factory=dict)  # see `Fleets`
+    nudge: "Nudge | None" = None  # if the construction is only to be compared with another

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,16 +14,18 @@ from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside
-from cimba._experiment.survey import code_in
+from cimba._experiment.survey import Survey, code_in
 from cimba._model.ambient import ambient
 from cimba._model.construction import Construction
 from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
 from cimba._model.entries import Change, Entry, Gatherer
-from cimba._model.fleets import fleets_of
+from cimba._model.fleets import Fleets, may_list_objects, objects_of
 from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
+from cimba._model.nudges import Effect, Nudge, check_sources, unfollowed
+from cimba._model.parts import Part
 from cimba._model.recipes import Argument, recipe_of
 from cimba._model.scopes import Scope, needs_copy
 from cimba._model.starting import callbacks_of
@@ -51,7 +55,7 @@ class Plan:
         gatherer = Gatherer(lambda each: each.home is None)
         gatherer.include(model)
         self.entries = sorted(gatherer.entries(), key=lambda each: each.serial != recipe.serial)
-        self.listed = gatherer.listed()
+        self.origins = gatherer.origins()
         Argument.forget()
         self.kits: dict[type, Kit] = {}
         self._add_kits(self.entries, gatherer.strays)
@@ -90,7 +94,14 @@ class Plan:
         return essence if self.dates is None else [*essence, self.dates]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_outside"}
+        state = {name: value for name, value in vars(self).items() if name != "_outside"}
+        if self.origins or any(kit.origins for kit in self.kits.values()):
+            portable = objects_of(Survey(self.roots(), self.packages)).portable
+            kits = {cls: copy(kit) for cls, kit in self.kits.items()}
+            for kit in kits.values():
+                kit.origins = portable(kit.origins)
+            state |= {"origins": portable(self.origins), "kits": kits}
+        return state
 
     def _all_entries(self) -> list[Entry]:
         return [*self.entries, *(entry for kit in self.kits.values() for entry in kit.entries)]
@@ -126,14 +137,11 @@ class Plan:
                 outside.seed(seed)
             with (
                 new_trial() as trial,
-                Construction(self.kits, settings, inputs, lessons) as made,
+                self._construction(settings, inputs, lessons, outside) as made,
             ):
                 made.deferred = None if runs_inits else []
-                made.fleets = None if outside is None else fleets_of(outside.survey)
                 try:
-                    scope = Scope(made, self.entries, None)
-                    scope.share(self.listed)
-                    scope.build()
+                    Scope(made, self.entries, self.origins, None).build()
                     world = World(made, outside.survey.seen if outside else ())
                     is_settled = world.settle()
                 except Exception:
@@ -141,13 +149,48 @@ class Plan:
                         raise
                     may_be_misled &= made.has_learnt
                     continue
-                if is_settled:
+                doubts = _doubts(made) if is_settled and made.has_run_init else {}
+                if is_settled and not doubts:
                     return use(trial, world)
                 may_be_misled = False
+            for (cls, name), part in doubts.items():
+                nudged = partial(self._nudged, settings, inputs, lessons, outside)
+                check_sources(part, name, nudged)
+                lessons.hints.nudged.add((cls, name))
         raise ModelError(
             f"{self.entries[0].cls.__name__} comes out differently each time that it is "
             "constructed from the same parameters and seed"
         )
+
+    def _construction(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        lessons: Lessons,
+        outside: Outside | None,
+    ) -> Construction:
+        made = Construction(self.kits, settings, inputs, lessons)
+        made.fleets = (
+            None if outside is None else Fleets(objects_of(outside.survey), lessons.shared)
+        )
+        return made
+
+    def _nudged(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        lessons: Lessons,
+        outside: Outside | None,
+        nudge: Nudge,
+    ) -> Effect:
+        if outside is not None:
+            outside.restore_unremarked()
+            outside.seed(settings["seed"])
+        lessons = replace(lessons, nudge=nudge, guards_all=True)
+        trial = idle_trial(settings["start_time"])
+        with trial, self._construction(settings, inputs, lessons, outside) as made:
+            Scope(made, self.entries, self.origins, None).build()
+            return nudge.effect(made.parts)
 
     def mould(self, inputs: Mapping[str, Any], outside: Outside) -> "Mould | None":
         """None if the model's layout depends on more than its declarations."""
@@ -160,6 +203,8 @@ class Plan:
         except Exception:
             return None
         if (may_be_late and world.construction.deferred) or not Mould.suits(world):
+            return None
+        if any(map(may_list_objects, world.construction.claims.values())):
             return None
         return Mould(world, outside.survey.seen)
 
@@ -238,3 +283,9 @@ class Plan:
             return True
         is_anothers = any(name in kit.kinds or name in kit.shared for kit in kits)
         return not is_anothers and name in self._outside.survey.names
+
+
+def _doubts(made: Construction) -> dict[tuple[type, str], Part]:
+    """The Params that are yet to be nudged, by class and name, each with a part that has it."""
+    found = (((x.cls, name), x) for x in made.parts if x.attempts for name in unfollowed(x))
+    return {key: part for key, part in found if key not in made.hints.nudged}

@@ -32,6 +32,8 @@ def guesses_hold(construction: Construction, directory: Directory) -> bool:
             _review_values(construction, part)
         if not construction.has_learnt and not any(part.lacking for part in directory.parts):
             _review_dropped(construction)
+    if construction.fleets and not construction.has_learnt:
+        return not construction.fleets.learn(construction.claims.values())
     return not construction.has_learnt
 
 

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from cimba._engine._errors import ModelError
-from cimba._experiment.copies import Copier, is_immutable
+from cimba._experiment.copies import is_immutable
 from cimba._experiment.digests import digest
 from cimba._model.entries import Change, Entry, Pointer
-from cimba._model.fleets import Listed
+from cimba._model.fleets import Origin
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
 from cimba._model.recipes import Path
@@ -21,10 +21,15 @@ _OPENING, _OPEN, _BUILDING, _BUILT = range(1, 5)
 class Scope:
     """Without a `maker`, the first entry is the model. It is then the last to be initialised."""
 
-    def __init__(self, construction: "Construction", entries: list[Entry], maker: Part | None):
+    def __init__(
+        self,
+        construction: "Construction",
+        entries: list[Entry],
+        origins: list[Origin],
+        maker: Part | None,
+    ):
         self._construction = construction
-        self._copier = Copier(self._stand_in)
-        construction.copiers.append(self._copier)
+        self._copier = construction.new_copier(origins, self._stand_in)
         self._entries = {entry.serial: entry for entry in entries}
         self._stages: dict[int, int] = {}
         self._late: list[tuple[Part, Change]] = []
@@ -41,16 +46,6 @@ class Scope:
             if entry.reads or entry.changes:
                 for read in (*entry.reads, *(x for each in entry.changes for x in each.edit.reads)):
                     construction.assume(read, part)
-
-    def share(self, listed: Listed, cls: type | None = None) -> None:
-        """Leave uncopied the units' objects that are outside state. `cls` lists them, if any."""
-        construction = self._construction
-        if listed and construction.fleets is not None:
-            shared = construction.fleets.shared(listed, cls)
-            construction.shared_units = (
-                dict.fromkeys(map(id, shared.values())) | construction.shared_units
-            )
-            self._copier.update(shared)
 
     def build(self) -> None:
         for entry in self._order:

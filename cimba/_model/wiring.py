@@ -86,24 +86,11 @@ class Wiring:
                 before = before._replace(sizer=terms.sizer)  # it was made with that
             elif terms.sizer is None:
                 entity._resize(None, None)  # a name stood for something else at first
-        if self._construction.shared_units and terms.sizer and terms.sizer is not before.sizer:
-            self._claim_units(terms.sizer, terms.setup.objects)
+        fleets = self._construction.fleets
+        if fleets and terms.sizer and terms.sizer is not before.sizer:
+            fleets.start(terms.sizer)
         if terms is not before:
             entities.start(entity, terms, before, self._construction.parts[0].instance)
-
-    def _claim_units(self, claim: Claim, objects: Any) -> None:
-        """A default promises each part its own copies, which a global's objects cannot be."""
-        owners = self._construction.shared_units
-        for key in map(id, objects) if type(objects) in (list, tuple) else ():
-            if owners.get(key) not in (None, claim.part):
-                raise claim.part.error(
-                    claim.name,
-                    "has units that another part of the model has too, and that the code also "
-                    "reaches through a global, so it is unclear whether they are shared or copied. "
-                    "Call sim.units() in __init__, with those objects or with new ones",
-                )
-            if key in owners:
-                owners[key] = claim.part
 
     def _follow_chains(self, holdings: list[tuple[Part, str]]) -> None:
         """Whoever has a field's own entity gets the one that the field has been wired to since."""

@@ -208,7 +208,18 @@ class Fit(Distribution):
 
     @property
     def verdict(self) -> str:
-        """The outcome of the test, in words."""
+        """The outcome of the test, in words, with a hint if the values were read as counts."""
+        is_count = self._ranked[0].form.candidate.is_count
+        return f"{self._outcome} {self.notes[0]}" if is_count and self._is_open else self._outcome
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether the values might have been either counts or times."""
+        problem = self._problem
+        return len({x.is_count for x in _menu(problem.grid) if x.name in problem.families}) > 1
+
+    @property
+    def _outcome(self) -> str:
         sign = "<=" if self.p_value == _checks.LEAST_P_VALUE else "="
         test = f"the Anderson-Darling test, with p {sign} {self.p_value:.2g}"
         if self.fits:
@@ -245,19 +256,20 @@ class Fit(Distribution):
             "p99": np.array([each.quantile(0.99) for each in made], float),
             "distribution": as_column(made),
         }
-        return report(columns, len(made))
+        table = report(columns, len(made))
+        table.uncut = ("distribution",)  # so that it can be pasted
+        return table
 
     @property
     def notes(self) -> list[str]:
         """How the data was read, and what about it calls for care."""
         problem, best = self._problem, self._ranked[0]
         size, going = len(problem.values), int(problem.unended.sum())
-        is_open = len({x.is_count for x in _menu(problem.grid) if x.name in problem.families}) > 1
         notes = []
         if best.form.candidate.is_count:
             notes.append(f"The {size} values were read as counts. For times, say counts=False.")
         elif problem.grid.step:
-            advice = " For counts, say counts=True." * is_open
+            advice = " For counts, say counts=True." * self._is_open
             notes.append(
                 f"The {size} values were read as rounded to {problem.grid.step:g}.{advice}"
             )
@@ -281,11 +293,11 @@ class Fit(Distribution):
         return plot_fit(ax, self._best, seen, self._problem.samples(), self._evidence.title)
 
     def __str__(self) -> str:
-        remarks = (textwrap.fill(each, 100) for each in (self.verdict, *self.notes))
+        remarks = (textwrap.fill(each, 100) for each in (self._outcome, *self.notes))
         return "\n".join([self.code, *remarks, "", str(self.candidates)])
 
     def _repr_html_(self) -> str:
-        remarks = "".join(f"<p>{html.escape(each)}</p>" for each in (self.verdict, *self.notes))
+        remarks = "".join(f"<p>{html.escape(each)}</p>" for each in (self._outcome, *self.notes))
         return f"<pre>{html.escape(self.code)}</pre>{remarks}{self.candidates._repr_html_()}"
 
     def __reduce__(self) -> Any:

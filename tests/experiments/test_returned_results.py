@@ -113,3 +113,34 @@ def test_statistics_may_not_share_a_name():
         exp.summary("p95", "f.x", stat={"p95": 0.95})
     with pytest.raises(ValueError, match="is for a column"):
         exp.summary("f", stat="max")
+
+
+VISITS = pd.DataFrame({"level": [3, 1, 3, 3], "stay": [2.0, 4.0, 6.0, 7.0]})
+
+
+@pytest.mark.parametrize(
+    ("series", "expected"),
+    [
+        (VISITS["level"].value_counts(), {3: 3, 1: 1}),
+        (pd.Series([0, 0, 1]).value_counts(), {0: 2, 1: 1}),
+        (pd.Series([0.5, 0.5]).value_counts(normalize=True), {0.5: 1}),
+        (VISITS.groupby("level")["stay"].mean(), {1: 4, 3: 5}),
+        (VISITS.groupby("level").size(), {1: 1, 3: 3}),
+    ],
+)
+def test_a_series_keeps_its_numbers_as_labels(series, expected):
+    exp = ran(lambda seed: {"seen": series}, 2)
+    assert dict(zip(exp.item_keys("seen"), exp["seen"][1], strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    "series", [pd.Series([2.0, 6, 7]), VISITS["stay"][VISITS["level"] == 3].rename("stays")]
+)
+def test_a_series_of_rows_is_a_dataset(series):
+    assert ran(lambda seed: {"stay": series}, 2).dataset("stay").tolist() == [2, 6, 7]
+
+
+def test_a_series_that_could_be_either_is_refused():
+    exp = cimba.experiment(lambda seed: {"seen": pd.Series({7: 1.0, 2: 2.0, 3: 0.0})})
+    with pytest.raises(TypeError, match="to_dict"):
+        exp.rerun(0)

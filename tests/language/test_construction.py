@@ -431,15 +431,6 @@ def test_a_value_stands_even_if_init_writes_to_the_dict():
     assert run(model)["seen"] == 50
 
 
-def test_an_argument_that_sets_another_attribute_is_left_alone():
-    class Ward(Sized):
-        def __init__(self, beds=4, staff=None):
-            self.derived, self.size, self.staff = beds, beds, staff or beds
-
-    (model := Ward()).staff = 3
-    assert run(model, size=[2, 3])["seen"].tolist() == [4, 4]
-
-
 class Routed(Machine):
     tools: sim.Pool = 2
     inner: Machine = Machine()

@@ -129,3 +129,28 @@ def test_what_has_no_log_says_why():
     assert len(experiment.event_log(0)) == 0
     with pytest.raises(KeyError, match="while it was constructed"):
         experiment.log(1)
+
+
+@pytest.mark.parametrize("replications", [1, 3])
+def test_a_trial_whose_changes_to_a_global_have_stayed_is_logged(replications):
+    served, numbers = [], {"next": 1}
+
+    class Counted(sim.Model):
+        desk: sim.Resource
+
+        @sim.process
+        def act(self):
+            for _ in range(2):
+                yield self.desk.work(numbers["next"])
+                numbers["next"] += 1
+                served.append({"at": sim.now()})
+
+    experiment = run(Counted, duration=10, replications=replications)
+    if replications > 1:
+        experiment.rerun(1)
+    served.append("mine")
+    for _ in range(2):
+        log = experiment.event_log()
+        assert log["time"][log["action"] == "release"].tolist() == [1, 3]
+        assert experiment.series("desk", 5)["desk"].tolist() == [0.6, 0]
+        assert (served, numbers) == ([{"at": 1}, {"at": 3}, "mine"], {"next": 3})

@@ -230,3 +230,93 @@ def test_trials_may_not_share_a_record(kind, change):
 
     with pytest.raises(ModelError, match="a trial advanced seen"):
         Counting().experiment(duration=5, replications=2).run(1)
+
+
+@pytest.mark.parametrize("loses_pallets", [True, False])
+def test_a_backlog_that_grows_does_not_hide_a_jam(loses_pallets):
+    class Line(sim.Model):
+        orders: sim.Store
+        pallets: sim.Queue
+
+        @sim.process
+        def customers(self):
+            while True:
+                yield sim.hold(2)
+                yield self.orders.put("order")
+
+        @sim.process
+        def machine(self):
+            while True:
+                yield self.orders.take()
+                yield sim.hold(3)  # too slow, so there is a backlog either way
+                if loses_pallets:
+                    yield self.pallets.get(1)
+
+        @sim.process
+        def cleaner(self):
+            yield self.pallets.put(3)
+            yield self.pallets.get(1)
+            while not loses_pallets:
+                yield self.pallets.get(1)
+
+    exp = run(Line, duration=1000)
+    assert (STUCK in str(exp)) == loses_pallets
+    assert [each.since for each in exp.stalls(0)] == [11 if loses_pallets else None]
+
+
+class Skills(sim.Model):
+    wanted: sim.Param = "b"
+    staff: sim.Pool = sim.units(["a", "b", "c"])
+
+    @sim.process(copies=2)
+    def job(self, number):
+        yield self.staff.acquire(where=lambda unit: unit == "ab"[number])
+        yield sim.hold(1)
+        yield self.staff.acquire(where=lambda unit: unit in (self.wanted, "a")[number])
+        self.staff.release(2)
+
+
+class BusySkills(Skills):
+    @sim.process(copies=2)
+    def others(self, number):
+        while True:
+            yield self.staff.work(1, where=lambda unit: unit == "c")
+
+
+def test_a_cycle_of_where_tests_is_a_deadlock_or_a_likely_jam():
+    with pytest.raises(sim.DeadlockError, match="job waits for staff, held by job"):
+        Skills().experiment(duration=100).rerun(0)
+    assert "2 x job in acquire() on staff since time 1" in str(run(BusySkills, duration=100))
+    for cls in Skills, BusySkills:
+        assert STUCK not in str(run(cls, duration=100, wanted="bc"))
+
+
+def wearing(base=None, **options):
+    return sim.breakdowns(base, time_to_failure=3, repair=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("mender", "machines"),
+    [
+        (1, sim.units(2, each=wearing(crew="fitter"))),
+        (wearing(1, clock="uses"), wearing(2, crew="fitter")),
+    ],
+)
+def test_an_operator_who_holds_the_only_fitter_is_deadlocked(mender, machines):
+    class Plant(sim.Model):
+        fitter: sim.Pool = mender
+        presses: sim.Pool = machines
+
+        @sim.process
+        def operator(self):
+            yield self.fitter.acquire()
+            yield sim.hold(4)
+            yield self.presses.until_up()
+
+        @sim.process
+        def tick(self):
+            while True:
+                yield sim.hold(1)
+
+    with pytest.raises(sim.DeadlockError, match="repair waits for fitter, held by operator"):
+        Plant().experiment(duration=20).rerun(0)
