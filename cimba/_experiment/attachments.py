@@ -1,10 +1,42 @@
 """What a trial leaves for diagnosis: who was waiting at its end, and its event log."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 LOG = "log"  # as `_log/packed.py` describes it, with its "clock"
 FIRST_LOG = "event log"  # what studies that earlier versions saved have: a structured array
+
+
+class Stuck(NamedTuple):
+    """Processes of one name that look as if they will wait for ever."""
+
+    process: str
+    call: str
+    entity: str
+    number: int
+    since: float
+
+
+class LongLine(NamedTuple):
+    """A line, or a stock, that is long as the window closes."""
+
+    entity: str
+    kind: str
+    length: float
+    quarters: tuple[float, ...]  # its mean length in each quarter of the window
+    changes: int
+    share: float  # of the trial until then, that those cover
+
+
+class Troubles(NamedTuple):
+    stuck: list[Stuck]
+    long: list[LongLine]
+
+    @classmethod
+    def of(cls, attachment: Any) -> "Troubles":
+        """From the plain tuples of `troubles` in `_engine/_stalls.pyx`, which studies store."""
+        stuck, long = attachment or ((), ())
+        return cls(list(map(Stuck._make, stuck)), list(map(LongLine._make, long)))
 
 
 @dataclass(frozen=True)
@@ -28,9 +60,9 @@ class Stall:
 
 class Stalls(tuple[Stall, ...]):
     @classmethod
-    def of(cls, waiting: Any, stuck: Any) -> "Stalls":
-        """From what `stalls` and `troubles` in `_engine/_stalls.pyx` give."""
-        since = {(process, call, entity): time for process, call, entity, _, time in stuck}
+    def of(cls, waiting: Any, stuck: list[Stuck]) -> "Stalls":
+        """From the scheduler's groups, each with its count."""
+        since = {(each.process, each.call, each.entity): each.since for each in stuck}
         return cls(
             Stall(process, call, entity, dict(holders), count, since.get((process, call, entity)))
             for (process, call, entity, holders), count in waiting

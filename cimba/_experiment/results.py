@@ -16,7 +16,7 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment import comparison, steady_state
 from cimba._experiment.analysis import Samples
-from cimba._experiment.attachments import Stalls
+from cimba._experiment.attachments import Stalls, Troubles
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design, as_column
@@ -196,7 +196,7 @@ class Results:
     def _means_remark(self, confidence: float) -> str:
         if self._finished().counts().max() > 1:
             return f"Means with {100 * confidence:g}% intervals."
-        return "Each figure is from one trial. For intervals, ask for more replications."
+        return "One trial has no interval."
 
     def _measures(self, outputs: Sequence[str], by: By, stat: Any) -> Measures:
         return Measures(self._finished(), self._layout, outputs, by, stat, self.__getitem__)
@@ -316,8 +316,8 @@ class Results:
     def stalls(self, trial: int = 0) -> Stalls:
         """Who was waiting for what when the trial ended, and who held it."""
         waiting = self._attachment("stalls", trial, "it is no model's")
-        found = self._finished().captures[self._trial_number(trial)].get("troubles", ((), ()))
-        return Stalls.of(waiting, found[0])
+        found = self._finished().captures[self._trial_number(trial)].get("troubles")
+        return Stalls.of(waiting, Troubles.of(found).stuck)
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.

@@ -1,13 +1,11 @@
-"""What trials have noted of processes that look stuck, and of lines that grow.
-
-A trial's attachment "troubles" is what `cimba._engine._stalls.troubles` gave.
-"""
+"""What trials have noted of processes that look stuck, and of lines that grow."""
 
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+from cimba._experiment.attachments import LongLine, Troubles
 from cimba._experiment.table import DONE, Table
 
 MOST_NAMED = 3
@@ -22,17 +20,18 @@ _LINES = {
 }
 
 
-def _troubles(table: Table) -> list[tuple[int, Any]]:
-    return [each for each in table.attached("troubles") if table.status[each[0]] == DONE]
+def _troubles(table: Table) -> list[tuple[int, Troubles]]:
+    attached = table.attached("troubles")
+    return [(trial, Troubles.of(each)) for trial, each in attached if table.status[trial] == DONE]
 
 
 def stuck_remark(table: Table) -> str:
     """Empty if nobody looks stuck."""
-    found = [(trial, stuck) for trial, (stuck, _) in _troubles(table) if stuck]
+    found = [(trial, each.stuck) for trial, each in _troubles(table) if each.stuck]
     if not found:
         return ""
     trial, stuck = found[0]
-    earliest = sorted(stuck, key=lambda each: each[-1])
+    earliest = sorted(stuck, key=lambda each: each.since)
     named = [
         f"{f'{count} x ' * (count > 1)}{process} in {call}() on {entity} since time {since:g}"
         for process, call, entity, count, since in earliest[:MOST_NAMED]
@@ -45,16 +44,17 @@ def stuck_remark(table: Table) -> str:
 
 def growing_lines(table: Table) -> list[list[str]]:
     """By design point, the lines that go on growing in most of its trials."""
-    trends: dict[tuple[int, str, str], list[Any]] = defaultdict(list)
-    for trial, (_, long) in _troubles(table):
-        for entity, kind, _, *trend in long:
-            trends[table.point[trial], kind, entity].append(trend)
+    trends: dict[tuple[int, str, str], list[LongLine]] = defaultdict(list)
+    for trial, found in _troubles(table):
+        for line in found.long:
+            trends[table.point[trial], line.kind, line.entity].append(line)
     finished = np.bincount(table.point, table.status == DONE)
     growing: list[list[str]] = [[] for _ in finished]
     for (point, kind, entity), rows in trends.items():
         if 2 * len(rows) <= finished[point]:
             continue
-        quarters, changes, shares = map(np.array, zip(*rows, strict=True))
+        quarters = np.array([each.quarters for each in rows])
+        changes, shares = np.array([(each.changes, each.share) for each in rows]).T
         # A stock may have been filled on purpose, so its size proves nothing.
         has_piled_up = kind != "level" and _piles_up(quarters, changes.mean(), shares.mean())
         if has_piled_up or _grows(quarters, changes.sum()):

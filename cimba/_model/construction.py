@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from cimba._engine._errors import ModelError
 from cimba._experiment.copies import Copier
@@ -30,6 +30,15 @@ from cimba.random import fmix64
 Edits = list[tuple[Change, Scope]]
 
 
+class AppliedEdit(NamedTuple):
+    """One that an `__init__` could change, with its value's digests before and after its own."""
+
+    part: Part
+    change: Change
+    before: str
+    after_init: str
+
+
 class Construction:
     """One attempt at making a trial's objects, or a template. It is ambient in its `with` block.
 
@@ -52,8 +61,7 @@ class Construction:
         self.claims: dict[int, Claim] = {}  # by the id of each declared entity
         self.assumptions: list[tuple[Read, Part | None]] = []
         self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
-        # Each edit that an `__init__` could change, with its digests before and after its own.
-        self.edited: list[tuple[Part, Change, str, str]] = []
+        self.edited: list[AppliedEdit] = []
         self.copiers: list[Copier] = []
         self.fleets: Fleets | None = None
         self.once_kept: list[Any] = []
@@ -244,7 +252,7 @@ class Construction:
                 assign(part.instance, name, value)
 
     def _own(self, value: Any) -> Any:
-        copier = self.new_copier([])
+        copier = self.new_copier(self.fleets.given if self.fleets else [])
         twin = copier.copy(value)
         self.seed_generators(copier.generators)
         return twin
@@ -294,7 +302,8 @@ class Construction:
         if kit.has_init or self.is_draft:
             part.note_initial()
         for change, before in edited:
-            self.edited.append((part, change, before, identifying(part.pins[change.name])))
+            after_init = identifying(part.pins[change.name])
+            self.edited.append(AppliedEdit(part, change, before, after_init))
         if self.lessons.guards_all or number in self.hints.guarded:
             self._guard(part)
 

@@ -8,12 +8,14 @@ from cimba._experiment.design import plain
 from cimba._experiment.objects import ABSENT
 from cimba._model.holdings import CONTAINERS, THINGS, plain_keys
 from cimba._model.kits import Holder
-from cimba._model.parts import Part, assign
+from cimba._model.parts import Counted, Part, assign
 from cimba._model.setups import Setup
 from cimba._model.templates import Component
 
 if TYPE_CHECKING:
     from cimba._model.construction import Construction
+
+_UNCOUNTED = Counted()
 
 
 def complete_fields(construction: "Construction", part: Part, is_final: bool = False) -> None:
@@ -30,7 +32,7 @@ def complete_fields(construction: "Construction", part: Part, is_final: bool = F
             _put(part, name, value, own)
     for name, holder in part.kit.collections.items():
         value = getattr(instance, name, ABSENT)
-        size, counted, _ = part.counted.get(name, (None, ABSENT, 0))
+        size, counted, _ = part.counted.get(name, _UNCOUNTED)
         if is_final and value is ABSENT and name not in part.kit.children and not part.lacking:
             example = "{key: capacity, ...}" if holder.container is dict else "sim.count(3)"
             raise part.error(name, f"has no items; give it some, as in `= {example}`")
@@ -58,11 +60,11 @@ def _complete_count(
     if holder.container is dict:
         raise part.error(name, f"is a dict, so it needs keys, and not the count {size!r}")
     count, value = part.size(name, size, "count"), getattr(part.instance, name)
-    _, counted, length = part.counted.get(name, (None, ABSENT, 0))
-    if value is counted and count == length:
+    counted = part.counted.get(name, _UNCOUNTED)
+    if value is counted.items and count == counted.length:
         return
     items = holder.container(_item(construction, part, name, i, None) for i in range(count))
-    part.counted = part.counted | {name: (size, items, count)}
+    part.counted = part.counted | {name: Counted(size, items, count)}
     _put(part, name, value, items)
 
 

@@ -11,7 +11,7 @@ from cimba._model.fleets import Origin, origins_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
-from cimba._model.recipes import Address, Edit, Path, Recipe, recipe_of
+from cimba._model.recipes import Address, Edit, Path, Recipe, Verdicts, recipe_of
 
 
 class Pointer:
@@ -99,7 +99,7 @@ class Gatherer:
         self._tops: dict[int, Recipe] = {}  # by serial
         self._unread: list[Recipe] = []
         self._needs: dict[int, list[Pointer]] = {}  # by the id of a copy
-        self._verdicts: dict[int, bool] = {}
+        self._verdicts: Verdicts = {}
 
     def include(self, template: Any) -> None:
         recipe = recipe_of(template)

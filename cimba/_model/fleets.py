@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cimba._model.parts import Part
 
 _ENDS = (*CODE, Setup, Template)
+_PLAIN = (list, dict, set, tuple, np.ndarray)
 
 
 class Place(NamedTuple):
@@ -47,6 +48,20 @@ class Origin(NamedTuple):
 def origins_in(copier: Copier) -> list[Origin]:
     originals = (each for each in copier._originals if not isinstance(each, Template))
     return [Origin(copier[id(each)], each) for each in originals]
+
+
+def origins_of(values: list[Any], known: Iterable[Origin]) -> list[Origin]:
+    """Of the objects in some parameters' values. A default's are copies, perhaps of copies."""
+    # The design makes its own copies of plain data.
+    objects = [x for _, x in _contents(values) if not (type(x) in _PLAIN or is_immutable(x))]
+    sources = {id(each.copy): each.source for each in (known if objects else ())}
+
+    def first(thing: Any) -> Any:
+        while sources.get(id(thing), thing) is not thing:
+            thing = sources[id(thing)]
+        return thing
+
+    return [Origin(each, first(each)) for each in objects]
 
 
 class OutsideObjects:
@@ -123,10 +138,13 @@ def may_list_objects(claim: "Claim") -> bool:
 
 
 class Fleets:
-    """Of one construction. `shared` has, by id, what earlier attempts have learnt not to copy."""
+    """Of one construction. `shared` has, by id, what earlier attempts have learnt not to copy.
 
-    def __init__(self, outside: OutsideObjects, shared: dict[int, Any]):
-        self._outside, self._shared = outside, shared
+    `given` are the origins of the objects in the experiment's parameters.
+    """
+
+    def __init__(self, outside: OutsideObjects, shared: dict[int, Any], given: list[Origin]):
+        self._outside, self._shared, self.given = outside, shared, given
         self._copiers: list[Copier] = []
         self._origins: list[list[Origin]] = []
         self._reviewed: dict[int, Any] = {}  # the objects that are units, by id
@@ -142,7 +160,7 @@ class Fleets:
             copier.update(self._shared)
 
     def learn(self, claims: Iterable["Claim"]) -> bool:
-        """Whether some of their units are copies of outside objects, which the next attempt shares."""
+        """Whether some of their units are copies of outside objects, to be shared next time."""
         units = [(claim, each) for claim in claims for each in units_of(claim)]
         units = [(claim, each) for claim, each in units if id(each) not in self._reviewed]
         self._reviewed.update({id(each): each for _, each in units})

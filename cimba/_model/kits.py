@@ -4,6 +4,7 @@ import inspect
 import typing
 from collections.abc import Mapping, Sequence
 from copy import copy
+from operator import is_
 from typing import Any, ClassVar, NamedTuple
 
 from cimba._engine._errors import ModelError
@@ -108,18 +109,29 @@ def initial_value(cls: Any, name: str, value: Any) -> int | float:
     return value if cls._cimba_kinds[name] is Kind.STATE else float(value)
 
 
+class _KeptKit(NamedTuple):
+    kit: Kit
+    attributes: list[Any]  # of its class and the bases, as it was made
+    mutable: list[Any]  # those that could change in place
+    digest: Any  # of them
+
+    def holds(self, attributes: list[Any]) -> bool:
+        is_same = len(attributes) == len(self.attributes) and all(
+            map(is_, attributes, self.attributes)
+        )
+        return is_same and self.digest == _state_of(self.mutable)
+
+
 def draft_kit(cls: Any) -> Kit:
     """A script may make thousands of one component, so the latest kit is kept while it holds."""
     stand_ins = vars(cls)["_cimba_stand_ins"]
-    raw = [value for base in cls.__mro__[:-1] for value in vars(base).values()]
-    kit: Kit | None
-    kit, ids, values, digest = stand_ins.get(Kit, (None, None, None, None))
-    if kit is None or ids != list(map(id, raw)) or digest != _state_of(values):
+    attributes = [value for base in cls.__mro__[:-1] for value in vars(base).values()]
+    kept: _KeptKit | None = stand_ins.get(Kit)
+    if kept is None or not kept.holds(attributes):
         kit = Kit(cls)
-        values = [value for name, value in class_values(cls).items() if name in kit.mutable]
-        stand_ins[Kit] = kit, list(map(id, raw)), values, _state_of(values)
-        stand_ins[list] = raw  # so that their ids stay their own
-    return kit
+        mutable = [value for name, value in class_values(cls).items() if name in kit.mutable]
+        kept = stand_ins[Kit] = _KeptKit(kit, attributes, mutable, _state_of(mutable))
+    return kept.kit
 
 
 def _state_of(values: list[Any]) -> Any:

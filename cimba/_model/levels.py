@@ -64,7 +64,9 @@ class Matcher:
                 levels[flat] = [self._shown(flat, each) for each in inputs.get(flat, [{}])]
         unset = (fields[flat] for flat in ordered if flat not in inputs)
         if sweeps := [x.flat for x in unset if not x.in_collection and is_sweep(_value(x, 0))]:
+            self._plan.note_given([levels[flat] for flat in sweeps], self.worlds)
             return self.cross({**given, **{flat: levels[flat] for flat in sweeps}})  # by default
+        self._plan.note_given(list(inputs.values()), self.worlds)
         return Cross(levels, {flat: inputs[flat] for flat in ordered if flat in inputs})
 
     def _inputs(self, given: Mapping[str, Any]) -> Levels:

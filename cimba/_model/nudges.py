@@ -28,7 +28,7 @@ DEEPEST = 4
 
 
 class Source(NamedTuple):
-    """An argument, or an item of one. `call` counts the constructors, with those of base classes."""
+    """An argument, or an item of one. `call` numbers a class's and its bases' constructors."""
 
     call: int
     steps: Steps

@@ -32,6 +32,14 @@ class Shape(NamedTuple):
     known: frozenset[str]  # with the fields
 
 
+class Counted(NamedTuple):
+    """A list that was made from a size."""
+
+    size: Any = None  # a number, or a name
+    items: Any = ABSENT
+    length: int = 0
+
+
 class Part:
     """The model, which is number 0, or a component."""
 
@@ -44,7 +52,7 @@ class Part:
     swept: frozenset[str] = frozenset()  # the pins that the experiment gave
     attempts: dict[str, Any] = _NOTHING  # what an `__init__` would have put in their place
     initial: dict[str, tuple[Any, int]] = _NOTHING  # each value after `__init__`, and its length
-    counted: dict[str, Any] = _NOTHING  # for a list that was made from a size: size, list, length
+    counted: dict[str, Counted] = _NOTHING
     lacking: str | None = None  # the parameter for want of which `__init__` stopped
     failure: Exception | None = None  # with which it stopped
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,7 +21,7 @@ from cimba._model.construction import Construction
 from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
 from cimba._model.entries import Change, Entry, Gatherer
-from cimba._model.fleets import Fleets, may_list_objects, objects_of
+from cimba._model.fleets import Fleets, Origin, may_list_objects, objects_of, origins_in, origins_of
 from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
@@ -56,6 +57,7 @@ class Plan:
         gatherer.include(model)
         self.entries = sorted(gatherer.entries(), key=lambda each: each.serial != recipe.serial)
         self.origins = gatherer.origins()
+        self.given: list[Origin] = []  # of the objects in its experiment's parameters
         Argument.forget()
         self.kits: dict[type, Kit] = {}
         self._add_kits(self.entries, gatherer.strays)
@@ -95,12 +97,16 @@ class Plan:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_outside"}
-        if self.origins or any(kit.origins for kit in self.kits.values()):
+        if self.origins or self.given or any(kit.origins for kit in self.kits.values()):
             portable = objects_of(Survey(self.roots(), self.packages)).portable
             kits = {cls: copy(kit) for cls, kit in self.kits.items()}
             for kit in kits.values():
                 kit.origins = portable(kit.origins)
-            state |= {"origins": portable(self.origins), "kits": kits}
+            state |= {
+                "origins": portable(self.origins),
+                "given": portable(self.given),
+                "kits": kits,
+            }
         return state
 
     def _all_entries(self) -> list[Entry]:
@@ -171,7 +177,9 @@ class Plan:
     ) -> Construction:
         made = Construction(self.kits, settings, inputs, lessons)
         made.fleets = (
-            None if outside is None else Fleets(objects_of(outside.survey), lessons.shared)
+            None
+            if outside is None
+            else Fleets(objects_of(outside.survey), lessons.shared, self.given)
         )
         return made
 
@@ -233,6 +241,17 @@ class Plan:
             finally:
                 if outside is not None:
                     outside.restore_unremarked()
+
+    def note_given(self, values: list[Any], probes: list[World]) -> None:
+        """Values of parameters, which may be defaults that were read from those probes."""
+        copiers = (each for world in probes for each in world.construction.copiers)
+        snapshots = (each.origins for each in self.kits.values())
+        known = chain(
+            self.origins,
+            self.given,
+            chain.from_iterable(chain(snapshots, map(origins_in, copiers))),
+        )
+        self.given += origins_of(values, known)
 
     def _checked(self, trial: Trial, world: World) -> World:
         for part in world.parts:

@@ -87,13 +87,16 @@ class Argument:
         if self._has_changed(is_exact):
             self._is_spent, self._digest = True, identifying(self.value)
 
-    def is_stale(self, verdicts: dict[int, bool]) -> bool:
-        if id(self) not in verdicts:
-            verdicts[id(self)] = self._has_changed()
-        return verdicts[id(self)]
+    def is_stale(self, verdicts: "Verdicts") -> bool:
+        if self not in verdicts:
+            verdicts[self] = self._has_changed()
+        return verdicts[self]
 
-    def for_trials(self, verdicts: dict[int, bool]) -> Any:
+    def for_trials(self, verdicts: "Verdicts") -> Any:
         return self.original if self._is_spent or self.is_stale(verdicts) else self.value
+
+
+Verdicts = dict[Argument, bool]  # whether each has changed, which is slow to find out
 
 
 def replayable(value: Any) -> Any:
@@ -169,7 +172,7 @@ class Recipe:
                 del self.lent[name]
 
     def as_given(
-        self, verdicts: dict[int, bool]
+        self, verdicts: Verdicts
     ) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Edit]]:
         """The arguments as its constructor got them, and the edits made since."""
         self.note_changes()

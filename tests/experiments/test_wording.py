@@ -51,7 +51,7 @@ def test_a_quantiles_interval_stays_within_the_data():
 
 
 def test_captions():
-    assert run(Desk, duration=30).summary().caption.startswith("Each figure is from one trial.")
+    assert run(Desk, duration=30).summary().caption.startswith("One trial has no interval.")
     exp = run(Desk, duration=30, replications=5)
     assert exp.summary("late", "served").caption == "Means with 95% intervals."
     caption = exp.summary("visits.stay", "visits.paid", stat={"long": (">", 4)}).caption

@@ -66,7 +66,8 @@ def edited():
 @pytest.mark.parametrize(
     "make",
     [
-        *(Declared, ByName, edited),
+        *(Declared, ByName, ByParam, edited),
+        lambda: ByParam(stock=[FLEET[1:]]),
         lambda: ByArgument(FLEET),
         lambda: KeptArgument(FLEET[::-1]),
     ],
@@ -82,9 +83,10 @@ def test_the_global_sees_what_happens_to_the_units(make):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_params_fleet_is_shared_where_it_is_the_globals(workers):
-    assert run(ByParam, replications=5, workers=workers)["km"].tolist() == [7] * 5
     exp = run(ByParam, stock=[FLEET, [FLEET[1], "hired"]], replications=5, workers=workers)
-    assert exp["km"].tolist() == [7] * 10
+    loaded = pickle.loads(pickle.dumps(exp))
+    assert loaded.run(workers) == 0
+    assert exp["km"].tolist() == loaded["km"].tolist() == [7] * 10
 
 
 class Carts(sim.Model):
