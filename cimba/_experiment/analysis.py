@@ -26,7 +26,7 @@ class Samples(NamedTuple):
         return rows
 
 
-class Estimate(NamedTuple):
+class MeanEstimate(NamedTuple):
     mean: Floats
     standard_error: Floats
     freedom: Floats  # NaN where there are too few values
@@ -56,7 +56,7 @@ def checked_confidence(confidence: float) -> float:
     return confidence
 
 
-def estimate_mean(samples: Samples) -> Estimate:
+def estimate_mean(samples: Samples) -> MeanEstimate:
     """NaNs are left out."""
     values, starts = samples.values, samples.starts()
     present = ~np.isnan(values)
@@ -69,10 +69,10 @@ def estimate_mean(samples: Samples) -> Estimate:
         mean = np.where(least == np.fmax.reduceat(values, starts), least, mean)
         deviations = np.where(present, values - mean.repeat(samples.counts, axis=0), 0)
         variance = np.add.reduceat(deviations**2, starts) / freedom
-        return Estimate(mean, np.sqrt(variance / size), freedom, size)
+        return MeanEstimate(mean, np.sqrt(variance / size), freedom, size)
 
 
-def squared_skewness(samples: Samples, estimate: Estimate) -> Floats:
+def squared_skewness(samples: Samples, estimate: MeanEstimate) -> Floats:
     """Of the values of each design point; NaN where they have no spread."""
     deviations = np.nan_to_num(samples.values - estimate.mean.repeat(samples.counts, axis=0))
     with np.errstate(all="ignore"):
@@ -81,7 +81,7 @@ def squared_skewness(samples: Samples, estimate: Estimate) -> Floats:
     return squared
 
 
-def paired_difference(samples: Samples, points: list[int], baselines: list[int]) -> Estimate:
+def paired_difference(samples: Samples, points: list[int], baselines: list[int]) -> MeanEstimate:
     """Over the replications that each point and its baseline both have."""
     counts = np.minimum(samples.counts[points], samples.counts[baselines])
     with np.errstate(all="ignore"):
@@ -89,12 +89,14 @@ def paired_difference(samples: Samples, points: list[int], baselines: list[int])
     return estimate_mean(Samples(differences, counts))
 
 
-def welch_difference(samples: Samples, points: list[int], baselines: list[int]) -> Estimate:
+def welch_difference(samples: Samples, points: list[int], baselines: list[int]) -> MeanEstimate:
     estimate = estimate_mean(samples)
-    one, other = (Estimate._make(each[rows] for each in estimate) for rows in (points, baselines))
+    one, other = (
+        MeanEstimate._make(each[rows] for each in estimate) for rows in (points, baselines)
+    )
     with np.errstate(all="ignore"):
         variance = one.standard_error**2 + other.standard_error**2
         share = np.where(variance == 0, 0.5, one.standard_error**2 / variance)
         freedom = 1 / (share**2 / one.freedom + (1 - share) ** 2 / other.freedom)
         size = np.minimum(one.size, other.size)
-        return Estimate(one.mean - other.mean, np.sqrt(variance), freedom, size)
+        return MeanEstimate(one.mean - other.mean, np.sqrt(variance), freedom, size)

@@ -9,13 +9,13 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.batch import Keys
 from cimba._experiment.keys import item_name, plain_key
-from cimba._experiment.table import DONE, FAILED, UNFINISHED, Items, Table
+from cimba._experiment.table import DONE, FAILED, UNFINISHED, ItemsByName, Table
 
 
 class Captured:
     """An index of a table's captures. Each `kind` is "dataset" or "history"."""
 
-    def __init__(self, table: Table, datasets: Items, histories: Items):
+    def __init__(self, table: Table, datasets: ItemsByName, histories: ItemsByName):
         self._table = table
         self._kinds = dict.fromkeys(datasets, "dataset") | dict.fromkeys(histories, "history")
         declared = {**datasets, **histories}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.analysis import (
-    Estimate,
+    MeanEstimate,
     Samples,
     checked_confidence,
     paired_difference,
@@ -36,7 +36,7 @@ def compare(
     paired = design.seeding == "common"
     difference = paired_difference if paired else welch_difference
     estimates = [difference(samples, points, bases) for samples in outputs]
-    estimate = Estimate._make(map(np.concatenate, zip(*estimates, strict=True)))
+    estimate = MeanEstimate._make(map(np.concatenate, zip(*estimates, strict=True)))
     # Bonferroni's bound holds however the comparisons depend on each other.
     comparisons = int(np.count_nonzero(estimate.size)) or 1
     half_width = estimate.half_width(1 - (1 - confidence) / comparisons)

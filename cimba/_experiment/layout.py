@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from cimba._engine._arguments import finite_number
 from cimba._engine._dates import SPANS, seconds_of, settled
 from cimba._engine._series import Floats
-from cimba._experiment.table import Items
+from cimba._experiment.table import ItemsByName
 
 _UNIT_NAMES = {0.001: "ms", 1: "s", 60: "min", 3600: "h", 86_400: "days", 604_800: "weeks"}
 
 
 @dataclass(frozen=True)
 class Layout:
-    items: Items = field(default_factory=dict)  # the results, and the parameters of collections
+    items: ItemsByName = field(
+        default_factory=dict
+    )  # the results, and the parameters of collections
     outputs: Sequence[str] | None = None  # what a summary covers by default; None for all
-    datasets: Items = field(default_factory=dict)
-    histories: Items = field(default_factory=dict)
+    datasets: ItemsByName = field(default_factory=dict)
+    histories: ItemsByName = field(default_factory=dict)
     start_time: float = 0.0
     start_date: datetime.datetime | None = None  # when the clock reads 0
     time_unit: float | None = None  # in seconds

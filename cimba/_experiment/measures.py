@@ -11,7 +11,7 @@ from cimba._engine._series import Floats
 from cimba._experiment.design import as_column
 from cimba._experiment.job import Captures
 from cimba._experiment.layout import Layout
-from cimba._experiment.records import TIME_TYPES, Column, Records, row_count, tables_in
+from cimba._experiment.records import TIME_TYPES, Records, StoredColumn, row_count, tables_in
 from cimba._experiment.report import Range
 from cimba._experiment.statistics import Cells, described, named_statistics, range_of
 from cimba._experiment.table import DONE, Table
@@ -205,7 +205,7 @@ def rows_in_trial(captures: Captures, name: str) -> Floats | None:
         return None
     if not column:
         return np.ones(sum(map(row_count, pieces)))
-    columns = [Column(*stored[column]) for stored in pieces if column in stored]
+    columns = [StoredColumn(*stored[column]) for stored in pieces if column in stored]
     for each in columns:
         _check_numeric(source, column, each)
     cells = np.concatenate([[], *(each.cells for each in columns)])
@@ -221,7 +221,7 @@ def of_trials(rows: Sequence[Floats], name: str, stat: Any, layout: Layout) -> F
     return statistic(np.concatenate(rows), cells)
 
 
-def _check_numeric(source: str, name: str, column: Column) -> None:
+def _check_numeric(source: str, name: str, column: StoredColumn) -> None:
     if column.labels is not None:
         raise TypeError(
             f"{source}.{name} holds labels. To count them, write summary({source!r}, by={name!r})"
@@ -245,7 +245,7 @@ def _present(
     return column.cells[~lacking], cells[~lacking], counts
 
 
-def _levels(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
+def _levels(column: StoredColumn) -> tuple[list[Any], NDArray[np.intp]]:
     """Its values in order, with None last for the rows that have none; and each row's place."""
     if column.labels is not None:
         return [*column.labels, None], np.fmin(column.cells, len(column.labels)).astype(np.intp)
@@ -257,7 +257,7 @@ def _levels(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
     else:
         distinct, places = np.unique(column.cells, return_inverse=True)
         distinct = distinct[~np.isnan(distinct)]
-    return [*Column(column.sort, distinct).values().tolist(), None], places
+    return [*StoredColumn(column.sort, distinct).values().tolist(), None], places
 
 
 def _compacted(codes: NDArray[np.intp], size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -35,7 +35,7 @@ SMALL = 200  # in the units of `Watch.cost`
 MOST_SMALL = 1000
 
 
-class Variable(Watch):
+class OneVariable(Watch):
     """One global, or one attribute of `cls`. The caller may change the one beside it."""
 
     __slots__ = ("cls", "name")
@@ -62,7 +62,7 @@ class Variable(Watch):
 
 
 class ClassNames(Watch):
-    """Which attributes a class has. Each has a Variable for its value."""
+    """Which attributes a class has. Each has a OneVariable for its value."""
 
     __slots__ = ("cls",)
 
@@ -70,10 +70,12 @@ class ClassNames(Watch):
         self.cls = cls
         super().__init__(cls.__name__, gc.get_referents(vars(cls))[0])
 
-    def variables(self, names: Iterable[str]) -> list[Variable]:
-        return [Variable(self.target, name, self.cls) for name in names if not is_bookkeeping(name)]
+    def variables(self, names: Iterable[str]) -> list[OneVariable]:
+        return [
+            OneVariable(self.target, name, self.cls) for name in names if not is_bookkeeping(name)
+        ]
 
-    def newcomers(self) -> list[Variable]:
+    def newcomers(self) -> list[OneVariable]:
         found = self.variables(self.target.keys() - self.saved)
         for each in found:
             each.saved = [ABSENT]
@@ -82,7 +84,7 @@ class ClassNames(Watch):
 
 def _split(watch: Watch) -> list[Watch]:
     if isinstance(watch, Globals):
-        return [Variable(watch.target, name) for name in watch.names]
+        return [OneVariable(watch.target, name) for name in watch.names]
     if isinstance(watch, ClassAttributes):
         names = ClassNames(watch.cls)
         return [names, *names.variables(names.saved)]
@@ -117,7 +119,7 @@ def _put_back(watches: Iterable[Watch]) -> None:
 def _glance_at(watches: list[Watch]) -> Glance:
     variables, sizes, lists, others = [], [], [], []
     for watch in watches:
-        if isinstance(watch, Variable):
+        if isinstance(watch, OneVariable):
             variables.append((watch.target, watch.name, *watch.saved))
         elif isinstance(watch, ClassNames):
             sizes.append((watch.target, len(watch.saved)))

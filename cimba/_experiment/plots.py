@@ -14,7 +14,7 @@ from cimba._experiment.design import Design
 from cimba._experiment.keys import item_name
 from cimba._experiment.layout import Layout
 from cimba._experiment.report import label, optional_module
-from cimba._experiment.steady_state import Curve, steady_from, welch_average
+from cimba._experiment.steady_state import MeanCurve, steady_from, welch_average
 
 
 def plot_means(
@@ -80,7 +80,7 @@ def plot_welch(
     ax: Any,
     design: Design,
     name: str,
-    curves: list[Curve],
+    curves: list[MeanCurve],
     window: int | None,
     layout: Layout | None,
 ) -> Any:

@@ -4,20 +4,20 @@ import shutil
 import textwrap
 from collections.abc import Container
 
-Cells = dict[str, list[str]]  # by heading
+Texts = dict[str, list[str]]  # by heading
 MOST_ROWS = 60  # a longer table is shown by its two ends
 MOST_BLOCKS = 6
 USUAL_WIDTH = 100  # where there is no terminal
 
 
-def tabulated(cells: Cells, style: str = "simple") -> str:
+def tabulated(cells: Texts, style: str = "simple") -> str:
     from tabulate import tabulate  # which escapes HTML
 
     alignment = ["right"] * len(cells) if any(cells.values()) else None
     return str(tabulate(cells, "keys", style, disable_numparse=True, colalign=alignment))
 
 
-def fitted(cells: Cells, leading: list[str], caption: str, uncut: Container[str] = ()) -> str:
+def fitted(cells: Texts, leading: list[str], caption: str, uncut: Container[str] = ()) -> str:
     """A table that is too wide is turned on its side, or else cut into blocks of columns.
 
     Each block repeats the `leading` columns.
@@ -40,11 +40,11 @@ def fitted(cells: Cells, leading: list[str], caption: str, uncut: Container[str]
     return f"{text}\n{textwrap.fill(caption.strip(), width)}".rstrip()
 
 
-def _width(cells: Cells) -> int:
+def _width(cells: Texts) -> int:
     return sum(max([len(name) + 2, *map(len, column)]) + 2 for name, column in cells.items()) - 2
 
 
-def _without_counts(cells: Cells) -> tuple[Cells, str]:
+def _without_counts(cells: Texts) -> tuple[Texts, str]:
     """If every figure has as many trials behind it, a sentence can say so."""
     figures = {name.partition("[")[0] for name in cells}
     names = {name for name in cells if name.endswith("_n") and name[:-2] in figures}
@@ -54,19 +54,19 @@ def _without_counts(cells: Cells) -> tuple[Cells, str]:
     return kept, "" if counts == {"1"} else f" Each figure is from {counts.pop()} trials."
 
 
-def _shortened(cells: Cells, most: int, uncut: Container[str]) -> Cells:
+def _shortened(cells: Texts, most: int, uncut: Container[str]) -> Texts:
     def cut(text: str, mark: str = "") -> str:
         end = (most - 3 - len(mark)) // 2
         return text if len(text) <= most else f"{text[:end]}.{mark}..{text[-end:]}"
 
-    shortened: Cells = {}
+    shortened: Texts = {}
     for number, (name, column) in enumerate(cells.items()):
         heading = cut(name) if cut(name) not in shortened else cut(name, str(number))
         shortened[heading] = column if name in uncut else list(map(cut, column))
     return shortened
 
 
-def _turned(cells: Cells, leading: list[str]) -> Cells:
+def _turned(cells: Texts, leading: list[str]) -> Texts:
     """The fewest leading columns that tell the rows apart become its headings."""
     rows = [[name, *column] for name, column in cells.items()]
     headings = ["", *(f"row {number}" for number in range(len(rows[0]) - 1))]
@@ -85,7 +85,7 @@ def _turned(cells: Cells, leading: list[str]) -> Cells:
     return dict(zip(headings, map(list, columns), strict=True))
 
 
-def _blocks(cells: Cells, leading: list[str], width: int) -> list[Cells]:
+def _blocks(cells: Texts, leading: list[str], width: int) -> list[Texts]:
     start = {name: cells[name] for name in leading}
     blocks = [dict(start) if _width(start) <= width else {}]
     for name in leading[::-1]:  # later blocks need only enough of them to tell the rows apart

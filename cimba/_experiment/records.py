@@ -75,7 +75,7 @@ def tables_in(table: Table) -> dict[str, list[tuple[int, Any, Stored]]]:
     return table.derived("tables", gather)
 
 
-class Column(NamedTuple):
+class StoredColumn(NamedTuple):
     sort: str
     cells: Floats  # NaN where a row has no value
     labels: list[Any] | None = None
@@ -107,7 +107,7 @@ class Records:
         """Each row's."""
         return np.repeat([trial for trial, _, _ in self._pieces], self._sizes)
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> StoredColumn:
         """One that was recorded; or else "key", or a name in CALENDAR."""
         if name in self.names:
             return self._recorded(name)
@@ -119,14 +119,14 @@ class Records:
         hint = suggestion(str(name), known)
         raise KeyError(f"{self.name} has no column {name!r} in any row{hint}")
 
-    def keys(self) -> Column:
+    def keys(self) -> StoredColumn:
         """Of the item that each row's table belongs to."""
         keys = list(dict.fromkeys(key for _, key, _ in self._pieces))
         places = {key: float(place) for place, key in enumerate(keys)}
         cells = np.repeat([places[key] for _, key, _ in self._pieces], self._sizes)
-        return Column("labels", cells, keys)
+        return StoredColumn("labels", cells, keys)
 
-    def _recorded(self, name: str) -> Column:
+    def _recorded(self, name: str) -> StoredColumn:
         pieces = [stored.get(name) for _, _, stored in self._pieces]
         sorts = {x[0] for x in pieces if x and (x[0] != "reals" or not np.isnan(x[1]).all())}
         if len(kinds := sorted({"numbers" if x in _NUMBERS else x for x in sorts})) > 1:
@@ -145,10 +145,12 @@ class Records:
                 cells[start : start + size] = piece[1]
             start += size
         if "labels" in sorts:
-            return Column("labels", cells, labels)
-        return Column(max(sorts, default="reals"), cells)  # the widest is last in the alphabet
+            return StoredColumn("labels", cells, labels)
+        return StoredColumn(
+            max(sorts, default="reals"), cells
+        )  # the widest is last in the alphabet
 
-    def _from_time(self, name: str) -> Column:
+    def _from_time(self, name: str) -> StoredColumn:
         times, layout = self._recorded("time"), self._layout
         if times.sort == "labels":
             raise TypeError(f'by="{name}" reads {self.name}.time, which holds labels')
@@ -160,15 +162,15 @@ class Records:
             )
         hours = layout.hours_since_monday(times.cells, f'by="{name}"')
         if name == "hour":
-            return Column("integers", np.floor(hours) % 24)
+            return StoredColumn("integers", np.floor(hours) % 24)
         days = np.floor(hours / 24)
         if name == "weekday":
-            return Column("labels", days % 7, WEEKDAYS)
+            return StoredColumn("labels", days % 7, WEEKDAYS)
         if (monday := layout.monday) is None:
-            return Column("integers", days)
+            return StoredColumn("integers", days)
         distinct, places = np.unique(days, return_inverse=True)
         dates = np.datetime64(monday, "D") + distinct.astype(np.int64)
-        return Column("labels", places.astype(float), dates.tolist())
+        return StoredColumn("labels", places.astype(float), dates.tolist())
 
 
 def all_rows(table: Table, layout: Layout, name: str) -> dict[str, NDArray[Any]]:

@@ -418,7 +418,7 @@ class Results:
     def _by_trial(self, kind: str, name: str) -> tuple[Any, ...]:
         return self._finished().derived((kind, name), lambda: self._captured().by_trial(kind, name))
 
-    def _curves(self, name: str, index: Any) -> list[steady_state.Curve]:
+    def _curves(self, name: str, index: Any) -> list[steady_state.MeanCurve]:
         return list(map(steady_state.mean_curve, self._captured().by_point(name, index)))
 
     def _nested_results(self) -> SimpleNamespace:

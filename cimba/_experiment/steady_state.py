@@ -17,7 +17,7 @@ MSER_BATCH = 5
 FEWEST_BATCHES = 10
 
 
-class Curve(NamedTuple):
+class MeanCurve(NamedTuple):
     """The mean over replications at each step: an interval of time, or a sample."""
 
     starts: Floats  # the time at which each step begins, or the number of samples before it
@@ -32,16 +32,16 @@ def interval_means(history: Floats, edges: Floats) -> Floats:
     return means
 
 
-def mean_curve(runs: Sequence[Floats]) -> Curve:
+def mean_curve(runs: Sequence[Floats]) -> MeanCurve:
     """Over the stretch that all the runs cover."""
     if runs and runs[0].ndim == 1:
         length = min(map(len, runs))
-        return Curve(np.arange(length, dtype=float), np.mean([run[:length] for run in runs], 0))
+        return MeanCurve(np.arange(length, dtype=float), np.mean([run[:length] for run in runs], 0))
     if not runs or not all(len(run) and run[-1, 0] > run[0, 0] for run in runs):
-        return Curve(np.empty(0), np.empty(0))
+        return MeanCurve(np.empty(0), np.empty(0))
     start, end = max(run[0, 0] for run in runs), min(run[-1, 0] for run in runs)
     edges = np.linspace(start, end, TIME_STEPS + 1)
-    return Curve(edges[:-1], np.mean([interval_means(run, edges) for run in runs], axis=0))
+    return MeanCurve(edges[:-1], np.mean([interval_means(run, edges) for run in runs], axis=0))
 
 
 def mser_truncation(values: Floats) -> int | None:
@@ -58,7 +58,7 @@ def mser_truncation(values: Floats) -> int | None:
     return dropped * MSER_BATCH if dropped <= batches // 2 else None
 
 
-def steady_from(curve: Curve) -> float:
+def steady_from(curve: MeanCurve) -> float:
     """The time or the sample at which the steady state begins, or NaN if none shows."""
     dropped = mser_truncation(curve.values)
     return np.nan if dropped is None else float(curve.starts[dropped])

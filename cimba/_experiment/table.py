@@ -13,7 +13,7 @@ from cimba._experiment.design import Design
 from cimba._experiment.job import Captures
 
 T = TypeVar("T")
-Items = Mapping[str, Keys | None]  # by name: the keys of its items, if it has several
+ItemsByName = Mapping[str, Keys | None]  # by name: the keys of its items, if it has several
 UNFINISHED, DONE, FAILED = range(3)
 STATUS_NAMES = np.array(["unfinished", "done", "failed"], object)
 
@@ -25,7 +25,7 @@ class Table:
     A trial also gives any parameter that turned out to differ from what the design shows.
     """
 
-    def __init__(self, design: Design, declared: Items):
+    def __init__(self, design: Design, declared: ItemsByName):
         self.design = design
         self.point, self.replication = design.planned()
         self.status = np.full(len(design), UNFINISHED, np.int8)
@@ -132,7 +132,7 @@ class Table:
         }
 
     @classmethod
-    def from_stored(cls, design: Design, declared: Items, stored: Mapping[str, Any]) -> Self:
+    def from_stored(cls, design: Design, declared: ItemsByName, stored: Mapping[str, Any]) -> Self:
         table = cls(design, declared)
         table.point, table.replication = stored["point"], stored["replication"]
         table.status = np.full(len(table.point), UNFINISHED, np.int8)

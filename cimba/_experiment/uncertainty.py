@@ -9,7 +9,7 @@ import numpy as np
 
 from cimba._engine._arguments import whole_number
 from cimba._engine._series import Floats
-from cimba._experiment.analysis import Estimate, Samples, checked_confidence, estimate_mean
+from cimba._experiment.analysis import MeanEstimate, Samples, checked_confidence, estimate_mean
 from cimba._experiment.design import as_column
 from cimba._experiment.fitted import inputs_used, names_of
 from cimba._experiment.keys import item_name
@@ -134,7 +134,7 @@ def _rows(
                 yield _row(point, item_name(name, key), own[:, place], item, scheme, confidence)
 
 
-def _by_row(values: Floats) -> Estimate:
+def _by_row(values: Floats) -> MeanEstimate:
     return estimate_mean(Samples(values.ravel(), np.full(len(values), values.shape[1])))
 
 

@@ -4,7 +4,7 @@ cimport cython
 
 
 @cython.final
-cdef class Form:
+cdef class Casting:
     # What a part has before its `__init__`. It owns the original objects, which no trial sees, and
     # so keeps their ids their own. Each trial's objects take their places in `part`.
     cdef object part, original
@@ -26,7 +26,7 @@ cdef class Mould:
     cdef readonly Py_ssize_t uses
     cdef object construction
     cdef object outside  # the ids of the objects that are no part of a trial
-    cdef list forms, initialised, claims
+    cdef list castings, initialised, claims
     cdef list counted  # the lists whose length is given by a name
     cdef object layout, progress  # as the world and the construction first gave them
     cdef set names  # of the inputs that it is for

@@ -9,7 +9,7 @@ from cimba._model.parts import Part
 from cimba._model.world import World
 
 @final
-class Form:
+class Casting:
     def __new__(cls, part: Part, things: set[int]) -> Self: ...
 
 @final

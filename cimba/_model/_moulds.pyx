@@ -24,7 +24,7 @@ cdef object new_tuple = tuple.__new__
 
 
 @cython.final
-cdef class Form:
+cdef class Casting:
     def __cinit__(self, part, set things):
         self.part, self.original, self.made = part, part.instance, part.made
         self.arguments, self.keywords = part.arguments, part.keywords
@@ -78,8 +78,8 @@ cdef class Mould:
         self.names = set(construction.inputs)
         self.claims = list(construction.claims.values())
         things = {*construction.claims, *[id(part.instance) for part in construction.parts]}
-        self.forms = [Form(part, things) for part in construction.parts]
-        self.initialised = [self.forms[part.number] for part in construction.deferred]
+        self.castings = [Casting(part, things) for part in construction.parts]
+        self.initialised = [self.castings[part.number] for part in construction.deferred]
         self.counted = [
             (part, name, size, length)
             for part in construction.parts
@@ -87,11 +87,11 @@ cdef class Mould:
             if type(size) is str
         ]
         self.layout, self.progress = world.layout(), construction.progress()
-        cdef Form form
-        for form in self.forms:
-            self.needs_copier |= any([is_thing is False for _, _, is_thing in form.attributes])
-        for form in self.initialised:
-            self.needs_copier |= bool(form.arguments or form.keywords)
+        cdef Casting casting
+        for casting in self.castings:
+            self.needs_copier |= any([is_thing is False for _, _, is_thing in casting.attributes])
+        for casting in self.initialised:
+            self.needs_copier |= bool(casting.arguments or casting.keywords)
         self.is_wired = bool(self.layout[2][1])
 
     @staticmethod
@@ -110,12 +110,12 @@ cdef class Mould:
     def fill(self, trial, inputs, seed):
         """Make it this trial's world, with its entities started. False if it does not fit."""
         construction, world = self.construction, self.world
-        if world.has_latecomers or len(construction.parts) != len(self.forms):
+        if world.has_latecomers or len(construction.parts) != len(self.castings):
             return False
         construction.reopen(inputs, seed)
         twins = Copier(itself) if self.needs_copier else {}
         self.copy_objects(twins)
-        assign((<Form>self.forms[0]).part.instance, "seed", seed)
+        assign((<Casting>self.castings[0]).part.instance, "seed", seed)
         if not self.give(inputs):
             return False
         cdef list declared = [each for each in construction.claims.values() if each[3] is not None]
@@ -138,20 +138,20 @@ cdef class Mould:
 
     cdef int copy_objects(self, twins) except -1:
         cdef dict claims = {}
-        cdef Form form
+        cdef Casting casting
         for old, part, name, declaration in self.claims:
             new = twins[id(old)] = type(old)()
             claims[id(new)] = new_tuple(Claim, (new, part, name, declaration))
         self.construction.claims = claims
-        for form in self.forms:
-            form.part.instance = twins[id(form.original)] = new_object(type(form.original))
-        for form in self.forms:
-            instance = form.part.instance
-            for name, value, is_thing in form.attributes:
+        for casting in self.castings:
+            casting.part.instance = twins[id(casting.original)] = new_object(type(casting.original))
+        for casting in self.castings:
+            instance = casting.part.instance
+            for name, value, is_thing in casting.attributes:
                 if is_thing is not None:
                     value = twins[id(value)] if is_thing else twins.copy(value)
                 assign(instance, name, value)
-            form.part.made = {key: twins[id(old)] for key, old in form.made.items()}
+            casting.part.made = {key: twins[id(old)] for key, old in casting.made.items()}
         return 0
 
     cdef bint give(self, inputs) except -1:
@@ -173,20 +173,20 @@ cdef class Mould:
         return True
 
     cdef bint initialise(self, trial, twins) except -1:
-        cdef Form form
-        cdef list before = [form.layout() for form in self.forms]
+        cdef Casting casting
+        cdef list before = [casting.layout() for casting in self.castings]
         entities = trial.entities_made
-        for form in self.initialised:
-            arguments, keywords = form.arguments, form.keywords
+        for casting in self.initialised:
+            arguments, keywords = casting.arguments, casting.keywords
             if arguments or keywords:
                 arguments, keywords = twins.copy(arguments), twins.copy(keywords)
-            self.construction.run_init(form.part, arguments, keywords)
+            self.construction.run_init(casting.part, arguments, keywords)
         if trial.entities_made != entities or self.construction.progress() != self.progress:
             return False
-        for form, layout in zip(self.forms, before):
-            if form.part.lacking or not form.has_layout(layout):
+        for casting, layout in zip(self.castings, before):
+            if casting.part.lacking or not casting.has_layout(layout):
                 return False
-            if not form.has_only_added_data(self.outside):
+            if not casting.has_only_added_data(self.outside):
                 return False
         return True
 

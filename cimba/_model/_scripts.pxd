@@ -4,7 +4,7 @@ cimport cython
 
 
 @cython.final
-cdef class Step:
+cdef class Cue:
     # One callback of one part. It reads the part's instance anew, so it serves a mould's trials.
     cdef object callback, part, job
     cdef object function  # unbound; for a process, it returns a generator

@@ -6,10 +6,10 @@ from cimba._model.parts import Part
 from cimba._model.starting import Callback
 
 @final
-class Step:
+class Cue:
     def __new__(cls, callback: Callback, function: Callable[..., Any]) -> Self: ...
 
-def depth_of(step: Step) -> int: ...
+def depth_of(cue: Cue) -> int: ...
 
 @final
 class Script:

@@ -15,7 +15,7 @@ cdef extern from "Python.h":
 
 
 @cython.final
-cdef class Step:
+cdef class Cue:
     def __cinit__(self, callback, function):
         self.callback, self.function, self.label = callback, function, callback.label
         self.part, binding = callback
@@ -49,8 +49,8 @@ cdef class Step:
 cdef object EVENT = Job.EVENT, PROCESS = Job.PROCESS
 
 
-def depth_of(Step step not None):
-    return -step.part.depth
+def depth_of(Cue cue not None):
+    return -cue.part.depth
 
 
 @cython.final
@@ -58,25 +58,25 @@ cdef class Script:
     def __cinit__(self, callbacks=(), function_for=None):
         self.starts, self.collectors = [], []
         for callback in callbacks:
-            steps = self.collectors if callback.binding.role.job is Job.COLLECT else self.starts
-            steps.append(Step(callback, function_for(callback.binding)))
+            cues = self.collectors if callback.binding.role.job is Job.COLLECT else self.starts
+            cues.append(Cue(callback, function_for(callback.binding)))
 
     def extend(self, Script other not None):
         self.starts += other.starts
         self.collectors += other.collectors
 
     def start(self, model):
-        for step in self.starts:
-            (<Step>step).start(model)
+        for cue in self.starts:
+            (<Cue>cue).start(model)
 
     def labels(self):
         """The name that each callback started with, and the one that its place now gives it."""
-        return [((<Step>step).label, (<Step>step).callback.label) for step in self.starts]
+        return [((<Cue>cue).label, (<Cue>cue).callback.label) for cue in self.starts]
 
     def collect(self, model, receive):
         """The innermost parts' first. `receive(part, value)` gets what one returns, if not None."""
-        steps = sorted(self.collectors, key=depth_of) if self.collectors[1:] else self.collectors
-        for step in steps:
-            returned = (<Step>step).bound(model)()
+        cues = sorted(self.collectors, key=depth_of) if self.collectors[1:] else self.collectors
+        for cue in cues:
+            returned = (<Cue>cue).bound(model)()
             if returned is not None:
-                receive((<Step>step).part, returned)
+                receive((<Cue>cue).part, returned)

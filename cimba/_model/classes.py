@@ -20,7 +20,7 @@ else:
     _Base = type(Protocol)  # so that a model may also derive from an ABC or a Protocol
 
 
-class Body(dict[str, Any]):
+class ClassBody(dict[str, Any]):
     """The namespace of a class body, which notes what each statement reads and draws."""
 
     def __init__(self) -> None:
@@ -62,10 +62,10 @@ class Body(dict[str, Any]):
         return global_draws() != self._draws
 
 
-def running_body() -> Body | None:
+def running_body() -> ClassBody | None:
     if ambient.body is not None and not ambient.body.is_running():
         ambient.body = None
-    body: Body | None = ambient.body
+    body: ClassBody | None = ambient.body
     return body
 
 
@@ -81,11 +81,11 @@ class TemplateType(_Base):
     _cimba_reads: list[Read]  # of its own body
 
     @classmethod
-    def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: Any) -> Body:
-        return Body()
+    def __prepare__(mcs, name: str, bases: tuple[type, ...], /, **options: Any) -> ClassBody:
+        return ClassBody()
 
     def __new__(mcs, name: str, bases: tuple[type, ...], body: Any, /, **options: Any) -> Any:
-        if type(body) is Body:
+        if type(body) is ClassBody:
             body.use_reads("")
             ambient.body, ambient.construction = body.outer
         if "__new__" in body:

@@ -11,7 +11,7 @@ from cimba._engine._pools import Pool
 from cimba._engine._processes import SUCCESS, now, spawn
 from cimba._engine._timetables import Background, Placed, Timetable
 from cimba._engine._work import Repair, defer_eviction
-from cimba._model.setups import Clock
+from cimba._model.setups import Breakdown
 
 # Before the model's processes, but after interrupted work has got its place in line back.
 _REPAIR_PRIORITY = 2**63 - 2
@@ -48,7 +48,7 @@ def follow_shifts(
 
 
 def start_failure_clock(
-    entity: Equipment, clock: Clock, draws: Sequence[Callable[[], float]], crew: Pool | None
+    entity: Equipment, clock: Breakdown, draws: Sequence[Callable[[], float]], crew: Pool | None
 ) -> None:
     """`draws` give the clock's first life, its later ones, and its repair times."""
     mend = None if crew is None else partial(_call_crew, entity, crew, clock.crew_priority)

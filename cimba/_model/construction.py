@@ -10,11 +10,12 @@ from cimba._experiment.generators import reseed
 from cimba._experiment.objects import ABSENT, ATOMS
 from cimba._model import aliases, likeness, pins
 from cimba._model.ambient import ambient
+from cimba._model.assemblies import Assembly, needs_copy
 from cimba._model.declarations import complete_fields
 from cimba._model.entities import Claim, size_early
 from cimba._model.entries import Change, Gatherer, address_of, presets, unbound
 from cimba._model.fields import Kind
-from cimba._model.fleets import Fleets, Origin
+from cimba._model.fleets import Fleets, Provenance
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import item_at
 from cimba._model.inputs import input_for
@@ -23,11 +24,10 @@ from cimba._model.lessons import Lessons
 from cimba._model.parts import Part, assign
 from cimba._model.reads import Read
 from cimba._model.recipes import Address, Path, identifying, recipe_of
-from cimba._model.scopes import Scope, needs_copy
 from cimba._model.templates import Template
 from cimba.random import fmix64
 
-Edits = list[tuple[Change, Scope]]
+Edits = list[tuple[Change, Assembly]]
 
 
 class AppliedEdit(NamedTuple):
@@ -147,7 +147,7 @@ class Construction:
             reseed(new, fmix64(self._seed, len(self.seeded)))
             self.seeded.update({id(each): each for each in new})
 
-    def new_copier(self, origins: list[Origin], stand_in: Any = None) -> Copier:
+    def new_copier(self, origins: list[Provenance], stand_in: Any = None) -> Copier:
         """`origins` are those of the snapshots that it is to copy."""
         self.copiers.append(copier := Copier(stand_in))
         if self.fleets is not None:
@@ -200,11 +200,11 @@ class Construction:
         )
         gatherer.include(template)
         entries = gatherer.entries()
-        scope = Scope(self, entries, gatherer.origins(), self._making or self.parts[0])
-        scope.build()
+        assembly = Assembly(self, entries, gatherer.origins(), self._making or self.parts[0])
+        assembly.build()
         if self.is_settled and self._making is None:
-            self.world.admit(scope.parts[recipe_of(template).serial])
-        return scope.parts[recipe_of(template).serial]
+            self.world.admit(assembly.parts[recipe_of(template).serial])
+        return assembly.parts[recipe_of(template).serial]
 
     def allocate(self, cls: type, maker: Part | None, preset: dict[str, Any], edits: Edits) -> Part:
         """An object with all that needs no copying: defaults, entities and the trial's values."""
@@ -263,15 +263,15 @@ class Construction:
         if kit.mutable:
             outer, self._making = self._making, part
             try:
-                scope = Scope(self, kit.entries, kit.origins, part)
-                for serial, made in scope.parts.items():
+                assembly = Assembly(self, kit.entries, kit.origins, part)
+                for serial, made in assembly.parts.items():
                     part.made[serial], made.made_as = made.instance, serial
                 part.preset = self._give(
-                    part, scope, [n for n in kit.mutable if part.kind(n) is Kind.PARAM]
+                    part, assembly, [n for n in kit.mutable if part.kind(n) is Kind.PARAM]
                 )
-                scope.build()
+                assembly.build()
                 part.preset = self._give(
-                    part, scope, [n for n in kit.mutable if n not in part.preset]
+                    part, assembly, [n for n in kit.mutable if n not in part.preset]
                 )
             finally:
                 self._making = outer
@@ -280,9 +280,9 @@ class Construction:
         if kit.collections or kit.mutable or part.pins or part.preset:
             complete_fields(self, part)
 
-    def _give(self, part: Part, scope: Scope, names: list[str]) -> dict[str, Any]:
+    def _give(self, part: Part, assembly: Assembly, names: list[str]) -> dict[str, Any]:
         wanted = (name for name in names if name not in part.pins and name not in part.preset)
-        values = {name: scope.copy(part.kit.mutable[name]) for name in wanted}
+        values = {name: assembly.copy(part.kit.mutable[name]) for name in wanted}
         for name, value in values.items():
             assign(part.instance, name, value)
         return part.preset | values
@@ -314,15 +314,17 @@ class Construction:
     def _apply_edits(self, part: Part) -> list[tuple[Change, str]]:
         """Those that need copying. Each that is applied comes back with its value's digest."""
         applied = []
-        for change, scope in {x.name: (x, scope) for x, scope in self._edits[part.number]}.values():
+        for change, assembly in {
+            x.name: (x, assembly) for x, assembly in self._edits[part.number]
+        }.values():
             if change.name in part.swept or not (needs_copy(change) or change.edit.is_late):
                 continue
             is_late = change.edit.is_late or (part.number, change.name) in self.lessons.late
             is_late |= self.is_draft and change.edit.was is not None
-            if is_late or not scope.can_copy(change.needs):
-                scope.postpone(part, change)
+            if is_late or not assembly.can_copy(change.needs):
+                assembly.postpone(part, change)
             else:
-                part.pins = part.pins | {change.name: scope.copy(change.edit.value)}
+                part.pins = part.pins | {change.name: assembly.copy(change.edit.value)}
                 assign(part.instance, change.name, part.pins[change.name])
                 applied.append(change)
         complete_fields(self, part)

@@ -48,7 +48,7 @@ class Claim(NamedTuple):
     declaration: Any
 
 
-class Terms(NamedTuple):
+class MergedClaims(NamedTuple):
     """The claims on one entity together, with names looked up, and who made each kind."""
 
     setup: Setup = _NONE
@@ -108,7 +108,7 @@ def as_made(claim: Claim) -> Claim:
     return claim._replace(declaration=setup._replace(**size))
 
 
-def merged(terms: Terms, claim: Claim) -> Terms:
+def merged(terms: MergedClaims, claim: Claim) -> MergedClaims:
     setup = _resolved(claim)
     for fields, who, what in _ASPECTS:
         theirs = _aspect(setup, fields)
@@ -192,7 +192,7 @@ def _capacity_of(part: Part, name: str, size: Any) -> Any:
     )
 
 
-def start(entity: Any, terms: Terms, before: Terms, model: Any) -> None:
+def start(entity: Any, terms: MergedClaims, before: MergedClaims, model: Any) -> None:
     """Apply what `terms` adds to `before`."""
     setup = terms.setup
     if setup.is_lifo and not before.setup.is_lifo:

@@ -7,7 +7,7 @@ from cimba._engine._errors import ModelError
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind
-from cimba._model.fleets import Origin, origins_in
+from cimba._model.fleets import Provenance, origins_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
@@ -47,7 +47,7 @@ class Change(NamedTuple):
         ]
 
 
-class Entry(NamedTuple):
+class Snapshot(NamedTuple):
     serial: int
     cls: Any
     arguments: tuple[Any, ...]
@@ -120,11 +120,11 @@ class Gatherer:
                 ) from error
         return {name: copies[name] for name in values}
 
-    def origins(self) -> list[Origin]:
+    def origins(self) -> list[Provenance]:
         """Of all that it has copied."""
         return [each for each in origins_in(self._copier) if type(each.copy) is not Pointer]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[Snapshot]:
         """In the order in which the templates were made."""
         entries = []
         while self._unread or self._promote():
@@ -183,7 +183,7 @@ class Gatherer:
                 needs += self._needs[id(value)]
         return needs
 
-    def _entry(self, recipe: Recipe) -> Entry:
+    def _entry(self, recipe: Recipe) -> Snapshot:
         cls = recipe.template.__class__
         arguments, keywords, edits = recipe.as_given(self._verdicts)
         preset = presets(cls, keywords)
@@ -198,7 +198,7 @@ class Gatherer:
         changes = _with_ends(changes, recipe)
         is_shared, needs = all(map(is_immutable, values)), self._needed_by(values)
         details = is_shared, needs, changes, unbound(recipe.reads)
-        return Entry(recipe.serial, cls, arguments, keywords, preset, *details)
+        return Snapshot(recipe.serial, cls, arguments, keywords, preset, *details)
 
     def _changes(self, recipe: Recipe, address: Address, edits: dict[str, Edit]) -> list[Change]:
         if not edits or (type((*address, None)[0]) is Path and not _is_attached(recipe)):

@@ -38,19 +38,19 @@ class Place(NamedTuple):
     kind: str
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """What a copy was made from: the object, or its Place if the copy has been pickled since."""
 
     copy: Any
     source: Any
 
 
-def origins_in(copier: Copier) -> list[Origin]:
+def origins_in(copier: Copier) -> list[Provenance]:
     originals = (each for each in copier._originals if not isinstance(each, Template))
-    return [Origin(copier[id(each)], each) for each in originals]
+    return [Provenance(copier[id(each)], each) for each in originals]
 
 
-def origins_of(values: list[Any], known: Iterable[Origin]) -> list[Origin]:
+def origins_of(values: list[Any], known: Iterable[Provenance]) -> list[Provenance]:
     """Of the objects in some parameters' values. A default's are copies, perhaps of copies."""
     # The design makes its own copies of plain data.
     objects = [x for _, x in _contents(values) if not (type(x) in _PLAIN or is_immutable(x))]
@@ -61,7 +61,7 @@ def origins_of(values: list[Any], known: Iterable[Origin]) -> list[Origin]:
             thing = sources[id(thing)]
         return thing
 
-    return [Origin(each, first(each)) for each in objects]
+    return [Provenance(each, first(each)) for each in objects]
 
 
 class OutsideObjects:
@@ -90,10 +90,10 @@ class OutsideObjects:
     def _by_place(self) -> dict[Place, Any]:
         return dict(self._objects)
 
-    def portable(self, origins: list[Origin]) -> list[Origin]:
+    def portable(self, origins: list[Provenance]) -> list[Provenance]:
         """Those that are in the outside state, as they can be pickled."""
         places = ((each.copy, self._places.get(id(self.find(each.source)))) for each in origins)
-        return [Origin(copy, x) for copy, x in places if x and x.position is not None]
+        return [Provenance(copy, x) for copy, x in places if x and x.position is not None]
 
     def find(self, source: Any) -> Any:
         """The object that an origin's source stands for; ABSENT if it is not outside state."""
@@ -143,14 +143,14 @@ class Fleets:
     `given` are the origins of the objects in the experiment's parameters.
     """
 
-    def __init__(self, outside: OutsideObjects, shared: dict[int, Any], given: list[Origin]):
+    def __init__(self, outside: OutsideObjects, shared: dict[int, Any], given: list[Provenance]):
         self._outside, self._shared, self.given = outside, shared, given
         self._copiers: list[Copier] = []
-        self._origins: list[list[Origin]] = []
+        self._origins: list[list[Provenance]] = []
         self._reviewed: dict[int, Any] = {}  # the objects that are units, by id
         self._owners: dict[int, Part] = {}  # of each shared object, by its id
 
-    def oversee(self, copier: Copier, origins: list[Origin]) -> None:
+    def oversee(self, copier: Copier, origins: list[Provenance]) -> None:
         """`origins` are those of the snapshots that it is about to copy."""
         self._copiers.append(copier)
         self._origins.append(origins)

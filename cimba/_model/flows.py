@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
-Site = tuple[CodeType, int]  # where a frame was, at the time of a read
+CodePoint = tuple[CodeType, int]  # where a frame was, at the time of a read
 _VARIABLES = ("NAME", "FAST", "GLOBAL", "DEREF")
 _ENDINGS = ("STORE_", "POP_TOP", "POP_JUMP", "RETURN_", "PRINT_EXPR", "DELETE_")
 
@@ -21,7 +21,7 @@ class _Statement(NamedTuple):
     branches: bool
 
 
-def may_have_flowed(sites: Collection[Site], frame: FrameType) -> bool:
+def may_have_flowed(sites: Collection[CodePoint], frame: FrameType) -> bool:
     """`sites` has the frames of the stack at each time that the value was read."""
     offsets = [offset for code, offset in sites if code is frame.f_code]
     tainted: dict[str, bool] = {}  # any other variable is, if the read was in other code

@@ -17,18 +17,25 @@ from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import Survey, code_in
 from cimba._model.ambient import ambient
+from cimba._model.assemblies import Assembly, needs_copy
 from cimba._model.construction import Construction
 from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
-from cimba._model.entries import Change, Entry, Gatherer
-from cimba._model.fleets import Fleets, Origin, may_list_objects, objects_of, origins_in, origins_of
+from cimba._model.entries import Change, Gatherer, Snapshot
+from cimba._model.fleets import (
+    Fleets,
+    Provenance,
+    may_list_objects,
+    objects_of,
+    origins_in,
+    origins_of,
+)
 from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
 from cimba._model.nudges import Effect, Nudge, check_sources, unfollowed
 from cimba._model.parts import Part
 from cimba._model.recipes import Argument, recipe_of
-from cimba._model.scopes import Scope, needs_copy
 from cimba._model.starting import callbacks_of
 from cimba._model.world import World
 
@@ -57,7 +64,7 @@ class Plan:
         gatherer.include(model)
         self.entries = sorted(gatherer.entries(), key=lambda each: each.serial != recipe.serial)
         self.origins = gatherer.origins()
-        self.given: list[Origin] = []  # of the objects in its experiment's parameters
+        self.given: list[Provenance] = []  # of the objects in its experiment's parameters
         Argument.forget()
         self.kits: dict[type, Kit] = {}
         self._add_kits(self.entries, gatherer.strays)
@@ -109,10 +116,10 @@ class Plan:
             }
         return state
 
-    def _all_entries(self) -> list[Entry]:
+    def _all_entries(self) -> list[Snapshot]:
         return [*self.entries, *(entry for kit in self.kits.values() for entry in kit.entries)]
 
-    def _add_kits(self, entries: list[Entry], strays: list[Any]) -> None:
+    def _add_kits(self, entries: list[Snapshot], strays: list[Any]) -> None:
         templates = (each._owner if type(each) is Wire else each for each in strays)
         for cls in {**{x.cls: None for x in entries}, **{x.__class__: None for x in templates}}:
             self._add_kit(cls)
@@ -147,7 +154,7 @@ class Plan:
             ):
                 made.deferred = None if runs_inits else []
                 try:
-                    Scope(made, self.entries, self.origins, None).build()
+                    Assembly(made, self.entries, self.origins, None).build()
                     world = World(made, outside.survey.seen if outside else ())
                     is_settled = world.settle()
                 except Exception:
@@ -197,7 +204,7 @@ class Plan:
         lessons = replace(lessons, nudge=nudge, guards_all=True)
         trial = idle_trial(settings["start_time"])
         with trial, self._construction(settings, inputs, lessons, outside) as made:
-            Scope(made, self.entries, self.origins, None).build()
+            Assembly(made, self.entries, self.origins, None).build()
             return nudge.effect(made.parts)
 
     def mould(self, inputs: Mapping[str, Any], outside: Outside) -> "Mould | None":
@@ -279,7 +286,7 @@ class Plan:
                 if change.is_new:
                     self._check_name(entry, change, world)
 
-    def _check_name(self, entry: Entry, change: Change, world: World) -> None:
+    def _check_name(self, entry: Snapshot, change: Change, world: World) -> None:
         """An attribute that is not declared is taken for a misspelling, unless the code uses it."""
         construction, name = world.construction, change.name
         for like in construction.likes(entry.serial, change.address):

@@ -19,14 +19,14 @@ from cimba._model.classes import running_body
 
 # A number, or the name of a parameter or constant.
 Amount = float | str
-Table = Mapping[Any, Any] | Iterable[tuple[Any, Amount]]
+ShiftTable = Mapping[Any, Any] | Iterable[tuple[Any, Amount]]
 Draw = Callable[[], Duration] | Callable[[Any], Duration] | Callable[[Any, Any], Duration]
 Span = Duration | str | Draw
 # A function of one thing, or of `self` and that thing; or the name of one.
 Function = Callable[[Any], Any] | Callable[[Any, Any], Any] | str
 
 
-class Clock(NamedTuple):
+class Breakdown(NamedTuple):
     counts: str
     first: Span
     time_to_failure: Span
@@ -54,7 +54,7 @@ class Setup(NamedTuple):
     shifts_hand_over: bool = False
     objects: Any = None
     each: Any = None
-    clocks: tuple[Clock, ...] = ()
+    clocks: tuple[Breakdown, ...] = ()
     dispatch_key: Function | None = None
     is_lifo: bool = False
     overtakes: bool = False
@@ -169,7 +169,7 @@ def units(objects: Iterable[Any] | int | str, *, each: Any = None) -> Any:
 
 
 def shifts(
-    timetable: Table | str,
+    timetable: ShiftTable | str,
     *,
     period: Duration | None = None,
     preempt: bool = False,
@@ -245,5 +245,5 @@ def breakdowns(
             "in `time_to_failure=lambda: random.exponential(40)`"
         )
     priority = checked_priority(crew_priority)
-    added = Clock(clock, first, time_to_failure, repair, work == "interrupt", crew, priority)
+    added = Breakdown(clock, first, time_to_failure, repair, work == "interrupt", crew, priority)
     return _based_on(base)._replace(clocks=(*_based_on(base).clocks, added))

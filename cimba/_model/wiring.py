@@ -5,7 +5,7 @@ from typing import Any
 
 from cimba._model import entities
 from cimba._model.construction import Construction
-from cimba._model.entities import Claim, Terms, as_made
+from cimba._model.entities import Claim, MergedClaims, as_made
 from cimba._model.holdings import ENTITIES, Held, held_in, replaced
 from cimba._model.parts import Part, assign
 from cimba._model.placing import not_in_the_model
@@ -22,7 +22,7 @@ class Wiring:
         self.guests: dict[int, list[Claim]] = {}
         self._construction = construction
         self._housed: dict[int, Any] = {}
-        self._terms: dict[int, Terms] = {}  # of the entities that have been started
+        self._terms: dict[int, MergedClaims] = {}  # of the entities that have been started
 
     def is_declared(self, entity: Any) -> bool:
         """As against made by the user's code."""
@@ -77,7 +77,7 @@ class Wiring:
     def _start(self, entity: Any) -> None:
         own, guests = self._construction.claims.get(id(entity)), self.guests.pop(id(entity), [])
         is_new = id(entity) not in self._terms
-        terms = before = self._terms.get(id(entity), Terms())
+        terms = before = self._terms.get(id(entity), MergedClaims())
         for claim in [own, *guests] if is_new and own else guests:
             terms = entities.merged(terms, claim)
         self._terms[id(entity)] = terms

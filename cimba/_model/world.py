@@ -16,7 +16,7 @@ from cimba._model.placing import Placer, components_among
 from cimba._model.review import guesses_hold
 from cimba._model.wiring import Wiring
 
-Layout = tuple[list[tuple[Field, list[Any]]], list[tuple[Any, str, Any]], Any]
+Arrangement = tuple[list[tuple[Field, list[Any]]], list[tuple[Any, str, Any]], Any]
 
 
 class World:
@@ -87,12 +87,12 @@ class World:
         construction.is_settled, construction.world = True, self
         return True
 
-    def layout(self) -> Layout:
+    def layout(self) -> Arrangement:
         """Where its entities are, before they are started."""
         fields = [(field, field.entities) for field in self.fields.values() if field.entities]
         return fields, self._directory.filings, self._wiring.layout()
 
-    def take_layout(self, layout: Layout, twins: Mapping[int, Any]) -> None:
+    def take_layout(self, layout: Arrangement, twins: Mapping[int, Any]) -> None:
         """End the construction of another trial. `twins` has its objects, by the former's ids."""
         fields, filings, wiring = layout
         for field, entities in fields:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from cimba._engine._errors import ModelError
 from cimba._experiment.copies import is_immutable
 from cimba._experiment.digests import digest
-from cimba._model.entries import Change, Entry, Pointer
-from cimba._model.fleets import Origin
+from cimba._model.entries import Change, Pointer, Snapshot
+from cimba._model.fleets import Provenance
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
 from cimba._model.recipes import Path
@@ -18,14 +18,14 @@ _DEEPEST = 30  # templates that each need the next; the rest are handed out befo
 _OPENING, _OPEN, _BUILDING, _BUILT = range(1, 5)
 
 
-class Scope:
+class Assembly:
     """Without a `maker`, the first entry is the model. It is then the last to be initialised."""
 
     def __init__(
         self,
         construction: "Construction",
-        entries: list[Entry],
-        origins: list[Origin],
+        entries: list[Snapshot],
+        origins: list[Provenance],
         maker: Part | None,
     ):
         self._construction = construction
@@ -71,7 +71,7 @@ class Scope:
     def postpone(self, part: Part, change: Change) -> None:
         self._late.append((part, change))
 
-    def _open(self, entry: Entry) -> None:
+    def _open(self, entry: Snapshot) -> None:
         if entry.serial not in self._stages:
             self._stages[entry.serial] = _OPENING
             part, construction = self.parts[entry.serial], self._construction
@@ -82,7 +82,7 @@ class Scope:
             construction.open(part)
             self._stages[entry.serial] = _OPEN
 
-    def _build(self, entry: Entry) -> bool:
+    def _build(self, entry: Snapshot) -> bool:
         """Returns False if it has to wait for the `__init__` of one that is under way."""
         self._open(entry)
         if self._stages[entry.serial] != _OPEN:
