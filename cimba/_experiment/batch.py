@@ -19,12 +19,12 @@ from cimba._engine._evidence import ATTACHMENT, ledger
 from cimba._engine._figures import FIGURES
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import global_draws
-from cimba._experiment.job import Captures, Job, Refusal
+from cimba._experiment.job import Captures, FailedTrial, Job, Refusal
+from cimba._experiment.job import Outcome as Outcome
 
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int32]
 Keys = tuple[Any, ...]  # of a collection's items
-Outcome = tuple[dict[str, Any], Captures]
 
 LOOKS_IN_A_BATCH = 20  # a batch lasts as long as so many looks at the heavy data, or longer
 
@@ -111,16 +111,17 @@ def _attempt(
             outcome = function(params, seed, trial)
     finally:
         used = ledger.close(outer)
-    return (outcome[0], {**outcome[1], ATTACHMENT: tuple(map(tuple, used))}) if used else outcome
+    results, captures = outcome
+    return Outcome(results, {**captures, ATTACHMENT: tuple(map(tuple, used))} if used else captures)
 
 
 def run_alone(job: Job, params: Mapping[str, Any], seed: int, trial: int) -> dict[str, Any]:
     """One trial's results, or its exception. Its changes to the outside state stay."""
     with _running(job):
         try:
-            return _attempt(job, job.function, params, seed, trial)[0]
-        except Refusal as refusal:
-            error = refusal.__cause__
+            return _attempt(job, job.function, params, seed, trial).results
+        except (Refusal, FailedTrial) as ending:
+            error = ending.__cause__
     assert error is not None
     raise error
 
@@ -168,19 +169,22 @@ def _run_each(
             latest, params = point, design.inputs(point)
         seed = design.trial_seed(point, replication)
         try:
-            row, captures = _attempt(job, function, params, seed, trial)
+            outcome = _attempt(job, function, params, seed, trial)
         except KeyboardInterrupt:
             raise
         except Refusal as refusal:
             raise _with_place(refusal.__cause__) from None
+        except FailedTrial as failed:
+            assert failed.__cause__ is not None
+            batch.failures[trial] = failed.time, _user_traceback(failed.__cause__)
+            if failed.captures:
+                batch.captures[trial] = failed.captures
         except BaseException as error:
-            batch.failures[trial] = job.function.time, _user_traceback(error)
-            if attachments := getattr(job.function, "attachments", None):
-                batch.captures[trial] = attachments
+            batch.failures[trial] = None, _user_traceback(error)
         else:
-            if captures:
-                batch.captures[trial] = captures
-            rows[trial] = row
+            if outcome.captures:
+                batch.captures[trial] = outcome.captures
+            rows[trial] = outcome.results
         if not job.keeps_changes:
             if not job.has_begun:
                 job.has_begun, batch.drew = True, _has_drawn(job, seed)

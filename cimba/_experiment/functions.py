@@ -8,7 +8,7 @@ from typing import Any
 from cimba._experiment.copies import own_copies
 from cimba._experiment.design import Cross, Design, Scenarios, Seeding, levels_of
 from cimba._experiment.experiment import Experiment
-from cimba._experiment.job import Captures
+from cimba._experiment.job import Captures, Outcome
 from cimba._experiment.layout import Layout
 from cimba._experiment.objects import are_atoms, package_of
 from cimba._experiment.outputs import is_mapping, read_outputs
@@ -44,7 +44,7 @@ def experiment(
 class FunctionSubject:
     """It declares no results: they are whatever its trials return."""
 
-    time: float | None = None
+    time = None
     layout = Layout()
     per_trial_inputs: Sequence[str] = ()
 
@@ -77,9 +77,7 @@ class FunctionSubject:
             raise TypeError("compile=True is for a sim.Model, and this experiment runs a function")
         return self
 
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         if not are_atoms(params.values()):
             params = dict(zip(params, own_copies(params.values(), seed), strict=True))
         outputs = self._function(seed=seed, **params)
@@ -93,4 +91,4 @@ class FunctionSubject:
             captures["tables"] = {(name, None): each for name, each in tables.items()}
         if counts:
             captures["counts"] = tuple(counts)
-        return numbers, captures
+        return Outcome(numbers, captures)

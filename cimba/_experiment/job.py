@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from cimba._engine import _logging
 from cimba._experiment.design import Cross, Design
@@ -19,17 +19,25 @@ CaptureKey = tuple[str, Any] | str
 Captures = dict[CaptureKey, Any]
 
 
+class Outcome(NamedTuple):
+    """What a trial gave. A result with several items is a tuple, or a dict by their keys."""
+
+    results: dict[str, Any]
+    captures: Captures
+
+
+class FailedTrial(Exception):
+    """What is left of a trial that its `__cause__` has ended, at that simulated `time`."""
+
+    def __init__(self, time: float | None, captures: Captures):
+        self.time, self.captures = time, captures
+
+
 class TrialFunction(Protocol):
-    time: float | None  # the simulated time at which the latest call ended, if known
-    # It may also have `attachments`: what the latest call leaves, even if it failed.
+    time: None
 
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
-        """Return the trial's results by name, and whatever it captured.
-
-        A result with several items is a tuple, or a dict by their keys.
-        """
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
+        """Any exception fails the trial. A FailedTrial also tells how far it got."""
 
 
 class Subject(Protocol):

@@ -10,9 +10,10 @@ from cimba._engine._arguments import finite_number
 from cimba._engine._dates import Duration, Moment, is_temporal
 from cimba._engine._mistakes import runs_models
 from cimba._experiment._switching import Exchange
-from cimba._experiment.batch import FIGURES_NAME, Outcome
+from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.design import Design
 from cimba._experiment.generators import turns
+from cimba._experiment.job import Outcome
 from cimba._experiment.outside import Outside
 from cimba._experiment.own_state import Baseline, OwnState
 
@@ -212,7 +213,7 @@ class LiveTrial:
     def _conclude(self) -> None:
         assert self._seat is not None
         state, function = self._seat
-        results, _ = self._call(lambda _: function.conclude(), None, self._trial)
+        results = self._call(lambda _: function.conclude(), None, self._trial).results
         self._leave(state)
         hidden = {*self._stage.design.columns, FIGURES_NAME}
         self._results = {name: each for name, each in results.items() if name not in hidden}

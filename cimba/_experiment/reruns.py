@@ -14,7 +14,7 @@ import numpy as np
 from cimba._engine._evidence import Evidence, ledger
 from cimba._engine._series import Floats
 from cimba._experiment.design import Cross, Design
-from cimba._experiment.job import Captures, Subject, TrialFunction
+from cimba._experiment.job import Outcome, Subject, TrialFunction
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import of_trials, rows_in_trial
 from cimba._experiment.outside import Outside
@@ -98,26 +98,25 @@ class RerunSubject:
 
 
 class _Rerun:
+    time = None
+
     def __init__(self, subject: RerunSubject, function: TrialFunction):
         self._subject, self._function = subject, function
-        self.time: float | None = None
 
-    def __call__(
-        self, params: Mapping[str, Any], seed: int, index: int
-    ) -> tuple[dict[str, Any], Captures]:
+    def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         subject, outer = self._subject, ledger.resampler
         point, place = divmod(index, subject.scheme.size)
         number, resample = subject.scheme.trial(place)
         ledger.resample_with(resample)
         try:
-            row, captures = self._function(
+            outcome = self._function(
                 params, seed, point * subject.planned + number % subject.planned
             )
         finally:
-            self.time = self._function.time
             ledger.resample_with(outer)
+        row, captures = outcome.results, outcome.captures
         figures = {name: row[name] for name in subject.outputs if name in row}
         for name in subject.outputs:
             if name not in row and (rows := rows_in_trial(captures, name)) is not None:
                 figures[name] = of_trials([rows], name, None, subject.layout).item()
-        return figures, {}
+        return Outcome(figures, {})

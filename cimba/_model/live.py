@@ -9,12 +9,12 @@ from cimba._engine import _dates
 from cimba._engine._mistakes import explain, runs_models
 from cimba._engine._samplers import new_epoch
 from cimba._experiment._switching import Attribute, Exchange, LocalAttribute
-from cimba._experiment.batch import Outcome
+from cimba._experiment.job import Outcome
 from cimba._model._scripts import Script
 from cimba._model.ambient import ambient
 from cimba._model.construction import Construction
 from cimba._model.dating import read_length
-from cimba._model.trials import ModelTrials
+from cimba._model.trials import ModelTrials, Underway
 from cimba._model.world import World
 
 
@@ -33,7 +33,7 @@ class LiveModelTrials(ModelTrials):
 
     @runs_models
     def start(self, params: Mapping[str, Any], seed: int, index: int) -> None:
-        self.attachments = {}
+        self._underway = Underway(self._simulation.window.start_time)
         if self._mould is None or not self._moulded(self._mould, params, seed, index):
             self._constructed(params, seed, index)
         assert self._begun is not None
@@ -46,7 +46,7 @@ class LiveModelTrials(ModelTrials):
         trial.is_stepped = True
         self._begin(trial, world, script)
         self.trial, self.model, self._begun = trial, world.model.instance, (world, script, params)
-        return {}, {}
+        return Outcome({}, {})
 
     def _discard(self, construction: Construction) -> None:
         if self.trial is None:
@@ -62,8 +62,8 @@ class LiveModelTrials(ModelTrials):
     @runs_models
     def close(self, failure: BaseException | None) -> None:
         trial, construction = self.trial, self._construction
-        self.trial = self.model = self._begun = self._construction = self._world = None
-        self._later, self._lines, ambient.construction = [], [], None
+        self.trial = self.model = self._begun = self._construction = None
+        self._underway, ambient.construction = Underway(), None
         try:
             trial.attach()
             trial.__exit__(type(failure), failure, None)

@@ -64,7 +64,8 @@ class Nudge:
         return bound.args[1:], bound.kwargs
 
     def effect(self, parts: list[Part]) -> Effect:
-        top, others = parts[self.number], {}
+        top = parts[self.number]
+        others: dict[str, str] = {}
         for part in (each for each in parts[self.number :] if top in each.lineage()):
             for name, value in part.attributes().items():
                 if part is top and part.kind(name) is Kind.PARAM:
@@ -105,7 +106,8 @@ def check_sources(part: Part, name: str, construct: Callable[[Nudge], Effect]) -
             if moved is None or moved.attempt != usual.attempt:
                 pending += sources[: len(sources) // 2], sources[len(sources) // 2 :]
         elif sources:
-            effects = [x for each in _other_values(*sources, part, name) if (x := effect([each]))]
+            changes = _other_values(sources[0], part, name)
+            effects = [x for each in changes if (x := effect([each]))]
             if any(each.attempt != usual.attempt for each in effects):
                 moving = {path for each in effects for path in _differing(usual, each)}
                 if moving and (moving := moving - _differing(usual, effect([]) or usual)):
@@ -129,7 +131,8 @@ def _differing(one: Effect, other: Effect) -> set[str]:
 
 def _other_values(source: Source, part: Part, name: str) -> list[Source]:
     """One that is near, and some that are far enough to cross a threshold."""
-    value, others = source.value, []
+    value = source.value
+    others: list[Any] = []
     if isinstance(value, bool):
         others = [not value]
     elif isinstance(value, Integral):

@@ -12,8 +12,8 @@ from cimba._engine._logbook import Logbook
 from cimba._engine._mistakes import explain, runs_models
 from cimba._engine._stalls import long_lines, stalls, troubles
 from cimba._experiment.attachments import LOG
-from cimba._experiment.batch import FIGURES_NAME, Outcome
-from cimba._experiment.job import Captures, Refusal
+from cimba._experiment.batch import FIGURES_NAME
+from cimba._experiment.job import Captures, FailedTrial, Outcome, Refusal
 from cimba._experiment.outputs import is_mapping
 from cimba._experiment.outside import Outside
 from cimba._model._scripts import Script
@@ -46,8 +46,28 @@ if TYPE_CHECKING:
 LINE_NAMES = ("line", "put_line", "get_line")
 
 
+class Underway:
+    """What the running trial has come to so far."""
+
+    world: Any = None
+    returns: Returns | None = None
+    made = 0, 0  # how many components and entities it began with
+    labels: Mapping[str, str] = {}  # what processes are called at the end, by what at first
+
+    def __init__(self, time: float | None = None):
+        self.time = time
+        self.attachments: Captures = {}  # which other trials may have too, so it is never edited
+        self.later: list[Script] = []  # of the components that its processes have made
+        self.lines: list[Any] = []  # the long ones as the window closes; a cooldown may drain them
+
+    def attach(self, name: str, value: Any) -> None:
+        self.attachments = {**self.attachments, name: value}
+
+
 class ModelTrials:
     """`function_for` gives what to run for a callback."""
+
+    time = None
 
     def __init__(
         self,
@@ -55,8 +75,6 @@ class ModelTrials:
         outside: Outside,
         function_for: Callable[[Binding], Any],
     ):
-        self.time: float | None = None
-        self.attachments: Captures = {}
         self._simulation, self._outside = simulation, outside
         self._function_for = function_for
         self._stalls_seen: dict[tuple[Any, ...], Captures] = {}
@@ -72,12 +90,7 @@ class ModelTrials:
         names = outside.survey.names
         self._keeps_line_rows = "capture" in names and not names.isdisjoint(LINE_NAMES)
         self._keeps_line_rows |= str(simulation.wanted).endswith("line") or window.event_log
-        self._world: Any = None  # of the running trial, as are the next five
-        self._later: list[Script] = []
-        self._returns: Returns | None = None
-        self._made = 0, 0  # how many components and entities the trial began with
-        self._lines: list[Any] = []  # the long ones as the window closes; a cooldown may drain them
-        self._labels: dict[str, str] = {}  # what processes are called at the end, by what at first
+        self._underway = Underway()
         self._mould: Mould | None = None
         # A mould is made after so many whole constructions, which doubles while none is of use.
         self._patience = self._wait = 2
@@ -92,7 +105,7 @@ class ModelTrials:
 
     @runs_models
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
-        self.time, self.attachments = self._limits[0], {}
+        self._underway = Underway(self._simulation.window.start_time)
         outer = switch_to(self._simulation.plan.dates)
         try:
             if self._mould is not None and (
@@ -102,9 +115,12 @@ class ModelTrials:
             return self._constructed(params, seed, index)
         except ModelError as error:
             raise Refusal from error
-        except (AttributeError, TypeError) as error:
-            explain(error)
+        except KeyboardInterrupt:
             raise
+        except BaseException as error:
+            if isinstance(error, AttributeError | TypeError):
+                explain(error)
+            raise FailedTrial(self._underway.time, self._underway.attachments) from error
         finally:
             switch_to(outer)
 
@@ -183,20 +199,21 @@ class ModelTrials:
         return Script(callbacks, self._function_for)
 
     def _run(self, trial: Trial, world: World, script: Script, params: dict[str, Any]) -> Outcome:
-        log, self._returns, self._labels = trial.log, None, {}
+        log, underway = trial.log, self._underway
         try:
             self._simulate(trial, world, script).collect(world.model.instance, self._receive)
             check_attributes(world, self._outside.survey.functions)
             results = field_results(world)
             self._add_records(world, results)
         finally:
-            self.time, self._world = trial.now, None
+            underway.time, underway.world = trial.now, None
             if log is not None:
-                self._attach(LOG, self._packed_log(log, trial.now))
+                self._underway.attach(LOG, self._packed_log(log, trial.now))
         captures = captures_of(trial) if trial.captured else {}
-        if self._returns or not results.keys() <= self._declared:
+        if underway.returns or not results.keys() <= self._declared:
             self._add_undeclared(world, results, captures)
-        return results | params, captures | self.attachments if captures else self.attachments
+        attached = underway.attachments
+        return Outcome(results | params, captures | attached if captures else attached)
 
     def _packed_log(self, log: Logbook, end: float) -> dict[str, Any]:
         window, packed = self._simulation.window, log.close()
@@ -204,73 +221,76 @@ class ModelTrials:
         closes = end if window.duration is None else min(opens + window.duration, end)
         clock = {"start": window.start_time, "opens": opens, "closes": closes, "end": end}
         kinds = packed["processes"]["kinds"]
-        kinds[:] = [self._labels.get(kind, kind) for kind in kinds]
+        kinds[:] = [self._underway.labels.get(kind, kind) for kind in kinds]
         return packed | {"clock": clock}
 
     def _begin(self, trial: Trial, world: World, script: Script) -> None:
-        window, self._world, self._later = self._simulation.window, world, []
+        window, underway = self._simulation.window, self._underway
+        underway.world = world
         world.start = self._start_latecomers
         script.start(world.model.instance)
-        self._made = len(world.construction.parts), trial.entities_made
-        lines = self._lines = []
+        underway.made = len(world.construction.parts), trial.entities_made
+        lines = underway.lines
         trial.begin(
             window.warmup, window.duration, window.cooldown, lambda: lines.append(long_lines(trial))
         )
 
     def _simulate(self, trial: Trial, world: World, script: Script) -> Script:
         """Run it to its end. Returns the script, with that of any components that it made."""
+        underway = self._underway
         if not trial.is_stepped:  # or its caller has taken it to its end
             self._begin(trial, world, script)
             trial.proceed(inf)
-        if self._made != (len(world.construction.parts), trial.entities_made):
+        if underway.made != (len(world.construction.parts), trial.entities_made):
             world.name_latecomers()
-            script, scripts = Script(), [script, *self._later]
+            script, scripts = Script(), [script, *underway.later]
             for each in scripts:
                 script.extend(each)
-            self._labels = dict(script.labels())
+            underway.labels = dict(script.labels())
         waiting, deadlock = stalls(trial)
-        self.attachments = self._stall_attachment(tuple(waiting.items()))
+        underway.attachments = self._stall_attachment(tuple(waiting.items()))
         if deadlock:
             raise DeadlockError(deadlock)
         if world.has_latecomers and (counts := open_counts(world)):
-            self._attach("counts", counts)
-        lines, self._lines = self._lines, []
+            self._underway.attach("counts", counts)
+        lines, underway.lines = underway.lines, []
         if any(found := troubles(trial, *lines)):
-            self._attach("troubles", found)
+            self._underway.attach("troubles", found)
         return script
 
     def _start_latecomers(self, world: World, parts: list[Part]) -> None:
-        self._later.append(script := self._script_of(world, parts))
+        self._underway.later.append(script := self._script_of(world, parts))
         script.start(world.model.instance)
 
     def _add_records(self, world: World, results: dict[str, Any]) -> None:
         results[FIGURES_NAME] = entity_figures(world)
         if world.fields_of(Kind.STATUS, Kind.TABLE):
             results.update(shares := shares_of(world))
-            self._attach("shares", tuple(shares))
-            self._attach("tables", tables_of(world))
+            self._underway.attach("shares", tuple(shares))
+            self._underway.attach("tables", tables_of(world))
         if self._simulation.wanted is not None:
             capture_history(world, self._simulation.wanted)
 
     def _receive(self, part: Part, returned: Any) -> None:
         if is_mapping(returned):
-            self._returns = self._returns or Returns(self._world)
-            self._returns.add(part, returned)
+            underway = self._underway
+            underway.returns = underway.returns or Returns(underway.world)
+            underway.returns.add(part, returned)
 
     def _add_undeclared(self, world: World, results: dict[str, Any], captures: Captures) -> None:
-        returns, declared = self._returns or Returns(world), self._simulation.layout.items
+        underway, declared = self._underway, self._simulation.layout.items
+        returns = underway.returns or Returns(world)
         new = [field.flat for field in world.fields_of(*OUTPUT_KINDS) if field.flat not in declared]
-        self._attach("outputs", (*new, *returns.numbers))
+        self._underway.attach("outputs", (*new, *returns.numbers))
         results.update(returns.numbers)
         captures.update(returns.samples)
         for attachment, names in returns.zero_filled.items():
             if names:
-                self._attach(attachment, (*self.attachments.get(attachment, ()), *names))
+                self._underway.attach(
+                    attachment, (*underway.attachments.get(attachment, ()), *names)
+                )
         if returns.tables:
-            self._attach("tables", self.attachments.get("tables", {}) | returns.tables)
-
-    def _attach(self, name: str, value: Any) -> None:
-        self.attachments = {**self.attachments, name: value}
+            self._underway.attach("tables", underway.attachments.get("tables", {}) | returns.tables)
 
     def _stall_attachment(self, waiting: tuple[Any, ...]) -> Captures:
         """Most trials end with the same few servers idle, and share one attachment."""
