@@ -113,7 +113,7 @@ class Measures:
         if column_name:
             values, cells, counts = _present(records, column_name, cells, rows)
         missing = (rows - counts).reshape(shape)
-        self._note_missing(name, int(missing.sum()), int(rows.sum()))
+        self._note_missing(name if is_among_others else "", int(missing.sum()), int(rows.sum()))
         failed, measures = self._table.status != DONE, {}
         pools = (self._table.point[:, None] * len(groups) + np.arange(len(groups))).ravel()
         for suffix, statistic in named_statistics(stat, self._layout).items():
@@ -130,9 +130,10 @@ class Measures:
 
     def _note_missing(self, name: str, missing: int, rows: int) -> None:
         if missing:
+            which = f"the {rows:,} rows of {name}" if name else f"its {rows:,} rows"
             self.remark += (
-                f" {missing:,} of the {rows:,} rows of {name} were never completed, and are left "
-                "out. They may be the longest; a longer cooldown lets more of them end."
+                f" {missing:,} of {which} were never completed, and are left out of "
+                "that. They may be the longest; a longer cooldown lets more of them end."
             )
 
     def _grouped(self, records: Records) -> tuple[list[Group], NDArray[np.intp]]:

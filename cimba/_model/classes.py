@@ -168,10 +168,7 @@ _OUR_MODULES = ("cimba._model.templates", "cimba._model.model")
 
 def _taking_parameters(init: Any) -> Any:
     """An argument that has a parameter's name gets the value that the trial has for that."""
-    if (
-        "_cimba_wraps" in vars(init)
-        or init.__code__.co_argcount + init.__code__.co_kwonlyargcount < 2
-    ):
+    if "_cimba_wraps" in vars(init) or len(inspect.signature(init).parameters) < 2:
         return init
 
     @wraps(init)

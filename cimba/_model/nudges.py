@@ -136,7 +136,7 @@ def _other_values(source: Source, part: Part, name: str) -> list[Source]:
     if isinstance(value, bool):
         others = [not value]
     elif isinstance(value, Integral):
-        others = [int(value) + 1, 10 * int(value), int(value) // 10]
+        others = [int(value) + 1, 10 * int(value), int(value) // 10 or 1]
     elif isinstance(value, Real | timedelta):
         size: Any = value
         others = [1.25 * size or 0.25, 10 * size, size / 10]

@@ -60,6 +60,11 @@ class Capacity(Timed):
         self.minutes, self.desks = 2 * half - 1, sim.Pool(half)
 
 
+class Starred(Timed):
+    def __init__(self, **options):
+        self.minutes = self.other = options["m"]
+
+
 class Recorded(Timed):
     def __init__(self, record):
         self.minutes, self.other = 2 * record.half, record.half
@@ -69,6 +74,7 @@ class Recorded(Timed):
     "make",
     [
         *(Twice, Scaled, Nested, Inherited, Threshold, Enclosed, Capacity),
+        lambda: Starred(m=1),
         lambda: Recorded(SimpleNamespace(half=0.5)),
         lambda: Recorded(pd.Series({"half": 0.5, "spare": 2})),
     ],
