@@ -2,11 +2,13 @@
 
 cimport cython
 from cpython.ref cimport Py_CLEAR
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_GET_SIZE
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from cimba._core cimport DEADLINE, HANDOVER, REFUSAL, SUCCESS, WAKE
-from cimba._engine._cpython cimport PyGen_CheckExact
+from cimba._engine._cpython cimport PyGen_CheckExact, PyObject_Vectorcall
 from cimba._heap cimport heap_free, heap_in_order
 from cimba._engine._priorities cimport fine_of, priority_of
 
@@ -55,8 +57,13 @@ cdef inline bint has_nan(object rank) noexcept:
     return False
 
 
+cdef inline object call_with(object function, object item):
+    cdef PyObject* argument = <PyObject*>item
+    return PyObject_Vectorcall(function, &argument, 1, NULL)
+
+
 cdef inline object rank_by(object key, object item):
-    rank = key(item)
+    rank = call_with(key, item)
     if unlikely(has_nan(rank)):  # it compares as false with everything, and so spoils the order
         raise ValueError(f"the key of {item!r} is {rank!r}, and NaN cannot be ranked")
     return rank
@@ -161,7 +168,7 @@ cdef class Host(Facility):
     @cython.final
     cdef int enqueue(self, Line* line, Verb verb, double timeout) except -1:
         # The current process starts to wait. The caller fills in its request, and serves.
-        if timeout != INFINITY:
+        if unlikely(timeout != INFINITY):
             self.trial.check_delay(timeout)
         self.trial.begin_wait(verb)
         cdef PyObject* process = <PyObject*>self.trial.current
@@ -169,7 +176,7 @@ cdef class Host(Facility):
             (<Process>process).request = Request.__new__(Request)
         self.join(<PyObject*>(<Process>process).request, line, process, self.trial.next_rank)
         self.trial.next_rank += 1
-        if timeout != INFINITY:
+        if unlikely(timeout != INFINITY):
             (<Process>process).request.deadline.fine = (<Process>process).wake.fine
             self.trial.schedule(
                 &(<Process>process).request.deadline, DEADLINE,
@@ -209,17 +216,20 @@ cdef class Host(Facility):
     cdef bint test(self, object predicate, tuple arguments) except -1:
         trial = self.trial
         trial.check_thread()
-        caller, was_searching = trial.current, trial.searching
+        caller, was_searching, was_clear = trial.current, trial.searching, trial.is_clear
         trial.current, trial.searching, trial.is_clear = None, True, False
+        cdef bint passes
         try:
-            verdict = predicate(*arguments) if arguments else predicate()
-            if verdict is True or verdict is False:
-                return verdict is True
-            if PyGen_CheckExact(verdict):
+            verdict = PyObject_Vectorcall(
+                predicate, PySequence_Fast_ITEMS(arguments), PyTuple_GET_SIZE(arguments), NULL
+            )
+            if unlikely(PyGen_CheckExact(verdict)):
                 raise SimulationError(f"the predicate {verdict.__name__} must not yield")
-            return verdict
+            passes = verdict
         finally:
             trial.current, trial.searching = caller, was_searching
+        trial.is_clear = was_clear
+        return passes
 
     @cython.final
     cdef object look(self, Reading reading, object function, list items, Process asker):

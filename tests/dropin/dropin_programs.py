@@ -31,7 +31,7 @@ PRIORITIES = [
 
 def describe(value):
     """A repr without addresses or the library's name."""
-    return re.sub(r" at 0x[0-9a-f]+|cimba\.", "", repr(value))
+    return re.sub(r" at 0x[0-9a-fA-F]+|cimba\.", "", repr(value))
 
 
 class Program:
@@ -272,7 +272,7 @@ ACTIONS = [
 
 
 def crowd(simpy, seed):
-    """Lines long enough to be packed, disturbed now and then. Returns the trace."""
+    """Long lines, disturbed now and then. Returns the trace."""
     rng, env, trace = random.Random(seed), simpy.Environment(), []
     desk = getattr(simpy, rng.choice(RESOURCES))(env, rng.choice([1, 2, 150, 250]))
     shelf = getattr(simpy, rng.choice(STORES))(env, rng.choice([200, 1e9]))
