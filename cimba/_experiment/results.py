@@ -16,7 +16,7 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment import comparison, steady_state
 from cimba._experiment.analysis import Samples
-from cimba._experiment.attachments import Stalls
+from cimba._experiment.attachments import Stalls, Troubles
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design, as_column
@@ -26,7 +26,7 @@ from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import By, Measures
 from cimba._experiment.records import all_rows, tables_in
-from cimba._experiment.remarks import NO_SPREAD
+from cimba._experiment.remarks import NO_SPREAD, points_without_spread
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.series import series_columns
 from cimba._experiment.summaries import estimates, long_form, totals
@@ -187,14 +187,21 @@ class Results:
                 figures[-1][f"{name}_missing"] = totals(table, measures.missing[name])
             if not measures.groups:
                 keys |= {column: x for x in self._keys([name]).values() for column in figures[-1]}
-        agreed = any(
-            (each[f"{name}_hw"] == 0).any()
-            for name, each in zip(measures.values, figures, strict=True)
-        )
-        caption = f"Means with {100 * confidence:g}% intervals.{measures.remark}{self._caveats()}"
+        pairs = zip(measures.values, figures, strict=True)
+        agreed = np.concatenate([[], *(x[name][x[f"{name}_hw"] == 0] for name, x in pairs)])
+        # Something that never happened, in trials that differ otherwise, is rightly 0.
+        is_odd = agreed.any() or (len(agreed) and points_without_spread(table))
+        caption = f"{self._means_remark(confidence)}{measures.remark}{self._caveats()}"
         columns = long_form(table, measures.groups, figures)
         rows = len(next(iter(columns.values()))) if columns else self._design.points
-        return report(columns, rows, caption + f" {NO_SPREAD}" * agreed, keys)
+        summary = report(columns, rows, caption + f" {NO_SPREAD}" * bool(is_odd), keys)
+        summary.ranges = measures.ranges
+        return summary
+
+    def _means_remark(self, confidence: float) -> str:
+        if self._finished().counts().max() > 1:
+            return f"Means with {100 * confidence:g}% intervals."
+        return "One trial has no interval."
 
     def _measures(self, outputs: Sequence[str], by: By, stat: Any) -> Measures:
         return Measures(self._finished(), self._layout, outputs, by, stat, self.__getitem__)
@@ -218,7 +225,7 @@ class Results:
         A figure that has the name of a swept parameter is called such as `entity_utilization`.
         """
         columns = entity_columns(self._finished(), confidence)
-        caption = f"Means with {100 * confidence:g}% intervals.{self._caveats()}"
+        caption = self._means_remark(confidence) + self._caveats()
         return report(columns, len(columns["entity"]), caption, self._keys(self._design.swept))
 
     def series(
@@ -334,7 +341,9 @@ class Results:
 
     def stalls(self, trial: int = 0) -> Stalls:
         """Who was waiting for what when the trial ended, and who held it."""
-        return Stalls.of(self._attachment("stalls", trial, "it is no model's"))
+        waiting = self._attachment("stalls", trial, "it is no model's")
+        found = self._finished().captures[self._trial_number(trial)].get("troubles")
+        return Stalls.of(waiting, Troubles.of(found).stuck)
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:
         """By design point, what MSER-5 would drop from a captured history or dataset.
@@ -440,7 +449,7 @@ class Results:
     def _by_trial(self, kind: str, name: str) -> tuple[Any, ...]:
         return self._finished().derived((kind, name), lambda: self._captured().by_trial(kind, name))
 
-    def _curves(self, name: str, index: Any) -> list[steady_state.Curve]:
+    def _curves(self, name: str, index: Any) -> list[steady_state.MeanCurve]:
         return list(map(steady_state.mean_curve, self._captured().by_point(name, index)))
 
     def _nested_results(self) -> SimpleNamespace:

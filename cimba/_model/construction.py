@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from cimba._engine._errors import ModelError
 from cimba._experiment.copies import Copier
@@ -10,11 +10,12 @@ from cimba._experiment.generators import reseed
 from cimba._experiment.objects import ABSENT, ATOMS
 from cimba._model import aliases, likeness, pins
 from cimba._model.ambient import ambient
+from cimba._model.assemblies import Assembly, needs_copy
 from cimba._model.declarations import complete_fields
 from cimba._model.entities import Claim, size_early
 from cimba._model.entries import Change, Gatherer, address_of, presets, unbound
 from cimba._model.fields import Kind
-from cimba._model.fleets import Fleets
+from cimba._model.fleets import Fleets, Provenance
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import item_at
 from cimba._model.inputs import input_for
@@ -23,11 +24,19 @@ from cimba._model.lessons import Lessons
 from cimba._model.parts import Part, assign
 from cimba._model.reads import Read
 from cimba._model.recipes import Address, Path, identifying, recipe_of
-from cimba._model.scopes import Scope, needs_copy
 from cimba._model.templates import Template
 from cimba.random import fmix64
 
-Edits = list[tuple[Change, Scope]]
+Edits = list[tuple[Change, Assembly]]
+
+
+class AppliedEdit(NamedTuple):
+    """One that an `__init__` could change, with its value's digests before and after its own."""
+
+    part: Part
+    change: Change
+    before: str
+    after_init: str
 
 
 class Construction:
@@ -52,11 +61,9 @@ class Construction:
         self.claims: dict[int, Claim] = {}  # by the id of each declared entity
         self.assumptions: list[tuple[Read, Part | None]] = []
         self.registered: dict[str, Any] = {}  # the callbacks that the model's `__init__` has added
-        # Each edit that an `__init__` could change, with its digests before and after its own.
-        self.edited: list[tuple[Part, Change, str, str]] = []
-        self.copiers: list[Copier] = []  # of its scopes
+        self.edited: list[AppliedEdit] = []
+        self.copiers: list[Copier] = []
         self.fleets: Fleets | None = None
-        self.shared_units: dict[int, Part | None] = {}  # who has each object that it gave, by id
         self.once_kept: list[Any] = []
         self.seeded: dict[int, Any] = {}  # random generators
         self.awaited: dict[int, Edits] = {}  # by the number of the part
@@ -81,11 +88,10 @@ class Construction:
     def reopen(self, inputs: Mapping[str, Any], seed: int) -> None:
         """For another trial, whose objects take the places of the last one's."""
         self.inputs, self._seed, self.is_settled, self.deferred = inputs, seed, False, None
-        self.shared_units.clear()
 
     def close(self) -> None:
         """Break its cycles, or a trial's samples would wait for the garbage collector."""
-        self.world, self.awaited, self._edits = None, {}, {}
+        self.world, self.fleets, self.awaited, self._edits = None, None, {}, {}
         for part in self.parts:
             part.parent = part.maker = None
         for copier in self.copiers:
@@ -141,6 +147,13 @@ class Construction:
             reseed(new, fmix64(self._seed, len(self.seeded)))
             self.seeded.update({id(each): each for each in new})
 
+    def new_copier(self, origins: list[Provenance], stand_in: Any = None) -> Copier:
+        """`origins` are those of the snapshots that it is to copy."""
+        self.copiers.append(copier := Copier(stand_in))
+        if self.fleets is not None:
+            self.fleets.oversee(copier, origins)
+        return copier
+
     def declare(self, entity: Any, part: Part, name: str, declaration: Any) -> None:
         claim = self.claims[id(entity)] = Claim(entity, part, name, declaration)
         size_early(claim)
@@ -186,12 +199,12 @@ class Construction:
             lambda recipe: recipe.home is None and recipe.serial not in self.origins
         )
         gatherer.include(template)
-        scope = Scope(self, gatherer.entries(), self._making or self.parts[0])
-        scope.share(gatherer.listed())
-        scope.build()
+        entries = gatherer.entries()
+        assembly = Assembly(self, entries, gatherer.origins(), self._making or self.parts[0])
+        assembly.build()
         if self.is_settled and self._making is None:
-            self.world.admit(scope.parts[recipe_of(template).serial])
-        return scope.parts[recipe_of(template).serial]
+            self.world.admit(assembly.parts[recipe_of(template).serial])
+        return assembly.parts[recipe_of(template).serial]
 
     def allocate(self, cls: type, maker: Part | None, preset: dict[str, Any], edits: Edits) -> Part:
         """An object with all that needs no copying: defaults, entities and the trial's values."""
@@ -228,6 +241,8 @@ class Construction:
             given = {name: value for name, value in given.items() if value is not ABSENT}
         else:
             given = {name: value for name, value in self.inputs.items() if name in part.kit.kinds}
+        if (nudge := self.lessons.nudge) and nudge.number == part.number:
+            pinned = nudge.pins | pinned
         if given:
             part.swept = frozenset(given)
             pinned |= {n: x if type(x) in ATOMS else self._own(x) for n, x in given.items()}
@@ -237,7 +252,7 @@ class Construction:
                 assign(part.instance, name, value)
 
     def _own(self, value: Any) -> Any:
-        copier = Copier()
+        copier = self.new_copier(self.fleets.given if self.fleets else [])
         twin = copier.copy(value)
         self.seed_generators(copier.generators)
         return twin
@@ -248,16 +263,15 @@ class Construction:
         if kit.mutable:
             outer, self._making = self._making, part
             try:
-                scope = Scope(self, kit.entries, part)
-                scope.share(kit.listed, kit.cls)
-                for serial, made in scope.parts.items():
+                assembly = Assembly(self, kit.entries, kit.origins, part)
+                for serial, made in assembly.parts.items():
                     part.made[serial], made.made_as = made.instance, serial
                 part.preset = self._give(
-                    part, scope, [n for n in kit.mutable if part.kind(n) is Kind.PARAM]
+                    part, assembly, [n for n in kit.mutable if part.kind(n) is Kind.PARAM]
                 )
-                scope.build()
+                assembly.build()
                 part.preset = self._give(
-                    part, scope, [n for n in kit.mutable if n not in part.preset]
+                    part, assembly, [n for n in kit.mutable if n not in part.preset]
                 )
             finally:
                 self._making = outer
@@ -266,9 +280,9 @@ class Construction:
         if kit.collections or kit.mutable or part.pins or part.preset:
             complete_fields(self, part)
 
-    def _give(self, part: Part, scope: Scope, names: list[str]) -> dict[str, Any]:
+    def _give(self, part: Part, assembly: Assembly, names: list[str]) -> dict[str, Any]:
         wanted = (name for name in names if name not in part.pins and name not in part.preset)
-        values = {name: scope.copy(part.kit.mutable[name]) for name in wanted}
+        values = {name: assembly.copy(part.kit.mutable[name]) for name in wanted}
         for name, value in values.items():
             assign(part.instance, name, value)
         return part.preset | values
@@ -288,7 +302,8 @@ class Construction:
         if kit.has_init or self.is_draft:
             part.note_initial()
         for change, before in edited:
-            self.edited.append((part, change, before, identifying(part.pins[change.name])))
+            after_init = identifying(part.pins[change.name])
+            self.edited.append(AppliedEdit(part, change, before, after_init))
         if self.lessons.guards_all or number in self.hints.guarded:
             self._guard(part)
 
@@ -299,15 +314,17 @@ class Construction:
     def _apply_edits(self, part: Part) -> list[tuple[Change, str]]:
         """Those that need copying. Each that is applied comes back with its value's digest."""
         applied = []
-        for change, scope in {x.name: (x, scope) for x, scope in self._edits[part.number]}.values():
+        for change, assembly in {
+            x.name: (x, assembly) for x, assembly in self._edits[part.number]
+        }.values():
             if change.name in part.swept or not (needs_copy(change) or change.edit.is_late):
                 continue
             is_late = change.edit.is_late or (part.number, change.name) in self.lessons.late
             is_late |= self.is_draft and change.edit.was is not None
-            if is_late or not scope.can_copy(change.needs):
-                scope.postpone(part, change)
+            if is_late or not assembly.can_copy(change.needs):
+                assembly.postpone(part, change)
             else:
-                part.pins = part.pins | {change.name: scope.copy(change.edit.value)}
+                part.pins = part.pins | {change.name: assembly.copy(change.edit.value)}
                 assign(part.instance, change.name, part.pins[change.name])
                 applied.append(change)
         complete_fields(self, part)
@@ -341,7 +358,7 @@ class Construction:
                 pins.release(part)
         if part.pins:
             self.enforce_pins(part)
-        if part.attempts and not is_final:
+        if part.attempts and not is_final and not self.lessons.nudge:
             self.has_learnt |= aliases.learn_aliases(part, self.lessons, given, by_name)
 
     def _call_init(self, part: Part, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -376,6 +393,8 @@ class Construction:
         part = self.part_of(instance)
         if part is None or not part.pins:
             return arguments, keywords
+        if (nudge := self.lessons.nudge) and nudge.number == part.number:
+            arguments, keywords = nudge.arguments(init, (arguments, keywords))
         values = {name: x for name, x in part.pins.items() if part.kind(name) is Kind.PARAM}
         given, names = aliases.with_values(init, (arguments, keywords), values)
         self._by_name.update(names)

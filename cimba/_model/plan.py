@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,18 +15,27 @@ from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, nested_codes, package_of
 from cimba._experiment.outside import Outside
-from cimba._experiment.survey import code_in
+from cimba._experiment.survey import Survey, code_in
 from cimba._model.ambient import ambient
+from cimba._model.assemblies import Assembly, needs_copy
 from cimba._model.construction import Construction
 from cimba._model.dating import counting
 from cimba._model.drafts import NO_WINDOW, idle_trial
-from cimba._model.entries import Change, Entry, Gatherer
-from cimba._model.fleets import fleets_of
+from cimba._model.entries import Change, Gatherer, Snapshot
+from cimba._model.fleets import (
+    Fleets,
+    Provenance,
+    may_list_objects,
+    objects_of,
+    origins_in,
+    origins_of,
+)
 from cimba._model.holdings import Wire
 from cimba._model.kits import Kit
 from cimba._model.lessons import Hints, Lessons
+from cimba._model.nudges import Effect, Nudge, check_sources, unfollowed
+from cimba._model.parts import Part
 from cimba._model.recipes import Argument, recipe_of
-from cimba._model.scopes import Scope, needs_copy
 from cimba._model.starting import callbacks_of
 from cimba._model.world import World
 
@@ -51,7 +63,8 @@ class Plan:
         gatherer = Gatherer(lambda each: each.home is None)
         gatherer.include(model)
         self.entries = sorted(gatherer.entries(), key=lambda each: each.serial != recipe.serial)
-        self.listed = gatherer.listed()
+        self.origins = gatherer.origins()
+        self.given: list[Provenance] = []  # of the objects in its experiment's parameters
         Argument.forget()
         self.kits: dict[type, Kit] = {}
         self._add_kits(self.entries, gatherer.strays)
@@ -90,12 +103,23 @@ class Plan:
         return essence if self.dates is None else [*essence, self.dates]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_outside"}
+        state = {name: value for name, value in vars(self).items() if name != "_outside"}
+        if self.origins or self.given or any(kit.origins for kit in self.kits.values()):
+            portable = objects_of(Survey(self.roots(), self.packages)).portable
+            kits = {cls: copy(kit) for cls, kit in self.kits.items()}
+            for kit in kits.values():
+                kit.origins = portable(kit.origins)
+            state |= {
+                "origins": portable(self.origins),
+                "given": portable(self.given),
+                "kits": kits,
+            }
+        return state
 
-    def _all_entries(self) -> list[Entry]:
+    def _all_entries(self) -> list[Snapshot]:
         return [*self.entries, *(entry for kit in self.kits.values() for entry in kit.entries)]
 
-    def _add_kits(self, entries: list[Entry], strays: list[Any]) -> None:
+    def _add_kits(self, entries: list[Snapshot], strays: list[Any]) -> None:
         templates = (each._owner if type(each) is Wire else each for each in strays)
         for cls in {**{x.cls: None for x in entries}, **{x.__class__: None for x in templates}}:
             self._add_kit(cls)
@@ -126,14 +150,11 @@ class Plan:
                 outside.seed(seed)
             with (
                 new_trial() as trial,
-                Construction(self.kits, settings, inputs, lessons) as made,
+                self._construction(settings, inputs, lessons, outside) as made,
             ):
                 made.deferred = None if runs_inits else []
-                made.fleets = None if outside is None else fleets_of(outside.survey)
                 try:
-                    scope = Scope(made, self.entries, None)
-                    scope.share(self.listed)
-                    scope.build()
+                    Assembly(made, self.entries, self.origins, None).build()
                     world = World(made, outside.survey.seen if outside else ())
                     is_settled = world.settle()
                 except Exception:
@@ -141,13 +162,50 @@ class Plan:
                         raise
                     may_be_misled &= made.has_learnt
                     continue
-                if is_settled:
+                doubts = _doubts(made) if is_settled and made.has_run_init else {}
+                if is_settled and not doubts:
                     return use(trial, world)
                 may_be_misled = False
+            for (cls, name), part in doubts.items():
+                nudged = partial(self._nudged, settings, inputs, lessons, outside)
+                check_sources(part, name, nudged)
+                lessons.hints.nudged.add((cls, name))
         raise ModelError(
             f"{self.entries[0].cls.__name__} comes out differently each time that it is "
             "constructed from the same parameters and seed"
         )
+
+    def _construction(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        lessons: Lessons,
+        outside: Outside | None,
+    ) -> Construction:
+        made = Construction(self.kits, settings, inputs, lessons)
+        made.fleets = (
+            None
+            if outside is None
+            else Fleets(objects_of(outside.survey), lessons.shared, self.given)
+        )
+        return made
+
+    def _nudged(
+        self,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        lessons: Lessons,
+        outside: Outside | None,
+        nudge: Nudge,
+    ) -> Effect:
+        if outside is not None:
+            outside.restore_unremarked()
+            outside.seed(settings["seed"])
+        lessons = replace(lessons, nudge=nudge, guards_all=True)
+        trial = idle_trial(settings["start_time"])
+        with trial, self._construction(settings, inputs, lessons, outside) as made:
+            Assembly(made, self.entries, self.origins, None).build()
+            return nudge.effect(made.parts)
 
     def mould(self, inputs: Mapping[str, Any], outside: Outside) -> "Mould | None":
         """None if the model's layout depends on more than its declarations."""
@@ -160,6 +218,8 @@ class Plan:
         except Exception:
             return None
         if (may_be_late and world.construction.deferred) or not Mould.suits(world):
+            return None
+        if any(map(may_list_objects, world.construction.claims.values())):
             return None
         return Mould(world, outside.survey.seen)
 
@@ -189,6 +249,17 @@ class Plan:
                 if outside is not None:
                     outside.restore_unremarked()
 
+    def note_given(self, values: list[Any], probes: list[World]) -> None:
+        """Values of parameters, which may be defaults that were read from those probes."""
+        copiers = (each for world in probes for each in world.construction.copiers)
+        snapshots = (each.origins for each in self.kits.values())
+        known = chain(
+            self.origins,
+            self.given,
+            chain.from_iterable(chain(snapshots, map(origins_in, copiers))),
+        )
+        self.given += origins_of(values, known)
+
     def _checked(self, trial: Trial, world: World) -> World:
         for part in world.parts:
             if part.cls not in self.kits:  # one that an `__init__` made
@@ -215,7 +286,7 @@ class Plan:
                 if change.is_new:
                     self._check_name(entry, change, world)
 
-    def _check_name(self, entry: Entry, change: Change, world: World) -> None:
+    def _check_name(self, entry: Snapshot, change: Change, world: World) -> None:
         """An attribute that is not declared is taken for a misspelling, unless the code uses it."""
         construction, name = world.construction, change.name
         for like in construction.likes(entry.serial, change.address):
@@ -238,3 +309,9 @@ class Plan:
             return True
         is_anothers = any(name in kit.kinds or name in kit.shared for kit in kits)
         return not is_anothers and name in self._outside.survey.names
+
+
+def _doubts(made: Construction) -> dict[tuple[type, str], Part]:
+    """The Params that are yet to be nudged, by class and name, each with a part that has it."""
+    found = (((x.cls, name), x) for x in made.parts if x.attempts for name in unfollowed(x))
+    return {key: part for key, part in found if key not in made.hints.nudged}

@@ -5,7 +5,7 @@ from typing import Any
 
 from cimba._model import entities
 from cimba._model.construction import Construction
-from cimba._model.entities import Claim, Terms, as_made
+from cimba._model.entities import Claim, MergedClaims, as_made
 from cimba._model.holdings import ENTITIES, Held, held_in, replaced
 from cimba._model.parts import Part, assign
 from cimba._model.placing import not_in_the_model
@@ -22,7 +22,7 @@ class Wiring:
         self.guests: dict[int, list[Claim]] = {}
         self._construction = construction
         self._housed: dict[int, Any] = {}
-        self._terms: dict[int, Terms] = {}  # of the entities that have been started
+        self._terms: dict[int, MergedClaims] = {}  # of the entities that have been started
 
     def is_declared(self, entity: Any) -> bool:
         """As against made by the user's code."""
@@ -77,7 +77,7 @@ class Wiring:
     def _start(self, entity: Any) -> None:
         own, guests = self._construction.claims.get(id(entity)), self.guests.pop(id(entity), [])
         is_new = id(entity) not in self._terms
-        terms = before = self._terms.get(id(entity), Terms())
+        terms = before = self._terms.get(id(entity), MergedClaims())
         for claim in [own, *guests] if is_new and own else guests:
             terms = entities.merged(terms, claim)
         self._terms[id(entity)] = terms
@@ -86,24 +86,11 @@ class Wiring:
                 before = before._replace(sizer=terms.sizer)  # it was made with that
             elif terms.sizer is None:
                 entity._resize(None, None)  # a name stood for something else at first
-        if self._construction.shared_units and terms.sizer and terms.sizer is not before.sizer:
-            self._claim_units(terms.sizer, terms.setup.objects)
+        fleets = self._construction.fleets
+        if fleets and terms.sizer and terms.sizer is not before.sizer:
+            fleets.start(terms.sizer)
         if terms is not before:
             entities.start(entity, terms, before, self._construction.parts[0].instance)
-
-    def _claim_units(self, claim: Claim, objects: Any) -> None:
-        """A default promises each part its own copies, which a global's objects cannot be."""
-        owners = self._construction.shared_units
-        for key in map(id, objects) if type(objects) in (list, tuple) else ():
-            if owners.get(key) not in (None, claim.part):
-                raise claim.part.error(
-                    claim.name,
-                    "has units that another part of the model has too, and that the code also "
-                    "reaches through a global, so it is unclear whether they are shared or copied. "
-                    "Call sim.units() in __init__, with those objects or with new ones",
-                )
-            if key in owners:
-                owners[key] = claim.part
 
     def _follow_chains(self, holdings: list[tuple[Part, str]]) -> None:
         """Whoever has a field's own entity gets the one that the field has been wired to since."""

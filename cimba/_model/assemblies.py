@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from cimba._engine._errors import ModelError
-from cimba._experiment.copies import Copier, is_immutable
+from cimba._experiment.copies import is_immutable
 from cimba._experiment.digests import digest
-from cimba._model.entries import Change, Entry, Pointer
-from cimba._model.fleets import Listed
+from cimba._model.entries import Change, Pointer, Snapshot
+from cimba._model.fleets import Provenance
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
 from cimba._model.recipes import Path
@@ -18,13 +18,18 @@ _DEEPEST = 30  # templates that each need the next; the rest are handed out befo
 _OPENING, _OPEN, _BUILDING, _BUILT = range(1, 5)
 
 
-class Scope:
+class Assembly:
     """Without a `maker`, the first entry is the model. It is then the last to be initialised."""
 
-    def __init__(self, construction: "Construction", entries: list[Entry], maker: Part | None):
+    def __init__(
+        self,
+        construction: "Construction",
+        entries: list[Snapshot],
+        origins: list[Provenance],
+        maker: Part | None,
+    ):
         self._construction = construction
-        self._copier = Copier(self._stand_in)
-        construction.copiers.append(self._copier)
+        self._copier = construction.new_copier(origins, self._stand_in)
         self._entries = {entry.serial: entry for entry in entries}
         self._stages: dict[int, int] = {}
         self._late: list[tuple[Part, Change]] = []
@@ -41,16 +46,6 @@ class Scope:
             if entry.reads or entry.changes:
                 for read in (*entry.reads, *(x for each in entry.changes for x in each.edit.reads)):
                     construction.assume(read, part)
-
-    def share(self, listed: Listed, cls: type | None = None) -> None:
-        """Leave uncopied the units' objects that are outside state. `cls` lists them, if any."""
-        construction = self._construction
-        if listed and construction.fleets is not None:
-            shared = construction.fleets.shared(listed, cls)
-            construction.shared_units = (
-                dict.fromkeys(map(id, shared.values())) | construction.shared_units
-            )
-            self._copier.update(shared)
 
     def build(self) -> None:
         for entry in self._order:
@@ -76,7 +71,7 @@ class Scope:
     def postpone(self, part: Part, change: Change) -> None:
         self._late.append((part, change))
 
-    def _open(self, entry: Entry) -> None:
+    def _open(self, entry: Snapshot) -> None:
         if entry.serial not in self._stages:
             self._stages[entry.serial] = _OPENING
             part, construction = self.parts[entry.serial], self._construction
@@ -87,7 +82,7 @@ class Scope:
             construction.open(part)
             self._stages[entry.serial] = _OPEN
 
-    def _build(self, entry: Entry) -> bool:
+    def _build(self, entry: Snapshot) -> bool:
         """Returns False if it has to wait for the `__init__` of one that is under way."""
         self._open(entry)
         if self._stages[entry.serial] != _OPEN:
