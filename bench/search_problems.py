@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 import cimba
 
@@ -250,6 +250,43 @@ def least_team_cost():
     return min(team_cost(*each) for each in designs if team_stay(*each) <= 1)
 
 
+def mine(seed, start, stop, sell, n=1):
+    """Dig and sell by three thresholds on a price. One that is never crossed has no effect."""
+    moves, profit = rng(seed).normal(0, 7.5, (n, 200)), 0.0
+    for prices in (100 + signal.lfilter([1], [1, -0.9], moves)).tolist():
+        stock, is_digging = 0, False
+        for price in prices:
+            is_digging = price > stop and stock < 70 if is_digging else price >= start
+            stock += is_digging
+            sold = stock if price >= sell else 0
+            stock -= sold
+            profit += sold * price - 100 * is_digging - stock
+    return {"cost": -profit / n}
+
+
+def shelves(seed, **params):
+    """Any part of a unit sells as a whole one, so the cost has a tooth for each unit of stock."""
+    x = array(params)
+    return {"cost": 5 * x.sum() - 9 * min(np.ceil(x).sum(), rng(seed).binomial(30, 0.999))}
+
+
+def two_valleys(**params):
+    """The start is in the shallower valley of each of two axes."""
+    x = array(params)
+    return float(
+        np.minimum((x[:2] - 2) ** 2 + 3, (x[:2] - 8) ** 2).sum() + ((x[2:] - 5) ** 2).sum()
+    )
+
+
+def depots(seed, **params):
+    x = array(params)
+    return {"cost": x.sum(), "short": float((rng(seed).normal(100, 40, len(x)) > x).any())}
+
+
+def depot_shortage(**params):
+    return 1 - stats.norm.cdf(array(params), 100, 40).prod()
+
+
 def total(**params):
     return sum(params.values())
 
@@ -314,6 +351,23 @@ PROBLEMS = {
         gamma_fit_cost,
         gamma_fit_cost(2, 5),
     ),
+    "mine, with a plateau": Problem(
+        mine,
+        {"start": 80, "stop": 40, "sell": 100},
+        dict.fromkeys(["start", "stop", "sell"], (0, 200)),
+        1000,
+        scored(mine, 500),
+        -1400,
+    ),
+    "shelves, with teeth": Problem(
+        shelves,
+        vector(10, 3),
+        vector(10, (0, 20)),
+        1000,
+        lambda **x: 5 * total(**x) - 9 * min(np.ceil(array(x)).sum(), 29.97),
+        5 * 20 - 9 * 29.97,
+    ),
+    "two valleys": _bowl(two_valleys, 4, 1, (0, 10), 2000, normal(1)),
     "Rosenbrock, 4, no noise": _bowl(rosenbrock, 4, -1, (-5, 5), 2000, normal(0)),
     "ellipsoid, 20": _bowl(ellipsoid, 20, 3, (-10, 10), 3000, normal(20)),
     "sphere, 20, small budget": _bowl(sphere, 20, 8, (-10, 10), 1000, normal(2)),
@@ -370,6 +424,16 @@ PROBLEMS = {
         16,
         {"delay": ("<=", 1)},
         lambda **x: (1 / array(x)).sum() <= 1,
+    ),
+    "depots, with a limit on a chance": Problem(
+        depots,
+        vector(3, 300),
+        vector(3, (0, 500)),
+        10_000,
+        total,
+        3 * stats.norm.ppf(0.95 ** (1 / 3), 100, 40),
+        {"short": ("<=", 0.05)},
+        lambda **x: depot_shortage(**x) <= 0.05,
     ),
     "a team, with a limit": Problem(
         team,

@@ -93,6 +93,7 @@ class Evolution:
         self, lab: Lab, goal: Goal, space: Space, start: Point, reach: Floats, population: int
     ):
         self._lab, self._goal, self._cube = lab, goal, Cube(space)
+        self._space = space
         self._ranking, self.population = Ranking(goal), population
         self._origin, self._reach, self._centre = self._cube.place(start), reach, start
         self._stretch, self._trials = 1.0, 1
@@ -107,6 +108,12 @@ class Evolution:
             self._numbers = CMA(zero, 1.0, seed=seeds[0], population_size=population)
         if sizes := [int(space.axes[n].high) + 1 for n in self._cube.unordered]:
             self._categories = CatCMAwM(c_space=sizes, population_size=population, seed=seeds[1])
+
+    def moved_to(self, start: Point) -> "Evolution":
+        """A new run from there, which looks further afield than this one has come to."""
+        reach = np.minimum(3 * np.sqrt(self.history[-1].spread.diagonal()), 0.1)
+        reach = np.maximum(reach, self._reach / 4)
+        return Evolution(self._lab, self._goal, self._space, start, reach, self.population)
 
     def run(self, budget: int, generations: int) -> Iterator[Generation]:
         """Go on until it converges or the budget is spent. Plans for so many `generations`."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cimba._experiment.search import surface
+from cimba._engine._series import Floats
+from cimba._experiment.search import lines, surface
 from cimba._experiment.search.evolution import (
     CLEAR,
     Evolution,
@@ -25,6 +26,8 @@ TRIALS_TO_ENUMERATE = 10  # for each design of a noisy space
 MOST_LISTED = 200_000  # designs that are put to the rules, to count those that are left
 DRAWS_FOR_A_START = 20_000
 MOST_CHECKS = 2000
+MOST_LOOKS = 600  # trials that are spent to see whether there is any noise
+SHARP = 0.97  # an agreement between rankings at which one seed speaks for all
 
 
 class Optimizer:
@@ -41,6 +44,7 @@ class Optimizer:
         self._fresh: Sample | None = None
         self._fitted: Point | None = None  # the best point of a surface
         self._deviation = 0.0  # of the objective in one trial there
+        self._to_safety: Floats | None = None  # from there, if noisy limits hold it back
         self._listed = 0  # designs, if it tried them all
 
     def result(self) -> Optimum | None:
@@ -60,8 +64,13 @@ class Optimizer:
         if everything:
             self._race(race, everything, self._spare)
             self._listed = len(everything) * (len(race.samples) == len(everything))
-        else:
+        elif not self._meet_limits():
             self._polish(race, finalists)
+        if self._is_quiet:  # or else the noise is rare, and may yet change the order
+            spare = max(lab.left - self._noisy_checks, 0)
+            self._look_for_noise([x.point for x in self._standing[:3]], min(spare // 3, MOST_LOOKS))
+            if lab.has_noise:
+                self._race(race, [], self._spare)
         if not self._standing:
             raise lab.nothing_worked()
         (self._fresh,) = lab.sample([self._standing[0].point], min(self._checks, lab.left))
@@ -112,8 +121,15 @@ class Optimizer:
             if not self._standing:
                 self._race(race, self._drawn(5), 10)
         if self._is_quiet and budget >= 50:  # a start such as "order nothing" hides the noise
-            self._lab.sample(self._drawn(3), 2)
+            self._look_for_noise(self._drawn(3), min(max(budget // 30, 6), MOST_LOOKS))
         return self._standing[0].point if self._standing else self._starts[0]
+
+    def _look_for_noise(self, points: list[Point], budget: int) -> None:
+        lab, end, count = self._lab, self._lab.spent + budget, 2
+        while points and not lab.has_noise and count > 1:
+            if (count := min(count, (end - lab.spent) // len(points))) > 1:
+                lab.sample(points, count)
+                count *= 2
 
     def _drawn(self, count: int) -> list[Point]:
         """Those of so many random designs that the rules allow."""
@@ -132,9 +148,9 @@ class Optimizer:
         """Returns the finalists."""
         lab, cube = self._lab, self._cube
         is_discrete = bool(cube.steps.any() or cube.unordered)
-        for_race = (
-            0.3 if self._space.size < np.inf else 0.15 if is_discrete or self._goal.limits else 0.05
-        )
+        for_race = 0.3 if self._space.size < np.inf else 0.15 if is_discrete else 0.05
+        if self._goal.limits and self._space.size == np.inf:
+            for_race = 0.4 if is_discrete else 0.25
         reach = first_reach(lab, self._goal, cube, start, self._spare // 12)
         kept = max(int(self._spare * for_race), min(self._spare, 4))
         generations = 20 + 6 * len(self._space.axes)
@@ -154,18 +170,31 @@ class Optimizer:
     def _evolve(self, evolution: Evolution, budget: int, generations: int) -> list[Point]:
         """Until it converges; or until noise stops it, and then a surface takes over."""
         lab, end, cube = self._lab, self._lab.spent + budget, self._cube
-        turn = lab.spent + 0.35 * budget
-        is_stuck = False
+        look, turn, last = (lab.spent + share * budget for share in (0.25, 0.35, 0.7))
+        is_stuck = is_sharp = False
         for generation in evolution.run(budget, 2 * generations):
             self._note(generation.ranked)
+            if lab.spent > look:
+                look, allowance = np.inf, min(budget // 8, end - lab.spent)
+                better = lines.leap(lab, self._goal, cube, generation.centre, allowance)
+                if better and end - lab.spent >= evolution.population:
+                    return self._evolve(evolution.moved_to(better), end - lab.spent, generations)
             can_fit = len(cube) and end - lab.spent >= surface.least_budget(cube)
-            if is_stuck := bool(can_fit and lab.spent > turn and evolution.agreement < CLEAR):
+            is_clear = evolution.agreement >= CLEAR and not (self._goal.limits and lab.has_noise)
+            if is_stuck := bool(can_fit and lab.spent > turn and not is_clear):
+                break
+            is_late = lab.spent > last and end - lab.spent >= 10 * len(cube) > 0
+            if is_sharp := is_late and evolution.agreement > SHARP and not self._goal.limits:
                 break
         settled, latest = evolution.settled(), evolution.history[-1]
         finalists = [settled.centre, latest.centre, *(x.point for x in latest.ranked[:1])]
         if is_stuck:
             fitted = self._fit(evolution.history, settled, end - lab.spent)
             return [*fitted, settled.centre]
+        if is_sharp:
+            steps = np.maximum(np.sqrt(latest.spread.diagonal()), cube.steps)
+            best = lines.descend(lab, self._goal, cube, finalists[-1], steps, end - lab.spent)
+            finalists.append(best)
         if self._goal.limits or not lab.has_noise:
             finalists += self._best_of(evolution.history)
         return finalists
@@ -186,7 +215,7 @@ class Optimizer:
             fitted.learn(generation.ranked)
         reals, end = Cube(self._space, only_reals=True), lab.spent + budget
         # Where limits tie the reals to the integers, the reals are tuned last and alone.
-        is_mixed = self._goal.limits and 0 < len(reals) < len(self._cube)
+        is_mixed = self._goal.limits and 1 < len(reals) < len(self._cube)
         rounds = surface.ROUNDS // 2 if is_mixed else surface.ROUNDS
         for samples in fitted.run(budget * rounds // surface.ROUNDS, rounds):
             self._plot(samples)
@@ -197,7 +226,39 @@ class Optimizer:
                 self._plot(samples)
         finalists = fitted.finalists()
         self._fitted, self._deviation = finalists[0], fitted.deviation
+        self._to_safety = fitted.way_to_safety() if self._goal.limits else None
         return finalists
+
+    def _meet_limits(self) -> bool:
+        """Move the surface's best design to just inside the limits. Returns whether it could."""
+        if self._fitted is None or self._to_safety is None:
+            return False
+        reals, direction = Cube(self._space, only_reals=True), self._to_safety
+
+        def at_limits(anchor: Point, budget: int, bisections: int = 7) -> Sample | None:
+            line = lines.Boundary(self._lab, self._goal, reals, anchor, direction, self._checks)
+            return line.find(budget, bisections)
+
+        leader, end = self._fitted, self._lab.spent + self._spare * 6 // 10
+        each = max(self._spare // 10, 24)
+        seen: dict[Point, Sample | None] = {}
+        # Another integer or category is better only once the reals have been set to suit it.
+        while reals.unordered:
+            near = (x for x in (leader, *self._neighbours(leader)) if self._goal.allows(x))
+            unseen = (x for x in near if reals.categories(x) not in seen)
+            new = list(itertools.islice(unseen, max(end - self._lab.spent, 0) // each))
+            seen |= {reals.categories(x): at_limits(x, each * 3 // 4) for x in new}
+            if not new or not (points := [x.point for x in seen.values() if x is not None]):
+                break
+            samples = self._lab.sample(points, max(1, len(new) * each // (4 * len(points))))
+            losses = lines.mean_losses(self._goal, samples)[:, 0]
+            self._note([samples[n] for n in losses.argsort(kind="stable")])
+            leader = self._standing[0].point
+        if (found := at_limits(leader, self._spare, 14)) is None:
+            return False
+        self._standing = [found, *(x for x in self._standing if x.point != found.point)]
+        self._plot([found])
+        return True
 
     def _polish(self, race: Race, finalists: list[Point]) -> None:
         """Race the finalists, and then the leader's neighbours for as long as it changes."""

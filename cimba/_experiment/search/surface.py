@@ -135,6 +135,22 @@ class Surface:
         points = [self._rounded(fit, each) for each in margins[: 5 if self._goal.limits else 1]]
         return [*filter(self._goal.allows, points), self.centre]
 
+    def way_to_safety(self) -> Floats | None:
+        """A step in the reals away from the limits that hold its best design back, if any do."""
+        is_real = self._cube.steps == 0
+        if not is_real.any() or (fit := self._fitted()) is None:
+            return None
+        offset = self._best(fit, MARGIN + 1, np.full(len(self._cube), np.nan)).offset
+        gradients = fit.gradients(offset)[1:]
+        lengths = np.linalg.norm(gradients, axis=1)
+        margins = (MARGIN + 1) * fit.deviations[1:] / self._checks**0.5
+        binds = (fit.at(offset)[1:] + margins > -0.01 * lengths) & (lengths > 0)
+        slopes = np.linalg.solve(self._axes.T, (gradients[binds].T / lengths[binds]).sum(axis=1))
+        step = -self.spread_of_reals() @ slopes[is_real]
+        if not (length := -step @ slopes[is_real]) > 0:
+            return None
+        return np.asarray(step / length**0.5)
+
     def spread_of_reals(self) -> Floats:
         """The cloud's covariance when its integers are fixed."""
         is_real = self._cube.steps == 0
