@@ -1,9 +1,11 @@
 """The part of an Experiment that searches among designs, and asks which inputs matter."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cimba._engine._arguments import whole_number
+from cimba._engine._errors import suggestion
 from cimba._experiment.analysis import checked_confidence
 from cimba._experiment.job import Subject
 from cimba._experiment.results import Results
@@ -76,6 +78,7 @@ class Searching(Results):
         design, space = self._design_and_space(over)
         goal = Goal(minimize, maximize, subject_to, stat, space, space.start, self._layout)
         lab = self._lab(space, goal.outputs, whole_number(budget, "budget", LEAST_BUDGET), options)
+        lab.check_derived = goal.check_derived
         starts = [space.nearest(design.values(point)) for point in range(design.points)]
         return self._conduct(
             lab, Optimizer(lab, goal, space, starts, checked_confidence(confidence))
@@ -112,7 +115,7 @@ class Searching(Results):
         points, tolerance = Listed(self._design), self._layout.span(tolerance, "tolerance")
         goal = Goal(minimize, maximize, subject_to, stat, points, (0,), self._layout)
         lab = self._lab(points, goal.outputs, whole_number(budget, "budget", 1), options)
-        confidence = checked_confidence(confidence)
+        lab.check_derived, confidence = goal.check_derived, checked_confidence(confidence)
         return self._conduct(lab, Selector(lab, goal, points, tolerance, confidence))
 
     def sensitivity(
@@ -196,6 +199,10 @@ class Searching(Results):
 
         if budget > MOST_TRIALS:
             raise ValueError(f"a search runs at most {MOST_TRIALS:,} trials, not {budget:,}")
+        known = [each.name for each in fields(Options)]
+        for name in options.keys() - known:
+            advice = "; give it to experiment()" * (name in ("seed", "replications"))
+            raise TypeError(f"a search takes no {name}={advice or suggestion(name, known)}")
         return Lab(self._check_addable(), self._design, points, outputs, budget, Options(**options))
 
     def _lab_for(

@@ -18,32 +18,71 @@ from cimba._experiment.statistics import named_statistics, quantile_level, stati
 _SIGNS = {"<=": 1, "<": 1, ">=": -1, ">": -1}
 
 
-class _Params(dict[str, Any]):
+class _Params(Mapping[str, Any]):
+    """All the parameters, as one argument. It adds the names that are read to `reads`."""
+
+    def __init__(self, values: Mapping[str, Any], reads: set[str]):
+        self._values, self._reads = values, reads
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._values:
+            raise KeyError(self._lack_of(name))
+        self._reads.add(name)
+        return self._values[name]
+
     def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"there is no parameter {name!r}{suggestion(name, self)}")
+        if name not in self._values:
+            raise AttributeError(self._lack_of(name))
         return self[name]
+
+    def _lack_of(self, name: str) -> str:
+        return f"there is no parameter {name!r}{suggestion(str(name), self._values)}"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    # Or a rule whose one argument is misspelt would allow every design, or none.
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("all the parameters were compared with one value")
+
+    def __bool__(self) -> bool:
+        raise TypeError("all the parameters were taken as true or false")
 
 
 class Formula:
-    """A user's function of the parameters. It names those it wants, or takes all as one."""
+    """A user's function of the parameters. It names those it wants, or takes all as one.
+
+    `reads` has the names that it is known to use.
+    """
 
     def __init__(self, function: Callable[..., Any], known: Mapping[str, Any]):
         self._function = function
         parameters = inspect.signature(function).parameters.values()
         needed = [x for x in parameters if x.default is x.empty and x.kind < x.VAR_KEYWORD]
-        self._takes_one = len(needed) == 1 and needed[0].name not in known
-        for each in needed if not self._takes_one else ():
-            if each.name not in known:
-                hint = suggestion(each.name, known)
-                raise TypeError(f"a function takes {each.name!r}, which is no parameter{hint}")
+        unknown = [each.name for each in needed if each.name not in known]
+        if unknown and len(needed) > 1:
+            raise _no_parameter(unknown[0], known)
+        self._all_as = unknown[0] if unknown else None
+        self.reads = {x.name for x in parameters if x.name in known and not unknown}
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
-        self._names = list(known) if takes_all else [x.name for x in parameters if x.name in known]
+        self._names = list(known) if takes_all else list(self.reads)
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
-        if self._takes_one:
-            return self._function(_Params(values))
-        return self._function(**{name: values[name] for name in self._names})
+        if self._all_as is None:
+            return self._function(**{name: values[name] for name in self._names})
+        try:
+            return self._function(_Params(values, self.reads))
+        except TypeError as error:
+            if self.reads:
+                raise
+            raise _no_parameter(self._all_as, values) from error
+
+
+def _no_parameter(name: str, known: Mapping[str, Any]) -> TypeError:
+    return TypeError(f"a function takes {name!r}, which is no parameter{suggestion(name, known)}")
 
 
 @dataclass(frozen=True)
@@ -78,8 +117,8 @@ def read_output(given: Any, stat: Any, points: Points, example: Point, layout: L
     if "." not in name:
         if is_pair:
             raise ValueError(f'a statistic is for a column such as "visits.stay", not for {name}')
-        is_varied = name in points.params(example)
-        return Output(name, None, operator.itemgetter(name) if is_varied else None)
+        is_parameter = name in points.params(example) or name in points.design.columns
+        return Output(name, None, operator.itemgetter(name) if is_parameter else None)
     if list(named_statistics(stat, layout)) != [""]:
         raise ValueError('give one statistic for each output, as in ("visits.stay", (">", 4))')
     return Output(name, stat)
@@ -146,6 +185,18 @@ class Goal:
                 return False
         return True
 
+    def check_derived(self, point: Point, derived: Mapping[str, Any]) -> None:
+        """Rules are put before a model is constructed, so they cannot see what `__init__` sets."""
+        for rule in self._rules:
+            names = sorted(rule.reads & derived.keys())
+            if names or not rule(self._points.values(point) | dict(derived)):
+                name = (names or list(derived))[0]
+                raise ValueError(
+                    f"a function in subject_to= depends on {name}, which is not known until "
+                    f"__init__ has set it; use the Params that it comes from, or give it a limit "
+                    f'such as {{"{name}": ("<=", 10)}}'
+                )
+
     def losses(self, values: Floats) -> Floats:
         """From outputs in the last axis: the objective to minimise, then each limit's excess."""
         losses: Floats = (values[..., self._columns] - self._bounds) * self._signs
@@ -172,7 +223,7 @@ def _conditions(subject_to: Any) -> Iterator[tuple[Any, Any]]:
     """Each output with its comparison and bound, and each rule."""
     if callable(subject_to):
         yield None, subject_to
-    elif isinstance(subject_to, list):
+    elif isinstance(subject_to, list | tuple):
         for each in subject_to:
             yield from _conditions(each)
     elif isinstance(subject_to, Mapping):

@@ -1,12 +1,14 @@
 """Runs the trials that a search asks for, round by round, on one set of workers."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from traceback import format_exc
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cimba._engine._dates import SPANS
 from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.backlog import Backlog
@@ -34,6 +36,7 @@ class Reading(NamedTuple):
     rows: dict[int, Floats] | None = None  # of those that are quantiles
     failure: TrialFailure | None = None
     incomplete: Sequence[str] = ()  # the columns that some rows lack
+    derived: dict[str, Any] | None = None  # the Params that `__init__` set
 
 
 class Notebook(NamedTuple):
@@ -77,8 +80,9 @@ class Lab:
         self.spent = 0
         self.errors: list[TrialFailure] = []
         self.has_noise = False  # whether two trials of one design have differed
+        self.check_derived: Callable[[Point, dict[str, Any]], None] = lambda point, derived: None
         self._asked = [each for each in outputs if each.formula is None]
-        self._subject = ProbeSubject(subject, self._asked, design.replications)
+        self._subject = ProbeSubject(subject, self._asked, design.replications, design.columns)
         self._design, self._options = ProbeDesign(design, points), options
         outside = outside_of(self._subject, self._design)
         self._job = Job(self._subject, self._design, outside, options.compile, options.time_limit)
@@ -166,7 +170,8 @@ class Lab:
             for number, figures in zip(chunk.trials.tolist(), chunk.values.tolist(), strict=True):
                 attached = batch.captures.get(number, {})
                 rows, incomplete = attached.get("rows"), attached.get("incomplete", ())
-                self._readings[self._sent[number]] = Reading(figures, rows, None, incomplete)
+                reading = Reading(figures, rows, None, incomplete, attached.get("derived"))
+                self._readings[self._sent[number]] = reading
                 if self._unseen:
                     self._names |= dict.fromkeys(attached.get("names", self._unseen))
                     self._unseen -= self._names.keys()
@@ -188,10 +193,11 @@ class Lab:
         values = np.empty((len(readings), len(self.outputs)))
         given = [n for n, each in enumerate(self.outputs) if each.formula is None]
         values[:, given] = [each.figures for each in readings]
+        if derived := next((each.derived for each in readings if each.derived), None):
+            self.check_derived(sample.point, derived)
         for column, output in enumerate(self.outputs):
             if output.formula is not None:
-                values[:, column] = float(output.formula(self.points.values(sample.point)))
-                values[[each.failure is not None for each in readings], column] = math.nan
+                values[:, column] = self._worked_out(output, sample, readings)
         values = np.concatenate([sample.values, values]) if len(sample) else values
         if self._is_pooled:
             sample.readings += readings
@@ -204,6 +210,31 @@ class Lab:
         if not self.has_noise:
             self.has_noise = bool((np.fmax.reduce(values) > np.fmin.reduce(values)).any())
 
+    def _worked_out(self, output: Output, sample: Sample, readings: list[Reading]) -> list[float]:
+        """A function of the Params, for each trial. One with no value there fails that design."""
+        assert output.formula is not None
+        formula, given = output.formula, self.points.values(sample.point)
+
+        def figure(values: dict[str, Any]) -> float:
+            try:
+                value = formula(values)
+            except (ArithmeticError, ValueError):
+                params = self.points.params(sample.point)
+                seed = self._design.trial_seed(sample.point, sample.first + len(sample))
+                self.errors.append(TrialFailure(self.spent - 1, params, seed, None, format_exc()))
+                return math.nan
+            if isinstance(value, SPANS):
+                return self._subject.layout.number(value, output.name)
+            if isinstance(value, str) or not hasattr(value, "__float__"):
+                raise TypeError(f"an output must be a number, but {output.name} is {value!r}")
+            return float(value)
+
+        usual = figure(given) if any(not (x.failure or x.derived) for x in readings) else math.nan
+        return [
+            math.nan if x.failure else figure(given | x.derived) if x.derived else usual
+            for x in readings
+        ]
+
     def remark(self, chosen: Sample | None = None) -> str:
         """On failures, and on rows that were left out: of the `chosen` design, or of any."""
         remark = ""
@@ -215,6 +246,10 @@ class Lab:
         if self.errors:
             cause = self.errors[0].traceback.strip().rpartition("\n")[2]
             remark += f" {len(self.errors):,} trials failed, the first with {cause!r}; see errors."
+            if "whole number" in cause or "integer" in cause:
+                remark += (
+                    " In over=, (low, high) means reals; write range(low, high + 1) for integers."
+                )
         return remark
 
     def nothing_worked(self) -> RuntimeError:

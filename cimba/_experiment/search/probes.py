@@ -5,7 +5,7 @@ gives back only the outputs that were asked for.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cimba._experiment.batch import FIGURES_NAME, Outcome
@@ -36,12 +36,18 @@ class ProbeDesign(Design):
 
 
 class ProbeSubject:
-    """`planned` is how many replications the subject's own experiment has."""
+    """`planned` is how many replications the subject's own experiment has.
+
+    `params` names the Params to report if a trial's `__init__` sets them.
+    """
 
     per_trial_inputs: Sequence[str] = ()
 
-    def __init__(self, subject: Subject, outputs: Sequence[Output], planned: int):
+    def __init__(
+        self, subject: Subject, outputs: Sequence[Output], planned: int, params: Iterable[str]
+    ):
         self.subject, self.outputs, self.planned = subject, outputs, planned
+        self.params = frozenset(params)
         self.layout, self.packages = subject.layout, subject.packages
 
     @property
@@ -59,7 +65,7 @@ class _Probe:
     """Its one result is "figures". It attaches a quantile's "rows", by the output's number.
 
     It lists the columns that are "incomplete" in some rows. If an output has no value, it attaches
-    the "names" that the trial did have.
+    the "names" that the trial did have. "derived" has the Params that `__init__` set.
     """
 
     def __init__(self, subject: ProbeSubject, function: TrialFunction):
@@ -74,6 +80,10 @@ class _Probe:
             self.time = self._function.time
         figures: list[float] = []
         attached: Captures = {}
+        if derived := {
+            name: row[name] for name in row.keys() & subject.params if name not in params
+        }:
+            attached["derived"] = derived
         for number, output in enumerate(subject.outputs):
             try:
                 figure = _number(row, output.name)

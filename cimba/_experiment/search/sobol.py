@@ -21,6 +21,7 @@ from cimba._experiment.plots import as_text, new_axes, with_remark
 from cimba._experiment.report import Report, report
 from cimba._experiment.search.figures import Interval, Printed
 from cimba._experiment.search.lab import Lab, Sample
+from cimba._experiment.search.polynomial import Polynomial
 from cimba._experiment.search.space import Space
 
 PILOT_ROWS = 16  # at least; they show whether common random numbers cancel the noise
@@ -71,12 +72,14 @@ class Sobol:
         if lab.budget < (least := 2 * PILOT_ROWS * self._designs):
             raise ValueError(f"budget must be at least {least} for {len(space.axes)} inputs")
         self._rounds: list[Floats] = []  # each by row, design and seed
+        self._shares_of_rows = np.empty((0, 2 * len(space.axes)))  # A's, then B's
         self._is_finished = False
 
     def run(self) -> None:
         lab, designs = self._lab, self._designs
         sequence = qmc.Sobol(2 * len(self._space.axes), seed=lab.random)
         shares = sequence.random_base2(math.ceil(math.log2(lab.budget / designs)))
+        self._shares_of_rows = shares
         done = max(PILOT_ROWS, min(lab.budget // (40 * designs), ROWS_IN_A_ROUND))
         self._rounds.append(self._measure(shares[:done], repeats_all=True))
         repeats_all = not _cancels(self._rounds[0])
@@ -113,10 +116,11 @@ class Sobol:
         every = np.concatenate([np.empty((0, self._designs, 2)), *self._rounds])
         if len(values := every[~np.isnan(every).any(axis=(1, 2))]) < 2:
             return None
-        a, b, mixed = values[:, :1], values[:, 1:2], values[:, 2:]
-        variance = _product(b - a, b - a) / 2
-        first = self._shares(_product(b - (mixed + a) / 2, mixed - a), variance)
-        total = self._shares(_product(mixed - a, mixed - a) / 2, variance)
+        parts = _variances(values)
+        if len(values) == len(every):  # or the rows that are left would not be uniform
+            parts = parts - self._errors_of_plan(values, parts)
+        variance, alone, in_all = np.split(parts, [1, 1 + len(names)], axis=1)
+        first, total = self._shares(alone, variance), self._shares(in_all, variance)
         by_seed = (np.diff(values) ** 2).mean(axis=1) / 2
         (noise,) = self._shares(by_seed, variance + by_seed)
         order = np.argsort([-each.mean for each in total], kind="stable")
@@ -150,6 +154,16 @@ class Sobol:
             remarks + lab.remark(),
         )
 
+    def _errors_of_plan(self, values: Floats, parts: Floats) -> Floats:
+        """By how much each row's `parts` are off, for a polynomial that is like the output."""
+        size = len(self._space.axes)
+        a, b = np.split(self._shares_of_rows[: len(values), None], 2, axis=-1)
+        shares = np.concatenate([a, b, np.where(np.eye(size, dtype=bool), b, a)], axis=1)
+        totals = parts[:, -size:].mean(axis=0)
+        inputs = [n for n in np.argsort(-totals, kind="stable").tolist() if totals[n] > 0]
+        fitted = Polynomial(shares, values.mean(axis=-1), inputs)
+        return _variances(fitted(shares)[..., None]) - fitted.variances()
+
     def _shares(self, parts: Floats, whole: Floats) -> list[Interval]:
         """The ratio of each column's mean to that of `whole`, with the delta method's interval."""
         scale = whole.mean() if whole.mean() > 0 else math.nan
@@ -158,6 +172,13 @@ class Sobol:
         widths = estimate_mean(errors).half_width(self._confidence)[0]
         pairs = zip(np.clip(shares, 0, 1).tolist(), widths.tolist(), strict=True)
         return [Interval(share, width, self._lab.spent) for share, width in pairs]
+
+
+def _variances(values: Floats) -> Floats:
+    """Each row's estimates, in the order of `Polynomial.variances`."""
+    a, b, mixed = values[:, :1], values[:, 1:2], values[:, 2:]
+    alone = _product(b - (mixed + a) / 2, mixed - a)
+    return np.hstack([_product(b - a, b - a) / 2, alone, _product(mixed - a, mixed - a) / 2])
 
 
 def _product(one: Floats, other: Floats) -> Floats:

@@ -1,9 +1,11 @@
 """The designs that `over=` describes, and the parameters that each of them gives a trial."""
 
+import datetime
+import enum
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Protocol
 
@@ -27,6 +29,10 @@ _FORMS = "a range of integers, (low, high) for reals, or a list of categories"
 class Points(Protocol):
     """The designs that a search may try."""
 
+    @property
+    def design(self) -> Design:
+        """The experiment's."""
+
     def inputs(self, point: Point) -> dict[str, Any]:
         """What its trials are given."""
 
@@ -45,13 +51,17 @@ class Points(Protocol):
 
 @dataclass(frozen=True)
 class Axis:
-    """One parameter, or the item of it that has `key`. Reals have no `choices`."""
+    """One parameter, or the item of it that has `key`. Reals have no `choices`.
+
+    One that `is_span` is a real in seconds, whose values are timedeltas.
+    """
 
     name: str
     key: Any
     low: float
     high: float
     choices: Sequence[Any] | None = None
+    is_span: bool = False
 
     @property
     def title(self) -> str:
@@ -62,6 +72,10 @@ class Axis:
         return self.high > self.low and not isinstance(self.choices, list)
 
     def value(self, coordinate: Any) -> Any:
+        return datetime.timedelta(seconds=coordinate) if self.is_span else self.number(coordinate)
+
+    def number(self, coordinate: Any) -> Any:
+        """Its value, but in seconds for a timedelta."""
         return coordinate if self.choices is None else self.choices[coordinate]
 
     def at(self, share: float) -> Any:
@@ -75,6 +89,8 @@ class Axis:
         if isinstance(self.choices, list):
             keys = list(map(identity, self.choices))
             return keys.index(identity(value)) if identity(value) in keys else 0
+        if self.is_span:
+            value = value.total_seconds() if isinstance(value, datetime.timedelta) else None
         if not isinstance(value, Real) or value != value:
             return self.at(0.5)
         if isinstance(self.choices, range):
@@ -86,12 +102,18 @@ class Axis:
 def _axis(name: str, key: Any, given: Any) -> Axis:
     title = name if key is None else item_name(name, key)
     if isinstance(given, tuple):
-        if len(given) != 2 or not all(type(x) is not bool and isinstance(x, Real) for x in given):
+        is_span = all(isinstance(each, datetime.timedelta) for each in given)
+        ends = [each.total_seconds() for each in given] if is_span else given
+        if len(ends) != 2 or not all(type(x) is not bool and isinstance(x, Real) for x in ends):
             raise TypeError(f"over= gives {title} {given!r}, but takes {_FORMS}")
-        low, high = map(float, given)
+        low, high = map(float, ends)
         if not (low <= high and math.isfinite(high - low)):
             raise ValueError(f"{title} needs finite bounds with the lower first, not {given!r}")
-        return Axis(name, key, low, high) if low < high else Axis(name, key, 0, 0, [low])
+        if low == high:
+            return Axis(name, key, 0, 0, [given[0] if is_span else low])
+        return Axis(name, key, low, high, None, is_span)
+    if isinstance(given, enum.EnumType):
+        given = list(given)
     if isinstance(given, range) and given:
         return Axis(name, key, 0, len(given) - 1, given if given.step > 0 else given[::-1])
     if not is_sweep(given):
@@ -115,7 +137,7 @@ class Space:
 
     def __init__(self, over: Any, subject: Subject, design: Design, base: int = 0):
         self.axes = list(_axes(over))
-        self.names = list(over)
+        self.names, self.design = list(over), design
         self._inputs, self._values = design.inputs(base), design.values(base)
         # The keys of each parameter that belongs to the items of a collection.
         self._items = {n: keys for n in over if (keys := subject.layout.items.get(n)) is not None}
@@ -129,7 +151,7 @@ class Space:
 
     def _essence(self) -> Any:
         return [
-            (x.title, x.low, x.high, identity(x.choices) if type(x.choices) is list else x.choices)
+            replace(x, choices=identity(x.choices)) if type(x.choices) is list else x
             for x in self.axes
         ]
 
@@ -246,7 +268,9 @@ class Cube:
         self._low, self._high = np.array([(x.low, x.high) for x in axes], float).reshape(-1, 2).T
         self._is_whole = [axis.choices is not None for axis in axes]
         self.steps: Floats = self._is_whole / (self._high - self._low)  # 0 for reals
-        ends = np.array([(x.value(x.at(0)), x.value(x.at(1))) for x in axes], float).reshape(-1, 2)
+        ends = np.array([(x.number(x.at(0)), x.number(x.at(1))) for x in axes], float).reshape(
+            -1, 2
+        )
         zero = -ends[:, 0] / (ends[:, 1] - ends[:, 0])
         # A positive real tends to act by its ratios, so its small values get more of the axis.
         is_bent = (zero <= 0) & (self.steps == 0)
