@@ -68,7 +68,7 @@ cdef class LocalAttribute(Exchange):
         self.owner, self.name, self.value = owner, name, value
 
     cdef int swap(self) except -1:
-        namespace = <dict>self.owner.__dict__ if self.namespace is None else self.namespace
+        cdef dict namespace = self.owner.__dict__ if self.namespace is None else self.namespace
         self.namespace = namespace if self.namespace is None else None
         namespace[self.name], self.value = self.value, namespace.get(self.name)
         return 0
@@ -81,11 +81,14 @@ cdef class Contents(Exchange):
     Users hold methods that are bound to a global generator, so the object has to stay, and
     getstate() with setstate() takes fifty times as long as this. References change owners along
     with their fields. With `has_pointers`, a field that points into its own object stays.
+    Without, the fields are plain numbers, and `second` gives only their first values.
     """
 
     cdef object first, second
     cdef size_t size
     cdef list staying  # the numbers of those fields
+    cdef bint has_pointers, side
+    cdef char[2][LARGEST_CONTENTS] numbers  # each side's, which saves a third copy
 
     def __cinit__(self, first, second, type base not None, bint has_pointers):
         if not (isinstance(first, base) and isinstance(second, base)):
@@ -99,12 +102,19 @@ cdef class Contents(Exchange):
         for i in range(self.size // sizeof(uintptr_t) if has_pointers else 0):
             if fields_of(first)[i] - <uintptr_t><PyObject*>first < size:
                 self.staying.append(i)
+        self.has_pointers = has_pointers
+        memcpy(self.numbers[1], fields_of(second), self.size)
 
     cdef int swap(self) except -1:
         cdef uintptr_t* ours = fields_of(self.first)
         cdef uintptr_t* theirs = fields_of(self.second)
         cdef char[LARGEST_CONTENTS] spare
         cdef Py_ssize_t i
+        if not self.has_pointers:
+            memcpy(self.numbers[self.side], ours, self.size)
+            self.side = not self.side
+            memcpy(ours, self.numbers[self.side], self.size)
+            return 0
         memcpy(spare, ours, self.size)
         memcpy(ours, theirs, self.size)
         memcpy(theirs, spare, self.size)
@@ -190,13 +200,21 @@ cdef class Switch:
     """
 
     cdef Turns turns
-    cdef public list exchanges
+    cdef list _exchanges
     cdef public Glance glance
     cdef public bint has_changes, is_watchful
     cdef readonly bint is_in_force
 
     def __init__(self, Turns turns not None, list exchanges not None, Glance glance not None):
         self.turns, self.exchanges, self.glance = turns, exchanges, glance
+
+    @property
+    def exchanges(self):
+        return list(self._exchanges)
+
+    @exchanges.setter
+    def exchanges(self, exchanges):
+        self._exchanges = [<Exchange?>each for each in exchanges]
 
     def call(self, function, argument, trial=None):
         """`trial` is the running one meanwhile."""
@@ -247,10 +265,13 @@ cdef class Switch:
 
     cdef int swap(self) except -1:
         # Ctrl-C in one that is written in Python must not leave the others as they were.
+        cdef Py_ssize_t done = 0
         interruption = None
-        for exchange in self.exchanges:
-            try:
-                (<Exchange?>exchange).swap()
+        while done < len(self._exchanges):
+            try:  # which costs as much as a swap, so it is outside their loop
+                while done < len(self._exchanges):
+                    done += 1
+                    (<Exchange>self._exchanges[done - 1]).swap()
             except BaseException as error:
                 interruption = error
         if interruption is not None:
