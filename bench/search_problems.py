@@ -253,7 +253,7 @@ def least_team_cost():
 def mine(seed, start, stop, sell, n=1):
     """Dig and sell by three thresholds on a price. One that is never crossed has no effect."""
     moves, profit = rng(seed).normal(0, 7.5, (n, 200)), 0.0
-    for prices in (100 + signal.lfilter([1], [1, -0.9], moves)).tolist():
+    for prices in (100 + signal.lfilter([1], [1, -0.96], moves)).tolist():
         stock, is_digging = 0, False
         for price in prices:
             is_digging = price > stop and stock < 70 if is_digging else price >= start
@@ -357,7 +357,7 @@ PROBLEMS = {
         dict.fromkeys(["start", "stop", "sell"], (0, 200)),
         1000,
         scored(mine, 500),
-        -1400,
+        -2174,
     ),
     "shelves, with teeth": Problem(
         shelves,

@@ -87,6 +87,23 @@ def test_selection(record, designs, spacing, correlation):
     record("select_best", name, figure, right >= 0.95 and ratio <= 1.1)
 
 
+def limited(seed, design, noise):
+    """The best two are just infeasible, and the others that are safe are a tolerance behind."""
+    random = problems.rng(seed, design)
+    mean, load = [(-1, 0.2), (-0.5, 0.2), (0, -0.3), (TOLERANCE, -1), (TOLERANCE, -1)][design]
+    return {"x": random.normal(mean), "load": load + NOISES[noise](random)}
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_selection_with_a_limit(record, noise):
+    asked = {"tolerance": TOLERANCE, "subject_to": {"load": ("<=", 0)}, "workers": 1}
+    experiments = (
+        cimba.experiment(limited, design=range(5), noise=noise, seed=seed) for seed in range(RUNS)
+    )
+    right = np.mean([each.select_best(minimize="x", **asked).index == 2 for each in experiments])
+    record("select_best", f"with a limit, {noise}", f"right {right:.1%}, target 95%", right >= 0.95)
+
+
 def ishigami(seed, x, y, z, inert, is_common):
     random = problems.rng(seed) if is_common else problems.rng(seed, x, y, z, inert)
     signal = math.sin(x) * (1 + 0.1 * z**4) + 7 * math.sin(y) ** 2

@@ -61,11 +61,11 @@ class Searching(Results):
 
         An output is a name as in `summary()`, with `stat` for a table's column; a pair of a column
         and its own statistic; an item such as "wards__wait[east]"; or a function of the Params.
-        `over` gives each parameter to vary a range of integers, `(low, high)` for reals, a list
-        of categories, or a dict of those by item. The search starts from the experiment's values.
-        `subject_to` bounds the means of outputs, as in `{"late": ("<=", 0.1)}`; or is a function
-        of the Params that returns False for a design to leave out; or is a list of those. Other
-        keywords are those of `run()`, but for `checkpoint`.
+        `over` gives each parameter to vary a range of integers, `(low, high)` for reals or
+        timedeltas, a list of categories, or a dict of those by item. The search starts from the
+        experiment's values. `subject_to` bounds the means of outputs, as in
+        `{"late": ("<=", 0.1)}`; or is a function of the Params that returns False for a design to
+        leave out; or is a list of those. Other keywords are those of `run()`, but for `checkpoint`.
 
             best = exp.optimize(minimize="cost", over={"beds": range(5, 40)}, budget=2000)
             print(best.params, best.estimate)

@@ -27,7 +27,8 @@ MOST_LISTED = 200_000  # designs that are put to the rules, to count those that 
 DRAWS_FOR_A_START = 20_000
 MOST_CHECKS = 2000
 MOST_LOOKS = 600  # trials that are spent to see whether there is any noise
-SHARP = 0.97  # an agreement between rankings at which one seed speaks for all
+LEAST_STRIDE = 0.06  # in the cube: what the reals may have to make up for a step in an integer
+SHARP = 0.93  # an agreement between rankings at which one seed speaks for all
 
 
 class Optimizer:
@@ -168,14 +169,17 @@ class Optimizer:
         return [*finalists, start]
 
     def _evolve(self, evolution: Evolution, budget: int, generations: int) -> list[Point]:
-        """Until it converges; or until noise stops it, and then a surface takes over."""
+        """Until it converges; or until noise stops it, and then a surface takes over.
+
+        Early on, it looks for a better place to be. Late on, with no noise, it goes axis by axis.
+        """
         lab, end, cube = self._lab, self._lab.spent + budget, self._cube
-        look, turn, last = (lab.spent + share * budget for share in (0.25, 0.35, 0.7))
+        look, turn, last = (lab.spent + share * budget for share in (0.15, 0.2, 0.7))
         is_stuck = is_sharp = False
         for generation in evolution.run(budget, 2 * generations):
             self._note(generation.ranked)
             if lab.spent > look:
-                look, allowance = np.inf, min(budget // 8, end - lab.spent)
+                look, allowance = np.inf, min(budget // 4, end - lab.spent)
                 better = lines.leap(lab, self._goal, cube, generation.centre, allowance)
                 if better and end - lab.spent >= evolution.population:
                     return self._evolve(evolution.moved_to(better), end - lab.spent, generations)
@@ -233,32 +237,37 @@ class Optimizer:
         """Move the surface's best design to just inside the limits. Returns whether it could."""
         if self._fitted is None or self._to_safety is None:
             return False
-        reals, direction = Cube(self._space, only_reals=True), self._to_safety
-
-        def at_limits(anchor: Point, budget: int, bisections: int = 7) -> Sample | None:
-            line = lines.Boundary(self._lab, self._goal, reals, anchor, direction, self._checks)
-            return line.find(budget, bisections)
-
-        leader, end = self._fitted, self._lab.spent + self._spare * 6 // 10
-        each = max(self._spare // 10, 24)
-        seen: dict[Point, Sample | None] = {}
-        # Another integer or category is better only once the reals have been set to suit it.
-        while reals.unordered:
-            near = (x for x in (leader, *self._neighbours(leader)) if self._goal.allows(x))
-            unseen = (x for x in near if reals.categories(x) not in seen)
-            new = list(itertools.islice(unseen, max(end - self._lab.spent, 0) // each))
-            seen |= {reals.categories(x): at_limits(x, each * 3 // 4) for x in new}
-            if not new or not (points := [x.point for x in seen.values() if x is not None]):
-                break
-            samples = self._lab.sample(points, max(1, len(new) * each // (4 * len(points))))
-            losses = lines.mean_losses(self._goal, samples)[:, 0]
-            self._note([samples[n] for n in losses.argsort(kind="stable")])
-            leader = self._standing[0].point
-        if (found := at_limits(leader, self._spare, 14)) is None:
+        reals = Cube(self._space, only_reals=True)
+        rivals = self._rivals_at_limits(reals, self._fitted, self._to_safety)
+        leader = rivals[0].point if rivals else self._fitted
+        line = lines.Boundary(self._lab, self._goal, reals, leader, self._to_safety, self._checks)
+        if (found := line.find(self._spare, 14)) is None:
             return False
-        self._standing = [found, *(x for x in self._standing if x.point != found.point)]
+        others = lines.best_first(self._goal, [*rivals[1:], *line.safe])
+        self._standing = [found, *(x for x in others if x.point != found.point)]
         self._plot([found])
         return True
+
+    def _rivals_at_limits(self, reals: Cube, leader: Point, direction: Floats) -> list[Sample]:
+        """Nearby integers and categories, each with reals that suit it. The best is first."""
+        lab, goal = self._lab, self._goal
+        stride = direction * max(1, LEAST_STRIDE / np.linalg.norm(direction))
+        end, each = lab.spent + self._spare * 6 // 10, max(self._spare // 8, 32)
+        seen: dict[Point, Sample | None] = {}
+        rivals: list[Sample] = []
+        while reals.unordered:
+            near = filter(goal.allows, (leader, *self._neighbours(leader)))
+            unseen = (x for x in near if reals.categories(x) not in seen)
+            new = list(itertools.islice(unseen, max(end - lab.spent, 0) // each))
+            for point in new:
+                line = lines.Boundary(lab, goal, reals, point, stride, self._checks)
+                seen[reals.categories(point)] = line.find(each * 7 // 8, 8)
+            if not new or not (points := [x.point for x in seen.values() if x is not None]):
+                break
+            count = max(1, len(new) * each // (8 * len(points)))
+            rivals = lines.best_first(goal, lab.sample(points, count)) or rivals
+            leader = rivals[0].point if rivals else leader
+        return rivals
 
     def _polish(self, race: Race, finalists: list[Point]) -> None:
         """Race the finalists, and then the leader's neighbours for as long as it changes."""

@@ -72,6 +72,8 @@ def _degrees(inputs: list[int], size: int) -> NDArray[np.intp]:
     unit, degrees = np.eye(size, dtype=np.intp), range(1, DEGREE + 1)
     terms = [degree * unit[n] for n in inputs for degree in degrees]
     for one, other in itertools.combinations(inputs[:PAIRED_INPUTS], 2):
-        terms += [a * unit[one] + b * unit[other] for a in degrees for b in range(1, DEGREE + 1 - a)]
+        terms += [
+            a * unit[one] + b * unit[other] for a in degrees for b in range(1, DEGREE + 1 - a)
+        ]
     terms.sort(key=lambda term: term.sum() * np.count_nonzero(term))
     return np.array(terms, np.intp).reshape(-1, size)

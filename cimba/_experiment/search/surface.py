@@ -286,6 +286,8 @@ class Surface:
         wanted = np.full(len(values), SIGNAL * 2 * fit.noise / budget**0.5)
         # Where the noise grows with the distance between designs, a wider cloud sees no better.
         most = max(1.5 - 0.75 * self._growth, 1.1 * is_travelling)
+        # But one that sees no curvature at all may have shrunk by chance.
+        most = np.where(wanted > 2 * signals, 1.5, most)
         factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else 0.7, most)
         self._axes = self._bounded(self._axes @ vectors * factors)
 
