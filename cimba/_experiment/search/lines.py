@@ -1,6 +1,7 @@
 """Searches along straight lines, for what a cloud of designs cannot see."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -16,13 +17,15 @@ CONFIRMATIONS = 8  # trials for each of two designs, at first
 # In standard errors: what the check of a limit takes, and what lets it pass nine times in ten.
 CHECK, LUCK = 1.645, 1.2
 BISECTION_WASTE = 2.3  # its variance, against that of a plain mean of as many trials
+CLOSE_CALL = 8  # standard errors from a limit, beyond which a design says little of where it is
 _DISTANCES = np.sinh(np.linspace(-3.5, 3.5, 4001))  # along a line; the near ones are likelier
 
 
 def _mean_losses(goal: Goal, samples: list[Sample]) -> Floats:
     """Infinite for a design that failed or gave no values."""
     losses = goal.losses(np.array([completed(each.values).mean(axis=0) for each in samples]))
-    losses[np.isnan(losses).any(axis=1) | [each.failures > 0 for each in samples]] = np.inf
+    has_failed = np.array([each.failures > 0 for each in samples])
+    losses[has_failed | np.isnan(losses).any(axis=1)] = np.inf
     return losses
 
 
@@ -117,6 +120,18 @@ def descend(lab: Lab, goal: Goal, cube: Cube, start: Point, steps: Floats, budge
     return best
 
 
+class _Reading(NamedTuple):
+    distance: float  # along the line
+    sample: Sample
+    room: Floats  # inside each limit and its clearance, in standard deviations of one trial
+
+    @property
+    def chance(self) -> float:
+        """That it has room inside every limit."""
+        count = len(self.sample)
+        return float(stdtr(count - 1, self.room * count**0.5).prod())
+
+
 class Boundary:
     """Finds where a line meets the noisy limits, by bisection with a belief in place of a bracket.
 
@@ -128,56 +143,70 @@ class Boundary:
     ):
         self._lab, self._goal, self._cube, self._checks = lab, goal, cube, checks
         self._anchor, self._direction = anchor, direction
-        self._belief = np.ones(len(_DISTANCES))  # that each position is the first that is safe
-        self.safe: list[Sample] = []  # the designs that have looked so
+        self._belief = np.ones(len(_DISTANCES))  # that each is the first that is safe
+        self._readings: list[_Reading] = []
+
+    @property
+    def safe(self) -> list[Sample]:
+        """The designs that have looked so."""
+        return [each.sample for each in self._readings if each.chance > 0.5]
 
     def find(self, budget: int, bisections: int) -> Sample | None:
         """The boldest design that it believes to be safe. None if none has looked safe."""
         lab, end = self._lab, self._lab.spent + budget * 9 // 10
-        tried: dict[int, Sample] = {}  # by position, unless it is sure to be unsafe
         doubt = (1 / self._checks + BISECTION_WASTE / max(budget, 1)) ** 0.5
         clearance = CHECK / self._checks**0.5 + LUCK * doubt
         for later in range(min(bisections, budget // 4), 0, -1):
             # The first steps are long, and so are easy to judge.
             count = (end - lab.spent) // (later if later < 9 else 2 * later)
-            position = self._median()
-            if self._goal.allows(point := self._point(position)):
+            distance = self._estimate() if later < bisections // 2 else self._median()
+            if self._goal.allows(point := self._point(distance)):
                 (sample,) = lab.sample([point], max(count, 2))
-                if chance := self._chance(sample, clearance):
-                    tried[position] = sample
-                self.safe += [sample] * (chance > 0.5)
+                self._readings.append(_Reading(distance, sample, self._room(sample, clearance)))
+                chance = self._readings[-1].chance
             else:  # so go back towards the anchor
-                chance = float(_DISTANCES[position] > 0)
+                chance = float(distance > 0)
             chance = min(max(chance, 0.003), 0.997)
-            self._belief[: position + 1] *= chance
-            self._belief[position + 1 :] *= 1 - chance
+            self._belief *= np.where(distance >= _DISTANCES, chance, 1 - chance)
         if not self.safe:
             return None
-        median = self._median()
-        nearest = tried[min(tried, key=lambda each: abs(each - median))]
-        points = [self._point(median), *[self._anchor] * bool(_DISTANCES[median] < -1)]
+        distance = self._estimate()
+        possible = (each for each in self._readings if each.chance)
+        nearest = min(possible, key=lambda each: abs(each.distance - distance)).sample
+        points = [self._point(distance), *[self._anchor] * (distance < -1)]
         if budget < 40 or not all(map(self._goal.allows, points)):
             return nearest
-        samples = lab.sample(points, budget // 20)
         # An anchor that is both safer and better was not held back by the limits after all.
-        best = samples[_mean_losses(self._goal, samples)[:, 0].argmin()]
-        return best if self._chance(best, clearance) else nearest
+        best = best_first(self._goal, lab.sample(points, budget // 20))
+        return best[0] if best and self._room(best[0], clearance).min() > -np.inf else nearest
 
-    def _median(self) -> int:
+    def _median(self) -> float:
         total = self._belief.cumsum()
-        return int(total.searchsorted(total[-1] / 2))
+        return float(_DISTANCES[total.searchsorted(total[-1] / 2)])
 
-    def _point(self, position: int) -> Point:
-        place = self._cube.place(self._anchor) + _DISTANCES[position] * self._direction
+    def _estimate(self) -> float:
+        """Where a straight line through the close calls has no room, if they show one."""
+        rows = [(x.distance, x.room.min(), len(x.sample)) for x in self._readings]
+        distances, rooms, counts = np.array(rows).reshape(-1, 3).T
+        if len(rows) < 4 or not np.isfinite(rooms).all():
+            return self._median()
+        weights = counts / (1 + counts * (rooms / CLOSE_CALL) ** 2) ** 2
+        middle, room = (np.average(each, weights=weights) for each in (distances, rooms))
+        spread, rise = weights * (distances - middle) @ np.c_[distances - middle, rooms - room]
+        if not rise > 1.5 * spread**0.5:
+            return self._median()
+        return float(np.clip(middle - room * spread / rise, distances.min(), distances.max()))
+
+    def _point(self, distance: float) -> Point:
+        place = self._cube.place(self._anchor) + distance * self._direction
         return self._cube.point(place, self._anchor)
 
-    def _chance(self, sample: Sample, clearance: float) -> float:
-        """That the design is inside every limit by so many standard deviations of one trial."""
+    def _room(self, sample: Sample, clearance: float) -> Floats:
+        """As in a _Reading. It is infinite for a limit with no noise, and after a failure."""
         excess = self._goal.losses(completed(sample.values))[:, 1:]
         if sample.failures or np.isnan(excess).any():
-            return 0.0
+            return np.array([-np.inf])
         variances = (excess - excess[0]).var(axis=0, ddof=1)
         deviations = np.sqrt(np.maximum(variances, self._goal.least_variances(sample.values)[1:]))
         room = -excess.mean(axis=0) - clearance * deviations
-        scores = np.where(room == 0, np.inf, ratio(room, deviations / len(sample) ** 0.5))
-        return float(stdtr(len(sample) - 1, scores).prod())
+        return np.where(room == 0, np.inf, ratio(room, deviations))
