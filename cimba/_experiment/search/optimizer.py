@@ -243,8 +243,10 @@ class Optimizer:
         line = lines.Boundary(self._lab, self._goal, reals, leader, self._to_safety, self._checks)
         if (found := line.find(self._spare, 14)) is None:
             return False
-        others = lines.best_first(self._goal, [*rivals[1:], *line.safe])
-        self._standing = [found, *(x for x in others if x.point != found.point)]
+        others = (x for x in (*rivals[1:], *line.safe) if x.point != found.point)
+        ranked = lines.best_first(self._goal, [found, *others])
+        # Those ahead of it are too close to the limits.
+        self._standing = ranked[ranked.index(found) :] if found in ranked else [found]
         self._plot([found])
         return True
 
