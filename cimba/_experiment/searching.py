@@ -1,9 +1,11 @@
 """The part of an Experiment that searches among designs, and asks which inputs matter."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cimba._engine._arguments import whole_number
+from cimba._engine._errors import suggestion
 from cimba._experiment.analysis import checked_confidence
 from cimba._experiment.job import Subject
 from cimba._experiment.results import Results
@@ -59,11 +61,11 @@ class Searching(Results):
 
         An output is a name as in `summary()`, with `stat` for a table's column; a pair of a column
         and its own statistic; an item such as "wards__wait[east]"; or a function of the Params.
-        `over` gives each parameter to vary a range of integers, `(low, high)` for reals, a list
-        of categories, or a dict of those by item. The search starts from the experiment's values.
-        `subject_to` bounds the means of outputs, as in `{"late": ("<=", 0.1)}`; or is a function
-        of the Params that returns False for a design to leave out; or is a list of those. Other
-        keywords are those of `run()`, but for `checkpoint`.
+        `over` gives each parameter to vary a range of integers, `(low, high)` for reals or
+        timedeltas, a list of categories, or a dict of those by item. The search starts from the
+        experiment's values. `subject_to` bounds the means of outputs, as in
+        `{"late": ("<=", 0.1)}`; or is a function of the Params that returns False for a design to
+        leave out; or is a list of those. Other keywords are those of `run()`, but for `checkpoint`.
 
             best = exp.optimize(minimize="cost", over={"beds": range(5, 40)}, budget=2000)
             print(best.params, best.estimate)
@@ -76,6 +78,7 @@ class Searching(Results):
         design, space = self._design_and_space(over)
         goal = Goal(minimize, maximize, subject_to, stat, space, space.start, self._layout)
         lab = self._lab(space, goal.outputs, whole_number(budget, "budget", LEAST_BUDGET), options)
+        lab.check_derived = goal.check_derived
         starts = [space.nearest(design.values(point)) for point in range(design.points)]
         return self._conduct(
             lab, Optimizer(lab, goal, space, starts, checked_confidence(confidence))
@@ -112,7 +115,7 @@ class Searching(Results):
         points, tolerance = Listed(self._design), self._layout.span(tolerance, "tolerance")
         goal = Goal(minimize, maximize, subject_to, stat, points, (0,), self._layout)
         lab = self._lab(points, goal.outputs, whole_number(budget, "budget", 1), options)
-        confidence = checked_confidence(confidence)
+        lab.check_derived, confidence = goal.check_derived, checked_confidence(confidence)
         return self._conduct(lab, Selector(lab, goal, points, tolerance, confidence))
 
     def sensitivity(
@@ -196,6 +199,10 @@ class Searching(Results):
 
         if budget > MOST_TRIALS:
             raise ValueError(f"a search runs at most {MOST_TRIALS:,} trials, not {budget:,}")
+        known = [each.name for each in fields(Options)]
+        for name in options.keys() - known:
+            advice = "; give it to experiment()" * (name in ("seed", "replications"))
+            raise TypeError(f"a search takes no {name}={advice or suggestion(name, known)}")
         return Lab(self._check_addable(), self._design, points, outputs, budget, Options(**options))
 
     def _lab_for(

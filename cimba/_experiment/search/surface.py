@@ -135,6 +135,22 @@ class Surface:
         points = [self._rounded(fit, each) for each in margins[: 5 if self._goal.limits else 1]]
         return [*filter(self._goal.allows, points), self.centre]
 
+    def way_to_safety(self) -> Floats | None:
+        """A step in the reals away from the limits that hold its best design back, if any do."""
+        is_real = self._cube.steps == 0
+        if not is_real.any() or (fit := self._fitted()) is None:
+            return None
+        offset = self._best(fit, MARGIN + 1, np.full(len(self._cube), np.nan)).offset
+        gradients = fit.gradients(offset)[1:]
+        lengths = np.linalg.norm(gradients, axis=1)
+        margins = (MARGIN + 1) * fit.deviations[1:] / self._checks**0.5
+        binds = (fit.at(offset)[1:] + margins > -0.01 * lengths) & (lengths > 0)
+        slopes = np.linalg.solve(self._axes.T, (gradients[binds].T / lengths[binds]).sum(axis=1))
+        step = -self.spread_of_reals() @ slopes[is_real]
+        if not (length := -step @ slopes[is_real]) > 0:
+            return None
+        return np.asarray(step / length**0.5)
+
     def spread_of_reals(self) -> Floats:
         """The cloud's covariance when its integers are fixed."""
         is_real = self._cube.steps == 0
@@ -270,6 +286,8 @@ class Surface:
         wanted = np.full(len(values), SIGNAL * 2 * fit.noise / budget**0.5)
         # Where the noise grows with the distance between designs, a wider cloud sees no better.
         most = max(1.5 - 0.75 * self._growth, 1.1 * is_travelling)
+        # But one that sees no curvature at all may have shrunk by chance.
+        most = np.where(wanted > 2 * signals, 1.5, most)
         factors = np.clip(np.sqrt(ratio(wanted, signals)), 1.0 if is_travelling else 0.7, most)
         self._axes = self._bounded(self._axes @ vectors * factors)
 
