@@ -2,6 +2,7 @@
 
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.version cimport PY_MINOR_VERSION
 
 from cimba._compile._attributes cimport find_field, get_method
 from cimba._compile._containers cimport fill_tuple
@@ -217,7 +218,7 @@ cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count
     if unlikely(cls.tp_version_tag != (<Site>site).class_version) or not cls.tp_version_tag:
         learn_class(<Site>site, cls, count - 1)
     if (<Site>site).makes_tuples:
-        return fill_tuple(allocate(cls, count - 1), values + 1)
+        return fill_tuple(empty_tuple(cls, count - 1), values + 1)
     cdef PyObject* initialiser = (<Site>site).initialiser
     if initialiser == NULL:
         return call_python(site, plain, <PyObject*>cls, values + 1, count - 1)
@@ -227,6 +228,13 @@ cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count
     cdef Value result = invoke(site, plain, initialiser, values, count)
     if unlikely(pointer(result) != Py_None):
         raise TypeError(f"__init__() should return None, not {type(box(result)).__name__!r}")
+    return made
+
+
+cdef inline PyObject* empty_tuple(Class* cls, Py_ssize_t size) except NULL:
+    cdef PyObject* made = allocate(cls, size)
+    if PY_MINOR_VERSION >= 14:  # it keeps its hash before its items, and has none yet
+        (<Py_ssize_t*>items_of(made) - 1)[0] = -1
     return made
 
 

@@ -152,7 +152,7 @@ cdef class Shortcuts:
     """Leads C code, such as `sorted` or a dispatching line, to a model's compiled functions.
 
     Each trial diverts the C entry of these functions, and the hash of these Enums, which Python
-    would work out in bytecode. A diversion that is reached outside a compiled trial undoes itself.
+    would work out in bytecode. A diversion that leads to no compiled code undoes itself.
     """
 
     cdef Linkage plain
@@ -197,9 +197,11 @@ cdef PyObject* run_compiled(
     cdef Activation* frame = NULL
     if likely(is_in_trial() and running.routines is not None):
         frame = activation(running.routines, function, given, PyVectorcall_NARGS(count), keywords)
-    else:
-        (<PyFunctionObject*>function).vectorcall = <void*>run_bytecode
-    return run_bytecode(function, given, count, keywords) if frame == NULL else hand_over(frame)
+    if likely(frame != NULL):
+        return hand_over(frame)
+    # From Python 3.12 on, a diverted function that called itself would recurse on the C stack.
+    (<PyFunctionObject*>function).vectorcall = <void*>run_bytecode
+    return run_bytecode(function, given, count, keywords)
 
 
 cdef inline Activation* activation(

@@ -91,7 +91,7 @@ class Calls:
 
     def _call(self, call: ast.Call, link: Link) -> str | None:
         expressions, callee = self._expressions, call.func
-        if any(self._scope.fixed_value(callee) is each for each in (globals, *LOG_CALLS)):
+        if any(self._scope.names.value_of(callee) is each for each in (globals, *LOG_CALLS)):
             return None
         if gives := self.gives(call):
             if gives is Result.TRUTH:

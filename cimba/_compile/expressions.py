@@ -266,10 +266,8 @@ class Expressions:
         for node in own_nodes(ast.Module(statements, [])):
             if is_wait(node) or isinstance(node, Start):
                 raise Untranslatable(line_of(node), "it may wait in code that Python has to run")
-            if isinstance(node, COMPREHENSIONS) and any(
-                isinstance(each, ast.NamedExpr) for each in ast.walk(node)
-            ):
-                raise Untranslatable(node.lineno, "a comprehension assigns with :=")
+            if isinstance(node, ast.NamedExpr):
+                raise Untranslatable(node.lineno, "it assigns with := in code that Python runs")
         code, subject = make_fragment(self.scope, statements, self.out.bound)
         self.out.unit.fragments.append(code)
         first = statements[0]

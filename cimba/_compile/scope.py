@@ -71,6 +71,13 @@ def inner_functions(outer: FunctionType) -> Iterator[FunctionType]:
             yield FunctionType(code, outer.__globals__, closure=closure)
 
 
+def _check_loops(definition: ast.FunctionDef) -> None:
+    """Python may run through a set of constants in another order than that set would have."""
+    for source in (getattr(node, "iter", None) for node in own_nodes(definition)):
+        if isinstance(source, ast.Set) and not names_in(source):
+            raise Untranslatable(source.lineno, "it loops over a set of constants")
+
+
 class _WithoutScopes(ast.NodeTransformer):
     """Puts back the comprehensions whose variables need a scope of their own."""
 
@@ -85,6 +92,7 @@ class Scope:
         code = function.__code__
         self.function, self.code, self.waits, self.graph = function, code, waits, graph
         self.names = graph.names(function, definition)
+        _check_loops(definition)
         if waits and not code.co_flags & CO_GENERATOR:
             mark_waits(definition, self.names, graph)
         write_loops(definition, self.names, lambda _: True)
@@ -122,8 +130,14 @@ class Scope:
             line = getattr(node, "lineno", 0)
             if isinstance(node, ast.Name) and self.mangled(node.id) != node.id:
                 raise Untranslatable(line, f"{node.id} is a private name")
-            if getattr(self.names.value_of(node), "__name__", None) in _NEED_A_FRAME:
+            if self._needs_a_frame(node):
                 raise Untranslatable(line, "it looks at its own frame")
+
+    def _needs_a_frame(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Call(ast.Attribute(attr="query" | "eval"), [text, *_]):
+                return "@" in ast.dump(text)  # by which pandas names its caller's variables
+        return getattr(self.names.value_of(node), "__name__", None) in _NEED_A_FRAME
 
     def is_own(self, node: ast.AST) -> bool:
         """Whether it is a variable that only this function's own statements can change."""
@@ -169,6 +183,8 @@ class Scope:
     def fixed_value(self, node: ast.AST) -> Any:
         """What the node will be all through a run, if it is a built-in or ours; else UNKNOWN."""
         value = self.names.value_of(node)
+        if value is UNKNOWN or not names_in(node).isdisjoint(self.free):
+            return UNKNOWN  # another closure of the same code may hold another module
         if isinstance(node, ast.Attribute):
             module = self.names.value_of(node.value)
             if isinstance(module, ModuleType) and _FIXED_MODULES.fullmatch(module.__name__):

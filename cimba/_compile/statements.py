@@ -16,7 +16,6 @@ from cimba._compile.typed_loops import typed_form
 from cimba._compile.unit import RETURNED, Unit, Untranslatable
 from cimba._compile.writer import Label, Writer, at
 from cimba._reader.call_graph import Waiting
-from cimba._reader.loops import Loop
 from cimba._reader.names import own_nodes
 from cimba._reader.source import node_at, template
 from cimba._reader.waits import Wait
@@ -90,8 +89,9 @@ class _Statements(ast.NodeVisitor):
         return not self._effects.is_pure(statement)
 
     def generic_visit(self, node: Any) -> None:
-        if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in _inside(node)):
-            raise Untranslatable(node.lineno, f"it has a {type(node).__name__} statement")
+        # A fragment can neither jump, nor assign to a variable that is in a slot.
+        if type(node).__name__ in ("TryStar", "TypeAlias"):
+            raise Untranslatable(node.lineno, "it has an `except*` or a `type` statement")
         if not isinstance(node, _COLD):
             self._expressions.leave_to_python(node, "this statement")
         self._out.write(f"({self._expressions.fragment([node])})")
@@ -140,7 +140,7 @@ class _Statements(ast.NodeVisitor):
     def _is_log_call(self, node: ast.expr) -> bool:
         match node:
             case ast.Call(function, [_, *_] as arguments, []) if are_plain(arguments):
-                return any(self._scope.fixed_value(function) is each for each in LOG_CALLS)
+                return any(self._scope.names.value_of(function) is each for each in LOG_CALLS)
         return False
 
     # Assignments
@@ -467,11 +467,3 @@ class _Statements(ast.NodeVisitor):
             self._out.jump(end, closing(error))
 
         self._guarded(body, close, close, close_after)
-
-
-def _inside(node: ast.AST) -> Iterator[ast.AST]:
-    """The statements within it that belong to the function."""
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | Loop):
-        for child in ast.iter_child_nodes(node):
-            yield child
-            yield from _inside(child)

@@ -58,17 +58,17 @@ _SEARCHES: dict[Any, _Recipe] = {
     all: _Recipe("$result = True", "if not ITEM: $result = False; break"),
     next: _Recipe("$result = $1", "$result = ITEM; break"),
 }
-_SUM = _Recipe("$result = 0", "$result = $result + ITEM")
+_SUM = _Recipe("$result = START", "$result = $result + ITEM")
 if sys.version_info >= (3, 12):  # it compensates for rounding, while the items are plain numbers
     _SUM = _Recipe(
-        "$numbers, $result = [], None",
+        "$numbers, $result = [], START",
         "$item = ITEM\n"
         "if $numbers is None: $result = $result + $item\n"
-        "elif TYPE($item) in NUMBERS: $numbers.append($item)\n"
-        "else: $numbers, $result = None, CALLEE($numbers) + $item",
-        "$result if $numbers is None else CALLEE($numbers)",
+        "elif IS_A($item, NUMBERS): $numbers.append($item)\n"
+        "else: $numbers, $result = None, CALLEE($numbers, $result) + $item",
+        "CALLEE($numbers, $result) if $numbers else $result",
     )
-_KNOWN = {"SET": set, "TYPE": type, "NUMBERS": (float, int, bool)}
+_KNOWN = {"SET": set, "IS_A": isinstance, "NUMBERS": (float, int, complex)}
 _READ_WHOLE = (sum, list, tuple, set, frozenset, dict, sorted)
 
 
@@ -161,8 +161,9 @@ class _LoopWriter:
         self._operands |= others | {each.arg: each.value for each in call.keywords}
         if callee is min or callee is max:
             return self._extreme("<" if callee is min else ">")
-        if callee is sum and len(self._operands) == 1:
-            return _SUM
+        if callee is sum and [*self._operands] in (["0"], ["0", "1"], ["0", "start"]):
+            start = "".join(f"CALLEE((), ${name})" for name in self._operands if name != "0")
+            return _SUM._replace(before=_SUM.before.replace("START", start or "0"))
         if callee in _SEARCHES:
             return _SEARCHES[callee]
         given = [f"${name}" if name in others else f"{name}=${name}" for name in self._operands]

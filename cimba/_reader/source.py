@@ -95,7 +95,20 @@ def compile_within(definition: ast.FunctionDef, original: CodeType, free: list[s
     flags = original.co_flags & __future__.annotations.compiler_flag
     compiled = compile(module, original.co_filename, "exec", flags, dont_inherit=True)
     _module, _function, _class, *inner = nested_codes(compiled)
-    return next(each for each in inner if each.co_name == definition.name)
+    code = next(each for each in inner if each.co_name == definition.name)
+    return _requalified(code, code.co_qualname, original.co_qualname)
+
+
+def _requalified(code: CodeType, old: str, new: str) -> CodeType:
+    """It and what it defines, with `new` in place of `old` at the start of their names."""
+    name = new + code.co_qualname[len(old) :] if code.co_qualname.startswith(old) else ""
+    constants = (
+        _requalified(each, old, new)
+        if isinstance(each, CodeType)
+        else (name if name and type(each) is str and each == code.co_qualname else each)
+        for each in code.co_consts  # a class's body has its name among them
+    )
+    return code.replace(co_qualname=name or code.co_qualname, co_consts=tuple(constants))
 
 
 @lru_cache(maxsize=64)

@@ -131,7 +131,7 @@ class Twins:
         _Rewriter(self, names).rewrite(definition)
         definition.decorator_list = []
         code = compile_within(definition, original, [*original.co_freevars, *self._cells])
-        return _with_loops_named(code, code.co_name).replace(co_qualname=original.co_qualname)
+        return _with_loops_named(code, code.co_name)
 
 
 def _with_loops_named(code: CodeType, name: str) -> CodeType:

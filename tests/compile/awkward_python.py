@@ -1,0 +1,503 @@
+"""Functions that are easy to translate wrongly. Each must give compiled what it gives plain."""
+
+import abc
+import copy
+import enum
+import functools
+import math
+import pickle
+import sys
+import threading
+import types
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+import cimba.random as random
+
+CASES = []
+IN_PYTHON = []  # the cases that the compiler has to refuse
+
+
+def case(function):
+    CASES.append(function)
+    return function
+
+
+def refused(function):
+    IN_PYTHON.append(function)
+    return case(function)
+
+
+def attempt(function, *arguments):
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return repr(error)
+
+
+def busy(count):
+    return count + 1
+
+
+class Plain:
+    def __init__(self, size=1.5):
+        self.size = size
+
+    def doubled(self):
+        return 2 * self.size
+
+
+class Cell(NamedTuple):
+    row: int
+    column: int = 0
+
+
+class Grade(enum.IntEnum):
+    LOW = 1
+
+
+class Colour(enum.Enum):
+    RED = 1
+    BLUE = 2
+    CRIMSON = 1
+
+
+class Access(enum.Flag):
+    READ = 1
+    WRITE = 2
+
+
+class Kind(enum.StrEnum):
+    RUSH = "rush"
+
+
+# Comprehensions, and the calls that become loops
+
+
+@case
+def a_sum_rounds_as_pythons():
+    tenths, found = [0.1] * 10, []
+    for items in (
+        tenths,
+        [1e100, 1.0, -1e100, 1],
+        [0.1, Grade.LOW, *tenths, True, *tenths],
+        [1, 2, *tenths, np.float64(0.1), *tenths],
+        [2**70, -(2**70), 1e100, 1.0, -1e100],
+        [Fraction(1, 3), *tenths],
+        [*tenths, 0.1j, *tenths],
+        [-0.0],
+        [],
+    ):
+        found += [sum(x for x in items), sum((x for x in items), 0.3), sum((x for x in items), 1)]
+    return found, sum((x for x in tenths), start=-0.0), attempt(lambda: sum((x for x in "ab"), ""))
+
+
+@case
+def a_sum_adds_each_item_as_it_comes():
+    stock = np.zeros(2)
+
+    def restocked():
+        stock[0] += 1
+        return stock
+
+    start = np.ones(2)
+    return sum(restocked() for _ in range(3)), sum((restocked() for _ in range(3)), start), start
+
+
+@case
+def variables_of_comprehensions_stay_their_own():
+    x, rows = 100, [[1, 2], [3, 4]]
+    found = [[x + y for x in x] for x, y in zip(rows, (10, 20), strict=True)]
+    found.append([max(x, key=lambda x: -x) for x in rows])
+    found.append([min(rows, key=lambda row: abs(sum(x * y for y in row) - 7)) for x in (1, 2)])
+    found.append([sorted(row, key=lambda y: y * x) for x in (1, -1) for row in rows])  # noqa: B023
+    found.append({x: [x for _ in range(x)] for x in range(3) if x if x != 2})
+    for _ in range(3):
+        found.append(x + busy(x) * busy(x + 1) - busy(x + 2) + len(found) * 2 + busy(len(found)))
+    return found, x
+
+
+@case
+def a_search_keeps_its_witness():
+    rows = [[1, 2], [3, 4]]
+    hit = any((last := x) > 2 for row in rows for x in row)
+    items = iter(range(9))
+    return hit, last, next((x for x in items if x > 2), None), next(items), all(x for x in ())
+
+
+@case
+def a_key_may_stop_an_iteration():
+    def first_odd(row):
+        return next(iter([x for x in row if x % 2]))
+
+    rows = [[1], [2]]
+    return (
+        attempt(lambda: max(rows, key=lambda row: first_odd(row))),
+        attempt(lambda: min(rows, key=first_odd)),
+        attempt(lambda: min(first_odd(row) for row in rows)),
+        attempt(lambda: [first_odd(row) for row in rows]),
+    )
+
+
+@refused
+def a_loop_through_a_set_of_constants_has_pythons_order():
+    found = []
+    for each in {10, 20, 30, 40, 50}:
+        found.append(busy(each) + busy(each + 1) * busy(each + 2) - busy(each + 3) + len(found))
+    return found
+
+
+@case
+def a_list_may_change_under_its_loop():
+    items, found = [1, 2, 3, 4], []
+    found.append([items.pop() for _ in items])
+    found.append(min(items, key=lambda x: len(items) < 5 and items.append(-x) is None))
+    table = {1: 2}
+    return found, items, attempt(lambda: [table.setdefault(k + 1) for k in table])
+
+
+# Assignments within what Python has to run
+
+
+@refused
+def a_guard_may_assign():
+    found, size = [], 0
+    for each in range(4):
+        match each:
+            case 1 | 2 if (size := each * 10) > 10:
+                found.append(busy(size) + busy(each) * busy(size + each) - len(found))
+            case _:
+                found.append(busy(-size) + busy(each) * busy(size - each) + len(found))
+        found.append(busy(size) + busy(each) * busy(size + each) - len(found) + size * each)
+    return found
+
+
+@refused
+def an_error_may_assign():
+    size, found = 0, []
+    try:
+        raise ValueError(size := 5)
+    except ValueError:
+        found.append(busy(size) + busy(size) * busy(size + 1) - len(found) + size * size)
+    found.append(busy(size) + busy(size) * busy(size + 1) - len(found) + size * size)
+    return found
+
+
+@refused
+def a_block_for_exception_groups_may_assign():
+    size, found = 0, []
+    try:
+        size = 1
+    except* ValueError:
+        pass
+    found.append(busy(size) + busy(size) * busy(size + 1) - len(found) + size * size)
+    found.append(busy(size) + busy(size) * busy(size + 1) - len(found) + size * size)
+    return found
+
+
+class Frame:
+    def query(self, text):
+        return sys._getframe(1).f_locals[text[1:]]  # as pandas does
+
+
+@refused
+def a_query_names_a_variable():
+    limit = busy(1) + busy(2)  # noqa: F841
+    return Frame().query("@limit")
+
+
+# Functions
+
+
+@case
+def lambdas_on_one_line_are_told_apart():
+    table = defaultdict(lambda: defaultdict(lambda: defaultdict(lambda: 0)))
+    table[1][2][3] += 1
+    pair = (lambda x: x + 1, lambda x: x - 1, lambda x: lambda y: x, lambda: lambda: None)
+    return table[1][2][3], pair[0](1), pair[1](1), pair[2](1)(2), pair[3]()(), table[0][0][0]
+
+
+def drawing_from(source):
+    def draw():
+        return source.uniform(0, 1)
+
+    return draw
+
+
+def rooting_with(library):
+    return lambda x: library.sqrt(x)
+
+
+MAIN_DRAW = drawing_from(random)
+PLAIN_ROOT, NUMPY_ROOT = rooting_with(math), rooting_with(np)
+
+
+@case
+def closures_may_hold_different_modules():
+    return MAIN_DRAW(), drawing_from(random.stream("own"))(), PLAIN_ROOT(2), NUMPY_ROOT(2)
+
+
+def gather(first, /, second=2, *rest, third=3, **named):
+    return first, second, rest, third, named
+
+
+@case
+def arguments_find_their_parameters():
+    made = {"".join(["sec", "ond"]): 5}
+    return (
+        gather(1, first=2, third=4),
+        gather(*range(40)),
+        gather(1, **made),
+        gather(*[1], **OrderedDict(a=1)),
+        gather(0, *(x for x in "ab")),
+        attempt(lambda: gather(1, 2, **made)),
+        attempt(lambda: gather(*5)),
+        attempt(lambda: gather(1, *5)),
+        attempt(lambda: gather(1, **{1: 2}).x),
+        attempt(lambda: gather()),
+        functools.partial(gather, 1, third=9)(2, 3),
+        [cls(*given) for cls, given in ((Cell, [1]), (Cell, [1, 2]), (complex, [1, 2]))],
+    )
+
+
+def deep_recursion():
+    def descend(depth):
+        return depth and 1 + descend(depth - 1)
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(6000)
+    try:
+        return descend(5000)
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+# Classes
+
+
+@case
+def a_named_tuple_is_a_key():
+    table = {(1, 2): "found", Cell(3, 4): "too"}
+    point = namedtuple("point", "x y")
+    return table.get(Cell(1, 2)), table.get((3, 4)), hash(point(1, y=2)) == hash((1, 2))
+
+
+@case
+def enums_are_keys():
+    keys = [Colour.RED, Colour.CRIMSON, Access.READ | Access.WRITE, Access(0), Grade.LOW, Kind.RUSH]
+    tally = Counter(keys)
+    return [(tally[x], x.name, x.value) for x in keys], tally[1], tally["rush"], Colour(2).name
+
+
+class Counted:
+    made = 0
+
+    def __init__(self):
+        Counted.made += 1
+        self.number = Counted.made
+
+    def label(self):
+        return self.number
+
+
+@case
+def a_class_may_change():
+    class Changing(Plain):
+        pass
+
+    thing, found = Changing(), []
+    Counted.made = 0
+    for change in (
+        lambda: None,
+        lambda: setattr(Changing, "size", property(lambda _: 7, lambda *_: None)),
+        lambda: delattr(Changing, "size"),
+        lambda: setattr(Changing, "doubled", lambda _: "new"),
+        lambda: setattr(thing, "doubled", lambda: "own"),
+        lambda: delattr(thing, "doubled"),
+        lambda: setattr(Changing, "__init__", lambda self: setattr(self, "size", 9)),
+        lambda: setattr(Changing, "__getattribute__", lambda *_: str),
+        lambda: setattr(thing, "__class__", Plain),
+        lambda: setattr(thing, "__dict__", {"size": 4}),
+    ):
+        change()
+        found += [(thing.size, thing.doubled(), Changing().size, Counted().label()) for _ in "ab"]
+    return found, Changing, change.__qualname__
+
+
+class Slotted:
+    __slots__ = ("size",)
+
+
+class Both(Slotted):
+    pass
+
+
+class Listed(list):
+    pass
+
+
+class Whole(int):
+    pass
+
+
+class Fault(Exception):
+    pass
+
+
+class Lenient:
+    def __getattr__(self, name):
+        return name
+
+    @property
+    def other(self):
+        raise AttributeError
+
+
+class Doubling:
+    def __setattr__(self, name, value):
+        super().__setattr__(name, value * 2)
+
+
+class Lazy:
+    @functools.cached_property
+    def size(self):
+        return 0.25
+
+
+def size_of(thing):
+    return thing.size
+
+
+def other_of(thing):
+    return thing.other
+
+
+def grow(thing):
+    thing.size = 1000
+    for step in (1, 0.5, 0.25):
+        before = [thing.size]
+        thing.size += step
+        thing.size += step
+    thing.other = before
+    return thing.size, thing.other
+
+
+@case
+def one_place_sees_every_kind_of_object():
+    found = []
+    for make in (Plain, Slotted, Both, Listed, Whole, Fault, Lenient, Doubling, Lazy) * 2 + (
+        *(types.SimpleNamespace, threading.local, object, lambda: types.ModuleType("m")),
+        *(lambda: type("Made", (), {}), lambda: lambda: 0, lambda: Cell(1), deque),
+    ):
+        thing = make()
+        found += [attempt(each, thing) for each in (size_of, grow, size_of, other_of)]
+        found += [attempt(delattr, thing, "size"), attempt(size_of, thing), attempt(grow, thing)]
+        found.append([x for x in getattr(thing, "__dict__", ()) if x[0] != "_"])
+    return found
+
+
+@case
+def instances_have_their_attributes_in_any_order_and_number():
+    cls, found = type("Roomy", (), {}), []
+    things = [cls() for _ in range(40)]
+    for count, thing in enumerate(things):
+        if count % 3:
+            thing.size = count
+        for number in range(count):
+            setattr(thing, f"item{number}", number)
+        thing.other = 0.5 * count
+        thing.item27 = thing.item29 = thing.size = 300 + count
+        found.append((thing.size, thing.other, thing.item27, thing.item29))
+    return found, [list(copy.copy(thing).__dict__.items()) for thing in things]
+
+
+@dataclass
+class Job:
+    size: float
+    steps: list = field(default_factory=list)
+
+    def __post_init__(self):
+        self.left = self.size
+
+
+class Shape(abc.ABC):
+    def __init__(self):
+        self.sides = 0
+
+    @abc.abstractmethod
+    def area(self): ...
+
+
+class Single:
+    def __new__(cls):
+        return 5
+
+    def __init__(self):
+        raise AssertionError
+
+
+class Chatty:
+    def __init__(self):
+        return 1  # noqa: PLE0101
+
+
+class Checked(Cell):
+    def __new__(cls, row, column):
+        return super().__new__(cls, abs(row), column)
+
+
+@case
+def classes_construct_as_they_say():
+    made = [attempt(lambda cls: cls(), each) for each in (Shape, Single, Chatty, Job, Cell)]
+    return Checked(-1, 2), replace(Job(1.0), size=2.0).left, Cell(column=1, row=2), made
+
+
+@case
+def a_number_that_is_shared_is_not_overwritten():
+    thing, items, table = Plain(), [0.5, 1000], {"a": 0.5, "b": 1000}
+    kept = []
+    for step in (1, 2, 3):
+        thing.size += step
+        items[0], items[1] = items[0] + step, items[1] + step
+        table["a"] += step
+        table["b"] += step
+        kept += [copy.copy(thing).__dict__, items[:], table.copy(), {thing.size}, thing.__dict__.copy()]
+        kept.append((thing.size, items[0], table["a"], pickle.loads(pickle.dumps(items))))
+    for key, value in table.items():
+        table[key] += 1
+        kept.append(value)
+    return kept
+
+
+# Typed loops
+
+
+@case
+def a_typed_loop_sees_what_it_writes_under_another_name():
+    first = second = Plain(1.0)
+    grid = np.ones((3, 3))
+    row, flipped, items = grid[1], grid.T[::-1], [1, 2, 3]
+    same, total = items, 0
+    for i in range(300):
+        first.size = second.size * 1.01 + row[i % 3]
+        flipped[i % 3, 1] = grid[1][0] * 0.5 + second.size / 7
+        items[i % 3] = same[i % 2] * 3 % 1001 - i
+        total += first.size * same[0] - row[2]
+        if i == 200:
+            first, items = Plain(2), items[:]
+    return total, second.size, grid, items, same
+
+
+@case
+def a_typed_loop_outgrows_its_numbers():
+    whole, real, narrow, found = 1, 1.0, np.ones(2, np.float32), []
+    for i in range(90):
+        whole = whole * 3 + i // 7
+        real = real * 0.1 + narrow[0] * 0
+        if i % 30 == 0:
+            found.append((whole, real))
+    return found, whole, real, i

@@ -1,0 +1,84 @@
+"""Python that is easy to translate wrongly means the same compiled, and without `yield`."""
+
+import sys
+from functools import cache
+
+import pytest
+from awkward_python import CASES, IN_PYTHON, attempt, deep_recursion
+from harness import Notes, analysis_of, free_garbage
+
+import cimba.sim as sim
+from cimba._compile.build import load_steps
+
+SEEN = Notes()
+
+
+class WithYield(sim.Model):
+    @sim.process
+    def try_each(self):
+        yield sim.hold(0)
+        SEEN.extend([repr(attempt(each)) for each in CASES])
+
+
+class WithoutYield(sim.Model):
+    @sim.process
+    def try_each(self):
+        sim.hold(0)
+        SEEN.extend([repr(attempt(each)) for each in CASES])
+
+
+class Recursing(sim.Model):
+    @sim.process
+    def recurse(self):
+        yield sim.hold(0)
+        SEEN.append(deep_recursion())
+
+
+@cache
+def experiment_on(model):
+    return model().experiment(duration=1, seed=1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def analysis(build_cache):
+    analyses = [analysis_of(experiment_on(each)) for each in (WithYield, WithoutYield, Recursing)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CFLAGS", "-O0")  # a fifth of the time
+        load_steps(unit for each in analyses for unit in each.units.values())
+    return analyses[0]
+
+
+def run(model, compile):
+    SEEN.clear()
+    experiment = experiment_on(model)
+    assert experiment.run(workers=1, compile=compile) == 0, experiment.errors[0].traceback
+    return SEEN[:]
+
+
+results = cache(run)
+
+
+@pytest.mark.parametrize("index", range(len(CASES)), ids=[each.__name__ for each in CASES])
+def test_a_case_agrees(index, analysis):
+    expected = results(WithYield, False)[index]
+    assert "Error(" not in expected[:25]
+    assert results(WithYield, True)[index] == expected
+    assert results(WithoutYield, False)[index] == expected
+    assert results(WithoutYield, True)[index] == expected
+    is_translated = any(unit.code is CASES[index].__code__ for unit in analysis.units.values())
+    assert is_translated != (CASES[index] in IN_PYTHON)
+
+
+def test_a_nested_function_recurses_as_deeply_as_in_python():
+    assert run(Recursing, True) == [5000]
+
+
+def test_the_cases_leak_nothing():
+    def blocks_after(runs):
+        for _ in range(runs):
+            run(WithYield, True)
+        free_garbage()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(5)
+    assert blocks_after(20) - before < 20
