@@ -36,6 +36,7 @@ cdef struct Field:
     Py_ssize_t keys  # how many shared keys the class had
     Py_ssize_t hint  # where an instance's dict had it
     unsigned int owner_version  # IN_CLASS: that of the class which has `found`
+    unsigned int strangers  # how often it has met a class that nothing was remembered of
 
 
 cdef PyObject* small_ints[257]

@@ -12,6 +12,7 @@ from cimba._compile._layouts cimport (
 from cimba._compile._objects cimport (
     Class, Py_SIZE, adopt, class_attribute, is_class, is_dict, is_function, replace,
 )
+from cimba._compile._untraced cimport *
 from cimba._engine._cpython cimport T_OBJECT_EX, Py_NewRef, PyMemberDef, PyMemberDescrObject
 from cimba._engine._values cimport as_value, box
 
@@ -23,6 +24,7 @@ from types import MemberDescriptorType, MethodDescriptorType, ModuleType
 
 cdef extern from "Python.h":
     void* PyObject_GenericSetAttr
+    unsigned long Py_TPFLAGS_IMMUTABLETYPE
     PyObject* get_attribute "PyObject_GetAttr"(object owner, object name)
     PyObject* tuple_item "PyTuple_GET_ITEM"(PyObject*, Py_ssize_t)
 
@@ -31,6 +33,7 @@ ctypedef object (*Binder)(object descriptor, object owner, object cls)
 
 cdef enum:
     REMEMBERED = 1024
+    PATIENCE = 32
 
 # For places that see several classes. A version is never reused, so a stale entry never matches.
 cdef Field[2][REMEMBERED] remembered
@@ -41,6 +44,8 @@ cdef object modules_lookup = vars(ModuleType)["__getattribute__"]
 cdef object classes_lookup = vars(type)["__getattribute__"]
 cdef object enums_value = vars(enum.Enum)["value"], enums_name = vars(enum.Enum)["name"]
 cdef str VALUE = sys.intern("_value_"), NAME = sys.intern("_name_")
+# It may compute in advance with a number that it finds in a module or a class.
+cdef bint has_jit = hasattr(sys, "_jit") and sys._jit.is_enabled()
 for _count in range(257):
     small_ints[_count] = Py_NewRef(_count)
 
@@ -72,7 +77,7 @@ def knows_layout():
 
 
 cdef int name_field(Field* field, str name) except -1:
-    field.name = Py_NewRef(sys.intern(name))
+    field.key = field.name = Py_NewRef(sys.intern(name))
     field.direct = field.unhidden = field.known = UINT_MAX
     return 0
 
@@ -82,23 +87,27 @@ cdef inline Way way_to(Field* field, Value owner, bint writes) except *:
         return BY_ASKING
     cdef unsigned int version = class_of(pointer(owner)).tp_version_tag
     if unlikely(version != field.known):
-        if version == 0:  # asking will give it one
+        if version == 0 or not recall(field, pointer(owner), writes):  # asking will give it one
             return BY_ASKING
-        recall(field, pointer(owner), writes)
     return field.way
 
 
-cdef int recall(Field* field, PyObject* instance, bint writes) except -1:
+cdef bint recall(Field* field, PyObject* instance, bint writes) except -1:
     cdef unsigned int version = class_of(instance).tp_version_tag
     cdef Field* entry = &remembered[writes][(31 * version + (<size_t>field.name >> 4)) % REMEMBERED]
     if entry.known != version or entry.name != field.name:
+        # A class with a counter of its own may change too often for learning to pay.
+        field.strangers += 1
+        if field.strangers > PATIENCE and field.strangers % PATIENCE:
+            return False
         entry.known, entry.name, entry.key = UINT_MAX, field.name, field.name
         entry.direct = entry.unhidden = entry.owner_version = UINT_MAX
         entry.is_in_values, entry.hint = False, -1
         entry.way = learn(entry, instance, writes)
         entry.known = version
+    entry.strangers = field.strangers
     field[0] = entry[0]
-    return 0
+    return True
 
 
 cdef Way learn(Field* field, PyObject* instance, bint writes) except *:
@@ -257,11 +266,13 @@ cdef int store_field(Value new, double beside, Field* field, Value owner) except
 
 cdef int store_elsewhere(Value new, double beside, Field* field, object owner, Way way) except -1:
     cdef PyObject* attributes = own_dict(<PyObject*>owner) if way == IN_INSTANCE else NULL
+    if type(owner) is type and not (<Class*><PyObject*>owner).tp_flags & Py_TPFLAGS_IMMUTABLETYPE:
+        attributes = (<Class*><PyObject*>owner).tp_dict  # so the class keeps its version
     cdef PyObject* old = NULL if attributes == NULL else look_up(field, attributes)
-    if old != NULL and overwrite(old, new, &beside):
+    if old != NULL and not has_jit and overwrite(old, new, &beside):
         return 0
     value = box(as_value(new, &beside))
-    if old != NULL and is_dict(attributes):
+    if old != NULL and way == IN_INSTANCE and is_dict(attributes):
         return PyDict_SetItem(<object>attributes, <object>field.name, value)
     try:
         return PyObject_SetAttr(owner, <object>field.name, value)

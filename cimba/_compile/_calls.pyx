@@ -15,6 +15,7 @@ from cimba._compile._objects cimport (
     is_list, is_text, is_tuple, items_of, new_reference,
 )
 from cimba._compile._sites cimport Site
+from cimba._compile._untraced cimport *
 from cimba._core cimport running
 from cimba._engine._cpython cimport METH_FASTCALL, METH_KEYWORDS, Py_NewRef, PyMethodDef
 from cimba._engine._hints cimport likely, unlikely

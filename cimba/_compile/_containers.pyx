@@ -11,6 +11,7 @@ from cimba._compile._objects cimport (
     Class, adopt, class_attribute, class_of, is_dict, is_text, new_reference, overwrite, replace,
 )
 from cimba._compile._operators cimport double_of, is_real, is_whole, unboxed
+from cimba._compile._untraced cimport *
 from cimba._core cimport Process
 from cimba._engine._cpython cimport raise_pending
 from cimba._engine._values cimport (

@@ -17,6 +17,7 @@ cdef extern from "Python.h":
         unsigned int tp_version_tag  # changes with the class, and is never reused; 0 if unknown
         unsigned long tp_flags
         Py_ssize_t tp_dictoffset
+        PyObject* tp_dict
         void* tp_call
         void* tp_descr_get
         void* tp_descr_set

@@ -19,6 +19,8 @@ from cimba._reader.source import definition_of
 from cimba._reader.twins import Twins
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# C code calls these methods, as `heapq` does, or an operator in compiled code.
+_OPERATORS = ("lt", "le", "gt", "ge", "eq", "hash", "len", "bool", "getitem", "contains", "call")
 
 
 class Form(NamedTuple):
@@ -42,6 +44,7 @@ class Analysis:
             if each.role.job is not Job.COLLECT:
                 self._want([cast(FunctionType, each.function)], link_of(each))
         self._pass(each for each in values if all(each is not x.function for x in bindings))
+        self._pass(x for name in _OPERATORS for x in self.graph.functions_behind(f"__{name}__"))
         while self._pending:
             self._visit(*self._pending.popleft())
 

@@ -119,7 +119,9 @@ class Expressions:
             case ast.Compare(left, [op], [right]) if type(op) in COMPARISONS:
                 form = f"comparison({COMPARISONS[type(op)]}, {{}}, {{}})"
                 return self.apply(form, node, [left, right])
-            case ast.UnaryOp() | ast.Compare(ops=[_]):
+            case ast.Compare(ops=[_, _, *_]):
+                return self._short_circuit(self._unchained(node))
+            case ast.UnaryOp() | ast.Compare():
                 return f"boolean({self.condition(node)})"
             case ast.BoolOp():
                 return self._short_circuit(node)
@@ -202,16 +204,20 @@ class Expressions:
                 return self._compare(node, op, self.value(left), members)
             case ast.Compare(left, [op], [right]):
                 return self._compare(node, op, *self.operands([left, right]))
-            case ast.Compare(left, ops, comparators):
-                tests, previous = [], self.value(left)
-                for op, right in zip(ops, comparators, strict=True):
-                    kept = self.out.declare("Value")
-                    tests.append(
-                        self._compare(node, op, previous, f"({kept} := {self.value(right)})")
-                    )
-                    previous = kept
-                return f"({' and '.join(tests)})"
+            case ast.Compare():
+                return self.condition(self._unchained(node))
         return at(node.lineno, f"truth({self.value(node, True)})")
+
+    def _unchained(self, chain: ast.Compare) -> ast.BoolOp:
+        """`a < b < c` as `a < b and b < c`, with `b` evaluated once."""
+        tests, left = [], self.value(chain.left)
+        for op, operand in zip(chain.ops, chain.comparators, strict=True):
+            kept = self.out.declare("Value")
+            right = f"({kept} := {self.value(operand)})"
+            a, b = (node_at(Register, chain, name=each) for each in (left, right))
+            tests.append(node_at(ast.Compare, chain, left=a, ops=[op], comparators=[b]))
+            left = kept
+        return node_at(ast.BoolOp, chain, op=ast.And(), values=tests)
 
     def _compare(self, node: ast.expr, op: ast.cmpop, left: str, right: str) -> str:
         if type(op) in COMPARISONS:

@@ -1,6 +1,7 @@
 """Code generation for statements: control flow becomes jumps between a Step's states."""
 
 import ast
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,15 @@ from cimba._compile.typed_loops import typed_form
 from cimba._compile.unit import RETURNED, Unit, Untranslatable
 from cimba._compile.writer import Label, Writer, at
 from cimba._reader.call_graph import Waiting
+from cimba._reader.loops import Known
 from cimba._reader.names import own_nodes
 from cimba._reader.source import node_at, template
 from cimba._reader.waits import Wait
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _CALL_COST = 8  # in nodes of the syntax tree
+_RAISE_COST = 30
+_EXPECTED_ERRORS = (KeyError, IndexError, StopIteration)  # code that catches one tends to raise it
 _COLD = (ast.Import, ast.ImportFrom)
 
 
@@ -40,9 +44,15 @@ def translate(scope: Scope) -> Unit:
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()
-    # Each fragment costs a call, which the rest of the function has to repay.
-    if expressions.left_to_python + _CALL_COST * len(unit.python_lines) > len(nodes) / 2:
-        raise Untranslatable(min(unit.python_lines).line, "compiling would not make it faster")
+    # Fragments and exceptions cost more than in Python, which the rest has to repay.
+    caught = (node.type for node in nodes if isinstance(node, ast.ExceptHandler) and node.type)
+    raising = [
+        x.lineno for x in caught if any(scope.names.value_of(x) is e for e in _EXPECTED_ERRORS)
+    ]
+    cost = _CALL_COST * len(unit.python_lines) + _RAISE_COST * len(raising)
+    if expressions.left_to_python + cost > len(nodes) / 2:
+        line = min([*raising, *(each.line for each in unit.python_lines)])
+        raise Untranslatable(line, "compiling would not make it faster")
     return unit
 
 
@@ -106,6 +116,14 @@ class _Statements(ast.NodeVisitor):
             self._store_variable(node.name, made)
         else:
             self.generic_visit(node)
+
+    def visit_Delete(self, node: ast.Delete) -> None:
+        match node.targets:
+            case [ast.Subscript(container, index)] if is_plain_index(index):
+                delete = node_at(Known, node, value=operator.delitem)
+                self.visit(template("F(A, B)", node.targets[0], F=delete, A=container, B=index))
+            case _:
+                self.generic_visit(node)
 
     def visit_Raise(self, node: ast.Raise | ast.Assert) -> None:
         if isinstance(node, ast.Raise) and node.exc and not interrupts(node):
@@ -251,7 +269,21 @@ class _Statements(ast.NodeVisitor):
         self._splitter.branch(node.test, lambda: self.run(node.body), otherwise)
 
     def visit_Match(self, node: ast.Match) -> None:
-        # Python picks the case, and binds its names.
+        if not all(_only_compares(case.pattern) for case in node.cases):
+            return self._match_in_python(node)
+        subject, end = self._splitter.kept(node.subject), self._out.label()
+        for case in node.cases:
+            other = self._out.label()
+            for test in filter(None, [_test_for(case.pattern, subject), case.guard]):
+                condition = self._expressions.condition(self._splitter.settled(test))
+                self._out.jump(other, f"not {condition}")
+            self.run(case.body)
+            self._out.jump(end)
+            self._out.start(other)
+        self._out.start(end)
+
+    def _match_in_python(self, node: ast.Match) -> None:
+        """Python picks the case, and binds its names."""
         self._expressions.leave_to_python(node.subject, "matching a pattern")
         cases = [
             ast.match_case(case.pattern, case.guard, [template(f"return {number}", case.pattern)])
@@ -467,3 +499,22 @@ class _Statements(ast.NodeVisitor):
             self._out.jump(end, closing(error))
 
         self._guarded(body, close, close, close_after)
+
+
+def _only_compares(pattern: ast.pattern) -> bool:
+    if isinstance(pattern, ast.MatchOr):
+        return all(map(_only_compares, pattern.patterns))
+    is_wildcard = isinstance(pattern, ast.MatchAs) and pattern.name is None
+    return is_wildcard or isinstance(pattern, ast.MatchValue | ast.MatchSingleton)
+
+
+def _test_for(pattern: ast.pattern, subject: ast.expr) -> Any:
+    match pattern:
+        case ast.MatchOr(patterns):
+            tests = [_test_for(each, subject) for each in patterns]
+            return node_at(ast.BoolOp, pattern, op=ast.Or(), values=tests)
+        case ast.MatchValue(value):
+            return template("A == B", pattern, A=subject, B=value).value
+        case ast.MatchSingleton(value):
+            return template(f"A is {value}", pattern, A=subject).value
+    return template("True", pattern).value

@@ -191,6 +191,8 @@ class CallGraph:
             return Reach(Waiting.NEVER, [target])
         if isinstance(target, BuiltinFunctionType | type | np.ufunc):
             return Reach(Waiting.NEVER)
+        if isinstance(getattr(call.func, "value", None), ast.Constant):  # as in ", ".join(...)
+            return Reach(Waiting.NEVER)
         if target is not UNKNOWN or not isinstance(call.func, ast.Attribute):
             return Reach(Waiting.ANYWHERE, is_open=True)
         name = mangled(call.func.attr, names.function.__code__)

@@ -89,10 +89,16 @@ def runs_through(call: ast.Call, names: Names) -> bool:
         fits &= is_generator or "key" in keywords
     elif callee is any or callee is all or callee is next:
         fits = is_generator and not keywords and len(call.args) == 1 + (callee is next)
+    elif getattr(call.func, "attr", "") == "join":
+        fits = is_generator and not keywords and _is_text(call.func.value)  # type: ignore[attr-defined]
     else:
         fits = is_generator and any(callee is each for each in _READ_WHOLE)
         fits &= keywords <= {"key", "reverse", "start"}
     return fits and can_move(call, names)
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) is str
 
 
 def write_loops(

@@ -114,7 +114,7 @@ def variables_of_comprehensions_stay_their_own():
     found = [[x + y for x in x] for x, y in zip(rows, (10, 20), strict=True)]
     found.append([max(x, key=lambda x: -x) for x in rows])
     found.append([min(rows, key=lambda row: abs(sum(x * y for y in row) - 7)) for x in (1, 2)])
-    found.append([sorted(row, key=lambda y: y * x) for x in (1, -1) for row in rows])  # noqa: B023
+    found.append([sorted(row, key=lambda y: y * x) for x in (1, -1) for row in rows])
     found.append({x: [x for _ in range(x)] for x in range(3) if x if x != 2})
     for _ in range(3):
         found.append(x + busy(x) * busy(x + 1) - busy(x + 2) + len(found) * 2 + busy(len(found)))
@@ -168,7 +168,7 @@ def a_guard_may_assign():
     found, size = [], 0
     for each in range(4):
         match each:
-            case 1 | 2 if (size := each * 10) > 10:
+            case int() if (size := each * 10) > 10:
                 found.append(busy(size) + busy(each) * busy(size + each) - len(found))
             case _:
                 found.append(busy(-size) + busy(each) * busy(size - each) + len(found))
@@ -302,6 +302,27 @@ class Counted:
 
     def label(self):
         return self.number
+
+
+class Recounted(Counted):
+    pass
+
+
+@case
+def a_counter_of_a_class_is_seen_by_all():
+    Counted.made, found = 200, []
+    for _ in range(100):
+        thing = Recounted()
+        Counted.made += 0.5 if thing.number > 400 else 1
+        found.append((thing.made, Recounted.made, getattr(thing, "made", 0), thing.label()))
+        Counted.made += 2
+        Counted.made += 2
+    Recounted.made = 1000
+    for _ in range(3):
+        Recounted.made += 1
+    last = Recounted.made + 0
+    del Recounted.made
+    return last, Counted.made, Recounted().made, found
 
 
 @case
@@ -442,7 +463,7 @@ class Single:
 
 class Chatty:
     def __init__(self):
-        return 1  # noqa: PLE0101
+        return 1
 
 
 class Checked(Cell):
@@ -465,7 +486,13 @@ def a_number_that_is_shared_is_not_overwritten():
         items[0], items[1] = items[0] + step, items[1] + step
         table["a"] += step
         table["b"] += step
-        kept += [copy.copy(thing).__dict__, items[:], table.copy(), {thing.size}, thing.__dict__.copy()]
+        kept += [
+            copy.copy(thing).__dict__,
+            items[:],
+            table.copy(),
+            {thing.size},
+            thing.__dict__.copy(),
+        ]
         kept.append((thing.size, items[0], table["a"], pickle.loads(pickle.dumps(items))))
     for key, value in table.items():
         table[key] += 1

@@ -43,6 +43,12 @@ class Crate:
     def jolted(self):
         return self.mass + random.dice(0, 9)
 
+    def __lt__(self, other):
+        return self.mass < other.mass
+
+    def __getitem__(self, index):
+        return self.mass * index
+
     def grown(self, by):
         self.mass = by
         return self
@@ -169,6 +175,7 @@ NUMBERS = (
 )
 OPERATORS = ("+", "+", "-", "-", "*", "*", "/", "//", "%", "&", "|", "^")
 COMPARISONS = ("<", "<=", "==", "!=", ">", ">=")
+PATTERNS = ("1 | 2", "0.5 | None | True", "Crate.kind", "-1 if b", "2 if (c := note(b)) > 1")
 VARIABLES = ("a", "b", "c", "d")
 DRAWS = (
     *("exponential()", "exponential(2)", "uniform()", "uniform(-1, 2.0)", "normal(1.0)"),
@@ -250,6 +257,7 @@ class Writer:
             lambda: f"({x()} ** {self.pick(('2', '0.5', '-1', '3'))})",
             lambda: f"({self.pick(('-', '+', '~', 'not '))}{x()})",
             lambda: f"({x()} {self.pick(COMPARISONS)} {x()})",
+            lambda: f"({x()} {self.pick(COMPARISONS)} {self.leaf()} <= {self.leaf()})",
             lambda: f"({x()} {self.pick(('and', 'or'))} {x()})",
             lambda: f"({x()} if {self.test(depth - 1)} else {x()})",
             lambda: f"{function}({x()})",
@@ -282,6 +290,7 @@ class Writer:
             lambda: f"Order({self.pick(('', 'size='))}{x()}).size",
             lambda: f"(Order({x()}) < Order(b))",
             lambda: f"Seal({x()}).size",
+            lambda: f"min(things)[{x()}]",
             lambda: f"len(note(vars(Tub({x()}, b, c, k=1))))",
             lambda: f"things[{x()}].grown(c).jolted",
             lambda: f"halved({x()}{self.pick(('', ', 4', ', by=c', ', *items', ', **table'))})",
@@ -321,7 +330,8 @@ class Writer:
                 f"len(note({{{item}: {other} {loops}}}))",
                 f"len({{{item} {loops}}})",
                 f"{self.pick(('sum', 'sum', 'any', 'all', extreme))}({item} {loops})",
-                f"sum(({item} {loops}), c)",
+                f"sum(({item} {loops}), {self.pick(('c', 'start=b'))})",
+                f"len(note('-'.join({self.pick(('', 'str'))}({item}) {loops})))",
                 f"next(({item} {loops}), c)",
                 f"sum(next(iter(())) {loops})",
                 f"{extreme}({source}, key={key}{default})",
@@ -396,10 +406,12 @@ class Writer:
         name = self.pick(VARIABLES)
         target = self.pick((name, name, "self.total", "self.count", "items[0]", "row[2]"))
         target = self.pick((target, target, "crate.mass", "crate.kind", "table[1]", "table[SCALE]"))
-        target = self.pick((target, target, target, "tally[Shade.DARK]", "things[1].fresh"))
+        rare = ("tally[Shade.DARK]", "things[1].fresh", "Crate.kind")
+        target = self.pick((*[target] * 4, *rare))
         jumps = ["return", "raise KeyError(a)", "next(iter(()))", "raise KeyError from None"]
         jumps += ["break", "continue"] * (2 * (self.loops > 0))
         meddling = ("del crate.mass", "crate.__dict__['kind'] = 8", "crate.grown = Crate")
+        meddling += ("del table[b]", "del items[2:]", "del things[a]")
         forms = [
             *[lambda: [f"note({x()})"]] * 3,
             lambda: [f"{name} = {x()}", f"note({name})"],
@@ -453,7 +465,8 @@ class Writer:
                 lambda: [f"with guard({self.pick('01')}) as {name}:", *inner()],
                 lambda: [
                     f"match {x()}:",
-                    *indented(["case 1 | 2:", *inner(), "case float(c):", *inner()]),
+                    *indented([f"case {self.pick(PATTERNS)}:", *inner()]),
+                    *indented([f"case {self.pick((*PATTERNS, '_', 'float(c)'))}:", *inner()]),
                 ],
             ] * 2
         return "\n".join(self.pick(forms)()).split("\n")

@@ -27,7 +27,7 @@ def comparable(text):
 
 def outcome(module, experiment, compile):
     module.LOG.clear()
-    module.SCALE = 3
+    module.SCALE, module.Crate.kind = 3, 5
     experiment.run(workers=1, compile=compile)
     notes = [*module.LOG, *((error.time, error.traceback) for error in experiment.errors)]
     notes = [(time, comparable(text)) for time, text in notes]
