@@ -35,8 +35,7 @@ _INSTALL_EXTRA = (
     'compile=True needs the extra "compile": in a clone of cimba, pip install ".[compile]"'
 )
 _HEADING = """\
-# cython: language_level=3, cdivision=True, auto_pickle=False, emit_code_comments=False
-# cython: autotestdict=False, optimize.use_switch=True
+# cython: auto_pickle=False, emit_code_comments=False, autotestdict=False
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int64_t

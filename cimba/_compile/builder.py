@@ -7,6 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup  # type: ignore[import-untyped]
 from setuptools.command.build_ext import build_ext  # type: ignore[import-untyped]
 
+# As in setup.py. In a module's heading, they would not reach the inline functions of .pxd files.
+_DIRECTIVES = {"language_level": 3, "cdivision": True, "boundscheck": False, "wraparound": False}
 # Each operation must round as Python's does.
 _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
 # The C compiler would work these out for a constant, and more exactly than Python's C library.
@@ -28,7 +30,8 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
 
 if __name__ == "__main__":
     name, include_folder = sys.argv[1:]
-    modules = cythonize(f"{name}.pyx", include_path=[include_folder], quiet=True)  # type: ignore[no-untyped-call]
+    options = {"include_path": [include_folder], "compiler_directives": _DIRECTIVES}
+    modules = cythonize(f"{name}.pyx", quiet=True, **options)  # type: ignore[no-untyped-call]
     setup(
         script_args=["--quiet", "build_ext", "--inplace"],
         py_modules=[],

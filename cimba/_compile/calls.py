@@ -126,7 +126,7 @@ class Calls:
         found = f"({first.name} := {self._expressions.value(owner)})"
         return f"({self._expressions.apply(form, call, [*arguments, first])} if {found} else 0)"
 
-    def _spread(self, call: ast.Call, link: Link) -> str:
+    def _spread(self, call: ast.Call, link: Link) -> str | None:
         """A call with `*` or `**`."""
         value, first, rest = self._expressions.value, call.args, self._expressions.literal(())
         given = [value(call.func)]
@@ -141,6 +141,8 @@ class Calls:
             given.append(
                 value(call.keywords[0].value) if call.keywords else self._expressions.literal({})
             )
+        elif self._scope.names.built_in(call.func) is not UNKNOWN:
+            return None
         else:  # Python gathers the arguments, and words any error in them
             gather = template("(lambda *given, **named: (given, named))()", call).value
             gather.args, gather.keywords = call.args, call.keywords

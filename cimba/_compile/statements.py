@@ -25,7 +25,8 @@ from cimba._reader.waits import Wait
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _CALL_COST = 8  # in nodes of the syntax tree
 _RAISE_COST = 30
-_EXPECTED_ERRORS = (KeyError, IndexError, StopIteration)  # code that catches one tends to raise it
+# Code that catches one of these tends to raise it often.
+_EXPECTED_ERRORS = (KeyError, IndexError, LookupError, StopIteration, AttributeError, ValueError)
 _COLD = (ast.Import, ast.ImportFrom)
 
 
@@ -243,6 +244,8 @@ class _Statements(ast.NodeVisitor):
         match value:
             case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
                 return [self._held(part) for part in parts]
+        if not is_simple:
+            self._expressions.leave_to_python(targets[0], "an assignment with *")
         # Python unpacks whatever is not a sequence of the right length, and words the errors.
         whole, kept = self._held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]

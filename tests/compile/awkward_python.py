@@ -528,3 +528,15 @@ def a_typed_loop_outgrows_its_numbers():
         if i % 30 == 0:
             found.append((whole, real))
     return found, whole, real, i
+
+
+@case
+def a_typed_loop_may_divide_by_zero():
+    total, found = 0.0, []
+    for zero in (0, 0.0, False):
+        try:
+            for i in range(9):
+                total += (i + 0.5) / (5 - i or zero) * 2
+        except ZeroDivisionError as error:
+            found.append((i, total, error))
+    return found
