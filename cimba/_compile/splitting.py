@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from cimba._compile.expressions import Expressions
 from cimba._compile.nodes import Register, Temporary, line_of
-from cimba._compile.scope import interrupts, must_be_split
+from cimba._compile.scope import interrupts, is_wait, must_be_split
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Label
@@ -84,10 +84,15 @@ class Splitter:
         return self._with_settled_operands(node)
 
     def _loop(self, loop: Loop) -> Any:
-        self._statements.run([*loop.operands, *loop.before])
-        outer = self._out.is_in_generator
-        self._out.is_in_generator |= loop.is_generator
-        self._statements.run([loop.loop])
+        operands, statement = loop.operands, copy(loop.loop)
+        source = operands[0].value
+        bounds, is_pure = self._scope.range_bounds(source), self._expressions.effects.is_pure
+        if bounds and len(operands) == 1 and all(map(is_pure, bounds)) and not interrupts(source):
+            operands, statement.iter = [], source  # so that it counts in C
+        self._statements.run([*operands, *loop.before])
+        outer = self._out.is_in_generator  # in a plain run, one that waits is a generator too
+        self._out.is_in_generator |= loop.is_generator or any(map(is_wait, ast.walk(statement)))
+        self._statements.run([statement])
         self._out.is_in_generator = outer
         return loop.result
 

@@ -19,7 +19,7 @@ from cimba._compile.writer import Label, Writer, at
 from cimba._reader.call_graph import Waiting
 from cimba._reader.loops import Known
 from cimba._reader.names import own_nodes
-from cimba._reader.source import node_at, template
+from cimba._reader.source import node_at, template, templates
 from cimba._reader.waits import Wait
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
@@ -471,7 +471,10 @@ class _Statements(ast.NodeVisitor):
             self._store_variable(name, error)
 
         def unbind() -> None:
-            if name in self._scope.slots and name not in self._scope.shared:
+            if name in self._scope.shared:
+                deletion = templates(f"{name} = None; del {name}", handler)
+                self._out.write(f"({self._expressions.fragment(deletion)})")
+            elif name in self._scope.slots:
                 self._out.write(f"unbind(slots + {self._scope.slots[name]})")
 
         with self._block(unbind):

@@ -144,7 +144,7 @@ class _LoopWriter:
             for each in itertools.chain(*targets)
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
         }
-        is_renamed = self._rename(items, {name: f"{self._prefix}of_{name}" for name in variables})
+        self._needs_scope = not self._rename(items, {x: f"{self._prefix}of_{x}" for x in variables})
         is_dict = isinstance(items, ast.DictComp)
         self._parts |= {"KEY": items.key, "ITEM": items.value} if is_dict else {"ITEM": items.elt}
         recipe = self._recipe_of_call() if isinstance(node, ast.Call) else _DISPLAYS[type(node)]
@@ -157,7 +157,7 @@ class _LoopWriter:
             result=self._statement(recipe.result).value,
             original=self._original,
             is_generator=is_generator,
-            needs_scope=not is_renamed,
+            needs_scope=self._needs_scope,
         )
 
     def _recipe_of_call(self) -> _Recipe:
@@ -178,7 +178,8 @@ class _LoopWriter:
     def _extreme(self, beats: str) -> _Recipe:
         key: Any = self._operands.get("key")
         score = "$item"
-        if _takes_only_an_item(key) and self._rename(key, {_parameter(key): f"{self._prefix}item"}):
+        fits = _takes_only_an_item(key) and not self._needs_scope  # whose names would hide its own
+        if fits and self._rename(key, {_parameter(key): f"{self._prefix}item"}):
             self._parts["SCORE"], score = self._operands.pop("key").body, "SCORE"  # type: ignore[attr-defined]
         elif key is not None:
             score = "$item if $key is None else $key($item)"

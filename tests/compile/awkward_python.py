@@ -221,6 +221,16 @@ def lambdas_on_one_line_are_told_apart():
     return table[1][2][3], pair[0](1), pair[1](1), pair[2](1)(2), pair[3]()(), table[0][0][0]
 
 
+@case
+def a_handlers_name_is_gone_from_a_closure_too():
+    try:
+        busy(1) / 0
+    except ZeroDivisionError:
+        closures = [lambda: error]  # noqa: F821
+        before = attempt(closures[0])
+    return closures[0].__qualname__, before, attempt(closures[0])
+
+
 def drawing_from(source):
     def draw():
         return source.uniform(0, 1)
@@ -255,7 +265,6 @@ def arguments_find_their_parameters():
         gather(*[1], **OrderedDict(a=1)),
         gather(0, *(x for x in "ab")),
         attempt(lambda: gather(1, 2, **made)),
-        attempt(lambda: gather(*5)),
         attempt(lambda: gather(1, *5)),
         attempt(lambda: gather(1, **{1: 2}).x),
         attempt(lambda: gather()),

@@ -318,6 +318,7 @@ class Writer:
             return name if ":=" in text else f"({text} {self.pick('+*')} {name})"
 
         source = self.pick(("items", "range(3)", "TABLE[:4]", "row", "()", "table", "countdown(2)"))
+        source = self.pick((*[source] * 5, "range(row[1], b % 4)"))
         loops = f"for {name} in {source}" + self.pick(("", "", f" if {x()}", " for j in (1, 2)"))
         item, other = x(), x()
         self.may_wait = False
@@ -334,6 +335,7 @@ class Writer:
                 f"len(note('-'.join({self.pick(('', 'str'))}({item}) {loops})))",
                 f"next(({item} {loops}), c)",
                 f"sum(next(iter(())) {loops})",
+                f"{self.pick(('sum', extreme))}({self.arithmetic(2)} * 2 - c for i in range(3))",
                 f"{extreme}({source}, key={key}{default})",
                 f"{extreme}(({item} {loops}), key={key}{default})",
                 f"len(note(sorted(({item} {loops}), key={key}, reverse=True)))",

@@ -110,6 +110,26 @@ def test_a_key_function_still_runs_between_the_items():
     assert calls == ["item", "key", "item", "key"]
 
 
+def test_a_key_does_not_see_the_variable_of_the_items():
+    def pick():
+        x = 5
+        best = min((after(1, x) + (lambda: x)() for x in (1, 2, 3)), key=lambda y: abs(y - x))
+        assert best == 4
+
+    assert end_of(pick) == [3]
+
+
+def test_a_text_joins_items_that_wait_though_a_helper_has_that_name():
+    class Line:
+        def join(self):
+            return after(1)
+
+    def report():
+        assert "-".join(str(Line().join()) for _ in range(2)) == "1.0-2.0"
+
+    assert end_of(report) == [2]
+
+
 def test_waits_in_compound_statements():
     seen = []
 
