@@ -111,7 +111,7 @@ def test_a_key_function_still_runs_between_the_items():
 
 
 def test_a_key_does_not_see_the_variable_of_the_items():
-    def pick():
+    def pick(_):
         x = 5
         best = min((after(1, x) + (lambda: x)() for x in (1, 2, 3)), key=lambda y: abs(y - x))
         assert best == 4
@@ -124,7 +124,7 @@ def test_a_text_joins_items_that_wait_though_a_helper_has_that_name():
         def join(self):
             return after(1)
 
-    def report():
+    def report(_):
         assert "-".join(str(Line().join()) for _ in range(2)) == "1.0-2.0"
 
     assert end_of(report) == [2]
