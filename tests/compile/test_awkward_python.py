@@ -11,6 +11,7 @@ import cimba.sim as sim
 from cimba._compile.build import load_steps
 
 SEEN = Notes()
+ROUNDS = 20
 
 
 class WithYield(sim.Model):
@@ -34,6 +35,17 @@ class Recursing(sim.Model):
         SEEN.append(deep_recursion())
 
 
+class Repeating(sim.Model):
+    @sim.process
+    def repeat(self):
+        for _ in range(2):
+            for each in CASES * ROUNDS:
+                attempt(each)
+                yield sim.hold(0)
+            free_garbage()
+            SEEN.append(sys.getallocatedblocks())
+
+
 @cache
 def experiment_on(model):
     return model().experiment(duration=1, seed=1)
@@ -41,7 +53,8 @@ def experiment_on(model):
 
 @pytest.fixture(scope="module", autouse=True)
 def analysis(build_cache):
-    analyses = [analysis_of(experiment_on(each)) for each in (WithYield, WithoutYield, Recursing)]
+    models = WithYield, WithoutYield, Recursing, Repeating
+    analyses = [analysis_of(experiment_on(each)) for each in models]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CFLAGS", "-O0")  # a fifth of the time
         load_steps(unit for each in analyses for unit in each.units.values())
@@ -74,11 +87,5 @@ def test_a_nested_function_recurses_as_deeply_as_in_python():
 
 
 def test_the_cases_leak_nothing():
-    def blocks_after(runs):
-        for _ in range(runs):
-            run(WithYield, True)
-        free_garbage()
-        return sys.getallocatedblocks()
-
-    before = blocks_after(5)
-    assert blocks_after(20) - before < 20
+    before, after = run(Repeating, True)
+    assert after - before < ROUNDS

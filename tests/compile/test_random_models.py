@@ -23,7 +23,9 @@ def comparable(text):
     text = re.sub(r"\n *File .* in <(\w+comp|genexpr|lambda)>(\n    .*)*", "", text)
     text = re.sub(r"(\n  .*)+(?=\nStopIteration\n\nThe above)", "", text)
     # Python underlines the culprit, which a compiled line cannot.
-    return re.sub(r"\n +[~^]+(?=\n)", "", text)
+    text = re.sub(r"\n +[~^]+(?=\n)", "", text)
+    # In a plain run, a loop that may wait has a frame, under the name of its function.
+    return re.sub(r"(\n  File .*\n    .*)\1+", r"\1", text)
 
 
 def outcome(module, experiment, compile):
