@@ -1,6 +1,7 @@
 """Code generation for statements: control flow becomes jumps between a Step's states."""
 
 import ast
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,13 +17,16 @@ from cimba._compile.typed_loops import typed_form
 from cimba._compile.unit import RETURNED, Unit, Untranslatable
 from cimba._compile.writer import Label, Writer, at
 from cimba._reader.call_graph import Waiting
-from cimba._reader.loops import Loop
+from cimba._reader.loops import Known
 from cimba._reader.names import own_nodes
-from cimba._reader.source import node_at, template
+from cimba._reader.source import node_at, template, templates
 from cimba._reader.waits import Wait
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _CALL_COST = 8  # in nodes of the syntax tree
+_RAISE_COST = 30
+# Code that catches one of these tends to raise it often.
+_EXPECTED_ERRORS = (KeyError, IndexError, LookupError, StopIteration, AttributeError, ValueError)
 _COLD = (ast.Import, ast.ImportFrom)
 
 
@@ -41,9 +45,15 @@ def translate(scope: Scope) -> Unit:
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()
-    # Each fragment costs a call, which the rest of the function has to repay.
-    if expressions.left_to_python + _CALL_COST * len(unit.python_lines) > len(nodes) / 2:
-        raise Untranslatable(min(unit.python_lines).line, "compiling would not make it faster")
+    # Fragments and exceptions cost more than in Python, which the rest has to repay.
+    caught = (node.type for node in nodes if isinstance(node, ast.ExceptHandler) and node.type)
+    raising = [
+        x.lineno for x in caught if any(scope.names.value_of(x) is e for e in _EXPECTED_ERRORS)
+    ]
+    cost = _CALL_COST * len(unit.python_lines) + _RAISE_COST * len(raising)
+    if expressions.left_to_python + cost > len(nodes) / 2:
+        line = min([*raising, *(each.line for each in unit.python_lines)])
+        raise Untranslatable(line, "compiling would not make it faster")
     return unit
 
 
@@ -90,8 +100,9 @@ class _Statements(ast.NodeVisitor):
         return not self._effects.is_pure(statement)
 
     def generic_visit(self, node: Any) -> None:
-        if any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in _inside(node)):
-            raise Untranslatable(node.lineno, f"it has a {type(node).__name__} statement")
+        # A fragment can neither jump, nor assign to a variable that is in a slot.
+        if type(node).__name__ in ("TryStar", "TypeAlias"):
+            raise Untranslatable(node.lineno, "it has an `except*` or a `type` statement")
         if not isinstance(node, _COLD):
             self._expressions.leave_to_python(node, "this statement")
         self._out.write(f"({self._expressions.fragment([node])})")
@@ -106,6 +117,14 @@ class _Statements(ast.NodeVisitor):
             self._store_variable(node.name, made)
         else:
             self.generic_visit(node)
+
+    def visit_Delete(self, node: ast.Delete) -> None:
+        match node.targets:
+            case [ast.Subscript(container, index)] if is_plain_index(index):
+                delete = node_at(Known, node, value=operator.delitem)
+                self.visit(template("F(A, B)", node.targets[0], F=delete, A=container, B=index))
+            case _:
+                self.generic_visit(node)
 
     def visit_Raise(self, node: ast.Raise | ast.Assert) -> None:
         if isinstance(node, ast.Raise) and node.exc and not interrupts(node):
@@ -140,7 +159,7 @@ class _Statements(ast.NodeVisitor):
     def _is_log_call(self, node: ast.expr) -> bool:
         match node:
             case ast.Call(function, [_, *_] as arguments, []) if are_plain(arguments):
-                return any(self._scope.fixed_value(function) is each for each in LOG_CALLS)
+                return any(self._scope.names.value_of(function) is each for each in LOG_CALLS)
         return False
 
     # Assignments
@@ -225,6 +244,8 @@ class _Statements(ast.NodeVisitor):
         match value:
             case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
                 return [self._held(part) for part in parts]
+        if not is_simple:
+            self._expressions.leave_to_python(targets[0], "an assignment with *")
         # Python unpacks whatever is not a sequence of the right length, and words the errors.
         whole, kept = self._held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]
@@ -251,7 +272,21 @@ class _Statements(ast.NodeVisitor):
         self._splitter.branch(node.test, lambda: self.run(node.body), otherwise)
 
     def visit_Match(self, node: ast.Match) -> None:
-        # Python picks the case, and binds its names.
+        if not all(_only_compares(case.pattern) for case in node.cases):
+            return self._match_in_python(node)
+        subject, end = self._splitter.kept(node.subject), self._out.label()
+        for case in node.cases:
+            other = self._out.label()
+            for test in filter(None, [_test_for(case.pattern, subject), case.guard]):
+                condition = self._expressions.condition(self._splitter.settled(test))
+                self._out.jump(other, f"not {condition}")
+            self.run(case.body)
+            self._out.jump(end)
+            self._out.start(other)
+        self._out.start(end)
+
+    def _match_in_python(self, node: ast.Match) -> None:
+        """Python picks the case, and binds its names."""
         self._expressions.leave_to_python(node.subject, "matching a pattern")
         cases = [
             ast.match_case(case.pattern, case.guard, [template(f"return {number}", case.pattern)])
@@ -436,7 +471,10 @@ class _Statements(ast.NodeVisitor):
             self._store_variable(name, error)
 
         def unbind() -> None:
-            if name in self._scope.slots and name not in self._scope.shared:
+            if name in self._scope.shared:
+                deletion = templates(f"{name} = None; del {name}", handler)
+                self._out.write(f"({self._expressions.fragment(deletion)})")
+            elif name in self._scope.slots:
                 self._out.write(f"unbind(slots + {self._scope.slots[name]})")
 
         with self._block(unbind):
@@ -469,9 +507,20 @@ class _Statements(ast.NodeVisitor):
         self._guarded(body, close, close, close_after)
 
 
-def _inside(node: ast.AST) -> Iterator[ast.AST]:
-    """The statements within it that belong to the function."""
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | Loop):
-        for child in ast.iter_child_nodes(node):
-            yield child
-            yield from _inside(child)
+def _only_compares(pattern: ast.pattern) -> bool:
+    if isinstance(pattern, ast.MatchOr):
+        return all(map(_only_compares, pattern.patterns))
+    is_wildcard = isinstance(pattern, ast.MatchAs) and pattern.name is None
+    return is_wildcard or isinstance(pattern, ast.MatchValue | ast.MatchSingleton)
+
+
+def _test_for(pattern: ast.pattern, subject: ast.expr) -> Any:
+    match pattern:
+        case ast.MatchOr(patterns):
+            tests = [_test_for(each, subject) for each in patterns]
+            return node_at(ast.BoolOp, pattern, op=ast.Or(), values=tests)
+        case ast.MatchValue(value):
+            return template("A == B", pattern, A=subject, B=value).value
+        case ast.MatchSingleton(value):
+            return template(f"A is {value}", pattern, A=subject).value
+    return template("True", pattern).value

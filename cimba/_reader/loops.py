@@ -58,17 +58,17 @@ _SEARCHES: dict[Any, _Recipe] = {
     all: _Recipe("$result = True", "if not ITEM: $result = False; break"),
     next: _Recipe("$result = $1", "$result = ITEM; break"),
 }
-_SUM = _Recipe("$result = 0", "$result = $result + ITEM")
+_SUM = _Recipe("$result = START", "$result = $result + ITEM")
 if sys.version_info >= (3, 12):  # it compensates for rounding, while the items are plain numbers
     _SUM = _Recipe(
-        "$numbers, $result = [], None",
+        "$numbers, $result = [], START",
         "$item = ITEM\n"
         "if $numbers is None: $result = $result + $item\n"
-        "elif TYPE($item) in NUMBERS: $numbers.append($item)\n"
-        "else: $numbers, $result = None, CALLEE($numbers) + $item",
-        "$result if $numbers is None else CALLEE($numbers)",
+        "elif IS_A($item, NUMBERS): $numbers.append($item)\n"
+        "else: $numbers, $result = None, CALLEE($numbers, $result) + $item",
+        "CALLEE($numbers, $result) if $numbers else $result",
     )
-_KNOWN = {"SET": set, "TYPE": type, "NUMBERS": (float, int, bool)}
+_KNOWN = {"SET": set, "IS_A": isinstance, "NUMBERS": (float, int, complex)}
 _READ_WHOLE = (sum, list, tuple, set, frozenset, dict, sorted)
 
 
@@ -89,10 +89,16 @@ def runs_through(call: ast.Call, names: Names) -> bool:
         fits &= is_generator or "key" in keywords
     elif callee is any or callee is all or callee is next:
         fits = is_generator and not keywords and len(call.args) == 1 + (callee is next)
+    elif getattr(call.func, "attr", "") == "join":
+        fits = is_generator and not keywords and _is_text(call.func.value)  # type: ignore[attr-defined]
     else:
         fits = is_generator and any(callee is each for each in _READ_WHOLE)
         fits &= keywords <= {"key", "reverse", "start"}
     return fits and can_move(call, names)
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) is str
 
 
 def write_loops(
@@ -138,7 +144,7 @@ class _LoopWriter:
             for each in itertools.chain(*targets)
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
         }
-        is_renamed = self._rename(items, {name: f"{self._prefix}of_{name}" for name in variables})
+        self._needs_scope = not self._rename(items, {x: f"{self._prefix}of_{x}" for x in variables})
         is_dict = isinstance(items, ast.DictComp)
         self._parts |= {"KEY": items.key, "ITEM": items.value} if is_dict else {"ITEM": items.elt}
         recipe = self._recipe_of_call() if isinstance(node, ast.Call) else _DISPLAYS[type(node)]
@@ -151,7 +157,7 @@ class _LoopWriter:
             result=self._statement(recipe.result).value,
             original=self._original,
             is_generator=is_generator,
-            needs_scope=not is_renamed,
+            needs_scope=self._needs_scope,
         )
 
     def _recipe_of_call(self) -> _Recipe:
@@ -161,8 +167,9 @@ class _LoopWriter:
         self._operands |= others | {each.arg: each.value for each in call.keywords}
         if callee is min or callee is max:
             return self._extreme("<" if callee is min else ">")
-        if callee is sum and len(self._operands) == 1:
-            return _SUM
+        if callee is sum and [*self._operands] in (["0"], ["0", "1"], ["0", "start"]):
+            start = "".join(f"CALLEE((), ${name})" for name in self._operands if name != "0")
+            return _SUM._replace(before=_SUM.before.replace("START", start or "0"))
         if callee in _SEARCHES:
             return _SEARCHES[callee]
         given = [f"${name}" if name in others else f"{name}=${name}" for name in self._operands]
@@ -171,7 +178,8 @@ class _LoopWriter:
     def _extreme(self, beats: str) -> _Recipe:
         key: Any = self._operands.get("key")
         score = "$item"
-        if _takes_only_an_item(key) and self._rename(key, {_parameter(key): f"{self._prefix}item"}):
+        fits = _takes_only_an_item(key) and not self._needs_scope  # whose names would hide its own
+        if fits and self._rename(key, {_parameter(key): f"{self._prefix}item"}):
             self._parts["SCORE"], score = self._operands.pop("key").body, "SCORE"  # type: ignore[attr-defined]
         elif key is not None:
             score = "$item if $key is None else $key($item)"

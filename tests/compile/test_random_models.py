@@ -21,13 +21,16 @@ def comparable(text):
     text = re.sub(r" at 0x\w+", "", text)
     # A comprehension, and a key that is written in place, have no frame of their own.
     text = re.sub(r"\n *File .* in <(\w+comp|genexpr|lambda)>(\n    .*)*", "", text)
+    text = re.sub(r"(\n  .*)+(?=\nStopIteration\n\nThe above)", "", text)
     # Python underlines the culprit, which a compiled line cannot.
-    return re.sub(r"\n +[~^]+(?=\n)", "", text)
+    text = re.sub(r"\n +[~^]+(?=\n)", "", text)
+    # In a plain run, a loop that may wait has a frame, under the name of its function.
+    return re.sub(r"(\n  File .*\n    .*)\1+", r"\1", text)
 
 
 def outcome(module, experiment, compile):
     module.LOG.clear()
-    module.SCALE = 3
+    module.SCALE, module.Crate.kind = 3, 5
     experiment.run(workers=1, compile=compile)
     notes = [*module.LOG, *((error.time, error.traceback) for error in experiment.errors)]
     notes = [(time, comparable(text)) for time, text in notes]
