@@ -19,8 +19,7 @@ from cimba._engine._evidence import ATTACHMENT, ledger
 from cimba._engine._figures import FIGURES
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import global_draws
-from cimba._experiment.job import Captures, FailedTrial, Job, Refusal
-from cimba._experiment.job import Outcome as Outcome
+from cimba._experiment.job import Captures, FailedTrial, Job, Outcome, Refusal
 
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int32]
@@ -116,8 +115,9 @@ def _attempt(
             outcome = function(params, seed, trial)
     finally:
         used = ledger.close(outer)
-    results, captures = outcome
-    return Outcome(results, {**captures, ATTACHMENT: tuple(map(tuple, used))} if used else captures)
+    if not used:
+        return outcome
+    return outcome._replace(captures={**outcome.captures, ATTACHMENT: tuple(map(tuple, used))})
 
 
 def run_alone(job: Job, params: Mapping[str, Any], seed: int, trial: int) -> dict[str, Any]:

@@ -57,7 +57,6 @@ def experiment(
 class FunctionSubject:
     """It declares no results: they are whatever its trials return."""
 
-    time = None
     layout = Layout()
     per_trial_inputs: Sequence[str] = ()
 

@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
 
     results: dict[str, Any]
     captures: Captures
+    time: float | None = None  # the simulated time at which it ended
 
 
 class FailedTrial(Exception):
@@ -34,8 +35,6 @@ class FailedTrial(Exception):
 
 
 class TrialFunction(Protocol):
-    time: None
-
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         """Any exception fails the trial. A FailedTrial also tells how far it got."""
 

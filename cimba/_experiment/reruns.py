@@ -98,8 +98,6 @@ class RerunSubject:
 
 
 class _Rerun:
-    time = None
-
     def __init__(self, subject: RerunSubject, function: TrialFunction):
         self._subject, self._function = subject, function
 
@@ -119,4 +117,4 @@ class _Rerun:
         for name in subject.outputs:
             if name not in row and (rows := rows_in_trial(captures, name)) is not None:
                 figures[name] = of_trials([rows], name, None, subject.layout).item()
-        return Outcome(figures, {})
+        return Outcome(figures, {}, outcome.time)

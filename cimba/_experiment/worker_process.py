@@ -13,8 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from cimba._experiment.alarms import Alarms
-from cimba._experiment.batch import Batch, Outcome, run_batch
-from cimba._experiment.job import Job
+from cimba._experiment.batch import Batch, run_batch
+from cimba._experiment.job import FailedTrial, Job, Outcome
 from cimba._experiment.relay import redirect_output
 from cimba._experiment.tasks import Task, job_for
 
@@ -71,7 +71,7 @@ class _WatchedTrials:
         if self._stopping:
             raise KeyboardInterrupt
         if self._expired is not None:
-            raise self._expired
+            raise FailedTrial(outcome.time, outcome.captures) from self._expired
         return outcome
 
 

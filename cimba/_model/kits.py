@@ -81,6 +81,10 @@ class Kit:
         self.shapes: list[Any] = []  # see Part.attributes
         self.bindings: Any = None  # see callbacks_of
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Copies of the class's methods would have copies of the globals, which no trial seeds.
+        return vars(self) | {"bindings": None}
+
     def _default(self, name: str, values: dict[str, Any]) -> Any:
         kind, value = self.kinds.get(name), plain(values.get(name, _MISSING))
         if kind in INITIAL_VALUES:

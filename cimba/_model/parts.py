@@ -5,6 +5,7 @@ import inspect
 from collections import deque
 from collections.abc import Iterator
 from functools import reduce
+from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -86,21 +87,31 @@ class Part:
         """Asking for its `__dict__` would slow the trial, so a known shape is tried first."""
         instance, kit = self.instance, self.kit
         held = gc.get_referents(instance)
-        for shape in kit.shapes:
+        for shape in chain(kit.shapes, self._guessed_shapes()):
             if len(shape.names) == len(held) - 1:
                 try:
                     values = shape.read(instance)
                 except AttributeError:
                     continue
                 if sum(map(id, values)) == sum(map(id, held)):
-                    self.shape = shape
+                    self._take_shape(shape)
                     return dict(zip(shape.names, values, strict=False))
         attributes = slot_values(instance) | dict_of(instance)
-        names = tuple(attributes)
-        self.shape = Shape(names, attrgetter(*names, "__class__"), frozenset((*names, *kit.kinds)))
-        if all(each.names != names for each in kit.shapes):
-            kit.shapes[:] = [self.shape, *kit.shapes[: _MOST_SHAPES - 1]]
+        self._take_shape(self._shape_of(tuple(attributes)))
         return attributes
+
+    def _guessed_shapes(self) -> Iterator[Shape]:
+        """A template lacks the Params that have no default, and a trial's instance has them."""
+        for shape in self.kit.shapes:
+            yield self._shape_of(tuple(dict.fromkeys((*shape.names, *self.pins))))
+
+    def _shape_of(self, names: tuple[str, ...]) -> Shape:
+        return Shape(names, attrgetter(*names, "__class__"), frozenset((*names, *self.kit.kinds)))
+
+    def _take_shape(self, shape: Shape) -> None:
+        self.shape, shapes = shape, self.kit.shapes
+        if shape not in shapes and all(each.names != shape.names for each in shapes):
+            shapes[:] = [shape, *shapes[: _MOST_SHAPES - 1]]
 
     def note_initial(self) -> None:
         self.initial = {name: (x, _length(x)) for name, x in self.attributes().items()}

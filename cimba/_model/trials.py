@@ -67,8 +67,6 @@ class Underway:
 class ModelTrials:
     """`function_for` gives what to run for a callback."""
 
-    time = None
-
     def __init__(
         self,
         simulation: "Simulation",
@@ -213,7 +211,7 @@ class ModelTrials:
         if underway.returns or not results.keys() <= self._declared:
             self._add_undeclared(world, results, captures)
         attached = underway.attachments
-        return Outcome(results | params, captures | attached if captures else attached)
+        return Outcome(results | params, captures | attached if captures else attached, trial.now)
 
     def _packed_log(self, log: Logbook, end: float) -> dict[str, Any]:
         window, packed = self._simulation.window, log.close()

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cimba._experiment.batch import FIGURES_NAME, Outcome
+from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.design import Cross, Design
-from cimba._experiment.job import Captures, Refusal, Subject, TrialFunction
+from cimba._experiment.job import Captures, Outcome, Refusal, Subject, TrialFunction
 from cimba._experiment.keys import item_name
 from cimba._experiment.measures import of_trials, rows_in_trial
 from cimba._experiment.outside import Outside
@@ -70,14 +70,10 @@ class _Probe:
 
     def __init__(self, subject: ProbeSubject, function: TrialFunction):
         self._subject, self._function = subject, function
-        self.time: float | None = None
 
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         subject = self._subject
-        try:
-            row, captures = self._function(params, seed, index % subject.planned)
-        finally:
-            self.time = self._function.time
+        row, captures, time = self._function(params, seed, index % subject.planned)
         figures: list[float] = []
         attached: Captures = {}
         if derived := {
@@ -101,7 +97,7 @@ class _Probe:
             if figure is None or figure != figure or (rows is not None and not len(rows)):
                 attached["names"] = _names(row, captures)
             figures.append(math.nan if figure is None else float(figure))
-        return {"figures": tuple(figures)}, attached
+        return Outcome({"figures": tuple(figures)}, attached, time)
 
 
 def _lacks_rows(captures: Captures, name: str, present: int) -> bool:
