@@ -23,7 +23,7 @@ class Shortcuts:
     ) -> Self: ...
 
 @final
-class Entry:
+class CompiledCallback:
     def __new__(
         cls,
         linkage: Linkage,

@@ -239,7 +239,7 @@ cdef Value new_function(PyObject* site, Value* end, Py_ssize_t cells) except 0:
 
 
 @cython.final
-cdef class Entry:
+cdef class CompiledCallback:
     """A callback's compiled form, for Python to call. A process's gives a body to spawn."""
 
     cdef Linkage linkage
@@ -259,7 +259,7 @@ cdef class Entry:
 
 
 cdef PyObject* call_entry(
-    Entry self, PyObject** given, Py_ssize_t count, PyObject* keywords
+    CompiledCallback self, PyObject** given, Py_ssize_t count, PyObject* keywords
 ) except NULL:
     cdef Activation* frame = NULL
     if is_in_trial():

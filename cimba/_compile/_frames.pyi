@@ -3,11 +3,11 @@ from types import CellType, FunctionType
 from typing import Any, Self, final
 
 from cimba._compile._sites import Site
-from cimba._compile.unit import Unit
+from cimba._compile.unit import TranslatedFunction
 
 @final
 class Routine:
-    def __new__(cls, step: object, unit: Unit, sites: tuple[Site, ...]) -> Self: ...
+    def __new__(cls, step: object, unit: TranslatedFunction, sites: tuple[Site, ...]) -> Self: ...
 
 @final
 class Linkage:

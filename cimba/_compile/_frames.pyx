@@ -14,7 +14,6 @@ from cimba._engine._cpython cimport (
 )
 from cimba._engine._values cimport OBJECT, box, keep_alive, park, peek, small_int
 
-from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import TracebackType
 
 from cimba._compile import protocols as _protocols
@@ -31,6 +30,7 @@ cdef extern from "Python.h":
 
     PyObject* PyException_GetTraceback(object error)
     int PyException_SetTraceback(object error, object traceback) except -1
+    int CO_VARARGS, CO_VARKEYWORDS
     bint PyExceptionClass_Check(PyObject*)
     PyObject* PyFunction_GET_DEFAULTS(PyObject*)
     PyObject* PyObject_CallOneArg(object function, object argument)

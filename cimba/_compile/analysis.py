@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, cast
 
-from cimba._compile.scope import Scope, inner_functions
+from cimba._compile.scope import LexicalScope, inner_functions
 from cimba._compile.statements import translate
-from cimba._compile.unit import Call, Link, PythonLine, Unit, Untranslatable
+from cimba._compile.unit import Link, LinkedCall, PythonLine, TranslatedFunction, Untranslatable
 from cimba._experiment.objects import closed_over, instances
 from cimba._model.bindings import Binding
-from cimba._model.callbacks import Job
+from cimba._model.callbacks import Purpose
 from cimba._reader.code import ModelCode
 from cimba._reader.names import own_nodes
 from cimba._reader.source import definition_of
@@ -33,7 +33,7 @@ class Form(NamedTuple):
 class Analysis:
     def __init__(self, code: ModelCode, twins: Twins):
         self._twins, self.graph = twins, twins.graph
-        self.units: dict[Form, Unit] = {}
+        self.units: dict[Form, TranslatedFunction] = {}
         self.refusals: dict[Form, PythonLine] = {}  # why each of the others runs as Python
         self.passed: dict[FunctionType, None] = {}  # as values, so that anything may call them
         self._open_links = {Link.CALL}  # those of the calls whose targets are not known
@@ -41,7 +41,7 @@ class Analysis:
         self._pending: deque[tuple[FunctionType, Link]] = deque()
         bindings, values = code.bindings_and_values
         for each in bindings:
-            if each.role.job is not Job.COLLECT:
+            if each.role.job is not Purpose.COLLECT:
                 self._want([cast(FunctionType, each.function)], link_of(each))
         self._pass(each for each in values if all(each is not x.function for x in bindings))
         self._pass(x for name in _OPERATORS for x in self.graph.functions_behind(f"__{name}__"))
@@ -88,7 +88,7 @@ class Analysis:
             definition = definition_of(function)
             if definition is None:
                 raise Untranslatable(code.co_firstlineno, "its source is missing or has changed")
-            scope = Scope(function, definition, form.waits, self.graph)
+            scope = LexicalScope(function, definition, form.waits, self.graph)
             unit = self.units[form] = translate(scope)
         except Untranslatable as refusal:
             return self._refuse(form, code, refusal.line, refusal.reason)
@@ -102,7 +102,7 @@ class Analysis:
         reason = f"all of {code.co_name}() runs as Python, because {reason}"
         self.refusals[form] = PythonLine(code.co_filename, line, reason)
 
-    def _follow(self, call: Call, scope: Scope) -> None:
+    def _follow(self, call: LinkedCall, scope: LexicalScope) -> None:
         reach = self.graph.reach(call.node, scope.names)
         self._want(reach.helpers, call.link)
         if isinstance(cls := scope.names.value_of(call.node.func), type):
@@ -113,7 +113,7 @@ class Analysis:
             self._open_links.add(call.link)
             self._want(self.passed, call.link)
 
-    def _mentioned_in(self, scope: Scope) -> Iterator[Any]:
+    def _mentioned_in(self, scope: LexicalScope) -> Iterator[Any]:
         """What it names without calling it. A property's getter is among those."""
         nodes = list(own_nodes(scope.body))
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
@@ -124,4 +124,4 @@ class Analysis:
 
 
 def link_of(binding: Binding) -> Link:
-    return Link.START if binding.role.job is Job.PROCESS else Link.CALL
+    return Link.START if binding.role.job is Purpose.PROCESS else Link.CALL

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import cimba
-from cimba._compile.unit import Unit
+from cimba._compile.unit import TranslatedFunction
 
 _PACKAGE = Path(cimba.__file__).parent
 _SUFFIX = EXTENSION_SUFFIXES[0]
@@ -61,7 +61,7 @@ class CompileError(RuntimeError):
     """The model could not be built on this machine."""
 
 
-def load_steps(units: Iterable[Unit]) -> dict[str, tuple[Any, int]]:
+def load_steps(units: Iterable[TranslatedFunction]) -> dict[str, tuple[Any, int]]:
     """Each unit's step, by its digest. Those that no cached module has are built as one."""
     wanted = {unit.digest: unit for unit in units}
     if not wanted.keys() <= _loaded.keys():
@@ -74,7 +74,7 @@ def load_steps(units: Iterable[Unit]) -> dict[str, tuple[Any, int]]:
     return {digest: _loaded[digest] for digest in wanted}
 
 
-def _module_source(units: dict[str, Unit]) -> str:
+def _module_source(units: dict[str, TranslatedFunction]) -> str:
     lines = _HEADING[:]
     for digest in sorted(units):
         lines.append(f"cdef Field[{len(units[digest].fields) + 1}] fields_{digest}")
@@ -132,7 +132,7 @@ def _load(path: Path) -> None:
     _loaded.update(module.steps)
 
 
-def _build(folder: Path, units: dict[str, Unit]) -> Path:
+def _build(folder: Path, units: dict[str, TranslatedFunction]) -> Path:
     import tempfile
 
     source = _module_source(units)

@@ -5,8 +5,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from cimba._compile.intrinsics import LOG_CALLS, METHODS, Intrinsic, Result, intrinsic_for
-from cimba._compile.nodes import Register, Temporary, are_plain, line_of
-from cimba._compile.unit import Call, Link
+from cimba._compile.nodes import CVariable, Temporary, are_plain, line_of
+from cimba._compile.unit import Link, LinkedCall
 from cimba._compile.uses import span_of
 from cimba._compile.writer import at
 from cimba._engine._processes import spawn
@@ -97,7 +97,7 @@ class Calls:
             if gives is Result.TRUTH:
                 return f"boolean({self.direct(call)})"
             return self.direct(call) if gives is Result.VALUE else expressions.value(call)
-        self._out.unit.calls.append(Call(_as_written(call), link))
+        self._out.unit.calls.append(LinkedCall(_as_written(call), link))
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         keywords = tuple(keyword.arg or "" for keyword in call.keywords)
         if not are_plain(arguments) or "" in keywords:
@@ -122,7 +122,7 @@ class Calls:
         form, arguments = method.form.replace("{}", site, 1), method.match(call) or []
         if self._effects.owner_can_go_last(owner, arguments):
             return self._expressions.apply(form, call, [*arguments, owner])
-        first = node_at(Register, owner, name=self._out.declare("Value"))
+        first = node_at(CVariable, owner, name=self._out.declare("Value"))
         found = f"({first.name} := {self._expressions.value(owner)})"
         return f"({self._expressions.apply(form, call, [*arguments, first])} if {found} else 0)"
 

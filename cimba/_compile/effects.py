@@ -14,16 +14,16 @@ import ast
 from collections.abc import Sequence
 
 from cimba._compile.intrinsics import intrinsic_for
-from cimba._compile.nodes import Register, Temporary
+from cimba._compile.nodes import CVariable, Temporary
 from cimba._compile.operators import constant_of
-from cimba._compile.scope import Scope
+from cimba._compile.scope import LexicalScope
 from cimba._compile.writer import Writer
 from cimba._engine._processes import current, now
 from cimba._reader.names import UNKNOWN
 
 
 class Effects:
-    def __init__(self, scope: Scope, out: Writer):
+    def __init__(self, scope: LexicalScope, out: Writer):
         self._scope, self._out = scope, out
 
     def is_borrowed(self, node: ast.expr) -> bool:
@@ -37,7 +37,7 @@ class Effects:
     def is_quiet(self, node: ast.expr | None) -> bool:
         if isinstance(node, ast.Call) and self._scope.fixed_value(node.func) in (now, current):
             return True
-        is_simple = node is None or isinstance(node, ast.Name | Register)
+        is_simple = node is None or isinstance(node, ast.Name | CVariable)
         return is_simple or constant_of(node, self._scope) is not UNKNOWN  # type: ignore[arg-type]
 
     def is_pure(self, node: ast.AST) -> bool:

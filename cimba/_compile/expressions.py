@@ -7,9 +7,9 @@ from cimba._compile.calls import Calls
 from cimba._compile.effects import Effects
 from cimba._compile.fragments import make_fragment
 from cimba._compile.intrinsics import EXTREMES, Result
-from cimba._compile.nodes import InPlace, Register, Temporary, are_plain, is_plain_index, line_of
+from cimba._compile.nodes import CVariable, InPlace, Temporary, are_plain, is_plain_index, line_of
 from cimba._compile.operators import COMPARISONS, UNARY, constant_of, is_common_float
-from cimba._compile.scope import Scope, is_wait, names_in
+from cimba._compile.scope import LexicalScope, is_wait, names_in
 from cimba._compile.unit import PythonLine, Untranslatable
 from cimba._compile.writer import Writer, at
 from cimba._reader.loops import COMPREHENSIONS, Loop, Source
@@ -28,7 +28,7 @@ _DESCRIPTIONS: dict[type, str] = {
 class Expressions:
     """Where a method takes `used_at_once`, what it gives may then be borrowed."""
 
-    def __init__(self, scope: Scope, out: Writer):
+    def __init__(self, scope: LexicalScope, out: Writer):
         self.scope, self.out = scope, out
         self.effects = Effects(scope, out)
         self.calls = Calls(self)
@@ -101,7 +101,7 @@ class Expressions:
 
     def _native(self, node: ast.expr, unboxes: bool) -> str | None:
         match node:
-            case Register(name=name):
+            case CVariable(name=name):
                 return name
             case Temporary(slot=slot):
                 return f"slots[{slot}]"
@@ -214,7 +214,7 @@ class Expressions:
         for op, operand in zip(chain.ops, chain.comparators, strict=True):
             kept = self.out.declare("Value")
             right = f"({kept} := {self.value(operand)})"
-            a, b = (node_at(Register, chain, name=each) for each in (left, right))
+            a, b = (node_at(CVariable, chain, name=each) for each in (left, right))
             tests.append(node_at(ast.Compare, chain, left=a, ops=[op], comparators=[b]))
             left = kept
         return node_at(ast.BoolOp, chain, op=ast.And(), values=tests)
@@ -295,7 +295,7 @@ class _AsPython(ast.NodeTransformer):
     def __init__(self, expressions: Expressions):
         self._expressions = expressions
 
-    def visit_Register(self, node: Register) -> Temporary:
+    def visit_Register(self, node: CVariable) -> Temporary:
         return self._expressions.spill(node.name, node)
 
     def visit_Loop(self, node: Loop) -> ast.expr:

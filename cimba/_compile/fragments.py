@@ -5,12 +5,12 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from cimba._compile.nodes import Temporary
-from cimba._compile.scope import Scope, names_in
+from cimba._compile.scope import LexicalScope, names_in
 from cimba._reader.source import compile_within, nested_codes, template
 
 
 def make_fragment(
-    scope: Scope, statements: list[ast.stmt], bound: frozenset[str]
+    scope: LexicalScope, statements: list[ast.stmt], bound: frozenset[str]
 ) -> tuple[CodeType, tuple[Any, tuple[int, ...], tuple[int, ...]]]:
     """The code, and its site's subject: what to call, and the slots of its arguments and cells."""
     body = ast.Module(statements, [])

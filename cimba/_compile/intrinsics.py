@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cimba import random
-from cimba._compile.scope import Scope
+from cimba._compile.scope import LexicalScope
 from cimba._engine import _events, _logging, _processes, _stores
 from cimba._model.structs import Struct
 
@@ -165,7 +165,7 @@ METHODS: dict[str, Intrinsic] = {
 }
 
 
-def intrinsic_for(call: ast.Call, scope: Scope) -> Intrinsic | None:
+def intrinsic_for(call: ast.Call, scope: LexicalScope) -> Intrinsic | None:
     """For a call of a function, if it has one that suits the arguments."""
     target = scope.fixed_value(call.func)
     if isinstance(target, type) and issubclass(target, Struct):

@@ -7,7 +7,7 @@ from typing import Any
 MOST_OPERANDS = 30  # `_frames.pxd` has room for these, and for what a call adds to them
 
 
-class Register(ast.expr):
+class CVariable(ast.expr):
     """A value that the translation has in a C variable, which does not outlast a wait."""
 
     _fields = ("name",)

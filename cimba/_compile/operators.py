@@ -4,7 +4,7 @@ import ast
 import operator
 from typing import Any
 
-from cimba._compile.scope import Scope
+from cimba._compile.scope import LexicalScope
 from cimba._reader.loops import Known
 from cimba._reader.names import UNKNOWN
 
@@ -19,7 +19,7 @@ _FOLDED: dict[type, Any] = {
 }
 
 
-def constant_of(node: ast.expr, scope: Scope) -> Any:
+def constant_of(node: ast.expr, scope: LexicalScope) -> Any:
     """What it is all through a run; else UNKNOWN."""
     match node:
         case ast.Constant(value=value) | Known(value=value):

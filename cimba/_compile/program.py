@@ -5,12 +5,12 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from cimba._compile._entries import Entry, Shortcuts
+from cimba._compile._entries import CompiledCallback, Shortcuts
 from cimba._compile._frames import Linkage, Routine
 from cimba._compile._sites import Site
 from cimba._compile.analysis import Analysis, link_of
 from cimba._compile.build import load_steps
-from cimba._compile.unit import Link, Unit
+from cimba._compile.unit import Link, TranslatedFunction
 from cimba._model.bindings import Binding
 from cimba._reader.code import ModelCode
 from cimba._reader.twins import Twins
@@ -34,7 +34,7 @@ class Program:
     def _linkage(self, link: Link, *dispatch: Any) -> Linkage:
         return Linkage(partial(self.routine, link=link), *dispatch)
 
-    def _link(self, unit: Unit, step: Any, first_line: int) -> Routine:
+    def _link(self, unit: TranslatedFunction, step: Any, first_line: int) -> Routine:
         unit.first_line = first_line
         sites = (
             Site(
@@ -62,4 +62,4 @@ class Program:
         def fallback(*arguments: Any, **keywords: Any) -> Any:
             return as_python(binding)(*arguments, **keywords)
 
-        return Entry(self._linkages[link], self._shortcuts, function, fallback).caller()
+        return CompiledCallback(self._linkages[link], self._shortcuts, function, fallback).caller()

@@ -18,7 +18,7 @@ from cimba._compile.sampling import Profile, profile
 from cimba._compile.unit import PythonLine
 from cimba._engine._mistakes import _functions_around, parsed
 from cimba._experiment.job import Job, outside_of
-from cimba._model.simulation import Simulation, Window
+from cimba._model.simulation import Simulation, TrialSettings
 
 LEAST_SHOWN, MOST_SHOWN = 0.02, 10  # a share, and a number of lines
 WIDTH = 100
@@ -87,7 +87,7 @@ def report_on(model: Any, keywords: dict[str, Any]) -> CompileReport:
         except Exception as error:
             if keywords:
                 raise
-            analysis = Analysis(*Simulation(model, Window()).code_and_twins())
+            analysis = Analysis(*Simulation(model, TrialSettings()).code_and_twins())
             return _without_shares(analysis, f"{error}")
         simulation, design = experiment._revive(), experiment._design
         outside = outside_of(simulation, design)

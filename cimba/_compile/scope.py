@@ -85,7 +85,7 @@ class _WithoutScopes(ast.NodeTransformer):
         return loop.original if loop.needs_scope else self.generic_visit(loop)
 
 
-class Scope:
+class LexicalScope:
     def __init__(
         self, function: FunctionType, definition: ast.FunctionDef, waits: bool, graph: CallGraph
     ):

@@ -9,7 +9,7 @@ from copy import copy
 from typing import Any, NamedTuple, Protocol
 
 from cimba._compile.expressions import Expressions
-from cimba._compile.nodes import Register, Temporary, line_of
+from cimba._compile.nodes import CVariable, Temporary, line_of
 from cimba._compile.scope import interrupts, is_wait, must_be_split
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
@@ -178,7 +178,7 @@ class Splitter:
         target = isinstance(node, ast.Call) and self._scope.fixed_value(node.func)
         return any(target is verb for verb in ALWAYS_WAITING)
 
-    def _yield(self, node: ast.expr, value: ast.expr | None) -> Register:
+    def _yield(self, node: ast.expr, value: ast.expr | None) -> CVariable:
         yielded = self._linked(value, Link.CALL) if value else self._expressions.literal(None)
         condition = None if self.always_waits(value) else "not is_ready(sent)"
         if condition and isinstance(value, ast.Call) and not _is_timed_or_a_verb(value):
@@ -187,7 +187,7 @@ class Splitter:
             )  # a helper may give a verb's result
         return self._suspend(node, yielded, condition)
 
-    def _wait(self, wait: Wait, call: ast.Call) -> Register:
+    def _wait(self, wait: Wait, call: ast.Call) -> CVariable:
         if wait.waiting is Waiting.ANYWHERE:
             text = self._expressions.calls.call(call, Link.WAIT_IN)
             if text is None:
@@ -196,7 +196,7 @@ class Splitter:
         condition = None if wait.waiting is Waiting.ALWAYS else "sent == waiting"
         return self._suspend(call, self._linked(call, Link.CALL), condition)
 
-    def _yield_from(self, node: ast.expr, value: ast.expr) -> Register:
+    def _yield_from(self, node: ast.expr, value: ast.expr) -> CVariable:
         return self._delegate(node, f"enter_iterable(frame, {self._linked(value, Link.RUN)})")
 
     def _resumption(self, node: ast.expr) -> Label:
@@ -207,7 +207,7 @@ class Splitter:
             self._out.unit.returns.add(resume.state)
         return resume
 
-    def _suspend(self, node: ast.expr, yielded: str, condition: str | None) -> Register:
+    def _suspend(self, node: ast.expr, yielded: str, condition: str | None) -> CVariable:
         resume = self._resumption(node)
         outer, self._out.line = self._out.line, line_of(node)
         self._out.write(f"sent = ({yielded})")
@@ -215,9 +215,9 @@ class Splitter:
         self._out.start(resume)
         self._out.write("received(sent)")
         self._out.line = outer
-        return node_at(Register, node, name="sent")
+        return node_at(CVariable, node, name="sent")
 
-    def _delegate(self, node: ast.expr, first: str) -> Register:
+    def _delegate(self, node: ast.expr, first: str) -> CVariable:
         resume = self._resumption(node)
         outer, self._out.line = self._out.line, line_of(node)
         self._out.write(f"sent = {first}")
@@ -226,7 +226,7 @@ class Splitter:
         self._out.write("sent = delegate(frame, sent)")
         self._out.suspend(resume, "sent", "must_yield(frame, sent)")
         self._out.line = outer
-        return node_at(Register, node, name="sent")
+        return node_at(CVariable, node, name="sent")
 
 
 def _whole(node: ast.expr, what: str) -> ast.expr:

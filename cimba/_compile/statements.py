@@ -10,11 +10,11 @@ from typing import Any
 
 from cimba._compile.expressions import Expressions
 from cimba._compile.intrinsics import LOG_CALLS
-from cimba._compile.nodes import InPlace, Register, are_plain, is_plain_index, line_of
-from cimba._compile.scope import Scope, interrupts, is_wait, must_be_split
+from cimba._compile.nodes import CVariable, InPlace, are_plain, is_plain_index, line_of
+from cimba._compile.scope import LexicalScope, interrupts, is_wait, must_be_split
 from cimba._compile.splitting import Splitter
 from cimba._compile.typed_loops import typed_form
-from cimba._compile.unit import RETURNED, Unit, Untranslatable
+from cimba._compile.unit import RETURNED, TranslatedFunction, Untranslatable
 from cimba._compile.writer import Label, Writer, at
 from cimba._reader.call_graph import Waiting
 from cimba._reader.loops import Known
@@ -40,8 +40,8 @@ class _Block:
     loop: tuple[Label, Label] | None = None  # where `continue` and `break` go
 
 
-def translate(scope: Scope) -> Unit:
-    unit, nodes = Unit(scope.names, scope.waits), list(own_nodes(scope.body))
+def translate(scope: LexicalScope) -> TranslatedFunction:
+    unit, nodes = TranslatedFunction(scope.names, scope.waits), list(own_nodes(scope.body))
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()
@@ -153,7 +153,7 @@ class _Statements(ast.NodeVisitor):
         elif isinstance(call, ast.Call):
             result = self._expressions.calls.discarded(value)
             self._out.write(f"discard(frame, {line_of(call)}, {result})")
-        elif not isinstance(value, Register | ast.Constant):
+        elif not isinstance(value, CVariable | ast.Constant):
             self._out.write(f"received({self._value(value)})")
 
     def _is_log_call(self, node: ast.expr) -> bool:
@@ -164,7 +164,7 @@ class _Statements(ast.NodeVisitor):
 
     # Assignments
 
-    def _held(self, node: ast.expr) -> Register:
+    def _held(self, node: ast.expr) -> CVariable:
         """Evaluate an expression now, to last until the statement's end."""
         return self._computed(f"keep_alive({self._value(node, used_at_once=True)})", node)
 
@@ -197,10 +197,10 @@ class _Statements(ast.NodeVisitor):
         left, right = once(target) if waits else target, self._splitter.settled(node.value)
         self.store(target, ast.copy_location(InPlace(left, node.op, right), node))
 
-    def _computed(self, value: str, place: ast.AST) -> Register:
+    def _computed(self, value: str, place: ast.AST) -> CVariable:
         name = self._out.declare("Value")
         self._out.write(f"{name} = ({value})")
-        return node_at(Register, place, name=name)
+        return node_at(CVariable, place, name=name)
 
     def store(self, target: ast.expr, value: ast.expr) -> None:
         if must_be_split(target):
@@ -239,7 +239,7 @@ class _Statements(ast.NodeVisitor):
             self._out.write(f"assign(slots + {self._scope.slots[name]}, {value})")
             self._out.bound |= {name} - self._scope.transient
 
-    def _unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[Register]:
+    def _unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]:
         is_simple = not any(isinstance(each, ast.Starred) for each in targets)
         match value:
             case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
@@ -321,7 +321,7 @@ class _Statements(ast.NodeVisitor):
             self._out.write(f"start_loop(slots + {slot}, {self._value(source)})")
 
         def test(exhausted: Label) -> None:
-            item = node_at(Register, node, name=self._out.declare("Value"))
+            item = node_at(CVariable, node, name=self._out.declare("Value"))
             self._out.jump(exhausted, f"not next_in(slots + {slot}, &{item.name}, {bool(bounds)})")
             self.store(
                 node.target,

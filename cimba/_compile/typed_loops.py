@@ -10,8 +10,8 @@ from typing import Any
 
 from cimba._compile.intrinsics import EXTREMES, NUMBER_FUNCTIONS
 from cimba._compile.operators import COMPARISONS, constant_of
-from cimba._compile.scope import Scope
-from cimba._compile.unit import Unit
+from cimba._compile.scope import LexicalScope
+from cimba._compile.unit import TranslatedFunction
 from cimba._compile.writer import Label, Writer
 from cimba._engine._processes import now
 from cimba._reader.names import UNKNOWN, own_nodes
@@ -24,15 +24,15 @@ class _NotNumeric(Exception):
     pass
 
 
-def typed_form(loop: ast.For | ast.While, scope: Scope, out: Writer) -> "TypedLoop | None":
-    scratch = Writer(Unit(scope.names, scope.waits), 0)
+def typed_form(loop: ast.For | ast.While, scope: LexicalScope, out: Writer) -> "TypedLoop | None":
+    scratch = Writer(TranslatedFunction(scope.names, scope.waits), 0)
     return TypedLoop(loop, scope, out) if TypedLoop(loop, scope, scratch).pays() else None
 
 
 class TypedLoop:
     """`labels` has the start of each statement in the ordinary form."""
 
-    def __init__(self, loop: ast.For | ast.While, scope: Scope, out: Writer):
+    def __init__(self, loop: ast.For | ast.While, scope: LexicalScope, out: Writer):
         self._loop, self._scope, self._out = loop, scope, out
         self.labels = {statement: out.label() for statement in _handed_over(loop.body)}
         nodes = list(own_nodes(ast.Module([loop], [])))

@@ -45,7 +45,7 @@ class Origin(NamedTuple):
     is_in_generator: bool = False  # as the user wrote it
 
 
-class Call(NamedTuple):
+class LinkedCall(NamedTuple):
     node: ast.Call
     link: Link
 
@@ -57,7 +57,7 @@ class PythonLine(NamedTuple):
 
 
 @dataclass(eq=False)
-class Unit:
+class TranslatedFunction:
     names: Names
     waits: bool
     size: int = 0  # of its activations, in slots
@@ -70,7 +70,7 @@ class Unit:
     sites: list[SiteSpec] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)  # each has a cache
     fragments: list[CodeType] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)  # but for those that go straight into C
+    calls: list[LinkedCall] = field(default_factory=list)  # but for those that go straight into C
     python_lines: set[PythonLine] = field(default_factory=set)  # where it has fragments
     first_line: int = 0  # of `body` in the module that was built from it
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cimba._compile.unit import RETURNED, Link, Origin, SiteSpec, Unit
+from cimba._compile.unit import RETURNED, Link, Origin, SiteSpec, TranslatedFunction
 
 _MARK = re.compile("\0(\\d+)\0")
 
@@ -23,7 +23,7 @@ class Label:
 
 
 class Writer:
-    def __init__(self, unit: Unit, variables: int):
+    def __init__(self, unit: TranslatedFunction, variables: int):
         self.unit = unit
         self.line = unit.code.co_firstlineno
         self.bound: frozenset[str] = frozenset()  # the variables that surely have a value here

@@ -14,7 +14,7 @@ from cimba._engine import _mistakes
 
 
 cdef object take_batch(Stock stock, least, most, by, key, double timeout):
-    cdef Batch batch = Batch.__new__(Batch)
+    cdef BatchOrder batch = BatchOrder.__new__(BatchOrder)
     check_function(by, "by")
     check_function(key, "key")
     batch.least, batch.most, batch.by, batch.key = least, most, by, key
@@ -27,7 +27,7 @@ cdef object take_batch(Stock stock, least, most, by, key, double timeout):
 
 
 @cython.final
-cdef class Batch(Order):
+cdef class BatchOrder(Order):
     cdef object least, most, by, key
     cdef double timeout
     # How many items each group has, at most. Others may have taken some meanwhile, so it is a

@@ -8,7 +8,7 @@ from cimba._engine._priorities cimport Priority
 
 
 @cython.final
-cdef class Layout:
+cdef class StructRecipe:
     # How to make a Struct: a subclass of the user's class, with a slot for each field.
     cdef object storage
     cdef tuple initial  # the slots' values
@@ -21,7 +21,7 @@ cdef class Layout:
 cdef class Spawnable:
     # A process that a model declares, bound to one trial's objects.
     cdef readonly object function  # makes the body; it is given the Struct, if takes_record
-    cdef Layout layout  # of its Struct, or None
+    cdef StructRecipe layout  # of its Struct, or None
     cdef bint takes_record
     cdef object priority
     cdef str label

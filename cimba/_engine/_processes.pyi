@@ -158,7 +158,7 @@ def spawn(
 def view_struct(record_type: type, process: SupportsIndex, /) -> Any: ...
 
 @final
-class Layout:
+class StructRecipe:
     def __new__(cls, storage: type, initial: dict[str, Any]) -> Self: ...
 
 @final

@@ -315,7 +315,7 @@ cdef int rerank(Process process, Priority priority) except -1:
 
 
 @cython.final
-cdef class Layout:
+cdef class StructRecipe:
     """How to make the Struct of a process."""
 
     def __cinit__(self, storage, dict initial not None):
@@ -346,7 +346,7 @@ cdef class Layout:
         return record
 
 
-cdef Layout layout_of(object record_type):
+cdef StructRecipe layout_of(object record_type):
     return record_type._layout or record_type._make_layout()
 
 

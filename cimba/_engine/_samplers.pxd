@@ -54,7 +54,7 @@ cdef class Blend(Inverse):
 
 
 @cython.final
-cdef class Window(Inverse):
+cdef class Truncation(Inverse):
     cdef Inverse inner  # never None
     cdef double start, width, shift, scale, least, most
 

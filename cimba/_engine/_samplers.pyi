@@ -34,7 +34,7 @@ class Blend(Inverse):
     def __new__(cls, edges: Floats, parts: Iterable[Inverse]) -> Self: ...
 
 @final
-class Window(Inverse):
+class Truncation(Inverse):
     def __new__(
         cls,
         inner: Inverse,

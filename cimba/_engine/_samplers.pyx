@@ -151,7 +151,7 @@ cdef class Blend(Inverse):
 
 
 @cython.final
-cdef class Window(Inverse):
+cdef class Truncation(Inverse):
     """The part of `inner` that lies over `width` of the units, moved and kept within bounds."""
 
     def __cinit__(

@@ -13,7 +13,7 @@ _R = TypeVar("_R")
 class Exchange: ...
 
 @final
-class Call(Exchange):
+class ExchangeByCall(Exchange):
     def __new__(cls, function: Callable[[], object]) -> Self: ...
 
 @final

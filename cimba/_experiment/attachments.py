@@ -45,6 +45,8 @@ class Stall:
 
     `count` processes named `process` were waiting in `call`, on `entity` if that has one. `holders`
     has the entity's units, by the name of the processes that held them.
+
+    If they look stuck, `since` is the time from which they have waited, and otherwise it is None.
     """
 
     process: str

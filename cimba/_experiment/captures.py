@@ -9,13 +9,13 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.batch import Keys
 from cimba._experiment.keys import item_name, plain_key
-from cimba._experiment.table import DONE, FAILED, UNFINISHED, ItemsByName, Table
+from cimba._experiment.table import DONE, FAILED, UNFINISHED, ItemsByName, TrialTable
 
 
 class Captured:
     """An index of a table's captures. Each `kind` is "dataset" or "history"."""
 
-    def __init__(self, table: Table, datasets: ItemsByName, histories: ItemsByName):
+    def __init__(self, table: TrialTable, datasets: ItemsByName, histories: ItemsByName):
         self._table = table
         self._kinds = dict.fromkeys(datasets, "dataset") | dict.fromkeys(histories, "history")
         declared = {**datasets, **histories}
@@ -101,12 +101,12 @@ class Captured:
         return name, next(iter(self._keys[name])) if index is None else plain_key(index)
 
 
-def attachment(table: Table, key: str, trial: int, if_absent: str) -> Any:
+def attachment(table: TrialTable, key: str, trial: int, if_absent: str) -> Any:
     if key not in table.captures.get(trial, {}):
         raise KeyError(f"trial {trial} has no {key}: {_why_absent(table, trial, if_absent)}")
     return table.captures[trial][key]
 
 
-def _why_absent(table: Table, trial: int, if_done: str) -> str:
+def _why_absent(table: TrialTable, trial: int, if_done: str) -> str:
     reasons = {DONE: if_done, FAILED: "it failed", UNFINISHED: "it is unfinished"}
     return reasons[int(table.status[trial])]

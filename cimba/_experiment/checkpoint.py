@@ -9,7 +9,7 @@ from cimba._experiment.archive import write_atomically
 from cimba._experiment.digests import differences
 from cimba._experiment.files import contents_of
 from cimba._experiment.study import Study
-from cimba._experiment.table import UNFINISHED, Table
+from cimba._experiment.table import UNFINISHED, TrialTable
 
 SAVING_SECONDS = 2.0
 MOST_SHARE = 0.1  # of a run's time that goes on saving
@@ -39,7 +39,7 @@ class Checkpoint:
             "afresh, delete that file or give another checkpoint"
         )
 
-    def carry_on(self, table: Table) -> None:
+    def carry_on(self, table: TrialTable) -> None:
         """Give the table those of its unfinished trials that the file has."""
         old = None if self.saved is None else self.saved.table
         if old is None:
@@ -68,7 +68,7 @@ class Checkpoint:
         self._finished = finished
 
 
-def _finished(table: Table | None) -> int:
+def _finished(table: TrialTable | None) -> int:
     return 0 if table is None else int(np.count_nonzero(table.status != UNFINISHED))
 
 
@@ -86,7 +86,7 @@ def _difference(saved: Study, study: Study) -> str | None:
     return None
 
 
-def _numbers_in(table: Table, other: Table) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
+def _numbers_in(table: TrialTable, other: TrialTable) -> np.ndarray[tuple[int], np.dtype[np.int64]]:
     """For each trial of `other`, the number of the same trial in `table`, or -1."""
     stride = 1 + max(table.replication.max(), other.replication.max())
     ours, theirs = (each.point * stride + each.replication for each in (table, other))

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from cimba._engine._figures import FIGURES
 from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.summaries import Columns, estimates, long_form
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 
 
-def entity_names(table: Table) -> set[str]:
+def entity_names(table: TrialTable) -> set[str]:
     return {name for chunk in table.chunks(FIGURES_NAME) for name in chunk.keys or ()}
 
 
-def entity_columns(table: Table, confidence: float) -> Columns:
+def entity_columns(table: TrialTable, confidence: float) -> Columns:
     """Without the rows of entities that a design point does not have."""
     chunks = table.chunks(FIGURES_NAME)
     if not chunks:

@@ -32,7 +32,7 @@ from cimba._experiment.running import Options, check_files, finish
 from cimba._experiment.searching import Searching
 from cimba._experiment.showing import Showing
 from cimba._experiment.stepping import Stepping
-from cimba._experiment.table import UNFINISHED, Table
+from cimba._experiment.table import UNFINISHED, TrialTable
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -111,7 +111,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         """
         options = Options(workers, compile, executor, time_limit, progress, checkpoint)
         self._revive()
-        return self._finish(Table(self._design, self._layout.items), None, options)
+        return self._finish(TrialTable(self._design, self._layout.items), None, options)
 
     def run_to_precision(
         self,
@@ -144,7 +144,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         if precision.cap < self.replications:
             raise ValueError(f"max_replications is below the {self.replications} that are planned")
         self._check_addable()
-        table = Table(self._design, self._layout.items)
+        table = TrialTable(self._design, self._layout.items)
         table.replicate(np.full(self._design.points, precision.minimum))
         self._finish(table, precision, Options(**options))
         return self._precision_report(precision)
@@ -173,7 +173,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
             raise TypeError("extend() needs replications=, scenarios= or both")
         subject = self._check_addable()
         design = self._design.extended(subject.levels_for, more, scenarios)
-        old, table = self._rows(), Table(design, self._layout.items)
+        old, table = self._rows(), TrialTable(design, self._layout.items)
         table.point, table.replication = old.point, old.replication
         table.status = np.full(len(old), UNFINISHED, np.int8)
         table.add(old.as_batch())
@@ -247,7 +247,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
 
     def _repeated(
         self, subject: Subject, trials: NDArray[np.intp], aim: str, is_quiet: bool = False
-    ) -> Table:
+    ) -> TrialTable:
         """Those finished trials, run again with a subject that records more of them."""
         with rewound(self._before):
             job = Job(subject, self._design, self._unchanged())
@@ -296,7 +296,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
                 "trial or rerun() does to a variable stays, and counts as a change.)"
             )
 
-    def _finish(self, table: Table, precision: Precision | None, options: Options) -> int:
+    def _finish(self, table: TrialTable, precision: Precision | None, options: Options) -> int:
         subject, design = self._revive(), table.design
         outside, current = self._survey(subject, design)
         if table.status.any():
@@ -343,7 +343,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
         return report(columns, len(summary), summary.caption, summary.item_keys)
 
     def _checkpoint(
-        self, options: Options, table: Table, precision: Precision | None, current: Fingerprint
+        self, options: Options, table: TrialTable, precision: Precision | None, current: Fingerprint
     ) -> Any:
         if options.checkpoint is None:
             return None

@@ -10,12 +10,12 @@ from cimba._engine._timetables import RateProfile
 from cimba._experiment.keys import item_name
 from cimba._experiment.objects import reachable
 from cimba._experiment.survey import Sealed, Survey
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 _DEEPEST = 3  # levels of lists and dicts that a name may have
 
 
-def inputs_used(table: Table) -> list[Evidence]:
+def inputs_used(table: TrialTable) -> list[Evidence]:
     """But for those that a trial made of its own random data, which other seeds never see."""
 
     def find() -> list[Evidence]:
@@ -34,7 +34,7 @@ def inputs_used(table: Table) -> list[Evidence]:
     return table.derived("inputs used", find)
 
 
-def fitted_remark(table: Table) -> str:
+def fitted_remark(table: TrialTable) -> str:
     if not (sizes := [each.size for each in inputs_used(table)]):
         return ""
     which = "an input from" if len(sizes) == 1 else f"{len(sizes)} inputs from as few as"
@@ -44,7 +44,7 @@ def fitted_remark(table: Table) -> str:
     )
 
 
-def names_of(used: list[Evidence], table: Table, survey: Survey, subject: Any) -> list[str]:
+def names_of(used: list[Evidence], table: TrialTable, survey: Survey, subject: Any) -> list[str]:
     """By a parameter or a variable that holds each, if there is one."""
     places = [
         (n, x) for cross in table.design.crosses for n in cross.levels for x in cross.levels[n]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from cimba._experiment._switching import Attribute, Call, Contents, Exchange, Turns
+from cimba._experiment._switching import Attribute, Contents, Exchange, ExchangeByCall, Turns
 from cimba.random import (
     _main_stream,
     _OtherStreams,
@@ -134,7 +134,7 @@ class SpareGenerators:
 
     def exchanges(self) -> list[Exchange]:
         """For one trial, which seeds the generators once these are in force."""
-        return [Call(_OtherStreams().swap), *self._exchanges]
+        return [ExchangeByCall(_OtherStreams().swap), *self._exchanges]
 
 
 def _standard_exchanges(source: random.Random) -> list[Exchange]:
@@ -150,7 +150,7 @@ def _exchange(source: Any) -> Exchange:
         put, put_other = put_other, _undoing(source)
         put()
 
-    return Call(swap)
+    return ExchangeByCall(swap)
 
 
 def reseed(generators: Iterable[Any], seed: int) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cimba._experiment.attachments import FIRST_LOG, LOG
 from cimba._experiment.job import Subject
 from cimba._experiment.results import Results
-from cimba._experiment.table import UNFINISHED, Table
+from cimba._experiment.table import UNFINISHED, TrialTable
 
 if TYPE_CHECKING:
     from cimba._experiment.event_log import Log
@@ -21,7 +21,7 @@ class Logs(Results):
         def _revive(self) -> Subject: ...
         def _repeated(
             self, subject: Subject, trials: NDArray[np.intp], aim: str, is_quiet: bool
-        ) -> Table: ...
+        ) -> TrialTable: ...
 
     def log(self, trial: int = 0) -> "Log":
         """All that happened in one finished trial, even a failed one, to list, draw or export.
@@ -30,7 +30,8 @@ class Logs(Results):
 
         Unless the experiment has `event_log=True`, this runs the trial again from its seed, in this
         process. It raises RuntimeError if the model has changed or the trial then goes differently,
-        and TypeError if the experiment is a function's.
+        ModelError if that log passes 20,000,000 rows, and TypeError if the experiment is a
+        function's.
         """
         from cimba._experiment.event_log import Log
         from cimba._log.format import Clock
@@ -68,7 +69,7 @@ class Logs(Results):
         return again.captures[trial][LOG]
 
 
-def _check_repeatable(table: Table, trial: int) -> None:
+def _check_repeatable(table: TrialTable, trial: int) -> None:
     if table.status[trial] == UNFINISHED:
         raise KeyError(f"trial {trial} has no event log: it is unfinished")
     failure = table.failures.get(trial)

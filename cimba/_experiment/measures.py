@@ -14,7 +14,7 @@ from cimba._experiment.layout import Layout
 from cimba._experiment.records import TIME_TYPES, Records, StoredColumn, row_count, tables_in
 from cimba._experiment.report import Range
 from cimba._experiment.statistics import Cells, described, named_statistics, range_of
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 
 By = str | Sequence[str] | None
 Group = tuple[Any, ...]
@@ -37,7 +37,7 @@ class Measures:
 
     def __init__(
         self,
-        table: Table,
+        table: TrialTable,
         layout: Layout,
         names: Sequence[str],
         by: By = None,
@@ -181,7 +181,7 @@ class Measures:
                 self.missing[name] = lacking if self._by else lacking[:, 0]
 
 
-def _has_absent_items(table: Table, name: str) -> bool:
+def _has_absent_items(table: TrialTable, name: str) -> bool:
     """Whether trials of one design point gave different keys, and the rest are not taken as 0."""
     if len(chunks := table.chunks(name)) < 2 or name in table.noted("counts") | table.noted(
         "shares"

@@ -10,7 +10,7 @@ from cimba._engine._arguments import finite_number, whole_number
 from cimba._experiment.analysis import checked_confidence, estimate_mean, squared_skewness
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import By, Measures
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 
 HalfWidths = float | Mapping[str, float] | None  # one for all outputs, or by output
 MOST_GROWTH = 4  # in a round, since few replications tell the variance only roughly
@@ -54,7 +54,7 @@ class Precision:
         self.cap = whole_number(cap, "max_replications", self.minimum)
         self.confidence, self.by, self.stat = checked_confidence(confidence), by, stat
 
-    def shortfall(self, table: Table, layout: Layout) -> NDArray[np.float64]:
+    def shortfall(self, table: TrialTable, layout: Layout) -> NDArray[np.float64]:
         """By design point, how many times its replications it seems to need; up to 1 is enough."""
         ratios = []
         for values, (absolute, relative) in self._values(table, layout):
@@ -78,14 +78,16 @@ class Precision:
         worst: NDArray[np.float64] = np.max(ratios, axis=0)
         return worst
 
-    def _values(self, table: Table, layout: Layout) -> Iterator[tuple[Any, tuple[float, float]]]:
+    def _values(
+        self, table: TrialTable, layout: Layout
+    ) -> Iterator[tuple[Any, tuple[float, float]]]:
         for name in self.outputs:
             stat = self.stat if "." in name and name not in table else None
             for title, values in Measures(table, layout, [name], self.by, stat).values.items():
                 has_own = isinstance(stat, Mapping) and title in self._targets
                 yield values, self._targets[title if has_own else name]
 
-    def add_trials(self, table: Table, layout: Layout) -> None:
+    def add_trials(self, table: TrialTable, layout: Layout) -> None:
         """Go straight to the predicted number, as in Stein's method.
 
         Adding one at a time would stop on a variance that is low by chance, and cover too rarely.

@@ -15,7 +15,7 @@ from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment.keys import plain_key
 from cimba._experiment.layout import Layout
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 
 # By column: its sort, its cells, and the labels at whose positions the cells are, if it has any.
 Stored = Mapping[str, tuple[str, Floats, list[Any] | None]]
@@ -61,7 +61,7 @@ def row_count(stored: Stored) -> int:
     return len(next(iter(stored.values()))[1]) if stored else 0
 
 
-def tables_in(table: Table) -> dict[str, list[tuple[int, Any, Stored]]]:
+def tables_in(table: TrialTable) -> dict[str, list[tuple[int, Any, Stored]]]:
     """By name: the trial, the item's key and the columns of each."""
 
     def gather() -> dict[str, list[tuple[int, Any, Stored]]]:
@@ -93,7 +93,7 @@ class StoredColumn(NamedTuple):
 
 
 class Records:
-    def __init__(self, table: Table, layout: Layout, name: str):
+    def __init__(self, table: TrialTable, layout: Layout, name: str):
         tables = tables_in(table)
         if name not in tables:
             raise KeyError(f"there is no table named {name!r}{suggestion(str(name), tables)}")
@@ -173,7 +173,7 @@ class Records:
         return StoredColumn("labels", places.astype(float), dates.tolist())
 
 
-def all_rows(table: Table, layout: Layout, name: str) -> dict[str, NDArray[Any]]:
+def all_rows(table: TrialTable, layout: Layout, name: str) -> dict[str, NDArray[Any]]:
     """A column that has the name of one of the table's own gets "trial_" before it."""
     records = Records(table, layout, name)
     trials = records.trials

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cimba._experiment.analysis import estimate_mean
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 NO_SPREAD = (
     "An interval of ± 0 means only that the replications agreed. Unless that is as it should be, "
@@ -13,7 +13,7 @@ NO_SPREAD = (
 )
 
 
-def remarks(table: Table) -> Iterator[str]:
+def remarks(table: TrialTable) -> Iterator[str]:
     if table.changed:
         names = ", ".join(sorted(table.changed))
         yield (
@@ -28,7 +28,7 @@ def remarks(table: Table) -> Iterator[str]:
         yield f"Trials drew random numbers, yet all gave the same results{where}. {NO_SPREAD}"
 
 
-def points_without_spread(table: Table) -> int:
+def points_without_spread(table: TrialTable) -> int:
     is_same, has_values = table.counts() > 1, np.zeros(table.design.points, bool)
     for name in table.names:
         if not is_same.any():

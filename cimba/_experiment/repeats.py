@@ -13,12 +13,14 @@ from cimba._experiment.generators import turn
 from cimba._experiment.job import Job
 from cimba._experiment.outside import Outside
 from cimba._experiment.running import Options, finish
-from cimba._experiment.table import FAILED, UNFINISHED, Table
+from cimba._experiment.table import FAILED, UNFINISHED, TrialTable
 
 
-def repeated(table: Table, job: Job, trials: NDArray[np.intp], options: Options, aim: str) -> Table:
+def repeated(
+    table: TrialTable, job: Job, trials: NDArray[np.intp], options: Options, aim: str
+) -> TrialTable:
     """A table in which only those trials have run. `aim` is for the error, as in "to be logged"."""
-    again = Table(table.design, job.subject.layout.items)
+    again = TrialTable(table.design, job.subject.layout.items)
     again.point, again.replication = table.point, table.replication
     again.status = np.full(len(table), FAILED, np.int8)
     again.status[trials] = UNFINISHED

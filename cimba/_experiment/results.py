@@ -30,7 +30,7 @@ from cimba._experiment.remarks import NO_SPREAD, points_without_spread
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.series import series_columns
 from cimba._experiment.summaries import estimates, long_form, totals
-from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, Table
+from cimba._experiment.table import DONE, STATUS_NAMES, UNFINISHED, TrialTable
 from cimba._experiment.troubles import growing_lines, stuck_remark
 
 
@@ -38,7 +38,7 @@ class Results:
     def __init__(self, layout: Layout, design: Design):
         self._layout = layout
         self._design = design
-        self._table: Table | None = None
+        self._table: TrialTable | None = None
 
     def __len__(self) -> int:
         return len(self._design if self._table is None else self._table)
@@ -387,17 +387,17 @@ class Results:
         run = captured.one(captured.kind_of(name), name, self._trial_number(trial), index)
         return steady_state.batch_means(name, run, whole_number(batches, "batches", 2), confidence)
 
-    def _finished(self) -> Table:
+    def _finished(self) -> TrialTable:
         if self._table is None:
             raise RuntimeError("the experiment has no results yet; call run() first")
         return self._table
 
-    def _rows(self) -> Table:
+    def _rows(self) -> TrialTable:
         return self._planned if self._table is None else self._table
 
     @cached_property
-    def _planned(self) -> Table:
-        return Table(self._design, self._layout.items)
+    def _planned(self) -> TrialTable:
+        return TrialTable(self._design, self._layout.items)
 
     def _input_column(self, name: str) -> NDArray[Any]:
         rows = self._rows()

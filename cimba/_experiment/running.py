@@ -17,7 +17,7 @@ from cimba._experiment.generators import in_trial
 from cimba._experiment.job import Job
 from cimba._experiment.progress import Progress
 from cimba._experiment.relay import forgiving_stdout
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -98,10 +98,10 @@ def check_files(job: Job, options: Options, trials: int) -> None:
 
 
 def finish(
-    table: Table,
+    table: TrialTable,
     job: Job,
     options: Options,
-    add_trials: Callable[[Table], None] | None,
+    add_trials: Callable[[TrialTable], None] | None,
     checkpoint: "Checkpoint | None",
 ) -> None:
     """Run the unfinished trials, and then those that `add_trials` adds, until it adds none."""

@@ -9,7 +9,7 @@ from cimba._engine._series import Floats
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import WEEKDAYS
 from cimba._experiment.summaries import Columns, estimates, long_form
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 MOST_CELLS = 50_000_000  # trials times steps
 BAND = 5, 95  # percentiles of the replications
@@ -18,7 +18,7 @@ _SLACK = 1e-9  # of a step, for rounding
 
 
 def series_columns(
-    table: Table,
+    table: TrialTable,
     layout: Layout,
     title: str,
     runs: dict[int, Floats],
@@ -70,7 +70,7 @@ def _means(run: Floats, edges: Floats, places: Any, size: int) -> Floats:
     return np.where(integral(is_unbounded) > 0, np.inf, means) if is_unbounded.any() else means
 
 
-def _band(table: Table, means: Floats) -> Columns:
+def _band(table: TrialTable, means: Floats) -> Columns:
     samples = table.by_point(means)
     groups = np.split(samples.values, samples.starts()[1:])
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of no values

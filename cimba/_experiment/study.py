@@ -14,7 +14,7 @@ from cimba._experiment.generators import turn
 from cimba._experiment.job import Subject
 from cimba._experiment.layout import Layout
 from cimba._experiment.precision import Precision
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 MODEL, DESIGN = "model.pickle", "design.pickle"
 
@@ -28,7 +28,7 @@ def this_system() -> str:
 class Study:
     layout: Layout
     design: Design
-    table: Table | None
+    table: TrialTable | None
     precision: Precision | None
     fingerprint: Fingerprint  # of the code and the outside state that the trials ran with
     system: str = field(default_factory=this_system)
@@ -68,7 +68,7 @@ class Study:
     ) -> Self:
         layout, table, precision = Layout(**data["layout"]), None, None
         if data["table"] is not None:
-            table = Table.from_stored(design, layout.items, data["table"])
+            table = TrialTable.from_stored(design, layout.items, data["table"])
         if data["precision"] is not None:
             precision = object.__new__(Precision)
             vars(precision).update(data["precision"])

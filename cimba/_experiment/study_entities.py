@@ -13,7 +13,7 @@ from cimba._page import entities
 from cimba._page.content import Block, Fold, Text, Tile
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
-from cimba._page.wording import Clock, quoted
+from cimba._page.wording import ClockFace, quoted
 
 MOST_POINTS = 12
 MOST_ROWS = 600  # in all their tables, after which no other is begun
@@ -42,7 +42,7 @@ class Entities:
     ):
         table, design, layout = experiment._finished(), experiment._design, experiment._layout
         self._names, self._base = names, base
-        self._clock = Clock(layout.time_unit, layout.start_date)
+        self._clock = ClockFace(layout.time_unit, layout.start_date)
         self._points: dict[int, _Point] = {}
         if not entity_names(table):
             return

@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from cimba._experiment.attachments import LOG
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 from cimba._log.format import Clock, Record
 from cimba._log.packed import unpacked
 from cimba._page import replay
@@ -16,7 +16,7 @@ from cimba._page import replay
 POINT = " point"
 
 
-def by_point_number(table: Table) -> Table:
+def by_point_number(table: TrialTable) -> TrialTable:
     """Its analyses have the column POINT in place of the parameters, whose names might clash."""
     numbered, numbers = copy.copy(table), {POINT: np.arange(table.design.points)}
     numbered.design = copy.copy(table.design)

@@ -13,12 +13,12 @@ from cimba._experiment.series import series_columns
 from cimba._experiment.showing import Wishes
 from cimba._experiment.study import this_system
 from cimba._experiment.study_model import by_point_number, model_name, window_of
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
-from cimba._page.charts import Curve, Scale
+from cimba._page.charts import ChartLine, Scale
 from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
-from cimba._page.wording import Clock, counted, listed, quoted
+from cimba._page.wording import ClockFace, counted, listed, quoted
 
 MOST_FAILURES = 10  # kinds
 MOST_ROWS = 200
@@ -31,7 +31,7 @@ STEPS = 100
 _UNIT_NAMES: dict[float, str] = {1: "seconds", 60: "minutes", 3600: "hours", 86_400: "days"}
 
 
-def trial_name(table: Table, points: list[str], trial: int) -> str:
+def trial_name(table: TrialTable, points: list[str], trial: int) -> str:
     point = int(table.point[trial])
     count = table.counts()[point]
     run = f"run {table.replication[trial] + 1:,} of {count:,}" if count > 1 else "the only run"
@@ -42,11 +42,11 @@ def trial_name(table: Table, points: list[str], trial: int) -> str:
     )
 
 
-def _clock(experiment: Any) -> Clock:
-    return Clock(experiment._layout.time_unit, experiment._layout.start_date)
+def _clock(experiment: Any) -> ClockFace:
+    return ClockFace(experiment._layout.time_unit, experiment._layout.start_date)
 
 
-def _runs(table: Table) -> str:
+def _runs(table: TrialTable) -> str:
     least, most = table.counts().min(), table.counts().max()
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
@@ -123,7 +123,9 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     ]  # fmt: skip
     if stalls:
         headings = "Trial", "Process", "Waits in", "How many", "Since"
-        blocks.append(content.Table(headings, stalls[:MOST_ROWS], "Processes that look stuck", 6))
+        blocks.append(
+            content.PageTable(headings, stalls[:MOST_ROWS], "Processes that look stuck", 6)
+        )
         text = "report(trial=n) replays one of these trials, and stalls(n) says who held what."
         blocks.append(Text(text, is_note=True))
     return blocks
@@ -153,7 +155,7 @@ def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]
         x, y, margin = (
             columns[each].reshape(len(points), -1) for each in ("time", " mean", " mean_hw")
         )
-        curves = [Curve(points[i], x[i] + step / 2, y[i], margin[i]) for i in range(shown)]
+        curves = [ChartLine(points[i], x[i] + step / 2, y[i], margin[i]) for i in range(shown)]
         across, title = Scale(start, end), Name(wishes.label(name))
         plots.append(charts.plot(title, curves, across, across.time_ticks(_clock(experiment))))
     text = "These are means over the runs, in bands that show their margins."
@@ -186,13 +188,13 @@ def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
         title = "What differs between the scenarios"
         title += f" (the first {MOST_ROWS})" * (plan.points > MOST_ROWS)
         headings = list(map(label_of, plan.swept[:MOST_PARAMETERS]))
-        blocks.append(content.Table(headings, rows, title, shown=8))
+        blocks.append(content.PageTable(headings, rows, title, shown=8))
     fixed: list[list[content.Cell]] = [
         [Name(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
     ]
     if fixed:
         title = "What stays the same" if rows else "Parameters"
-        blocks.append(content.Table(["Parameter", "Value"], fixed[:MOST_ROWS], title, shown=8))
+        blocks.append(content.PageTable(["Parameter", "Value"], fixed[:MOST_ROWS], title, shown=8))
     return blocks
 
 

@@ -22,8 +22,19 @@ from cimba._experiment.showing import Wishes
 from cimba._experiment.statistics import _is_share, described
 from cimba._experiment.table import DONE
 from cimba._page import charts, wording
-from cimba._page.charts import Curve, Estimate, Scale
-from cimba._page.content import Block, Cell, Figure, Fold, Gallery, Name, Plot, Table, Text, Tile
+from cimba._page.charts import ChartEstimate, ChartLine, Scale
+from cimba._page.content import (
+    Block,
+    Cell,
+    Figure,
+    Fold,
+    Gallery,
+    Name,
+    PageTable,
+    Plot,
+    Text,
+    Tile,
+)
 from cimba._page.wording import counted, listed, quoted
 
 MOST_TILES = 4
@@ -37,7 +48,7 @@ MOST_TABLES = 12  # of outputs with items
 
 
 @dataclass
-class Outcome:
+class Finding:
     """An output, or one statistic of a table's column. The last axis is that of its `items`."""
 
     title: Name
@@ -110,7 +121,7 @@ class Outcomes:
             names += [*(f"{source}.{each}" for each in columns if each not in others), source]
         return list(dict.fromkeys([*names, *table.names]))
 
-    def _read(self, name: str) -> Iterator[Outcome]:
+    def _read(self, name: str) -> Iterator[Finding]:
         results, wishes, table = self._results, self._wishes, self._results._finished()
         source, _, column = ("", "", "") if name in table else name.partition(".")
         sorts = {x[column][0] for _, _, x in tables_in(table).get(source, ()) if column in x}
@@ -140,7 +151,7 @@ class Outcomes:
                         f"{title.text} by {listed(list(map(wishes.label, measures.groups)))}"
                     )
                 margin = estimate.half_width(wishes.confidence)
-                yield Outcome(title, items, samples, estimate.mean, margin, is_share)
+                yield Finding(title, items, samples, estimate.mean, margin, is_share)
 
     def _note_missing(self, name: str, measures: Measures) -> None:
         if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
@@ -224,7 +235,7 @@ class Outcomes:
             )
         return found
 
-    def _range_of(self, outcome: Outcome) -> str:
+    def _range_of(self, outcome: Finding) -> str:
         low, high = int(np.nanargmin(outcome.mean)), int(np.nanargmax(outcome.mean))
         if low == high:
             return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
@@ -286,14 +297,14 @@ class Outcomes:
             total = len(points)
         rows = rows[: MOST_CELLS // (len(headings) - 1)]
         blocks: list[Block] = [
-            Table(headings, rows, title, shown=8 if len(points) > MOST_INTERVALS else 15)
+            PageTable(headings, rows, title, shown=8 if len(points) > MOST_INTERVALS else 15)
         ]
         if len(rows) * (len(headings) - 1) < len(names) * len(points):
             text = f"This is a part of the table, which has {counted(total, 'row')} in full."
             blocks.append(Text(text, is_note=True))
         return blocks
 
-    def _chart(self, outcome: Outcome) -> Any:
+    def _chart(self, outcome: Finding) -> Any:
         points, title = list(range(len(self.points))), outcome.title
         if len(points) > MOST_INTERVALS:
             if plot := self._sweep(outcome):
@@ -302,11 +313,11 @@ class Outcomes:
             points = list(dict.fromkeys(order[:4] + order[-4:]))
             title = title._replace(remark="the four lowest and the four highest")
         estimates = [
-            Estimate(self.points[x], outcome.mean[x, 0], outcome.margin[x, 0]) for x in points
+            ChartEstimate(self.points[x], outcome.mean[x, 0], outcome.margin[x, 0]) for x in points
         ]
         return charts.intervals(title, estimates, outcome.figure, outcome.is_share)
 
-    def _sweep(self, outcome: Outcome) -> Plot | None:
+    def _sweep(self, outcome: Finding) -> Plot | None:
         """Against the number that takes the most values, if the rest make only a few lines."""
         columns = self._design.swept_columns()
         numeric = [
@@ -325,7 +336,7 @@ class Outcomes:
             return None
         x, factor = columns[across].astype(float), 100 if outcome.is_share else 1
         curves = [
-            Curve(name, x[own], factor * outcome.mean[own, 0], factor * outcome.margin[own, 0])
+            ChartLine(name, x[own], factor * outcome.mean[own, 0], factor * outcome.margin[own, 0])
             for name, own in lines.items()
         ]
         scale, x_label = Scale.around(x), self._wishes.label(across)
@@ -345,7 +356,7 @@ class Outcomes:
         gallery = [
             charts.intervals(
                 x.title,
-                list(map(Estimate, pairs, x.difference[:, 0], x.difference_margin[:, 0])),
+                list(map(ChartEstimate, pairs, x.difference[:, 0], x.difference_margin[:, 0])),
                 x.change,
                 x.is_share,
                 are_differences=True,
@@ -409,7 +420,7 @@ def _statistics(stat: Any) -> list[tuple[str, Any]]:
     return [("" if each is None else name_of(each), each) for each in several]
 
 
-def _change_in_words(outcome: Outcome, point: int, base: int, pair: int) -> str:
+def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:
     # Rounded as the baseline is, unless the two would then look the same.
     margin = min(outcome.margin[base, 0] or math.inf, abs(outcome.difference[pair, 0]))
     before, after = (outcome.figure(outcome.mean[x, 0], margin).text for x in (base, point))
@@ -418,7 +429,7 @@ def _change_in_words(outcome: Outcome, point: int, base: int, pair: int) -> str:
     return f"{title} {verb} from {before} to {after}"
 
 
-def _starred(outcome: Outcome, pair: int, item: int) -> Figure:
+def _starred(outcome: Finding, pair: int, item: int) -> Figure:
     mean, margin = outcome.difference[pair, item], outcome.difference_margin[pair, item]
     figure = outcome.change(mean, margin)
     return figure._replace(text="* " * bool(abs(mean) > margin) + figure.text)

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.report import joined
-from cimba._experiment.table import Table
+from cimba._experiment.table import TrialTable
 
 Columns = dict[str, NDArray[Any]]
 
 
 def estimates(
-    table: Table, name: str, values: NDArray[Any], confidence: float, with_count: bool = True
+    table: TrialTable, name: str, values: NDArray[Any], confidence: float, with_count: bool = True
 ) -> Columns:
     """`name`, `name_hw` and `name_n`, by design point."""
     estimate = estimate_mean(table.by_point(values))
@@ -22,13 +22,15 @@ def estimates(
     return columns | ({f"{name}_n": estimate.size} if with_count else {})
 
 
-def totals(table: Table, counts: NDArray[Any]) -> NDArray[np.int64]:
+def totals(table: TrialTable, counts: NDArray[Any]) -> NDArray[np.int64]:
     """By design point."""
     samples = table.by_point(counts)
     return np.add.reduceat(samples.values, samples.starts()).astype(np.int64)
 
 
-def long_form(table: Table, groups: Mapping[str, NDArray[Any]], figures: list[Columns]) -> Columns:
+def long_form(
+    table: TrialTable, groups: Mapping[str, NDArray[Any]], figures: list[Columns]
+) -> Columns:
     """A row for each design point and group. Each of the `figures` has those two axes."""
     swept = table.design.swept_columns()
     if not groups:

@@ -18,7 +18,7 @@ UNFINISHED, DONE, FAILED = range(3)
 STATUS_NAMES = np.array(["unfinished", "done", "failed"], object)
 
 
-class Table:
+class TrialTable:
     """The planned trials come first. Added ones follow, so that no trial's number changes.
 
     `declared` are the results that are known beforehand. Trials may give others, and other items.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cimba._experiment.attachments import LongLine, Troubles
-from cimba._experiment.table import DONE, Table
+from cimba._experiment.table import DONE, TrialTable
 
 MOST_NAMED = 3
 LEAST_GROWTH = 1.3  # from the second quarter of the window to the last
@@ -20,12 +20,12 @@ _LINES = {
 }
 
 
-def _troubles(table: Table) -> list[tuple[int, Troubles]]:
+def _troubles(table: TrialTable) -> list[tuple[int, Troubles]]:
     attached = table.attached("troubles")
     return [(trial, Troubles.of(each)) for trial, each in attached if table.status[trial] == DONE]
 
 
-def stuck_remark(table: Table) -> str:
+def stuck_remark(table: TrialTable) -> str:
     """Empty if nobody looks stuck."""
     found = [(trial, each.stuck) for trial, each in _troubles(table) if each.stuck]
     if not found:
@@ -42,7 +42,7 @@ def stuck_remark(table: Table) -> str:
     )
 
 
-def growing_lines(table: Table) -> list[list[str]]:
+def growing_lines(table: TrialTable) -> list[list[str]]:
     """By design point, the lines that go on growing in most of its trials."""
     trends: dict[tuple[int, str, str], list[LongLine]] = defaultdict(list)
     for trial, found in _troubles(table):

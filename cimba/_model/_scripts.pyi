@@ -3,11 +3,11 @@ from typing import Any, Self, final
 
 from cimba._model.bindings import Binding
 from cimba._model.parts import Part
-from cimba._model.starting import Callback
+from cimba._model.starting import PartCallback
 
 @final
 class Cue:
-    def __new__(cls, callback: Callback, function: Callable[..., Any]) -> Self: ...
+    def __new__(cls, callback: PartCallback, function: Callable[..., Any]) -> Self: ...
 
 def depth_of(cue: Cue) -> int: ...
 
@@ -15,7 +15,7 @@ def depth_of(cue: Cue) -> int: ...
 class Script:
     def __new__(
         cls,
-        callbacks: Iterable[Callback] = (),
+        callbacks: Iterable[PartCallback] = (),
         function_for: Callable[[Binding], Any] | None = None,
     ) -> Self: ...
     def extend(self, other: Script) -> None: ...

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject_GenericSetAttr as assign
 from functools import partial
 
 from cimba._engine._events import Event
-from cimba._model.callbacks import Job
+from cimba._model.callbacks import Purpose
 from cimba._engine._processes import Spawnable, spawn
 
 
@@ -46,7 +46,7 @@ cdef class Cue:
         return 0
 
 
-cdef object EVENT = Job.EVENT, PROCESS = Job.PROCESS
+cdef object EVENT = Purpose.EVENT, PROCESS = Purpose.PROCESS
 
 
 def depth_of(Cue cue not None):
@@ -58,7 +58,7 @@ cdef class Script:
     def __cinit__(self, callbacks=(), function_for=None):
         self.starts, self.collectors = [], []
         for callback in callbacks:
-            cues = self.collectors if callback.binding.role.job is Job.COLLECT else self.starts
+            cues = self.collectors if callback.binding.role.job is Purpose.COLLECT else self.starts
             cues.append(Cue(callback, function_for(callback.binding)))
 
     def extend(self, Script other not None):

@@ -6,25 +6,25 @@ from typing import Any, NamedTuple
 
 from cimba._engine._errors import suggestion
 from cimba._engine._priorities import checked_priority
-from cimba._model.callbacks import Job, Role, is_struct, role_of
+from cimba._model.callbacks import CallbackRole, Purpose, is_struct, role_of
 from cimba._model.fields import WITH_CALLBACK, Kind, names_around, resolve
 from cimba._model.parts import Part
 from cimba._model.structs import Struct
 
-Callbacks = Mapping[str, tuple[Callable[..., Any], Role]]
+Callbacks = Mapping[str, tuple[Callable[..., Any], CallbackRole]]
 
 _FIELD_KINDS = {
-    Job.PROCESS: (Kind.PROCESSES, Kind.SPAWNABLE),
-    Job.EVENT: (Kind.EVENT,),
-    Job.PREDICATE: (Kind.PREDICATE,),
-    Job.COLLECT: (),
+    Purpose.PROCESS: (Kind.PROCESSES, Kind.SPAWNABLE),
+    Purpose.EVENT: (Kind.EVENT,),
+    Purpose.PREDICATE: (Kind.PREDICATE,),
+    Purpose.COLLECT: (),
 }
 
 
 class Binding(NamedTuple):
     name: str
     function: Callable[..., Any]
-    role: Role
+    role: CallbackRole
     field: str | None  # the attribute through which model code reaches it
     spawnable: bool = False
     takes_number: bool = False  # a process's copy index, or an event's data
@@ -51,8 +51,8 @@ def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
     return bindings
 
 
-def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
-    callbacks: dict[str, tuple[Callable[..., Any], Role]] = {}
+def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], CallbackRole]]:
+    callbacks: dict[str, tuple[Callable[..., Any], CallbackRole]] = {}
     for base in reversed(part.cls.__mro__):
         for name, value in vars(base).items():
             # An override keeps the role of the method that it replaces.
@@ -64,38 +64,40 @@ def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Role]]:
             else:
                 callbacks.pop(name, None)
     for name, (function, role) in callbacks.items():
-        if role.job is not Job.PROCESS:
+        if role.job is not Purpose.PROCESS:
             _refuse_generator(part, name, function, role)
-    return {name: each for name, each in callbacks.items() if each[1].job is not Job.FUNCTION}
+    return {name: each for name, each in callbacks.items() if each[1].job is not Purpose.FUNCTION}
 
 
 def _wraps_callback(value: Any) -> bool:
     inner = value.fget if isinstance(value, property) else None
     role = role_of(value.__func__ if isinstance(value, staticmethod | classmethod) else inner)
-    return role is not None and role.job is not Job.FUNCTION
+    return role is not None and role.job is not Purpose.FUNCTION
 
 
-def _refuse_generator(part: Part, name: str, function: Callable[..., Any], role: Role) -> None:
+def _refuse_generator(
+    part: Part, name: str, function: Callable[..., Any], role: CallbackRole
+) -> None:
     if inspect.isgeneratorfunction(inspect.unwrap(function)):
         raise part.error(
             name, f"is marked @{role.job.value}, so it cannot wait: remove its `yield`"
         )
 
 
-def _bind(part: Part, name: str, function: Callable[..., Any], role: Role) -> Binding:
+def _bind(part: Part, name: str, function: Callable[..., Any], role: CallbackRole) -> Binding:
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise part.error(name, "cannot be `async`; a process waits with `yield`")
     field = _field_for(part, name, role)
     extras = _extra_parameters(part, name, function)
-    if role.job is Job.PROCESS:
+    if role.job is Purpose.PROCESS:
         return _bind_process(part, name, function, role, field, extras)
     _refuse_generator(part, name, function, role)
-    takes_data = role.job is Job.EVENT and bool(extras)
+    takes_data = role.job is Purpose.EVENT and bool(extras)
     _refuse_required(part, name, extras[takes_data:])
     return Binding(name, function, role, field, takes_number=takes_data)
 
 
-def _field_for(part: Part, name: str, role: Role) -> str | None:
+def _field_for(part: Part, name: str, role: CallbackRole) -> str | None:
     kinds = _FIELD_KINDS[role.job]
     field = role.field or name
     if part.kind(field) in kinds:
@@ -110,7 +112,7 @@ def _field_for(part: Part, name: str, role: Role) -> str | None:
         raise part.error(
             name, f"names the field {field!r}, which is not declared{suggestion(field, known)}"
         )
-    return name if role.spawnable or role.job in (Job.EVENT, Job.PREDICATE) else None
+    return name if role.spawnable or role.job in (Purpose.EVENT, Purpose.PREDICATE) else None
 
 
 def _extra_parameters(
@@ -136,7 +138,7 @@ def _bind_process(
     part: Part,
     name: str,
     function: Callable[..., Any],
-    role: Role,
+    role: CallbackRole,
     field: str | None,
     extras: list[inspect.Parameter],
 ) -> Binding:

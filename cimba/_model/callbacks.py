@@ -14,7 +14,7 @@ from cimba._model.structs import Struct
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Job(enum.Enum):
+class Purpose(enum.Enum):
     PROCESS = "process"
     EVENT = "event"
     PREDICATE = "predicate"
@@ -25,8 +25,8 @@ class Job(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Role:
-    job: Job
+class CallbackRole:
+    job: Purpose
     field: str | None = None
     copies: int | str = 1
     priority: float | tuple[float, ...] = 0
@@ -35,16 +35,16 @@ class Role:
     last_annotation: Any = None  # kept as text if it names something that is defined later
 
 
-def role_of(function: object) -> Role | None:
+def role_of(function: object) -> CallbackRole | None:
     return getattr(function, "__dict__", {}).get("_cimba_role")
 
 
-def _marker(function: Any, job: Job, **options: Any) -> Any:
+def _marker(function: Any, job: Purpose, **options: Any) -> Any:
     def mark(function: F) -> F:
         if not inspect.isfunction(function):
             raise ModelError(f"@{job.value} takes a function, not {function!r}")
-        annotation = _last_annotation(function) if job is Job.PROCESS else None
-        vars(function)["_cimba_role"] = Role(job, last_annotation=annotation, **options)
+        annotation = _last_annotation(function) if job is Purpose.PROCESS else None
+        vars(function)["_cimba_role"] = CallbackRole(job, last_annotation=annotation, **options)
         return function
 
     return mark if function is None else mark(function)
@@ -98,7 +98,7 @@ def process(
     Raises ModelError if what it marks is not a function.
     """
     options = {"copies": copies, "priority": priority, "spawnable": spawnable, "struct": struct}
-    return _marker(function, Job.PROCESS, field=field, **options)
+    return _marker(function, Purpose.PROCESS, field=field, **options)
 
 
 @overload
@@ -111,7 +111,7 @@ def event(function: Any = None, /, *, field: str | None = None) -> Any:
     The Event has the method's name, or is the field that `field` names. The callback takes
     `(self)`, or `(self, env)` in a component, and then `data` if it wants that. It may not wait.
     """
-    return _marker(function, Job.EVENT, field=field)
+    return _marker(function, Purpose.EVENT, field=field)
 
 
 @overload
@@ -124,7 +124,7 @@ def predicate(function: Any = None, /, *, field: str | None = None) -> Any:
     The test has the method's name, or is the Predicate field that `field` names. It takes `(self)`,
     or `(self, env)` in a component, and may only look at the model.
     """
-    return _marker(function, Job.PREDICATE, field=field)
+    return _marker(function, Purpose.PREDICATE, field=field)
 
 
 def collect(function: F, /) -> F:
@@ -134,11 +134,11 @@ def collect(function: F, /) -> F:
     of outputs by name, and calls `capture()` on any data that is to be kept. Components' collectors
     run before the model's.
     """
-    marked: F = _marker(function, Job.COLLECT)
+    marked: F = _marker(function, Purpose.COLLECT)
     return marked
 
 
 def function(function: F, /) -> F:
     """Mark an ordinary method that never waits, and return it. The mark is optional."""
-    marked: F = _marker(function, Job.FUNCTION)
+    marked: F = _marker(function, Purpose.FUNCTION)
     return marked

@@ -8,7 +8,7 @@ from types import FunctionType
 from cimba._engine._errors import ModelError, suggestion
 from cimba._engine._mistakes import cite
 from cimba._experiment.objects import nested_codes
-from cimba._model.callbacks import Job, role_of
+from cimba._model.callbacks import Purpose, role_of
 from cimba._model.fields import Kind
 from cimba._model.templates import Template
 from cimba._model.world import World
@@ -33,7 +33,7 @@ def check_plain_classes(classes: list[type]) -> None:
     for cls in classes:
         for name, member in vars(cls).items():
             role = role_of(member) if type(member) is FunctionType else None
-            if role and role.job is not Job.FUNCTION and id(member) not in used:
+            if role and role.job is not Purpose.FUNCTION and id(member) not in used:
                 raise ModelError(
                     f"{cls.__name__}.{name} is marked @sim.{role.job.value}, but would never run, "
                     f"since {cls.__name__} is no sim.Component\n"

@@ -20,7 +20,7 @@ from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG
 from cimba._model.plan import WINDOW_NAMES, Plan
 from cimba._model.recipes import recipe_of
-from cimba._model.simulation import Simulation, Window
+from cimba._model.simulation import Simulation, TrialSettings
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Model(Template):
         if time_unit is not None and _has_input(type(self), "time_unit"):
             fields["time_unit"], time_unit = time_unit, None
         start, dates = read_start(start_time, time_unit)
-        window = Window(
+        window = TrialSettings(
             start,
             read_length(warmup, "warmup", dates),
             None if duration is None else read_length(duration, "duration", dates),
@@ -170,7 +170,9 @@ class Model(Template):
         """
         if seed is None:
             raise TypeError("trial_seeds() needs the experiment's seed; exp.seed has a drawn one")
-        design = Simulation(self, Window()).design(params, scenarios, replications, seed, seeding)
+        design = Simulation(self, TrialSettings()).design(
+            params, scenarios, replications, seed, seeding
+        )
         return design.seeds(*design.planned())
 
     def process_dag(self) -> ProcessDAG:

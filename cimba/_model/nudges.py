@@ -27,7 +27,7 @@ MOST_ITEMS = 100  # more than that are a table of data, and not settings
 DEEPEST = 4
 
 
-class Source(NamedTuple):
+class Ingredient(NamedTuple):
     """An argument, or an item of one. `call` numbers a class's and its bases' constructors."""
 
     call: int
@@ -45,9 +45,9 @@ class Effect(NamedTuple):
 class Nudge:
     """Makes one construction give a part's constructors the values of these `changes`."""
 
-    def __init__(self, original: Part, name: str, changes: list[Source]):
+    def __init__(self, original: Part, name: str, changes: list[Ingredient]):
         self.number, self.name = original.number, name
-        self.sources: list[Source] = []  # that the constructors turned out to have
+        self.sources: list[Ingredient] = []  # that the constructors turned out to have
         # What is made from the part's other Params is to stay as it is.
         params = {n: getattr(original.instance, n, ABSENT) for n in original.kit.params}
         self.pins = {n: x for n, x in params.items() if x is not ABSENT and is_immutable(x)}
@@ -93,7 +93,7 @@ def check_sources(part: Part, name: str, construct: Callable[[Nudge], Effect]) -
         except Exception:  # the model need not accept a nudged value
             return None
 
-    def effect(changes: list[Source]) -> Effect | None:
+    def effect(changes: list[Ingredient]) -> Effect | None:
         return effect_of(Nudge(part, name, changes))
 
     if (usual := effect_of(first := Nudge(part, name, []))) is None:
@@ -114,7 +114,7 @@ def check_sources(part: Part, name: str, construct: Callable[[Nudge], Effect]) -
                     raise part.error(name, _problem(part, name, sources[0], min(moving)))
 
 
-def _problem(part: Part, name: str, source: Source, other: str) -> str:
+def _problem(part: Part, name: str, source: Ingredient, other: str) -> str:
     argument = f"{source.steps[0]}{''.join(f'[{each!r}]' for each in source.steps[1:])}"
     code = inspect.unwrap(part.cls.__init__).__code__
     return (
@@ -129,7 +129,7 @@ def _differing(one: Effect, other: Effect) -> set[str]:
     return {path for path, _ in one.others.items() ^ other.others.items()}
 
 
-def _other_values(source: Source, part: Part, name: str) -> list[Source]:
+def _other_values(source: Ingredient, part: Part, name: str) -> list[Ingredient]:
     """One that is near, and some that are far enough to cross a threshold."""
     value = source.value
     others: list[Any] = []
@@ -153,10 +153,10 @@ def _items(value: Any) -> Mapping[Any, Any]:
     return {} if callable(value) or is_immutable(value) else getattr(value, "__dict__", {})
 
 
-def _sources(call: int, steps: Steps, value: Any) -> Iterator[Source]:
+def _sources(call: int, steps: Steps, value: Any) -> Iterator[Ingredient]:
     for key, item in _items(value).items() if len(steps) < DEEPEST else ():
         if not isinstance(item, THINGS):
-            yield Source(call, (*steps, key), item)
+            yield Ingredient(call, (*steps, key), item)
             yield from _sources(call, (*steps, key), item)
 
 

@@ -17,7 +17,7 @@ from cimba._experiment.layout import Layout
 from cimba._experiment.outside import Outside
 from cimba._experiment.survey import code_in
 from cimba._model.bindings import Binding
-from cimba._model.callbacks import Job
+from cimba._model.callbacks import Purpose
 from cimba._model.checks import check_plain_classes
 from cimba._model.fields import WITH_HISTORY, Kind
 from cimba._model.harvest import OUTPUT_KINDS, RESULT_KINDS
@@ -38,7 +38,7 @@ MOST_FUNCTIONS = 1000  # that are remembered; an `__init__` may register new one
 
 
 @dataclass(frozen=True)
-class Window:
+class TrialSettings:
     start_time: float = 0.0
     warmup: float = 0.0
     duration: float | None = 1.0
@@ -52,7 +52,7 @@ class Simulation:
     is_logged = False  # whatever its window says, and with no other difference
     log_limit = LogLimit()  # if it is so
 
-    def __init__(self, model: Any, window: Window, dates: Dates | None = PROVISIONAL):
+    def __init__(self, model: Any, window: TrialSettings, dates: Dates | None = PROVISIONAL):
         self.window = window
         settings = dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False))
         with turn():  # which takes a live trial's changes out of the classes
@@ -238,7 +238,7 @@ class Bodies:
     def __init__(self, simulation: Simulation, outside: Outside, compile: bool):
         check_plain_classes(outside.survey.classes)
         self._simulation, self._outside = simulation, outside
-        self._functions: dict[tuple[Any, Job], Callable[..., Any]] = {}
+        self._functions: dict[tuple[Any, Purpose], Callable[..., Any]] = {}
         self._program: Any = None
         if compile:
             from cimba._compile.program import Program
@@ -266,7 +266,7 @@ class Bodies:
 
     def _as_python(self, binding: Binding) -> Any:
         is_plain = not inspect.isgeneratorfunction(binding.function)
-        is_process = binding.role.job is Job.PROCESS
+        is_process = binding.role.job is Purpose.PROCESS
         return (
             self._readers[1].body(binding.function) if is_process and is_plain else binding.function
         )

@@ -14,7 +14,7 @@ from cimba._model.parts import Part
 from cimba._model.world import World
 
 
-class Callback(NamedTuple):
+class PartCallback(NamedTuple):
     part: Part
     binding: Binding
 
@@ -47,7 +47,7 @@ class Callback(NamedTuple):
         return copies
 
 
-def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iterator[Callback]:
+def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iterator[PartCallback]:
     """In starting order: single components, collections, then the model."""
     groups: dict[str, list[Part]] = {}
     for part in sorted(parts, key=lambda part: (part.number == 0, bool(part.steps))):
@@ -59,10 +59,10 @@ def callbacks_of(world: World, parts: list[Part], registered: Callbacks) -> Iter
             part.kit.bindings = bindings_of(part, {} if part.number else registered)
         part.bindings = part.kit.bindings
     for group in groups.values():
-        by_method: dict[str, list[Callback]] = {}
+        by_method: dict[str, list[PartCallback]] = {}
         for part in group:
             for binding in part.bindings:
-                by_method.setdefault(binding.name, []).append(Callback(part, binding))
+                by_method.setdefault(binding.name, []).append(PartCallback(part, binding))
         for callbacks in by_method.values():
             yield from callbacks
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, get_origin
 
 from cimba._engine._errors import ModelError
-from cimba._engine._processes import Layout, view_struct
+from cimba._engine._processes import StructRecipe, view_struct
 from cimba._model.fields import annotations_of
 
 
@@ -26,7 +26,7 @@ class Struct(metaclass=_StructType):
     """
 
     _zeros: ClassVar[dict[str, Any]] = {}
-    _layout: ClassVar[Layout | None]
+    _layout: ClassVar[StructRecipe | None]
 
     if TYPE_CHECKING:
 
@@ -56,8 +56,8 @@ class Struct(metaclass=_StructType):
         return {name: getattr(cls, name, zero) for name, zero in zeros.items()}
 
     @classmethod
-    def _make_layout(cls) -> Layout:
+    def _make_layout(cls) -> StructRecipe:
         initial = cls._initial_values()
         body = {"__slots__": tuple(initial), "__module__": cls.__module__}
-        cls._layout = Layout(_StructType(cls.__name__, (cls,), body), initial)
+        cls._layout = StructRecipe(_StructType(cls.__name__, (cls,), body), initial)
         return cls._layout

@@ -8,7 +8,7 @@ import numpy as np
 
 from cimba._engine._series import Floats
 from cimba._page.content import Figure, Interval, Intervals, Line, Name, Plot, Tick
-from cimba._page.wording import DAY, Clock, number
+from cimba._page.wording import DAY, ClockFace, number
 
 MOST_TICKS = 5
 _CLOCK_STEPS: tuple[int, ...] = (1, 5, 15, 60, 300, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
@@ -53,7 +53,7 @@ class Scale(NamedTuple):
         decimals = max(0, -math.floor(math.log10(step)))
         return [Tick(self.place(x), number(x, decimals) + unit) for x in self.multiples(step)]
 
-    def time_ticks(self, clock: Clock) -> list[Tick]:
+    def time_ticks(self, clock: ClockFace) -> list[Tick]:
         if clock.unit is None or (least := (self.high - self.low) * clock.unit / MOST_TICKS) < 1:
             return self.ticks()
         step = clock_step(least)
@@ -63,7 +63,7 @@ class Scale(NamedTuple):
         return [Tick(self.place(time), _time_label(clock, time, step)) for time in times]
 
 
-def _time_label(clock: Clock, time: float, step: float) -> str:
+def _time_label(clock: ClockFace, time: float, step: float) -> str:
     date = clock.date(time)
     if step < 60:
         return f"{date:%H:%M:%S}"
@@ -74,7 +74,7 @@ def _time_label(clock: Clock, time: float, step: float) -> str:
     return f"{date:%b %Y}" if step >= 100 * DAY else f"{date.day} {date:%b}"
 
 
-class Estimate(NamedTuple):
+class ChartEstimate(NamedTuple):
     label: str
     mean: float
     margin: float
@@ -82,7 +82,7 @@ class Estimate(NamedTuple):
 
 def intervals(
     title: Name,
-    estimates: Sequence[Estimate],
+    estimates: Sequence[ChartEstimate],
     shown: Callable[[float, float], Figure],
     is_share: bool = False,
     are_differences: bool = False,
@@ -104,7 +104,7 @@ def intervals(
     return Intervals(title, rows, scale.ticks("%" * is_share, steps=4), zero)
 
 
-class Curve(NamedTuple):
+class ChartLine(NamedTuple):
     label: str
     x: Floats
     y: Floats
@@ -113,13 +113,15 @@ class Curve(NamedTuple):
     is_shaded: bool = False  # down to 0, so that curves which cross can be told apart
 
     @classmethod
-    def of_steps(cls, label: str, edges: Floats, means: Floats, is_limit: bool = False) -> "Curve":
+    def of_steps(
+        cls, label: str, edges: Floats, means: Floats, is_limit: bool = False
+    ) -> "ChartLine":
         return cls(label, edges.repeat(2)[1:-1], means.repeat(2), None, is_limit, not is_limit)
 
 
 def plot(
     title: Name,
-    curves: Sequence[Curve],
+    curves: Sequence[ChartLine],
     across: Scale,
     x_ticks: Sequence[Tick],
     x_label: str = "",

@@ -37,7 +37,7 @@ Cell: TypeAlias = str | Name | Figure | Bar
 
 
 @dataclass
-class Table:
+class PageTable:
     """Its rows after the first `shown` are folded away."""
 
     kind: ClassVar[str] = "table"
@@ -141,7 +141,7 @@ class Replay:
     columns: str  # likewise
 
 
-Block: TypeAlias = Table | Gallery | Facts | Text | Code | Fold | Replay
+Block: TypeAlias = PageTable | Gallery | Facts | Text | Code | Fold | Replay
 
 
 @dataclass

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cimba._page.content import Bar, Cell, Figure, Name, Table, Text, Tile
-from cimba._page.wording import ABSENT, Clock, figure, percent
+from cimba._page.content import Bar, Cell, Figure, Name, PageTable, Text, Tile
+from cimba._page.wording import ABSENT, ClockFace, figure, percent
 
 MOST_ROWS = 500
 BUSY = 0.5  # an entity that is idle for longer than this holds nothing back
@@ -87,7 +87,7 @@ def has_bottleneck(first: Usage) -> bool:
     return first.load >= BUSY
 
 
-def finding(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> str:
+def finding(entities: Sequence[Usage], clock: ClockFace, label: Callable[[str], str]) -> str:
     """A sentence on the first of some ranked entities, if that is a resource."""
     if not entities or not (first := entities[0]).load > 0:
         return ""
@@ -109,11 +109,11 @@ def _rough(share: float) -> str:
 
 def table(
     entities: Sequence[Usage],
-    clock: Clock,
+    clock: ClockFace,
     label: Callable[[str], str],
     title: str = "",
     most_rows: int = MOST_ROWS,
-) -> Table:
+) -> PageTable:
     """Of ranked entities, without the columns that say nothing."""
     if len(entities) > most_rows:
         title = f"{title} (the first {most_rows} of {len(entities):,})".lstrip()
@@ -131,7 +131,7 @@ def table(
     }
     dull = {Figure(ABSENT), Figure("100%")}
     columns = {heading: cells for heading, cells in columns.items() if set(cells) - dull}
-    return Table(["Name", *columns], list(zip(names, *columns.values(), strict=True)), title)
+    return PageTable(["Name", *columns], list(zip(names, *columns.values(), strict=True)), title)
 
 
 def _plain(mean: Mean) -> Mean:
@@ -146,7 +146,7 @@ def _bar(entity: Usage) -> Cell:
     return Bar(percent(*_plain(entity.utilization)), round(100 * busy, 1), round(100 * down, 1))
 
 
-def tiles(entities: Sequence[Usage], clock: Clock, label: Callable[[str], str]) -> list[Tile]:
+def tiles(entities: Sequence[Usage], clock: ClockFace, label: Callable[[str], str]) -> list[Tile]:
     """Of the first of some ranked entities, for a page that has no results of its own."""
     first = entities[0]
     if math.isnan(first.availability.value):

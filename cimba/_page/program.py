@@ -10,7 +10,7 @@ from cimba._page.content import Block, Code, Facts, Fold, Page, Text
 from cimba._page.floor import Floor
 from cimba._page.items import Items
 from cimba._page.replay import Choices, add_replay
-from cimba._page.wording import Clock, counted
+from cimba._page.wording import ClockFace, counted
 
 MOST_RUNS = 20  # with a table of their own
 MOST_ROWS_OF_OTHERS = 1_000_000  # in the log of each of those
@@ -58,7 +58,7 @@ def program_page(
     return page
 
 
-def _shortfall(log: Record, clock: Clock) -> str:
+def _shortfall(log: Record, clock: ClockFace) -> str:
     if log.clock.run_end is None:
         return ""
     span = clock.span(log.clock.end - log.clock.start)
@@ -70,7 +70,7 @@ def _ranked(log: Record, floor: Floor) -> list[entities.Usage]:
     return entities.ranked(entities.grouped(found, floor.groups()))
 
 
-def _other_runs(logs: Iterable[tuple[int, Record]], runs: int, clock: Clock) -> list[Block]:
+def _other_runs(logs: Iterable[tuple[int, Record]], runs: int, clock: ClockFace) -> list[Block]:
     """They are not pooled, since nothing says that they had the same settings."""
     blocks: list[Block] = []
     for number, log in logs:

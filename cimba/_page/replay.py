@@ -20,7 +20,7 @@ from cimba._page.layout import Cell
 from cimba._page.marks import GATES, Marks, Role
 from cimba._page.packing import Ticks, packed
 from cimba._page.usage import clock_of, means
-from cimba._page.wording import DAY, Clock, counted
+from cimba._page.wording import DAY, ClockFace, counted
 
 MOST_ROWS = 4_000_000  # of a log that is made for a page. Reading each takes 350 bytes
 MOST_MARKS = 2_000_000
@@ -229,7 +229,7 @@ def _busy_moment(floor: Floor, excerpt: _Excerpt, crowd: Steps) -> float:
     return float(times[np.argmax(sizes >= np.quantile(sizes, 0.9))])
 
 
-def _speeds(excerpt: _Excerpt, clock: Clock) -> dict[str, Any]:
+def _speeds(excerpt: _Excerpt, clock: ClockFace) -> dict[str, Any]:
     """In the model's time for each second. At the usual one, a service takes a second or two."""
     span = excerpt.end - excerpt.start
     usual = min((_length(excerpt.marks, 0.5) or span) / 1.5, span / 20)

@@ -9,12 +9,12 @@ from cimba._log import spells
 from cimba._log.format import Action, Floats, Record
 from cimba._log.spells import Spells, Steps
 from cimba._page import charts
-from cimba._page.charts import Curve, Scale
+from cimba._page.charts import ChartLine, Scale
 from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
 from cimba._page.items import Items
-from cimba._page.wording import DAY, Clock, counted
+from cimba._page.wording import DAY, ClockFace, counted
 
 MOST_STEPS = 100
 MOST_PLOTS = 6
@@ -22,8 +22,8 @@ LEAST_DAYS = 7  # to show an average day
 DAILY = 4  # how many times as much as by chance the hours must differ, for that
 
 
-def clock_of(log: Record) -> Clock:
-    return Clock(log.clock.time_unit, log.clock.start_date)
+def clock_of(log: Record) -> ClockFace:
+    return ClockFace(log.clock.time_unit, log.clock.start_date)
 
 
 def means(steps: Steps, edges: Floats) -> Floats:
@@ -105,7 +105,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
         curves = list(histories.curves(members, store, edges))
         if not any(each.y.any() for each in curves if not each.is_limit):
             continue
-        steps = [Curve.of_steps(x.label, edges, x.y, x.is_limit) for x in curves]
+        steps = [ChartLine.of_steps(x.label, edges, x.y, x.is_limit) for x in curves]
         plots.append(charts.plot(Name(label(name)), steps, across, across.time_ticks(clock)))
         plots += _average_day(histories, label(name), members, store)
     text = f"Each step is the mean over {clock.span(edges[1] - edges[0])}."
@@ -116,7 +116,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
     return [Gallery(plots), Text(text, is_note=True)] if plots else []
 
 
-def _edges(start: float, end: float, clock: Clock) -> Floats:
+def _edges(start: float, end: float, clock: ClockFace) -> Floats:
     """The steps fit the day, so that the time of day makes no false pattern."""
     least = (end - start) / MOST_STEPS
     if clock.unit and least * clock.unit >= 1:
@@ -132,7 +132,7 @@ class Histories:
         self._levels, self._capacities = floor.levels, floor.capacities
         self._lines = spells.line_lengths(floor.log)
 
-    def curves(self, members: list[int], store: int, edges: Floats) -> Iterator[Curve]:
+    def curves(self, members: list[int], store: int, edges: Floats) -> Iterator[ChartLine]:
         def total(histories: list[Steps], chosen: list[int]) -> Floats:
             return np.asarray(sum(means(histories[each], edges) for each in chosen))
 
@@ -141,12 +141,12 @@ class Histories:
         line += total(self._levels, [store]) if store else 0
         if kind != "condition":
             words = {"resource": "in use", "level": "level"}.get(kind, "held")
-            yield Curve("free" if self._lends[members[0]] else words, edges, level)
+            yield ChartLine("free" if self._lends[members[0]] else words, edges, level)
         if line.any() or kind == "condition":
-            yield Curve("waiting" if kind == "resource" else "waiting to use it", edges, line)
+            yield ChartLine("waiting" if kind == "resource" else "waiting to use it", edges, line)
         capacity = total(self._capacities, members)
         if np.isfinite(capacity).all() and 0 < capacity.max() <= 10 * level.max():
-            yield Curve("capacity", edges, capacity, is_limit=True)
+            yield ChartLine("capacity", edges, capacity, is_limit=True)
 
 
 def _average_day(histories: Histories, name: str, members: list[int], store: int) -> list[Plot]:
@@ -165,7 +165,7 @@ def _average_day(histories: Histories, name: str, members: list[int], store: int
     if not any(x.mean(axis=0).var() > DAILY * x.var(axis=0).mean() / days + 1e-9 for x in by_day):
         return []
     steps = [
-        Curve.of_steps(each.label, np.arange(25.0), values.mean(axis=0), each.is_limit)
+        ChartLine.of_steps(each.label, np.arange(25.0), values.mean(axis=0), each.is_limit)
         for each, values in zip(curves, by_day, strict=True)
     ]
     ticks = [Tick(100 * hour / 24, f"{hour:02}:00") for hour in range(0, 25, 6)]

@@ -59,7 +59,7 @@ def listed(items: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-class Clock(NamedTuple):
+class ClockFace(NamedTuple):
     """What the model's clock counts, in seconds, and the date at which it reads 0, if known."""
 
     unit: float | None = None

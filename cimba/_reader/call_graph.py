@@ -20,7 +20,7 @@ from cimba._engine._stats import History, Waits
 from cimba._engine._timetables import RateProfile
 from cimba._entities import WaitingLine
 from cimba._experiment.objects import is_model_module, operands
-from cimba._model.callbacks import Job, role_of
+from cimba._model.callbacks import Purpose, role_of
 from cimba._model.fields import ENTITY_TYPES
 from cimba._reader.code import ModelCode
 from cimba._reader.names import UNKNOWN, Names, own_nodes
@@ -79,7 +79,7 @@ def identity(function: FunctionType) -> Identity:
 
 def _is_marked_plain(function: FunctionType) -> bool:
     role = role_of(function)
-    return role is not None and role.job is Job.FUNCTION
+    return role is not None and role.job is Purpose.FUNCTION
 
 
 class CallGraph:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-from cimba._experiment.objects import closed_over
+from cimba._experiment.objects import closed_over, global_value
 
 UNKNOWN: Any = object()
 _OTHER_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.expr_context)
@@ -53,7 +53,7 @@ class Names:
         if node.id in self.function.__code__.co_freevars:  # its other instances may hold others
             value = closed_over(self.function).get(node.id)
             return value if isinstance(value, ModuleType) else UNKNOWN
-        return self.function.__globals__.get(node.id, getattr(builtins, node.id, UNKNOWN))
+        return global_value(self.function.__globals__, node.id, getattr(builtins, node.id, UNKNOWN))
 
     def built_in(self, node: ast.AST) -> Any:
         """The value of a name that is neither a variable nor a global; else UNKNOWN."""

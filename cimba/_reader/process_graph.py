@@ -13,12 +13,12 @@ from typing import Any
 
 from cimba._engine import _any_store, _events, _joint, _processes
 from cimba._experiment.objects import closed_over
-from cimba._model.callbacks import Job
+from cimba._model.callbacks import Purpose
 from cimba._model.fields import Kind
 from cimba._model.graph import ProcessDAG, ProcessDAGBlock, ProcessDAGEdge, ProcessDAGNode
 from cimba._model.parts import Part
 from cimba._model.plan import Plan
-from cimba._model.starting import Callback, callbacks_of
+from cimba._model.starting import PartCallback, callbacks_of
 from cimba._model.world import World
 from cimba._reader.names import Names
 from cimba._reader.source import definition_of
@@ -77,7 +77,7 @@ def infer_graph(plan: Plan) -> ProcessDAG:
 
 
 class _Inference:
-    def __init__(self, world: World, callbacks: list[Callback]):
+    def __init__(self, world: World, callbacks: list[PartCallback]):
         self._root = world.model
         self._attributes: dict[tuple[Part, str], Values] = defaultdict(dict)
         self._nodes: dict[str, _Item] = {}
@@ -103,7 +103,8 @@ class _Inference:
         self._actors = [
             (each, _item_for(each))
             for each in callbacks
-            if each.binding.role.job in (Job.PROCESS, Job.EVENT) and each.part is like[each.part]
+            if each.binding.role.job in (Purpose.PROCESS, Purpose.EVENT)
+            and each.part is like[each.part]
         ]
         for callback, item in self._actors:
             if callback.binding.field:
@@ -170,9 +171,9 @@ class _Inference:
         return self._visited[visit]
 
 
-def _item_for(callback: Callback) -> _Item:
+def _item_for(callback: PartCallback) -> _Item:
     binding = callback.binding
-    if binding.role.job is Job.EVENT:
+    if binding.role.job is Purpose.EVENT:
         return _Item(
             ProcessDAGNode(f"{callback.part.prefix}{binding.field}", "event"), callback.part
         )

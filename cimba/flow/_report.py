@@ -18,7 +18,7 @@ from cimba._page.content import (
     Fold,
     Name,
     Page,
-    Table,
+    PageTable,
     Text,
     Tile,
 )
@@ -26,10 +26,10 @@ from cimba._page.document import Document
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
 from cimba._page.replay import Choices, add_replay
-from cimba._page.wording import Clock, figure
+from cimba._page.wording import ClockFace, figure
 
 LONGEST_BLUEPRINT = 200_000
-_CLOCK = Clock(unit=1)
+_CLOCK = ClockFace(unit=1)
 _TIMES = {
     "wait_mean": "Mean wait",
     "wait_p95": "95% wait at most",
@@ -105,7 +105,7 @@ def _shown(key: str, mean: Mean) -> Figure:
     return _CLOCK.length(*mean) if key in _TIMES else figure(*mean)
 
 
-def _table(group: str, rows: dict[str, dict[str, Mean]]) -> Table:
+def _table(group: str, rows: dict[str, dict[str, Mean]]) -> PageTable:
     """A mishap that never happened has no column."""
     keys = [
         x for x in _HEADINGS[group] if x not in _MISHAPS or any(y[x].value for y in rows.values())
@@ -113,7 +113,7 @@ def _table(group: str, rows: dict[str, dict[str, Mean]]) -> Table:
     cells: list[list[Cell]] = [
         [Name(name), *(_shown(key, row[key]) for key in keys)] for name, row in rows.items()
     ]
-    return Table(["Name", *(_HEADINGS[group][key] for key in keys)], cells, group.capitalize())
+    return PageTable(["Name", *(_HEADINGS[group][key] for key in keys)], cells, group.capitalize())
 
 
 def _tiles(rows: dict[str, dict[str, dict[str, Mean]]], resources: list[Usage]) -> list[Tile]:

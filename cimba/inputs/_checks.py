@@ -8,8 +8,8 @@ from scipy import special
 
 from cimba._engine._series import Floats
 from cimba.inputs._distribution import Distribution
-from cimba.inputs._likelihood import Fitted, Form, fitted
-from cimba.inputs._observations import Flags, Grid, Samples
+from cimba.inputs._likelihood import FamilyForm, Fitted, fitted
+from cimba.inputs._observations import Flags, Grid, Observations
 
 _BATCHES = (40, 60, 100, 199)  # of simulated samples
 LEAST_P_VALUE = 1 / (sum(_BATCHES) + 1)
@@ -19,7 +19,7 @@ _HOPELESS = 30  # a lead in the score that chance would not undo
 _ORDER_LEVEL = 0.01
 
 
-def p_value(data: Samples, fits: Sequence[Fitted], best: Distribution, seed: int) -> float:
+def p_value(data: Observations, fits: Sequence[Fitted], best: Distribution, seed: int) -> float:
     """The share of samples from `best` that their own best fit describes as badly.
 
     They are rounded and censored as the data was, and the family is chosen afresh for each, so
@@ -38,11 +38,11 @@ def p_value(data: Samples, fits: Sequence[Fitted], best: Distribution, seed: int
     return (int(is_worse.sum()) + 1) * LEAST_P_VALUE
 
 
-def _refitted(samples: Samples, forms: Sequence[Form]) -> Floats:
+def _refitted(samples: Observations, forms: Sequence[FamilyForm]) -> Floats:
     return _distances(samples, [fitted(form, samples) for form in forms])
 
 
-def _distances(samples: Samples, fits: Sequence[Fitted]) -> Floats:
+def _distances(samples: Observations, fits: Sequence[Fitted]) -> Floats:
     """Anderson and Darling's, from each sample to its best fit, summed over the ended values."""
     winners = np.argmin([each.score[:, 0] for each in fits], axis=0)
     edges, expected = samples.grid.upper(samples.values), np.zeros(samples.values.shape)
@@ -57,7 +57,7 @@ def _distances(samples: Samples, fits: Sequence[Fitted]) -> Floats:
     return distances
 
 
-def _simulated(data: Samples, best: Distribution, units: Floats) -> Samples:
+def _simulated(data: Observations, best: Distribution, units: Floats) -> Observations:
     times = best._law.inverse().at_each(units[0].ravel()).reshape(units[0].shape)
     cutoffs = np.full(times.shape, np.inf)
     if data.unended.any():
@@ -66,7 +66,7 @@ def _simulated(data: Samples, best: Distribution, units: Floats) -> Samples:
         is_limit = longest in data.going.values
         cutoffs = np.r_[data.values[0], longest if is_limit else np.inf][places]
     unended = times > data.grid.middle(cutoffs)
-    return Samples(np.where(unended, cutoffs, data.grid.recorded(times)), unended, data.grid)
+    return Observations(np.where(unended, cutoffs, data.grid.recorded(times)), unended, data.grid)
 
 
 def notes_on_order(values: Floats, unended: Flags) -> list[str]:
@@ -74,7 +74,7 @@ def notes_on_order(values: Floats, unended: Flags) -> list[str]:
     rises = np.diff(values)
     if (rises >= 0).all() or (rises <= 0).all():
         return []  # sorted, so the order in time is lost
-    samples = Samples(values, unended, Grid())
+    samples = Observations(values, unended, Grid())
     places = np.searchsorted(samples.values[0], values)
     shares = np.r_[0, samples.shares_up_to(~samples.unended)[0]]
     before, after = shares[places], shares[places + 1]

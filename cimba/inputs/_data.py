@@ -13,7 +13,7 @@ from cimba._engine._dates import SPANS, unit_of
 from cimba._engine._series import Floats
 from cimba._experiment.design import is_sweep
 
-Unit = str | datetime.timedelta | np.timedelta64 | None
+TimeUnit = str | datetime.timedelta | np.timedelta64 | None
 
 
 def column(data: Any, what: str) -> NDArray[Any]:
@@ -68,7 +68,7 @@ def _typed(objects: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float64) if array.dtype == object else array
 
 
-def numbers(array: NDArray[Any], what: str, unit: Unit = None) -> Floats:
+def numbers(array: NDArray[Any], what: str, unit: TimeUnit = None) -> Floats:
     """A column as finite floats. Spans of time are counted in the unit."""
     if array.dtype.kind == "m":
         seconds: Floats = array / np.timedelta64(1, "s")
@@ -84,14 +84,14 @@ def numbers(array: NDArray[Any], what: str, unit: Unit = None) -> Floats:
     return array.astype(str if array.dtype in (np.float16, np.float32) else float).astype(float)
 
 
-def durations(array: NDArray[Any], what: str, unit: Unit) -> Floats:
+def durations(array: NDArray[Any], what: str, unit: TimeUnit) -> Floats:
     """As `numbers`, but a unit is refused where it would have no effect."""
     if unit is not None and array.dtype.kind != "m":
         raise TypeError(f"unit= converts timedeltas, and {what} has none; divide the numbers")
     return numbers(array, what, unit)
 
 
-def seconds_in(unit: Unit, need: str) -> float:
+def seconds_in(unit: TimeUnit, need: str) -> float:
     if unit is None:
         raise TypeError(f'{need}, so say what the model\'s clock counts, as in unit="minutes"')
     return unit_of(unit, "unit")

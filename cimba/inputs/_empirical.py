@@ -10,7 +10,7 @@ from cimba._engine._evidence import Estimate, evidence_of
 from cimba._engine._series import Floats
 from cimba._experiment.digests import digest
 from cimba.inputs._calls import Call
-from cimba.inputs._data import Unit, column, durations, flags, title_of
+from cimba.inputs._data import TimeUnit, column, durations, flags, title_of
 from cimba.inputs._distribution import Distribution, held_among
 from cimba.inputs._laws import Finite, Law
 
@@ -28,7 +28,7 @@ class Empirical(Distribution):
 
     __slots__ = ()
 
-    def __init__(self, data: Any, *, censored: Any = None, unit: Unit = None):
+    def __init__(self, data: Any, *, censored: Any = None, unit: TimeUnit = None):
         array = column(data, "the data")
         unended = flags(censored, data, len(array))
         if array.dtype.kind in "fmM" or unit is not None or unended.any():

@@ -17,11 +17,11 @@ from cimba._experiment.design import as_column
 from cimba._experiment.report import Report, report
 from cimba.inputs import _checks
 from cimba.inputs._candidates import COUNTS, SIGNED, TIMES, Candidate
-from cimba.inputs._data import Unit, column, durations, flags, title_of
+from cimba.inputs._data import TimeUnit, column, durations, flags, title_of
 from cimba.inputs._distribution import Distribution
 from cimba.inputs._empirical import Empirical, observed
-from cimba.inputs._likelihood import Fitted, Form, fitted
-from cimba.inputs._observations import ROUNDINGS, Flags, Grid, Samples, step_of
+from cimba.inputs._likelihood import FamilyForm, Fitted, fitted
+from cimba.inputs._observations import ROUNDINGS, Flags, Grid, Observations, step_of
 
 FEWEST, FEWEST_DISTINCT = 10, 5
 LEVEL = 0.05
@@ -39,15 +39,15 @@ class Problem(NamedTuple):
     grid: Grid
     families: tuple[str, ...]
 
-    def samples(self) -> Samples:
-        return Samples(self.values, self.unended, self.grid)
+    def samples(self) -> Observations:
+        return Observations(self.values, self.unended, self.grid)
 
     def ranked(self) -> list[Fitted]:
         """The fits that can give the data, the best first."""
         samples = self.samples()
         usable = (x for x in _menu(self.grid) if x.takes_censored or not self.unended.any())
-        forms = [Form(each) for each in usable if each.name in self.families]
-        forms += [Form(each.candidate, True) for each in forms if samples.zeros.any()]
+        forms = [FamilyForm(each) for each in usable if each.name in self.families]
+        forms += [FamilyForm(each.candidate, True) for each in forms if samples.zeros.any()]
         fits = [fitted(form, samples) for form in forms]
         fits = [
             x for x in fits if x.score < np.inf and x.form.has_extra_zeros == (x.extra_zeros > 0)
@@ -78,7 +78,7 @@ def fit(
     data: Any,
     *,
     censored: Any = None,
-    unit: Unit = None,
+    unit: TimeUnit = None,
     counts: bool | None = None,
     families: str | Iterable[str] | None = None,
     step: float | None = None,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cimba._engine._samplers import Blend, Inverse, Steps, Window
+from cimba._engine._samplers import Blend, Inverse, Steps, Truncation
 from cimba._engine._series import Floats
 from cimba.inputs._inversion import least_where
 from cimba.inputs._standards import Continuous, weighted_moments
@@ -98,7 +98,7 @@ class Placed(Law):
 
     def inverse(self) -> Inverse:
         least, most = self._support()
-        return Window(
+        return Truncation(
             self._standard.inverse,
             start=self._below,
             width=self._chance,

@@ -9,7 +9,7 @@ import numpy as np
 from cimba._engine._series import Floats
 from cimba.inputs._candidates import Candidate
 from cimba.inputs._distribution import Distribution, Mixture
-from cimba.inputs._observations import Samples
+from cimba.inputs._observations import Observations
 
 # What each parameter adds to the Bayesian criterion. A simple family that is true is then kept
 # 99% of the time in a sample of 200.
@@ -21,7 +21,7 @@ _STENCILS = {
 }
 
 
-class Form(NamedTuple):
+class FamilyForm(NamedTuple):
     """A family, perhaps with more zeros than it would give."""
 
     candidate: Candidate
@@ -31,7 +31,7 @@ class Form(NamedTuple):
 class Fitted(NamedTuple):
     """Its arrays have a row for each sample, and one column."""
 
-    form: Form
+    form: FamilyForm
     a: Floats
     b: Floats
     extra_zeros: Floats  # their share
@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
         return Mixture([0, made], [short(zeros), short(1 - zeros)]) if zeros else made
 
 
-def fitted(form: Form, samples: Samples) -> Fitted:
+def fitted(form: FamilyForm, samples: Observations) -> Fitted:
     candidate = form.candidate
     with np.errstate(all="ignore"):
         tally = samples.nonzero if form.has_extra_zeros else samples.whole
@@ -77,7 +77,7 @@ def fitted(form: Form, samples: Samples) -> Fitted:
     return Fitted(form, a, b, extra_zeros, score)
 
 
-def _likelihood(form: Form, samples: Samples, a: Any, b: Any) -> tuple[Any, Any]:
+def _likelihood(form: FamilyForm, samples: Observations, a: Any, b: Any) -> tuple[Any, Any]:
     """Its logarithm, at the best share of extra zeros; and that share."""
     candidate, grid, ended, going = form.candidate, samples.grid, samples.ended, samples.going
     total = ended.total(_log_chances(candidate, samples, a, b))
@@ -94,7 +94,7 @@ def _likelihood(form: Form, samples: Samples, a: Any, b: Any) -> tuple[Any, Any]
     return np.where(total < np.inf, total, -np.inf), extra
 
 
-def _log_chances(candidate: Candidate, samples: Samples, a: Any, b: Any) -> Any:
+def _log_chances(candidate: Candidate, samples: Observations, a: Any, b: Any) -> Any:
     grid, values = samples.grid, samples.ended.values
     if candidate.is_count or not grid.step:
         return candidate.log_density(values, a, b)

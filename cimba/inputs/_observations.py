@@ -1,4 +1,4 @@
-"""Samples as they were recorded: rounded, with zeros, and with times that have not ended."""
+"""Observations as they were recorded: rounded, with zeros, and with times that have not ended."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -92,8 +92,8 @@ def tally(values: Floats, chosen: Flags) -> Tally:
     return Tally(distinct[None], counts.reshape(len(values), -1).astype(np.float64))
 
 
-class Samples:
-    """Samples of one size, a row for each, so that they are all fitted at once."""
+class Observations:
+    """Observations of one size, a row for each, so that they are all fitted at once."""
 
     def __init__(self, values: Floats, unended: Flags, grid: Grid):
         order = np.argsort(np.atleast_2d(values), axis=-1)

@@ -8,14 +8,14 @@ from cimba._engine._series import Floats
 from cimba._experiment.plots import new_axes
 from cimba._experiment.report import optional_module
 from cimba.inputs._distribution import Distribution
-from cimba.inputs._observations import Samples
+from cimba.inputs._observations import Observations
 
 BARS = 40
 DOTS = 400
 
 
 def plot_fit(
-    axes: Any, best: Distribution, empirical: Distribution, data: Samples, title: str
+    axes: Any, best: Distribution, empirical: Distribution, data: Observations, title: str
 ) -> Any:
     if axes is None:
         pyplot = optional_module("matplotlib.pyplot", "plot")

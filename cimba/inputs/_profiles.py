@@ -17,11 +17,11 @@ from cimba._engine._timetables import Placed, RateProfile, Swings
 from cimba._experiment.design import is_sweep
 from cimba.inputs._arrivals import LEVEL, Arrivals, Variation
 from cimba.inputs._checks import notes_on_order
-from cimba.inputs._data import Unit, title_of
-from cimba.inputs._timestamps import Clock, Layout
+from cimba.inputs._data import TimeUnit, title_of
+from cimba.inputs._timestamps import DataClock, PeriodSteps
 
 
-class Record(NamedTuple):
+class ProfileData(NamedTuple):
     """All that a profile is made from."""
 
     counts: Floats  # as Arrivals has them
@@ -58,7 +58,7 @@ class FittedProfile(RateProfile):
     __slots__ = ("_arrivals", "_estimate", "_record")
     _arrivals: Arrivals
     _estimate: Estimate
-    _record: Record
+    _record: ProfileData
 
     def __new__(
         cls,
@@ -66,7 +66,7 @@ class FittedProfile(RateProfile):
         *,
         period: Any,
         step: Any,
-        unit: Unit = None,
+        unit: TimeUnit = None,
         counts: Any = None,
         start: Any = None,
         end: Any = None,
@@ -79,19 +79,19 @@ class FittedProfile(RateProfile):
             raise TypeError(
                 f"exclude must be a list of days or (start, end) pairs, not {exclude!r}"
             )
-        clock = Clock(times, unit)
-        layout = Layout(clock, period, step, day)
+        clock = DataClock(times, unit)
+        layout = PeriodSteps(clock, period, step, day)
         arrivals = layout.counted(layout.weights(counts, times), start, end, exclude)
         closed = arrivals.closed() & skip_closed
         watched, size = arrivals.watched * ~closed, int(arrivals.counts.sum())
         evidence = evidence_of([arrivals.counts, watched], size, title_of(times) or "arrivals")
         remarks = tuple(_remarks(layout, Arrivals(arrivals.counts, watched), closed))
-        record = Record(arrivals.counts, watched, layout.period, vary, evidence, remarks)
+        record = ProfileData(arrivals.counts, watched, layout.period, vary, evidence, remarks)
         origin = None if clock.origin is None else datetime_of(clock.origin, "times")
         return cls._of(record._replace(unit=clock.seconds(), origin=origin))
 
     @classmethod
-    def _of(cls, record: Record) -> Self:
+    def _of(cls, record: ProfileData) -> Self:
         arrivals = Arrivals(record.counts, record.watched)
         self = RateProfile.__new__(cls, _table(arrivals, record.period), record.period)
         swings = record.swings(arrivals.variation())
@@ -190,7 +190,7 @@ def _table(arrivals: Arrivals, period: float) -> list[tuple[float, float]]:
     return [(i * period / len(means), x * len(means) / period) for i, x in enumerate(means)]
 
 
-def _remarks(layout: Layout, arrivals: Arrivals, closed: Any) -> Iterator[str]:
+def _remarks(layout: PeriodSteps, arrivals: Arrivals, closed: Any) -> Iterator[str]:
     clock, days = layout.clock, np.count_nonzero(arrivals.expected.any(axis=-1))
     zero = "" if clock.origin is None else f" Time 0 is the start of a Monday, like {clock.origin}."
     yield f"Steps last {layout.step:.4g} and days {layout.day:g}. Open days: {days}.{zero}"

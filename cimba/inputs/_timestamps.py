@@ -12,17 +12,17 @@ from cimba._engine._dates import unit_of
 from cimba._engine._series import Floats
 from cimba._experiment.design import is_sweep
 from cimba.inputs._arrivals import Arrivals
-from cimba.inputs._data import Unit, column, numbers, paired, seconds_in
+from cimba.inputs._data import TimeUnit, column, numbers, paired, seconds_in
 
 MOST_STEPS = 20_000_000
 _SLACK = 1e-6  # of a step: a timestamp on its edge may come out just before it
 _A_MONDAY = np.datetime64("2001-01-01")
 
 
-class Clock:
+class DataClock:
     """For dates, time 0 is the midnight that starts the week of the first, a Monday."""
 
-    def __init__(self, times: Any, unit: Unit):
+    def __init__(self, times: Any, unit: TimeUnit):
         array = column(times, "times")
         self._unit, self._zone = unit, _zone_of(times)
         if isinstance(array[0], str):
@@ -80,10 +80,10 @@ def times_into(whole: float, part: float) -> int:
     return round(whole / part) if math.isclose(whole / part, round(whole / part)) else 0
 
 
-class Layout:
+class PeriodSteps:
     """The steps of the periods that the data spans. Steps are numbered from the first of these."""
 
-    def __init__(self, clock: Clock, period: Any, step: Any, day: Any):
+    def __init__(self, clock: DataClock, period: Any, step: Any, day: Any):
         self.clock, self.period = clock, clock.span(period, "period")
         if not (steps := times_into(self.period, clock.span(step, "step"))):
             raise ValueError(

@@ -26,7 +26,7 @@ LEAST_BATCH_SECONDS = 0.003  # a round of quick trials is not worth cutting fine
 TRIALS_TO_FIND_AN_OUTPUT = 20  # after which its name is taken for a mistake
 
 
-class Trial(NamedTuple):
+class Draw(NamedTuple):
     point: Point
     replication: int  # which decides its seed
 
@@ -43,7 +43,7 @@ class Notebook(NamedTuple):
     """What an interrupted search had measured. It holds for a search with the same `heading`."""
 
     heading: Any
-    readings: dict[Trial, Reading]
+    readings: dict[Draw, Reading]
 
 
 class Sample:
@@ -89,8 +89,8 @@ class Lab:
         check_files(self._job, options, budget)
         self._heading = points, self._asked, options.time_limit, fingerprint(outside.survey)
         self._is_pooled = any(each.is_pooled for each in outputs)
-        self._readings: dict[Trial, Reading] = {}
-        self._sent: dict[int, Trial] = {}
+        self._readings: dict[Draw, Reading] = {}
+        self._sent: dict[int, Draw] = {}
         self._backlog = Backlog(np.empty((0, 3), np.int32), self._receive)
         self._seeds_taken = 0
         self._incomplete: set[str] = set()
@@ -129,7 +129,7 @@ class Lab:
     def fill(self, samples: Iterable[Sample], count: int) -> None:
         """Run trials until each has `count`."""
         wanted = {
-            sample: [Trial(sample.point, sample.first + n) for n in range(len(sample), count)]
+            sample: [Draw(sample.point, sample.first + n) for n in range(len(sample), count)]
             for sample in samples
             if len(sample) < count
         }
@@ -143,7 +143,7 @@ class Lab:
             self._readings.clear()
         self._check_names(TRIALS_TO_FIND_AN_OUTPUT)
 
-    def _measure(self, trials: list[Trial]) -> None:
+    def _measure(self, trials: list[Draw]) -> None:
         planned, backlog = self._subject.planned, self._backlog
         # A trial's number also tells the worker which of the planned replications it stands for.
         self._sent = {

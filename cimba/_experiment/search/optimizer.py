@@ -17,7 +17,7 @@ from cimba._experiment.search.evolution import (
 from cimba._experiment.search.figures import completed, written
 from cimba._experiment.search.goals import Goal
 from cimba._experiment.search.lab import Lab, Sample
-from cimba._experiment.search.optimum import Optimum, Step, optimum
+from cimba._experiment.search.optimum import Optimum, Stride, optimum
 from cimba._experiment.search.race import Race
 from cimba._experiment.search.space import Cube, Point, Space
 
@@ -40,7 +40,7 @@ class Optimizer:
         self._lab, self._goal, self._space, self._confidence = lab, goal, space, confidence
         self._cube = Cube(space)
         self._starts = list(filter(goal.allows, dict.fromkeys(starts))) or [self._allowed_start()]
-        self._steps: list[Step] = []
+        self._steps: list[Stride] = []
         self._standing: list[Sample] = []  # best first, in the latest round
         self._fresh: Sample | None = None
         self._fitted: Point | None = None  # the best point of a surface
@@ -339,4 +339,4 @@ class Optimizer:
         means = np.array([completed(each.values)[:, 0].mean() for each in samples])
         if len(means := means[~np.isnan(means)]):
             low, middle, high = np.sort(means)[len(means) * np.arange(1, 4) // 4].tolist()
-            self._steps.append(Step(self._lab.spent, middle, low, high))
+            self._steps.append(Stride(self._lab.spent, middle, low, high))

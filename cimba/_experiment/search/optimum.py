@@ -22,7 +22,7 @@ from cimba._experiment.search.lab import Lab, Sample
 RUNNERS_UP = 5
 
 
-class Step(NamedTuple):
+class Stride(NamedTuple):
     """The quartiles of the objective among one round's designs, after so many trials."""
 
     trials: int
@@ -88,7 +88,7 @@ def optimum(
     goal: Goal,
     standing: list[Sample],
     fresh: Sample | None,
-    steps: list[Step],
+    steps: list[Stride],
     listed: int,
     confidence: float,
 ) -> Optimum:
@@ -117,13 +117,13 @@ def optimum(
     remarks += (
         f" {lab.spent:,} trials were run in all{f', on all {listed:,} designs' * bool(listed)}."
     )
-    history = np.array(steps, float).reshape(-1, len(Step._fields))
+    history = np.array(steps, float).reshape(-1, len(Stride._fields))
     return Optimum(
         params,
         {output.title: each for output, each in zip(goal.outputs, found, strict=True)},
         not unmet and not sample.failures and (fresh is not None or not goal.limits),
         designs_table(lab, standing[1 : 1 + RUNNERS_UP], confidence),
-        report(dict(zip(Step._fields, history.T, strict=True)), len(steps)),
+        report(dict(zip(Stride._fields, history.T, strict=True)), len(steps)),
         lab.spent,
         tuple(lab.errors),
         fresh is not None,
