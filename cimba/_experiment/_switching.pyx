@@ -99,7 +99,7 @@ cdef class Contents(Exchange):
         self.size = size - sizeof(PyObject)
         if self.size > LARGEST_CONTENTS:
             raise TypeError(f"{base} is larger than cimba knows it to be")
-        for i in range(self.size // <Py_ssize_t>sizeof(uintptr_t) if has_pointers else 0):
+        for i in range(<Py_ssize_t>(self.size // sizeof(uintptr_t)) if has_pointers else 0):
             if fields_of(first)[i] - <uintptr_t><PyObject*>first < size:
                 self.staying.append(i)
         self.has_pointers = has_pointers

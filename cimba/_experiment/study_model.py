@@ -8,6 +8,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from cimba._experiment.attachments import LOG
+from cimba._experiment.repeats import rewound
 from cimba._experiment.table import DONE, TrialTable
 from cimba._log.format import Clock, Record
 from cimba._log.packed import unpacked
@@ -60,11 +61,12 @@ def entity_paths(experiment: Any, point: int) -> dict[str, str]:
     table, model = experiment._finished(), _model_of(experiment)
     if model is None or DONE not in table.status[table.point == point]:
         return {}
-    try:
-        experiment._unchanged()
-    except RuntimeError:  # so it would now be built otherwise
-        return {}
-    return model.entity_paths(lambda: experiment._design.inputs(point))
+    with rewound(experiment._before):
+        try:
+            experiment._unchanged()
+        except RuntimeError:  # so it would now be built otherwise
+            return {}
+        return model.entity_paths(lambda: experiment._design.inputs(point))
 
 
 def has_kept_log(experiment: Any, trial: int) -> bool:
