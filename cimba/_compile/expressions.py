@@ -295,7 +295,7 @@ class _AsPython(ast.NodeTransformer):
     def __init__(self, expressions: Expressions):
         self._expressions = expressions
 
-    def visit_Register(self, node: CVariable) -> Temporary:
+    def visit_CVariable(self, node: CVariable) -> Temporary:
         return self._expressions.spill(node.name, node)
 
     def visit_Loop(self, node: Loop) -> ast.expr:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cimba._core import Trial
 from cimba._engine._errors import ModelError
 from cimba._engine._logbook import Logbook
-from cimba._experiment.job import Refusal
 from cimba._experiment.outside import Outside
 from cimba._log.scribe import rows_in, stop_logging
 from cimba._model._scripts import Script
@@ -48,7 +47,7 @@ class LoggedTrials(ModelTrials):
             elapsed *= GROWTH
             if rows_in(log) > limit.rows:
                 if not limit.will_do:
-                    raise Refusal from _too_long(trial, limit)
+                    raise _too_long(trial, limit)
                 stop_logging(trial)
                 self._stopped_at, elapsed = trial.now, inf
         trial.is_stepped = True  # so it is not run again

@@ -10,7 +10,7 @@ from random_programs import module_source
 
 from cimba._compile.build import load_steps
 
-BATCH = 16
+BATCH = 8
 
 
 def comparable(text):

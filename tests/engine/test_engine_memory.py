@@ -119,11 +119,12 @@ def test_trials_leave_nothing_behind(ending, fails, slack, traced):
 
     model, log = build(script)
     sizes = []
-    for replications in (20, 20, 100):
+    for replications in (20, 20, 50, 50):
         failures = model.experiment(duration=5, replications=replications, seed=1).run(1)
         assert failures == fails * replications
         log.clear()
         free_garbage()
         sizes.append(traced())
     assert not parcels
-    assert sizes[2] - sizes[1] < slack
+    # A leak shows in both runs. The interpreter may move its table of names in one of them.
+    assert min(sizes[2] - sizes[1], sizes[3] - sizes[2]) < slack / 2
