@@ -5,7 +5,7 @@ import pytest
 import simpy_twins
 
 WORKLOADS = {
-    "M/M/1 through a Store": ("mm1", (1_000_000,), 20),
+    "M/M/1 through a Store": ("mm1", (1_000_000,), 25),
     "a process per customer, reneging": ("reneging", (200_000,), 6),
     "preemptive repair": ("repair", (100_000,), 6),
     "a pool under contention": ("contention", (200_000,), 6),
