@@ -7,7 +7,7 @@ from libc.limits cimport UINT_MAX
 from cimba._compile._frames cimport call_back
 from cimba._compile._layouts cimport (
     has_managed_dict, has_unusual_values, is_known_python, keys_of, managed_dict, may_have_values,
-    note_insertion, shared_index,
+    note_insertion, shared_index, value_in,
 )
 from cimba._compile._objects cimport (
     Class, Py_SIZE, adopt, class_attribute, is_class, is_dict, is_function, replace,
@@ -64,7 +64,9 @@ cdef bint check_layout() except -1:
         return False
     values[0] = Py_NewRef(NAME)
     note_insertion(values, 0)
-    own = vars(probe)
+    own, other = vars(probe), {NAME: VALUE, VALUE: NAME}
+    if value_in(<PyObject*>other, 1, <PyObject*>VALUE) != <PyObject*>NAME:
+        return False
     return list(own) == ["second", "third", "first"] and managed_dict(instance) == <PyObject*>own
 
 
@@ -224,7 +226,22 @@ cdef inline PyObject* at_hand(Field* field, PyObject* instance, Way way) except?
     return (<PyObject**>instance)[field.index] if way == IN_SLOT else NULL
 
 
+cdef inline PyObject* as_last_time(Field* field, Value owner) noexcept:
+    # For an instance whose `__dict__` has been asked for, as a model's often has. Else NULL.
+    cdef PyObject* instance = pointer(owner)
+    if kind_of(owner) != OBJECT or class_of(instance).tp_version_tag != field.known:
+        return NULL
+    if not field.is_in_values or managed_dict(instance) == NULL:
+        return NULL
+    return value_in(managed_dict(instance), field.hint, field.key)
+
+
 cdef Value find_field(Field* field, Value owner) except 0:
+    cdef PyObject* found = as_last_time(field, owner)
+    return peek(found) if found != NULL else find_another_way(field, owner)
+
+
+cdef Value find_another_way(Field* field, Value owner) except 0:
     cdef Way way = way_to(field, owner, False)
     if way == BY_GETTER:
         return call_back(field.found, owner)
@@ -250,6 +267,9 @@ cdef PyObject* find_method(Field* field, Value owner) except? NULL:
 
 
 cdef int store_field(Value new, double beside, Field* field, Value owner) except -1:
+    cdef PyObject* old = as_last_time(field, owner)
+    if old != NULL and overwrite(old, new, &beside):
+        return 0
     cdef Way way = way_to(field, owner, True)
     cdef PyObject* instance = pointer(owner)
     cdef PyObject** values = own_values(field, instance) if way == IN_INSTANCE else NULL

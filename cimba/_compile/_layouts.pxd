@@ -15,6 +15,9 @@ cdef extern from "Python.h":
         unsigned long tp_flags
         Py_ssize_t tp_basicsize
 
+    ctypedef struct PyDictObject:
+        void* ma_keys
+
     ctypedef struct PyHeapTypeObject:
         void* ht_cached_keys
 
@@ -23,6 +26,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     INLINE_VALUES = 4  # Python 3.13's Py_TPFLAGS_INLINE_VALUES
+    OWN_STRINGS = 1  # DICT_KEYS_UNICODE: the keys are strings, and are not shared
     CAPACITY = 0  # from Python 3.13 on, these bytes go before the values
     SIZE = 1
     IS_VALID = 3
@@ -88,10 +92,23 @@ cdef inline SharedKeys* keys_of(PyObject* instance) noexcept:
     return <SharedKeys*>(<PyHeapTypeObject*>instance.ob_type).ht_cached_keys
 
 
+cdef inline PyObject** entries_of(SharedKeys* keys) noexcept:
+    # If all are strings: a key, its value, the next key, ...
+    return <PyObject**>(<char*>(keys + 1) + (1 << keys.log2_table_bytes))
+
+
+cdef inline PyObject* value_in(PyObject* attributes, Py_ssize_t index, PyObject* name) noexcept:
+    # NULL unless that entry of the dict has that name.
+    cdef SharedKeys* keys = <SharedKeys*>(<PyDictObject*>attributes).ma_keys
+    if keys.kind != OWN_STRINGS or <size_t>index >= <size_t>keys.count:
+        return NULL
+    return entries_of(keys)[2 * index + 1] if entries_of(keys)[2 * index] == name else NULL
+
+
 cdef inline Py_ssize_t shared_index(PyObject* instance, PyObject* name) noexcept:
     # Its place among the values, or -1.
     cdef SharedKeys* keys = keys_of(instance)
-    cdef PyObject** entries = <PyObject**>(<char*>(keys + 1) + (1 << keys.log2_table_bytes))
+    cdef PyObject** entries = entries_of(keys)
     cdef Py_ssize_t index
     for index in range(keys.count):
         if entries[2 * index] == name or <str>entries[2 * index] == <str>name:

@@ -172,7 +172,7 @@ class Part:
                 if _may_be_named(owner, attribute):
                     return owner, attribute
                 owners.append(owner)
-        names = ((each, n) for each in owners for n in (*dir(each), *type(each)._cimba_kinds))
+        names = ((each, n) for each in owners for n in _likely_names(type(each)))
         known = [n for each, n in names if n[0] != "_" and _may_be_named(each, n)]
         raise self.error(
             name,
@@ -192,6 +192,15 @@ class Part:
 
 def _length(value: Any) -> int:
     return len(value) if isinstance(value, (list, dict, set, deque)) else 0
+
+
+def _likely_names(cls: Any) -> list[str]:
+    """`dir` of an instance would make its `__dict__`, and a trial may go on after this error."""
+    inits = (inspect.unwrap(vars(base).get("__init__")) for base in cls.__mro__)
+    assigned = (
+        name for each in inits if inspect.isfunction(each) for name in each.__code__.co_names
+    )
+    return [*dir(cls), *cls._cimba_kinds, *assigned]
 
 
 def _may_be_named(owner: Any, name: str) -> bool:
