@@ -320,7 +320,7 @@ class Asker(sim.Model):
         return sim.decide(turn), sim.decide()
 
 
-@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("compile", [False, True], ids=["plain", "compiled"])
 def test_a_body_without_yield_gets_any_answer_before_others_run(compile, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O0")
     answers = [None, 0, -1, 2.5, "a", [1], 2**70, (x for x in ())]
