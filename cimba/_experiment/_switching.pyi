@@ -56,7 +56,6 @@ class Switch:
     exchanges: list[Exchange]
     glance: Glance
     has_changes: bool
-    is_watchful: bool
     def __init__(self, turns: Turns, exchanges: list[Exchange], glance: Glance) -> None: ...
     @property
     def is_in_force(self) -> bool: ...

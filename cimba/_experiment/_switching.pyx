@@ -195,14 +195,14 @@ cdef class Turns:
 cdef class Switch:
     """`call()` runs a function with a live trial's ambient state in force.
 
-    A subclass looks after the outside state. It is asked only when the `glance` sees a change, when
-    it `is_watchful`, or when the trial is run from within another.
+    A subclass looks after the outside state. It is asked only when the `glance` sees a change,
+    or when the trial is run from within another.
     """
 
     cdef Turns turns
     cdef list _exchanges
     cdef public Glance glance
-    cdef public bint has_changes, is_watchful
+    cdef public bint has_changes
     cdef readonly bint is_in_force
 
     def __init__(self, Turns turns not None, list exchanges not None, Glance glance not None):
@@ -245,7 +245,7 @@ cdef class Switch:
         cdef bint is_displaced = self.has_changes and self.turns.occupant is not self
         if self.turns.occupant is not self:
             self.turns.vacate()
-        if is_nested or is_displaced or self.is_watchful or self.glance.sees_change():
+        if is_nested or is_displaced or self.glance.sees_change():
             self.before_run(is_displaced, is_nested)
         self.turns.occupant, self.is_in_force = None, True
         return 0
@@ -254,7 +254,7 @@ cdef class Switch:
         self.is_in_force = False
         try:
             self.swap()
-            if is_nested or self.is_watchful or self.glance.sees_change():
+            if is_nested or self.glance.sees_change():
                 self.after_run(is_nested)
         finally:
             if self.has_changes:

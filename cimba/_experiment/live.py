@@ -64,7 +64,7 @@ class Stage:
         former: "Stage | None",
     ):
         self.design, self._new_function = design, new_function
-        self.baseline: Baseline = Baseline(outside, former.baseline.busy if former else set())
+        self.baseline: Baseline = Baseline(outside)
         self.remarked: set[str] = former.remarked if former else set()  # changed variables
         self._spare: list[Seat] = []
         self._latest: tuple[int, Mapping[str, Any]] = -1, {}
@@ -240,7 +240,6 @@ class LiveTrial:
 
     def _leave(self, state: OwnState) -> None:
         _withdraw(state)
-        state.look_at_heavy()
         if state.changed and (names := state.changed.keys() - self._stage.remarked):
             self._stage.remarked.update(names)
             print(

@@ -7,7 +7,6 @@ place between runs, and is put back whenever anything else takes a turn at the s
 
 import copy
 import gc
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -30,9 +29,6 @@ from cimba._experiment.watches import (
     Watch,
     is_bookkeeping,
 )
-
-SMALL = 200  # in the units of `Watch.cost`
-MOST_SMALL = 1000
 
 
 class OneVariable(Watch):
@@ -134,25 +130,13 @@ def _glance_at(watches: list[Watch]) -> Glance:
     return Glance(variables, sizes, lists, others, ABSENT)
 
 
-def _beyond_budget(heavy: list[Watch]) -> list[Watch]:
-    """A model with many functions has more small things than `exp.run()` counts as light."""
-    small = [each for each in heavy if each.cost < SMALL][:MOST_SMALL]
-    return list({*heavy}.difference(small))
-
-
 class Baseline:
-    """The outside state that an experiment's live trials start from.
+    """The outside state that an experiment's live trials start from."""
 
-    `busy` has the labels of large data that is known to change, and so is looked at in every run.
-    """
-
-    def __init__(self, outside: Outside, busy: set[str]):
-        self.outside, self.busy, self._busy_then = outside, busy, len(busy)
-        # Names are always worth a look, since only that can tell the caller's from the trial's.
-        data = (x for x in _beyond_budget(outside.heavy) if _split(x) == [x])
-        self.heavy = [each for each in data if each.label not in busy]
-        seldom = set(self.heavy)
-        watches = [each for x in outside.survey.watches if x not in seldom for each in _split(x)]
+    def __init__(self, outside: Outside):
+        self.outside = outside
+        # Large data too is looked at in every run, since only that tells who has changed it.
+        watches = [each for x in outside.survey.watches for each in _split(x)]
         # An iterator cannot be wound back, so each trial has a copy wherever it is kept.
         iterators = [x for x in watches if isinstance(x, Pickled) and hasattr(x.target, "__next__")]
         places = (x for x in watches if not isinstance(x, Array | Pickled | Irreversible))
@@ -160,11 +144,11 @@ class Baseline:
         self._iterators = [
             each for each in iterators if any(_holds(x, each) for x in self._holders)
         ]
-        self.light = [x for x in watches if x not in self._holders and x not in self._iterators]
-        self.glance = _glance_at(self.light)
+        self.watches = [x for x in watches if x not in self._holders and x not in self._iterators]
+        self.glance = _glance_at(self.watches)
 
     def is_current(self) -> bool:
-        return len(self.busy) == self._busy_then and self.outside.is_unchanged()
+        return self.outside.is_unchanged()
 
     def with_new_iterators(self) -> Iterator[Watch]:
         """What holds the iterators, as it would be with copies of them."""
@@ -188,21 +172,18 @@ class OwnState(Switch):
         self._generators = SpareGenerators(generators)
         self._used: Used = {}
         self.changed: dict[str, None] = {}  # the variables that the trial has changed
-        self._light: list[Watch] = []  # these two have what it has not changed, as last seen
-        self._heavy: list[Watch] = []
+        self._unchanged: list[Watch] = []  # what it has not changed, as last seen
         self._callers: list[Watch] = []  # the rest as the caller had it, while the trial's is in
         self._trials: list[Watch] = []  # the rest as the trial has it, while the caller's is in
-        self._runs = self._runs_watched = 0
 
     def reset(self, exchanges: list[Exchange]) -> None:
         """For another trial, whose model has that ambient state besides."""
         baseline, self._used, self.changed = self._baseline, {}, {}
         used = Attribute(ledger, "used", self._used)
         self.exchanges = [*self._generators.exchanges(), used, *exchanges]
-        self._light, self._heavy, self.glance = baseline.light, baseline.heavy, baseline.glance
+        self._unchanged, self.glance = baseline.watches, baseline.glance
         self._callers, self._trials = [], list(baseline.with_new_iterators())
-        self.has_changes, self.is_watchful = bool(self._trials), bool(self._heavy)
-        self._runs = self._runs_watched = 0
+        self.has_changes = bool(self._trials)
         new_epoch()
 
     def release(self) -> None:
@@ -226,11 +207,7 @@ class OwnState(Switch):
 
     def before_run(self, is_displaced: bool, is_nested: bool) -> None:
         if self.glance.sees_change():
-            self._go_on_watching(self._take_light())
-        self._runs += 1
-        if self._heavy and self._runs.bit_count() == 1:  # most models that change it do so early
-            self.look_at_heavy(self._runs - 1)
-            self._runs_watched = self._runs
+            self._go_on_watching(self._take_changed())
         if is_displaced:
             trials, self._trials = self._trials, []
             self._callers = [_as_now(each) for each in trials]
@@ -245,35 +222,15 @@ class OwnState(Switch):
                 ledger.used.update(self._used)
         self._claim_changes()
 
-    def look_at_heavy(self, runs: int | None = None) -> None:
-        """Between runs, of which there have been so many."""
-        if not self._heavy or not (changed := self._take_heavy()):
-            return
-        self._go_on_watching(changed)
-        if self._runs_watched != (self._runs if runs is None else runs):
-            warnings.warn(
-                f"{changed[0].label} changed while a trial was live. It is too large to be looked "
-                "at in every run, so the change stays, and other trials see it. If the model "
-                "changes it, make it inside the trial, as in the model's __init__",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-
     def _go_on_watching(self, changed: list[Watch]) -> None:
-        self._light = [*self._light, *map(_as_now, changed)]
-        self.glance = _glance_at(self._light)
+        self._unchanged = [*self._unchanged, *map(_as_now, changed)]
+        self.glance = _glance_at(self._unchanged)
 
-    def _take_heavy(self) -> list[Watch]:
-        changed = [each for each in self._heavy if each.changed()]
-        self._heavy = [each for each in self._heavy if each not in changed]
-        self._baseline.busy.update(each.label for each in changed)
-        return changed
-
-    def _take_light(self) -> list[Watch]:
+    def _take_changed(self) -> list[Watch]:
         """Those that have changed, which leave the list. The glance is then out of date."""
         kept: list[Watch] = []
         changed: list[Watch] = []
-        for watch in self._light:
+        for watch in self._unchanged:
             if not watch.changed():
                 kept.append(watch)
             elif isinstance(watch, ClassNames):
@@ -281,14 +238,14 @@ class OwnState(Switch):
                 changed += watch.newcomers()
             else:
                 changed.append(watch)
-        self._light = kept
+        self._unchanged = kept
         return changed
 
     def _claim_changes(self) -> None:
-        changed = self._take_heavy() if self._heavy and self._runs_watched == self._runs else []
+        changed: list[Watch] = []
         if self.glance.sees_change():
-            changed += self._take_light()
-            self.glance = _glance_at(self._light)
+            changed = self._take_changed()
+            self.glance = _glance_at(self._unchanged)
         stuck = [each for each in changed if not _is_reversible(each)]
         for watch in (each for each in changed if each not in stuck):
             self._callers.append(watch)

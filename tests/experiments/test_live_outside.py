@@ -136,16 +136,13 @@ def test_large_data_is_put_back_too():
         assert (trial.results["seen"], LARGE[7]) == (1, 0)
 
 
-def test_a_late_change_to_large_data_is_told_of():
+def test_a_late_change_to_large_data_is_put_back_and_the_callers_stands():
     trial = Scribbler().experiment(duration=20, at=10).start()
-
-    def play():
-        for until in range(1, 21):
-            trial.run(until)
-
-    with pytest.warns(RuntimeWarning, match="LARGE changed while a trial was live"):
-        play()
-    LARGE[7] = 0
+    for until in range(1, 21):
+        trial.run(until)
+        LARGE[8] += until == 6
+    assert (trial.results["seen"], LARGE[7], LARGE[8]) == (1, 0, 1)
+    LARGE[8] = 0
 
 
 def test_a_small_variable_among_many_is_put_back():
