@@ -51,9 +51,8 @@ class Analysis:
     def form_for(self, function: FunctionType, link: Link) -> Form | None:
         """Which translation of the function a call needs; None if it needs the function itself."""
         code = function.__code__
-        is_generated = code.co_filename == "<string>" and code.co_name.startswith(
-            "__"
-        )  # by dataclass
+        # As `dataclass` writes `__init__` and its like.
+        is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")
         if code.co_flags & _ASYNC or is_generated or not self.graph.is_model_code(function):
             return None
         if code.co_flags & inspect.CO_GENERATOR:

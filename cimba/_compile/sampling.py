@@ -27,7 +27,7 @@ import numpy as np
 from cimba._compile.culprits import Culprit, Culprits
 from cimba._experiment.batch import run_batch
 from cimba._experiment.job import Job
-from cimba._experiment.workers import _starting_a_worker
+from cimba._experiment.workers import _starting_a_worker, start_method
 from cimba._model.trials import ModelTrials
 
 INTERVAL = 0.001  # between samples, in seconds
@@ -49,8 +49,7 @@ def profile(job: Job) -> Profile:
     """Of the first design point."""
     if files := job.outside.survey.files:
         return Profile({}, f"a trial would use the open file in {files[0]}")
-    method = multiprocessing.get_start_method(allow_none=True)
-    method = method or multiprocessing.get_all_start_methods()[0]
+    method = start_method()
     try:
         cargo = job if method == "fork" else job.pickled
     except TypeError as error:

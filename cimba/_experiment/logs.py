@@ -33,15 +33,19 @@ class Logs(Results):
         ModelError if that log passes 20,000,000 rows, and TypeError if the experiment is a
         function's.
         """
-        from cimba._experiment.event_log import Log
-        from cimba._log.format import Clock
-
-        trial, table, layout = self._trial_number(trial), self._finished(), self._layout
+        trial, table = self._trial_number(trial), self._finished()
         if (packed := table.captures.get(trial, {}).get(LOG)) is None:
             latest: dict[int, Any] = table.derived("latest log", dict)
             packed = latest.get(trial) or self._logged_again(trial)
             latest.clear()
             latest[trial] = packed
+        return self._unpacked(packed)
+
+    def _unpacked(self, packed: Any) -> "Log":
+        from cimba._experiment.event_log import Log
+        from cimba._log.format import Clock
+
+        layout = self._layout
         clock = Clock(**packed["clock"], start_date=layout.start_date, time_unit=layout.time_unit)
         return Log.unpacked(packed, clock)
 

@@ -10,8 +10,7 @@ import numpy as np
 from cimba._experiment.attachments import LOG
 from cimba._experiment.repeats import rewound
 from cimba._experiment.table import DONE, TrialTable
-from cimba._log.format import Clock, Record
-from cimba._log.packed import unpacked
+from cimba._log.format import Record
 from cimba._page import replay
 
 POINT = " point"
@@ -79,6 +78,4 @@ def log_to_replay(experiment: Any, trial: int) -> Record:
         return cast(Record, experiment.log(trial))
     model: ModelSubject = experiment._revive()
     with model.cutting_logs(replay.MOST_ROWS):
-        packed, layout = experiment._logged_again(trial), experiment._layout
-    clock = Clock(**packed["clock"], start_date=layout.start_date, time_unit=layout.time_unit)
-    return unpacked(packed, clock)
+        return cast(Record, experiment._unpacked(experiment._logged_again(trial)))

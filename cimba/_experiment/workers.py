@@ -59,6 +59,12 @@ def _starting_a_worker() -> Iterator[None]:
             caller.daemon = was_daemon
 
 
+def start_method() -> str:
+    """Asking for the default context would fix the start method for the user's program."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    return method or multiprocessing.get_all_start_methods()[0]
+
+
 class _Worker:
     """It is its executor's `mp_context` too, which is how it comes to know the process."""
 
@@ -127,9 +133,7 @@ class Workers:
 
     def __init__(self, count: int | None = None, *, _relays: bool = True):
         self.count = usable_cores() if count is None else whole_number(count, "count", 1)
-        # Asking for the default context would fix the start method for the user's program.
-        method = multiprocessing.get_start_method(allow_none=True)
-        self._method = method or multiprocessing.get_all_start_methods()[0]
+        self._method = start_method()
         self._all: list[_Worker] = []
         self._in_use = threading.Lock()
         self._relay = Relay() if _relays else None
