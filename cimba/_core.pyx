@@ -29,7 +29,7 @@ from cimba._engine._priorities cimport compare_priorities
 from cimba._engine._logbook cimport Logbook
 from cimba._engine._rounding cimport least_ample
 from cimba._engine._stats cimport set_running_window
-from cimba._engine._unread cimport add_lapse, discarded_in, refusal_here
+from cimba._engine._unread cimport add_lapse, discarded_in, lapsed_end, new_lapse, refusal_here
 from cimba._engine._values cimport (
     OBJECT, box, box_owned, fits_int, kind_of, parking, peek, reference, retain, small_int,
 )
@@ -604,24 +604,24 @@ cdef class Trial(Window):
 
     cdef int note_unread(self, tuple place, int64_t signal, bint expired, object lost) except -1:
         cdef Process process = self.current
-        cdef tuple entities
         if expired:
             return self.abort(_mistakes.unread_timeout(place))
-        if lost is not None:
-            entities = lost if type(lost) is tuple else (lost,)
-        elif process.request is not None and process.request.facility is not None:
+        entities = lost  # one, or a tuple of them
+        if lost is None:
+            if process.request is None or process.request.facility is None:
+                return 0
             entities = process.request.facility.sought()
-        else:
-            return 0
-        if process.errand is not None and process.verb != WORK:  # work() is a block of its own
-            lapse = place, signal, lost is not None
-            return self.abort(_mistakes.unread_signal(process.name, entities[0].name, *lapse))
+        cdef bint are_several = type(entities) is tuple
         is_over = process.verb == HOLD and process.wake.time - self.now <= least_ample(self.now)
-        noted = place, signal, lost is not None, self.now if is_over else NAN
+        lapse = new_lapse(place, signal, lost is not None, self.now if is_over else NAN)
+        if process.errand is not None and process.verb != WORK:  # work() is a block of its own
+            return self.abort(lapse.error(process.name, entities[0] if are_several else entities))
         if process.lapses is None:
             process.lapses = {}
-        for entity in entities:
-            add_lapse(process.lapses, entity, noted)
+        if not are_several:
+            return add_lapse(process.lapses, entities, lapse)
+        for entity in <tuple>entities:
+            add_lapse(process.lapses, entity, lapse)
         return 0
 
     cdef int check_refusal(self) except -1:
@@ -697,7 +697,7 @@ cdef class Trial(Window):
         elif PyGen_CheckExact(value):
             raise _mistakes.returned_helper(process.body, value)
         elif unlikely(process.lapses is not None) and process.lapses and process.life == LIVE:
-            self.abort(_mistakes.unread_at_end(process.name, process.lapses, self.now))
+            self.abort(lapsed_end(process.name, process.lapses, self.now))
         self.current = None
         return self.finish(process, SUCCESS if process.life == LIVE else STOPPED)
 

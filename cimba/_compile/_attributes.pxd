@@ -56,7 +56,7 @@ cdef inline PyObject** place_of(Field* field, Value owner) noexcept:
     cdef PyObject* instance = pointer(owner)
     if unlikely(kind_of(owner) != OBJECT or class_of(instance).tp_version_tag != field.direct):
         return NULL
-    cdef PyObject** start = values_of(instance) if field.is_in_values else <PyObject**>instance
+    cdef PyObject** start = values_of(instance) if likely(field.is_in_values) else <PyObject**>instance
     return start + field.index if likely(start != NULL and start[field.index] != NULL) else NULL
 
 

@@ -71,7 +71,8 @@ cdef class Routine:
     cdef bint waits  # a call gives its Activation to run, where a plain one runs it at once
     cdef bint has_handlers
     cdef list fates  # see Unit.fates_by_state
-    cdef list origins  # likewise
+    cdef list origins, fragments  # the unit's
+    cdef object shown  # its frame for tracebacks; None until there is one
     cdef Py_ssize_t first_line
     cdef Activation* spare  # owned: a chain of those that have returned
 
@@ -120,6 +121,7 @@ cdef class Linkage:
 
 cdef Value waiting  # the WAITING token
 cdef int ticks  # until signals and other threads get a turn
+cdef int raised_at  # the generated line of the latest exception, until handle_error() takes it
 cdef int depth  # of compiled calls on the C stack
 
 cdef int poll() except -1

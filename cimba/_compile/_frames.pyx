@@ -7,10 +7,11 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
 
 from cimba._compile._containers cimport new_tuple
+from cimba._compile._untraced cimport *
 from cimba._core cimport TIMEOUT, WAITING, close_body
 from cimba._engine._cpython cimport (
-    PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyFrame_GetCode,
-    PyFrameObject, PyGen_CheckExact, PyIter_Send, raise_pending, take_exception,
+    PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyException_SetTraceback,
+    PyFrame_GetCode, PyFrameObject, PyGen_CheckExact, PyIter_Send, raise_pending, take_exception,
 )
 from cimba._engine._values cimport OBJECT, box, keep_alive, park, peek, small_int
 
@@ -29,7 +30,6 @@ cdef extern from "Python.h":
         PyObject* co_filename
 
     PyObject* PyException_GetTraceback(object error)
-    int PyException_SetTraceback(object error, object traceback) except -1
     int CO_VARARGS, CO_VARKEYWORDS
     bint PyExceptionClass_Check(PyObject*)
     PyObject* PyFunction_GET_DEFAULTS(PyObject*)
@@ -39,6 +39,7 @@ cdef extern from "Python.h":
     void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
 
 
+cdef object new_traceback = TracebackType
 cdef Value none = reference(<PyObject*>None)
 waiting = reference(<PyObject*>WAITING)
 
@@ -67,7 +68,7 @@ cdef class Routine:
         self.arity = -1 if has_more else self.positional
         self.size, self.waits, self.has_handlers = unit.size, unit.waits, unit.has_handlers
         self.fates, self.origins = unit.fates_by_state(), unit.origins
-        self.first_line = unit.first_line
+        self.first_line, self.fragments = unit.first_line, unit.fragments
 
     def __dealloc__(self):
         cdef Activation* frame
@@ -189,8 +190,9 @@ cdef void unpark_but(Value result, Py_ssize_t parked) noexcept:
 
 cdef Value handle_error(Activation* frame) noexcept:
     cdef Value error, result = 0
+    cdef Py_ssize_t parked = parking.size
     while result == 0:
-        error = recover(frame)
+        error = recover(frame, parked)
         if error == 0:
             handling(frame, 0)
             break
@@ -198,21 +200,28 @@ cdef Value handle_error(Activation* frame) noexcept:
     return result
 
 
-cdef Value recover(Activation* frame) noexcept:
+cdef Value recover(Activation* frame, Py_ssize_t parked) noexcept:
     # Puts the user's line in the pending exception's traceback. If a handler covers that line,
     # moves there and returns the exception.
-    error, routine = take_exception(), <Routine>frame.routine
-    frame.state = RETURNED
+    global raised_at
+    routine = <Routine>frame.routine
+    cdef Py_ssize_t place = raised_at - routine.first_line
+    raised_at, frame.state = 0, RETURNED
+    error = take_exception()
+    unpark(parked)  # a step that starts at a handler leaves alone what it finds parked
     try:
-        line, handler, in_generator = locate(routine, error)
+        if not 0 <= place < len(routine.origins):
+            raise SystemError("this version of Cython does not tell the line of an exception")
+        origin = <tuple>routine.origins[place]
+        line, handler, in_generator = origin[0], origin[1], origin[2]
+        show_line(routine, error, line)
         if isinstance(error, StopIteration):
             if in_generator or (routine.waits and handler == RETURNED):
                 cause, error = error, RuntimeError("generator raised StopIteration")
                 error.__cause__ = error.__context__ = cause
-                if in_generator:
-                    error.__traceback__ = TracebackType(None, routine.unit.frame, -1, line)
+                show_line(routine, error, line if in_generator else 0)
         frame.state = handler
-        if handler != RETURNED:
+        if frame.state != RETURNED:
             return park(error)
     except BaseException as interruption:
         frame.state, error = RETURNED, interruption
@@ -224,24 +233,21 @@ cdef inline bint is_cython(str filename) except -1:
     return filename.endswith(".pyx") or filename.endswith(".pxd")
 
 
-cdef tuple locate(Routine routine, object error):
-    # Returns the Origin of the generated line, which it takes out of the traceback.
+cdef int show_line(Routine routine, object error, object line) except -1:
+    # In place of the engine's frames, unless it is 0 or a fragment's frame has it already.
     cdef Traceback* entry = <Traceback*>PyException_GetTraceback(error)
-    head = <object><PyObject*>entry
-    decref(<PyObject*>entry)
-    line, handler, in_generator = routine.origins[head.tb_lineno - routine.first_line]
-    cdef bint is_shown = False
-    while entry != NULL:
+    Py_XDECREF(<PyObject*>entry)  # the error keeps it
+    while entry != NULL and <PyObject*>entry != <PyObject*>None:
         code = PyFrame_GetCode(entry.tb_frame)
         if not is_cython(<str>(<Code*><PyObject*>code).co_filename):
-            is_shown = any([code is each for each in <list>routine.unit.fragments])
+            line = 0 if any([code is each for each in routine.fragments]) else line
             break
         entry = entry.tb_next
     rest = None if entry == NULL else <object><PyObject*>entry
-    if line and not is_shown:
-        rest = TracebackType(rest, routine.unit.frame, -1, line)
-    PyException_SetTraceback(error, rest)
-    return line, handler, in_generator
+    if line:
+        routine.shown = routine.shown or routine.unit.frame
+        rest = new_traceback(rest, routine.shown, -1, line)
+    return PyException_SetTraceback(error, rest)
 
 
 cdef Value throw(Value error, Value cause) except 0:
@@ -254,9 +260,7 @@ cdef Value throw(Value error, Value cause) except 0:
 
 
 cdef void set_pending(object error) noexcept:
-    traceback = error.__traceback__
-    cdef PyObject* owned = NULL if traceback is None else Py_NewRef(traceback)
-    PyErr_Restore(Py_NewRef(type(error)), Py_NewRef(error), owned)
+    PyErr_Restore(Py_NewRef(type(error)), Py_NewRef(error), PyException_GetTraceback(error))
 
 
 cdef Value reraise(Value error) except 0:

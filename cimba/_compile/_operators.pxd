@@ -113,7 +113,8 @@ cdef inline double square(double x) noexcept:
     cdef uint64_t mantissa = 0
     memcpy(&mantissa, &x, 8)
     mantissa = mantissa & ((1ULL << 52) - 1) | 1ULL << 52
-    cdef uint64_t fraction = mantissa * mantissa << (12 if mantissa < ROOT_OF_TWO else 11)
+    cdef uint64_t is_low = (mantissa - ROOT_OF_TWO) >> 63  # a branch could not be predicted
+    cdef uint64_t fraction = mantissa * mantissa << (11 + is_low)
     if pow_is_bounded and likely((fraction + (1ULL << 58)) >> 59 != 16):
         return x * x
     return library_pow(fabs(x), 2)

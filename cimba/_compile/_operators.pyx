@@ -1,24 +1,40 @@
 # cython: wraparound=True, boundscheck=True
 """The uncommon cases of the operators in `_operators.pxd`."""
 
+from cpython cimport number as api
 from cpython.object cimport PyObject, PyObject_RichCompare
 from libc cimport math as libm
 
 from cimba._compile._objects cimport (
     Class, Py_SIZE, boolean, class_of, is_list, is_text, is_tuple, items_of,
 )
+from cimba._compile._untraced cimport *
 from cimba._engine._values cimport as_value, box, fits_int, from_float, park, peek, rotated
 
 import math
 import operator as python
 
-cdef tuple OPERATORS = tuple(
-    getattr(python, f"__{prefix}{name}__", None)
-    for prefix in ("", "i")
-    for name in (
-        "add sub mul truediv floordiv mod pow lshift rshift or xor and matmul - - -".split()
-    )
-)
+ctypedef object (*Binary)(object a, object b)
+
+
+cdef object plain_power(object a, object b):
+    return api.PyNumber_Power(a, b, None)
+
+
+cdef object power_in_place(object a, object b):
+    return api.PyNumber_InPlacePower(a, b, None)
+
+
+cdef Binary[29] OPERATORS = [
+    api.PyNumber_Add, api.PyNumber_Subtract, api.PyNumber_Multiply, api.PyNumber_TrueDivide,
+    api.PyNumber_FloorDivide, api.PyNumber_Remainder, plain_power, api.PyNumber_Lshift,
+    api.PyNumber_Rshift, api.PyNumber_Or, api.PyNumber_Xor, api.PyNumber_And,
+    api.PyNumber_MatrixMultiply, NULL, NULL, NULL,
+    api.PyNumber_InPlaceAdd, api.PyNumber_InPlaceSubtract, api.PyNumber_InPlaceMultiply,
+    api.PyNumber_InPlaceTrueDivide, api.PyNumber_InPlaceFloorDivide, api.PyNumber_InPlaceRemainder,
+    power_in_place, api.PyNumber_InPlaceLshift, api.PyNumber_InPlaceRshift, api.PyNumber_InPlaceOr,
+    api.PyNumber_InPlaceXor, api.PyNumber_InPlaceAnd, api.PyNumber_InPlaceMatrixMultiply,
+]
 cdef tuple BUILTINS = (
     python.neg, python.pos, python.invert, python.abs, float, int,
     math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians,

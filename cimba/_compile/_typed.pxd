@@ -173,7 +173,9 @@ cdef inline Real utmost(int operator, Real a, Real b) noexcept:
     # Py_LT for min, Py_GT for max.
     if is_spoilt(b):
         return b
-    return b if (b.value < a.value if operator == Py_LT else b.value > a.value) else a
+    cdef double x = a.value, y = b.value
+    cdef double found = (y if y < x else x) if operator == Py_LT else (y if y > x else x)
+    return Real(found, a.type ^ (a.type ^ b.type) & -<int>(found != x))  # with no branch
 
 
 cdef inline Table table_of(Value value) noexcept:

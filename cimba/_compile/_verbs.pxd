@@ -17,10 +17,11 @@ from cimba._engine._hints cimport likely
 from cimba._engine._holdings cimport Units
 from cimba._engine._pools cimport Pool, Resource
 from cimba._engine._stats cimport Dataset
+from cimba._engine._status cimport Status
 from cimba._engine._stores cimport PQueue, Store
 from cimba._engine._values cimport (
-    FLOAT, FLOAT_BITS, INT, Value, float_in, from_int, int_in, is_a, is_in_double, kind_of, pointer,
-    reference, small_int,
+    FLOAT, FLOAT_BITS, INT, OBJECT, Value, float_in, from_int, int_in, is_a, is_in_double,
+    keep_alive, kind_of, pointer, reference, small_int,
 )
 from cimba.random cimport main_stream
 
@@ -74,6 +75,7 @@ cdef Value method_schedule(
 cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0
 cdef Value method_position(PyObject* site, Value entry, Value owner) except 0
 cdef Value method_wait_for(PyObject* site, Value predicate, Value timeout, Value owner) except 0
+cdef Value method_work(PyObject* site, Value duration, Value owner) except 0
 cdef Value put_in_order(Value item, Value priority, Value queue) except 0
 cdef Value take_first(Verb verb, double timeout, Value stock) except 0
 
@@ -202,6 +204,13 @@ cdef inline Value method_add(PyObject* site, Value sample, Value owner) except 0
         (<Dataset>pointer(owner)).append(real(sample, plain_number))
         return reference(Py_None)
     return call_instead(site, owner, sample, 0, 0, 0)
+
+
+cdef inline Value method_set(PyObject* site, Value label, Value owner) except 0:
+    if likely(is_a(owner, Status) and kind_of(label) == OBJECT):
+        (<Status>pointer(keep_alive(owner))).change_to(<object>pointer(label))
+        return reference(Py_None)
+    return call_instead(site, owner, label, 0, 0, 0)
 
 
 cdef inline Value method_available(PyObject* site, Value owner) except 0:

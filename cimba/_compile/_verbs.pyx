@@ -2,11 +2,13 @@
 
 from cimba._engine._arguments cimport as_amount, as_integer, as_span, refuse_negative
 from cimba._compile._attributes cimport special_method
-from cimba._compile._frames cimport Routine
+from cimba._compile._frames cimport Routine, result_of
 from cimba._compile._objects cimport boolean
+from cimba._compile._untraced cimport *
 from cimba._core cimport (
-    FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, Process, outcome,
+    FINISHED, INTERRUPT, INTERRUPTED, RESUME, SUCCEEDED, SUSPEND, WAITING, Process, outcome,
 )
+from cimba._engine._cpython cimport Py_NewRef
 from cimba._entities cimport Condition
 from cimba._engine._events cimport Event, add_timer, arm_timer
 from cimba._engine._handles cimport find_process
@@ -20,6 +22,7 @@ from cimba._engine._stores cimport take_at_once
 from cimba._engine._values cimport (
     NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )
+from cimba._engine._work cimport start_plain_work
 from cimba.random cimport Stream, convert_parameter, stream_named
 
 from cimba._compile.protocols import refuse_context
@@ -296,6 +299,13 @@ cdef Value method_schedule(
     event, payload = <Event>pointer(owner), box(data or small_int(0))
     cdef double time = event.time_after(span(delay, "delay"))
     return kept(event.add(time, payload, priority_in(priority)))
+
+
+cdef Value method_work(PyObject* site, Value duration, Value owner) except 0:
+    if unlikely(not (is_units(owner) and kind_of(duration) == FLOAT and float_in(duration) >= 0)):
+        return call_instead(site, owner, duration, 0, 0, 0)
+    result = start_plain_work(<Units>pointer(owner), float_in(duration))
+    return waiting if likely(result is WAITING) else result_of(Py_NewRef(result))
 
 
 cdef Value method_cancel(PyObject* site, Value entry, Value owner) except 0:

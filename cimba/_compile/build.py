@@ -50,6 +50,8 @@ from cimba._compile._calls cimport *
 from cimba._compile._entries cimport *
 from cimba._compile._typed cimport *
 from cimba._compile._verbs cimport *
+from cimba._compile._untraced cimport *
+line_note = &raised_at
 steps = {}
 """.splitlines()
 

@@ -14,7 +14,9 @@ _EXACT = ["-fno-fast-math", "-ffp-contract=off"]
 # The C compiler would work these out for a constant, and more exactly than Python's C library.
 _EXACT += [f"-fno-builtin-{name}" for name in ("exp", "log", "sin", "cos")]
 # Most of an inline function folds away at each call, which the compiler's estimate misses.
-_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+_FAST = ["-O2", "-DCYTHON_INLINE=inline __attribute__((always_inline))", "-fno-math-errno"]
+if sys.platform == "linux":  # GCC otherwise takes an unlikely branch to be taken one time in ten
+    _FAST += ["--param=builtin-expect-probability=100", "-fno-plt"]
 
 
 class _ExactBuild(build_ext):  # type: ignore[misc]

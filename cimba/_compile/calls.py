@@ -121,7 +121,8 @@ class Calls:
     def _direct_method(self, method: Intrinsic, site: str, call: ast.Call, owner: ast.expr) -> str:
         form, arguments = method.form.replace("{}", site, 1), method.match(call) or []
         if self._effects.owner_can_go_last(owner, arguments):
-            return self._expressions.apply(form, call, [*arguments, owner])
+            given = self._expressions.operands(arguments, before=owner)
+            return at(line_of(call), form.format(*given, self._expressions.owner(owner)))
         first = node_at(CVariable, owner, name=self._out.declare("Value"))
         found = f"({first.name} := {self._expressions.value(owner)})"
         return f"({self._expressions.apply(form, call, [*arguments, first])} if {found} else 0)"

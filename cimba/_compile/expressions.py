@@ -245,11 +245,14 @@ class Expressions:
             return at(line, f"get_shared({self.out.site(name)}, {slot}, {name in self.scope.free})")
         return slot if name in self.out.bound else at(line, f"local({self.out.site(name)}, {slot})")
 
-    def operands(self, nodes: Sequence[ast.expr | None]) -> list[str]:
+    def operands(
+        self, nodes: Sequence[ast.expr | None], before: ast.expr | None = None
+    ) -> list[str]:
+        """Values that last until they, and then `before`, have all been evaluated."""
         return [
             "0"
             if node is None
-            else self.value(node, all(map(self.effects.is_quiet, nodes[index + 1 :])))
+            else self.value(node, all(map(self.effects.is_quiet, [*nodes[index + 1 :], before])))
             for index, node in enumerate(nodes)
         ]
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import Any
 
 from cimba._compile.expressions import Expressions
 from cimba._compile.intrinsics import LOG_CALLS
@@ -24,8 +24,6 @@ from cimba._reader.waits import Wait
 
 _SIMPLE = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _CALL_COST = 8  # in nodes of the syntax tree
-_RAISE_COST = 30
-_EXPECTED_ERRORS = (KeyError, IndexError, LookupError, StopIteration, AttributeError, ValueError)
 _COLD = (ast.Import, ast.ImportFrom)
 
 
@@ -44,24 +42,11 @@ def translate(scope: LexicalScope) -> TranslatedFunction:
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()
-    # Fragments and exceptions cost more than in Python, which the rest has to repay.
-    raising = [node.lineno for node in nodes if _tries_its_luck(node, scope)]
-    cost = _CALL_COST * len(unit.python_lines) + _RAISE_COST * len(raising)
-    if expressions.left_to_python + cost > len(nodes) / 2:
-        line = min([*raising, *(each.line for each in unit.python_lines)])
+    # A fragment costs more than it would in Python, which the rest has to repay.
+    if expressions.left_to_python + _CALL_COST * len(unit.python_lines) > len(nodes) / 2:
+        line = min(each.line for each in unit.python_lines)
         raise Untranslatable(line, "compiling would not make it faster")
     return unit
-
-
-def _tries_its_luck(node: ast.AST, scope: LexicalScope) -> TypeGuard[ast.Try]:
-    """Whether it asks a built-in for something, and expects an exception if that is missing."""
-    if not isinstance(node, ast.Try):
-        return False
-    calls = (x for x in own_nodes(ast.Module(node.body, [])) if isinstance(x, ast.Call))
-    if any(scope.graph.reach(call, scope.names).helpers for call in calls):
-        return False
-    caught = (scope.names.value_of(each.type) for each in node.handlers if each.type)
-    return any(error is each for error in caught for each in _EXPECTED_ERRORS)
 
 
 class _Statements(ast.NodeVisitor):

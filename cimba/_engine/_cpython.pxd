@@ -38,6 +38,7 @@ cdef extern from "Python.h":
     PySendResult PyIter_Send(PyObject* iterator, PyObject* value, PyObject** result)
     PyObject* PyObject_CallMethodOneArg(object target, object name, object argument)
 
+    int PyException_SetTraceback(object error, object traceback) except -1
     object PyType_GenericAlloc(PyTypeObject* cls, Py_ssize_t items)
     void PyObject_GC_Track(void*)
     void PyObject_GC_UnTrack(void*)
@@ -79,7 +80,7 @@ cdef inline object take_exception():
     PyErr_Fetch(&kind, &value, &traceback)
     PyErr_NormalizeException(&kind, &value, &traceback)
     exception = <object>value
-    BaseException.with_traceback(exception, None if traceback == NULL else <object>traceback)
+    PyException_SetTraceback(exception, None if traceback == NULL else <object>traceback)
     Py_XDECREF(kind)
     Py_XDECREF(value)
     Py_XDECREF(traceback)

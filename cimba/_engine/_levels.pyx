@@ -82,7 +82,7 @@ cdef class Level(Recorder):
     cdef int add_row(self, double time, double value) except -1:
         if self.changes < self.window.row_limit:
             if <size_t>(self.changes + 1) * 2 * sizeof(double) > self.size_in_bytes:
-                self.rows = <double*>self.grow(self.rows)
+                self.rows = <double*>self.grow()
             self.rows[2 * self.changes], self.rows[2 * self.changes + 1] = time, value
         cdef double deviation = self.latest - self.first
         self.area += deviation * (time - self.since)

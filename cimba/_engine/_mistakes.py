@@ -119,15 +119,6 @@ def unread_signal(
     )
 
 
-def unread_at_end(
-    process: str, lapses: dict[Any, tuple[Place, int, bool, float]], now: float
-) -> SimulationError | None:
-    for entity, (place, signal, is_loss, harmless_at) in lapses.items():
-        if harmless_at != now:
-            return unread_signal(process, entity.name, place, signal, is_loss)
-    return None
-
-
 def block_without_acquire(entity: str, place: Place) -> SimulationError:
     return _error(
         [place],

@@ -13,8 +13,9 @@ from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._lines cimport NO_ITEM, requests_in, terms_of
 from cimba._engine._logbook cimport name_of
 from cimba._engine._rosters cimport Roster, Unit, roster_for, units_of
-from cimba._engine._shortcuts cimport Call, add_shortcut, timeout_in
-from cimba._engine._work cimport start_work
+from cimba._engine._shortcuts cimport Call, add_shortcut, is_one_float, timeout_in
+from cimba._engine._values cimport float_value
+from cimba._engine._work cimport start_plain_work, start_work
 
 from cimba._engine._errors import SimulationError
 
@@ -396,6 +397,8 @@ cdef object quick_release(PyObject* pool, PyObject** given, Py_ssize_t count, Py
 
 
 cdef object quick_work(PyObject* pool, PyObject** given, Py_ssize_t count, PyObject* names):
+    if is_one_float(given, count, names) and likely(float_value(given[0]) >= 0):
+        return start_plain_work(<Units>pool, float_value(given[0]))
     cdef PyObject* timeout = timeout_in(given, count, names)
     if unlikely(count != 1 or timeout == NULL):
         return (any_work_one if (<Units>pool).is_single else any_work)(pool, given, count, names)

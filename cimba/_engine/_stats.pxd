@@ -5,6 +5,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._memory cimport Memory
 from cimba._engine._rows cimport RowReader, bits_of, is_narrow, narrow_row
 from cimba._engine._sketches cimport Sketch
 
@@ -41,10 +42,10 @@ cdef class Recorder:
     cdef Window window  # never None
     cdef readonly str name
     cdef public object key  # where an experiment files a capture; None until it has a place
-    cdef object memory  # owns the samples or rows; None while there are none
-    cdef size_t size_in_bytes  # of `memory`
+    cdef Memory memory  # of the samples or rows; None while there are none
+    cdef size_t size_in_bytes  # how much of that may be used
 
-    cdef void* grow(self, void* old) except NULL
+    cdef void* grow(self) except NULL  # returns the start of `memory`
     cdef int require_rows(self, Py_ssize_t count) except -1  # that so many have been kept
     cdef int request_capture(self) except -1
 

@@ -1,8 +1,6 @@
 """Datasets of samples, and time-weighted histories of entities' levels."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytearray cimport PyByteArray_FromStringAndSize as unfilled_bytes
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, NAN, fabs, floor, isfinite, sqrt
@@ -10,6 +8,7 @@ from libc.stdint cimport INT64_MAX
 from libc.string cimport memcpy, memset
 
 from cimba._engine._arguments cimport as_real
+from cimba._engine._memory cimport enlarged
 from cimba._engine._rows cimport (
     LEAST_GAP, change_in, gap_in, is_wide, read_row, time_of, write_wide_row,
 )
@@ -31,7 +30,7 @@ cdef class Window:
 cdef Window TIMELESS = Window()
 cdef Window running_window = None
 cdef size_t SCRATCH = 1024  # bytes, for the latest rows of a history that keeps none
-cdef size_t LARGE = 1 << 20
+cdef size_t LONGEST_STEP = 1 << 20
 
 
 cdef void set_running_window(Window window) noexcept:
@@ -105,20 +104,10 @@ cdef class Recorder:
         self.window = current_window()
         self.name = "dataset"
 
-    cdef void* grow(self, void* old) except NULL:
-        # A large buffer leaps ahead, since pages cost nothing until they are used. It comes from
-        # NumPy, which asks for huge pages: faulting in small ones is 5% of an M/M/1 job.
-        cdef Py_buffer view
-        cdef size_t used = self.size_in_bytes
-        cdef size_t wanted = 4 * used + 256 if used < LARGE else max(2 * used, 64 * LARGE)
-        memory = unfilled_bytes(NULL, wanted) if wanted < LARGE else np.empty(wanted, np.uint8)
-        PyObject_GetBuffer(memory, &view, PyBUF_WRITABLE)
-        cdef void* new = view.buf
-        PyBuffer_Release(&view)
-        if used:
-            memcpy(new, old, used)
-        self.memory, self.size_in_bytes = memory, wanted
-        return new
+    cdef void* grow(self) except NULL:
+        cdef size_t used = self.size_in_bytes, wanted = used + min(3 * used + 256, LONGEST_STEP)
+        self.memory, self.size_in_bytes = enlarged(self.memory, used, wanted), wanted
+        return self.memory.start
 
     cdef int require_rows(self, Py_ssize_t count) except -1:
         if count > self.window.row_limit:
@@ -238,7 +227,7 @@ cdef class Dataset(Recorder):
             raise ValueError(f"a sample for {self.name} is NaN")
         self.discard_warmup()
         if self.size == self.allocated:
-            self.samples = <double*>self.grow(self.samples)
+            self.samples = <double*>self.grow()
             self.allocated = self.size_in_bytes // sizeof(double)
         return self.write(sample)
 
@@ -426,13 +415,13 @@ cdef class History(Recorder):
         cdef Py_ssize_t allowed = self.window.row_limit - (used - self.wide_rows)
         if not self.has_lost_rows and (self.drops_rows or allowed <= 0):
             self.sum_up()
-            self.has_lost_rows, self.size_in_bytes, used, read = True, 0, 0, 0
+            self.has_lost_rows, self.memory, self.size_in_bytes, used, read = True, None, 0, 0, 0
         cdef bint is_full = <size_t>used + 2 > self.size_in_bytes // 8
         if is_full and self.has_lost_rows and self.size_in_bytes >= SCRATCH:
             self.sum_up()
             used = read = 0
         elif is_full:
-            self.words = <uint64_t*>self.grow(self.words)
+            self.words = <uint64_t*>self.grow()
         self.cursor = self.stop = self.room_ends = self.words + used
         self.summed.next = self.words + read
         cdef Py_ssize_t spare = self.size_in_bytes // 8 - used - 2

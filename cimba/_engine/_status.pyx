@@ -8,7 +8,7 @@ from libc.math cimport NAN
 from cimba._engine._actions cimport LOG_STATUS
 from cimba._engine._hints cimport unlikely
 from cimba._engine._logbook cimport Logbook, name_of
-from cimba._engine._stats cimport Window, current_window
+from cimba._engine._stats cimport current_window
 from cimba._engine._values cimport reference
 
 cdef enum:
@@ -30,17 +30,6 @@ cdef class Status:
     - `name` is the name of its field.
     - `key` is what identifies it in the results.
     """
-
-    cdef Window window  # never None
-    cdef readonly str name
-    cdef public object key
-    cdef list labels  # in order of first use
-    cdef dict numbers  # each label's place in that
-    cdef double* spent  # owned; by number, without the spell that is going on
-    cdef Py_ssize_t current
-    cdef double since  # how long the window had been open when that spell began
-    cdef int log_number  # 0 unless the trial keeps an event log
-    cdef dict texts  # each label's there, by number
 
     def __cinit__(self, *, str name not None="status"):
         self.window, self.name, self.labels, self.numbers = current_window(), name, [], {}
@@ -91,6 +80,9 @@ cdef class Status:
 
     def set(self, label, /):
         """From now on it is in the state `label`."""
+        self.change_to(label)
+
+    cdef int change_to(self, object label) except -1:
         cdef Py_ssize_t number, few = min(len(self.labels), FEW_LABELS)
         for number in range(few):
             if self.labels[number] is label:
@@ -102,6 +94,7 @@ cdef class Status:
         cdef double now = self.window.measured()
         self.spent[self.current] += now - self.since
         self.current, self.since = number, now
+        return 0
 
     def _begin_with(self, label):
         cdef Py_ssize_t number = self.number_of(label)

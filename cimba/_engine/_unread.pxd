@@ -1,9 +1,25 @@
 # Signals that nobody reads. A place is a (file, line) pair.
 #
 # A process's lapses are a dict, or None until it has had one. For each entity whose units it has
-# lost or failed to get, unknowingly, they hold the (place, signal, is_loss, harmless_at) of the
-# first such signal. If it ended a hold that was over anyway, it does no harm until the clock moves
-# on from `harmless_at`. Otherwise that is NaN.
+# lost or failed to get, unknowingly, they hold the Lapse of the first such signal.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+
+@cython.final
+@cython.no_gc
+cdef class Lapse:
+    cdef tuple place
+    cdef int64_t signal
+    cdef bint is_loss
+    # If it ended a hold that was over anyway, it does no harm until the clock moves on from this.
+    cdef double harmless_at  # else NaN
+
+    cdef object error(self, str process, object entity)
+
+
+cdef Lapse new_lapse(tuple place, int64_t signal, bint is_loss, double harmless_at)
 
 # Where a paused generator will discard what it is sent, or None. `if_returned` is the answer for
 # the function that it would return that to.
@@ -19,6 +35,7 @@ cdef object idle_block(tuple found, object entity, object body, object code)
 cdef object lapsed_block(
     object entity, str process, dict lapses, double now, object stopped_body, object code, int line
 )
+cdef object lapsed_end(str process, dict lapses, double now)  # likewise, as it ends
 
-cdef int add_lapse(dict lapses, object entity, tuple lapse) except -1
+cdef int add_lapse(dict lapses, object entity, Lapse lapse) except -1
 cdef int forget_lapse(dict lapses, object entity) except -1

@@ -1,5 +1,6 @@
 """Finds out whether a process reads a signal, and remembers those that it has not read."""
 
+cimport cython
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 from libc.math cimport isnan
@@ -115,20 +116,42 @@ cdef object idle_block(tuple found, object entity, object body, object code):
 cdef object lapsed_block(
     object entity, str process, dict lapses, double now, object stopped_body, object code, int line
 ):
-    place, signal, is_loss, harmless_at = lapses[entity]
-    if harmless_at == now:
+    cdef Lapse lapse = lapses[entity]
+    if lapse.harmless_at == now:
         del lapses[entity]
         return None
     if stopped_body is not None:  # it might have been about to ask
         found = block_at(code, line)
         if found is None or found[0].may_ask(entity, *variables_at(stopped_body, code)):
             return None
-    return _mistakes.unread_signal(process, entity.name, place, signal, is_loss)
+    return lapse.error(process, entity)
 
 
-cdef int add_lapse(dict lapses, object entity, tuple lapse) except -1:
-    first = <tuple>lapses.setdefault(entity, lapse)
-    if first is not lapse and isnan(<double>lapse[3]) and not isnan(<double>first[3]):
+cdef object lapsed_end(str process, dict lapses, double now):
+    for entity, lapse in lapses.items():
+        if (<Lapse>lapse).harmless_at != now:
+            return (<Lapse>lapse).error(process, entity)
+    return None
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Lapse:
+    cdef object error(self, str process, object entity):
+        return _mistakes.unread_signal(process, entity.name, self.place, self.signal, self.is_loss)
+
+
+cdef Lapse new_lapse(tuple place, int64_t signal, bint is_loss, double harmless_at):
+    cdef Lapse lapse = Lapse.__new__(Lapse)
+    lapse.place, lapse.signal = place, signal
+    lapse.is_loss, lapse.harmless_at = is_loss, harmless_at
+    return lapse
+
+
+cdef int add_lapse(dict lapses, object entity, Lapse lapse) except -1:
+    first = <Lapse>lapses.setdefault(entity, lapse)
+    if isnan(lapse.harmless_at) and not isnan(first.harmless_at):
         lapses[entity] = lapse
     return 0
 

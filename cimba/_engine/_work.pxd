@@ -10,3 +10,4 @@ from cimba._engine._holdings cimport Units
 cdef object start_work(
     Units units, duration, int64_t amount, on_interrupt, preempt, timeout, Terms terms, held
 )
+cdef object start_plain_work(Units units, double duration)  # of zero or more, with all the defaults

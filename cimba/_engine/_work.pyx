@@ -12,10 +12,12 @@ from cimba._core cimport (
 )
 from cimba._engine._equipment cimport Equipment, Upkeep
 from cimba._heap cimport DETACHED, Entry, heap_insert, heap_remove
+from cimba._engine._hints cimport unlikely
 from cimba._engine._holdings cimport FIXED_HOLDING, Use
 from cimba._engine._lines cimport NO_ITEM, LineLog, count_from, terms_of
 from cimba._engine._priorities cimport Fine, Priority
 from cimba._engine._rosters cimport Roster, Unit, units_of
+from cimba._engine._unread cimport new_lapse
 from cimba._engine._values cimport small_int
 
 from cimba._engine import _mistakes
@@ -57,27 +59,15 @@ cdef object start_work(
     work.units, work.duration, work.terms = units, duration, terms
     work.on_interrupt = policy_named(on_interrupt)
     work.left = NAN if callable(duration) else as_span(duration, "duration")
-    work.since = NAN
     work.amount, work.verb = amount, PREEMPT if preempt else ACQUIRE
-    cdef double patience = as_timeout(timeout)
-    cdef Trial trial = units.trial
-    trial.check_caller()
-    cdef Entry* holding = NULL
-    if trial.current is not None:
-        holding = units.holding_of(<PyObject*>trial.current)
-    if holding != NULL or held is not None:
-        work.held_before = 0 if holding == NULL else holding.value
-        if held is None and terms is not None and (terms.where, terms.key) != (None, None):
-            held = False  # it chooses, so it wants more
-        work.keeps = uses_held(units, work.held_before, work.amount, held)
-    if work.keeps:
-        work.keep(holding)
-        result = work.advance(SUCCEEDED)
-    else:
-        result = work.ask(patience)
-    if result is WAITING:
-        trial.current.errand = work
-    return result
+    return work.start(as_timeout(timeout), held)
+
+
+cdef object start_plain_work(Units units, double duration):
+    cdef Work work = blank_work()
+    work.units, work.left, work.on_interrupt = units, duration, RESUME_WORK
+    work.amount, work.verb = 1, ACQUIRE
+    return work.start(INFINITY, None)
 
 
 cdef bint uses_held(Units units, int64_t held, int64_t amount, object is_told) except -1:
@@ -100,7 +90,7 @@ cdef double drawn_span(object draw, object body) except -1:
 @cython.final
 @cython.no_gc  # as its process is, for as long as that has it
 cdef class Work(Use):
-    cdef object duration  # a number, or a function that draws one
+    cdef object duration  # a function that draws one; or anything else, if `left` was given
     cdef Policy on_interrupt
     cdef Verb verb  # how it asks
     cdef Terms terms  # or None
@@ -111,6 +101,26 @@ cdef class Work(Use):
     cdef double waited  # NaN if the job began outside the window, or held its units already
     cdef bint has_queued  # else the line counts it among those that passed
     cdef readonly Repair repair  # None unless it is a crew's
+
+    cdef inline object start(self, double timeout, object held):
+        self.units.trial.check_caller()
+        cdef PyObject* process = <PyObject*>self.units.trial.current
+        cdef Entry* holding = NULL if process == <PyObject*>None else self.units.holding_of(process)
+        self.since = NAN
+        if unlikely(holding != NULL or held is not None):
+            self.held_before = 0 if holding == NULL else holding.value
+            if held is None and self.terms is not None:
+                if (self.terms.where, self.terms.key) != (None, None):
+                    held = False  # it chooses, so it wants more
+            self.keeps = uses_held(self.units, self.held_before, self.amount, held)
+        if unlikely(self.keeps):
+            self.keep(holding)
+            result = self.advance(SUCCEEDED)
+        else:
+            result = self.ask(timeout)
+        if result is WAITING:
+            (<Process>process).errand = self
+        return result
 
     cdef int keep(self, Entry* holding) except -1:
         # If it loses what it holds, it asks for just that again, ahead of all its equals.
@@ -217,8 +227,8 @@ cdef class Work(Use):
         elif self.on_interrupt == ABANDON_WORK:
             place = trial.discarded_at()
             if place is not None:
-                lapse = place, <int>PREEMPTED, True
-                trial.abort(_mistakes.unread_signal(trial.current.name, self.units.name, *lapse))
+                lapse = new_lapse(place, PREEMPTED, True, NAN)
+                trial.abort(lapse.error(trial.current.name, self.units))
             trial.clear_timers(trial.current)
             return PREEMPTED
         elif self.on_interrupt == RESUME_WORK:
