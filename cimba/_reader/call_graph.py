@@ -45,7 +45,8 @@ _FUNCTION_VERBS = (
 _METHOD_KINDS = (staticmethod, classmethod)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
-_NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
+_CONTAINER_METHODS = {name for cls in _CONTAINER_TYPES for name in dir(cls)}
+_NATIVE_METHODS = ENGINE_METHODS | _CONTAINER_METHODS
 
 
 class Waiting(enum.Enum):
@@ -66,15 +67,16 @@ class Reach(NamedTuple):
     is_open: bool = False  # it may also be any function that is passed about as a value
 
 
-Identity = tuple[CodeType, str, bool]
+class Identity(NamedTuple):
+    """What functions that translate alike share."""
+
+    code: CodeType
+    filename: str  # since equal code may come from two files
+    is_marked_plain: bool  # since a decorator's wrapper may serve several roles
 
 
 def identity(function: FunctionType) -> Identity:
-    """What functions that translate alike share.
-
-    Equal code may come from two files, and a decorator's wrapper may serve several roles.
-    """
-    return function.__code__, function.__code__.co_filename, _is_marked_plain(function)
+    return Identity(function.__code__, function.__code__.co_filename, _is_marked_plain(function))
 
 
 def _is_marked_plain(function: FunctionType) -> bool:
@@ -85,10 +87,11 @@ def _is_marked_plain(function: FunctionType) -> bool:
 class CallGraph:
     def __init__(self, code: ModelCode):
         self._attributes = code.names
-        self._part_classes = list(code.attributes)
+        self._part_classes: list[Any] = list(code.attributes)
         self._classes, self._packages = code.classes, code.packages
         self._calls: dict[Identity, list[Reach]] = {}
         self._may_wait: dict[Identity, bool] = {}
+        self._acts_as_process: dict[Identity, bool] = {}
         self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
 
     def is_model_code(self, function: FunctionType) -> bool:
@@ -144,10 +147,10 @@ class CallGraph:
         if key not in self._may_wait:
             seen, pending, found = {key}, [function], False
             while pending and not found:
-                for waiting, helpers, _ in self._calls_in(pending.pop()):
-                    found |= waiting is not Waiting.NEVER
-                    pending += [each for each in helpers if identity(each) not in seen]
-                    seen.update(map(identity, helpers))
+                for reach in self._calls_in(pending.pop()):
+                    found |= reach.waiting is not Waiting.NEVER
+                    pending += [each for each in reach.helpers if identity(each) not in seen]
+                    seen.update(map(identity, reach.helpers))
             self._may_wait[key] = found
         return self._may_wait[key]
 
@@ -167,6 +170,50 @@ class CallGraph:
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
         return any(each.waiting is Waiting.ALWAYS for each in self._calls_in(function))
+
+    def acts_as_process(self, function: FunctionType) -> bool:
+        """Whether it surely calls a verb, at any depth, and does not make a generator to return."""
+        key = identity(function)
+        if key not in self._acts_as_process:
+            self._acts_as_process[key] = False  # for a function that calls itself
+            if definition := self.definition(function):
+                self._acts_as_process[key] = self._uses_verbs(function, definition)
+        return self._acts_as_process[key]
+
+    def _uses_verbs(self, function: FunctionType, definition: ast.FunctionDef) -> bool:
+        names = self.names(function, definition)
+        nodes = list(own_nodes(ast.Module(definition.body, [])))
+        results = [
+            node.value
+            for node in nodes
+            if isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
+        ]
+
+        def is_verb(node: ast.AST | None) -> bool:
+            if not isinstance(node, ast.Call):
+                return False
+            reach = self.reach(node, names)
+            if reach.waiting is Waiting.ALWAYS or self._is_on_entity(node):
+                return True
+            if reach.helpers:
+                return all(map(self.acts_as_process, reach.helpers))
+            may_be_a_look_up = getattr(node.func, "attr", "") in _CONTAINER_METHODS
+            return reach.waiting is Waiting.IN_VERB and (node in results or not may_be_a_look_up)
+
+        if results and all(map(is_verb, results)):
+            return True
+        helpers = (each for reach in self._calls_in(function) for each in reach.helpers)
+        may_make_one = any(each.__code__.co_flags & _RESUMABLE for each in helpers) or any(
+            isinstance(each, ast.Call) and self.reach(each, names).is_open for each in results
+        )
+        return not may_make_one and any(map(is_verb, nodes))
+
+    def _is_on_entity(self, call: ast.Call) -> bool:
+        """As `self.crew.work(1)` is, where `crew` is a field that declares an entity."""
+        match call.func:
+            case ast.Attribute(ast.Attribute(attr=field), verb) if verb in WAITING_METHODS:
+                return any(x._cimba_kinds.get(field) in ENTITY_TYPES for x in self._part_classes)
+        return False
 
     def _calls_in(self, function: FunctionType) -> list[Reach]:
         key = identity(function)

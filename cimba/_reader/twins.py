@@ -66,7 +66,9 @@ class Twins:
         wraps_a_body = type(wrapped) is FunctionType and self._spawned_body(wrapped) is not None
         if wraps_a_body or not self.has_result(function):
             return self.body(function)
-        return self._twin(function) if self.graph.has_hold(function) else None
+        if self.graph.has_hold(function):
+            return self._twin(function)
+        return self.body(function) if self.graph.acts_as_process(function) else None
 
     def has_result(self, function: FunctionType) -> bool:
         key = identity(function)
