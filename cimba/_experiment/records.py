@@ -17,7 +17,7 @@ from cimba._experiment.keys import plain_key
 from cimba._experiment.layout import Layout
 from cimba._experiment.table import DONE, TrialTable
 
-# By column: its sort, its cells, and the labels at whose positions the cells are, if it has any.
+# By column: the fields of a StoredColumn, as the plain tuple that a study's file can hold.
 Stored = Mapping[str, tuple[str, Floats, list[Any] | None]]
 _NUMBERS = ("booleans", "integers", "reals")
 TIME_TYPES = {"dates": "datetime64[us]", "timedeltas": "timedelta64[us]"}  # cells count those
@@ -57,19 +57,34 @@ def _stored_column(name: str, column: Any) -> tuple[str, Floats, list[Any] | Non
     return "labels", np.where(codes < 0, np.nan, codes), [plain_key(each) for each in labels]
 
 
+class Piece(NamedTuple):
+    """One trial's rows of a table, or of one item of a collection of tables."""
+
+    trial: int
+    key: Any
+    columns: dict[str, "StoredColumn"]
+
+    @property
+    def rows(self) -> int:
+        return row_count(self.columns)
+
+
 def row_count(stored: Stored) -> int:
     return len(next(iter(stored.values()))[1]) if stored else 0
 
 
-def tables_in(table: TrialTable) -> dict[str, list[tuple[int, Any, Stored]]]:
-    """By name: the trial, the item's key and the columns of each."""
+def tables_in(table: TrialTable) -> dict[str, list[Piece]]:
+    """By name, from the trials that succeeded."""
 
-    def gather() -> dict[str, list[tuple[int, Any, Stored]]]:
-        found: dict[str, list[tuple[int, Any, Stored]]] = {}
+    def gather() -> dict[str, list[Piece]]:
+        found: dict[str, list[Piece]] = {}
         for trial, tables in table.attached("tables"):
             for (name, key), stored in tables.items():
                 if table.status[trial] == DONE:
-                    found.setdefault(name, []).append((trial, key, stored))
+                    columns = dict(
+                        zip(stored, map(StoredColumn._make, stored.values()), strict=True)
+                    )
+                    found.setdefault(name, []).append(Piece(trial, key, columns))
         return found
 
     return table.derived("tables", gather)
@@ -78,7 +93,7 @@ def tables_in(table: TrialTable) -> dict[str, list[tuple[int, Any, Stored]]]:
 class StoredColumn(NamedTuple):
     sort: str
     cells: Floats  # NaN where a row has no value
-    labels: list[Any] | None = None
+    labels: list[Any] | None = None  # the cells are places among these, if it has any
 
     def values(self) -> NDArray[Any]:
         """In the type that was recorded, if that can show what is missing."""
@@ -98,14 +113,14 @@ class Records:
         if name not in tables:
             raise KeyError(f"there is no table named {name!r}{suggestion(str(name), tables)}")
         self.name, self._layout, self._pieces = name, layout, tables[name]
-        self._sizes = [row_count(stored) for _, _, stored in self._pieces]
-        self.names = list(dict.fromkeys(n for _, _, stored in self._pieces for n in stored))
-        self.is_keyed = any(key is not None for _, key, _ in self._pieces)
+        self._sizes = [each.rows for each in self._pieces]
+        self.names = list(dict.fromkeys(n for each in self._pieces for n in each.columns))
+        self.is_keyed = any(each.key is not None for each in self._pieces)
 
     @cached_property
     def trials(self) -> NDArray[np.int64]:
         """Each row's."""
-        return np.repeat([trial for trial, _, _ in self._pieces], self._sizes)
+        return np.repeat([each.trial for each in self._pieces], self._sizes)
 
     def column(self, name: str) -> StoredColumn:
         """One that was recorded; or else "key", or a name in CALENDAR."""
@@ -121,34 +136,35 @@ class Records:
 
     def keys(self) -> StoredColumn:
         """Of the item that each row's table belongs to."""
-        keys = list(dict.fromkeys(key for _, key, _ in self._pieces))
+        keys = list(dict.fromkeys(each.key for each in self._pieces))
         places = {key: float(place) for place, key in enumerate(keys)}
-        cells = np.repeat([places[key] for _, key, _ in self._pieces], self._sizes)
+        cells = np.repeat([places[each.key] for each in self._pieces], self._sizes)
         return StoredColumn("labels", cells, keys)
 
     def _recorded(self, name: str) -> StoredColumn:
-        pieces = [stored.get(name) for _, _, stored in self._pieces]
-        sorts = {x[0] for x in pieces if x and (x[0] != "reals" or not np.isnan(x[1]).all())}
+        pieces = [each.columns.get(name) for each in self._pieces]
+        sorts = {x.sort for x in pieces if x and (x.sort != "reals" or not np.isnan(x.cells).all())}
         if len(kinds := sorted({"numbers" if x in _NUMBERS else x for x in sorts})) > 1:
             raise TypeError(
                 f"{self.name}.{name} has {kinds[0]} in some trials and {kinds[1]} in others"
             )
-        distinct = {label for each in pieces if each for label in each[2] or ()}
+        distinct = {label for each in pieces if each for label in each.labels or ()}
         labels = sorted(distinct, key=lambda label: (str(type(label)), label))
         places = {label: place for place, label in enumerate(labels)}
         cells, start = np.full(sum(self._sizes), np.nan), 0
         for piece, size in zip(pieces, self._sizes, strict=True):
-            if piece and piece[2]:
-                codes = np.array([*map(places.get, piece[2]), np.nan])
-                cells[start : start + size] = codes[np.fmin(piece[1], len(piece[2])).astype(int)]
+            if piece and piece.labels:
+                codes = np.array([*map(places.get, piece.labels), np.nan])
+                cells[start : start + size] = codes[
+                    np.fmin(piece.cells, len(piece.labels)).astype(int)
+                ]
             elif piece:
-                cells[start : start + size] = piece[1]
+                cells[start : start + size] = piece.cells
             start += size
         if "labels" in sorts:
             return StoredColumn("labels", cells, labels)
-        return StoredColumn(
-            max(sorts, default="reals"), cells
-        )  # the widest is last in the alphabet
+        widest = max(sorts, default="reals")  # which is the last in the alphabet
+        return StoredColumn(widest, cells)
 
     def _from_time(self, name: str) -> StoredColumn:
         times, layout = self._recorded("time"), self._layout

@@ -1,11 +1,16 @@
 """What the user is told on stderr at the end of a run."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from cimba._engine._series import Floats
 from cimba._experiment.analysis import estimate_mean
-from cimba._experiment.table import TrialTable
+from cimba._experiment.batch import FIGURES_NAME
+from cimba._experiment.job import Captures
+from cimba._experiment.records import StoredColumn
+from cimba._experiment.table import DONE, TrialTable
 
 NO_SPREAD = (
     "An interval of ± 0 means only that the replications agreed. Unless that is as it should be, "
@@ -29,12 +34,39 @@ def remarks(table: TrialTable) -> Iterator[str]:
 
 
 def points_without_spread(table: TrialTable) -> int:
+    """How many design points have replications that agree in all that they gave."""
     is_same, has_values = table.counts() > 1, np.zeros(table.design.points, bool)
     for name in table.names:
         if not is_same.any():
-            break
+            return 0
         errors = estimate_mean(table.by_point(table.column(name))).standard_error
         errors = errors.reshape(len(errors), -1)
         is_same &= ~(errors > 0).any(axis=1)
         has_values |= (errors == 0).any(axis=1)
-    return int(np.count_nonzero(is_same & has_values))
+    agreeing = np.flatnonzero(is_same & has_values)
+    if not len(agreeing):
+        return 0
+    figures = {
+        trial: own
+        for chunk in table.chunks(FIGURES_NAME)
+        for trial, own in zip(chunk.trials.tolist(), chunk.values, strict=True)
+    }
+    done = np.flatnonzero(table.status == DONE)
+    done = done[table.point[done].argsort(kind="stable")]
+    trials_at = np.split(done, np.searchsorted(table.point[done], np.arange(1, len(is_same))))
+
+    def others_agree(point: int) -> bool:
+        first, *rest = trials_at[point].tolist()
+        usual = _data_of(table.captures.get(first, {}), figures.get(first))
+        return all(_data_of(table.captures.get(x, {}), figures.get(x)) == usual for x in rest)
+
+    return sum(map(others_agree, agreeing.tolist()))
+
+
+def _data_of(captures: Captures, figures: Floats | None) -> dict[Any, Any]:
+    """What a trial gave besides its results: its entities' statistics, captures and Tables."""
+    data: dict[Any, Any] = {key: x.tobytes() for key, x in captures.items() if type(key) is tuple}
+    for source, stored in captures.get("tables", {}).items():
+        for name, column in zip(stored, map(StoredColumn._make, stored.values()), strict=True):
+            data[source, name] = column.cells.tobytes(), column.labels
+    return data | {FIGURES_NAME: None if figures is None else figures.tobytes()}

@@ -14,7 +14,7 @@ from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.design import Design
 from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.measures import Measures
-from cimba._experiment.records import TIME_TYPES, Records, row_count, tables_in
+from cimba._experiment.records import TIME_TYPES, Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
@@ -112,7 +112,7 @@ class Outcomes:
             return [wanted] if isinstance(wanted, str) else list(wanted)
         names = list(self._results._outputs())
         for source, pieces in tables_in(table).items():
-            sorts = {(name, x[0]) for _, _, stored in pieces for name, x in stored.items()}
+            sorts = {(name, x.sort) for each in pieces for name, x in each.columns.items()}
             others = {
                 "time",
                 *(name for name, sort in sorts if sort == "labels" or sort in TIME_TYPES),
@@ -124,7 +124,8 @@ class Outcomes:
     def _read(self, name: str) -> Iterator[Finding]:
         results, wishes, table = self._results, self._wishes, self._results._finished()
         source, _, column = ("", "", "") if name in table else name.partition(".")
-        sorts = {x[column][0] for _, _, x in tables_in(table).get(source, ()) if column in x}
+        pieces = tables_in(table).get(source, ())
+        sorts = {x.columns[column].sort for x in pieces if column in x.columns}
         stat = wishes.stat if column and sorts != {"booleans"} else None
         for by in (None, wishes.by) if source and wishes.by else (None,):
             measures = results._measures([name], by, stat)
@@ -157,7 +158,7 @@ class Outcomes:
         if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
             source = name.partition(".")[0]
             pieces = tables_in(self._results._finished())[source]
-            rows = sum(row_count(stored) for _, _, stored in pieces)
+            rows = sum(each.rows for each in pieces)
             self._gaps.append(f"{name} ({count:,} of {rows:,})")
 
     def warnings(self) -> list[str]:
