@@ -1,7 +1,7 @@
-"""Statistics of plain arrays: weighted moments and autocorrelation."""
+"""Statistics of plain arrays: weighted moments, autocorrelation, and the ends of intervals."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,34 @@ from cimba._engine._arguments import whole_number
 
 Floats = NDArray[np.float64]
 MOST_SUMMED_LAGS = 64  # beyond which a Fourier transform is faster
+
+
+class Range(NamedTuple):
+    """The values that a figure can have. Its interval is cut off there."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def cut(self, mean: Any, half_width: Any) -> "Range":
+        """The interval, of numbers or of arrays. A mean that lies outside shows the range wrong."""
+        low = np.maximum(mean - half_width, np.where(mean < self.low, -math.inf, self.low))
+        high = np.minimum(mean + half_width, np.where(mean > self.high, math.inf, self.high))
+        return Range(low, high)
+
+    def cuts(self, mean: Any, half_width: Any) -> bool:
+        low, high = self.cut(mean, half_width)
+        return bool(np.any((low > mean - half_width) | (high < mean + half_width)))
+
+    def arms(self, mean: Any, half_width: Any) -> Floats:
+        """The lengths of an error bar below and above, as matplotlib takes them."""
+        low, high = self.cut(np.atleast_1d(mean), half_width)
+        return np.array([mean - low, high - mean])
+
+    def times(self, factor: float) -> "Range":
+        return Range(self.low * factor, self.high * factor)
+
+
+ANY_NUMBER, SHARE = Range(), Range(0.0, 1.0)
 
 
 def central_moment(values: Floats, weights: Floats, order: int) -> float:

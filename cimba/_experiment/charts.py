@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._series import ANY_NUMBER
 from cimba._experiment.design import identity
 from cimba._experiment.plots import (
     as_text,
@@ -15,7 +16,7 @@ from cimba._experiment.plots import (
     with_legend,
     with_remark,
 )
-from cimba._experiment.report import Range, Report, label
+from cimba._experiment.report import Report, label
 
 MOST_TICKS = 14
 
@@ -76,8 +77,7 @@ def plot_groups(ax: Any, table: Report, x: str, splits: list[str], statistic: st
         title = ", ".join(filter(None, [name * (len(outputs) > 1), title]))
         style = {"fmt": "o-" if is_ordered else "o", "capsize": 3, "markersize": 4}
         means, widths = table[name][rows], table[f"{name}_hw"][rows]
-        ends = table.ranges.get(name, Range())
-        arms = np.minimum(widths, [means - ends.low, ends.high - means]).clip(0)
+        arms = table.ranges.get(name, ANY_NUMBER).arms(means, widths)
         drawn.append(ax.errorbar(places, means, arms, label=as_text(title), **style))
     return with_remark(with_legend(ax, drawn), table.caption)
 

@@ -1,14 +1,17 @@
 """The statistics that every trial gives of each entity, across replications."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._figures import FIGURES
+from cimba._engine._series import SHARE
+from cimba._experiment.analysis import MeanEstimate, estimate_mean
 from cimba._experiment.batch import FIGURES_NAME
-from cimba._experiment.summaries import Columns, estimates, long_form
+from cimba._experiment.report import ItemKeys, Report, report
+from cimba._experiment.summaries import long_form
 from cimba._experiment.table import DONE, TrialTable
 
 
@@ -16,8 +19,15 @@ def entity_names(table: TrialTable) -> set[str]:
     return {name for chunk in table.chunks(FIGURES_NAME) for name in chunk.keys or ()}
 
 
-def entity_columns(table: TrialTable, confidence: float) -> Columns:
-    """Without the rows of entities that a design point does not have."""
+class EntityMeans(NamedTuple):
+    """The arrays are by design point, and then by entity."""
+
+    names: list[str]
+    is_present: NDArray[np.bool_]
+    figures: dict[str, MeanEstimate]
+
+
+def entity_means(table: TrialTable) -> EntityMeans:
     chunks = table.chunks(FIGURES_NAME)
     if not chunks:
         raise KeyError("no trial has given statistics of entities")
@@ -31,19 +41,30 @@ def entity_columns(table: TrialTable, confidence: float) -> Columns:
         figures[np.ix_(chunk.trials, columns)] = chunk.values
         has_it[np.ix_(np.unique(table.point[chunk.trials]), columns)] = True
     figures[table.status != DONE] = np.nan
-    swept = table.design.swept_columns()
+    by_figure = {
+        name: estimate_mean(table.by_point(figures[:, :, index]))
+        for index, name in enumerate(FIGURES)
+    }
+    return EntityMeans(names, has_it, by_figure)
+
+
+def entity_table(table: TrialTable, confidence: float, caption: str, keys: ItemKeys) -> Report:
+    """Without the rows of entities that a design point does not have."""
+    means, swept = entity_means(table), table.design.swept_columns()
 
     def heading(name: str) -> str:
         """A swept parameter keeps its own name."""
         return f"entity_{name}" if name in swept or f"{name}_hw" in swept else name
 
     summed = [
-        estimates(table, heading(name), figures[:, :, index], confidence, with_count=False)
-        for index, name in enumerate(FIGURES)
+        {heading(name): each.mean, f"{heading(name)}_hw": each.half_width(confidence)}
+        for name, each in means.figures.items()
     ]
-    entity: NDArray[Any] = np.array(names, object)
+    entity: NDArray[Any] = np.array(means.names, object)
     rows = long_form(table, {"entity_name" if "entity" in swept else "entity": entity}, summed)
-    return {name: column[has_it.ravel()] for name, column in rows.items()}
+    columns = {name: column[means.is_present.ravel()] for name, column in rows.items()}
+    ranges = {heading(name): SHARE for name in ("utilization", "availability")}
+    return report(columns, int(means.is_present.sum()), caption, keys, ranges)
 
 
 def _distinct(names: tuple[str, ...]) -> list[str]:

@@ -340,7 +340,7 @@ class Experiment(Logs, Plotting, Searching, Showing, Stepping):
             {name: summary[name] for name in summary.dtype.names or ()},
             {"replications": table.counts().repeat(groups), "precise": is_precise.repeat(groups)},
         )
-        return report(columns, len(summary), summary.caption, summary.item_keys)
+        return report(columns, len(summary), summary.caption, summary.item_keys, summary.ranges)
 
     def _checkpoint(
         self, options: Options, table: TrialTable, precision: Precision | None, current: Fingerprint

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._errors import suggestion
-from cimba._engine._series import Floats
+from cimba._engine._series import SHARE, Floats, Range
 from cimba._experiment.design import as_column
 from cimba._experiment.job import Captures
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import TIME_TYPES, Records, StoredColumn, row_count, tables_in
-from cimba._experiment.report import Range
 from cimba._experiment.statistics import Cells, described, named_statistics, range_of
 from cimba._experiment.table import DONE, TrialTable
 
@@ -51,7 +50,7 @@ class Measures:
         self.values: dict[str, NDArray[Any]] = {}
         self.missing: dict[str, NDArray[np.intp]] = {}  # where some rows have no value
         self.groups: dict[str, NDArray[Any]] = {}
-        self.ranges: dict[str, Range] = {}  # of the quantiles
+        self.ranges: dict[str, Range] = {}
         names = list(dict.fromkeys(names))
         of_tables = [name for name in names if self._split(name)]
         is_count = of_tables and stat == "count"
@@ -73,6 +72,8 @@ class Measures:
                 measures[name] = self._by_key(name)
             else:
                 self.values[name] = self._column(name)
+            if name not in of_tables and _is_a_share(table, name):
+                self.ranges[name] = SHARE
             if name not in of_tables and _has_absent_items(table, name):
                 self.remark += (
                     f" Trials that did not have an item of {name} are left out of its mean. If "
@@ -124,8 +125,7 @@ class Measures:
             full = suffix if is_own_name else f"{title}_{suffix}" if suffix else title
             absent = np.where(failed, np.nan, of_nothing)
             measures[full] = Measure(groups, results, missing if missing.any() else None, absent)
-            if ends := range_of(statistic, values):
-                self.ranges[full] = ends
+            self.ranges[full] = range_of(statistic, values, records.holds_booleans(column_name))
         return measures
 
     def _note_missing(self, name: str, missing: int, rows: int) -> None:
@@ -171,14 +171,21 @@ class Measures:
         for position, name in enumerate(self._by):
             self.groups[name] = _group_column([group[position] for group in groups])
         shape = len(self._table), len(groups)
-        for name, (own, values, missing, absent) in measures.items():
-            columns = [places[group] for group in own]
+        for name, measure in measures.items():
+            columns = [places[group] for group in measure.groups]
             aligned, lacking = np.empty(shape), np.zeros(shape, np.intp)
-            aligned.T[:], aligned[:, columns] = absent, values
+            aligned.T[:], aligned[:, columns] = measure.absent, measure.values
             self.values[name] = aligned if self._by else aligned[:, 0]
-            if missing is not None:
-                lacking[:, columns] = missing
+            if measure.missing is not None:
+                lacking[:, columns] = measure.missing
                 self.missing[name] = lacking if self._by else lacking[:, 0]
+
+
+def _is_a_share(table: TrialTable, name: str) -> bool:
+    """Whether a result is a Status's shares of the time."""
+    return name in table.noted("shares") and not any(
+        (x.values > 1).any() for x in table.chunks(name)
+    )
 
 
 def _has_absent_items(table: TrialTable, name: str) -> bool:
@@ -220,6 +227,13 @@ def of_trials(rows: Sequence[Floats], name: str, stat: Any, layout: Layout) -> F
     counts = np.array(list(map(len, rows)), np.intp)
     cells = Cells(np.arange(len(rows)).repeat(counts), counts, np.zeros(len(rows), np.intp))
     return statistic(np.concatenate(rows), cells)
+
+
+def holds_booleans(captures: Captures, name: str) -> bool:
+    """Of a table's column in one trial."""
+    source, _, column = name.partition(".")
+    pieces = (stored for (each, _), stored in captures.get("tables", {}).items() if each == source)
+    return {StoredColumn(*x[column]).sort for x in pieces if column in x} == {"booleans"}
 
 
 def _check_numeric(source: str, name: str, column: StoredColumn) -> None:

@@ -134,6 +134,9 @@ class Records:
         hint = suggestion(str(name), known)
         raise KeyError(f"{self.name} has no column {name!r} in any row{hint}")
 
+    def holds_booleans(self, name: str) -> bool:
+        return {x.columns[name].sort for x in self._pieces if name in x.columns} == {"booleans"}
+
     def keys(self) -> StoredColumn:
         """Of the item that each row's table belongs to."""
         keys = list(dict.fromkeys(each.key for each in self._pieces))

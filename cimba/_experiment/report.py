@@ -4,24 +4,18 @@ import html
 import importlib
 import math
 from collections.abc import Mapping
-from functools import partial, reduce
+from functools import reduce
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._series import ANY_NUMBER, Range
 from cimba._experiment.keys import item_name
 from cimba._experiment.printing import MOST_ROWS, fitted, tabulated
 
 ItemKeys = dict[str, tuple[Any, ...]]  # by column, for those with a value per item
-
-
-class Range(NamedTuple):
-    """The values that a figure can have. Its interval is cut off there."""
-
-    low: float = -math.inf
-    high: float = math.inf
 
 
 class Report(np.ndarray[Any, np.dtype[np.void]]):
@@ -34,7 +28,7 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
 
     caption = ""
     item_keys: ItemKeys
-    ranges: dict[str, Range]  # by column
+    ranges: dict[str, Range]  # by column, or by "column of output"
     uncut: tuple[str, ...] = ()  # the columns that are printed whole, however wide
 
     def __array_finalize__(self, source: Any) -> None:
@@ -76,6 +70,12 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
         leading = list(takewhile(lambda name: f"{name}_hw" not in names, names))
         return leading if len(leading) < len(names) else leading[:1]
 
+    def _ranges_of(self, name: str, rows: "Report") -> list[Range]:
+        """By row. Where each row is of another output, its first column names that."""
+        if name in self.ranges or not (names := self.dtype.names) or names[0] != "output":
+            return [self.ranges.get(name, ANY_NUMBER)] * len(rows)
+        return [self.ranges.get(f"{name} of {each}", ANY_NUMBER) for each in rows["output"]]
+
     def _cells(self) -> dict[str, list[str]]:
         half = MOST_ROWS // 2
         shown = self if len(self) <= MOST_ROWS else self[np.r_[:half, -half:0]]
@@ -86,8 +86,8 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
             if f"{name}_hw" in widths:
                 by_item = columns_by_item({name: shown[f"{name}_hw"]}, self.item_keys)
                 for heading, means in columns_by_item({name: shown[name]}, self.item_keys).items():
-                    interval = partial(_interval, ends=self.ranges.get(name, Range()))
-                    cells[heading] = list(map(interval, means, by_item[heading]))
+                    ends = self._ranges_of(name, shown)
+                    cells[heading] = list(map(_interval, means, by_item[heading], ends))
             elif name.endswith("_n") and f"{name[:-2]}_hw" in widths and shown[name].ndim > 1:
                 cells[name] = [_span_of(counts) for counts in shown[name]]
             elif name not in widths:
@@ -99,12 +99,16 @@ class Report(np.ndarray[Any, np.dtype[np.void]]):
 
 
 def report(
-    columns: Mapping[str, NDArray[Any]], rows: int, caption: str = "", keys: ItemKeys | None = None
+    columns: Mapping[str, NDArray[Any]],
+    rows: int,
+    caption: str = "",
+    keys: ItemKeys | None = None,
+    ranges: Mapping[str, Range] | None = None,
 ) -> Report:
     table = Report(rows, [(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
     for name, column in columns.items():
         table[name] = column
-    table.caption, table.item_keys = caption, keys or {}
+    table.caption, table.item_keys, table.ranges = caption, keys or {}, dict(ranges or {})
     return table
 
 
@@ -176,7 +180,7 @@ def _interval(mean: float, half_width: float, ends: Range) -> str:
     decimals = 1 - math.floor(math.log10(half_width))
     is_extreme = decimals > 8 or abs(mean) + half_width > 1e12
     form = ".6g" if is_extreme else f".{max(decimals, 0)}f"
-    low, high = max(mean - half_width, ends.low), min(mean + half_width, ends.high)
-    if low > mean - half_width or high < mean + half_width:
+    if ends.cuts(mean, half_width):
+        low, high = ends.cut(mean, half_width)
         return f"{mean:{form}} ({low:{form}} to {high:{form}})"
     return f"{mean:{form}} ± {half_width:{'.2g' if is_extreme else form}}"

@@ -20,7 +20,7 @@ from cimba._experiment.attachments import Stalls, Troubles
 from cimba._experiment.batch import Chunk, Keys, TrialFailure
 from cimba._experiment.captures import Captured, attachment
 from cimba._experiment.design import Design, as_column
-from cimba._experiment.entities import entity_columns
+from cimba._experiment.entities import entity_table
 from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.layout import Layout
@@ -194,9 +194,8 @@ class Results:
         caption = f"{self._means_remark(confidence)}{measures.remark}{self._caveats()}"
         columns = long_form(table, measures.groups, figures)
         rows = len(next(iter(columns.values()))) if columns else self._design.points
-        summary = report(columns, rows, caption + f" {NO_SPREAD}" * bool(is_odd), keys)
-        summary.ranges = measures.ranges
-        return summary
+        caption += f" {NO_SPREAD}" * bool(is_odd)
+        return report(columns, rows, caption, keys, measures.ranges)
 
     def _means_remark(self, confidence: float) -> str:
         if self._finished().counts().max() > 1:
@@ -224,9 +223,8 @@ class Results:
         apply. A Queue's or Store's line is of those who get; those who put have their own row.
         A figure that has the name of a swept parameter is called such as `entity_utilization`.
         """
-        columns = entity_columns(self._finished(), confidence)
         caption = self._means_remark(confidence) + self._caveats()
-        return report(columns, len(columns["entity"]), caption, self._keys(self._design.swept))
+        return entity_table(self._finished(), confidence, caption, self._keys(self._design.swept))
 
     def series(
         self,

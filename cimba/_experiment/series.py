@@ -1,7 +1,7 @@
 """Captured histories on a grid of times, across replications."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,12 @@ _UNBOUNDED = 2.0**63, 2.0**63 / 1e9  # as a capacity shows, in whole units and i
 _SLACK = 1e-9  # of a step, for rounding
 
 
+class StepMeans(NamedTuple):
+    step: float
+    times: Floats  # at which the steps begin; within the period, if there is one
+    means: Floats  # by trial, then step
+
+
 def series_columns(
     table: TrialTable,
     layout: Layout,
@@ -26,6 +32,16 @@ def series_columns(
     period: Any,
     confidence: float,
 ) -> Columns:
+    found = step_means(table, layout, title, runs, every, period)
+    figures = [estimates(table, title, found.means, confidence), _band(table, found.means)]
+    cycle = None if period is None else len(found.times)
+    calendar = _calendar(layout, found.times, cycle, found.step)
+    return long_form(table, {"time": found.times} | calendar, figures)
+
+
+def step_means(
+    table: TrialTable, layout: Layout, title: str, runs: dict[int, Floats], every: Any, period: Any
+) -> StepMeans:
     """`runs` has each trial's history."""
     step = layout.span(every, "every")
     runs = {trial: run for trial, run in runs.items() if len(run) and run[-1, 0] > run[0, 0]}
@@ -43,9 +59,8 @@ def series_columns(
     means = np.full((len(table), cycle or count), np.nan)
     for trial, run in runs.items():
         means[trial] = _means(run, edges, places, cycle or count)
-    figures = [estimates(table, title, means, confidence), _band(table, means)]
     times: Any = edges[:-1] if cycle is None else step * np.arange(cycle)
-    return long_form(table, {"time": times} | _calendar(layout, times, cycle, step), figures)
+    return StepMeans(step, times, means)
 
 
 def _steps_in(period: float, step: float) -> int:

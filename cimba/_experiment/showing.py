@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cimba._experiment.measures import By
@@ -27,14 +27,21 @@ class Wishes:
     trial: int | None
     window: tuple[Any, Any] | None
     positions: Mapping[str, tuple[int, int]]
+    asked: set[str] = field(default_factory=set)  # the names that the page has sought labels for
 
     def label(self, name: str) -> str:
+        self.asked.add(name)
         return str(self.labels.get(name, name))
 
     def label_by_path(self, paths: Mapping[str, str]) -> Callable[[str], str]:
         """The page calls an entity by its path, and the user may have used either name."""
         labels = {paths.get(name, name): str(words) for name, words in self.labels.items()}
-        return lambda name: labels.get(name, name)
+
+        def label(name: str) -> str:
+            self.asked.add(name)
+            return labels.get(name, name)
+
+        return label
 
 
 class Showing(Results):
@@ -74,7 +81,8 @@ class Showing(Results):
         fits in 5 MB, and logged only for its first 4,000,000 rows.
 
         If the trial cannot be repeated, the page and stderr say why; with `replay=True` that
-        raises RuntimeError. An unknown name in `outputs` or `positions` raises KeyError. An
+        raises RuntimeError. An unknown name in `outputs`, `labels` or `positions` raises KeyError;
+        but without a replay, stderr names an unknown label, since that might be the replay's. An
         existing file is replaced only once the new one is whole.
         """
         from cimba._experiment.archive import write_atomically
@@ -88,7 +96,7 @@ class Showing(Results):
             stat=stat,
             baseline=baseline,
             confidence=confidence,
-            labels=labels or {},
+            labels={} if labels is None else labels,
             replay=replay,
             trial=trial,
             window=window,

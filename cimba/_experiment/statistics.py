@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._engine._series import Floats
+from cimba._engine._series import ANY_NUMBER, SHARE, Floats, Range
 from cimba._experiment.layout import Layout
-from cimba._experiment.report import Range
 
 Places = NDArray[np.intp]
 
@@ -93,16 +92,19 @@ def _statistic(stat: Any, layout: Layout) -> Statistic:
         return _BY_NAME[stat]
     if _is_share(stat):
         compare, limit = _COMPARISONS[stat[0]], layout.number(stat[1], "a share's limit")
-        return lambda values, cells: _mean(compare(values, limit), cells)
+        return partial(_share, compare, limit)
     if callable(stat):
         return partial(_each, stat)
     raise ValueError(f"stat must be {_FORMS}; not {stat!r}")
 
 
-def range_of(statistic: Statistic, values: Floats) -> Range | None:
-    """Of a quantile: the ends of the data, where there is enough to tell that it lies within."""
-    if getattr(statistic, "func", None) is not _pooled_quantile or not len(values):
-        return None
+def range_of(statistic: Statistic, values: Floats, are_booleans: bool = False) -> Range:
+    """A quantile lies within the ends of the data, where there is enough data to tell."""
+    function = getattr(statistic, "func", statistic)
+    if function is _share or (function is _mean and are_booleans):
+        return SHARE
+    if function is not _pooled_quantile or not len(values):
+        return ANY_NUMBER
     level = statistic.args[0]  # type: ignore[attr-defined]
     low = values.min() if (1 - level) ** len(values) < _NEGLIGIBLE else -np.inf
     high = values.max() if level ** len(values) < _NEGLIGIBLE else np.inf
@@ -116,6 +118,12 @@ def _sum(values: NDArray[Any], cells: Cells) -> Floats:
 def _mean(values: Floats, cells: Cells) -> Floats:
     means: Floats = _sum(values, cells) / np.where(cells.counts, cells.counts, np.nan)
     return means
+
+
+def _share(
+    compare: Callable[[Floats, float], Any], limit: float, values: Floats, cells: Cells
+) -> Floats:
+    return _mean(compare(values, limit), cells)
 
 
 def _in_order(values: Floats, places: Places, counts: Places) -> tuple[Floats, list[Floats]]:

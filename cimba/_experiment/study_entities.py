@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._experiment.entities import entity_columns, entity_names
+from cimba._experiment.analysis import MeanEstimate
+from cimba._experiment.entities import EntityMeans, entity_means, entity_names
 from cimba._experiment.showing import Wishes
-from cimba._experiment.study_model import POINT, by_point_number, entity_paths
-from cimba._experiment.summaries import Columns
+from cimba._experiment.study_model import entity_paths
 from cimba._page import entities
 from cimba._page.content import Block, Fold, Text, Tile
 from cimba._page.entities import Mean, Usage
@@ -44,15 +44,18 @@ class Entities:
         self._names, self._base = names, base
         self._clock = ClockFace(layout.time_unit, layout.start_date)
         self._points: dict[int, _Point] = {}
+        self.known: set[str] = set()  # all that a label may call an entity or a group
         if not entity_names(table):
             return
-        columns = entity_columns(by_point_number(table), wishes.confidence)
+        means = entity_means(table)
+        self.known.update(means.names)
         for point in dict.fromkeys([base, *range(min(design.points, MOST_POINTS))]):
             own_paths = paths if point == replayed else entity_paths(experiment, point)
-            own = list(_usages(columns, point, own_paths))
+            own = list(_usages(means, point, wishes.confidence, own_paths))
             # A design point that has other entities than the replay's may have other groups.
             if len(own) > FEW_ENTITIES and floor and own_paths == paths:
                 own = entities.grouped(own, floor.groups())
+            self.known.update(own_paths.values(), (each.name for each in own))
             if own:
                 self._points[point] = _Point(entities.ranked(own), wishes.label_by_path(own_paths))
             if self._rows() > MOST_ROWS:
@@ -91,13 +94,17 @@ class Entities:
         return blocks and [*blocks, entities.EXPLANATION]
 
 
-def _usages(columns: Columns, point: int, paths: Mapping[str, str]) -> Iterator[Usage]:
-    for row in np.flatnonzero(columns[POINT] == point).tolist():
-        name = columns["entity"][row]
-        means = [Mean(float(columns[x][row]), float(columns[f"{x}_hw"][row])) for x in _FIGURES]
-        figures = dict(zip(_FIGURES, means, strict=True))
+def _usages(
+    means: EntityMeans, point: int, confidence: float, paths: Mapping[str, str]
+) -> Iterator[Usage]:
+    by_entity = {}
+    for figure in _FIGURES:
+        own = MeanEstimate._make(each[point] for each in means.figures[figure])
+        by_entity[figure] = list(map(Mean, own.mean.tolist(), own.half_width(confidence).tolist()))
+    for place in np.flatnonzero(means.is_present[point]).tolist():
+        name, figures = means.names[place], {x: each[place] for x, each in by_entity.items()}
         entity = name.removesuffix(".put_line")
-        if entity == name and not all(np.isnan(each.value) for each in means):
+        if entity == name and not all(np.isnan(each.value) for each in figures.values()):
             yield Usage(paths.get(name, name), **figures, remark="")
         elif figures["line"].value > 0:
             yield Usage(paths.get(entity, entity), **figures, remark="waiting for room")

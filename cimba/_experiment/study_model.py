@@ -1,27 +1,14 @@
 """What a page tells of a study's model. A function or a loaded study has less to tell."""
 
-import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, cast
 
-import numpy as np
-
 from cimba._experiment.attachments import LOG
 from cimba._experiment.repeats import rewound
-from cimba._experiment.table import DONE, TrialTable
+from cimba._experiment.table import DONE
 from cimba._log.format import Record
 from cimba._page import replay
-
-POINT = " point"
-
-
-def by_point_number(table: TrialTable) -> TrialTable:
-    """Its analyses have the column POINT in place of the parameters, whose names might clash."""
-    numbered, numbers = copy.copy(table), {POINT: np.arange(table.design.points)}
-    numbered.design = copy.copy(table.design)
-    vars(numbered.design)["swept_columns"] = lambda: numbers
-    return numbered
 
 
 class ModelSubject(Protocol):

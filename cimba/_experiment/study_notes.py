@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.report import label
-from cimba._experiment.series import series_columns
+from cimba._experiment.series import step_means
 from cimba._experiment.showing import Wishes
 from cimba._experiment.study import this_system
-from cimba._experiment.study_model import by_point_number, model_name, window_of
+from cimba._experiment.study_model import model_name, window_of
 from cimba._experiment.table import DONE, TrialTable
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
@@ -74,7 +75,7 @@ def warnings(experiment: Any, points: list[str]) -> list[str]:
         )
     if experiment.unfinished:
         found.append(f"{experiment.unfinished:,} of {runs} did not finish, and are left out.")
-    if stuck := sum(bool(stuck) for _, (stuck, _) in _troubles(table)):
+    if stuck := sum(bool(found.stuck) for _, found in _troubles(table)):
         found.append(
             f"In {stuck:,} of {runs}, part of the model looks stuck. See Failures and stalls."
         )
@@ -116,10 +117,10 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     if (more := len(by_message) - MOST_FAILURES) > 0:
         blocks.append(Text(f"The experiment's errors have {more:,} more messages.", is_note=True))
     stalls: list[list[content.Cell]] = [
-        [Name(f"{trial}", points[table.point[trial]]), process, f"{call}() on {entity}",
-         Figure(f"{count:,}"), clock.moment(since)]
-        for trial, (stuck, _) in _troubles(table)
-        for process, call, entity, count, since in stuck
+        [Name(f"{trial}", points[table.point[trial]]), x.process, f"{x.call}() on {x.entity}",
+         Figure(f"{x.number:,}"), clock.moment(x.since)]
+        for trial, found in _troubles(table)
+        for x in found.stuck
     ]  # fmt: skip
     if stalls:
         headings = "Trial", "Process", "Waits in", "How many", "Since"
@@ -148,14 +149,10 @@ def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]
         end = max((run[-1, 0] for run in runs.values()), default=0)
         if len(runs) < 2 or not start < end or len(plots) == MOST_HISTORIES or len(table) > 100_000:
             continue
-        step = (end - start) / STEPS
-        columns = series_columns(
-            by_point_number(table), layout, " mean", runs, step, None, wishes.confidence
-        )
-        x, y, margin = (
-            columns[each].reshape(len(points), -1) for each in ("time", " mean", " mean_hw")
-        )
-        curves = [ChartLine(points[i], x[i] + step / 2, y[i], margin[i]) for i in range(shown)]
+        found = step_means(table, layout, name, runs, (end - start) / STEPS, None)
+        estimate, middles = estimate_mean(table.by_point(found.means)), found.times + found.step / 2
+        margin = estimate.half_width(wishes.confidence)
+        curves = [ChartLine(points[i], middles, estimate.mean[i], margin[i]) for i in range(shown)]
         across, title = Scale(start, end), Name(wishes.label(name))
         plots.append(charts.plot(title, curves, across, across.time_ticks(_clock(experiment))))
     text = "These are means over the runs, in bands that show their margins."

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cimba._engine._series import Floats
+from cimba._engine._series import ANY_NUMBER, SHARE, Floats, Range
 from cimba._experiment import comparison
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.design import Design
@@ -20,6 +20,7 @@ from cimba._experiment.report import label
 from cimba._experiment.results import Results
 from cimba._experiment.showing import Wishes
 from cimba._experiment.statistics import _is_share, described
+from cimba._experiment.study_labels import name_for
 from cimba._experiment.table import DONE
 from cimba._page import charts, wording
 from cimba._page.charts import ChartEstimate, ChartLine, Scale
@@ -56,7 +57,7 @@ class Finding:
     samples: Samples
     mean: Floats  # by design point
     margin: Floats
-    is_share: bool
+    ends: Range
     difference: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # by pair
     difference_margin: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
@@ -64,11 +65,22 @@ class Finding:
     def is_single(self) -> bool:
         return self.items == [""]
 
+    @property
+    def is_share(self) -> bool:
+        return self.ends is SHARE
+
+    @property
+    def is_cut(self) -> bool:
+        return self.ends.cuts(self.mean, self.margin)
+
     def figure(self, mean: float, margin: float = math.nan) -> Figure:
-        return (wording.percent if self.is_share else wording.figure)(mean, margin)
+        return self._figure(mean, margin, self.ends)
+
+    def _figure(self, mean: float, margin: float, ends: Range) -> Figure:
+        return (wording.percent if self.is_share else wording.figure)(mean, margin, ends=ends)
 
     def change(self, mean: float, margin: float) -> Figure:
-        text, margin_text = self.figure(mean, margin)
+        text, margin_text = self._figure(mean, margin, ANY_NUMBER)
         return Figure(
             "+" * bool(mean > 0 and text.strip("0.%")) + text.replace("%", " points"), margin_text
         )
@@ -137,22 +149,21 @@ class Outcomes:
             groups = zip(*(x.tolist() for x in measures.groups.values()), strict=True)
             keys = list(groups) or (not source and table.keys(name))
             items = [self._item_name(each) for each in keys] if keys else [""]
-            for (own, each), values in zip(
-                _statistics(stat), measures.values.values(), strict=True
+            for own, (measured, values) in zip(
+                _statistic_names(stat), measures.values.items(), strict=True
             ):
                 if not values.size:
                     continue
                 samples = table.by_point(values.reshape(len(values), -1))
                 estimate = estimate_mean(samples)
-                is_share = _is_share(each) or sorts == {"booleans"}
-                is_share |= name in table.noted("shares") and not (values > 1).any()
-                title = self._title(name, source, column, own, is_share)
+                ends = measures.ranges.get(measured, ANY_NUMBER)
+                title = self._title(name, source, column, own, ends is SHARE)
                 if by:
                     title = Name(
                         f"{title.text} by {listed(list(map(wishes.label, measures.groups)))}"
                     )
                 margin = estimate.half_width(wishes.confidence)
-                yield Finding(title, items, samples, estimate.mean, margin, is_share)
+                yield Finding(title, items, samples, estimate.mean, margin, ends)
 
     def _note_missing(self, name: str, measures: Measures) -> None:
         if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
@@ -281,6 +292,9 @@ class Outcomes:
             "Each figure is the mean over the runs. The number after ± is the margin for chance: "
             f"the true mean of the model lies within it with {100 * self._wishes.confidence:g}% "
             "confidence."
+        ) + (
+            " Where that would reach impossible values, the range is given in brackets."
+            * any(each.is_cut for each in (*self._singles, *self._sets))
         )
 
     def _grid(
@@ -316,7 +330,9 @@ class Outcomes:
         estimates = [
             ChartEstimate(self.points[x], outcome.mean[x, 0], outcome.margin[x, 0]) for x in points
         ]
-        return charts.intervals(title, estimates, outcome.figure, outcome.is_share)
+        return charts.intervals(
+            title, estimates, outcome.figure, outcome.is_share, possible=outcome.ends
+        )
 
     def _sweep(self, outcome: Finding) -> Plot | None:
         """Against the number that takes the most values, if the rest make only a few lines."""
@@ -342,7 +358,9 @@ class Outcomes:
         ]
         scale, x_label = Scale.around(x), self._wishes.label(across)
         unit = "%" * outcome.is_share
-        return charts.plot(outcome.title, curves, scale, scale.ticks(), x_label, unit)
+        return charts.plot(
+            outcome.title, curves, scale, scale.ticks(), x_label, unit, outcome.ends.times(factor)
+        )
 
     def comparisons(self) -> list[Block]:
         if all(np.isnan(each.difference).all() for each in self._compared):
@@ -399,7 +417,7 @@ def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
         [
             wishes.label(label(x))
             if name == "scenario" and type(x) is str
-            else f"{wishes.label(name)} = {wishes.label(label(x))[:60]}"
+            else f"{wishes.label(name)} = {_value_label(x, wishes)[:60]}"
             for x in design.point_column(name).tolist()
         ]
         for name in names
@@ -407,10 +425,14 @@ def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
     return list(map(", ".join, zip(*columns, strict=True))) or [""] * design.points
 
 
-def _statistics(stat: Any) -> list[tuple[str, Any]]:
-    """Each with its name, which is empty for the default."""
+def _value_label(value: Any, wishes: Wishes) -> str:
+    return wishes.label(name_for(value) if name_for(value) in wishes.labels else label(value))
+
+
+def _statistic_names(stat: Any) -> list[str]:
+    """That of the default is empty."""
     if isinstance(stat, Mapping):
-        return [(str(name), each) for name, each in stat.items()]
+        return list(map(str, stat))
 
     def name_of(each: Any) -> str:
         if _is_share(each):
@@ -418,7 +440,7 @@ def _statistics(stat: Any) -> list[tuple[str, Any]]:
         return f"p{100 * each:g}" if isinstance(each, float) else label(each)
 
     several = stat if isinstance(stat, list | tuple) and not _is_share(stat) else [stat]
-    return [("" if each is None else name_of(each), each) for each in several]
+    return ["" if each is None else name_of(each) for each in several]
 
 
 def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:

@@ -11,6 +11,7 @@ from cimba._experiment import study_notes
 from cimba._experiment.analysis import checked_confidence
 from cimba._experiment.showing import Wishes
 from cimba._experiment.study_entities import Entities
+from cimba._experiment.study_labels import by_shown_name, check_labels, names_on
 from cimba._experiment.study_model import (
     entity_paths,
     has_kept_log,
@@ -34,6 +35,7 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     for name, given in ("labels", wishes.labels), ("positions", wishes.positions):
         if not isinstance(given, Mapping):
             raise TypeError(f"{name} must be a dict by name, not {given!r:.80}")
+    wishes = replace(wishes, labels=by_shown_name(wishes.labels))
     cells, window = _cells(wishes.positions), _times(wishes.window, experiment)
     outcomes = Outcomes(experiment, wishes)
     points, trial = outcomes.points, _trial_to_replay(experiment, wishes.trial, outcomes.base)
@@ -64,6 +66,8 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     if floor is not None:
         cells = {paths.get(name, name): cell for name, cell in cells.items()}
         add_replay(page, floor, subject, Choices(label, cells, window))
+    others = [*entities.known, *(names_on(floor) if floor else ())]
+    check_labels(experiment, wishes, others, floor is not None or not is_of_a_model(experiment))
     return page
 
 

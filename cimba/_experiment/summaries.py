@@ -13,13 +13,11 @@ from cimba._experiment.table import TrialTable
 Columns = dict[str, NDArray[Any]]
 
 
-def estimates(
-    table: TrialTable, name: str, values: NDArray[Any], confidence: float, with_count: bool = True
-) -> Columns:
+def estimates(table: TrialTable, name: str, values: NDArray[Any], confidence: float) -> Columns:
     """`name`, `name_hw` and `name_n`, by design point."""
     estimate = estimate_mean(table.by_point(values))
-    columns = {name: estimate.mean, f"{name}_hw": estimate.half_width(confidence)}
-    return columns | ({f"{name}_n": estimate.size} if with_count else {})
+    width = estimate.half_width(confidence)
+    return {name: estimate.mean, f"{name}_hw": width, f"{name}_n": estimate.size}
 
 
 def totals(table: TrialTable, counts: NDArray[Any]) -> NDArray[np.int64]:

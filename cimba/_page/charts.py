@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._engine._series import Floats
-from cimba._page.content import Figure, Interval, Intervals, Line, Name, Plot, Tick
+from cimba._engine._series import ANY_NUMBER, Floats, Range
+from cimba._page.content import Figure, Interval, Intervals, Line, Name, Plot, Tick, Whisker
 from cimba._page.wording import DAY, ClockFace, number
 
 MOST_TICKS = 5
@@ -86,14 +86,16 @@ def intervals(
     shown: Callable[[float, float], Figure],
     is_share: bool = False,
     are_differences: bool = False,
+    possible: Range = ANY_NUMBER,
 ) -> Intervals:
     """A dot and a whisker for each. The scale has 0, so that no gap looks larger than it is."""
     factor, rows = 100 if is_share else 1, []
-    ends = [factor * (x.mean + np.nan_to_num(x.margin) * np.array([-1, 0, 1])) for x in estimates]
+    cut = (possible.cut(x.mean, np.nan_to_num(x.margin)) for x in estimates)
+    ends = [factor * np.array([y.low, x.mean, y.high]) for x, y in zip(estimates, cut, strict=True)]
     scale = Scale.around([0, *np.ravel(ends)])
     for (label, mean, margin), own in zip(estimates, ends, strict=True):
         low, middle, high = map(scale.place, own.tolist())
-        places = (low, middle, high) if np.isfinite(own).all() else None
+        places = Whisker(low, middle, high) if np.isfinite(own).all() else None
         is_unclear = are_differences and not abs(mean) > margin
         verdict = "not clear" if is_unclear else "higher" if mean > 0 else "lower"
         verdict = "the same" if mean == margin == 0 else verdict
@@ -126,10 +128,11 @@ def plot(
     x_ticks: Sequence[Tick],
     x_label: str = "",
     unit: str = "",
+    possible: Range = ANY_NUMBER,
 ) -> Plot:
     margins = [0 if each.margin is None else np.nan_to_num(each.margin) for each in curves]
-    lows = [each.y - margin for each, margin in zip(curves, margins, strict=True)]
-    highs = [each.y + margin for each, margin in zip(curves, margins, strict=True)]
+    bands: list[Any] = [possible.cut(x.y, y) for x, y in zip(curves, margins, strict=True)]
+    lows, highs = [each.low for each in bands], [each.high for each in bands]
     up, lines, ranges = Scale.around([0, *np.concatenate(lows + highs).tolist()]), [], []
     for curve, low, high in zip(curves, lows, highs, strict=True):
         if not (known := np.isfinite(curve.y)).any():

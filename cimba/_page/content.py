@@ -10,13 +10,13 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 
 class Figure(NamedTuple):
-    """A number as it is shown, and the half-width of its interval if it has one."""
+    """A number as it is shown, and its interval if it has one: "± 2", or "(0 to 3)"."""
 
     text: str
     margin: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} ± {self.margin}" if self.margin else self.text
+        return f"{self.text} {self.margin}".rstrip()
 
 
 class Bar(NamedTuple):
@@ -52,10 +52,16 @@ class Tick(NamedTuple):
     text: str
 
 
+class Whisker(NamedTuple):
+    low: float
+    mean: float
+    high: float
+
+
 class Interval(NamedTuple):
     label: str
     figure: Figure
-    places: tuple[float, float, float] | None  # its low end, its mean and its high end
+    places: Whisker | None
     verdict: str = ""
     is_faint: bool = False
 

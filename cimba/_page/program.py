@@ -10,7 +10,7 @@ from cimba._page.content import Block, Code, Facts, Fold, Page, Text
 from cimba._page.floor import Floor
 from cimba._page.items import Items
 from cimba._page.replay import Choices, add_replay
-from cimba._page.wording import ClockFace, counted
+from cimba._page.wording import ClockFace, counted, percent
 
 MOST_RUNS = 20  # with a table of their own
 MOST_ROWS_OF_OTHERS = 1_000_000  # in the log of each of those
@@ -35,20 +35,29 @@ def program_page(
     lead = f"The program ran one simulation, for {span}."
     if runs > 1:
         lead = f"The program ran {runs:,} simulations. This page is about {subject}, of {span}."
-    page = Page(program.title, lead)
+    period = _period(log, clock)
+    page = Page(program.title, lead + f" Its figures are only of {period}." * bool(period))
     if program.failure:
-        ending = " The figures go as far as that." * (runs == 1)
+        ending = " The figures go as far as that." * (runs == 1 and not period)
         page.warnings.append(f"The program stopped with {program.failure}.{ending}")
-    page.warnings += [text for text in [_shortfall(log, clock)] if text]
+    if period:
+        page.warnings.append(
+            f"The run is too long to record whole, so its figures are of {period}. If the "
+            "program changes later, or a line goes on growing, they do not show it."
+        )
     own = _ranked(log, floor)
     if own:
-        page.tiles = entities.tiles(own, clock, str)
-        page.findings = [each for each in [entities.finding(own, clock, str)] if each]
+        page.tiles = [
+            each._replace(remark=each.remark + f", in {period}" * bool(period))
+            for each in entities.tiles(own, clock, str)
+        ]
+        page.findings = [each for each in [_finding(own, clock, period)] if each]
     page.findings.append(
         "These figures are from one run, with any warm-up, so they have no margins for chance."
     )
-    tables: list[Block] = [entities.table(own, clock, str), entities.EXPLANATION] if own else []
-    page.add("entities", "Resources and queues", tables)
+    title = f"In {period}" * bool(period)
+    tables: list[Block] = [entities.table(own, clock, str, title)] if own else []
+    page.add("entities", "Resources and queues", tables and [*tables, entities.EXPLANATION])
     page.add("levels", "Over time", usage.over_time(floor, [each.name for each in own], str))
     page.add("others", "Other runs", _other_runs(others, runs, clock))
     text = Text("The program makes its own random numbers, so it repeats only if it sets a seed.")
@@ -58,11 +67,17 @@ def program_page(
     return page
 
 
-def _shortfall(log: Record, clock: ClockFace) -> str:
+def _period(log: Record, clock: ClockFace) -> str:
+    """What a log covers, if it ended before its run did. Every figure from it has to say so."""
     if log.clock.run_end is None:
         return ""
-    span = clock.span(log.clock.end - log.clock.start)
-    return f"The run is too long to record whole, so its figures are of the first {span}."
+    part, whole = log.clock.end - log.clock.start, log.clock.run_end - log.clock.start
+    return f"the first {clock.span(part)} ({percent(part / whole).text} of the run)"
+
+
+def _finding(ranked: list[entities.Usage], clock: ClockFace, period: str) -> str:
+    text = entities.finding(ranked, clock, str)
+    return f"In {period}, {text[0].lower()}{text[1:]}" if text and period else text
 
 
 def _ranked(log: Record, floor: Floor) -> list[entities.Usage]:
@@ -76,9 +91,10 @@ def _other_runs(logs: Iterable[tuple[int, Record]], runs: int, clock: ClockFace)
     for number, log in logs:
         found = usage.usages(log, Items.of(log), spells.waits(log), spells.levels(log))
         if own := entities.ranked(found):
-            title = f"Run {number}: {entities.finding(own, clock, str)}".rstrip(": ")
-            notes = [Text(text) for text in [_shortfall(log, clock)] if text]
-            blocks.append(Fold(title, [*notes, entities.table(own, clock, str, most_rows=50)]))
+            period = _period(log, clock)
+            title = f"Run {number}: {_finding(own, clock, period)}".rstrip(": ")
+            table = entities.table(own, clock, str, f"In {period}" * bool(period), most_rows=50)
+            blocks.append(Fold(title, [table]))
     text = "The runs may have had different settings, so each stands alone."
     text += f" These are from the first {counted(MOST_RUNS, 'run')}." * (runs > MOST_RUNS)
     return blocks and [Text(f"{text} The option --replay N replays another."), *blocks]

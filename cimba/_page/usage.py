@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
 from cimba._page.items import Items
+from cimba._page.stations import Station
 from cimba._page.wording import DAY, ClockFace, counted
 
 MOST_STEPS = 100
 MOST_PLOTS = 6
-LEAST_DAYS = 7  # to show an average day
+LEAST_DAYS, MOST_DAYS = 7, 1000  # in an average day
 DAILY = 4  # how many times as much as by chance the hours must differ, for that
 
 
@@ -96,18 +98,23 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
     if not start < end:
         return []
     histories, across = Histories(floor), Scale(start, end)
-    subjects = [(floor.title(x, str).text, x.members, x.store) for x in floor.stations]
-    subjects += [(x.name, [n], 0) for n, x in enumerate(log.entities) if x.kind == "level"]
+    subjects = [replace(x, name=floor.title(x, str).text) for x in floor.stations]
+    subjects += [Station([n], x.name) for n, x in enumerate(log.entities) if x.kind == "level"]
     rank = {name: place for place, name in enumerate(dict.fromkeys(first))}
-    subjects.sort(key=lambda x: (log.entities[x[1][0]].kind != "level", rank.get(x[0], len(rank))))
+    subjects.sort(
+        key=lambda x: (log.entities[x.members[0]].kind != "level", rank.get(x.name, len(rank)))
+    )
     edges, plots = _edges(start, end, clock), []
-    for name, members, store in subjects[:MOST_PLOTS]:
-        curves = list(histories.curves(members, store, edges))
+    remark = f"only until {clock.moment(end)}" * (log.clock.run_end is not None)
+    for station in subjects[:MOST_PLOTS]:
+        name, curves = station.name, list(histories.curves(station, edges))
         if not any(each.y.any() for each in curves if not each.is_limit):
             continue
         steps = [ChartLine.of_steps(x.label, edges, x.y, x.is_limit) for x in curves]
-        plots.append(charts.plot(Name(label(name)), steps, across, across.time_ticks(clock)))
-        plots += _average_day(histories, label(name), members, store)
+        plots.append(
+            charts.plot(Name(label(name), remark), steps, across, across.time_ticks(clock))
+        )
+        plots += _average_day(histories, label(name), station)
     text = f"Each step is the mean over {clock.span(edges[1] - edges[0])}."
     if log.clock.run_end is not None:
         text += f" The run is too long to plot whole, so they end at {clock.moment(end)}."
@@ -132,7 +139,9 @@ class Histories:
         self._levels, self._capacities = floor.levels, floor.capacities
         self._lines = spells.line_lengths(floor.log)
 
-    def curves(self, members: list[int], store: int, edges: Floats) -> Iterator[ChartLine]:
+    def curves(self, station: Station, edges: Floats) -> Iterator[ChartLine]:
+        members, store = station.members, station.store
+
         def total(histories: list[Steps], chosen: list[int]) -> Floats:
             return np.asarray(sum(means(histories[each], edges) for each in chosen))
 
@@ -149,7 +158,7 @@ class Histories:
             yield ChartLine("capacity", edges, capacity, is_limit=True)
 
 
-def _average_day(histories: Histories, name: str, members: list[int], store: int) -> list[Plot]:
+def _average_day(histories: Histories, name: str, station: Station) -> list[Plot]:
     """If the time of day matters to it."""
     clock = histories.log.clock
     if clock.time_unit is None:
@@ -157,10 +166,10 @@ def _average_day(histories: Histories, name: str, members: list[int], store: int
     day, start = DAY / clock.time_unit, clock_of(histories.log).date(clock.opens)
     since_midnight = (start - start.replace(hour=0, minute=0, second=0)).total_seconds()
     first = clock.opens + (-since_midnight % DAY) / clock.time_unit
-    days = min(int((clock.closes - first) / day + 1e-9), 1000)
+    days = min(int((clock.closes - first) / day + 1e-9), MOST_DAYS)
     if days < LEAST_DAYS:
         return []
-    curves = list(histories.curves(members, store, first + np.arange(24 * days + 1) * day / 24))
+    curves = list(histories.curves(station, first + np.arange(24 * days + 1) * day / 24))
     by_day = [each.y.reshape(days, 24) for each in curves]
     if not any(x.mean(axis=0).var() > DAILY * x.var(axis=0).mean() / days + 1e-9 for x in by_day):
         return []
@@ -169,4 +178,7 @@ def _average_day(histories: Histories, name: str, members: list[int], store: int
         for each, values in zip(curves, by_day, strict=True)
     ]
     ticks = [Tick(100 * hour / 24, f"{hour:02}:00") for hour in range(0, 25, 6)]
-    return [charts.plot(Name(name, "on an average day"), steps, Scale(0, 24), ticks)]
+    remark = "on an average day" + f" of the first {days:,}" * (
+        clock.run_end is not None or days == MOST_DAYS
+    )
+    return [charts.plot(Name(name, remark), steps, Scale(0, 24), ticks)]

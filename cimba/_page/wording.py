@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cimba._engine._series import ANY_NUMBER, SHARE, Range
 from cimba._page.content import Figure
 
 ABSENT = "\N{EN DASH}"
@@ -31,19 +32,25 @@ def number(value: float, decimals: int | None = None) -> str:
     return MINUS + text[1:] if text.startswith("-") else text
 
 
-def figure(mean: float, margin: float = math.nan, unit: str = "") -> Figure:
+def figure(
+    mean: float, margin: float = math.nan, unit: str = "", ends: Range = ANY_NUMBER
+) -> Figure:
     """Rounded to the margin's first digit, or to its second if the first is a 1."""
     if not math.isfinite(mean):
         return Figure(number(mean))
     if not 0 < margin < math.inf:
-        return Figure(number(mean) + unit, "0" * bool(margin == 0))
+        return Figure(number(mean) + unit, "± 0" * bool(margin == 0))
     # A margin that is only rounding would ask for sixteen digits.
     decimals = max(0, -math.floor(math.log10(max(margin / 1.95, abs(mean) * 1e-7))))
-    return Figure(number(mean, decimals) + unit, number(margin, decimals))
+    text = number(mean, decimals) + unit
+    if ends.cuts(mean, margin):
+        low, high = (number(each, decimals) for each in ends.cut(mean, margin))
+        return Figure(text, f"({low} to {high})")
+    return Figure(text, f"± {number(margin, decimals)}")
 
 
-def percent(share: float, margin: float = math.nan) -> Figure:
-    return figure(100 * share, 100 * margin, "%")
+def percent(share: float, margin: float = math.nan, ends: Range = SHARE) -> Figure:
+    return figure(100 * share, 100 * margin, "%", ends.times(100))
 
 
 def counted(count: int, noun: str) -> str:

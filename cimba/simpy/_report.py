@@ -74,6 +74,12 @@ class ProgramReport:
             print(f"No report: {error}", file=sys.stderr)
             return False
         print(f"Wrote {self._path}", file=sys.stderr)
+        if log.clock.run_end is not None:
+            print(
+                f"The run is too long to record whole. The figures go only to time "
+                f"{log.clock.end:g} of {log.clock.run_end:g}.",
+                file=sys.stderr,
+            )
         return True
 
 

@@ -226,7 +226,7 @@ def test_levels_over_time_are_those_of_series():
     log, edges = experiment.log(), np.arange(0, 241.0, 24)
     floor = Floor(log)
     (doctors,) = (x for x in floor.stations if x.name == "doctors")
-    curves = usage.Histories(floor).curves(doctors.members, 0, edges)
+    curves = usage.Histories(floor).curves(doctors, edges)
     for curve, name in zip(curves, ["doctors", "line", "capacity"], strict=True):
         series = experiment.series(name if name == "doctors" else f"doctors.{name}", every=24)
         assert curve.y == pytest.approx(series[name])

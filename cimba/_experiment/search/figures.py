@@ -3,37 +3,54 @@
 import html
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._engine._series import Floats
+from cimba._engine._series import ANY_NUMBER, Floats, Range
 from cimba._experiment.analysis import Samples, estimate_mean, squared_skewness
+from cimba._experiment.batch import TrialFailure
 from cimba._experiment.printing import USUAL_WIDTH
 from cimba._experiment.report import Report, label, report
 from cimba._experiment.search.lab import Lab, Sample
 
 
-class Interval(NamedTuple):
-    """A `mean`, and the `half_width` of its confidence interval, from so many `trials`."""
+@dataclass(frozen=True)
+class Interval:
+    """A `mean`, and the `half_width` of its confidence interval, from so many `trials`.
+
+    Its `low` and `high` stay within 0 and 1 for a share, and within the data for a quantile.
+    """
 
     mean: float
     half_width: float
     trials: int
+    _ends: Range = field(default=ANY_NUMBER, repr=False, compare=False)
 
     @property
     def low(self) -> float:
         """The interval's lower end."""
-        return self.mean - self.half_width
+        return float(self._ends.cut(self.mean, self.half_width).low)
 
     @property
     def high(self) -> float:
         """The interval's upper end."""
-        return self.mean + self.half_width
+        return float(self._ends.cut(self.mean, self.half_width).high)
+
+    def _text(self, form: str, width_form: str) -> str:
+        if self._ends.cuts(self.mean, self.half_width):
+            return f"{self.mean:{form}} ({self.low:{form}} to {self.high:{form}})"
+        return f"{self.mean:{form}} ± {self.half_width:{width_form}}"
 
 
-def intervals(values: Floats, confidence: float) -> list[Interval]:
+def interval_columns(name: str, found: Sequence[Interval]) -> dict[str, NDArray[Any]]:
+    means, widths = [each.mean for each in found], [each.half_width for each in found]
+    return {name: np.array(means, float), f"{name}_hw": np.array(widths, float)}
+
+
+def intervals(values: Floats, confidence: float, ranges: Sequence[Range] = ()) -> list[Interval]:
     """For each column. Student's interval is widened by Cornish and Fisher's term for skewness.
 
     That is doubled, since the samples that miss a long tail also understate it.
@@ -46,7 +63,8 @@ def intervals(values: Floats, confidence: float) -> list[Interval]:
         width, error = estimate.half_width(confidence), estimate.standard_error
         skewness = np.sqrt(squared_skewness(samples, estimate) / estimate.size)
         width = width + np.nan_to_num(skewness * (2 * width**2 / error + error) / 3)
-    return list(map(Interval, *(x[0].tolist() for x in (estimate.mean, width, estimate.size))))
+    figures = (each[0].tolist() for each in (estimate.mean, width, estimate.size))
+    return list(map(Interval, *figures, ranges or [ANY_NUMBER] * values.shape[1]))
 
 
 @np.errstate(all="ignore")
@@ -75,18 +93,18 @@ def designs_table(
 ) -> Report:
     """A row for each: its parameters, the mean of each output, and how many trials it had."""
     columns = lab.points.columns([each.point for each in samples])
-    outputs = len(lab.outputs)
     found = [intervals(each.values, confidence) for each in samples]
-    figures = np.array(found, float).reshape(len(samples), outputs, len(Interval._fields))
-    added = {}
+    added: dict[str, NDArray[Any]] = {}
     for column, output in enumerate(lab.outputs):
-        if output.formula is None or output.name not in columns:
-            added[output.title] = figures[:, column, 0]
+        own = interval_columns(output.title, [each[column] for each in found])
         if output.formula is None:
-            added[f"{output.title}_hw"] = figures[:, column, 1]
+            added |= own
+        elif output.name not in columns:
+            added[output.title] = own[output.title]
     added |= {"trials": np.array(list(map(len, samples)), np.int64), **more}
     columns = {f"param_{name}" if name in added else name: x for name, x in columns.items()}
-    return report(columns | added, len(samples))
+    ranges = {x.title: ends for x, ends in zip(lab.outputs, lab.ranges(samples), strict=True)}
+    return report(columns | added, len(samples), ranges=ranges)
 
 
 def written(params: Mapping[str, Any]) -> str:
@@ -98,8 +116,15 @@ def written(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={text(value)}" for name, value in params.items())
 
 
-class Printed:
-    """A result that shows as its paragraphs and tables, in text and in a notebook."""
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SearchResult:
+    """What every search tells. It shows as its paragraphs and tables, in text and in a notebook."""
+
+    trials: int
+    errors: tuple[TrialFailure, ...]
+    finished: bool
+    _output: str  # the title of the first
+    _remarks: str
 
     def _parts(self) -> list[str | Report]:
         raise NotImplementedError
@@ -116,3 +141,9 @@ class Printed:
             for x in self._parts()
         )
         return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+
+
+def told_by(lab: Lab, finished: bool, remarks: str) -> dict[str, Any]:
+    """The fields of a SearchResult."""
+    counts = {"trials": lab.spent, "errors": tuple(lab.errors), "finished": finished}
+    return counts | {"_output": lab.outputs[0].title, "_remarks": remarks}

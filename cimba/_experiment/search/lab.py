@@ -10,7 +10,7 @@ import numpy as np
 
 from cimba._engine._dates import SPANS
 from cimba._engine._errors import suggestion
-from cimba._engine._series import Floats
+from cimba._engine._series import ANY_NUMBER, SHARE, Floats, Range
 from cimba._experiment.backlog import Backlog
 from cimba._experiment.batch import Batch, TrialFailure
 from cimba._experiment.design import Design
@@ -21,6 +21,7 @@ from cimba._experiment.running import Options, Run, check_files, under_way
 from cimba._experiment.search.goals import Output
 from cimba._experiment.search.probes import ProbeDesign, ProbeSubject
 from cimba._experiment.search.space import Point, Points
+from cimba._experiment.statistics import named_statistics, range_of
 
 LEAST_BATCH_SECONDS = 0.003  # a round of quick trials is not worth cutting finer
 TRIALS_TO_FIND_AN_OUTPUT = 20  # after which its name is taken for a mistake
@@ -37,6 +38,7 @@ class Reading(NamedTuple):
     failure: TrialFailure | None = None
     incomplete: Sequence[str] = ()  # the columns that some rows lack
     derived: dict[str, Any] | None = None  # the Params that `__init__` set
+    shares: Sequence[int] = ()  # the outputs that lie between 0 and 1 by their nature
 
 
 class Notebook(NamedTuple):
@@ -94,6 +96,7 @@ class Lab:
         self._backlog = Backlog(np.empty((0, 3), np.int32), self._receive)
         self._seeds_taken = 0
         self._incomplete: set[str] = set()
+        self._shares: set[int] = set()  # as in a Reading
         self._unseen = {each.name for each in self._asked}
         self._names: dict[str, None] = {}  # that trials have had
         self._run: Run
@@ -169,9 +172,13 @@ class Lab:
         for chunk in batch.chunks:
             for number, figures in zip(chunk.trials.tolist(), chunk.values.tolist(), strict=True):
                 attached = batch.captures.get(number, {})
-                rows, incomplete = attached.get("rows"), attached.get("incomplete", ())
-                reading = Reading(figures, rows, None, incomplete, attached.get("derived"))
-                self._readings[self._sent[number]] = reading
+                self._readings[self._sent[number]] = Reading(
+                    figures,
+                    attached.get("rows"),
+                    incomplete=attached.get("incomplete", ()),
+                    derived=attached.get("derived"),
+                    shares=attached.get("shares", ()),
+                )
                 if self._unseen:
                     self._names |= dict.fromkeys(attached.get("names", self._unseen))
                     self._unseen -= self._names.keys()
@@ -190,6 +197,7 @@ class Lab:
         sample.failures += sum(each.failure is not None for each in readings)
         sample.incomplete.update(name for each in readings for name in each.incomplete)
         self._incomplete |= sample.incomplete
+        self._shares.update(number for each in readings for number in each.shares)
         values = np.empty((len(readings), len(self.outputs)))
         given = [n for n, each in enumerate(self.outputs) if each.formula is None]
         values[:, given] = [each.figures for each in readings]
@@ -234,6 +242,22 @@ class Lab:
             math.nan if x.failure else figure(given | x.derived) if x.derived else usual
             for x in readings
         ]
+
+    def ranges(self, samples: Sequence[Sample]) -> list[Range]:
+        """For each output, the values that its mean can have at those designs."""
+        readings = [each for sample in samples for each in sample.readings]
+        ranges = [ANY_NUMBER] * len(self.outputs)
+        columns = (n for n, each in enumerate(self.outputs) if each.formula is None)
+        for number, (column, output) in enumerate(zip(columns, self._asked, strict=True)):
+            if "." in output.name:
+                (statistic,) = named_statistics(output.stat, self._subject.layout).values()
+                rows = np.concatenate([[], *((x.rows or {}).get(number, ()) for x in readings)])
+                ranges[column] = range_of(statistic, rows, number in self._shares)
+            elif number in self._shares and not any(
+                (x.values[:, column] > 1).any() for x in samples
+            ):
+                ranges[column] = SHARE
+        return ranges
 
     def remark(self, chosen: Sample | None = None) -> str:
         """On failures, and on rows that were left out: of the `chosen` design, or of any."""

@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._experiment.batch import TrialFailure
 from cimba._experiment.design import as_column
 from cimba._experiment.plots import new_axes, with_legend, with_remark
 from cimba._experiment.report import Report, report
 from cimba._experiment.search.figures import (
     Interval,
-    Printed,
+    SearchResult,
     designs_table,
+    interval_columns,
     intervals,
+    told_by,
     written,
 )
 from cimba._experiment.search.goals import Goal
@@ -32,7 +33,7 @@ class Stride(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Optimum(Printed):
+class Optimum(SearchResult):
     """The best design that `optimize()` found. Print it.
 
     `params` has its values for the parameters in `over`. `estimates` has an Interval for the
@@ -51,12 +52,8 @@ class Optimum(Printed):
     feasible: bool
     runners_up: Report
     history: Report
-    trials: int
-    errors: tuple[TrialFailure, ...]
-    finished: bool
     _headline: str
     _table: Report
-    _remarks: str
 
     @property
     def estimate(self) -> Interval:
@@ -70,13 +67,14 @@ class Optimum(Printed):
     def plot(self, *, ax: Any = None) -> Any:
         """Plot the objective against the trials spent, and return the matplotlib axes."""
         steps, estimate = self.history, self.estimate
-        ax = new_axes(ax, "trials", next(iter(self.estimates)))
+        ax = new_axes(ax, "trials", self._output)
         drawn = ax.plot(steps["trials"], steps["median"], label="designs being tried")
         style = {"color": drawn[0].get_color(), "alpha": 0.2, "linewidth": 0}
         ax.fill_between(steps["trials"], steps["low"], steps["high"], **style)
         if self.finished:
-            point = self.trials, estimate.mean, estimate.half_width
-            drawn.append(ax.errorbar(*point, fmt="o", capsize=3, label="best, on fresh seeds"))
+            arms = estimate._ends.arms(estimate.mean, estimate.half_width)
+            style = {"fmt": "o", "capsize": 3, "label": "best, on fresh seeds"}
+            drawn.append(ax.errorbar(self.trials, estimate.mean, arms, **style))
         if 0 < 50 * steps["low"].min() < steps["high"].max():
             ax.set_yscale("log")
         remark = "The median and quartiles of each round's designs, feasible or not."
@@ -94,7 +92,8 @@ def optimum(
 ) -> Optimum:
     """`fresh` has the winner's last trials. `listed` counts the designs, if all were tried."""
     sample = standing[0] if fresh is None else fresh
-    params, found = lab.points.params(sample.point), intervals(sample.values, confidence)
+    params = lab.points.params(sample.point)
+    found = intervals(sample.values, confidence, lab.ranges([sample]))
     unmet = _unmet(goal, sample, confidence)
     objective = f"{'least' if goal.sign > 0 else 'greatest'} {goal.outputs[0].title}"
     headline = f"The {objective} was found at {written(params)}."
@@ -124,20 +123,18 @@ def optimum(
         not unmet and not sample.failures and (fresh is not None or not goal.limits),
         designs_table(lab, standing[1 : 1 + RUNNERS_UP], confidence),
         report(dict(zip(Stride._fields, history.T, strict=True)), len(steps)),
-        lab.spent,
-        tuple(lab.errors),
-        fresh is not None,
         headline,
         _estimates_table(goal, found),
-        remarks + lab.remark(sample),
+        **told_by(lab, fresh is not None, remarks + lab.remark(sample)),
     )
 
 
 def _estimates_table(goal: Goal, found: list[Interval]) -> Report:
-    means, widths, _ = np.array(found, float).T
-    widths[[each.formula is not None for each in goal.outputs]] = np.nan
+    columns = interval_columns("mean", found)
+    columns["mean_hw"][[each.formula is not None for each in goal.outputs]] = np.nan
     names = as_column([each.title for each in goal.outputs])
-    return report({"output": names, "mean": means, "mean_hw": widths}, len(names))
+    ranges = {f"mean of {name}": each._ends for name, each in zip(names, found, strict=True)}
+    return report({"output": names, **columns}, len(names), ranges=ranges)
 
 
 def _unmet(goal: Goal, sample: Sample, confidence: float) -> list[str]:

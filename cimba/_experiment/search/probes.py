@@ -12,7 +12,7 @@ from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.design import Cross, Design
 from cimba._experiment.job import Captures, Outcome, Refusal, Subject, TrialFunction
 from cimba._experiment.keys import item_name
-from cimba._experiment.measures import of_trials, rows_in_trial
+from cimba._experiment.measures import holds_booleans, of_trials, rows_in_trial
 from cimba._experiment.outside import Outside
 from cimba._experiment.search.goals import Output
 from cimba._experiment.search.space import Points
@@ -65,7 +65,8 @@ class _Probe:
     """Its one result is "figures". It attaches a quantile's "rows", by the output's number.
 
     It lists the columns that are "incomplete" in some rows. If an output has no value, it attaches
-    the "names" that the trial did have. "derived" has the Params that `__init__` set.
+    the "names" that the trial did have. "derived" has the Params that `__init__` set, and "shares"
+    the numbers of the outputs that are a column of booleans, or a Status's share of the time.
     """
 
     def __init__(self, subject: ProbeSubject, function: TrialFunction):
@@ -73,7 +74,8 @@ class _Probe:
 
     def __call__(self, params: Mapping[str, Any], seed: int, index: int) -> Outcome:
         subject = self._subject
-        row, captures, time = self._function(params, seed, index % subject.planned)
+        outcome = self._function(params, seed, index % subject.planned)
+        row, captures = outcome.results, outcome.captures
         figures: list[float] = []
         attached: Captures = {}
         if derived := {
@@ -86,6 +88,9 @@ class _Probe:
                 rows = rows_in_trial(captures, output.name) if figure is None else None
             except TypeError as error:
                 raise Refusal from error
+            is_of_a_status = output.name.partition("[")[0] in captures.get("shares", ())
+            if is_of_a_status or (rows is not None and holds_booleans(captures, output.name)):
+                attached["shares"] = (*attached.get("shares", ()), number)
             if rows is not None and _lacks_rows(captures, output.name, len(rows)):
                 attached.setdefault("incomplete", []).append(output.name)
             if rows is not None and output.is_pooled:
@@ -96,8 +101,9 @@ class _Probe:
                 figure = 0.0
             if figure is None or figure != figure or (rows is not None and not len(rows)):
                 attached["names"] = _names(row, captures)
-            figures.append(math.nan if figure is None else float(figure))
-        return Outcome({"figures": tuple(figures)}, attached, time)
+            absent = 0.0 if is_of_a_status else math.nan  # it never had that label
+            figures.append(absent if figure is None else float(figure))
+        return Outcome({"figures": tuple(figures)}, attached, outcome.time)
 
 
 def _lacks_rows(captures: Captures, name: str, present: int) -> bool:

@@ -8,11 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-from cimba._engine._series import Floats
-from cimba._experiment.batch import TrialFailure
+from cimba._engine._series import ANY_NUMBER, Floats
 from cimba._experiment.plots import as_text, new_axes, with_remark
 from cimba._experiment.report import Report
-from cimba._experiment.search.figures import Printed, completed, designs_table, written
+from cimba._experiment.search.figures import (
+    SearchResult,
+    completed,
+    designs_table,
+    told_by,
+    written,
+)
 from cimba._experiment.search.goals import Goal
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.space import Listed
@@ -30,7 +35,7 @@ _VERDICTS = BEST, UNDECIDED, DROPPED, TOO_CLOSE, INFEASIBLE, FAILED, RULED_OUT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection(Printed):
+class Selection(SearchResult):
     """The design point that `select_best()` chose. Print it.
 
     `params` has its swept parameters, `index` its row in `summary()`, and `scenario` its name if
@@ -45,25 +50,21 @@ class Selection(Printed):
     scenario: Any
     feasible: bool
     designs: Report
-    trials: int
-    errors: tuple[TrialFailure, ...]
-    finished: bool
-    _objective: str
     _labels: list[str]
     _headline: str
-    _remarks: str
 
     def _parts(self) -> list[str | Report]:
         return [self._headline, self.designs, self._remarks]
 
     def plot(self, *, ax: Any = None) -> Any:
         """Plot the best designs' means and intervals, and return the matplotlib axes."""
-        rows, name = self.designs[:MOST_PLOTTED], self._objective
+        rows, name = self.designs[:MOST_PLOTTED], self._output
         ax = new_axes(ax, name, "")
         widths = rows[f"{name}_hw"] if f"{name}_hw" in rows.dtype.names else np.zeros(len(rows))
         for verdict in dict.fromkeys(rows["verdict"]):
             (own,) = (rows["verdict"] == verdict).nonzero()
-            ax.errorbar(rows[name][own], own, xerr=widths[own], fmt="o", capsize=3, label=verdict)
+            arms = rows.ranges.get(name, ANY_NUMBER).arms(rows[name][own], widths[own])
+            ax.errorbar(rows[name][own], own, xerr=arms, fmt="o", capsize=3, label=verdict)
         ax.set_yticks(range(len(rows)), list(map(as_text, self._labels[: len(rows)])))
         ax.set_ylim(len(rows) - 0.5, -0.5)
         ax.legend()
@@ -193,13 +194,9 @@ class Selector:
             columns["scenario"].tolist()[0] if is_chosen and "scenario" in columns else None,
             is_chosen,
             designs_table(lab, ranked, self._confidence, verdict=shown),
-            lab.spent,
-            tuple(lab.errors),
-            not self._alive(),
-            goal.outputs[0].title,
             labels,
             self._headline(labels[0] or "the one design", is_chosen),
-            remarks,
+            **told_by(lab, not self._alive(), remarks),
         )
 
     def _headline(self, leader: str, is_chosen: bool) -> str:

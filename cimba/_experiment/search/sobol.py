@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from cimba._engine._series import Floats
+from cimba._engine._series import SHARE, Floats
 from cimba._experiment.analysis import Samples, estimate_mean
-from cimba._experiment.batch import TrialFailure
 from cimba._experiment.design import as_column
 from cimba._experiment.plots import as_text, new_axes, with_remark
 from cimba._experiment.report import Report, report
-from cimba._experiment.search.figures import Interval, Printed
+from cimba._experiment.search.figures import Interval, SearchResult, interval_columns, told_by
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.polynomial import Polynomial
 from cimba._experiment.search.space import Space
@@ -29,7 +28,7 @@ ROWS_IN_A_ROUND = 256
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Sensitivity(Printed):
+class Sensitivity(SearchResult):
     """What `sensitivity()` found. Print it.
 
     `indices` has a row for each `input`, the most important first, with its `first` and `total`
@@ -44,11 +43,6 @@ class Sensitivity(Printed):
     first: dict[str, Interval]
     total: dict[str, Interval]
     noise: Interval
-    trials: int
-    errors: tuple[TrialFailure, ...]
-    finished: bool
-    _output: str
-    _remarks: str
 
     def _parts(self) -> list[str | Report]:
         return [self.indices, self._remarks]
@@ -58,7 +52,8 @@ class Sensitivity(Printed):
         table, places = self.indices, np.arange(len(self.indices))
         ax = new_axes(ax, f"share of the variance of the mean {self._output}", "")
         for name, title, shift in ("first", "alone", -0.2), ("total", "with interactions", 0.2):
-            ax.barh(places + shift, table[name], 0.4, xerr=table[f"{name}_hw"], label=title)
+            arms = SHARE.arms(table[name], table[f"{name}_hw"])
+            ax.barh(places + shift, table[name], 0.4, xerr=arms, label=title)
         ax.set_yticks(places, list(map(as_text, table["input"])))
         ax.set_ylim(len(table) - 0.5, -0.5)
         ax.legend()
@@ -126,12 +121,12 @@ class Sobol:
         order = np.argsort([-each.mean for each in total], kind="stable")
         columns = {"input": as_column(names)[order]}
         for name, found in ("first", first), ("total", total):
-            columns[name], columns[f"{name}_hw"], _ = np.array(found)[order].T
+            columns |= interval_columns(name, [found[each] for each in order])
         output = lab.outputs[0].title
         remarks = (
             f"Shares of the variance of the mean {output}, with {100 * self._confidence:g}% "
             "intervals: first is an input's own, and total includes its interactions. Noise is "
-            f"{noise.mean:.1%} ± {noise.half_width:.1%} of one trial's variance. {lab.spent:,} "
+            f"{noise._text('.1%', '.1%')} of one trial's variance. {lab.spent:,} "
             f"trials were run{'' if self._is_finished else ' before the interruption'}."
         )
         if not variance.mean() > 2 * variance.std() / len(variance) ** 0.5:
@@ -141,17 +136,12 @@ class Sobol:
                 f" {lost:,} of {len(every):,} groups of trials lacked a value and are left out, "
                 "which may bias the shares."
             )
-        by_name = (dict(zip(names, each, strict=True)) for each in (first, total))
         return Sensitivity(
-            report(columns, len(names)),
-            next(by_name),
-            next(by_name),
-            noise,
-            lab.spent,
-            tuple(lab.errors),
-            self._is_finished,
-            output,
-            remarks + lab.remark(),
+            indices=report(columns, len(names), ranges={"first": SHARE, "total": SHARE}),
+            first=dict(zip(names, first, strict=True)),
+            total=dict(zip(names, total, strict=True)),
+            noise=noise,
+            **told_by(lab, self._is_finished, remarks + lab.remark()),
         )
 
     def _errors_of_plan(self, values: Floats, parts: Floats) -> Floats:
@@ -171,7 +161,7 @@ class Sobol:
         errors = Samples((parts - shares * whole) / scale, np.array([len(parts)]))
         widths = estimate_mean(errors).half_width(self._confidence)[0]
         pairs = zip(np.clip(shares, 0, 1).tolist(), widths.tolist(), strict=True)
-        return [Interval(share, width, self._lab.spent) for share, width in pairs]
+        return [Interval(share, width, self._lab.spent, SHARE) for share, width in pairs]
 
 
 def _variances(values: Floats) -> Floats:

@@ -1,15 +1,20 @@
 """`tornado()`: what each input does to an output when it alone is changed."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._experiment.batch import TrialFailure
 from cimba._experiment.design import as_column
 from cimba._experiment.plots import as_text, new_axes, with_remark
 from cimba._experiment.report import Report, label, report
-from cimba._experiment.search.figures import Interval, Printed, intervals
+from cimba._experiment.search.figures import (
+    Interval,
+    SearchResult,
+    interval_columns,
+    intervals,
+    told_by,
+)
 from cimba._experiment.search.lab import Lab, Sample
 from cimba._experiment.search.space import Axis, Point, Space
 
@@ -17,7 +22,7 @@ ROUNDS = 5  # so that Ctrl-C leaves figures for every input
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Tornado(Printed):
+class Tornado(SearchResult):
     """What `tornado()` found. Print it.
 
     `base` is an Interval for the output at the experiment's own values. `effects` has a row for
@@ -29,11 +34,6 @@ class Tornado(Printed):
 
     base: Interval
     effects: Report
-    trials: int
-    errors: tuple[TrialFailure, ...]
-    finished: bool
-    _output: str
-    _remarks: str
 
     def _parts(self) -> list[str | Report]:
         return [self.effects, self._remarks]
@@ -69,10 +69,19 @@ def _settings(axis: Axis) -> list[Any]:
     return list(range(int(axis.high) + 1))
 
 
-def changes(space: Space) -> list[tuple[Axis, Any, Point]]:
-    """Each axis with each of its settings, and the design that differs from the base in that."""
+class Variation(NamedTuple):
+    """A design that differs from the base in one input."""
+
+    axis: Axis
+    coordinate: Any
+    point: Point
+
+
+def changes(space: Space) -> list[Variation]:
     return [
-        (axis, coordinate, tuple(coordinate if each is axis else None for each in space.axes))
+        Variation(
+            axis, coordinate, tuple(coordinate if each is axis else None for each in space.axes)
+        )
         for axis in space.axes
         for coordinate in _settings(axis)
     ]
@@ -84,7 +93,7 @@ class OneAtATime:
         self._replications = lab.budget // (len(self._changes) + 1)
         first = lab.new_seeds(self._replications)
         self._base = Sample((None,) * len(space.axes), first)
-        self._samples = [Sample(point, first) for _, _, point in self._changes]
+        self._samples = [Sample(each.point, first) for each in self._changes]
 
     def run(self) -> None:
         for number in range(1, ROUNDS + 1):
@@ -103,28 +112,27 @@ class OneAtATime:
         if not count:
             return None
         own = self._base.values[:count]
-        (base,) = intervals(own, self._confidence)
+        (base,) = intervals(own, self._confidence, lab.ranges([self._base]))
         with np.errstate(invalid="ignore"):
             differences = np.hstack([each.values[:count] - own for each in self._samples])
-        means, widths, sizes = np.array(intervals(differences, self._confidence)).T
-        names = as_column([axis.title for axis, _, _ in self._changes])
-        reached = (np.nan_to_num(np.r_[0, means[names == name]]) for name in names)
+        found = intervals(differences, self._confidence)
+        figures, is_short = interval_columns("change", found), any(x.trials < count for x in found)
+        names = as_column([each.axis.title for each in self._changes])
+        reached = (np.nan_to_num(np.r_[0, figures["change"][names == name]]) for name in names)
         swings = np.array(list(map(np.ptp, reached)))
-        values = np.fromiter((axis.value(x) for axis, x, _ in self._changes), object, len(names))
-        columns = {"input": names, "value": values, "change": means, "change_hw": widths}
+        values = np.fromiter(
+            (x.axis.value(x.coordinate) for x in self._changes), object, len(names)
+        )
+        columns = {"input": names, "value": values, **figures}
         columns["swing"], order = swings, np.argsort(-swings, kind="stable")
         output = lab.outputs[0].title
         remarks = (
-            f"Changes in the mean {output} from {base.mean:.4g} ± {base.half_width:.2g} at the "
+            f"Changes in the mean {output} from {base._text('.4g', '.2g')} at the "
             f"experiment's values, with {100 * self._confidence:g}% intervals from {count} "
-            f"replications.{' Trials that gave no value are left out.' * bool(sizes.min() < count)}"
+            f"replications.{' Trials that gave no value are left out.' * is_short}"
         )
         return Tornado(
             base,
             report({name: column[order] for name, column in columns.items()}, len(names)),
-            lab.spent,
-            tuple(lab.errors),
-            count == self._replications,
-            output,
-            remarks + lab.remark(),
+            **told_by(lab, count == self._replications, remarks + lab.remark()),
         )
