@@ -18,7 +18,7 @@ from cimba._engine._errors import ModelError
 from cimba._engine._evidence import ATTACHMENT, ledger
 from cimba._engine._figures import FIGURES
 from cimba._experiment.design import as_column
-from cimba._experiment.generators import global_draws
+from cimba._experiment.generators import next_draws
 from cimba._experiment.job import Captures, FailedTrial, Job, Outcome, Refusal
 
 # A row per trial: its number, its design point and its replication number.
@@ -198,9 +198,9 @@ def _run_each(
 
 
 def _has_drawn(job: Job, seed: int) -> bool:
-    after = global_draws()
+    after = next_draws()
     job.outside.seed(seed)
-    return global_draws() != after
+    return next_draws() != after
 
 
 def _checked(job: Job, batch: Batch, rows: dict[int, dict[str, Any]], heavy: int) -> Batch:

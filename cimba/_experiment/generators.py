@@ -170,9 +170,17 @@ def reseed(generators: Iterable[Any], seed: int) -> None:
 
 def global_draws() -> object:
     """Something that changes with each draw from a global generator."""
+    return _main_state(), random.getstate(), pickle.dumps(np.random.get_state(legacy=False))
+
+
+def next_draws() -> object:
+    """Likewise and much sooner, for generators whose state is no longer needed: it draws."""
+    return _main_state(), random.random(), np.random.random()
+
+
+def _main_state() -> object:
     _, _, state, _, spare, _, spare_normals = _save_streams()[0]
-    ours = state["state"]["state"].tobytes(), spare, spare_normals
-    return ours, random.getstate(), pickle.dumps(np.random.get_state(legacy=False))
+    return state["state"]["state"].tobytes(), spare, spare_normals
 
 
 def global_generator(index: int) -> Any:

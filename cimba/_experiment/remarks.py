@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cimba._engine._series import Floats
-from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.batch import FIGURES_NAME
 from cimba._experiment.job import Captures
 from cimba._experiment.records import StoredColumn
@@ -39,10 +38,10 @@ def points_without_spread(table: TrialTable) -> int:
     for name in table.names:
         if not is_same.any():
             return 0
-        errors = estimate_mean(table.by_point(table.column(name))).standard_error
-        errors = errors.reshape(len(errors), -1)
-        is_same &= ~(errors > 0).any(axis=1)
-        has_values |= (errors == 0).any(axis=1)
+        samples = table.by_point(table.column(name))
+        values, starts = samples.values.reshape(len(table), -1), samples.starts()
+        is_same &= ~(np.fmin.reduceat(values, starts) < np.fmax.reduceat(values, starts)).any(1)
+        has_values |= (np.add.reduceat(np.isfinite(values), starts, dtype=int) > 1).any(1)
     agreeing = np.flatnonzero(is_same & has_values)
     if not len(agreeing):
         return 0

@@ -21,6 +21,11 @@ _FIELD_KINDS = {
 }
 
 
+class MarkedFunction(NamedTuple):
+    function: Callable[..., Any]
+    role: CallbackRole
+
+
 class Binding(NamedTuple):
     name: str
     function: Callable[..., Any]
@@ -36,7 +41,7 @@ def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
     """The callbacks of a part's class in order of definition, then the `registered` ones."""
     bindings = [
         _bind(part, name, function, role)
-        for name, (function, role) in (_class_callbacks(part) | dict(registered)).items()
+        for name, (function, role) in {**_class_callbacks(part), **registered}.items()
     ]
     bound: dict[str, str] = {}
     for binding in bindings:
@@ -51,14 +56,17 @@ def bindings_of(part: Part, registered: Callbacks) -> list[Binding]:
     return bindings
 
 
-def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], CallbackRole]]:
-    callbacks: dict[str, tuple[Callable[..., Any], CallbackRole]] = {}
+def _class_callbacks(part: Part) -> dict[str, MarkedFunction]:
+    callbacks: dict[str, MarkedFunction] = {}
     for base in reversed(part.cls.__mro__):
-        for name, value in vars(base).items():
+        members = vars(base)
+        is_ours = base is object or base.__module__.startswith("cimba._model.")  # so it has none
+        for name in members.keys() & callbacks.keys() if is_ours else members:
+            value = members[name]
             # An override keeps the role of the method that it replaces.
-            role = role_of(value) or (callbacks[name][1] if name in callbacks else None)
+            role = role_of(value) or (callbacks[name].role if name in callbacks else None)
             if role is not None and inspect.isfunction(value):
-                callbacks[name] = value, role
+                callbacks[name] = MarkedFunction(value, role)
             elif role_of(value) or _wraps_callback(value):
                 raise part.error(name, "must be a plain method")
             else:
@@ -66,7 +74,7 @@ def _class_callbacks(part: Part) -> dict[str, tuple[Callable[..., Any], Callback
     for name, (function, role) in callbacks.items():
         if role.job is not Purpose.PROCESS:
             _refuse_generator(part, name, function, role)
-    return {name: each for name, each in callbacks.items() if each[1].job is not Purpose.FUNCTION}
+    return {name: each for name, each in callbacks.items() if each.role.job is not Purpose.FUNCTION}
 
 
 def _wraps_callback(value: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 from cimba._engine._errors import ModelError
 from cimba._engine._events import Event
+from cimba._experiment.survey import Sealed
 from cimba._model.fields import names_around, resolve
 from cimba._model.structs import Struct
 
@@ -25,7 +26,7 @@ class Purpose(enum.Enum):
 
 
 @dataclass(frozen=True)
-class CallbackRole:
+class CallbackRole(Sealed):
     job: Purpose
     field: str | None = None
     copies: int | str = 1
@@ -33,6 +34,9 @@ class CallbackRole:
     spawnable: bool = False
     struct: type[Struct] | None = None
     last_annotation: Any = None  # kept as text if it names something that is defined later
+
+    def _cimba_code(self) -> list[Any]:
+        return [self.struct, self.last_annotation]
 
 
 def role_of(function: object) -> CallbackRole | None:

@@ -29,16 +29,19 @@ def check_values(world: World) -> None:
 def check_plain_classes(classes: list[type]) -> None:
     """A callback of a class that is no model or component, nor a base of one, would never run."""
     bases = {base for cls in classes if issubclass(cls, Template) for base in cls.__mro__}
-    used = {id(member) for base in bases for member in vars(base).values()}
-    for cls in classes:
+    for cls in (each for each in classes if each not in bases):
         for name, member in vars(cls).items():
             role = role_of(member) if type(member) is FunctionType else None
-            if role and role.job is not Purpose.FUNCTION and id(member) not in used:
+            if role and role.job is not Purpose.FUNCTION and not _is_in(bases, member):
                 raise ModelError(
                     f"{cls.__name__}.{name} is marked @sim.{role.job.value}, but would never run, "
                     f"since {cls.__name__} is no sim.Component\n"
                     f"{cite(member.__code__.co_filename, member.__code__.co_firstlineno)}"
                 )
+
+
+def _is_in(classes: Iterable[type], member: object) -> bool:
+    return any(each is member for cls in classes for each in vars(cls).values())
 
 
 def check_attributes(world: World, functions: Iterable[FunctionType]) -> None:

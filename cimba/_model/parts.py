@@ -5,7 +5,6 @@ import inspect
 from collections import deque
 from collections.abc import Iterator
 from functools import reduce
-from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -85,9 +84,9 @@ class Part:
 
     def attributes(self) -> dict[str, Any]:
         """Asking for its `__dict__` would slow the trial, so a known shape is tried first."""
-        instance, kit = self.instance, self.kit
+        instance = self.instance
         held = gc.get_referents(instance)
-        for shape in chain(kit.shapes, self._guessed_shapes()):
+        for shape in self._likely_shapes():
             if len(shape.names) == len(held) - 1:
                 try:
                     values = shape.read(instance)
@@ -100,8 +99,9 @@ class Part:
         self._take_shape(self._shape_of(tuple(attributes)))
         return attributes
 
-    def _guessed_shapes(self) -> Iterator[Shape]:
-        """A template lacks the Params that have no default, and a trial's instance has them."""
+    def _likely_shapes(self) -> Iterator[Shape]:
+        yield from self.kit.shapes
+        # A template lacks the Params that have no default, and a trial's instance has them.
         for shape in self.kit.shapes:
             yield self._shape_of(tuple(dict.fromkeys((*shape.names, *self.pins))))
 

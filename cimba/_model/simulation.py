@@ -5,7 +5,7 @@ import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +54,8 @@ class Simulation:
 
     def __init__(self, model: Any, window: TrialSettings, dates: Dates | None = PROVISIONAL):
         self.window = window
-        settings = dict(zip(WINDOW_NAMES[:4], astuple(window), strict=False))
+        times = window.start_time, window.warmup, window.duration, window.cooldown
+        settings = dict(zip(WINDOW_NAMES, times, strict=False))
         with turn():  # which takes a live trial's changes out of the classes
             self.plan = Plan(model, settings, dates)
         self.packages = self.plan.packages
