@@ -66,6 +66,13 @@ class Chunk(NamedTuple):
     values: NDArray[Any]
 
 
+class Fault(NamedTuple):
+    """What a worker knows of a trial's failure."""
+
+    time: float | None
+    traceback: str
+
+
 @dataclass
 class Batch:
     """What became of some of the trials that were sent. The others have to be sent again."""
@@ -77,7 +84,7 @@ class Batch:
     succeeded: list[int] = field(default_factory=list)
     chunks: list[Chunk] = field(default_factory=list)
     captures: dict[int, Captures] = field(default_factory=dict)
-    failures: dict[int, tuple[float | None, str]] = field(default_factory=dict)
+    failures: dict[int, Fault] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)  # the outside variables that trials changed
     drew: bool = False  # its first trial was seen to use a global generator
 
@@ -181,11 +188,11 @@ def _run_each(
             raise _with_place(refusal.__cause__) from None
         except FailedTrial as failed:
             assert failed.__cause__ is not None
-            batch.failures[trial] = failed.time, _user_traceback(failed.__cause__)
+            batch.failures[trial] = Fault(failed.time, _user_traceback(failed.__cause__))
             if failed.captures:
                 batch.captures[trial] = failed.captures
         except BaseException as error:
-            batch.failures[trial] = None, _user_traceback(error)
+            batch.failures[trial] = Fault(None, _user_traceback(error))
         else:
             if outcome.captures:
                 batch.captures[trial] = outcome.captures

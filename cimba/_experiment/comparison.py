@@ -1,7 +1,7 @@
 """Differences between design points and a baseline."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ def compare(
 ) -> Report:
     """The `labels` are columns that tell the `outputs` apart."""
     checked_confidence(confidence)
-    points, bases, open_names = _pairs(design, baseline)
+    points, bases, open_names = pairing(design, baseline)
     paired = design.seeding == "common"
     difference = paired_difference if paired else welch_difference
     estimates = [difference(samples, points, bases) for samples in outputs]
@@ -87,8 +87,14 @@ def _described(baseline: Any) -> str:
     return label(baseline)
 
 
-def _pairs(design: Design, baseline: Any) -> tuple[list[int], list[int], list[str]]:
-    """The design points to compare, the baseline of each, and the parameters to tell those by.
+class Pairing(NamedTuple):
+    points: list[int]
+    bases: list[int]  # the baseline of each
+    open_names: list[str]  # the parameters that tell those apart
+
+
+def pairing(design: Design, baseline: Any) -> Pairing:
+    """Which design points to compare with which.
 
     Where several points match the baseline, each serves those that share what sets it apart from
     the rest. A point with a value that none of them has is compared with each.
@@ -112,7 +118,7 @@ def _pairs(design: Design, baseline: Any) -> tuple[list[int], list[int], list[st
         alike = [base for base in distinct if all(x[base] == x[point] for x in shared)]
         pairs += [(point, base) for base in alike or distinct]
         open_names = apart
-    return [point for point, _ in pairs], [base for _, base in pairs], open_names
+    return Pairing([point for point, _ in pairs], [base for _, base in pairs], open_names)
 
 
 def _matching(design: Design, baseline: Any) -> list[int]:

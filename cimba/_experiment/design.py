@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._arguments import whole_number
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import snapshot
 from cimba._experiment.objects import ATOMS, are_atoms
 from cimba.random import fmix64, hwseed
@@ -255,7 +256,9 @@ class Design:
     def objects(self) -> list[Any]:
         """The values that trials are given, other than numbers and text."""
         lists = (levels for cross in self.crosses for levels in cross.inputs.values())
-        return list({id(x): x for levels in lists for x in levels if type(x) not in ATOMS}.values())
+        return list(
+            ByIdentity((x, None) for levels in lists for x in levels if type(x) not in ATOMS)
+        )
 
     def params(self, point: int) -> dict[str, Any]:
         """As the results show them."""
@@ -316,14 +319,14 @@ class Design:
 
 
 def _keep_snapshots(crosses: list[Levels]) -> None:
-    taken: dict[int, tuple[Any, Any]] = {}  # with the original, so that its id stays its own
+    taken: ByIdentity[Any] = ByIdentity()
     for cross in crosses:
         for name, levels in cross.items():
             if not are_atoms(levels):
                 for level in levels:
-                    if id(level) not in taken:
-                        taken[id(level)] = level, _snapshot(name, level)
-                cross[name] = [taken[id(level)][1] for level in levels]
+                    if level not in taken:
+                        taken[level] = _snapshot(name, level)
+                cross[name] = [taken[level] for level in levels]
 
 
 def _snapshot(name: str, level: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._engine._evidence import ATTACHMENT, Evidence
 from cimba._engine._samplers import Sampler
@@ -69,14 +69,20 @@ def _is_input(value: Any) -> bool:
     return issubclass(type(value), Sampler | RateProfile)
 
 
-def _named(name: str, value: Any, depth: int) -> Iterator[tuple[bool, int, str]]:
-    """For each input in the value: whether it is only a part of it, its key, and its name."""
+class _Naming(NamedTuple):
+    is_part: bool  # of the input that has that name
+    key: int
+    name: str
+
+
+def _named(name: str, value: Any, depth: int) -> Iterator[_Naming]:
+    """For each input in the value."""
     items: Iterable[tuple[Any, Any]] = ()
     if _is_input(value):
         if estimate := getattr(value, "_estimate", None):
-            yield False, estimate.evidence.key, name
+            yield _Naming(False, estimate.evidence.key, name)
         for part in getattr(value, "_parts", ()):
-            yield from ((True, key, name) for _, key, _ in _named(name, part, 0))
+            yield from (_Naming(True, each.key, name) for each in _named(name, part, 0))
     elif depth and type(value) in (dict, list, tuple):
         items = value.items() if type(value) is dict else enumerate(value)
     for key, item in items:

@@ -248,16 +248,23 @@ def _check_numeric(source: str, name: str, column: StoredColumn) -> None:
         )
 
 
+class _Present(NamedTuple):
+    """The rows that have a value in some column."""
+
+    values: Floats
+    cells: NDArray[np.intp]
+    counts: NDArray[np.intp]  # by cell
+
+
 def _present(
     records: Records, name: str, cells: NDArray[np.intp], rows: NDArray[np.intp]
-) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
-    """The values that a column has, their cells, and how many are in each cell."""
+) -> _Present:
     column = records.column(name)
     _check_numeric(records.name, name, column)
     if not (lacking := np.isnan(column.cells)).any():
-        return column.cells, cells, rows
+        return _Present(column.cells, cells, rows)
     counts = rows - np.bincount(cells[lacking], minlength=len(rows))
-    return column.cells[~lacking], cells[~lacking], counts
+    return _Present(column.cells[~lacking], cells[~lacking], counts)
 
 
 def _levels(column: StoredColumn) -> tuple[list[Any], NDArray[np.intp]]:

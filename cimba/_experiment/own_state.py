@@ -14,6 +14,7 @@ from cimba._engine._errors import ModelError
 from cimba._engine._evidence import Used, ledger
 from cimba._engine._samplers import new_epoch
 from cimba._experiment._switching import Attribute, Exchange, Glance, Switch
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.caches import cached_generators
 from cimba._experiment.generators import SpareGenerators, seed_generators, turns
 from cimba._experiment.objects import ABSENT
@@ -152,9 +153,9 @@ class Baseline:
 
     def with_new_iterators(self) -> Iterator[Watch]:
         """What holds the iterators, as it would be with copies of them."""
-        copies = {id(each.target): each._original() for each in self._iterators}
+        copies = ByIdentity((each.target, each._original()) for each in self._iterators)
         for holder in map(copy.copy, self._holders):
-            holder.saved = [copies.get(id(each), each) for each in holder.saved]
+            holder.saved = [copies.get(each, each) for each in holder.saved]
             yield holder
 
 

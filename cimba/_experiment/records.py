@@ -36,25 +36,26 @@ def stored_table(table: Any) -> Stored:
 def stored_frame(frame: Any) -> Stored:
     """Of a DataFrame. An index that has names becomes columns."""
     frame = frame.reset_index() if any(frame.index.names) else frame
-    return {str(name): _stored_column(name, column) for name, column in frame.items()}
+    columns = {str(name): _stored_column(name, column) for name, column in frame.items()}
+    return {name: (each.sort, each.cells, each.labels) for name, each in columns.items()}
 
 
-def _stored_column(name: str, column: Any) -> tuple[str, Floats, list[Any] | None]:
+def _stored_column(name: str, column: Any) -> "StoredColumn":
     if column.isna().all():  # so its type means nothing
-        return "reals", np.full(len(column), np.nan), None
+        return StoredColumn("reals", np.full(len(column), np.nan))
     column = column.convert_dtypes() if column.dtype == object else column
     kind = column.dtype.kind
     if kind in "iu" and not -(2**53) <= column.min() <= column.max() <= 2**53:
         raise ValueError(f"the column {name} has integers beyond 2**53; give it astype(str)")
     if kind in "biuf":
         sort = "booleans" if kind == "b" else "reals" if kind == "f" else "integers"
-        return sort, column.to_numpy(float, na_value=np.nan, copy=True), None
+        return StoredColumn(sort, column.to_numpy(float, na_value=np.nan, copy=True))
     if kind in "mM":
         sort = "dates" if kind == "M" else "timedeltas"
         times = (column.dt.tz_localize(None) if kind == "M" else column).to_numpy(TIME_TYPES[sort])
-        return sort, np.where(np.isnat(times), np.nan, times.astype(np.int64)), None
+        return StoredColumn(sort, np.where(np.isnat(times), np.nan, times.astype(np.int64)))
     codes, labels = column.factorize()
-    return "labels", np.where(codes < 0, np.nan, codes), [plain_key(each) for each in labels]
+    return StoredColumn("labels", np.where(codes < 0, np.nan, codes), list(map(plain_key, labels)))
 
 
 class Piece(NamedTuple):

@@ -24,7 +24,7 @@ from cimba._experiment.workers import Workers
 BATCH_SECONDS = 0.25
 
 _MACHINE = uuid.uuid4().hex  # with the process id, this tells workers apart
-_idle_children: deque[tuple[str, Runner, Finalize]] = deque()  # each with its job's token
+_idle_children: "deque[_Child]" = deque()
 _ended: deque[str] = deque(maxlen=100)
 
 
@@ -33,6 +33,12 @@ class Answer(NamedTuple):
     thread: int
     batches: bytes | None  # None asks for the job
     keeps_child: bool
+
+
+class _Child(NamedTuple):
+    token: str  # of its job
+    runner: Runner
+    end: Finalize
 
 
 def _this_process() -> str:
@@ -52,14 +58,14 @@ def run_task(message: bytes) -> Answer:
 
 
 def _run_in_child(job: Job, task: Task) -> list[Batch]:
-    _, runner, end = child = _idle_child(task.token) or _new_child(job, task.token)
+    child = _idle_child(task.token) or _new_child(job, task.token)
     batches: list[Batch] = []
     backlog = Backlog(task.trials, batches.append)
     try:
         while backlog.unsettled and sum(each.seconds for each in batches) < 2 * BATCH_SECONDS:
-            runner.step(backlog)
+            child.runner.step(backlog)
     except BaseException:
-        end()
+        child.end()
         if not batches or batches[-1].refusal is None:
             raise
     else:
@@ -69,7 +75,7 @@ def _run_in_child(job: Job, task: Task) -> list[Batch]:
     return batches
 
 
-def _new_child(job: Job, token: str) -> tuple[str, Runner, Finalize]:
+def _new_child(job: Job, token: str) -> _Child:
     workers = Workers(1, _relays=False)
     runner = Runner(job, workers._hire)
 
@@ -78,13 +84,13 @@ def _new_child(job: Job, token: str) -> tuple[str, Runner, Finalize]:
             runner.close()
 
     # Also if the process ends first: it would wait for its children.
-    return token, runner, Finalize(None, end, exitpriority=20)
+    return _Child(token, runner, Finalize(None, end, exitpriority=20))
 
 
-def _idle_child(token: str) -> tuple[str, Runner, Finalize] | None:
+def _idle_child(token: str) -> _Child | None:
     for child in list(_idle_children):
         with suppress(ValueError):  # another thread took it
-            if child[0] == token:
+            if child.token == token:
                 _idle_children.remove(child)
                 return child
     return None
@@ -94,6 +100,6 @@ def end_job(token: str, serial: int) -> str:
     """End this process's children for a run that is over, and say which process it is."""
     _ended.append(token)
     while child := _idle_child(token):
-        child[2]()
+        child.end()
     time.sleep(0.005 * bool(serial))  # so that another worker takes the next of these tasks
     return _this_process()

@@ -100,8 +100,8 @@ class Outcomes:
         self.points = point_names(self._design, wishes)
         self._pairs: list[tuple[int, int]] = []
         if self._design.points > 1 or wishes.baseline is not None:
-            points, bases, _ = comparison._pairs(self._design, wishes.baseline)
-            self._pairs = list(zip(points, bases, strict=True))
+            pairing = comparison.pairing(self._design, wishes.baseline)
+            self._pairs = list(zip(pairing.points, pairing.bases, strict=True))
         self.base = min((base for _, base in self._pairs), default=0)
         has_results = DONE in results._finished().status
         names = self._names() if has_results else []

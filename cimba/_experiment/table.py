@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._experiment.analysis import Samples
-from cimba._experiment.batch import FIGURES_NAME, Batch, Chunk, Keys, TrialFailure, Trials
+from cimba._experiment.batch import FIGURES_NAME, Batch, Chunk, Fault, Keys, TrialFailure, Trials
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.design import Design
 from cimba._experiment.job import Captures
 
@@ -109,7 +110,7 @@ class TrialTable:
         batch = Batch(succeeded=numbers[(self.status == DONE) & (numbers >= 0)].tolist())
         batch.captures = {listed[t]: each for t, each in self.captures.items() if listed[t] >= 0}
         failures = (each for each in self.failures.values() if listed[each.trial] >= 0)
-        batch.failures = {listed[each.trial]: (each.time, each.traceback) for each in failures}
+        batch.failures = {listed[each.trial]: Fault(each.time, each.traceback) for each in failures}
         for name in sorted(self._first_seen, key=self._first_seen.__getitem__):
             for chunk in self.chunks(name):
                 if (kept := numbers[chunk.trials] >= 0).any():
@@ -119,16 +120,16 @@ class TrialTable:
 
     def stored(self) -> dict[str, Any]:
         batch = self.as_batch()
-        distinct = {id(each): each for each in batch.captures.values()}  # most are shared
-        places = {key: place for place, key in enumerate(distinct)}
+        places: ByIdentity[int] = ByIdentity()  # most are shared
+        captors = [(t, places.setdefault(x, len(places))) for t, x in batch.captures.items()]
         return {
             "point": self.point,
             "replication": self.replication,
             "succeeded": np.array(batch.succeeded, np.int64),
             "chunks": [tuple(chunk) for chunk in batch.chunks],
-            "failures": batch.failures,
-            "captures": list(distinct.values()),
-            "captors": np.array([(t, places[id(x)]) for t, x in batch.captures.items()], np.int64),
+            "failures": {trial: tuple(each) for trial, each in batch.failures.items()},
+            "captures": list(places),
+            "captors": np.array(captors, np.int64),
         }
 
     @classmethod
@@ -136,7 +137,8 @@ class TrialTable:
         table = cls(design, declared)
         table.point, table.replication = stored["point"], stored["replication"]
         table.status = np.full(len(table.point), UNFINISHED, np.int8)
-        batch = Batch(succeeded=stored["succeeded"].tolist(), failures=stored["failures"])
+        batch = Batch(succeeded=stored["succeeded"].tolist())
+        batch.failures = {trial: Fault(*each) for trial, each in stored["failures"].items()}
         batch.chunks = [Chunk(*each) for each in stored["chunks"]]
         batch.captures = {trial: stored["captures"][i] for trial, i in stored["captors"].tolist()}
         table.add(batch)
@@ -180,12 +182,14 @@ class TrialTable:
         filled = np.zeros(shape, bool)
         kinds = [chunk.values.dtype for chunk in chunks if chunk.values.size] or [np.float64]
         column = np.zeros(shape, np.result_type(*kinds))
-        for number, (_, own_keys, trials, values) in enumerate(chunks):
-            kept = (self.status[trials] == DONE) | (number < len(shown or ()))
-            rows = trials[kept]
-            cells = rows if keys is None else np.ix_(rows, [places[key] for key in own_keys or ()])
+        for number, chunk in enumerate(chunks):
+            kept = (self.status[chunk.trials] == DONE) | (number < len(shown or ()))
+            rows = chunk.trials[kept]
+            cells = (
+                rows if keys is None else np.ix_(rows, [places[key] for key in chunk.keys or ()])
+            )
             filled[rows] = False
-            column[cells], filled[cells] = values[kept], True
+            column[cells], filled[cells] = chunk.values[kept], True
         if name in self.noted("counts"):
             filled[self.status == DONE] = True
         if name in self.noted("shares"):

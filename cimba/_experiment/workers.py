@@ -19,7 +19,7 @@ from typing import Any, Self
 from cimba._engine._arguments import whole_number
 from cimba._experiment import tasks
 from cimba._experiment.alarms import Alarms
-from cimba._experiment.batch import Batch, Trials
+from cimba._experiment.batch import Batch, Fault, Trials
 from cimba._experiment.job import Job
 from cimba._experiment.relay import Relay
 from cimba._experiment.runner import Future
@@ -220,11 +220,11 @@ class _LocalCrew:
             reason = (
                 f"TimeLimitExceeded: {overtime(self._job.time_limit)}, and its worker was killed"
             )
-            return Batch(failures={worker._watched: (None, f"{reason}\n")})
+            return Batch(failures={worker._watched: Fault(None, f"{reason}\n")})
         if worker.running.value != IDLE:
             self._false_starts = 0
             reason = f"The worker process died during this trial ({cause}).\n"
-            return Batch(failures={worker.running.value: (None, reason)})
+            return Batch(failures={worker.running.value: Fault(None, reason)})
         self._false_starts += 1
         if self._false_starts >= FALSE_STARTS * self.size():
             raise RuntimeError(

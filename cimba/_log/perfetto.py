@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -44,17 +44,23 @@ def _events(log: Record) -> Iterator[Event]:
                 yield {"ph": "X", "name": name, **where, "ts": start, "dur": end - start, **note}
 
 
-def _tracks(log: Record, lane: Lane) -> Iterator[tuple[str, Spells, list[str]]]:
+class _Track(NamedTuple):
+    title: str
+    spells: Spells
+    names: list[str]  # of each spell
+
+
+def _tracks(log: Record, lane: Lane) -> Iterator[_Track]:
     """The slices of one thread may not overlap, and work may go on into a breakdown or overtime."""
     is_status = log.entities[lane.entity].kind == "status"
     work = lane.work
     names = log.items.names(work.item) if is_status else log.processes.names(work.process)
-    yield lane.name, work, names.tolist()
+    yield _Track(lane.name, work, names.tolist())
     is_whole = lane.down.unit == NO_UNIT
     outages = [lane.down[is_whole], lane.down[~is_whole], lane.off_duty]
     for state, track in zip(("down", "down", "off duty"), outages, strict=True):
         if len(track):
-            yield f"{lane.name} ({state})", track, [state] * len(track)
+            yield _Track(f"{lane.name} ({state})", track, [state] * len(track))
 
 
 def _counter(log: Record, entity: int, name: str, steps: Steps) -> Iterator[Event]:

@@ -16,6 +16,15 @@ EVENT_COLUMNS = ["entity_id", "time", "event_type", "event", "resource_id", "nam
 _WIDTH, _ROW_HEIGHT = 300, 120
 
 
+class _Happening(NamedTuple):
+    """The middle ones of EVENT_COLUMNS."""
+
+    time: float
+    event_type: str
+    event: str
+    resource_id: int | None = None
+
+
 class _Visit(NamedTuple):
     customer: int
     place: str
@@ -25,14 +34,14 @@ class _Visit(NamedTuple):
     first_row: int
     last_row: int | None  # None if it outlasts the log
 
-    def begun(self, time: float) -> tuple[Any, ...]:
+    def begun(self, time: float) -> _Happening:
         if self.unit is None:
-            return time, "queue", f"{self.place}_wait", None
-        return time, "resource_use", f"{self.place}_use", self.unit
+            return _Happening(time, "queue", f"{self.place}_wait")
+        return _Happening(time, "resource_use", f"{self.place}_use", self.unit)
 
-    def ended(self, time: float) -> Iterator[tuple[Any, ...]]:
+    def ended(self, time: float) -> Iterator[_Happening]:
         if self.unit is not None:
-            yield time, "resource_use_end", f"{self.place}_use_end", self.unit
+            yield _Happening(time, "resource_use_end", f"{self.place}_use_end", self.unit)
 
 
 def _visits(found: Spells, customers: Any, places: Any, units: Any = None) -> Iterator[_Visit]:
@@ -58,9 +67,9 @@ def _all_visits(log: Record, customers: Customers) -> list[_Visit]:
     ]
 
 
-def _story(visits: list[_Visit], start: float, end: float | None) -> Iterator[tuple[Any, ...]]:
+def _story(visits: list[_Visit], start: float, end: float | None) -> Iterator[_Happening]:
     """vidigi draws a customer at its latest event, so one that holds a unit returns there."""
-    yield start, "arrival_departure", "arrival", None
+    yield _Happening(start, "arrival_departure", "arrival")
     changes = [(x.first_row, x.start, x) for x in visits]
     changes += [(x.last_row, x.end, x) for x in visits if x.last_row is not None]
     changes.sort(key=lambda change: (change[0], change[0] == change[2].first_row))
@@ -77,7 +86,7 @@ def _story(visits: list[_Visit], start: float, end: float | None) -> Iterator[tu
             yield from going[-1].ended(time)
             yield going[-1].begun(time)
     if end is not None:
-        yield end, "arrival_departure", "depart", None
+        yield _Happening(end, "arrival_departure", "depart")
 
 
 def vidigi_events(log: Record, customers: Customers) -> list[tuple[Any, ...]]:

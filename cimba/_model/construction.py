@@ -97,7 +97,7 @@ class Construction:
         for copier in self.copiers:
             copier.stand_in = None
 
-    def progress(self) -> tuple[Any, ...]:
+    def progress(self) -> object:
         """It changes whenever the user's code asks something of the construction."""
         made = len(self.parts), len(self.assumptions), len(self.registered), len(self.seeded)
         return *made, len(self._kits), self.has_learnt, self.refusal

@@ -1,7 +1,7 @@
 """A trial's fields and entities, by the names that the results give them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._experiment.keys import item_name
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_HISTORY, Kind
@@ -33,11 +33,17 @@ class Field:
         return tuple(range(len(self.owners)) if self.keyed is None else self.keyed)
 
 
+class Filing(NamedTuple):
+    entity: Any
+    name: str
+    key: Any  # of its captures; None if it is no part of the results
+
+
 class Directory:
     def __init__(self, wiring: Wiring):
         self.fields: dict[str, Field] = {}  # in order of declaration
         self.parts: list[Part] = []  # likewise
-        self.filings: list[tuple[Any, str, Any]] = []  # each entity, its name and its key
+        self.filings: list[Filing] = []
         self._wiring = wiring
 
     def add(self, part: Part) -> None:
@@ -89,5 +95,6 @@ class Directory:
             name = entry.flat
         else:
             name = f"{entry.flat}_{key}" if entry.keyed is None else item_name(entry.flat, key)
-        self.filings.append((entity, name, filed := (entry.flat, key) if entry.is_named else None))
+        filed = (entry.flat, key) if entry.is_named else None
+        self.filings.append(Filing(entity, name, filed))
         entity._file_as(name, filed)

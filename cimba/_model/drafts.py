@@ -5,6 +5,7 @@ from typing import Any
 
 from cimba._core import Trial
 from cimba._engine._dates import PROVISIONAL
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.generators import turn
 from cimba._experiment.objects import instances, reachable
@@ -34,14 +35,14 @@ def idle_trial(start_time: float = 0.0) -> Trial:
 def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     kit, is_model = draft_kit(cls), not issubclass(cls, Component)
     behind = reads_behind(users_frame()) if ambient.reads and (arguments or keywords) else []
-    mutable = {}
+    mutable: ByIdentity[Argument] = ByIdentity()
     if kit.has_init:
         arguments = tuple(map(replayable, arguments))
         keywords = {name: replayable(value) for name, value in keywords.items()}
         for value in (*arguments, *keywords.values()):
             may_change = not is_immutable(value) and not isinstance(value, THINGS)
             if may_change and (argument := Argument.of(value, is_model)):
-                mutable[id(value)] = argument
+                mutable[value] = argument
     settings = NO_WINDOW if is_model else {}
     with turn(), counting(PROVISIONAL), idle_trial(), Construction({cls: kit}, settings) as made:
         template = made.make(cls, arguments, keywords)
@@ -63,25 +64,25 @@ def draft(cls: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any
 def duplicate(template: Any, is_deep: bool = False) -> Any:
     """A template with the same arguments and edits."""
     recipe = recipe_of(template)
-    arguments, keywords, _ = recipe.as_given({})
-    twin = draft(template.__class__, arguments, keywords)
+    given = recipe.as_given({})
+    twin = draft(template.__class__, given.arguments, given.keywords)
     recipe_of(twin).reads, recipe_of(twin).registered = recipe.reads, dict(recipe.registered)
-    made = {id(each) for each in recipe_of(twin).made.values()}
-    pairs = list(counterparts(template, twin, lambda thing: id(thing) in made))
-    own = {id(old): new for old, new in pairs}
+    made = ByIdentity((each, None) for each in recipe_of(twin).made.values())
+    pairs = list(counterparts(template, twin, made.__contains__))
+    own = ByIdentity(pairs)
     likes = {(): twin, **recipe_of(twin).made}
-    pairs += [(x, likes[at]) for at, x in recipe.made.items() if at in likes and id(x) not in own]
-    own = {id(old): new for old, new in pairs}
+    pairs += [(x, likes[at]) for at, x in recipe.made.items() if at in likes and x not in own]
+    own = ByIdentity(pairs)
 
     def like(thing: Any) -> Any:
-        if type(thing) is Wire and id(thing._owner) in own:
-            return Wire(own[id(thing._owner)], thing._address, thing._name)
-        return own.get(id(thing), thing)
+        if type(thing) is Wire and thing._owner in own:
+            return Wire(own[thing._owner], thing._address, thing._name)
+        return own.get(thing, thing)
 
     for old, new in pairs:
         # What a maker did is done again, if that is copied too.
         inherited = recipe_of(old).inherited if recipe.top is not None else {}
-        for name, edit in (inherited | recipe_of(old).as_given({})[2]).items():
+        for name, edit in (inherited | recipe_of(old).as_given({}).edits).items():
             value = replaced(edit.value, like)
             value = copied(value, lambda thing: thing) if is_deep else value
             assign(new, name, value)
@@ -96,7 +97,7 @@ def _freeze(construction: Construction) -> None:
     addresses: dict[Part, Address | None] = {top: ()}
     for part in parts[1:]:  # makers come first
         if part.made_as is None:
-            addresses[part] = (paths[id(part.instance)],) if id(part.instance) in paths else None
+            addresses[part] = (paths[part.instance],) if part.instance in paths else None
         else:
             assert part.maker is not None
             base = addresses[part.maker]
@@ -113,7 +114,7 @@ def _freeze(construction: Construction) -> None:
             recipe.inherited = _inherited(part, own)
         assign(part.instance, "_cimba_recipe", recipe)
         for name, value in own.items():
-            if (new := replaced(value, lambda thing: wires.get(id(thing), thing))) is not value:
+            if (new := replaced(value, lambda thing: wires.get(thing, thing))) is not value:
                 assign(part.instance, name, new)
         switch_class(part.instance, stand_in(part.cls, Frozen))
 
@@ -128,9 +129,9 @@ def _inherited(part: Part, attributes: dict[str, Any]) -> dict[str, Edit]:
     }
 
 
-def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -> dict[int, Path]:
-    """The shortest to each component and entity, by its id."""
-    paths: dict[int, Path] = {}
+def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -> ByIdentity[Path]:
+    """The shortest to each component and entity."""
+    paths: ByIdentity[Path] = ByIdentity()
     barren: set[int] = set()
     pending = deque([(construction.parts[0], Path(()))] * construction.has_run_init)
     while pending:
@@ -140,23 +141,23 @@ def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -
         names = (n for n in attributes[part] if kinds.get(n) not in (Kind.REF, Kind.REFS))
         for name in sorted(names, key=lambda name: name not in part.kit.children):
             for thing, steps, _ in held_in(attributes[part][name], barren):
-                if id(thing) not in paths:
-                    paths[id(thing)] = Path((*path.hops, (name, steps)))
+                if thing not in paths:
+                    paths[thing] = Path((*path.hops, (name, steps)))
                     if (child := construction.part_of(thing)) and child.number:
-                        pending.append((child, paths[id(thing)]))
+                        pending.append((child, paths[thing]))
     return paths
 
 
-def _wires(construction: Construction, paths: dict[int, Path]) -> dict[int, Wire]:
+def _wires(construction: Construction, paths: ByIdentity[Path]) -> ByIdentity[Wire]:
     top = construction.parts[0]
-    wires = {
-        key: Wire(top.instance, (path,), f"{top.cls.__name__}.{path.hops[-1][0]}")
-        for key, path in paths.items()
+    wires = ByIdentity(
+        (thing, Wire(top.instance, (path,), f"{top.cls.__name__}.{path.hops[-1][0]}"))
+        for thing, path in paths.items()
         if isinstance(construction.find(top, (path,)), ENTITIES)
-    }
+    )
     for part in construction.parts:
         for key, thing in part.made.items():
             if isinstance(thing, ENTITIES):
                 name = key if type(key) is str else key[0]
-                wires[id(thing)] = Wire(part.instance, (key,), f"{part.cls.__name__}.{name}")
+                wires[thing] = Wire(part.instance, (key,), f"{part.cls.__name__}.{name}")
     return wires

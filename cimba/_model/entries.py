@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from cimba._engine._errors import ModelError
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind
@@ -95,10 +96,10 @@ class Gatherer:
         self.strays: list[Any] = []
         self._is_own = is_own
         self._copier = Copier(self._pointer_to)
-        self._pointers: dict[int, Pointer] = {}
+        self._pointers: ByIdentity[Pointer] = ByIdentity()
         self._tops: dict[int, Recipe] = {}  # by serial
         self._unread: list[Recipe] = []
-        self._needs: dict[int, list[Pointer]] = {}  # by the id of a copy
+        self._needs: ByIdentity[list[Pointer]] = ByIdentity()  # by copy
         self._verdicts: Verdicts = {}
 
     def include(self, template: Any) -> None:
@@ -170,7 +171,7 @@ class Gatherer:
             and self._is_own(recipe_of(thing))
         ):
             self.include(thing)
-        return self._pointers.setdefault(id(thing), Pointer(thing))
+        return self._pointers.setdefault(thing, Pointer(thing))
 
     def _needed_by(self, values: Iterable[Any]) -> list[Pointer]:
         needs = []
@@ -178,9 +179,9 @@ class Gatherer:
             if type(value) is Pointer:
                 needs.append(value)
             elif not is_immutable(value):
-                if id(value) not in self._needs:
-                    self._needs[id(value)] = instances(reachable([value], (Pointer,)), Pointer)
-                needs += self._needs[id(value)]
+                if value not in self._needs:
+                    self._needs[value] = instances(reachable([value], (Pointer,)), Pointer)
+                needs += self._needs[value]
         return needs
 
     def _entry(self, recipe: Recipe) -> Snapshot:
@@ -194,7 +195,7 @@ class Gatherer:
         values = [*arguments, *(keywords[name] for name in keywords if name not in preset)]
         changes = self._changes(recipe, (), recipe.inherited | edits)
         for address, made in _made_with(recipe).items():
-            changes += self._changes(made, address, made.as_given(self._verdicts)[2])
+            changes += self._changes(made, address, made.as_given(self._verdicts).edits)
         changes = _with_ends(changes, recipe)
         is_shared, needs = all(map(is_immutable, values)), self._needed_by(values)
         details = is_shared, needs, changes, unbound(recipe.reads)

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cimba._engine._errors import ModelError
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import Copier, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, ATOMS, CODE, are_atoms, dict_of, slot_values
@@ -54,11 +55,11 @@ def origins_of(values: list[Any], known: Iterable[Provenance]) -> list[Provenanc
     """Of the objects in some parameters' values. A default's are copies, perhaps of copies."""
     # The design makes its own copies of plain data.
     objects = [x for _, x in _contents(values) if not (type(x) in _PLAIN or is_immutable(x))]
-    sources = {id(each.copy): each.source for each in (known if objects else ())}
+    sources = ByIdentity((each.copy, each.source) for each in (known if objects else ()))
 
     def first(thing: Any) -> Any:
-        while sources.get(id(thing), thing) is not thing:
-            thing = sources[id(thing)]
+        while sources.get(thing, thing) is not thing:
+            thing = sources[thing]
         return thing
 
     return [Provenance(each, first(each)) for each in objects]
@@ -83,8 +84,8 @@ class OutsideObjects:
         ]
 
     @cached_property
-    def _places(self) -> dict[int, Place]:
-        return {id(each): place for place, each in reversed(self._objects)}
+    def _places(self) -> ByIdentity[Place]:
+        return ByIdentity((each, place) for place, each in reversed(self._objects))
 
     @cached_property
     def _by_place(self) -> dict[Place, Any]:
@@ -92,14 +93,14 @@ class OutsideObjects:
 
     def portable(self, origins: list[Provenance]) -> list[Provenance]:
         """Those that are in the outside state, as they can be pickled."""
-        places = ((each.copy, self._places.get(id(self.find(each.source)))) for each in origins)
+        places = ((each.copy, self._places.get(self.find(each.source))) for each in origins)
         return [Provenance(copy, x) for copy, x in places if x and x.position is not None]
 
     def find(self, source: Any) -> Any:
         """The object that an origin's source stands for; ABSENT if it is not outside state."""
         if type(source) is Place:
             return self._by_place.get(source, ABSENT)
-        return source if id(source) in self._places else ABSENT
+        return source if source in self._places else ABSENT
 
     def holder_of_equal(self, thing: Any) -> str | None:
         return self._digests.get(digest(thing)) if type(thing).__name__ in self._kinds else None
@@ -147,8 +148,8 @@ class Fleets:
         self._outside, self._shared, self.given = outside, shared, given
         self._copiers: list[Copier] = []
         self._origins: list[list[Provenance]] = []
-        self._reviewed: dict[int, Any] = {}  # the objects that are units, by id
-        self._owners: dict[int, Part] = {}  # of each shared object, by its id
+        self._reviewed: ByIdentity[None] = ByIdentity()  # the objects that are units
+        self._owners: ByIdentity[Part] = ByIdentity()  # of each shared object
 
     def oversee(self, copier: Copier, origins: list[Provenance]) -> None:
         """`origins` are those of the snapshots that it is about to copy."""
@@ -162,20 +163,20 @@ class Fleets:
     def learn(self, claims: Iterable["Claim"]) -> bool:
         """Whether some of their units are copies of outside objects, to be shared next time."""
         units = [(claim, each) for claim in claims for each in units_of(claim)]
-        units = [(claim, each) for claim, each in units if id(each) not in self._reviewed]
-        self._reviewed.update({id(each): each for _, each in units})
+        units = [(claim, each) for claim, each in units if each not in self._reviewed]
         if not units:
             return False
-        snapshots = {id(x.copy): x.source for each in self._copiers for x in origins_in(each)}
-        lists = {id(each): each for each in self._origins}.values()
-        sources = {id(x.copy): x.source for each in lists for x in each}
+        self._reviewed.update((each, None) for _, each in units)
+        snapshots = ByIdentity[Any](x for each in self._copiers for x in origins_in(each))
+        lists = ByIdentity((each, None) for each in self._origins)
+        sources = ByIdentity[Any](x for each in lists for x in each)
         before = len(self._shared)
-        for claim, unit in (each for each in units if id(each[1]) in snapshots):
-            snapshot = snapshots[id(unit)]
-            original = self._outside.find(sources.get(id(snapshot), snapshot))
+        for claim, unit in (each for each in units if each[1] in snapshots):
+            snapshot = snapshots[unit]
+            original = self._outside.find(sources.get(snapshot, snapshot))
             if original is not ABSENT:
                 self._shared[id(original)] = original
-            elif id(snapshot) not in sources and (name := self._outside.holder_of_equal(snapshot)):
+            elif snapshot not in sources and (name := self._outside.holder_of_equal(snapshot)):
                 raise _unclear(claim, f"are equal to objects that the code reaches through {name}")
         return len(self._shared) > before
 
@@ -185,7 +186,7 @@ class Fleets:
             raise _unclear(claim, "the code also reaches through a global")
         for unit in units_of(claim) if self._shared else ():
             # A default promises each part its own copies, which a global's objects cannot be.
-            owner = self._owners.setdefault(id(unit), claim.part)
+            owner = self._owners.setdefault(unit, claim.part)
             if id(unit) in self._shared and owner is not claim.part:
                 others = "another part of the model has too, and that the code also reaches"
                 raise _unclear(claim, f"{others} through a global")

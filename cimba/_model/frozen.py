@@ -63,7 +63,7 @@ class Frozen(StandIn):
             behind = reads.reads_behind(frame)
             if type(self)._cimba_kinds.get(name) is Kind.PARAM:  # a sweep replaces this edit too
                 behind = [each for each in behind if not _is_of(each, self, name)]
-            was = recipe.lent.pop(name, (None, None))[1]
+            was = loan.vague if (loan := recipe.lent.pop(name, None)) else None
             if is_same and name in recipe.edits:
                 behind, was = [*recipe.edits[name].reads, *behind], recipe.edits[name].was
             recipe.edits[name] = Edit(value, behind, place, was if is_same else None)

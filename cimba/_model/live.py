@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._core import Trial
 from cimba._engine import _dates
@@ -18,12 +18,18 @@ from cimba._model.trials import ModelTrials, Underway
 from cimba._model.world import World
 
 
+class _Begun(NamedTuple):
+    world: World
+    script: Script
+    params: dict[str, Any]
+
+
 class LiveModelTrials(ModelTrials):
     """It has one trial at a time, from `start()` to `close()`. See `LiveFunction`."""
 
     trial: Any = None
     model: Any = None
-    _begun: tuple[World, Script, dict[str, Any]] | None = None
+    _begun: _Begun | None = None
     _construction: Construction | None = None  # unless it is the mould's
 
     def exchanges(self) -> list[Exchange]:
@@ -37,7 +43,7 @@ class LiveModelTrials(ModelTrials):
         if self._mould is None or not self._moulded(self._mould, params, seed, index):
             self._constructed(params, seed, index)
         assert self._begun is not None
-        ambient.construction = self._begun[0].construction
+        ambient.construction = self._begun.world.construction
 
     def _new_trial(self, index: int, seed: int) -> Any:
         return _Attempt(self, super()._new_trial(index, seed))
@@ -45,7 +51,8 @@ class LiveModelTrials(ModelTrials):
     def _run(self, trial: Trial, world: World, script: Script, params: dict[str, Any]) -> Outcome:
         trial.is_stepped = True
         self._begin(trial, world, script)
-        self.trial, self.model, self._begun = trial, world.model.instance, (world, script, params)
+        self.trial, self.model = trial, world.model.instance
+        self._begun = _Begun(world, script, params)
         return Outcome({}, {})
 
     def _discard(self, construction: Construction) -> None:

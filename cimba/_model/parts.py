@@ -40,6 +40,16 @@ class Counted(NamedTuple):
     length: int = 0
 
 
+class Initial(NamedTuple):
+    """An attribute as its own `__init__` left it."""
+
+    value: Any
+    length: int
+
+
+UNSET = Initial(ABSENT, 0)
+
+
 class Part:
     """The model, which is number 0, or a component."""
 
@@ -51,7 +61,7 @@ class Part:
     pins: dict[str, Any] = _NOTHING  # the values that stand, whatever an `__init__` assigns
     swept: frozenset[str] = frozenset()  # the pins that the experiment gave
     attempts: dict[str, Any] = _NOTHING  # what an `__init__` would have put in their place
-    initial: dict[str, tuple[Any, int]] = _NOTHING  # each value after `__init__`, and its length
+    initial: dict[str, Initial] = _NOTHING
     counted: dict[str, Counted] = _NOTHING
     lacking: str | None = None  # the parameter for want of which `__init__` stopped
     failure: Exception | None = None  # with which it stopped
@@ -114,11 +124,11 @@ class Part:
             shapes[:] = [shape, *shapes[: _MOST_SHAPES - 1]]
 
     def note_initial(self) -> None:
-        self.initial = {name: (x, _length(x)) for name, x in self.attributes().items()}
+        self.initial = {name: Initial(x, _length(x)) for name, x in self.attributes().items()}
 
     def was_changed(self, name: str, value: Any) -> bool:
         """Whether others have assigned the attribute, or added to it, since its own `__init__`."""
-        old, length = self.initial.get(name, (ABSENT, 0))
+        old, length = self.initial.get(name, UNSET)
         return value is not old or _length(value) != length
 
     def is_as_preset(self, name: str) -> bool:

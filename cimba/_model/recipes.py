@@ -3,13 +3,14 @@
 import itertools
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import IOBase
 from typing import Any, NamedTuple
 
 from cimba._engine._errors import ModelError
 from cimba._engine._mistakes import cite
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import dict_of, slot_values
@@ -115,13 +116,28 @@ def replayable(value: Any) -> Any:
     return iter(items)
 
 
+class Given(NamedTuple):
+    """The arguments as a template's constructor got them, and the edits made since."""
+
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+    edits: dict[str, Edit]
+
+
+class Loan(NamedTuple):
+    """Two digests of a value that was handed out, as it was then."""
+
+    exact: str
+    vague: str  # to which all components and entities are alike
+
+
 class Recipe:
     """A template that was made along with another has that as its `top`, and an `address` in it."""
 
     def __init__(self, template: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]):
         self.template, self.arguments, self.keywords = template, arguments, keywords
         self.serial = next(_serials)
-        self.mutable_arguments: dict[int, Argument] = {}  # by the id of the value
+        self.mutable_arguments: Mapping[Any, Argument] = ByIdentity()  # by the value
         self.reads: list[Read] = []  # that the arguments depend on
         self.edits: dict[str, Edit] = {}
         self.inherited: dict[str, Edit] = {}  # what its makers set, which they would set again
@@ -133,7 +149,7 @@ class Recipe:
         self.known: frozenset[str] = frozenset()  # its attributes, before any edit
         self.derived: frozenset[str] = frozenset()  # those that an `__init__` set
         self.lacking: str | None = None  # the parameter for want of which `__init__` stopped
-        self.lent: dict[str, tuple[str, str]] = {}  # digests of the values that were handed out
+        self.lent: dict[str, Loan] = {}
         self.exposed: dict[str, Any] | None = None  # its attributes, if its `__dict__` was too
 
     @property
@@ -149,7 +165,7 @@ class Recipe:
     def lend(self, name: str, value: Any) -> None:
         """Whoever has read the attribute may change it in place."""
         if name not in self.lent and name not in self.edits and not is_immutable(value):
-            self.lent[name] = identifying(value), digest(value, vague=THINGS)
+            self.lent[name] = Loan(identifying(value), digest(value, vague=THINGS))
 
     def expose(self) -> None:
         """Whoever has its `__dict__` may assign anything there."""
@@ -164,33 +180,29 @@ class Recipe:
             if value is not known and not name.startswith("_cimba"):
                 self.lent.pop(name, None)
                 self.edits[name] = Edit(value, reads_behind() if takes_reads else [], None)
-        for name, (before, was) in list(self.lent.items()):
+        for name, loan in list(self.lent.items()):
             value = object.__getattribute__(self.template, name)
-            if identifying(value) != before:
+            if identifying(value) != loan.exact:
                 reads = reads_behind() if takes_reads else []
-                self.edits[name] = Edit(value, reads, None, was)
+                self.edits[name] = Edit(value, reads, None, loan.vague)
                 del self.lent[name]
 
-    def as_given(
-        self, verdicts: Verdicts
-    ) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Edit]]:
-        """The arguments as its constructor got them, and the edits made since."""
+    def as_given(self, verdicts: Verdicts) -> Given:
         self.note_changes()
         edits, mutable = dict(self.edits), self.mutable_arguments
         for name, value in self.attributes().items() if mutable else ():
-            if id(value) in mutable and mutable[id(value)].is_stale(verdicts):
+            if value in mutable and mutable[value].is_stale(verdicts):
                 edits.setdefault(name, Edit(value, [], None, is_late=True))
 
         def given(value: Any) -> Any:
-            return mutable[id(value)].for_trials(verdicts) if id(value) in mutable else value
+            return mutable[value].for_trials(verdicts) if value in mutable else value
 
         keywords = {name: given(value) for name, value in self.keywords.items()}
-        return tuple(map(given, self.arguments)), keywords, edits
+        return Given(tuple(map(given, self.arguments)), keywords, edits)
 
     def __getstate__(self) -> dict[str, Any]:
-        arguments, keywords, edits = self.as_given({})
-        given = {"arguments": arguments, "keywords": keywords, "edits": edits}
-        return vars(self) | given | {"mutable_arguments": {}, "lent": {}, "exposed": None}
+        forgotten: dict[str, Any] = {"mutable_arguments": ByIdentity(), "lent": {}, "exposed": None}
+        return vars(self) | self.as_given({})._asdict() | forgotten
 
 
 def recipe_of(template: Any) -> Recipe:

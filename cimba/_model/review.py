@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from cimba._engine._errors import ModelError
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, reachable
@@ -12,7 +13,7 @@ from cimba._model.directory import Directory, Field
 from cimba._model.entries import Change
 from cimba._model.holdings import THINGS
 from cimba._model.lessons import Due
-from cimba._model.parts import Part
+from cimba._model.parts import UNSET, Part
 from cimba._model.reads import are_same
 from cimba._model.recipes import identifying
 from cimba._model.templates import Template
@@ -53,7 +54,7 @@ def _review_values(construction: Construction, part: Part) -> None:
         construction.enforce_pins(part)
     # A parameter that its parent assigned is an edit too, so belongs before its __init__.
     for name in part.kit.params if part.initial else ():
-        own, value = part.initial.get(name, (ABSENT,))[0], getattr(part.instance, name, ABSENT)
+        own, value = part.initial.get(name, UNSET).value, getattr(part.instance, name, ABSENT)
         if name not in part.pins and is_immutable(value) and not are_same(value, own):
             construction.lessons.assigned.setdefault(part.number, {})[name] = value
             construction.has_learnt = True
@@ -83,9 +84,9 @@ def _review_dropped(construction: Construction) -> None:
     if not dropped:
         return
     given = [(part.arguments, part.keywords, part.attempts) for part in construction.parts]
-    kept = {id(each) for each in reachable([*construction.once_kept, *given], (Template,))}
+    kept = ByIdentity((x, None) for x in reachable([*construction.once_kept, *given], (Template,)))
     for part in dropped:
-        if id(part.instance) not in kept and part.maker is not None and part.maker.is_placed:
+        if part.instance not in kept and part.maker is not None and part.maker.is_placed:
             if construction.lessons.guards_all:
                 raise ModelError(
                     f"the __init__ of {part.maker.cls.__name__} makes a {part.cls.__name__} but "

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cimba._engine._series import Floats
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.design import is_sweep
 from cimba._experiment.keys import plain_key
 from cimba._experiment.survey import Sealed, code_in
@@ -133,7 +134,7 @@ class Traces:
 
     def __init__(self) -> None:
         self.sources: dict[str, dict[Any, TraceSource]] = {}  # the key is None outside collections
-        self._defaults: dict[int, tuple[Any, TraceSource]] = {}
+        self._defaults: ByIdentity[TraceSource] = ByIdentity()
 
     def _cimba_essence(self) -> list[Any]:
         return [self.sources]
@@ -154,7 +155,7 @@ class Traces:
 
     def all_sources(self) -> list[TraceSource]:
         given = [each for by_item in self.sources.values() for each in by_item.values()]
-        return [*given, *(source for _, source in self._defaults.values())]
+        return [*given, *self._defaults.values()]
 
     def sources_for(self, params: Mapping[str, Any]) -> dict[str, dict[Any, TraceSource]]:
         own = {flat: each.by_item for flat, each in params.items() if type(each) is OwnTrace}
@@ -172,11 +173,11 @@ class Traces:
 
     def default(self, flat: str, value: Any, is_lasting: bool) -> TraceSource:
         """The source that an instance was given. One that `is_lasting` is read only once."""
-        known, source = self._defaults.get(id(value), (None, None))
-        if source is None or known is not value or source.name != flat:
+        source: TraceSource | None = self._defaults.get(value)
+        if source is None or source.name != flat:
             source = TraceSource(flat, value)
             if is_lasting:
-                self._defaults[id(value)] = value, source
+                self._defaults[value] = source
         return source
 
 

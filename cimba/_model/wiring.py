@@ -1,7 +1,7 @@
 """Decides which field each entity belongs to, and gives it what all wired to it declare."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._model import entities
 from cimba._model.construction import Construction
@@ -9,6 +9,13 @@ from cimba._model.entities import Claim, MergedClaims, as_made
 from cimba._model.holdings import ENTITIES, Held, held_in, replaced
 from cimba._model.parts import Part, assign
 from cimba._model.placing import not_in_the_model
+
+
+class Housing(NamedTuple):
+    """The entities that are housed, and the guests' claims, before any is started."""
+
+    housed: list[Any]
+    guests: list[Claim]
 
 
 class Wiring:
@@ -43,18 +50,16 @@ class Wiring:
                 if isinstance(held.thing, ENTITIES):
                     self._house(part, name, held, is_strict)
 
-    def layout(self) -> tuple[list[Any], list[Claim]]:
-        """The entities that are housed, and the guests' claims, before any is started."""
-        return [*self._housed.values()], [
-            each for claims in self.guests.values() for each in claims
-        ]
+    def layout(self) -> Housing:
+        guests = [each for claims in self.guests.values() for each in claims]
+        return Housing([*self._housed.values()], guests)
 
-    def take_layout(self, layout: tuple[list[Any], list[Claim]], twins: Mapping[int, Any]) -> None:
+    def take_layout(self, layout: Housing, twins: Mapping[int, Any]) -> None:
         """For other entities. `twins` has each by the id of the one that it stands in place of."""
         self._housed, self.guests, self._terms = {}, {}, {}
-        for entity in layout[0]:
+        for entity in layout.housed:
             self._housed[id(twins[id(entity)])] = twins[id(entity)]
-        for claim in layout[1]:
+        for claim in layout.guests:
             twin = twins[id(claim.entity)]
             self.guests.setdefault(id(twin), []).append(claim._replace(entity=twin))
 

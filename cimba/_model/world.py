@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._experiment.generators import GENERATOR_TYPES
 from cimba._experiment.objects import instances
 from cimba._model import pins
 from cimba._model.assumptions import Assumptions
 from cimba._model.construction import Construction
-from cimba._model.directory import Directory, Field
+from cimba._model.directory import Directory, Field, Filing
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
 from cimba._model.placing import Placer, components_among
 from cimba._model.review import guesses_hold
-from cimba._model.wiring import Wiring
+from cimba._model.wiring import Housing, Wiring
 
-Arrangement = tuple[list[tuple[Field, list[Any]]], list[tuple[Any, str, Any]], Any]
+
+class Arrangement(NamedTuple):
+    """Where a World's entities are, before they are started."""
+
+    fields: list[tuple[Field, list[Any]]]  # each with its entities
+    filings: list[Filing]
+    wiring: Housing
 
 
 class World:
@@ -88,18 +94,16 @@ class World:
         return True
 
     def layout(self) -> Arrangement:
-        """Where its entities are, before they are started."""
         fields = [(field, field.entities) for field in self.fields.values() if field.entities]
-        return fields, self._directory.filings, self._wiring.layout()
+        return Arrangement(fields, self._directory.filings, self._wiring.layout())
 
     def take_layout(self, layout: Arrangement, twins: Mapping[int, Any]) -> None:
         """End the construction of another trial. `twins` has its objects, by the former's ids."""
-        fields, filings, wiring = layout
-        for field, entities in fields:
+        for field, entities in layout.fields:
             field.entities = [twins[id(each)] for each in entities]
-        for entity, name, key in filings:
+        for entity, name, key in layout.filings:
             twins[id(entity)]._file_as(name, key)
-        self._wiring.take_layout(wiring, twins)
+        self._wiring.take_layout(layout.wiring, twins)
         self.assumptions.forget()
         self.construction.is_settled = True
 

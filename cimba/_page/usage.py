@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,12 +84,19 @@ def usages(log: Record, items: Items, waits: Spells, levels: list[Steps]) -> lis
     return found
 
 
-def _line_figures(waits: Spells, requests: int, span: float) -> tuple[Mean, Mean, Mean]:
-    """The mean number waiting, the mean wait and its 95th percentile."""
+class _LineFigures(NamedTuple):
+    line: Mean
+    wait: Mean
+    wait_p95: Mean
+
+
+def _line_figures(waits: Spells, requests: int, span: float) -> _LineFigures:
     lengths = np.append(waits.end - waits.start, np.zeros(max(requests - len(waits), 0)))
     if not len(lengths):
-        return Mean(0.0), Mean(), Mean()
-    return Mean(lengths.sum() / span), Mean(lengths.mean()), Mean(np.quantile(lengths, 0.95))
+        return _LineFigures(Mean(0.0), Mean(), Mean())
+    return _LineFigures(
+        Mean(lengths.sum() / span), Mean(lengths.mean()), Mean(np.quantile(lengths, 0.95))
+    )
 
 
 def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -> list[Block]:

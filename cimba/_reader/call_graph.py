@@ -19,6 +19,7 @@ from cimba._engine._rosters import Unit
 from cimba._engine._stats import History, Waits
 from cimba._engine._timetables import RateProfile
 from cimba._entities import WaitingLine
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.objects import is_model_module, operands
 from cimba._model.callbacks import Purpose, role_of
 from cimba._model.fields import ENTITY_TYPES
@@ -92,7 +93,7 @@ class CallGraph:
         self._calls: dict[Identity, list[Reach]] = {}
         self._may_wait: dict[Identity, bool] = {}
         self._acts_as_process: dict[Identity, bool] = {}
-        self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
+        self._rebound: ByIdentity[set[str]] = ByIdentity()  # by a module's globals
 
     def is_model_code(self, function: FunctionType) -> bool:
         return is_model_module(function.__globals__, self._packages)
@@ -107,19 +108,19 @@ class CallGraph:
     def names(self, function: FunctionType, definition: ast.FunctionDef) -> Names:
         """They say nothing of the globals that some function of its module assigns."""
         namespace = function.__globals__
-        if id(namespace) not in self._rebound:
+        if namespace not in self._rebound:
             members = [*namespace.values()]
             classes = [*self._part_classes, *(m for m in members if issubclass(type(m), type))]
             members += [value for cls in classes for value in vars(cls).values()]
             functions = (each.__func__ if type(each) in _METHOD_KINDS else each for each in members)
-            self._rebound[id(namespace)] = {
+            self._rebound[namespace] = {
                 name
                 for each in functions
                 if type(each) is FunctionType and each.__globals__ is namespace
                 for name in operands(each.__code__, "STORE_GLOBAL")
             }
         own = operands(function.__code__, "STORE_GLOBAL")
-        return Names(function, definition, [*own, *self._rebound[id(namespace)]])
+        return Names(function, definition, [*own, *self._rebound[namespace]])
 
     def may_be_reassigned(self, name: str) -> bool:
         """Whether an attribute that is called may be something other than a class's method."""

@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from cimba._engine import _any_store, _events, _joint, _processes
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.objects import closed_over
 from cimba._model.callbacks import Purpose
 from cimba._model.fields import Kind
@@ -88,17 +89,17 @@ class _Inference:
         # Like items of a collection share their nodes, so the first of them stands for all.
         firsts: dict[tuple[str, type], Part] = {}
         like = {part: firsts.setdefault((part.prefix, part.cls), part) for part in world.parts}
-        things: dict[int, Part | _Item] = {id(part.instance): like[part] for part in world.parts}
+        things = ByIdentity[Part | _Item]((part.instance, like[part]) for part in world.parts)
         for field in world.fields.values():
             kind = _NODE_KINDS[field.kind]
             if kind in _METHOD_LABELS or field.kind in (Kind.STATE, Kind.FLOAT_STATE):
                 node = ProcessDAGNode(field.flat.rstrip("."), kind)
                 for owner, entity in zip_longest(field.owners, field.entities):
-                    item = things[id(entity)] = _Item(node, like[owner])
+                    item = things[entity] = _Item(node, like[owner])
                     self._attributes[item.owner, field.name][item] = None
         for part in world.parts:
             for name, held in part.held.items():
-                found = (things[id(each.thing)] for each in held if id(each.thing) in things)
+                found = (things[each.thing] for each in held if each.thing in things)
                 self._attributes[like[part], name] |= dict.fromkeys(found)
         self._actors = [
             (each, _item_for(each))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from cimba._engine._mistakes import first_line
 from cimba._experiment.objects import nested_codes as nested_codes
@@ -171,7 +171,13 @@ def _matches(loaded: CodeType, definition: ast.FunctionDef, compiled: CodeType) 
     return ours == theirs
 
 
-def _steps(function: CodeType) -> Iterator[tuple[str, str, Any]]:
+class _Instruction(NamedTuple):
+    name: str
+    operand: str
+    positions: Any
+
+
+def _steps(function: CodeType) -> Iterator[_Instruction]:
     for code in nested_codes(function):
         for step in dis.get_instructions(code):
             if step.opname not in _INCIDENTAL_STEPS:
@@ -179,4 +185,4 @@ def _steps(function: CodeType) -> Iterator[tuple[str, str, Any]]:
                 value = None if is_offset else step.argval
                 value = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else value
                 text = repr(sorted(value, key=repr) if isinstance(value, frozenset) else value)
-                yield _SYNONYMS.get(step.opname, step.opname), text, step.positions
+                yield _Instruction(_SYNONYMS.get(step.opname, step.opname), text, step.positions)

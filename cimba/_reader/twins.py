@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Generator
 from functools import wraps
 from types import CellType, CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._reader._dispatcher import Dispatcher, wait_from, waiting_token
 from cimba._reader.call_graph import CallGraph, Identity, Waiting, identity
@@ -151,6 +151,12 @@ def _has_waits(node: ast.AST) -> bool:
     return any(isinstance(each, Wait | Start) for each in own_nodes(node))
 
 
+class _Choice(NamedTuple):
+    test: str
+    direct: str  # the call of the stand-in that it finds
+    otherwise: Any
+
+
 class _Rewriter(ast.NodeTransformer):
     """Puts Python in the place of each Wait, Start and Loop."""
 
@@ -204,8 +210,8 @@ class _Rewriter(ast.NodeTransformer):
         owner = getattr(call.func, "value", call.func)
         return template(form, call, **parts, CALLEE=call.func, OWNER=owner).value
 
-    def _choice(self, call: ast.Call) -> tuple[str, str, Any]:
-        """A test that finds a stand-in at run time, a call of that, and what to do if none.
+    def _choice(self, call: ast.Call) -> _Choice:
+        """A test that finds a stand-in at run time.
 
         The interpreter then makes the call itself, in half the time that the dispatcher takes.
         """
@@ -220,7 +226,7 @@ class _Rewriter(ast.NodeTransformer):
                 "yield _cimba_r", f"yield from _cimba_wait_from({target})"
             )
             otherwise = template(form, call, CALL=_with_arguments_of(call, direct)).value
-        return f"({target} := {chosen}) is _cimba_latest", direct, otherwise
+        return _Choice(f"({target} := {chosen}) is _cimba_latest", direct, otherwise)
 
     def visit_Loop(self, loop: Loop) -> Any:
         """An expression cannot hold statements, so they become a generator function."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -88,7 +88,7 @@ def sieve(
         raise ValueError(f"order must be below half of the data's {len(left)} values, not {order}")
     most = min(int(10 * math.log10(len(left))), len(left) // 4)
     filters = [_whitening(left, each) for each in (range(most + 1) if order is None else [order])]
-    _, terms, share = min(filters, key=lambda each: each[0])
+    _, terms, share = min(filters, key=lambda each: each.criterion)
     surprises = np.convolve(left, terms, "valid")
     surprises -= surprises.mean()
     if surprises.any():  # so that the series has the residuals' variance, even if they are few
@@ -99,16 +99,21 @@ def sieve(
     return _around("sieve", structure, times, nonnegative, *noise)
 
 
-def _whitening(values: Floats, order: int) -> tuple[float, Floats, float]:
-    """Akaike's criterion, Yule and Walker's filter, and the share of variance that it leaves."""
+class _Whitening(NamedTuple):
+    criterion: float  # Akaike's
+    terms: Floats  # of Yule and Walker's filter
+    share: float  # of the variance, that it leaves
+
+
+def _whitening(values: Floats, order: int) -> _Whitening:
     from scipy.linalg import solve_toeplitz
 
     correlations = acf(values, order)
     if not order or not correlations[0]:
-        return 0.0, np.ones(1), 1.0
+        return _Whitening(0.0, np.ones(1), 1.0)
     terms = np.r_[1, -solve_toeplitz(correlations[:-1], correlations[1:])]
     share = float(terms @ correlations)
-    return len(values) * math.log(share) + 2 * order, terms, share
+    return _Whitening(len(values) * math.log(share) + 2 * order, terms, share)
 
 
 def _times(start: int, length: int) -> Any:

@@ -20,11 +20,16 @@ _LARGEST_SHAPE = 1e6  # of a gamma, which by then is a normal
 Function = Callable[[Any, Any, Any], Any]  # of a value, `a` and `b`
 
 
+class FirstGuess(NamedTuple):
+    a: Any
+    b: Any
+    stride: Any = None  # a change of `a` that matters. Without one, they are final
+
+
 class Candidate(NamedTuple):
     family: Callable[..., Distribution]
     size: int  # how many parameters it has
-    # A first `a` and `b`, and a change of `a` that matters. With None for that, they are final.
-    start: Callable[[Tally, Grid], tuple[Any, Any, Any]]
+    start: Callable[[Tally, Grid], FirstGuess]
     log_density: Function
     survival: Function  # the chance of a greater value
     parameters: Callable[[float, float], dict[str, Any]]
@@ -42,24 +47,24 @@ def _moments(tally: Tally, grid: Grid, transform: Any = lambda values: values) -
     return mean, np.maximum(sd, 1e-12 * abs(mean))
 
 
-def _by_mean(tally: Tally, grid: Grid) -> tuple[Any, Any, Any]:
+def _by_mean(tally: Tally, grid: Grid) -> FirstGuess:
     mean, sd = _moments(tally, grid)
-    return np.log(mean), np.log(sd / mean), np.minimum(sd / mean, 1)
+    return FirstGuess(np.log(mean), np.log(sd / mean), np.minimum(sd / mean, 1))
 
 
-def _by_location(tally: Tally, grid: Grid) -> tuple[Any, Any, Any]:
+def _by_location(tally: Tally, grid: Grid) -> FirstGuess:
     mean, sd = _moments(tally, grid)
-    return mean, np.log(sd), sd
+    return FirstGuess(mean, np.log(sd), sd)
 
 
-def _by_logarithm(tally: Tally, grid: Grid) -> tuple[Any, Any, Any]:
+def _by_logarithm(tally: Tally, grid: Grid) -> FirstGuess:
     mean, sd = _moments(tally, grid, np.log)
-    return mean, np.log(sd), sd
+    return FirstGuess(mean, np.log(sd), sd)
 
 
-def _weibull_start(tally: Tally, grid: Grid) -> tuple[Any, Any, Any]:
+def _weibull_start(tally: Tally, grid: Grid) -> FirstGuess:
     mean, sd = _moments(tally, grid, np.log)
-    return mean + 0.45 * sd, np.log(0.78 * sd), sd  # as its logarithm's moments are
+    return FirstGuess(mean + 0.45 * sd, np.log(0.78 * sd), sd)  # as its logarithm's moments are
 
 
 def _weibull_density(x: Any, a: Any, b: Any) -> Any:
@@ -102,7 +107,7 @@ def _logistic_density(x: Any, a: Any, b: Any) -> Any:
     return -distance - 2 * np.log1p(np.exp(-distance)) - b
 
 
-def _uniform_ends(tally: Tally, grid: Grid) -> tuple[Any, Any, None]:
+def _uniform_ends(tally: Tally, grid: Grid) -> FirstGuess:
     """The true ends lie as far beyond the outermost values as those would take up."""
     least, most = tally.ends()
     first, last = (tally.total(tally.values == each) for each in (least, most))
@@ -111,7 +116,7 @@ def _uniform_ends(tally: Tally, grid: Grid) -> tuple[Any, Any, None]:
     before, after = (np.clip(x, grid.step / 10, grid.step or np.inf) for x in reach)
     low, high = grid.upper(least) - before, grid.lower(most) + after
     low = low if grid.is_signed else np.maximum(low, 0)
-    return low, np.log(high - low), None
+    return FirstGuess(low, np.log(high - low))
 
 
 def _flat_density(x: Any, a: Any, b: Any) -> Any:
@@ -195,11 +200,13 @@ TIMES = (
 )
 
 
-def _count_start(tally: Tally, grid: Grid) -> tuple[Any, Any, Any]:
+def _count_start(tally: Tally, grid: Grid) -> FirstGuess:
     """`b` is that of the factor by which a Poisson mean varies."""
     mean, sd = tally.mean_and_sd()
     excess = np.maximum(sd**2 - mean, mean / 20)
-    return np.log(mean), np.log(excess**0.5 / mean), np.clip(sd / mean, mean**-0.5 / 2, 1)
+    return FirstGuess(
+        np.log(mean), np.log(excess**0.5 / mean), np.clip(sd / mean, mean**-0.5 / 2, 1)
+    )
 
 
 def _negative_binomial_density(x: Any, a: Any, b: Any) -> Any:
@@ -209,12 +216,12 @@ def _negative_binomial_density(x: Any, a: Any, b: Any) -> Any:
     return np.where(log_odds > -9, density, -np.inf)  # beyond that it is a Poisson
 
 
-def _binomial_tries(tally: Tally, grid: Grid) -> tuple[Any, Any, None]:
+def _binomial_tries(tally: Tally, grid: Grid) -> FirstGuess:
     """Its `a` is the number of tries, and its `b` the chance."""
     mean, sd = tally.mean_and_sd()
     tries = np.round(mean**2 / np.maximum(mean - sd**2, mean / 100))
     tries = np.maximum(tries, tally.ends()[1])
-    return tries, mean / tries, None
+    return FirstGuess(tries, mean / tries)
 
 
 def _binomial_density(x: Any, a: Any, b: Any) -> Any:
@@ -222,9 +229,9 @@ def _binomial_density(x: Any, a: Any, b: Any) -> Any:
     return ways + special.xlogy(x, b) + special.xlog1py(a - x, -b)
 
 
-def _dice_ends(tally: Tally, grid: Grid) -> tuple[Any, Any, None]:
+def _dice_ends(tally: Tally, grid: Grid) -> FirstGuess:
     least, most = tally.ends()
-    return least - 0.5, np.log(most - least + 1), None
+    return FirstGuess(least - 0.5, np.log(most - least + 1))
 
 
 COUNTS = tuple(
@@ -241,7 +248,7 @@ COUNTS = tuple(
         Candidate(
             families.geometric,
             1,
-            lambda tally, grid: (-np.log(tally.mean_and_sd()[0] - 1 + 1e-9), 0, 1),
+            lambda tally, grid: FirstGuess(-np.log(tally.mean_and_sd()[0] - 1 + 1e-9), 0, 1),
             lambda x, a, b: np.where(x > 0, a + x * special.log_expit(-a), -np.inf),
             lambda x, a, b: special.expit(-a) ** np.floor(x),
             lambda a, b: {"p": special.expit(a)},

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from cimba._engine._series import Floats
 from cimba.inputs._inversion import least_where
 from cimba.inputs._standards import Continuous, weighted_moments
 
-Drawing = tuple[Inverse, tuple[Any, ...] | None, bool]  # as a Sampler takes it
+
+class Drawing(NamedTuple):
+    """As a Sampler takes it."""
+
+    inverse: Inverse
+    labels: tuple[Any, ...] | None
+    is_whole: bool
 
 
 class Law(ABC):
@@ -40,7 +46,7 @@ class Law(ABC):
 
     @cached_property
     def drawing(self) -> Drawing:
-        return self.inverse(), None, self.is_whole
+        return Drawing(self.inverse(), None, self.is_whole)
 
 
 class Placed(Law):
@@ -153,8 +159,8 @@ class Finite(Law):
     @cached_property
     def drawing(self) -> Drawing:
         if set(map(type, self.labels)) == {float}:  # a long tuple of them would miss the cache
-            return self.inverse(), None, False
-        return Steps(self._edges, np.arange(len(self.labels))), self.labels, False
+            return Drawing(self.inverse(), None, False)
+        return Drawing(Steps(self._edges, np.arange(len(self.labels))), self.labels, False)
 
 
 def fixed(value: Any) -> Law:
@@ -167,7 +173,7 @@ class Mixed(Law):
         self._parts = [part for part, weight in zip(parts, weights, strict=True) if weight > 0]
         self._weights = weights[weights > 0] / weights.sum()
         self.is_whole = all(part.is_whole for part in parts)
-        self.drawing = self.inverse(), None, self.is_whole  # now, to refuse labels
+        self.drawing = Drawing(self.inverse(), None, self.is_whole)  # now, to refuse labels
 
     def cdf(self, values: Any) -> Any:
         chances = np.stack([part.cdf(values) for part in self._parts], axis=-1)
