@@ -14,7 +14,7 @@ from cimba._compile.scope import interrupts, is_wait, must_be_split
 from cimba._compile.unit import Link, Untranslatable
 from cimba._compile.uses import span_of
 from cimba._compile.writer import Label
-from cimba._reader.call_graph import ALWAYS_WAITING, WAITING_METHODS, Waiting
+from cimba._reader.call_graph import ALWAYS_WAITING, WAITING_METHODS, WhereItWaits
 from cimba._reader.loops import COMPREHENSIONS, Loop
 from cimba._reader.names import UNKNOWN
 from cimba._reader.source import node_at, template
@@ -188,12 +188,12 @@ class Splitter:
         return self._suspend(node, yielded, condition)
 
     def _wait(self, wait: Wait, call: ast.Call) -> CVariable:
-        if wait.waiting is Waiting.ANYWHERE:
+        if wait.waiting is WhereItWaits.ANYWHERE:
             text = self._expressions.calls.call(call, Link.WAIT_IN)
             if text is None:
                 raise Untranslatable(call.lineno, "a call of this shape may wait")
             return self._delegate(call, f"enter(frame, {text})")
-        condition = None if wait.waiting is Waiting.ALWAYS else "sent == waiting"
+        condition = None if wait.waiting is WhereItWaits.ALWAYS else "sent == waiting"
         return self._suspend(call, self._linked(call, Link.CALL), condition)
 
     def _yield_from(self, node: ast.expr, value: ast.expr) -> CVariable:

@@ -16,7 +16,7 @@ from cimba._compile.splitting import Splitter
 from cimba._compile.typed_loops import typed_form
 from cimba._compile.unit import RETURNED, TranslatedFunction, Untranslatable
 from cimba._compile.writer import Label, Writer, at
-from cimba._reader.call_graph import Waiting
+from cimba._reader.call_graph import WhereItWaits
 from cimba._reader.loops import Known
 from cimba._reader.names import own_nodes
 from cimba._reader.source import node_at, template, templates
@@ -149,7 +149,7 @@ class _Statements(ast.NodeVisitor):
 
     def visit_Expr(self, node: ast.Expr) -> None:
         value, call = self._splitter.settled(node.value), node.value
-        if isinstance(call, Wait) and call.waiting is not Waiting.ALWAYS:
+        if isinstance(call, Wait) and call.waiting is not WhereItWaits.ALWAYS:
             call = call.call
         if self._is_log_call(value):  # Python makes the call, so that it names the user's line
             arguments = [self._splitter.kept(argument) for argument in value.args]

@@ -50,7 +50,7 @@ _CONTAINER_METHODS = {name for cls in _CONTAINER_TYPES for name in dir(cls)}
 _NATIVE_METHODS = ENGINE_METHODS | _CONTAINER_METHODS
 
 
-class Waiting(enum.Enum):
+class WhereItWaits(enum.Enum):
     """Where a call may wait."""
 
     NEVER = enum.auto()
@@ -63,7 +63,7 @@ class Waiting(enum.Enum):
 class Reach(NamedTuple):
     """What a call may run."""
 
-    waiting: Waiting  # if none of the helpers waits
+    waiting: WhereItWaits  # if none of the helpers waits
     helpers: Sequence[FunctionType] = ()
     is_open: bool = False  # it may also be any function that is passed about as a value
 
@@ -133,9 +133,9 @@ class CallGraph:
         """Whether a part of the model may have an attribute of its own by that name."""
         return name in self._attributes
 
-    def waiting_in(self, call: ast.Call, names: Names) -> Waiting:
+    def waiting_in(self, call: ast.Call, names: Names) -> WhereItWaits:
         reach = self.reach(call, names)
-        return Waiting.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
+        return WhereItWaits.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
 
     def functions_behind(self, name: str) -> list[FunctionType]:
         """The methods that an attribute of that name may be, or the getters that it may run."""
@@ -149,7 +149,7 @@ class CallGraph:
             seen, pending, found = {key}, [function], False
             while pending and not found:
                 for reach in self._calls_in(pending.pop()):
-                    found |= reach.waiting is not Waiting.NEVER
+                    found |= reach.waiting is not WhereItWaits.NEVER
                     pending += [each for each in reach.helpers if identity(each) not in seen]
                     seen.update(map(identity, reach.helpers))
             self._may_wait[key] = found
@@ -170,7 +170,7 @@ class CallGraph:
 
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
-        return any(each.waiting is Waiting.ALWAYS for each in self._calls_in(function))
+        return any(each.waiting is WhereItWaits.ALWAYS for each in self._calls_in(function))
 
     def acts_as_process(self, function: FunctionType) -> bool:
         """Whether it surely calls a verb, at any depth, and does not make a generator to return."""
@@ -194,12 +194,14 @@ class CallGraph:
             if not isinstance(node, ast.Call):
                 return False
             reach = self.reach(node, names)
-            if reach.waiting is Waiting.ALWAYS or self._is_on_entity(node):
+            if reach.waiting is WhereItWaits.ALWAYS or self._is_on_entity(node):
                 return True
             if reach.helpers:
                 return all(map(self.acts_as_process, reach.helpers))
             may_be_a_look_up = getattr(node.func, "attr", "") in _CONTAINER_METHODS
-            return reach.waiting is Waiting.IN_VERB and (node in results or not may_be_a_look_up)
+            return reach.waiting is WhereItWaits.IN_VERB and (
+                node in results or not may_be_a_look_up
+            )
 
         if results and all(map(is_verb, results)):
             return True
@@ -230,26 +232,28 @@ class CallGraph:
     def reach(self, call: ast.Call, names: Names) -> Reach:
         target = names.value_of(call.func)
         if any(target is verb for verb in ALWAYS_WAITING):
-            return Reach(Waiting.ALWAYS)
+            return Reach(WhereItWaits.ALWAYS)
         if any(target is verb for verb in _FUNCTION_VERBS):
-            return Reach(Waiting.IN_VERB)
+            return Reach(WhereItWaits.IN_VERB)
         if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
-            return Reach(Waiting.IN_ANOTHER_PROCESS)
+            return Reach(WhereItWaits.IN_ANOTHER_PROCESS)
         if isinstance(target, FunctionType):
-            return Reach(Waiting.NEVER, [target])
+            return Reach(WhereItWaits.NEVER, [target])
         if isinstance(target, BuiltinFunctionType | type | np.ufunc):
-            return Reach(Waiting.NEVER)
+            return Reach(WhereItWaits.NEVER)
         if isinstance(getattr(call.func, "value", None), ast.Constant):  # as in ", ".join(...)
-            return Reach(Waiting.NEVER)
+            return Reach(WhereItWaits.NEVER)
         if target is not UNKNOWN or not isinstance(call.func, ast.Attribute):
-            return Reach(Waiting.ANYWHERE, is_open=True)
+            return Reach(WhereItWaits.ANYWHERE, is_open=True)
         name = mangled(call.func.attr, names.function.__code__)
         methods = self._methods.get(name, [])
         if name in self._attributes or not (methods or name in _NATIVE_METHODS):
-            return Reach(Waiting.ANYWHERE, methods, is_open=True)
+            return Reach(WhereItWaits.ANYWHERE, methods, is_open=True)
         if name not in WAITING_METHODS:
-            return Reach(Waiting.NEVER, methods)
-        return Reach(Waiting.ANYWHERE if name in self._lookalikes else Waiting.IN_VERB, methods)
+            return Reach(WhereItWaits.NEVER, methods)
+        return Reach(
+            WhereItWaits.ANYWHERE if name in self._lookalikes else WhereItWaits.IN_VERB, methods
+        )
 
     @cached_property
     def _methods(self) -> dict[str, list[FunctionType]]:

@@ -8,7 +8,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from cimba._reader._dispatcher import Dispatcher, wait_from, waiting_token
-from cimba._reader.call_graph import CallGraph, Identity, Waiting, identity
+from cimba._reader.call_graph import CallGraph, Identity, WhereItWaits, identity
 from cimba._reader.code import ModelCode
 from cimba._reader.loops import Known, Loop, write_loops
 from cimba._reader.names import UNKNOWN, Names, own_nodes
@@ -17,9 +17,11 @@ from cimba._reader.waits import Start, Wait, mark_waits
 
 # What each kind of wait becomes, and below, the names that the twin gets for it.
 _FORMS = {
-    Waiting.ALWAYS: "(yield CALL)",
-    Waiting.IN_VERB: "(yield _cimba_r) if (_cimba_r := CALL) is _cimba_waiting else _cimba_r",
-    Waiting.ANYWHERE: "(yield from _cimba_r) if (_cimba_r := CALL) is _cimba_latest else _cimba_r",
+    WhereItWaits.ALWAYS: "(yield CALL)",
+    WhereItWaits.IN_VERB: "(yield _cimba_r) if (_cimba_r := CALL) is _cimba_waiting else _cimba_r",
+    WhereItWaits.ANYWHERE: (
+        "(yield from _cimba_r) if (_cimba_r := CALL) is _cimba_latest else _cimba_r"
+    ),
 }
 _MOST_REPEATED = 200  # nodes; a shortcut repeats its call's arguments, and calls nest
 _LOOP_PREFIX = "_cimba_loop_"
@@ -184,7 +186,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Wait(self, wait: Wait) -> Any:
         call = self.visit(wait.call)
-        if wait.waiting is Waiting.ANYWHERE:
+        if wait.waiting is WhereItWaits.ANYWHERE:
             return self._through_stand_in(call, spawned=False)
         return template(_FORMS[wait.waiting], call, CALL=call).value
 
@@ -222,7 +224,7 @@ class _Rewriter(ast.NodeTransformer):
             direct, otherwise = f"{target}(_cimba_owner)", _dispatched(call, target, False)
         else:
             chosen, direct = "_cimba_choose(CALLEE)", f"{target}()"
-            form = _FORMS[Waiting.IN_VERB].replace(
+            form = _FORMS[WhereItWaits.IN_VERB].replace(
                 "yield _cimba_r", f"yield from _cimba_wait_from({target})"
             )
             otherwise = template(form, call, CALL=_with_arguments_of(call, direct)).value
@@ -260,7 +262,7 @@ def _walrus_targets(node: ast.AST) -> list[str]:
 def _dispatched(call: ast.Call, target: str, spawned: bool) -> Any:
     """The form that serves any call: a dispatcher makes it."""
     made = _with_arguments_of(call, f"_cimba_{'defer' if spawned else 'call'}({target})")
-    return made if spawned else template(_FORMS[Waiting.ANYWHERE], call, CALL=made).value
+    return made if spawned else template(_FORMS[WhereItWaits.ANYWHERE], call, CALL=made).value
 
 
 def _with_arguments_of(call: ast.Call, start: str) -> Any:

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from cimba._reader.call_graph import CallGraph, Waiting
+from cimba._reader.call_graph import CallGraph, WhereItWaits
 from cimba._reader.loops import COMPREHENSIONS, can_move, runs_through
 from cimba._reader.names import Names
 from cimba._reader.source import node_at
@@ -14,7 +14,7 @@ class Wait(ast.expr):
 
     _fields = ("call",)
     call: ast.Call
-    waiting: Waiting
+    waiting: WhereItWaits
 
 
 class Start(ast.expr):
@@ -46,7 +46,7 @@ class _Marker(ast.NodeTransformer):
 
     def visit_Call(self, call: Any) -> Any:
         waiting = self._graph.waiting_in(call, self._names)
-        if waiting is Waiting.IN_ANOTHER_PROCESS:
+        if waiting is WhereItWaits.IN_ANOTHER_PROCESS:
             if runs_through(call.args[0], self._names):  # it picks a body that was made before
                 return self.generic_visit(call)
             made = call.args.pop(0)
@@ -56,4 +56,8 @@ class _Marker(ast.NodeTransformer):
         if runs_through(call, self._names) and isinstance(call.args[0], ast.GeneratorExp):
             self.generic_visit(call.args[0])
         self.generic_visit(call)
-        return call if waiting is Waiting.NEVER else node_at(Wait, call, call=call, waiting=waiting)
+        return (
+            call
+            if waiting is WhereItWaits.NEVER
+            else node_at(Wait, call, call=call, waiting=waiting)
+        )
