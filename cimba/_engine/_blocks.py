@@ -34,17 +34,17 @@ _OTHER_VERBS = {
 _LIBRARIES = {*sys.stdlib_module_names, "cimba", "numpy", "scipy", "pandas"}
 _MOST_REMEMBERED = 10_000
 
-Names = Mapping[str, Any]
-Values = list[Any] | None  # all that an expression may be; None if that is not known
+Namespace = Mapping[str, Any]
+Possibilities = list[Any] | None  # all that an expression may be; None if that is not known
 
 
 class _Scope(NamedTuple):
     tree: ast.Module
-    variables: Mapping[str, Values]
-    namespace: Names
+    variables: Mapping[str, Possibilities]
+    namespace: Namespace
 
 
-class Block:
+class WithBlock:
     def __init__(self, filename: str, tree: ast.Module, node: ast.With):
         self.place = filename, node.lineno
         self.sound: set[str] = set()  # the names of the entities that it is known to acquire
@@ -62,9 +62,9 @@ class Block:
         receivers = {ast.unparse(each.value) for each in verbs if isinstance(each, ast.Attribute)}
         return receivers.issuperset(self._managed)
 
-    def may_acquire(self, entity: Any, variables: Names, namespace: Names) -> bool:
+    def may_acquire(self, entity: Any, variables: Namespace, namespace: Namespace) -> bool:
         """True also if it never waits, and so needs nothing."""
-        search = _Search(entity, _ACQUIRES)
+        search = _VerbHunt(entity, _ACQUIRES)
         is_idle = not search.finds(self._node.body, self._scope(variables, namespace))
         if is_idle and search.waits and not self._may_be_handed(entity):
             return False
@@ -80,12 +80,14 @@ class Block:
         givers = (each.value for each in verbs if each.attr == "hand_over")
         return any(not isinstance(x, ast.Attribute) or x.attr in names for x in givers)
 
-    def may_ask(self, entity: Any, variables: Names, namespace: Names) -> bool:
-        return _Search(entity, {"held"}).finds(self._node.body, self._scope(variables, namespace))
+    def may_ask(self, entity: Any, variables: Namespace, namespace: Namespace) -> bool:
+        return _VerbHunt(entity, {"held"}).finds(self._node.body, self._scope(variables, namespace))
 
-    def _scope(self, variables: Names, namespace: Names) -> _Scope:
+    def _scope(self, variables: Namespace, namespace: Namespace) -> _Scope:
         """What varies from one pass to another is unknown, whatever it is in this one."""
-        known: dict[str, Values] = {name: _contents(each) for name, each in variables.items()}
+        known: dict[str, Possibilities] = {
+            name: _contents(each) for name, each in variables.items()
+        }
         functions = (each for each in ast.walk(self._tree) if isinstance(each, ast.FunctionDef))
         around = [each for each in functions if each.lineno <= self._node.lineno <= _end(each)]
         for function in around:
@@ -100,7 +102,7 @@ class Block:
         return _Scope(self._tree, known, namespace)
 
 
-def block_at(code: CodeType, offset: int) -> tuple[Block, set[str] | None] | None:
+def block_at(code: CodeType, offset: int) -> tuple[WithBlock, set[str] | None] | None:
     """The block, and its `sound` unless it acquires all its entities. None if there is no source.
 
     `offset` is in `code`, or is minus a line.
@@ -110,16 +112,18 @@ def block_at(code: CodeType, offset: int) -> tuple[Block, set[str] | None] | Non
 
 
 @lru_cache(maxsize=256)
-def _block_in(filename: str, tree: ast.Module, line: int) -> tuple[Block, set[str] | None] | None:
+def _block_in(
+    filename: str, tree: ast.Module, line: int
+) -> tuple[WithBlock, set[str] | None] | None:
     blocks = (node for node in ast.walk(tree) if isinstance(node, ast.With))
     here = [each for each in blocks if each.lineno <= line <= _end(each.items[-1].context_expr)]
     if not here:
         return None
-    block = Block(filename, tree, here[-1])
+    block = WithBlock(filename, tree, here[-1])
     return block, None if block.plainly_acquires() else block.sound
 
 
-class _Search:
+class _VerbHunt:
     """Looks for a call of one of `verbs` on `entity`, through all the helpers that may run."""
 
     def __init__(self, entity: Any, verbs: set[str]):
@@ -148,7 +152,7 @@ class _Search:
                         return True
         return False
 
-    def _may_be_entity(self, values: Values) -> bool:
+    def _may_be_entity(self, values: Possibilities) -> bool:
         return values is None or any(each is self._entity for each in values)
 
     def _finds_by_name(self, call: ast.Call, scope: _Scope) -> bool:
@@ -203,7 +207,7 @@ class _Search:
         )
 
     def _finds_below(
-        self, function: ast.FunctionDef, given: Mapping[str, Values], home: _Scope
+        self, function: ast.FunctionDef, given: Mapping[str, Possibilities], home: _Scope
     ) -> bool:
         key = function, *((name, id(x)) for name, each in given.items() for x in _steady(each))
         if key in self._seen:
@@ -216,12 +220,12 @@ class _Search:
         return self.finds(function.body, home._replace(variables=variables))
 
 
-def _steady(values: Values) -> list[Any]:
+def _steady(values: Possibilities) -> list[Any]:
     """Without bound methods and numbers, which are new at each look."""
     return [each for each in values or () if not callable(each) and type(each) not in (int, float)]
 
 
-def _values(node: ast.expr, scope: _Scope) -> Values:
+def _values(node: ast.expr, scope: _Scope) -> Possibilities:
     match node:
         case ast.Name(name) if name in scope.variables:
             return scope.variables[name]
@@ -237,7 +241,7 @@ def _values(node: ast.expr, scope: _Scope) -> Values:
     return None
 
 
-def _members(node: ast.expr, scope: _Scope) -> Values:
+def _members(node: ast.expr, scope: _Scope) -> Possibilities:
     """The entities in a collection, or the entity itself."""
     match node:
         case ast.List(parts) | ast.Tuple(parts) | ast.Set(parts):
@@ -265,13 +269,13 @@ def _has_units(value: Any) -> bool:
     return _package_of(type(value)) == "cimba" and hasattr(type(value), "preempt")
 
 
-def _joined(parts: list[Values]) -> Values:
+def _joined(parts: list[Possibilities]) -> Possibilities:
     if not parts or any(each is None for each in parts):
         return None
     return [value for each in parts for value in each or ()]
 
 
-def _attribute(owner: Any, name: str) -> Values:
+def _attribute(owner: Any, name: str) -> Possibilities:
     """It runs none of the model's code."""
     try:
         found = inspect.getattr_static(owner, name)
@@ -283,7 +287,7 @@ def _attribute(owner: Any, name: str) -> Values:
         return None
 
 
-def _contents(value: Any) -> Values:
+def _contents(value: Any) -> Possibilities:
     try:
         return [value.cell_contents if type(value) is CellType else value]
     except ValueError:

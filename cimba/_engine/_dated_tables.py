@@ -12,7 +12,7 @@ from cimba._engine._arguments import finite_number
 from cimba._engine._clock_times import clock_time, days_in, week_text
 from cimba._engine._dates import DAY, MOMENTS, SPANS, WEEK, Dates, datetime_of, seconds_of
 
-Steps = tuple[tuple[Any, Any], ...]
+TablePairs = tuple[tuple[Any, Any], ...]
 _KEY = "a timetable's time"
 
 
@@ -25,11 +25,11 @@ class Seconds(NamedTuple):
 class DatedTable(NamedTuple):
     # With `by_clock`, each time is the seconds into the day or week, and they ascend.
     # Otherwise it is a number of units, Seconds or a datetime.
-    steps: Steps
+    steps: TablePairs
     period: float | Seconds
     by_clock: bool
     holidays: tuple[datetime.datetime, ...] = ()  # their first midnights, in order
-    holiday_steps: Steps = ()  # by the seconds into the day, from 0
+    holiday_steps: TablePairs = ()  # by the seconds into the day, from 0
 
     def with_values(self, convert: Callable[[Any], Any]) -> "DatedTable":
         return self._replace(
@@ -134,7 +134,7 @@ def _period(period: Any) -> float | Seconds:
     return Seconds(length) if is_span else length
 
 
-def _clock_steps(pairs: Iterable[tuple[Any, Any]]) -> tuple[Steps, int]:
+def _clock_steps(pairs: Iterable[tuple[Any, Any]]) -> tuple[TablePairs, int]:
     entries = [(clock_time(key), key, value) for key, value in pairs]
     is_weekly = any(time.days for time, _, _ in entries)
     period = WEEK if is_weekly else DAY
@@ -163,7 +163,7 @@ def _holidays(given: Any) -> tuple[datetime.datetime, ...]:
     return tuple(sorted(days))
 
 
-def _holiday_steps(table: DatedTable, rule: Any) -> Steps:
+def _holiday_steps(table: DatedTable, rule: Any) -> TablePairs:
     is_weekly = table.by_clock and table.period == Seconds(WEEK)
     if rule is None or isinstance(rule, str):
         if not is_weekly:
@@ -187,7 +187,7 @@ def _holiday_steps(table: DatedTable, rule: Any) -> Steps:
     )
 
 
-def _day_of(steps: Steps, day: int) -> Steps:
+def _day_of(steps: TablePairs, day: int) -> TablePairs:
     """The steps of one day of a repeating table, starting with what holds at its midnight."""
     start = day * DAY
     opening = [value for time, value in steps if time <= start] or [steps[-1][1]]

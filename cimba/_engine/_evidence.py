@@ -27,14 +27,14 @@ class Evidence(NamedTuple):
 
 
 # Gives the generator with which to resample the data, or None to leave it as it is.
-Resampler = Callable[[Evidence], np.random.Generator | None]
+ResampleSource = Callable[[Evidence], np.random.Generator | None]
 Used = dict[Evidence, None]
 
 
 class Ledger:
     def __init__(self) -> None:
         self.used: Used | None = None  # None outside trials
-        self.resampler: Resampler | None = None
+        self.resampler: ResampleSource | None = None
 
     def open(self) -> Used | None:
         """Begin a trial. `close` takes the result, since one trial may run others."""
@@ -48,7 +48,7 @@ class Ledger:
             outer.update(used)
         return used
 
-    def resample_with(self, resampler: Resampler | None) -> None:
+    def resample_with(self, resampler: ResampleSource | None) -> None:
         self.resampler = resampler
         new_epoch()
 
@@ -69,7 +69,7 @@ class Estimate:
 
     def __init__(self, evidence: Evidence, value: Any, refit: Callable[[Any], Any]):
         self.evidence, self._value, self._refit = evidence, value, refit
-        self._latest: tuple[Resampler | None, Any] = None, value
+        self._latest: tuple[ResampleSource | None, Any] = None, value
 
     def current(self) -> Any:
         """The value that stands in the running trial."""

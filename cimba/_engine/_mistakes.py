@@ -20,7 +20,7 @@ _AS_VALUE = (
     *(ast.Expr, ast.If, ast.While, ast.Assert),
     *(ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue),
 )
-Place = tuple[str, int]  # a file and a line
+SourceLine = tuple[str, int]  # a file and a line
 F = TypeVar("F", bound=Callable[..., Any])
 _RUNNERS: set[CodeType] = set()
 
@@ -85,7 +85,9 @@ def zero_time_loop(culprit: Any, body: Any, time: float, limit: int) -> Simulati
     )
 
 
-def rounded_delay(delay: float, time: float, step: float, place: Place | None) -> SimulationError:
+def rounded_delay(
+    delay: float, time: float, step: float, place: SourceLine | None
+) -> SimulationError:
     """`place` is where the delay was asked for, if no traceback will show it."""
     return _error(
         [] if place is None else [place],
@@ -98,7 +100,7 @@ def rounded_delay(delay: float, time: float, step: float, place: Place | None) -
 _ON_PURPOSE = "If the signal does not matter, assign it, as in `_ = yield ...`"
 
 
-def unread_timeout(place: Place) -> SimulationError:
+def unread_timeout(place: SourceLine) -> SimulationError:
     return _error(
         [place],
         "a call timed out, but its signal was discarded, so the model went on as if the call had "
@@ -107,7 +109,7 @@ def unread_timeout(place: Place) -> SimulationError:
 
 
 def unread_signal(
-    process: str, entity: str, place: Place, signal: int, is_loss: bool
+    process: str, entity: str, place: SourceLine, signal: int, is_loss: bool
 ) -> SimulationError:
     what = f"lost its units of {entity}" if is_loss else f"did not get {entity}"
     name = {-1: "PREEMPTED", -2: "INTERRUPTED", -5: "TIMEOUT"}.get(signal, signal)
@@ -120,7 +122,7 @@ def unread_signal(
 
 
 def unread_at_end(
-    process: str, lapses: dict[Any, tuple[Place, int, bool, float]], now: float
+    process: str, lapses: dict[Any, tuple[SourceLine, int, bool, float]], now: float
 ) -> SimulationError | None:
     for entity, (place, signal, is_loss, harmless_at) in lapses.items():
         if harmless_at != now:
@@ -128,7 +130,7 @@ def unread_at_end(
     return None
 
 
-def block_without_acquire(entity: str, place: Place) -> SimulationError:
+def block_without_acquire(entity: str, place: SourceLine) -> SimulationError:
     return _error(
         [place],
         f"a process waited in a `with` block that never acquires {entity}. The block only "
@@ -186,13 +188,15 @@ def dropped_helper(helper: Any, body: Any) -> SimulationError | None:
     return _unused_helper(helper, places) if places else None
 
 
-def _misuses(helper: Any, body: Any) -> list[Place]:
+def _misuses(helper: Any, body: Any) -> list[SourceLine]:
     codes = getattr(body, "gi_code", None), helper.gi_code
     return _misuses_near((*_places_near(body), position(helper)), *codes)
 
 
 @lru_cache(maxsize=256)
-def _misuses_near(near: tuple[Place, ...], body: CodeType | None, helper: CodeType) -> list[Place]:
+def _misuses_near(
+    near: tuple[SourceLine, ...], body: CodeType | None, helper: CodeType
+) -> list[SourceLine]:
     """A model may drop a generator for every customer. `body` tells a reloaded file apart."""
     return _search(near, lambda tree: _misused_calls(tree, helper.co_name))
 
@@ -222,7 +226,7 @@ def _suggest_attribute(error: AttributeError) -> None:
             return
 
 
-def _unused_helper(helper: Any, places: list[Place]) -> SimulationError:
+def _unused_helper(helper: Any, places: list[SourceLine]) -> SimulationError:
     name = helper.__name__
     return _error(
         places,
@@ -231,7 +235,7 @@ def _unused_helper(helper: Any, places: list[Place]) -> SimulationError:
     )
 
 
-def _error(places: list[Place], message: str) -> SimulationError:
+def _error(places: list[SourceLine], message: str) -> SimulationError:
     doubt = " It is at one of these lines:" if len(places) > 1 else ""
     return SimulationError("\n".join([f"{message}.{doubt}", *(cite(*each) for each in places[:8])]))
 
@@ -247,7 +251,7 @@ def line_at(code: CodeType, offset: int) -> int:
     return next(lines, None) or code.co_firstlineno
 
 
-def position(body: Any) -> Place:
+def position(body: Any) -> SourceLine:
     """Where a generator is paused, in its innermost helper; else where it is defined."""
     if compiled := getattr(body, "paused_at", None):
         return compiled if isinstance(compiled, tuple) else position(compiled)
@@ -259,14 +263,14 @@ def position(body: Any) -> Place:
     return ("<unknown>", 0) if code is None else (code.co_filename, code.co_firstlineno)
 
 
-def running_at(body: Any) -> Place:
+def running_at(body: Any) -> SourceLine:
     """The line that a body has reached. Of a compiled one, only the function is known."""
     if hasattr(body, "paused_at"):
         return body.gi_code.co_filename, body.gi_code.co_firstlineno
     return position(body)
 
 
-def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
+def _places_near(body: Any, cause: BaseException | None = None) -> list[SourceLine]:
     """The user's lines that are running or have just raised, innermost first; then the body's."""
     raised = reversed(list(traceback.walk_tb(None if cause is None else cause.__traceback__)))
     places = []
@@ -278,7 +282,9 @@ def _places_near(body: Any, cause: BaseException | None = None) -> list[Place]:
     return [*places, position(body)]
 
 
-def _search(near: Sequence[Place], find: Callable[[ast.Module], list[int]]) -> list[Place]:
+def _search(
+    near: Sequence[SourceLine], find: Callable[[ast.Module], list[int]]
+) -> list[SourceLine]:
     """What `find` gives in the first function of `near` that has any; else in the first file."""
     for in_function in (True, False):
         for filename, line in near:

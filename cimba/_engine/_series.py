@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cimba._engine._arguments import whole_number
 
 Floats = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
 MOST_SUMMED_LAGS = 64  # beyond which a Fourier transform is faster
 
 

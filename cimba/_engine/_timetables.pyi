@@ -5,7 +5,7 @@ from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
 
-from cimba._engine._dated_tables import DatedTable, Steps
+from cimba._engine._dated_tables import DatedTable, TablePairs
 from cimba._engine._dates import Dates, Duration, Moment
 from cimba._engine._equipment import Upkeep
 from cimba._engine._series import Floats
@@ -14,7 +14,7 @@ from cimba.random import Stream
 
 def steps_of(
     table: object, period: Duration | None, holidays: object = None, on_holidays: object = None
-) -> tuple[Steps | DatedTable, float]: ...
+) -> tuple[TablePairs | DatedTable, float]: ...
 def checked_value(value: object) -> float: ...
 def placed(table: DatedTable) -> Placed: ...
 def place(table: DatedTable, dates: Dates) -> Placed: ...

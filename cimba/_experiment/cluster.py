@@ -14,9 +14,9 @@ from contextlib import suppress
 from cimba._experiment import remote
 from cimba._experiment.batch import Batch, Trials
 from cimba._experiment.job import Job
-from cimba._experiment.remote import Answer
+from cimba._experiment.remote import TaskReply
 from cimba._experiment.runner import Future
-from cimba._experiment.tasks import Task
+from cimba._experiment.tasks import WorkOrder
 
 LEAST_IN_FLIGHT = 32
 SMALL_JOB_BYTES = 50_000  # cheaper to send with every batch than to be asked for
@@ -32,7 +32,7 @@ class Cluster:
         self._token, self._job = token, job
         self._threads_are_ours = isinstance(executor, futures.ThreadPoolExecutor)
         self._serials = itertools.count()  # or Dask would answer a repeated task from its cache
-        self._tasks: dict[Future, Task] = {}
+        self._tasks: dict[Future, WorkOrder] = {}
         self._threads_seen: set[tuple[str, int]] = set()
         self._asking: set[str] = set()
         self._parents: set[str] = set()  # the processes that keep children for this job
@@ -48,7 +48,7 @@ class Cluster:
     def submit(self, trials: Trials) -> Future:
         on_their_way = sum(task.job is not None for task in self._tasks.values())
         is_wanted = self._always_send or on_their_way < len(self._asking)
-        task = Task(self._token, trials, self._job.pickled if is_wanted else None)
+        task = WorkOrder(self._token, trials, self._job.pickled if is_wanted else None)
         message = pickle.dumps((task, self._threads_are_ours, next(self._serials)))
         self._tasks[future := self._executor.submit(remote.run_task, message)] = task
         return future
@@ -56,7 +56,7 @@ class Cluster:
     def batches(self, future: Future) -> list[Batch]:
         task = self._tasks.pop(future)
         try:
-            answer: Answer = future.result()
+            answer: TaskReply = future.result()
         except (futures.BrokenExecutor, futures.CancelledError):
             raise
         except Exception:
@@ -69,7 +69,7 @@ class Cluster:
         self._note_worker(task, answer)
         return [] if answer.batches is None else list(pickle.loads(answer.batches))
 
-    def _note_worker(self, task: Task, answer: Answer) -> None:
+    def _note_worker(self, task: WorkOrder, answer: TaskReply) -> None:
         self._threads_seen.add((answer.process, answer.thread))
         self._parents.update([answer.process] * answer.keeps_child)
         if answer.batches is None:

@@ -15,7 +15,7 @@ from cimba._engine._errors import suggestion
 from cimba._experiment.gantt import plot_gantt
 from cimba._experiment.report import Report, optional_module, report
 from cimba._log import tables, vidigi
-from cimba._log.format import Action, Clock, Names, Record
+from cimba._log.format import Action, Clock, LogContents, NameTable
 from cimba._log.lanes import lane_counts, lanes
 from cimba._log.packed import unpacked
 from cimba._log.perfetto import write_trace
@@ -38,7 +38,7 @@ class Journey(Report):
         return list(self._cells())[:1]
 
 
-class Log(Record):
+class Log(LogContents):
     """All that happened in one run, from its start to its end, with the warm-up.
 
     `exp.log()` gives one, as do `context.log()` in `cimba.flow` and `cimba.simpy.recording()`.
@@ -119,7 +119,7 @@ class Log(Record):
             raise ValueError(f"the chart must end after it starts, but spans {first:g} to {last:g}")
         return plot_gantt(ax, self, lanes(self, chosen), first, last)
 
-    def to_vidigi(self, customers: vidigi.Customers | None = None) -> tuple[Any, Any]:
+    def to_vidigi(self, customers: vidigi.CustomerChoice | None = None) -> tuple[Any, Any]:
         """The two DataFrames that vidigi's `animate_activity_log` takes: events, and positions.
 
         The `customers` are the "processes" or the "items" of stores; by default, the more numerous.
@@ -167,6 +167,6 @@ class Log(Record):
         return dates.seconds_to(moment, name) / dates.unit
 
 
-def _examples(names: Names) -> list[str]:
+def _examples(names: NameTable) -> list[str]:
     firsts = np.sort(np.unique(names.kind, return_index=True)[1])
     return [names.name(number) for number in firsts.tolist() if number]

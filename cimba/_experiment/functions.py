@@ -14,11 +14,11 @@ from cimba._experiment.objects import are_atoms, package_of
 from cimba._experiment.outputs import is_mapping, read_outputs
 from cimba._experiment.outside import Outside
 
-Function = Callable[..., Mapping[str, Any]]
+UsersFunction = Callable[..., Mapping[str, Any]]
 
 
 def experiment(
-    function: Function,
+    function: UsersFunction,
     /,
     *,
     replications: int = 1,
@@ -60,7 +60,7 @@ class FunctionSubject:
     layout = Layout()
     per_trial_inputs: Sequence[str] = ()
 
-    def __init__(self, function: Function):
+    def __init__(self, function: UsersFunction):
         self._function = function
         self._taken = {"seed"}
         self.roots = [function]

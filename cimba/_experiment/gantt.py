@@ -6,7 +6,7 @@ import numpy as np
 
 from cimba._experiment.plots import as_text, new_axes, show_dates
 from cimba._experiment.report import optional_module
-from cimba._log.format import Floats, Record
+from cimba._log.format import Floats, LogContents
 from cimba._log.lanes import Lane
 from cimba._log.spells import Spells
 
@@ -28,7 +28,7 @@ OUTLINED_FROM = 1 / 250  # of the chart's width; a white edge would hide a narro
 
 
 class _Chart:
-    def __init__(self, ax: Any, log: Record, start: float, end: float):
+    def __init__(self, ax: Any, log: LogContents, start: float, end: float):
         self.ax, self.log, self.start, self.end = ax, log, start, end
 
     def x_of(self, times: Floats) -> Floats:
@@ -71,7 +71,7 @@ class _Chart:
             self.draw(found[own], lane[own], 0.55, name, **style)
 
 
-def plot_gantt(ax: Any, log: Record, lanes: list[Lane], start: float, end: float) -> Any:
+def plot_gantt(ax: Any, log: LogContents, lanes: list[Lane], start: float, end: float) -> Any:
     is_new, is_dated = ax is None, log.clock.start_date is not None
     ax = new_axes(ax, "date" if is_dated else "time", "")
     if is_new:

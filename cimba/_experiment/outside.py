@@ -12,9 +12,9 @@ from cimba._experiment.caches import cached_generators
 from cimba._experiment.generators import borrowed_generators, reseed, seed_generators
 from cimba._experiment.objects import ABSENT
 from cimba._experiment.survey import Survey
-from cimba._experiment.watches import BoundedCache, Entries, Watch
+from cimba._experiment.watches import BoundedCache, Entries, StateWatch
 
-# What is looked at after every trial, in the units of `Watch.cost`: about 30 microseconds.
+# What is looked at after every trial, in the units of `StateWatch.cost`: about 30 microseconds.
 _ALWAYS_AFFORDABLE = 2000
 _BOUNDARY = (ABSENT,)
 
@@ -28,9 +28,9 @@ class Outside:
     def __init__(self, roots: Iterable[Any], packages: frozenset[str]):
         self.survey = Survey(roots, packages)
         self.changed: dict[str, None] = {}  # the variables that trials have changed
-        self.heavy: list[Watch] = []
-        self._light: list[Watch] = []
-        self._holders: dict[Watch, list[tuple[Watch, int]]] = {}
+        self.heavy: list[StateWatch] = []
+        self._light: list[StateWatch] = []
+        self._holders: dict[StateWatch, list[tuple[StateWatch, int]]] = {}
         self._adopted: list[Any] = []  # cached functions
         self._codes = [function.__code__ for function in self.survey.functions]
         total = 0
@@ -127,14 +127,14 @@ class Outside:
         for function in self._adopted:
             function.cache_clear()
 
-    def _undo(self, changed: list[Watch]) -> None:
+    def _undo(self, changed: list[StateWatch]) -> None:
         for watch in changed:
             self.changed.update(dict.fromkeys(watch.culprits()))
         stuck = [watch.label for watch in changed if not self._put_back(watch)]
         for label in stuck:
             raise irreversible(label)
 
-    def _put_back(self, watch: Watch) -> bool:
+    def _put_back(self, watch: StateWatch) -> bool:
         old, new = watch.target, watch.restore()
         if new is None or new is ABSENT:
             return new is None

@@ -20,19 +20,19 @@ from cimba._experiment.generators import SpareGenerators, seed_generators, turns
 from cimba._experiment.objects import ABSENT
 from cimba._experiment.outside import Outside, irreversible
 from cimba._experiment.watches import (
-    Array,
+    ArrayContents,
     ClassAttributes,
     Entries,
     Globals,
     Irreversible,
-    Items,
+    Members,
     Pickled,
-    Watch,
+    StateWatch,
     is_bookkeeping,
 )
 
 
-class OneVariable(Watch):
+class OneVariable(StateWatch):
     """One global, or one attribute of `cls`. The caller may change the one beside it."""
 
     __slots__ = ("cls", "name")
@@ -58,7 +58,7 @@ class OneVariable(Watch):
             type.__setattr__(self.cls, self.name, value)
 
 
-class ClassNames(Watch):
+class ClassNames(StateWatch):
     """Which attributes a class has. Each has a OneVariable for its value."""
 
     __slots__ = ("cls",)
@@ -79,7 +79,7 @@ class ClassNames(Watch):
         return found
 
 
-def _split(watch: Watch) -> list[Watch]:
+def _split(watch: StateWatch) -> list[StateWatch]:
     if isinstance(watch, Globals):
         return [OneVariable(watch.target, name) for name in watch.names]
     if isinstance(watch, ClassAttributes):
@@ -88,18 +88,18 @@ def _split(watch: Watch) -> list[Watch]:
     return [watch]
 
 
-def _as_now(watch: Watch) -> Watch:
+def _as_now(watch: StateWatch) -> StateWatch:
     """A new watch on the same thing. Trials share watches, so none is ever brought up to date."""
     if isinstance(watch, Pickled):
         return Pickled(watch.label, watch.target, watch._is_apart)
-    if isinstance(watch, Array):
-        return Array(watch.label, watch.target)
+    if isinstance(watch, ArrayContents):
+        return ArrayContents(watch.label, watch.target)
     twin = copy.copy(watch)
     twin.saved = twin.read()
     return twin
 
 
-def _is_reversible(watch: Watch) -> bool:
+def _is_reversible(watch: StateWatch) -> bool:
     """In place, so that nothing that holds the object has to change."""
     if isinstance(watch, Pickled):
         trial_run = copy.copy(watch)
@@ -108,12 +108,12 @@ def _is_reversible(watch: Watch) -> bool:
     return not isinstance(watch, Irreversible)
 
 
-def _put_back(watches: Iterable[Watch]) -> None:
+def _put_back(watches: Iterable[StateWatch]) -> None:
     for watch in watches:
         watch.restore()
 
 
-def _glance_at(watches: list[Watch]) -> Glance:
+def _glance_at(watches: list[StateWatch]) -> Glance:
     variables, sizes, lists, others = [], [], [], []
     for watch in watches:
         if isinstance(watch, OneVariable):
@@ -124,7 +124,7 @@ def _glance_at(watches: list[Watch]) -> Glance:
             entries = watch.entries()
             sizes.append((watch.target, len(entries)))
             variables += [(watch.target, key, value) for key, value in entries.items()]
-        elif isinstance(watch, Items) and type(watch.target) is list:
+        elif isinstance(watch, Members) and type(watch.target) is list:
             lists.append((watch.target, watch.saved))
         else:
             others.append(watch.changed)
@@ -140,7 +140,7 @@ class Baseline:
         watches = [each for x in outside.survey.watches for each in _split(x)]
         # An iterator cannot be wound back, so each trial has a copy wherever it is kept.
         iterators = [x for x in watches if isinstance(x, Pickled) and hasattr(x.target, "__next__")]
-        places = (x for x in watches if not isinstance(x, Array | Pickled | Irreversible))
+        places = (x for x in watches if not isinstance(x, ArrayContents | Pickled | Irreversible))
         self._holders = [x for x in places if any(_holds(x, each) for each in iterators)]
         self._iterators = [
             each for each in iterators if any(_holds(x, each) for x in self._holders)
@@ -151,7 +151,7 @@ class Baseline:
     def is_current(self) -> bool:
         return self.outside.is_unchanged()
 
-    def with_new_iterators(self) -> Iterator[Watch]:
+    def with_new_iterators(self) -> Iterator[StateWatch]:
         """What holds the iterators, as it would be with copies of them."""
         copies = ByIdentity((each.target, each._original()) for each in self._iterators)
         for holder in map(copy.copy, self._holders):
@@ -159,7 +159,7 @@ class Baseline:
             yield holder
 
 
-def _holds(holder: Watch, held: Watch) -> bool:
+def _holds(holder: StateWatch, held: StateWatch) -> bool:
     return any(each is held.target for each in holder.saved)
 
 
@@ -173,9 +173,13 @@ class OwnState(Switch):
         self._generators = SpareGenerators(generators)
         self._used: Used = {}
         self.changed: dict[str, None] = {}  # the variables that the trial has changed
-        self._unchanged: list[Watch] = []  # what it has not changed, as last seen
-        self._callers: list[Watch] = []  # the rest as the caller had it, while the trial's is in
-        self._trials: list[Watch] = []  # the rest as the trial has it, while the caller's is in
+        self._unchanged: list[StateWatch] = []  # what it has not changed, as last seen
+        self._callers: list[
+            StateWatch
+        ] = []  # the rest as the caller had it, while the trial's is in
+        self._trials: list[
+            StateWatch
+        ] = []  # the rest as the trial has it, while the caller's is in
 
     def reset(self, exchanges: list[Exchange]) -> None:
         """For another trial, whose model has that ambient state besides."""
@@ -223,14 +227,14 @@ class OwnState(Switch):
                 ledger.used.update(self._used)
         self._claim_changes()
 
-    def _go_on_watching(self, changed: list[Watch]) -> None:
+    def _go_on_watching(self, changed: list[StateWatch]) -> None:
         self._unchanged = [*self._unchanged, *map(_as_now, changed)]
         self.glance = _glance_at(self._unchanged)
 
-    def _take_changed(self) -> list[Watch]:
+    def _take_changed(self) -> list[StateWatch]:
         """Those that have changed, which leave the list. The glance is then out of date."""
-        kept: list[Watch] = []
-        changed: list[Watch] = []
+        kept: list[StateWatch] = []
+        changed: list[StateWatch] = []
         for watch in self._unchanged:
             if not watch.changed():
                 kept.append(watch)
@@ -243,7 +247,7 @@ class OwnState(Switch):
         return changed
 
     def _claim_changes(self) -> None:
-        changed: list[Watch] = []
+        changed: list[StateWatch] = []
         if self.glance.sees_change():
             changed = self._take_changed()
             self.glance = _glance_at(self._unchanged)

@@ -8,7 +8,7 @@ from typing import Any
 QUIET_SECONDS = 1.0
 
 
-class Progress:
+class ProgressBar:
     def __init__(self, wanted: bool):
         self._in_notebook = wanted and _in_notebook()
         self._visible = self._in_notebook or (wanted and _on_terminal())

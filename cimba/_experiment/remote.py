@@ -18,7 +18,7 @@ from cimba._experiment.backlog import Backlog
 from cimba._experiment.batch import Batch, run_batch
 from cimba._experiment.job import Job
 from cimba._experiment.runner import Runner
-from cimba._experiment.tasks import Task, job_for
+from cimba._experiment.tasks import WorkOrder, job_for
 from cimba._experiment.workers import Workers
 
 BATCH_SECONDS = 0.25
@@ -28,7 +28,7 @@ _idle_children: "deque[_Child]" = deque()
 _ended: deque[str] = deque(maxlen=100)
 
 
-class Answer(NamedTuple):
+class TaskReply(NamedTuple):
     process: str
     thread: int
     batches: bytes | None  # None asks for the job
@@ -45,19 +45,19 @@ def _this_process() -> str:
     return f"{_MACHINE}-{os.getpid()}"
 
 
-def run_task(message: bytes) -> Answer:
+def run_task(message: bytes) -> TaskReply:
     task, threads_are_ours, _ = pickle.loads(message)
     if (job := job_for(task)) is None:
-        return Answer(_this_process(), threading.get_ident(), None, False)
+        return TaskReply(_this_process(), threading.get_ident(), None, False)
     is_alone = threads_are_ours or threading.active_count() == 1
     if in_child := job.time_limit is not None or not is_alone:
         batches = _run_in_child(job, task)
     else:
         batches = [run_batch(job, task.trials, 2 * BATCH_SECONDS)]
-    return Answer(_this_process(), threading.get_ident(), pickle.dumps(batches), in_child)
+    return TaskReply(_this_process(), threading.get_ident(), pickle.dumps(batches), in_child)
 
 
-def _run_in_child(job: Job, task: Task) -> list[Batch]:
+def _run_in_child(job: Job, task: WorkOrder) -> list[Batch]:
     child = _idle_child(task.token) or _new_child(job, task.token)
     batches: list[Batch] = []
     backlog = Backlog(task.trials, batches.append)

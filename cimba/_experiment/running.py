@@ -15,7 +15,7 @@ from cimba._experiment.backlog import POLL_SECONDS, Backlog
 from cimba._experiment.batch import Batch, run_batch
 from cimba._experiment.generators import in_trial
 from cimba._experiment.job import Job
-from cimba._experiment.progress import Progress
+from cimba._experiment.progress import ProgressBar
 from cimba._experiment.relay import forgiving_stdout
 from cimba._experiment.table import TrialTable
 
@@ -123,7 +123,7 @@ def finish(
 
 class Run(NamedTuple):
     step: Callable[[Backlog], None]  # settles some of its trials
-    progress: Progress
+    progress: ProgressBar
 
 
 @contextmanager
@@ -141,7 +141,7 @@ def under_way(
         stack.callback(job.outside.release_generators)
         if checkpoint:
             stack.callback(checkpoint.save)
-        progress = stack.enter_context(closing(Progress(options.progress and not in_trial())))
+        progress = stack.enter_context(closing(ProgressBar(options.progress and not in_trial())))
         runner = _runner_for(job, options, trials, stack)
         try:
             yield Run(runner.step, progress)

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from cimba._experiment.search.space import Space
     from cimba._experiment.search.tornado import Tornado
 
-Result = TypeVar("Result", covariant=True)
+Found = TypeVar("Found", covariant=True)
 MOST_TRIALS = 10_000_000
 TORNADO_REPLICATIONS = 10  # if the experiment plans fewer
 
 
-class _Search(Protocol[Result]):
+class _Search(Protocol[Found]):
     def run(self) -> None: ...
 
-    def result(self) -> Result | None:
+    def result(self) -> Found | None:
         """As far as it has come; None if it has nothing to show."""
 
 
@@ -214,7 +214,7 @@ class Searching(Results):
         check_stat_is_used(stat, outputs)
         return self._lab(space, outputs, budget, options)
 
-    def _conduct(self, lab: "Lab", search: _Search[Result]) -> Result:
+    def _conduct(self, lab: "Lab", search: _Search[Found]) -> Found:
         self._latest_search = None
         try:
             with lab.open(self._notebook):

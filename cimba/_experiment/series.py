@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._engine._series import Floats
+from cimba._engine._series import Columns, Floats
 from cimba._experiment.layout import Layout
 from cimba._experiment.records import WEEKDAYS
-from cimba._experiment.summaries import Columns, estimates, long_form
+from cimba._experiment.summaries import estimates, long_form
 from cimba._experiment.table import TrialTable
 
 MOST_CELLS = 50_000_000  # trials times steps

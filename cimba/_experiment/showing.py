@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Wishes:
+class ReportOptions:
     """The arguments of `Experiment.report`."""
 
     title: str | None
@@ -89,7 +89,7 @@ class Showing(Results):
         from cimba._experiment.study_page import study_page
         from cimba._page.document import Document
 
-        wishes = Wishes(
+        wishes = ReportOptions(
             title=title,
             outputs=outputs,
             by=by,

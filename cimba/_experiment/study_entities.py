@@ -7,7 +7,7 @@ import numpy as np
 
 from cimba._experiment.analysis import MeanEstimate
 from cimba._experiment.entities import EntityMeans, entity_means, entity_names
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.study_model import entity_paths
 from cimba._page import entities
 from cimba._page.content import Block, Fold, Text, Tile
@@ -33,7 +33,7 @@ class Entities:
     def __init__(
         self,
         experiment: Any,
-        wishes: Wishes,
+        wishes: ReportOptions,
         names: list[str],
         base: int,
         replayed: int,

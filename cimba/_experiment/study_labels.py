@@ -10,7 +10,7 @@ from cimba._experiment.keys import plain_key
 from cimba._experiment.records import CALENDAR, WEEKDAYS, tables_in
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._page.floor import Floor
 from cimba._page.marks import GATES
 
@@ -24,7 +24,9 @@ def name_for(value: Any) -> str:
     return label(plain_key(value, label(value)))
 
 
-def check_labels(results: Results, wishes: Wishes, others: Iterable[str], is_sure: bool) -> None:
+def check_labels(
+    results: Results, wishes: ReportOptions, others: Iterable[str], is_sure: bool
+) -> None:
     """`others` are the names of its entities and replay. `is_sure` says that none are missing."""
     unknown = [x for x in wishes.labels if x not in wishes.asked and not _is_a_priority(x)]
     known = {*wishes.asked, *others, *_names_in(results)} if unknown else set()

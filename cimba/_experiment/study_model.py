@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast
 from cimba._experiment.attachments import LOG
 from cimba._experiment.repeats import rewound
 from cimba._experiment.table import DONE
-from cimba._log.format import Record
+from cimba._log.format import LogContents
 from cimba._page import replay
 
 
@@ -59,10 +59,10 @@ def has_kept_log(experiment: Any, trial: int) -> bool:
     return LOG in experiment._finished().captures.get(trial, {})
 
 
-def log_to_replay(experiment: Any, trial: int) -> Record:
+def log_to_replay(experiment: Any, trial: int) -> LogContents:
     """As `log(trial)`, but one that has to be made ends at a size that a page can bear."""
     if has_kept_log(experiment, trial) or not is_of_a_model(experiment):
-        return cast(Record, experiment.log(trial))
+        return cast(LogContents, experiment.log(trial))
     model: ModelSubject = experiment._revive()
     with model.cutting_logs(replay.MOST_ROWS):
-        return cast(Record, experiment._unpacked(experiment._logged_again(trial)))
+        return cast(LogContents, experiment._unpacked(experiment._logged_again(trial)))

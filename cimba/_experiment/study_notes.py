@@ -11,14 +11,14 @@ import numpy as np
 from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.report import label
 from cimba._experiment.series import step_means
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.study import this_system
 from cimba._experiment.study_model import model_name, window_of
 from cimba._experiment.table import DONE, TrialTable
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
 from cimba._page.charts import ChartLine, Scale
-from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
+from cimba._page.content import Block, Facts, Figure, Fold, Gallery, Listing, Text, Title
 from cimba._page.wording import ClockFace, counted, listed, quoted
 
 MOST_FAILURES = 10  # kinds
@@ -111,13 +111,13 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
             Text(f"{counted(len(failures), 'run')} failed with {message}"),
             Fold(
                 f"Trial {first.trial},{where} seed {first.seed}, failed{when}",
-                [Code(first.traceback[-LONGEST_TRACEBACK:])],
+                [Listing(first.traceback[-LONGEST_TRACEBACK:])],
             ),
         ]
     if (more := len(by_message) - MOST_FAILURES) > 0:
         blocks.append(Text(f"The experiment's errors have {more:,} more messages.", is_note=True))
-    stalls: list[list[content.Cell]] = [
-        [Name(f"{trial}", points[table.point[trial]]), x.process, f"{x.call}() on {x.entity}",
+    stalls: list[list[content.TableCell]] = [
+        [Title(f"{trial}", points[table.point[trial]]), x.process, f"{x.call}() on {x.entity}",
          Figure(f"{x.number:,}"), clock.moment(x.since)]
         for trial, found in _troubles(table)
         for x in found.stuck
@@ -132,7 +132,7 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     return blocks
 
 
-def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]:
+def histories(experiment: Any, points: list[str], wishes: ReportOptions) -> list[Block]:
     """Those that the trials have captured, as means over the runs."""
     table, layout, captured = experiment._finished(), experiment._layout, experiment._captured()
     plots: list[content.Plot] = []
@@ -153,7 +153,7 @@ def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]
         estimate, middles = estimate_mean(table.by_point(found.means)), found.times + found.step / 2
         margin = estimate.half_width(wishes.confidence)
         curves = [ChartLine(points[i], middles, estimate.mean[i], margin[i]) for i in range(shown)]
-        across, title = Scale(start, end), Name(wishes.label(name))
+        across, title = Scale(start, end), Title(wishes.label(name))
         plots.append(charts.plot(title, curves, across, across.time_ticks(_clock(experiment))))
     text = "These are means over the runs, in bands that show their margins."
     text += f" They are of the first {shown} scenarios." * (shown < len(points))
@@ -186,8 +186,8 @@ def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
         title += f" (the first {MOST_ROWS})" * (plan.points > MOST_ROWS)
         headings = list(map(label_of, plan.swept[:MOST_PARAMETERS]))
         blocks.append(content.PageTable(headings, rows, title, shown=8))
-    fixed: list[list[content.Cell]] = [
-        [Name(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
+    fixed: list[list[content.TableCell]] = [
+        [Title(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
     ]
     if fixed:
         title = "What stays the same" if rows else "Parameters"
@@ -232,4 +232,4 @@ def repeating(experiment: Any, trial: int) -> list[Block]:
         f"Seed of trial {trial}": f"{table.seed_of(trial)}. rerun({trial}) repeats it alone.",
     }
     code = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
-    return [Text(text), Code(code), Facts(facts)]
+    return [Text(text), Listing(code), Facts(facts)]

@@ -18,7 +18,7 @@ from cimba._experiment.records import TIME_TYPES, Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.statistics import _is_share, described
 from cimba._experiment.study_labels import name_for
 from cimba._experiment.table import DONE
@@ -26,15 +26,15 @@ from cimba._page import charts, wording
 from cimba._page.charts import ChartEstimate, ChartLine, Scale
 from cimba._page.content import (
     Block,
-    Cell,
     Figure,
     Fold,
     Gallery,
-    Name,
     PageTable,
     Plot,
+    TableCell,
     Text,
     Tile,
+    Title,
 )
 from cimba._page.wording import counted, listed, quoted
 
@@ -49,10 +49,10 @@ MOST_TABLES = 12  # of outputs with items
 
 
 @dataclass
-class Finding:
+class ShownOutput:
     """An output, or one statistic of a table's column. The last axis is that of its `items`."""
 
-    title: Name
+    title: Title
     items: list[str]  # one empty name, if it is a single number
     samples: Samples
     mean: Floats  # by design point
@@ -93,7 +93,7 @@ class Finding:
 
 
 class Outcomes:
-    def __init__(self, results: Results, wishes: Wishes):
+    def __init__(self, results: Results, wishes: ReportOptions):
         self._results, self._wishes, self._design = results, wishes, results._design
         self._remarks: list[str] = []
         self._gaps: list[str] = []
@@ -133,7 +133,7 @@ class Outcomes:
             names += [*(f"{source}.{each}" for each in columns if each not in others), source]
         return list(dict.fromkeys([*names, *table.names]))
 
-    def _read(self, name: str) -> Iterator[Finding]:
+    def _read(self, name: str) -> Iterator[ShownOutput]:
         results, wishes, table = self._results, self._wishes, self._results._finished()
         source, _, column = ("", "", "") if name in table else name.partition(".")
         pieces = tables_in(table).get(source, ())
@@ -159,11 +159,11 @@ class Outcomes:
                 ends = measures.ranges.get(measured, ANY_NUMBER)
                 title = self._title(name, source, column, own, ends is SHARE)
                 if by:
-                    title = Name(
+                    title = Title(
                         f"{title.text} by {listed(list(map(wishes.label, measures.groups)))}"
                     )
                 margin = estimate.half_width(wishes.confidence)
-                yield Finding(title, items, samples, estimate.mean, margin, ends)
+                yield ShownOutput(title, items, samples, estimate.mean, margin, ends)
 
     def _note_missing(self, name: str, measures: Measures) -> None:
         if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
@@ -183,7 +183,7 @@ class Outcomes:
         steps = key if type(key) is tuple else (key,)
         return ", ".join(self._wishes.label(label(each)) for each in steps)
 
-    def _title(self, name: str, source: str, column: str, stat: str, is_share: bool) -> Name:
+    def _title(self, name: str, source: str, column: str, stat: str, is_share: bool) -> Title:
         """In words, with the name that the code has beside them."""
         wishes = self._wishes
         words = (column or name).replace("__", ": ").replace("_", " ")
@@ -198,7 +198,7 @@ class Outcomes:
         elif stat:
             words = f"{words}, {wishes.label(stat)}"
         is_plain = name in wishes.labels or name.lower().replace("_", " ") == words.lower()
-        return Name(words, "" if is_plain else name)
+        return Title(words, "" if is_plain else name)
 
     def _compare(self) -> None:
         """All at once, so that no difference looks clear only because there are many."""
@@ -247,7 +247,7 @@ class Outcomes:
             )
         return found
 
-    def _range_of(self, outcome: Finding) -> str:
+    def _range_of(self, outcome: ShownOutput) -> str:
         low, high = int(np.nanargmin(outcome.mean)), int(np.nanargmax(outcome.mean))
         if low == high:
             return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
@@ -276,7 +276,7 @@ class Outcomes:
             items = range(min(len(each.items), MOST_CELLS))
             points = range(min(len(self.points), MOST_CELLS // len(items) + MOST_COLUMNS))
             cells = [[each.at(point, item) for point in points] for item in items]
-            grid = self._grid(list(map(Name, each.items)), self.points, cells, each.title.text)
+            grid = self._grid(list(map(Title, each.items)), self.points, cells, each.title.text)
             blocks += grid if place < 2 else [Fold(each.title.text, grid)]
         notes = "".join(dict.fromkeys(self._remarks)) + fitted_remark(self._results._finished())
         if any((each.margin == 0).any() for each in self._singles):
@@ -298,17 +298,17 @@ class Outcomes:
         )
 
     def _grid(
-        self, names: Sequence[Name], points: list[str], cells: list[list[Figure]], title: str = ""
+        self, names: Sequence[Title], points: list[str], cells: list[list[Figure]], title: str = ""
     ) -> list[Block]:
         """`cells` are by name and point, or the first of them. Many points go down the page."""
         if len(points) <= MOST_COLUMNS:
             headings = ["", *(points if len(self.points) > 1 else ["Mean"])]
-            rows: list[list[Cell]] = [[x, *row] for x, row in zip(names, cells, strict=False)]
+            rows: list[list[TableCell]] = [[x, *row] for x, row in zip(names, cells, strict=False)]
             total = len(names)
         else:
             headings = ["Scenario", *(each.text for each in names[: 4 * MOST_COLUMNS])]
             columns = cells[: len(headings) - 1]
-            rows = [[Name(x), *row] for x, *row in zip(points, *columns, strict=False)]
+            rows = [[Title(x), *row] for x, *row in zip(points, *columns, strict=False)]
             total = len(points)
         rows = rows[: MOST_CELLS // (len(headings) - 1)]
         blocks: list[Block] = [
@@ -319,7 +319,7 @@ class Outcomes:
             blocks.append(Text(text, is_note=True))
         return blocks
 
-    def _chart(self, outcome: Finding) -> Any:
+    def _chart(self, outcome: ShownOutput) -> Any:
         points, title = list(range(len(self.points))), outcome.title
         if len(points) > MOST_INTERVALS:
             if plot := self._sweep(outcome):
@@ -334,7 +334,7 @@ class Outcomes:
             title, estimates, outcome.figure, outcome.is_share, possible=outcome.ends
         )
 
-    def _sweep(self, outcome: Finding) -> Plot | None:
+    def _sweep(self, outcome: ShownOutput) -> Plot | None:
         """Against the number that takes the most values, if the rest make only a few lines."""
         columns = self._design.swept_columns()
         numeric = [
@@ -383,7 +383,7 @@ class Outcomes:
             for x in charted
         ]
         rest = [x for x in self._compared if not any(x is each for each in charted)]
-        names = [Name(x.name(item)) for x in rest for item in range(len(x.items))]
+        names = [Title(x.name(item)) for x in rest for item in range(len(x.items))]
         cells = [
             [_starred(x, pair, item) for pair in range(min(len(pairs), MOST_CELLS))]
             for x in rest
@@ -405,7 +405,7 @@ class Outcomes:
         )
 
 
-def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
+def point_names(design: Design, wishes: ReportOptions, without: str = "") -> list[str]:
     """A scenario's name stands for the parameters that it sets."""
     names = [each for each in design.swept if each != without]
     if "scenario" in names:
@@ -425,7 +425,7 @@ def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
     return list(map(", ".join, zip(*columns, strict=True))) or [""] * design.points
 
 
-def _value_label(value: Any, wishes: Wishes) -> str:
+def _value_label(value: Any, wishes: ReportOptions) -> str:
     return wishes.label(name_for(value) if name_for(value) in wishes.labels else label(value))
 
 
@@ -443,7 +443,7 @@ def _statistic_names(stat: Any) -> list[str]:
     return ["" if each is None else name_of(each) for each in several]
 
 
-def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:
+def _change_in_words(outcome: ShownOutput, point: int, base: int, pair: int) -> str:
     # Rounded as the baseline is, unless the two would then look the same.
     margin = min(outcome.margin[base, 0] or math.inf, abs(outcome.difference[pair, 0]))
     before, after = (outcome.figure(outcome.mean[x, 0], margin).text for x in (base, point))
@@ -452,7 +452,7 @@ def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:
     return f"{title} {verb} from {before} to {after}"
 
 
-def _starred(outcome: Finding, pair: int, item: int) -> Figure:
+def _starred(outcome: ShownOutput, pair: int, item: int) -> Figure:
     mean, margin = outcome.difference[pair, item], outcome.difference_margin[pair, item]
     figure = outcome.change(mean, margin)
     return figure._replace(text="* " * bool(abs(mean) > margin) + figure.text)

@@ -9,7 +9,7 @@ from typing import Any
 from cimba._engine._dates import MOMENTS, Dates
 from cimba._experiment import study_notes
 from cimba._experiment.analysis import checked_confidence
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.study_entities import Entities
 from cimba._experiment.study_labels import by_shown_name, check_labels, names_on
 from cimba._experiment.study_model import (
@@ -21,15 +21,15 @@ from cimba._experiment.study_model import (
 )
 from cimba._experiment.study_outcomes import Outcomes
 from cimba._experiment.table import DONE, FAILED
-from cimba._log.format import Record
+from cimba._log.format import LogContents
 from cimba._page import usage
 from cimba._page.content import Block, Page, Text
 from cimba._page.floor import Floor
-from cimba._page.layout import Cell
+from cimba._page.layout import GridPosition
 from cimba._page.replay import Choices, add_replay
 
 
-def study_page(experiment: Any, wishes: Wishes) -> Page:
+def study_page(experiment: Any, wishes: ReportOptions) -> Page:
     table = experiment._finished()
     checked_confidence(wishes.confidence)
     for name, given in ("labels", wishes.labels), ("positions", wishes.positions):
@@ -71,13 +71,13 @@ def study_page(experiment: Any, wishes: Wishes) -> Page:
     return page
 
 
-def _cells(positions: Mapping[str, tuple[int, int]]) -> dict[str, Cell]:
-    cells: dict[str, Cell] = {}
+def _cells(positions: Mapping[str, tuple[int, int]]) -> dict[str, GridPosition]:
+    cells: dict[str, GridPosition] = {}
     for name, position in positions.items():
         try:
-            cell = Cell(*map(operator.index, position))
+            cell = GridPosition(*map(operator.index, position))
         except TypeError:
-            cell = Cell(-1, -1)
+            cell = GridPosition(-1, -1)
         if not 0 <= min(cell) <= max(cell) < 100:
             raise ValueError(
                 f"the position of {name!r} must be a (column, row) of whole numbers from 0 to 99, "
@@ -115,7 +115,7 @@ def _trial_to_replay(experiment: Any, wanted: int | None, base: int) -> int:
     return int(merit.argmax())
 
 
-def _log(experiment: Any, trial: int, wanted: bool | None) -> tuple[Record | None, str]:
+def _log(experiment: Any, trial: int, wanted: bool | None) -> tuple[LogContents | None, str]:
     """Or else why there is none, if the reader might expect one."""
     if wanted:
         return log_to_replay(experiment, trial), ""
@@ -133,6 +133,6 @@ def _log(experiment: Any, trial: int, wanted: bool | None) -> tuple[Record | Non
         return None, excuse
 
 
-def _floor(log: Record, paths: Mapping[str, str]) -> Floor:
+def _floor(log: LogContents, paths: Mapping[str, str]) -> Floor:
     entities = [replace(each, name=paths.get(each.name, each.name)) for each in log.entities]
-    return Floor(Record(log.rows, log.processes, entities, log.items, log.clock))
+    return Floor(LogContents(log.rows, log.processes, entities, log.items, log.clock))

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._series import Columns
 from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.report import joined
 from cimba._experiment.table import TrialTable
-
-Columns = dict[str, NDArray[Any]]
 
 
 def estimates(table: TrialTable, name: str, values: NDArray[Any], confidence: float) -> Columns:

@@ -39,7 +39,7 @@ from cimba._experiment.objects import (
     reachable,
     slots_of,
 )
-from cimba._experiment.watches import Watch
+from cimba._experiment.watches import StateWatch
 
 _LOOKS_UP_ANY_NAME = frozenset(("getattr", "vars", "globals", "__dict__", "eval"))
 _WRAPPERS = (MethodType, partial, partialmethod, property, cached_property, staticmethod)
@@ -77,7 +77,7 @@ class Survey:
     """Starts from `roots`. `packages` are the user's, even if they are installed."""
 
     def __init__(self, roots: Iterable[Any], packages: frozenset[str] = frozenset()):
-        self.watches: list[Watch] = []
+        self.watches: list[StateWatch] = []
         self.variables: list[Variable] = []
         self.functions: list[FunctionType] = []  # the user's, as are the classes and modules
         self.classes: list[type] = []
@@ -117,7 +117,7 @@ class Survey:
         self.variables.append(Variable(holder, name, label, value))
         self._add(label, (value,))
 
-    def _watch(self, watch: Watch) -> None:
+    def _watch(self, watch: StateWatch) -> None:
         self.watches.append(watch)
         if not are_atoms(watch.saved):
             if id(watch.target) in self._in_library:
@@ -162,7 +162,7 @@ class Survey:
         for name, cell in cells:
             if id(cell) not in self.seen:
                 self.seen[id(cell)] = cell
-                self.watches.append(watch := watches.Cell(name, cell))
+                self.watches.append(watch := watches.ClosureCell(name, cell))
                 for value in watch.saved:
                     self._note(function, name, name, value)
         for name in ("__defaults__", "__kwdefaults__"):
@@ -227,20 +227,20 @@ class Survey:
         if issubclass(kind, dict):
             self._watch(watches.Entries(label, value))
         elif issubclass(kind, list | set | deque):
-            self._watch(watches.Items(label, value))
+            self._watch(watches.Members(label, value))
         elif issubclass(kind, tuple | frozenset):
             self._add(label, () if are_atoms(value) else value)
         elif issubclass(kind, np.ndarray):
             if value.flags.writeable:
-                self._watch(watches.Array(label, value))
+                self._watch(watches.ArrayContents(label, value))
         elif kind is CellType:
-            self._watch(watches.Cell(label, value))
+            self._watch(watches.ClosureCell(label, value))
         elif not is_users and not is_immutable(value):
             self._visit_foreign(label, value)
         if is_users:
             self._watch_attributes(label, value, watches.Entries)
 
-    def _watch_attributes(self, label: str, value: Any, watch: type[Watch]) -> None:
+    def _watch_attributes(self, label: str, value: Any, watch: type[StateWatch]) -> None:
         if type(value).__dictoffset__:
             own = dict_of(value)
             self.seen[id(own)] = own

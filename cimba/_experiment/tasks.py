@@ -13,13 +13,13 @@ own_jobs: dict[str, Job] = {}  # of the runs that this process started, or inher
 _received_jobs: OrderedDict[str, Job] = OrderedDict()
 
 
-class Task(NamedTuple):
+class WorkOrder(NamedTuple):
     token: str  # names the job
     trials: Trials
     job: bytes | None
 
 
-def job_for(task: Task) -> Job | None:
+def job_for(task: WorkOrder) -> Job | None:
     """None if this process has yet to be sent it."""
     if task.token in own_jobs:
         return own_jobs[task.token]

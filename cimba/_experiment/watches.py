@@ -17,7 +17,7 @@ from cimba._experiment.copies import reduced, set_state
 from cimba._experiment.objects import ABSENT, slot_values, slots_of
 
 
-class Watch:
+class StateWatch:
     """`saved` lists what `target` held, and `label` names the variable through which it was found.
 
     A change is `quiet` if it is only a library's own bookkeeping.
@@ -54,7 +54,7 @@ class Watch:
         raise NotImplementedError
 
 
-class Items(Watch):
+class Members(StateWatch):
     """Of a list, a deque or a set."""
 
     __slots__ = ()
@@ -68,7 +68,7 @@ class Items(Watch):
         (kind.update if kind is set else kind.extend)(self.target, self.saved)
 
 
-class Entries(Watch):
+class Entries(StateWatch):
     """Of a dict: its keys, then its values."""
 
     __slots__ = ()
@@ -143,7 +143,7 @@ _NOTED_ON_CLASSES = frozenset((
 _ABSENCES = repeat(ABSENT)
 
 
-class Globals(Watch):
+class Globals(StateWatch):
     """Some of the variables in a module's namespace."""
 
     __slots__ = ("names",)
@@ -167,7 +167,7 @@ class Globals(Watch):
                 self.target[name] = value
 
 
-class Cell(Watch):
+class ClosureCell(StateWatch):
     __slots__ = ()
     target: CellType
 
@@ -181,7 +181,7 @@ class Cell(Watch):
             del self.target.cell_contents
 
 
-class Slots(Watch):
+class Slots(StateWatch):
     __slots__ = ()
 
     def read(self) -> list[Any]:
@@ -196,7 +196,7 @@ class Slots(Watch):
                 )
 
 
-class Array(Watch):
+class ArrayContents(StateWatch):
     __slots__ = ("values",)
 
     def __init__(self, label: str, target: np.ndarray[Any, Any]):
@@ -221,7 +221,7 @@ class Array(Watch):
         self.target[...] = self.values
 
 
-class BoundedCache(Watch):
+class BoundedCache(StateWatch):
     """Of a function with an `lru_cache`, whose entries can be dropped only all together."""
 
     __slots__ = ("misses",)
@@ -238,7 +238,7 @@ class BoundedCache(Watch):
         self.misses = 0
 
 
-class ReadPosition(Watch):
+class ReadPosition(StateWatch):
     """Of a file that is open for reading."""
 
     __slots__ = ()
@@ -260,7 +260,7 @@ class ReadPosition(Watch):
             self.target.seek(*self.saved)
 
 
-class Irreversible(Watch):
+class Irreversible(StateWatch):
     """Of something that cannot be put back, such as a running generator."""
 
     __slots__ = ("progress",)
@@ -276,7 +276,7 @@ class Irreversible(Watch):
         return ABSENT
 
 
-class Pickled(Watch):
+class Pickled(StateWatch):
     """Of an object that only its library can take apart. `saved` has the user's objects in it.
 
     It raises if the object does not pickle.
@@ -295,12 +295,12 @@ class Pickled(Watch):
 
     def _dump(self) -> tuple[bytes, list[Any]]:
         file = io.BytesIO()
-        pickler = _Pickler(file, self.target, self._is_apart)
+        pickler = _ApartPickler(file, self.target, self._is_apart)
         pickler.dump(self.target)
         return file.getvalue(), pickler.apart
 
     def _original(self) -> Any:
-        return _Unpickler(self._data, self.saved).load()
+        return _ApartUnpickler(self._data, self.saved).load()
 
     def changed(self) -> bool:
         try:
@@ -330,7 +330,7 @@ class Pickled(Watch):
         return None
 
 
-class _Pickler(pickle.Pickler):
+class _ApartPickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO, target: Any, is_apart: Callable[[Any], bool]):
         super().__init__(file)
         self.apart: list[Any] = []
@@ -347,7 +347,7 @@ def _apart(index: int) -> None:
     """Stands, in a pickle, for an object that is kept outside it."""
 
 
-class _Unpickler(pickle.Unpickler):
+class _ApartUnpickler(pickle.Unpickler):
     def __init__(self, data: bytes, apart: list[Any]):
         super().__init__(io.BytesIO(data))
         self._apart = apart

@@ -16,7 +16,7 @@ from cimba._experiment.alarms import Alarms
 from cimba._experiment.batch import Batch, run_batch
 from cimba._experiment.job import FailedTrial, Job, Outcome
 from cimba._experiment.relay import redirect_output
-from cimba._experiment.tasks import Task, job_for
+from cimba._experiment.tasks import WorkOrder, job_for
 
 IDLE = -1
 
@@ -95,7 +95,7 @@ def serve(
     loop()
 
 
-def run_task(task: Task, seconds: float, environment: dict[str, str] | None) -> Batch | None:
+def run_task(task: WorkOrder, seconds: float, environment: dict[str, str] | None) -> Batch | None:
     """None asks for the job. The caller's `environment` comes with that."""
     if environment is not None and environment != os.environ:
         os.environ.clear()

@@ -24,7 +24,7 @@ from cimba._experiment.job import Job
 from cimba._experiment.relay import Relay
 from cimba._experiment.runner import Future
 from cimba._experiment.running import usable_cores
-from cimba._experiment.tasks import Task
+from cimba._experiment.tasks import WorkOrder
 from cimba._experiment.worker_process import IDLE, overtime, run_task, serve
 
 # Long enough to hide the cost of sending a batch, and short enough to keep the load even.
@@ -92,7 +92,7 @@ class _Worker:
         self.process = self._context.Process(target=serve, args=arguments, name="cimba-worker")
         return self.process
 
-    def submit(self, task: Task) -> Future:
+    def submit(self, task: WorkOrder) -> Future:
         self.running.value = self._watched = IDLE
         self.tokens.add(task.token)
         if self._executor is not None:
@@ -189,7 +189,7 @@ class _LocalCrew:
             pool._all.append(worker := _Worker(pool._method, folder))
         job = None if self._token in worker.tokens else self._job.pickled
         try:
-            self._busy[future := worker.submit(Task(self._token, trials, job))] = worker
+            self._busy[future := worker.submit(WorkOrder(self._token, trials, job))] = worker
         except BrokenProcessPool:  # it died while it was idle
             self._remove(worker)
             return self.submit(trials)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._dates import settled
+from cimba._engine._series import Floats as Floats
 
 Integers: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
 EntityKind: TypeAlias = Literal["resource", "store", "container", "condition", "level", "status"]
 
 NO_UNIT = -1
@@ -94,7 +94,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Entity:
+class LoggedEntity:
     """`capacity` and `level` are as they were before its first row."""
 
     name: str
@@ -111,7 +111,7 @@ class Entity:
 
 
 @dataclass(frozen=True)
-class Names:
+class NameTable:
     """The processes or the items, by number. Each has a kind, and may have a name of its own."""
 
     kinds: list[str]  # a process's function, or an item's class. The first is ""
@@ -196,11 +196,11 @@ class Clock:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record:
+class LogContents:
     """All that a log holds. Number 0 of `entities` stands for none."""
 
     rows: Rows
-    processes: Names
-    entities: list[Entity]
-    items: Names
+    processes: NameTable
+    entities: list[LoggedEntity]
+    items: NameTable
     clock: Clock

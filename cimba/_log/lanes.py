@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Record
+from cimba._log.format import NO_UNIT, LogContents
 from cimba._log.spells import Spells
 
 
@@ -20,13 +20,13 @@ class Lane(NamedTuple):
     off_duty: Spells
 
 
-def lane_counts(log: Record) -> list[int]:
+def lane_counts(log: LogContents) -> list[int]:
     """By entity."""
     counts = spells.unit_counts(log).tolist()
     return [1 if x.kind == "status" else n for x, n in zip(log.entities, counts, strict=True)]
 
 
-def lanes(log: Record, entities: Iterable[int]) -> list[Lane]:
+def lanes(log: LogContents, entities: Iterable[int]) -> list[Lane]:
     counts, found = lane_counts(log), []
     work = _Parted(Spells.joined(spells.holds(log), spells.states(log)))
     down, off_duty = _Parted(spells.downs(log)), _Parted(spells.off_duty(log))

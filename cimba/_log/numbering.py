@@ -3,7 +3,7 @@
 import numpy as np
 
 from cimba._log.dealing import deal
-from cimba._log.format import NO_UNIT, Action, Entity, Integers, Rows
+from cimba._log.format import NO_UNIT, Action, Integers, LoggedEntity, Rows
 
 MOST_AT_ONCE = 16  # a pool that deals in more holds stuff, and not things
 # Not an Action, since no finished log has it: the model has begun to number a pool's units itself,
@@ -11,7 +11,7 @@ MOST_AT_ONCE = 16  # a pool that deals in more holds stuff, and not things
 NUMBER = 21
 
 
-def numbered(rows: Rows, entities: list[Entity]) -> Rows:
+def numbered(rows: Rows, entities: list[LoggedEntity]) -> Rows:
     """A request gets the lowest free numbers, and a release gives back the latest."""
     chosen = rows.of(Action.ACQUIRE, Action.RELEASE, Action.PREEMPTED, NUMBER)
     is_single = np.array([each.is_single for each in entities])[rows.entity[chosen]]

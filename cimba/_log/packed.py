@@ -15,28 +15,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._log.format import Clock, Entity, Names, Record, Rows
+from cimba._log.format import Clock, LogContents, LoggedEntity, NameTable, Rows
 from cimba._log.numbering import numbered
 
 ELSEWHERE, LARGE_PRIORITY = -1, -(2**31)
 _CELLS = {1: "<u1", 2: "<u2", 4: "<u4"}
 
 
-def unpacked(packed: Mapping[str, Any], clock: Clock) -> Record:
+def unpacked(packed: Mapping[str, Any], clock: Clock) -> LogContents:
     types = np.uint8, np.int64, np.int64, np.int64, np.int64, np.float64, np.int64
     columns: list[NDArray[Any]] = [np.zeros(len(packed["times"]), each) for each in types]
     _fill(columns, packed["blocks"], packed["block_rows"])
     rows = Rows(packed["times"].copy(), *columns)
     rows.amount[rows.amount == ELSEWHERE] = packed["amounts"]
     rows.priority[rows.priority == LARGE_PRIORITY] = packed["priorities"]
-    items = Names(**packed["items"])
+    items = NameTable(**packed["items"])
     values, places = np.unique(packed["values"], return_inverse=True)
     if len(values):
         rows.item[rows.item == ELSEWHERE] = len(items) + places
         kind = np.append(items.kind, np.full(len(values), len(items.kinds), np.int32))
         items = replace(items, kinds=[*items.kinds, "number"], kind=kind, values=values)
-    entities = [Entity(**each) for each in packed["entities"]]
-    return Record(numbered(rows, entities), Names(**packed["processes"]), entities, items, clock)
+    entities = [LoggedEntity(**each) for each in packed["entities"]]
+    return LogContents(
+        numbered(rows, entities), NameTable(**packed["processes"]), entities, items, clock
+    )
 
 
 def _fill(columns: list[NDArray[Any]], blocks: NDArray[np.uint8], block_rows: int) -> None:

@@ -8,23 +8,23 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Floats, Record
+from cimba._log.format import NO_UNIT, Action, Floats, LogContents
 from cimba._log.lanes import Lane, lanes
-from cimba._log.spells import Spells, Steps
+from cimba._log.spells import Spells, StepFunction
 
-Event = dict[str, Any]
+PerfettoEvent = dict[str, Any]
 
 _LEVELS = {"resource": "in use", "store": "items", "container": "level", "level": "level"}
 
 
-def write_trace(log: Record, file: TextIO) -> None:
+def write_trace(log: LogContents, file: TextIO) -> None:
     file.write('{"displayTimeUnit": "ms", "traceEvents": [')
     for place, event in enumerate(_events(log)):
         file.write((",\n" if place else "\n") + json.dumps(event))
     file.write("\n]}\n")
 
 
-def _events(log: Record) -> Iterator[Event]:
+def _events(log: LogContents) -> Iterator[PerfettoEvent]:
     """An entity is a process of the trace, and each unit has threads there."""
     levels, lines, threads = spells.levels(log), spells.line_lengths(log), count(len(log.entities))
     for number, entity in list(enumerate(log.entities))[1:]:
@@ -50,7 +50,7 @@ class _Track(NamedTuple):
     names: list[str]  # of each spell
 
 
-def _tracks(log: Record, lane: Lane) -> Iterator[_Track]:
+def _tracks(log: LogContents, lane: Lane) -> Iterator[_Track]:
     """The slices of one thread may not overlap, and work may go on into a breakdown or overtime."""
     is_status = log.entities[lane.entity].kind == "status"
     work = lane.work
@@ -63,14 +63,16 @@ def _tracks(log: Record, lane: Lane) -> Iterator[_Track]:
             yield _Track(f"{lane.name} ({state})", track, [state] * len(track))
 
 
-def _counter(log: Record, entity: int, name: str, steps: Steps) -> Iterator[Event]:
+def _counter(
+    log: LogContents, entity: int, name: str, steps: StepFunction
+) -> Iterator[PerfettoEvent]:
     is_last = np.append(np.diff(steps.time) > 0, True) & np.isfinite(steps.value)
     times, values = _microseconds(log, steps.time[is_last]), steps.value[is_last].tolist()
     for time, value in zip(times, values, strict=True):
         yield {"ph": "C", "name": name, "pid": entity, "ts": time, "args": {"value": value}}
 
 
-def _microseconds(log: Record, times: Floats) -> list[int]:
+def _microseconds(log: LogContents, times: Floats) -> list[int]:
     """Whole ones, so that a slice ends exactly where the next begins."""
     seconds = (times - log.clock.start) * (log.clock.time_unit or 1.0)
     return list(map(round, (seconds * 1e6).tolist()))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record, selection
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, LogContents, selection
 
 MOST_UNITS = 10_000  # a larger capacity stands for no bound, so only the units in use count
 
@@ -47,14 +47,14 @@ class Spells:
         return whole[np.argsort(whole.first_row, kind="stable")]
 
 
-class Steps(NamedTuple):
+class StepFunction(NamedTuple):
     """A value that holds from each time until the next, and from the last until the log's end."""
 
     time: Floats
     value: Floats
 
 
-def _between(log: Record, first: Integers, last: Integers) -> Spells:
+def _between(log: LogContents, first: Integers, last: Integers) -> Spells:
     rows, order = log.rows, np.argsort(first, kind="stable")
     first, last = first[order], last[order]
     has_ended, within = last < len(rows), np.minimum(last, len(rows) - 1)
@@ -76,7 +76,7 @@ def _between(log: Record, first: Integers, last: Integers) -> Spells:
 class _Groups:
     """Some rows, sorted so that those which agree in the columns `by` follow each other."""
 
-    def __init__(self, log: Record, chosen: Integers, *by: Integers):
+    def __init__(self, log: LogContents, chosen: Integers, *by: Integers):
         keys = [column[chosen] for column in by]
         sizes = [int(each.max(initial=0)) + 2 for each in keys]  # a unit may be -1
         if math.prod(sizes) < 2**62:
@@ -95,18 +95,18 @@ class _Groups:
         return np.asarray(sums - (sums - changes)[self.is_first][np.cumsum(self.is_first) - 1])
 
 
-def _until_next(log: Record, begin: list[Action], end: list[Action], *by: Integers) -> Spells:
+def _until_next(log: LogContents, begin: list[Action], end: list[Action], *by: Integers) -> Spells:
     groups = _Groups(log, log.rows.of(*begin, *end), *by)
     begins = np.isin(log.rows.action[groups.rows], begin)
     return _between(log, groups.rows[begins], groups.following[begins])
 
 
-def lives(log: Record) -> Spells:
+def lives(log: LogContents) -> Spells:
     """Each process, from its start to its END or STOP."""
     return _until_next(log, [Action.START], [Action.END, Action.STOP], log.rows.process)
 
 
-def waits(log: Record) -> Spells:
+def waits(log: LogContents) -> Spells:
     """Each stay in a line. It begins with WAIT or WAIT_TO_PUT, and ends with SERVED or LEAVE."""
     rows, begin = log.rows, [Action.WAIT, Action.WAIT_TO_PUT]
     found = _until_next(
@@ -115,7 +115,7 @@ def waits(log: Record) -> Spells:
     return replace(found, unit=np.full(len(found), NO_UNIT))
 
 
-def holds(log: Record) -> Spells:
+def holds(log: LogContents) -> Spells:
     """Each time that a process held a unit, until a RELEASE or until it was PREEMPTED.
 
     Where the units have no numbers, a spell lasts while the amount that the process holds is the
@@ -131,7 +131,7 @@ def holds(log: Record) -> Spells:
     return replace(found, amount=held[held > 0][np.argsort(first)])
 
 
-def stays(log: Record) -> Spells:
+def stays(log: LogContents) -> Spells:
     """Each item's time in a store, until a GET or a CANCEL. The process is the one that put it.
 
     Of an item that is there several times over, the first to come is the first to go.
@@ -148,7 +148,7 @@ def stays(log: Record) -> Spells:
     return _between(log, groups.rows[is_put], last)
 
 
-def carries(log: Record) -> Spells:
+def carries(log: LogContents) -> Spells:
     """Each time that a process had an item which it took from a store, the spell's entity.
 
     That lasts until the item's next PUT. If there is none, it lasts until the process next waits
@@ -166,7 +166,7 @@ def carries(log: Record) -> Spells:
     return _between(log, first, np.where(is_put_on, last, _next_errand(log)[first]))
 
 
-def _next_errand(log: Record) -> Integers:
+def _next_errand(log: LogContents) -> Integers:
     """For each row of a GET: where its process came back for more, or else ended."""
     rows, life = log.rows, lives(log)
     groups = _Groups(log, rows.of(Action.GET, Action.WAIT), rows.process, rows.entity)
@@ -183,17 +183,17 @@ def _next_errand(log: Record) -> Integers:
     return np.maximum(found, np.arange(len(rows)))
 
 
-def downs(log: Record) -> Spells:
+def downs(log: LogContents) -> Spells:
     """Each breakdown: of one unit, or with NO_UNIT of the whole entity."""
     return _until_next(log, [Action.FAIL], [Action.REPAIR], log.rows.unit, log.rows.entity)
 
 
-def states(log: Record) -> Spells:
+def states(log: LogContents) -> Spells:
     """Each time that a Status had one label, which is the spell's item."""
     return _until_next(log, [Action.STATUS], [], log.rows.entity)
 
 
-def unit_counts(log: Record) -> Integers:
+def unit_counts(log: LogContents) -> Integers:
     """By entity, how many units it has ever had. It is 0 unless they are numbered."""
     rows = log.rows
     sizes = [x.capacity if x.capacity <= MOST_UNITS else 0 for x in log.entities]
@@ -210,7 +210,7 @@ def unit_counts(log: Record) -> Integers:
     return counts.astype(np.int64)
 
 
-def off_duty(log: Record) -> Spells:
+def off_duty(log: LogContents) -> Spells:
     """Each time that a unit was off duty. It may be held meanwhile, which is overtime.
 
     Where only the whole entity has a capacity, the units with the highest numbers are off duty.
@@ -226,7 +226,7 @@ def off_duty(log: Record) -> Spells:
     return found[found.end > found.start]
 
 
-def _above_capacity(log: Record, entity: int, changes: Integers, units: int) -> Spells:
+def _above_capacity(log: LogContents, entity: int, changes: Integers, units: int) -> Spells:
     levels = np.minimum([units, log.entities[entity].capacity, *log.rows.amount[changes]], units)
     levels = np.append(levels, units).astype(np.int64)
     at, steps = np.array([-1, *changes, len(log.rows)]), np.diff(levels)
@@ -249,7 +249,7 @@ def _above_capacity(log: Record, entity: int, changes: Integers, units: int) -> 
     return replace(found, unit=unit[order], start=start, beginning=beginning)
 
 
-def _made_at(log: Record, entity: int) -> float:
+def _made_at(log: LogContents, entity: int) -> float:
     return max(log.clock.start, log.entities[entity].made_at)
 
 
@@ -258,11 +258,15 @@ _SIGNS[[Action.ACQUIRE, Action.PUT]] = 1
 _SIGNS[[Action.RELEASE, Action.PREEMPTED, Action.GET, Action.CANCEL]] = -1
 
 
-def _steps(log: Record, entity: int, chosen: Integers, first: float, values: Floats) -> Steps:
-    return Steps(np.append(_made_at(log, entity), log.rows.time[chosen]), np.append(first, values))
+def _steps(
+    log: LogContents, entity: int, chosen: Integers, first: float, values: Floats
+) -> StepFunction:
+    return StepFunction(
+        np.append(_made_at(log, entity), log.rows.time[chosen]), np.append(first, values)
+    )
 
 
-def levels(log: Record) -> list[Steps]:
+def levels(log: LogContents) -> list[StepFunction]:
     """By entity: the units in use, the items or the amount in it, or a Level's value."""
     rows, found = log.rows, []
     chosen = np.flatnonzero((_SIGNS[rows.action] != 0) | (rows.action == Action.LEVEL))
@@ -274,7 +278,7 @@ def levels(log: Record) -> list[Steps]:
     return found
 
 
-def capacities(log: Record) -> list[Steps]:
+def capacities(log: LogContents) -> list[StepFunction]:
     """By entity: its capacity, which breakdowns do not change."""
     rows, changes = log.rows, log.rows.of(Action.CAPACITY)
     changes = changes[rows.unit[changes] == NO_UNIT]
@@ -284,7 +288,7 @@ def capacities(log: Record) -> list[Steps]:
     ]
 
 
-def line_lengths(log: Record) -> list[Steps]:
+def line_lengths(log: LogContents) -> list[StepFunction]:
     """By entity: how many wait there, whether to acquire, to get or to put."""
     rows, found = log.rows, []
     chosen = rows.of(Action.WAIT, Action.WAIT_TO_PUT, Action.SERVED, Action.LEAVE)

@@ -1,16 +1,15 @@
 """A log in words: all of its rows, or the journey of one process or item."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cimba._engine._series import Columns
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Record
+from cimba._log.format import NO_UNIT, Action, LogContents
 from cimba._log.spells import Spells
-
-Columns = dict[str, NDArray[Any]]
 
 _SHOWN_AS = {Action.WAIT_TO_PUT: Action.WAIT, Action.BALK: Action.LEAVE}
 _ACTIONS = np.array([_SHOWN_AS.get(each, each).name.lower() for each in Action])
@@ -26,7 +25,7 @@ _OUTCOMES = {
 }
 
 
-def event_columns(log: Record) -> Columns:
+def event_columns(log: LogContents) -> Columns:
     """A row for each call. Being served has none, since the row for what it got says so."""
     is_holding = np.isin(log.rows.action, _HOLDING)
     is_more = is_holding & (log.rows.amount == 0)
@@ -56,11 +55,11 @@ def event_columns(log: Record) -> Columns:
     }
 
 
-def _entity_names(log: Record) -> NDArray[np.str_]:
+def _entity_names(log: LogContents) -> NDArray[np.str_]:
     return np.array([each.name for each in log.entities], str)
 
 
-def _unit_numbers(log: Record, is_holding: NDArray[np.bool_]) -> NDArray[np.object_]:
+def _unit_numbers(log: LogContents, is_holding: NDArray[np.bool_]) -> NDArray[np.object_]:
     is_pool = np.array([not each.is_single for each in log.entities])[log.rows.entity]
     units = np.where(is_holding & is_pool, log.rows.unit, NO_UNIT)
     return np.array([*map(str, range(units.max(initial=0) + 1)), ""], object)[units]
@@ -78,7 +77,7 @@ class _Leg(NamedTuple):
     outcome: str = ""
 
 
-def _legs(log: Record, found: Spells, activity: str, others: NDArray[np.str_]) -> list[_Leg]:
+def _legs(log: LogContents, found: Spells, activity: str, others: NDArray[np.str_]) -> list[_Leg]:
     legs = []
     for place in range(len(found)):
         entity, unit = log.entities[found.entity[place]], int(found.unit[place])
@@ -98,7 +97,7 @@ def _legs(log: Record, found: Spells, activity: str, others: NDArray[np.str_]) -
     return legs
 
 
-def process_journey(log: Record, process: int) -> Columns:
+def process_journey(log: LogContents, process: int) -> Columns:
     own = replace(log, rows=log.rows[log.rows.process == process])
     kinds = {"lives": spells.lives(own), "waits": spells.waits(own), "holds": spells.holds(own)}
     legs = [
@@ -113,7 +112,7 @@ def process_journey(log: Record, process: int) -> Columns:
     return _journey(log, legs, "item")
 
 
-def item_journey(log: Record, item: int) -> Columns:
+def item_journey(log: LogContents, item: int) -> Columns:
     stays, carries = (x[x.item == item] for x in (spells.stays(log), spells.carries(log)))
     legs = _legs(log, stays, "waits", np.full(len(stays), ""))
     carried = _legs(log, carries, "is with", log.processes.names(carries.process))
@@ -122,7 +121,7 @@ def item_journey(log: Record, item: int) -> Columns:
     return columns
 
 
-def _journey(log: Record, legs: list[_Leg], other: str) -> Columns:
+def _journey(log: LogContents, legs: list[_Leg], other: str) -> Columns:
     legs.sort(key=lambda leg: leg.row)
     columns = {name: np.array([getattr(leg, name) for leg in legs]) for name in _Leg._fields[1:]}
     start, end = columns.pop("start"), columns.pop("end")

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import Action, Record
+from cimba._log.format import Action, LogContents
 from cimba._log.spells import Spells
 
-Customers = Literal["processes", "items"]
+CustomerChoice = Literal["processes", "items"]
 
 EVENT_COLUMNS = ["entity_id", "time", "event_type", "event", "resource_id", "name"]
 _WIDTH, _ROW_HEIGHT = 300, 120
@@ -51,7 +51,7 @@ def _visits(found: Spells, customers: Any, places: Any, units: Any = None) -> It
     return map(_Visit, *(column.tolist() for column in columns))
 
 
-def _all_visits(log: Record, customers: Customers) -> list[_Visit]:
+def _all_visits(log: LogContents, customers: CustomerChoice) -> list[_Visit]:
     entities = np.array([each.name for each in log.entities], object)
     if customers == "processes":
         waits, holds = spells.waits(log), spells.holds(log)
@@ -89,7 +89,7 @@ def _story(visits: list[_Visit], start: float, end: float | None) -> Iterator[_H
         yield _Happening(end, "arrival_departure", "depart")
 
 
-def vidigi_events(log: Record, customers: Customers) -> list[tuple[Any, ...]]:
+def vidigi_events(log: LogContents, customers: CustomerChoice) -> list[tuple[Any, ...]]:
     """Rows of EVENT_COLUMNS, in order of time."""
     by_customer: dict[int, list[_Visit]] = defaultdict(list)
     for visit in sorted(_all_visits(log, customers), key=lambda visit: visit.first_row):

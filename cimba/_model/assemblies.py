@@ -9,7 +9,7 @@ from cimba._model.entries import Change, Pointer, Snapshot
 from cimba._model.fleets import Provenance
 from cimba._model.holdings import THINGS
 from cimba._model.parts import Part, assign
-from cimba._model.recipes import Path
+from cimba._model.recipes import AttributePath
 
 if TYPE_CHECKING:
     from cimba._model.construction import Construction
@@ -118,7 +118,7 @@ class Assembly:
         """None if it cannot be made yet."""
         entry, part = self._entries[pointer.serial], self.parts[pointer.serial]
         stage, address = self._stages.get(entry.serial, 0), pointer.address
-        needs_init = not address or type(address[0]) is Path
+        needs_init = not address or type(address[0]) is AttributePath
         if (
             stage < _BUILDING
             and self._depth < _DEEPEST

@@ -23,7 +23,7 @@ from cimba._model.kits import Kit, draft_kit
 from cimba._model.lessons import Lessons
 from cimba._model.parts import Part, assign
 from cimba._model.reads import Read
-from cimba._model.recipes import Address, Path, identifying, recipe_of
+from cimba._model.recipes import Address, AttributePath, identifying, recipe_of
 from cimba._model.templates import Template
 from cimba.random import fmix64
 
@@ -111,7 +111,7 @@ class Construction:
         """The instance or the entity there; None if there is none."""
         thing = top.instance
         for step in address:
-            if type(step) is Path:
+            if type(step) is AttributePath:
                 for name, steps in step.hops:
                     thing = item_at(getattr(thing, name, None), steps)
             else:

@@ -15,7 +15,7 @@ _KINDS_BY_CLASS = {cls: kind for kind, cls in ENTITY_TYPES.items()}
 
 
 @dataclass(slots=True)
-class Field:
+class FlatField:
     """All the parts' fields that share a flattened name."""
 
     name: str
@@ -41,7 +41,7 @@ class Filing(NamedTuple):
 
 class Directory:
     def __init__(self, wiring: Wiring):
-        self.fields: dict[str, Field] = {}  # in order of declaration
+        self.fields: dict[str, FlatField] = {}  # in order of declaration
         self.parts: list[Part] = []  # likewise
         self.filings: list[Filing] = []
         self._wiring = wiring
@@ -71,7 +71,9 @@ class Directory:
         flat = part.prefix + name
         entry = self.fields.get(where := flat if part.is_named else f"nameless {flat}")
         if entry is None:
-            entry = Field(name, flat, kind, bool(steps), part.is_named, {} if is_keyed else None)
+            entry = FlatField(
+                name, flat, kind, bool(steps), part.is_named, {} if is_keyed else None
+            )
             self.fields[where] = entry
         elif (entry.name, entry.in_collection) != (name, bool(steps)) or (
             entry.kind is not kind and not {kind, entry.kind} <= _MAY_BE_MIXED
@@ -88,7 +90,7 @@ class Directory:
             entry.entities[position : position + 1] = [entity]
             self._name(entity, entry, key)
 
-    def _name(self, entity: Any, entry: Field, key: Any) -> None:
+    def _name(self, entity: Any, entry: FlatField, key: Any) -> None:
         if entity.name != type(entity).__name__.lower() and not self._wiring.is_declared(entity):
             name = entity.name  # the user's own
         elif key is None:

@@ -20,7 +20,15 @@ from cimba._model.kits import draft_kit
 from cimba._model.likeness import counterparts
 from cimba._model.parts import Part, assign
 from cimba._model.reads import reads_behind, users_frame
-from cimba._model.recipes import Address, Argument, Edit, Path, Recipe, recipe_of, replayable
+from cimba._model.recipes import (
+    Address,
+    Argument,
+    AttributePath,
+    Edit,
+    Recipe,
+    recipe_of,
+    replayable,
+)
 from cimba._model.templates import Component, switch_class
 
 # What a model's `__init__` sees of the window, before there is an experiment.
@@ -129,11 +137,13 @@ def _inherited(part: Part, attributes: dict[str, Any]) -> dict[str, Edit]:
     }
 
 
-def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -> ByIdentity[Path]:
+def _paths(
+    construction: Construction, attributes: dict[Part, dict[str, Any]]
+) -> ByIdentity[AttributePath]:
     """The shortest to each component and entity."""
-    paths: ByIdentity[Path] = ByIdentity()
+    paths: ByIdentity[AttributePath] = ByIdentity()
     barren: set[int] = set()
-    pending = deque([(construction.parts[0], Path(()))] * construction.has_run_init)
+    pending = deque([(construction.parts[0], AttributePath(()))] * construction.has_run_init)
     while pending:
         part, path = pending.popleft()
         # A reference may be nearer than the place where it lives, and may differ by design point.
@@ -142,13 +152,13 @@ def _paths(construction: Construction, attributes: dict[Part, dict[str, Any]]) -
         for name in sorted(names, key=lambda name: name not in part.kit.children):
             for thing, steps, _ in held_in(attributes[part][name], barren):
                 if thing not in paths:
-                    paths[thing] = Path((*path.hops, (name, steps)))
+                    paths[thing] = AttributePath((*path.hops, (name, steps)))
                     if (child := construction.part_of(thing)) and child.number:
                         pending.append((child, paths[thing]))
     return paths
 
 
-def _wires(construction: Construction, paths: ByIdentity[Path]) -> ByIdentity[Wire]:
+def _wires(construction: Construction, paths: ByIdentity[AttributePath]) -> ByIdentity[Wire]:
     top = construction.parts[0]
     wires = ByIdentity(
         (thing, Wire(top.instance, (path,), f"{top.cls.__name__}.{path.hops[-1][0]}"))

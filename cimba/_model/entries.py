@@ -12,7 +12,7 @@ from cimba._model.fleets import Provenance, origins_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
-from cimba._model.recipes import Address, Edit, Path, Recipe, Verdicts, recipe_of
+from cimba._model.recipes import Address, AttributePath, Edit, Recipe, Verdicts, recipe_of
 
 
 class Pointer:
@@ -202,7 +202,7 @@ class Gatherer:
         return Snapshot(recipe.serial, cls, arguments, keywords, preset, *details)
 
     def _changes(self, recipe: Recipe, address: Address, edits: dict[str, Edit]) -> list[Change]:
-        if not edits or (type((*address, None)[0]) is Path and not _is_attached(recipe)):
+        if not edits or (type((*address, None)[0]) is AttributePath and not _is_attached(recipe)):
             return []
         cls = type(recipe.template)
         values = self.copies(f"{cls.__name__}.", {name: x.value for name, x in edits.items()})
@@ -235,9 +235,9 @@ def _with_ends(changes: list[Change], recipe: Recipe) -> list[Change]:
 def _item(address: Address, index: int = 0) -> tuple[int, Address]:
     """The position in a list of what is at the address, or -1; and the address of item `index`."""
     last = address[-1] if address else None
-    if type(last) is Path and last.hops and type((None, *last.hops[-1][1])[-1]) is int:
+    if type(last) is AttributePath and last.hops and type((None, *last.hops[-1][1])[-1]) is int:
         name, steps = last.hops[-1]
-        return steps[-1], (Path((*last.hops[:-1], (name, (*steps[:-1], index)))),)
+        return steps[-1], (AttributePath((*last.hops[:-1], (name, (*steps[:-1], index)))),)
     if type(last) is tuple and type(last[1]) is int:
         return last[1], (*address[:-1], (last[0], index))
     return -1, address

@@ -31,7 +31,7 @@ _ENDS = (*CODE, Setup, Template)
 _PLAIN = (list, dict, set, tuple, np.ndarray)
 
 
-class Place(NamedTuple):
+class OutsidePlace(NamedTuple):
     """Where an object is in the outside state, in terms that hold in another process too."""
 
     variable: str
@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    """What a copy was made from: the object, or its Place if the copy has been pickled since."""
+    """What a copy was made from: the object, or its OutsidePlace once the copy has been pickled."""
 
     copy: Any
     source: Any
@@ -72,23 +72,23 @@ class OutsideObjects:
         self._variables = survey.variables
 
     @cached_property
-    def _objects(self) -> list[tuple[Place, Any]]:
+    def _objects(self) -> list[tuple[OutsidePlace, Any]]:
         """All that the variables hold, other than the defaults of models and components."""
         from cimba._model.kits import class_values
 
         return [
-            (Place(label, position, type(each).__name__), each)
+            (OutsidePlace(label, position, type(each).__name__), each)
             for holder, name, label, value in self._variables
             if not isinstance(holder, type(Template)) or name not in class_values(holder)
             for position, each in _contents(value)
         ]
 
     @cached_property
-    def _places(self) -> ByIdentity[Place]:
+    def _places(self) -> ByIdentity[OutsidePlace]:
         return ByIdentity((each, place) for place, each in reversed(self._objects))
 
     @cached_property
-    def _by_place(self) -> dict[Place, Any]:
+    def _by_place(self) -> dict[OutsidePlace, Any]:
         return dict(self._objects)
 
     def portable(self, origins: list[Provenance]) -> list[Provenance]:
@@ -98,7 +98,7 @@ class OutsideObjects:
 
     def find(self, source: Any) -> Any:
         """The object that an origin's source stands for; ABSENT if it is not outside state."""
-        if type(source) is Place:
+        if type(source) is OutsidePlace:
             return self._by_place.get(source, ABSENT)
         return source if source in self._places else ABSENT
 

@@ -14,7 +14,7 @@ from cimba._experiment.job import Captures
 from cimba._experiment.objects import are_atoms
 from cimba._experiment.outputs import read_outputs
 from cimba._experiment.records import Stored, stored_table
-from cimba._model.directory import Field
+from cimba._model.directory import FlatField
 from cimba._model.fields import INITIAL_VALUES, WITH_HISTORY, Kind
 from cimba._model.holdings import key_of, plain_keys
 from cimba._model.parts import Part, assign
@@ -35,7 +35,7 @@ def field_results(world: World) -> dict[str, Any]:
     return results
 
 
-def _values(field: Field) -> list[int | float]:
+def _values(field: FlatField) -> list[int | float]:
     if field.kind is Kind.COUNTER:
         for owner in field.owners:
             if isinstance(value := getattr(owner.instance, field.name), int | float):
@@ -47,7 +47,7 @@ def _values(field: Field) -> list[int | float]:
     return [_number(field, getattr(owner.instance, field.name)) for owner in field.owners]
 
 
-def _number(field: Field, value: Any) -> int | float:
+def _number(field: FlatField, value: Any) -> int | float:
     if type(value) is float or (type(value) is int and field.kind is Kind.STATE):
         return value
     value = plain(value)
@@ -61,7 +61,7 @@ def _number(field: Field, value: Any) -> int | float:
     return float(value)
 
 
-def _gathered(field: Field, values: list[Any]) -> Any:
+def _gathered(field: FlatField, values: list[Any]) -> Any:
     if not field.in_collection:
         return values[0]
     return tuple(values) if field.keyed is None else dict(zip(field.keyed, values, strict=True))

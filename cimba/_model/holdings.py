@@ -10,7 +10,7 @@ from cimba._experiment.objects import are_atoms
 from cimba._model.fields import ENTITY_TYPES
 from cimba._model.templates import Template
 
-Steps = tuple[Any, ...]  # a position or a plain key for each container on the way
+Subscripts = tuple[Any, ...]  # a position or a plain key for each container on the way
 CONTAINERS = (list, tuple, dict, deque)
 _DEEPEST = 4
 
@@ -47,7 +47,7 @@ HOLDERS = (*THINGS, *CONTAINERS)
 
 class Held(NamedTuple):
     thing: Any
-    steps: Steps
+    steps: Subscripts
     is_keyed: bool  # one of the containers is a dict
 
 
@@ -82,12 +82,12 @@ def plain_keys(mapping: Iterable[Any]) -> list[Any]:
     return list(keys)
 
 
-def key_of(steps: Steps) -> Any:
+def key_of(steps: Subscripts) -> Any:
     """How results name an item, when there is a dict on the way to it."""
     return steps[0] if len(steps) == 1 else steps
 
 
-def item_at(value: Any, steps: Steps) -> Any:
+def item_at(value: Any, steps: Subscripts) -> Any:
     """None if there is none."""
     for step in steps:
         if isinstance(value, dict):

@@ -9,7 +9,7 @@ from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.design import Cross, Levels, is_sweep, levels_of, plain
 from cimba._experiment.objects import ABSENT, instances, reachable
-from cimba._model.directory import Field
+from cimba._model.directory import FlatField
 from cimba._model.fields import Kind
 from cimba._model.inputs import ByItem, levels_by_item, misfit
 from cimba._model.plan import Plan
@@ -172,12 +172,12 @@ def _levels(flat: str, value: Any, in_collection: bool) -> list[Any]:
     return levels
 
 
-def _value(field: Field, position: int) -> Any:
+def _value(field: FlatField, position: int) -> Any:
     owner = field.owners[position]
     if not hasattr(owner.instance, field.name):
         raise TypeError(f"{owner.describe(field.name)} has no default, so give {field.flat}=...")
     return plain(getattr(owner.instance, field.name))
 
 
-def _defaults(field: Field) -> list[Any]:
+def _defaults(field: FlatField) -> list[Any]:
     return levels_of(field.flat, _value(field, 0))

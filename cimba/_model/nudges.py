@@ -19,7 +19,7 @@ from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, instances, reachable_with_closures
 from cimba._model.aliases import Arguments
 from cimba._model.fields import Kind
-from cimba._model.holdings import THINGS, Steps, held_in
+from cimba._model.holdings import THINGS, Subscripts, held_in
 from cimba._model.parts import Part
 from cimba._model.reads import are_same
 
@@ -31,7 +31,7 @@ class Ingredient(NamedTuple):
     """An argument, or an item of one. `call` numbers a class's and its bases' constructors."""
 
     call: int
-    steps: Steps
+    steps: Subscripts
     value: Any
 
 
@@ -153,14 +153,14 @@ def _items(value: Any) -> Mapping[Any, Any]:
     return {} if callable(value) or is_immutable(value) else getattr(value, "__dict__", {})
 
 
-def _sources(call: int, steps: Steps, value: Any) -> Iterator[Ingredient]:
+def _sources(call: int, steps: Subscripts, value: Any) -> Iterator[Ingredient]:
     for key, item in _items(value).items() if len(steps) < DEEPEST else ():
         if not isinstance(item, THINGS):
             yield Ingredient(call, (*steps, key), item)
             yield from _sources(call, (*steps, key), item)
 
 
-def _with_value(holder: Any, steps: Steps, value: Any) -> Any:
+def _with_value(holder: Any, steps: Subscripts, value: Any) -> Any:
     """A copy, since others may have the holder too."""
     if not steps:
         return value

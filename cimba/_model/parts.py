@@ -13,7 +13,7 @@ from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.keys import item_name
 from cimba._experiment.objects import ABSENT, dict_of, slot_values
 from cimba._model.fields import Kind
-from cimba._model.holdings import Held, Steps
+from cimba._model.holdings import Held, Subscripts
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ class Part:
     is_placed = False
     is_named = True  # it is in an attribute, or in its lists and dicts, of a part that is named
     prefix = ""  # of its fields' flattened names
-    place: tuple[str, Steps] = ("", ())  # in its parent
-    steps: Steps = ()  # through all the collections from the model down
+    place: tuple[str, Subscripts] = ("", ())  # in its parent
+    steps: Subscripts = ()  # through all the collections from the model down
     is_keyed = False  # one of those is a dict
     depth = 0
     children: dict[str, list["Part"]] = _NOTHING

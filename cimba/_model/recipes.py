@@ -14,17 +14,17 @@ from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import copied, is_immutable
 from cimba._experiment.digests import digest
 from cimba._experiment.objects import dict_of, slot_values
-from cimba._model.holdings import THINGS, Steps
+from cimba._model.holdings import THINGS, Subscripts
 from cimba._model.reads import Read, reads_behind
 
 
-class Path(NamedTuple):
+class AttributePath(NamedTuple):
     """Where something that an `__init__` made is once the outermost has returned."""
 
-    hops: tuple[tuple[str, Steps], ...]  # an attribute, and the way through its containers
+    hops: tuple[tuple[str, Subscripts], ...]  # an attribute, and the way through its containers
 
 
-# From a template to something that was made with it. A Path can only come first. Any other step
+# From a template to something that was made with it. A path can only come first. Any other step
 # is a key of `Part.made`.
 Address = tuple[Any, ...]
 

@@ -9,7 +9,7 @@ from cimba._experiment.digests import digest
 from cimba._experiment.objects import ABSENT, reachable
 from cimba._model.callbacks import role_of
 from cimba._model.construction import Construction
-from cimba._model.directory import Directory, Field
+from cimba._model.directory import Directory, FlatField
 from cimba._model.entries import Change
 from cimba._model.holdings import THINGS
 from cimba._model.lessons import Due
@@ -38,7 +38,7 @@ def guesses_hold(construction: Construction, directory: Directory) -> bool:
     return not construction.has_learnt
 
 
-def _dues(construction: Construction, fields: Mapping[str, Field]) -> dict[int, list[Due]]:
+def _dues(construction: Construction, fields: Mapping[str, FlatField]) -> dict[int, list[Due]]:
     dues: dict[int, list[Due]] = {}
     for flat in construction.inputs:
         if "__" in flat and (entry := fields.get(flat)) and entry.owners[0].number:

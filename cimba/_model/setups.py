@@ -21,16 +21,16 @@ from cimba._model.classes import running_body
 Amount = float | str
 ShiftTable = Mapping[Any, Any] | Iterable[tuple[Any, Amount]]
 Draw = Callable[[], Duration] | Callable[[Any], Duration] | Callable[[Any, Any], Duration]
-Span = Duration | str | Draw
+TimeSpec = Duration | str | Draw
 # A function of one thing, or of `self` and that thing; or the name of one.
-Function = Callable[[Any], Any] | Callable[[Any, Any], Any] | str
+UnitFunction = Callable[[Any], Any] | Callable[[Any, Any], Any] | str
 
 
 class Breakdown(NamedTuple):
     counts: str
-    first: Span
-    time_to_failure: Span
-    repair: Span
+    first: TimeSpec
+    time_to_failure: TimeSpec
+    repair: TimeSpec
     interrupts: bool
     crew: Any
     crew_priority: Any
@@ -55,7 +55,7 @@ class Setup(NamedTuple):
     objects: Any = None
     each: Any = None
     clocks: tuple[Breakdown, ...] = ()
-    dispatch_key: Function | None = None
+    dispatch_key: UnitFunction | None = None
     is_lifo: bool = False
     overtakes: bool = False
 
@@ -141,7 +141,7 @@ def lifo(base: Any = None) -> Any:
     return _based_on(base)._replace(is_lifo=True)
 
 
-def dispatch(base: Any = None, key: Function | None = None) -> Any:
+def dispatch(base: Any = None, key: UnitFunction | None = None) -> Any:
     """Declare a Resource or Pool whose line serves the request with the least `key(item)`.
 
     `base` is its capacity, or another declaration. Each request gives its `item=`. Priorities go
@@ -252,11 +252,11 @@ def _lasting(given: Any) -> Any:
 def breakdowns(
     base: Any = None,
     *,
-    time_to_failure: Span,
-    repair: Span,
+    time_to_failure: TimeSpec,
+    repair: TimeSpec,
     work: Literal["interrupt", "finish"] = "interrupt",
     clock: Literal["calendar", "busy", "uses"] = "calendar",
-    first: Span | None = None,
+    first: TimeSpec | None = None,
     crew: Any = None,
     crew_priority: Any = 0,
 ) -> Any:

@@ -9,7 +9,7 @@ from cimba._experiment.objects import instances
 from cimba._model import pins
 from cimba._model.assumptions import Assumptions
 from cimba._model.construction import Construction
-from cimba._model.directory import Directory, Field, Filing
+from cimba._model.directory import Directory, Filing, FlatField
 from cimba._model.fields import Kind
 from cimba._model.parts import Part
 from cimba._model.placing import Placer, components_among
@@ -20,7 +20,7 @@ from cimba._model.wiring import Housing, Wiring
 class Arrangement(NamedTuple):
     """Where a World's entities are, before they are started."""
 
-    fields: list[tuple[Field, list[Any]]]  # each with its entities
+    fields: list[tuple[FlatField, list[Any]]]  # each with its entities
     filings: list[Filing]
     wiring: Housing
 
@@ -38,7 +38,7 @@ class World:
         self.fields, self.parts = self._directory.fields, self._directory.parts
         self.assumptions = Assumptions(construction, self.parts)
         self.has_latecomers = False
-        self._by_kinds: dict[tuple[Kind, ...], list[Field]] = {}
+        self._by_kinds: dict[tuple[Kind, ...], list[FlatField]] = {}
         self._nameless: list[Part] = []
         self._counts: Counter[type] | None = None  # of the nameless, by class
         self._hidden: list[Any] = []  # all that the parts' attributes hold
@@ -67,7 +67,7 @@ class World:
         self._counts[part.cls] += 1
         self._nameless.append(part)
 
-    def fields_of(self, *kinds: Kind) -> list[Field]:
+    def fields_of(self, *kinds: Kind) -> list[FlatField]:
         if (found := self._by_kinds.get(kinds)) is None:
             found = [each for each in self.fields.values() if each.kind in kinds and each.is_named]
             self._by_kinds[kinds] = found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cimba._engine._series import ANY_NUMBER, Floats, Range
-from cimba._page.content import Figure, Interval, Intervals, Line, Name, Plot, Tick, Whisker
+from cimba._page.content import Figure, IntervalRow, Intervals, Plot, PlotLine, Tick, Title, Whisker
 from cimba._page.wording import DAY, ClockFace, number
 
 MOST_TICKS = 5
@@ -81,7 +81,7 @@ class ChartEstimate(NamedTuple):
 
 
 def intervals(
-    title: Name,
+    title: Title,
     estimates: Sequence[ChartEstimate],
     shown: Callable[[float, float], Figure],
     is_share: bool = False,
@@ -100,7 +100,7 @@ def intervals(
         verdict = "not clear" if is_unclear else "higher" if mean > 0 else "lower"
         verdict = "the same" if mean == margin == 0 else verdict
         rows.append(
-            Interval(label, shown(mean, margin), places, verdict * are_differences, is_unclear)
+            IntervalRow(label, shown(mean, margin), places, verdict * are_differences, is_unclear)
         )
     zero = scale.place(0) if are_differences else None
     return Intervals(title, rows, scale.ticks("%" * is_share, steps=4), zero)
@@ -122,7 +122,7 @@ class ChartLine(NamedTuple):
 
 
 def plot(
-    title: Name,
+    title: Title,
     curves: Sequence[ChartLine],
     across: Scale,
     x_ticks: Sequence[Tick],
@@ -141,7 +141,9 @@ def plot(
         if curve.margin is not None or curve.is_shaded:
             low = np.zeros(len(low)) if curve.is_shaded else low
             band = path(np.r_[x, x[::-1]], np.r_[high[known], low[known][::-1]], across, up) + "Z"
-        lines.append(Line(curve.label, path(curve.x, curve.y, across, up), band, curve.is_limit))
+        lines.append(
+            PlotLine(curve.label, path(curve.x, curve.y, across, up), band, curve.is_limit)
+        )
         least, most = number(curve.y[known].min()), number(curve.y[known].max())
         ranges.append(f"{curve.label or title.text} ranges from {least} to {most}.")
     return Plot(title, lines, x_ticks, up.ticks(unit, steps=4), " ".join(ranges), x_label)

@@ -27,13 +27,13 @@ class Bar(NamedTuple):
     down: float
 
 
-class Name(NamedTuple):
+class Title(NamedTuple):
     text: str
     remark: str = ""
     badge: str = ""
 
 
-Cell: TypeAlias = str | Name | Figure | Bar
+TableCell: TypeAlias = str | Title | Figure | Bar
 
 
 @dataclass
@@ -42,7 +42,7 @@ class PageTable:
 
     kind: ClassVar[str] = "table"
     headings: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[TableCell]]
     title: str = ""
     shown: int = 15
 
@@ -58,7 +58,7 @@ class Whisker(NamedTuple):
     high: float
 
 
-class Interval(NamedTuple):
+class IntervalRow(NamedTuple):
     label: str
     figure: Figure
     places: Whisker | None
@@ -69,13 +69,13 @@ class Interval(NamedTuple):
 @dataclass
 class Intervals:
     kind: ClassVar[str] = "intervals"
-    title: Name
-    rows: Sequence[Interval]
+    title: Title
+    rows: Sequence[IntervalRow]
     ticks: Sequence[Tick]
     zero: float | None = None
 
 
-class Line(NamedTuple):
+class PlotLine(NamedTuple):
     label: str
     path: str  # for SVG
     band: str = ""
@@ -85,8 +85,8 @@ class Line(NamedTuple):
 @dataclass
 class Plot:
     kind: ClassVar[str] = "plot"
-    title: Name
-    lines: Sequence[Line]
+    title: Title
+    lines: Sequence[PlotLine]
     x_ticks: Sequence[Tick]
     y_ticks: Sequence[Tick]
     description: str  # for those who cannot see it
@@ -113,7 +113,7 @@ class Text:
 
 
 @dataclass
-class Code:
+class Listing:
     kind: ClassVar[str] = "code"
     text: str
 
@@ -128,14 +128,14 @@ class Fold:
 class Card(NamedTuple):
     """A station in the replay. The viewer puts the units and the customers in it."""
 
-    title: Name
+    title: Title
     column: int
     row: int
     order: int  # where the cards follow each other, as on a narrow screen
 
 
 @dataclass
-class Replay:
+class ReplayBlock:
     kind: ClassVar[str] = "replay"
     cards: Sequence[Card]
     is_grid: bool  # the cards are in rows, and show their arrows only when pointed at
@@ -147,7 +147,7 @@ class Replay:
     columns: str  # likewise
 
 
-Block: TypeAlias = PageTable | Gallery | Facts | Text | Code | Fold | Replay
+Block: TypeAlias = PageTable | Gallery | Facts | Text | Listing | Fold | ReplayBlock
 
 
 @dataclass

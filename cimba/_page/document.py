@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 
 import cimba
-from cimba._page.content import Bar, Figure, Name, Page, Replay
+from cimba._page.content import Bar, Figure, Page, ReplayBlock, Title
 
 _SOURCES = files("cimba._page")
 _SOURCE_TYPES = ".py", ".yaml", ".yml"  # as when the report's own name is left out
@@ -23,7 +23,7 @@ class Document:
     """A report. A notebook shows it inline, and `html` is its text."""
 
     def __init__(self, page: Page):
-        has_replay = any(isinstance(x, Replay) for each in page.sections for x in each.blocks)
+        has_replay = any(isinstance(x, ReplayBlock) for each in page.sections for x in each.blocks)
         script = _viewer() if has_replay else ""
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         template = _templates().get_template("page.html")
@@ -71,7 +71,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.tests["figure"] = lambda cell: isinstance(cell, Figure)
     templates.tests["bar"] = lambda cell: isinstance(cell, Bar)
-    templates.tests["name"] = lambda cell: isinstance(cell, Name)
+    templates.tests["name"] = lambda cell: isinstance(cell, Title)
     return templates
 
 

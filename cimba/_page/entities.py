@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cimba._page.content import Bar, Cell, Figure, Name, PageTable, Text, Tile
+from cimba._page.content import Bar, Figure, PageTable, TableCell, Text, Tile, Title
 from cimba._page.wording import ABSENT, ClockFace, figure, percent
 
 MOST_ROWS = 500
@@ -118,10 +118,10 @@ def table(
     if len(entities) > most_rows:
         title = f"{title} (the first {most_rows} of {len(entities):,})".lstrip()
     entities = entities[:most_rows]
-    names = [Name(label(each.name), each.remark) for each in entities]
+    names = [Title(label(each.name), each.remark) for each in entities]
     if has_bottleneck(entities[0]):
         names[0] = names[0]._replace(badge="bottleneck")
-    columns: dict[str, Sequence[Cell]] = {
+    columns: dict[str, Sequence[TableCell]] = {
         "Utilisation": [_bar(each) for each in entities],
         "Availability": [percent(*_plain(each.availability)) for each in entities],
         "Mean in use or held": [figure(*_plain(each.level)) for each in entities],
@@ -139,7 +139,7 @@ def _plain(mean: Mean) -> Mean:
     return mean if mean.margin else Mean(mean.value)
 
 
-def _bar(entity: Usage) -> Cell:
+def _bar(entity: Usage) -> TableCell:
     if math.isnan(busy := entity.utilization.value):
         return Figure(ABSENT)
     down = 0 if math.isnan(entity.load) else 1 - entity.availability.value

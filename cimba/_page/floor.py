@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record
-from cimba._page.content import Name
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, LogContents
+from cimba._page.content import Title
 from cimba._page.items import ranges
-from cimba._page.marks import GATES, Customers, Marks, Role, of_steps
-from cimba._page.stations import Station, stations
+from cimba._page.marks import GATES, Customers, MarkRole, Marks, of_steps
+from cimba._page.stations import FloorStation, stations
 
 MOST_UNITS = 500  # at one station. A larger one shows only its customers
 MOST_UNITS_IN_ALL = 5000
@@ -24,7 +24,7 @@ class Floor:
     The marks of `visits` are customers', by customer and in order. `states` are nobody's.
     """
 
-    def __init__(self, log: Record):
+    def __init__(self, log: LogContents):
         self.log, self.customers = log, Customers(log)
         self.levels, self.capacities = spells.levels(log), spells.capacities(log)
         marks, entities = self.customers.marks, log.entities
@@ -58,14 +58,14 @@ class Floor:
             if len(station.members) > 1
         }
 
-    def title(self, station: Station, label: Callable[[str], str]) -> Name:
+    def title(self, station: FloorStation, label: Callable[[str], str]) -> Title:
         """A group is better known by the name of its queue."""
         if not station.store:
-            return Name(label(station.name))
+            return Title(label(station.name))
         own, store = label(station.name), label(self.log.entities[station.store].name)
-        return Name(store, own) if len(station.members) > 1 else Name(own, f"from {store}")
+        return Title(store, own) if len(station.members) > 1 else Title(own, f"from {store}")
 
-    def described(self, station: Station, label: Callable[[str], str]) -> dict[str, Any]:
+    def described(self, station: FloorStation, label: Callable[[str], str]) -> dict[str, Any]:
         """For viewer/cards.js."""
         entities = [self.log.entities[each] for each in station.members]
         units = [
@@ -85,7 +85,7 @@ class Floor:
         """By entity. It is 0 for all of a station whose units are not drawn."""
         counts = np.zeros(size, np.int64)
         counts[: len(self.log.entities)] = spells.unit_counts(self.log) + self.customers.items.stock
-        served = marks[marks.role == Role.SERVED]
+        served = marks[marks.role == MarkRole.SERVED]
         np.maximum.at(counts, served.place, served.unit + 1)
         counts[served.place[served.unit == NO_UNIT]] = 0
         for number, entity in enumerate(self.log.entities):
@@ -113,8 +113,8 @@ class Floor:
         is_move &= ~(is_staff & (np.append(rows.action, Action.NONE)[before.row] == Action.PUT))
         # To wait in several lines at once is not to move between them.
         is_move &= (
-            (before.role != Role.WAITING)
-            | (after.role != Role.WAITING)
+            (before.role != MarkRole.WAITING)
+            | (after.role != MarkRole.WAITING)
             | (before.end <= after.start)
         )
         pairs = before.place[is_move] * size + after.place[is_move]
@@ -126,17 +126,17 @@ class Floor:
         free_from = ends[np.maximum.accumulate(offset + rank) - offset]
         moving = replace(after, unit=before.place, start=free_from, end=after.start)
         moving = moving[is_move & (free_from < after.start)]
-        return moves, replace(moving, role=np.full(len(moving), Role.MOVING.value))
+        return moves, replace(moving, role=np.full(len(moving), MarkRole.MOVING.value))
 
     def _states(self) -> Marks:
         log = self.log
         found, sizes = spells.downs(log), np.array([each.value.max() for each in self.capacities])
         amount = np.where(found.unit == NO_UNIT, sizes[found.entity], 1)  # the units that are down
-        downs = Marks.of(found, Role.DOWN, amount=amount)
+        downs = Marks.of(found, MarkRole.DOWN, amount=amount)
         counts = np.where(downs.unit == NO_UNIT, self._units[downs.place], 0)
         each_unit = downs[np.arange(len(downs)).repeat(counts)]
         endless = replace(log.clock, end=np.inf)  # or a shift that ends with the log is lost
-        off = Marks.of(spells.off_duty(replace(log, clock=endless)), Role.OFF)
+        off = Marks.of(spells.off_duty(replace(log, clock=endless)), MarkRole.OFF)
         parts = [
             downs[counts == 0],
             replace(each_unit, unit=ranges(np.zeros_like(counts), counts)),
@@ -145,8 +145,8 @@ class Floor:
         for number in (x for each in self.stations for x in (*each.members, each.store) if x):
             kind = log.entities[number].kind
             if kind == "container":
-                parts.append(of_steps(number, Role.LEVEL, self.levels[number]))
+                parts.append(of_steps(number, MarkRole.LEVEL, self.levels[number]))
             is_in_units = kind == "resource" or self.customers.lends[number]
             if not (is_in_units and self._units[number]):
-                parts.append(of_steps(number, Role.CAPACITY, self.capacities[number]))
+                parts.append(of_steps(number, MarkRole.CAPACITY, self.capacities[number]))
         return Marks.joined(*parts)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._log import spells
-from cimba._log.format import Action, Integers, Record
+from cimba._log.format import Action, Integers, LogContents
 from cimba._log.spells import Spells
 
 Mask = NDArray[np.bool_]
@@ -24,7 +24,7 @@ MOST_LOST = 0.5  # of its items, likewise
 
 
 @dataclass
-class Items:
+class ItemTraffic:
     stays: Spells
     carries: Spells  # each one's `item` is its stay's place in `stays`
     thread: Integers  # by stay: the first stay of its thread
@@ -32,7 +32,7 @@ class Items:
     lends: Mask  # by entity: those who take its items bring them back, as with a store of nurses
 
     @classmethod
-    def of(cls, log: Record) -> "Items":
+    def of(cls, log: LogContents) -> "ItemTraffic":
         stays = spells.stays(log)
         following, is_distinct = _next_of_same_object(stays)
         carries = _carries(log, stays)
@@ -84,7 +84,7 @@ class Items:
         np.maximum.at(counts, self.stays.entity, self.lent_units + 1)
         return counts * self.lends
 
-    def makings(self, log: Record) -> Spells:
+    def makings(self, log: LogContents) -> Spells:
         """The time before each thread's first put, since its maker last put or took anything."""
         rows, heads = log.rows, self.heads
         moves = rows.of(Action.PUT, Action.GET)
@@ -99,7 +99,7 @@ class Items:
         )
 
 
-def staff(log: Record, lives: Spells, items: Items) -> Mask:
+def staff(log: LogContents, lives: Spells, items: ItemTraffic) -> Mask:
     """By process: it works all the time, keeps coming back to one store, or does repairs."""
     is_staff = np.zeros(len(log.processes), bool)
     is_staff[lives.process] = (lives.start <= log.clock.start) & (lives.ending == Action.NONE)
@@ -115,7 +115,7 @@ def staff(log: Record, lives: Spells, items: Items) -> Mask:
     return is_staff
 
 
-def _only_visit(log: Record, among: Mask) -> Mask:
+def _only_visit(log: LogContents, among: Mask) -> Mask:
     """By process: it has used nothing but resources, and has had none of them twice."""
     rows = log.rows[among[log.rows.process] & (log.rows.entity != 0)]
     is_resource = np.array([each.kind == "resource" for each in log.entities])
@@ -128,7 +128,7 @@ def _only_visit(log: Record, among: Mask) -> Mask:
     return only_visits
 
 
-def begun_within(log: Record, outer: Spells, inner: Spells) -> tuple[Integers, Integers]:
+def begun_within(log: LogContents, outer: Spells, inner: Spells) -> tuple[Integers, Integers]:
     """The places of each pair of one process's spells in which the inner begins in the outer."""
     if not len(outer):
         return outer.process, outer.process
@@ -167,17 +167,17 @@ def _next_of_same_object(stays: Spells) -> tuple[Integers, Mask]:
     return np.where(is_distinct, following, NOWHERE), is_distinct
 
 
-def _carries(log: Record, stays: Spells) -> Spells:
+def _carries(log: LogContents, stays: Spells) -> Spells:
     """With each stay as an item of its own, a carry lasts until its process comes back."""
     numbers = np.zeros(len(log.rows) + 1, np.int64)
     numbers[stays.first_row] = numbers[stays.last_row] = np.arange(1, len(stays) + 1)
     rows = replace(log.rows, item=numbers[:-1])
-    found = spells.carries(Record(rows, log.processes, log.entities, log.items, log.clock))
+    found = spells.carries(LogContents(rows, log.processes, log.entities, log.items, log.clock))
     return replace(found, item=found.item - 1)
 
 
 def _next_put_by_taker(
-    log: Record, stays: Spells, carries: Spells, following: Integers
+    log: LogContents, stays: Spells, carries: Spells, following: Integers
 ) -> Integers:
     """By carry whose object is not seen again: the first new stay that its process began."""
     is_new = np.ones(len(stays), bool)

@@ -14,23 +14,23 @@ MOST_ROWS = 5  # in one column; more stations at one stage go on in the next
 LEAST_SHARE = 0.02  # of a station's departures and of another's arrivals, to get an arrow
 
 
-class Cell(NamedTuple):
+class GridPosition(NamedTuple):
     column: int
     row: int
 
 
-class Route(NamedTuple):
+class Arrow(NamedTuple):
     origin: int
     target: int
     share: float  # of those who left the origin
 
 
-def main_routes(moves: Floats) -> list[Route]:
+def main_routes(moves: Floats) -> list[Arrow]:
     """`moves` counts them by origin and target."""
     onward = moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)
     inward = moves / np.maximum(moves.sum(axis=0, keepdims=True), 1)
     pairs = np.argwhere((onward >= LEAST_SHARE) | (inward >= 0.5)).tolist()
-    return [Route(origin, target, float(onward[origin, target])) for origin, target in pairs]
+    return [Arrow(origin, target, float(onward[origin, target])) for origin, target in pairs]
 
 
 def flow_order(moves: Floats, exits: Sequence[int]) -> list[int]:
@@ -44,8 +44,8 @@ def flow_order(moves: Floats, exits: Sequence[int]) -> list[int]:
 
 
 def arranged(
-    order: Sequence[int], routes: Sequence[Route], exits: Sequence[int]
-) -> dict[int, Cell]:
+    order: Sequence[int], routes: Sequence[Arrow], exits: Sequence[int]
+) -> dict[int, GridPosition]:
     """A column for each stage. A long flow turns back below, and what is on no route comes last.
 
     The first of the `exits` ends the flow, and any other stands beside it.
@@ -73,11 +73,11 @@ def arranged(
     width = max([3, *(cell.column + 1 for cell in cells.values())])
     top = max((cell.row + 1 for cell in cells.values()), default=0)
     for place, station in enumerate(each for each in order if each not in cells):
-        cells[station] = Cell(place % width, top + place // width)
+        cells[station] = GridPosition(place % width, top + place // width)
     return cells
 
 
-def _snaked(columns: list[list[int]]) -> dict[int, Cell]:
+def _snaked(columns: list[list[int]]) -> dict[int, GridPosition]:
     width = MOST_COLUMNS if len(columns) <= MOST_COLUMNS else MOST_COLUMNS - 1
     cells, top = {}, 0
     for band, first in enumerate(range(0, len(columns), width)):
@@ -86,17 +86,19 @@ def _snaked(columns: list[list[int]]) -> dict[int, Cell]:
         for place, stations in enumerate(own):
             column = width - 1 - place if band % 2 else place
             for row, station in enumerate(stations, top + (rows - len(stations)) // 2):
-                cells[station] = Cell(column, row)
+                cells[station] = GridPosition(column, row)
         top += rows
     return cells
 
 
-def with_given(cells: Mapping[int, Cell], given: Mapping[int, Cell]) -> dict[int, Cell]:
+def with_given(
+    cells: Mapping[int, GridPosition], given: Mapping[int, GridPosition]
+) -> dict[int, GridPosition]:
     """A station whose cell was given to another moves down to the first that is free."""
     placed = dict(given)
     for station, cell in cells.items():
         while station not in placed:
             if cell not in placed.values():
                 placed[station] = cell
-            cell = Cell(cell.column, cell.row + 1)
+            cell = GridPosition(cell.column, cell.row + 1)
     return placed

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import NO_UNIT, Action, Floats, Integers, Record, selection
-from cimba._log.spells import Spells, Steps
-from cimba._page.items import Items, Mask, begun_within, number_within, staff
+from cimba._log.format import NO_UNIT, Action, Floats, Integers, LogContents, selection
+from cimba._log.spells import Spells, StepFunction
+from cimba._page.items import ItemTraffic, Mask, begun_within, number_within, staff
 
 NOBODY = 0
 # As places, the gates follow the entities. Each has the verb for those who go there from a station.
@@ -17,7 +17,7 @@ GATES = {"Arrived": "", "Left": "leave", "Gave up": "give up"}
 _NAMELESS = {"", "number", "text", "tuple", "list", "dict", "str", "bool", "object", "NoneType"}
 
 
-class Role(IntEnum):
+class MarkRole(IntEnum):
     WAITING = 0
     SERVED = 1
     STORED = 2
@@ -82,8 +82,8 @@ class Customers:
     that item's doing.
     """
 
-    def __init__(self, log: Record):
-        self._log, self._lives, self.items = log, spells.lives(log), Items.of(log)
+    def __init__(self, log: LogContents):
+        self._log, self._lives, self.items = log, spells.lives(log), ItemTraffic.of(log)
         self.is_staff = staff(log, self._lives, self.items)
         self.lends = self.items.lends
         self._kinds = np.array([each.kind for each in log.entities])
@@ -98,7 +98,7 @@ class Customers:
         self._idle, self._waits = self._waits[is_idle], self._waits[~is_idle]
         uses, is_used = self._uses()
         stays = self.items.stays
-        stored = Marks.of(stays, Role.STORED, who=self._owner)[~self.lends[stays.entity]]
+        stored = Marks.of(stays, MarkRole.STORED, who=self._owner)[~self.lends[stays.entity]]
         parts = uses, stored, self._at_desks(is_used), self._loans(), self._passes()
         marks = Marks.joined(*parts)
         marks = marks[marks.who != NOBODY].by_customer()
@@ -163,11 +163,11 @@ class Customers:
         """The waits and the holds; and for each item that staff handled, whether it had a hold."""
         waits, holds, makings = self._waits, self._holds, self.items.makings(self._log)
         makings = makings[self.is_staff[makings.process] & ~self.lends[makings.entity]]
-        role = np.where(waits.beginning == Action.WAIT_TO_PUT, Role.BLOCKED, Role.WAITING)
+        role = np.where(waits.beginning == Action.WAIT_TO_PUT, MarkRole.BLOCKED, MarkRole.WAITING)
         parts, is_used = [], np.zeros(len(self._handled), bool)
         for found, marks in (
             (waits, Marks.of(waits, role, who=waits.process)),
-            (holds, Marks.of(holds, Role.SERVED, who=holds.process, amount=holds.amount)),
+            (holds, Marks.of(holds, MarkRole.SERVED, who=holds.process, amount=holds.amount)),
         ):
             is_own = np.ones(len(found), bool)
             for having in self._handled, makings:
@@ -190,7 +190,7 @@ class Customers:
         carries = carries[~np.isin(carries.process, carries.process[is_used])]
         carries = carries[np.isin(carries.entity, carries.entity[carries.end > carries.start])]
         unit = number_within(carries.entity, carries.process)
-        marks = Marks.of(carries, Role.SERVED, who=self._owner[carries.item], unit=unit)
+        marks = Marks.of(carries, MarkRole.SERVED, who=self._owner[carries.item], unit=unit)
         blocked = self._waits[self._waits.beginning == Action.WAIT_TO_PUT]
         carry, wait = begun_within(self._log, carries, blocked)
         np.minimum.at(marks.end, carry, blocked.start[wait])
@@ -200,7 +200,7 @@ class Customers:
         """The items of a store that lends them are its units."""
         carries = self.items.carries[self.lends[self.items.carries.entity]]
         unit = self.items.lent_units[carries.item]
-        return Marks.of(carries, Role.SERVED, who=carries.process, unit=unit)
+        return Marks.of(carries, MarkRole.SERVED, who=carries.process, unit=unit)
 
     def _passes(self) -> Marks:
         """Balks, and the gets and puts that show in no other mark."""
@@ -211,23 +211,25 @@ class Customers:
         is_shown = ~self.is_staff[rows.process[chosen]] & (is_taken | (action == Action.BALK))
         chosen = chosen[is_shown | (self._kinds[entity] == "container")]
         time, who, place = rows.time[chosen], rows.process[chosen], rows.entity[chosen]
-        return Marks.new(who=who, place=place, role=Role.PASSING, start=time, end=time, row=chosen)
+        return Marks.new(
+            who=who, place=place, role=MarkRole.PASSING, start=time, end=time, row=chosen
+        )
 
     def _keep_blocked_on_units(self, marks: Marks) -> None:
         """A machine that only one process uses stands still while its part waits for room."""
-        (after,) = np.nonzero(marks.role[1:] == Role.BLOCKED)
+        (after,) = np.nonzero(marks.role[1:] == MarkRole.BLOCKED)
         if not len(after):
             return
         size = len(self.lends)
         pairs = np.unique(self._holds.process * size + self._holds.entity)
         users = np.bincount(pairs % size, minlength=size)
         served, blocked = marks[after], marks[after + 1]
-        stays = (served.who == blocked.who) & (served.role == Role.SERVED)
+        stays = (served.who == blocked.who) & (served.role == MarkRole.SERVED)
         stays &= (served.end == blocked.start) & (served.unit != NO_UNIT)
         stays &= (users[served.place] <= 1) & ~self.lends[served.place]
         chosen = after[stays] + 1
         marks.place[chosen], marks.unit[chosen] = served.place[stays], served.unit[stays]
-        marks.role[chosen] = Role.BLOCKING
+        marks.role[chosen] = MarkRole.BLOCKING
 
     def _with_gates(self, marks: Marks) -> Marks:
         if not len(marks):
@@ -245,7 +247,7 @@ class Customers:
         )
         way_out = len(log.entities) + 1 + np.isin(last.row, quits)
         comes = self.come_and_go(who)
-        gate = {"who": who, "role": Role.PASSING}
+        gate = {"who": who, "role": MarkRole.PASSING}
         arrivals = Marks.new(**gate, place=len(log.entities), start=born, end=born)
         exits = Marks.new(**gate, place=way_out, start=gone, end=gone, row=len(log.rows))
         return Marks.joined(marks, arrivals[comes], exits[comes & (gone < np.inf)]).by_customer()
@@ -256,7 +258,7 @@ def _pairs(found: Spells) -> list[tuple[int, int]]:
     return [divmod(x, stride) for x in np.unique(found.process * stride + found.entity).tolist()]
 
 
-def of_steps(entity: int, role: Role, steps: Steps) -> Marks:
+def of_steps(entity: int, role: MarkRole, steps: StepFunction) -> Marks:
     end = np.append(steps.time[1:], np.inf)
     marks = Marks.new(place=entity, role=role, amount=steps.value, start=steps.time, end=end)
     return marks[(marks.end > marks.start) & (marks.amount != 0)]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cimba._log import spells
-from cimba._log.format import Record
+from cimba._log.format import LogContents
 from cimba._page import entities, usage
-from cimba._page.content import Block, Code, Facts, Fold, Page, Text
+from cimba._page.content import Block, Facts, Fold, Listing, Page, Text
 from cimba._page.floor import Floor
-from cimba._page.items import Items
+from cimba._page.items import ItemTraffic
 from cimba._page.replay import Choices, add_replay
 from cimba._page.wording import ClockFace, counted, percent
 
@@ -17,7 +17,7 @@ MOST_ROWS_OF_OTHERS = 1_000_000  # in the log of each of those
 
 
 @dataclass
-class Program:
+class ProgramFacts:
     title: str
     command: str
     system: str
@@ -26,7 +26,7 @@ class Program:
 
 
 def program_page(
-    program: Program, number: int, log: Record, others: Iterable[tuple[int, Record]]
+    program: ProgramFacts, number: int, log: LogContents, others: Iterable[tuple[int, LogContents]]
 ) -> Page:
     """It is about the run of that `number`, from 1. The `others` come with their numbers."""
     clock, floor, runs = usage.clock_of(log), Floor(log), program.runs
@@ -62,12 +62,12 @@ def program_page(
     page.add("others", "Other runs", _other_runs(others, runs, clock))
     text = Text("The program makes its own random numbers, so it repeats only if it sets a seed.")
     facts = Facts({"Software": program.system})
-    page.add("repeat", "To repeat this run", [text, Code(program.command), facts])
+    page.add("repeat", "To repeat this run", [text, Listing(program.command), facts])
     add_replay(page, floor, subject, Choices())
     return page
 
 
-def _period(log: Record, clock: ClockFace) -> str:
+def _period(log: LogContents, clock: ClockFace) -> str:
     """What a log covers, if it ended before its run did. Every figure from it has to say so."""
     if log.clock.run_end is None:
         return ""
@@ -80,16 +80,18 @@ def _finding(ranked: list[entities.Usage], clock: ClockFace, period: str) -> str
     return f"In {period}, {text[0].lower()}{text[1:]}" if text and period else text
 
 
-def _ranked(log: Record, floor: Floor) -> list[entities.Usage]:
+def _ranked(log: LogContents, floor: Floor) -> list[entities.Usage]:
     found = usage.usages(log, floor.customers.items, floor.customers.all_waits, floor.levels)
     return entities.ranked(entities.grouped(found, floor.groups()))
 
 
-def _other_runs(logs: Iterable[tuple[int, Record]], runs: int, clock: ClockFace) -> list[Block]:
+def _other_runs(
+    logs: Iterable[tuple[int, LogContents]], runs: int, clock: ClockFace
+) -> list[Block]:
     """They are not pooled, since nothing says that they had the same settings."""
     blocks: list[Block] = []
     for number, log in logs:
-        found = usage.usages(log, Items.of(log), spells.waits(log), spells.levels(log))
+        found = usage.usages(log, ItemTraffic.of(log), spells.waits(log), spells.levels(log))
         if own := entities.ranked(found):
             period = _period(log, clock)
             title = f"Run {number}: {_finding(own, clock, period)}".rstrip(": ")

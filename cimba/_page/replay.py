@@ -11,13 +11,13 @@ import numpy as np
 
 from cimba._engine._errors import suggestion
 from cimba._log.format import Floats, Integers
-from cimba._log.spells import Steps
+from cimba._log.spells import StepFunction
 from cimba._page import charts, layout
-from cimba._page.content import Block, Card, Name, Page, Replay, Section, Text
+from cimba._page.content import Block, Card, Page, ReplayBlock, Section, Text, Title
 from cimba._page.document import Document
 from cimba._page.floor import Floor
-from cimba._page.layout import Cell
-from cimba._page.marks import GATES, Marks, Role
+from cimba._page.layout import GridPosition
+from cimba._page.marks import GATES, MarkRole, Marks
 from cimba._page.packing import Ticks, packed
 from cimba._page.usage import clock_of, means
 from cimba._page.wording import DAY, ClockFace, counted
@@ -39,7 +39,7 @@ class Choices:
     """What the user may ask of a replay."""
 
     label: Callable[[str], str] = str
-    positions: Mapping[str, Cell] = field(default_factory=dict)
+    positions: Mapping[str, GridPosition] = field(default_factory=dict)
     window: tuple[float, float] | None = None
 
 
@@ -64,7 +64,7 @@ def add_replay(page: Page, floor: Floor, subject: str, choices: Choices) -> None
         section.blocks = _replay(floor, subject, choices, max(room, LEAST_BYTES))
         if (excess := Document(page).size - MOST_BYTES) <= 0 or room <= LEAST_BYTES:
             return
-        marks = sum(len(x.columns) for x in section.blocks if isinstance(x, Replay))
+        marks = sum(len(x.columns) for x in section.blocks if isinstance(x, ReplayBlock))
         room = min(room, marks) - excess - 1000
 
 
@@ -87,14 +87,14 @@ def _replay(floor: Floor, subject: str, choices: Choices, room: int) -> list[Blo
     return [Text(_introduction(floor, excerpt, subject)), _block(floor, excerpt, choices)]
 
 
-def _block(floor: Floor, excerpt: _Excerpt, choices: Choices) -> Replay:
+def _block(floor: Floor, excerpt: _Excerpt, choices: Choices) -> ReplayBlock:
     clock, crowd = clock_of(floor.log), _crowd(excerpt)
     routes, count = layout.main_routes(floor.moves), len(floor.stations)
     is_tangled = len(routes) > MOST_ARROWS * len(floor.moves) + 2
     is_grid = (count > MOST_IN_A_FLOW or is_tangled) and not choices.positions
     scene = {
         "marks": len(excerpt.marks),
-        "roles": {each.name.lower(): each.value for each in Role},
+        "roles": {each.name.lower(): each.value for each in MarkRole},
         "ticks": excerpt.ticks._asdict(),
         "first": int(excerpt.ticks.at(np.array(_busy_moment(floor, excerpt, crowd)))),
         "timeUnit": clock.unit,
@@ -104,7 +104,7 @@ def _block(floor: Floor, excerpt: _Excerpt, choices: Choices) -> Replay:
         **_speeds(excerpt, clock),
     }
     across = charts.Scale(excerpt.start, excerpt.end)
-    return Replay(
+    return ReplayBlock(
         cards=_cards(floor, routes, is_grid, choices),
         is_grid=is_grid,
         is_dense=is_grid and count > MOST_IN_A_FLOW,
@@ -116,7 +116,7 @@ def _block(floor: Floor, excerpt: _Excerpt, choices: Choices) -> Replay:
     )
 
 
-def _outline(crowd: Steps, across: charts.Scale) -> str:
+def _outline(crowd: StepFunction, across: charts.Scale) -> str:
     edges = np.linspace(*across, CROWD_STEPS + 1)
     heights = np.r_[0, means(crowd, edges).repeat(2), 0]
     return charts.path(edges.repeat(2), heights, across, charts.Scale(0, heights.max() or 1))
@@ -179,7 +179,7 @@ def _length(marks: Marks, quantile: float) -> float:
     """Of the services; or of any marks, where there are none."""
     lengths = marks.end - marks.start
     is_timed = (lengths > 0) & (lengths < np.inf)
-    is_service = is_timed & (marks.role == Role.SERVED)
+    is_service = is_timed & (marks.role == MarkRole.SERVED)
     lengths = lengths[is_service if is_service.any() else is_timed]
     return float(np.quantile(lengths, quantile)) if len(lengths) else 0.0
 
@@ -191,7 +191,7 @@ def _tones(
     names, codes = floor.customers.kinds(visits.who)
     counts = np.bincount(codes[visits.end > visits.start], minlength=len(names))
     if np.count_nonzero(counts) == 1:
-        is_ranked = (visits.role <= Role.SERVED) & (visits.row >= 0)
+        is_ranked = (visits.role <= MarkRole.SERVED) & (visits.row >= 0)
         ranks = floor.log.rows.priority[visits.row[is_ranked]]
         priorities, places = np.unique(ranks, return_inverse=True)
         if 1 < len(priorities) <= MOST_TONES:
@@ -206,21 +206,28 @@ def _tones(
     return tones[codes], legend | {f"tone{MOST_TONES - 1}": "others" for _ in common[MOST_TONES:]}
 
 
-def _crowd(excerpt: _Excerpt) -> Steps:
+def _crowd(excerpt: _Excerpt) -> StepFunction:
     """How many wait, anywhere; or else how much is in stock or in use."""
-    marks, waiting = excerpt.marks, (Role.WAITING, Role.STORED, Role.BLOCKED, Role.BLOCKING)
+    marks, waiting = (
+        excerpt.marks,
+        (MarkRole.WAITING, MarkRole.STORED, MarkRole.BLOCKED, MarkRole.BLOCKING),
+    )
     # Where nobody comes and goes, those who wait at a Queue are its idle servers.
-    for roles in [waiting] * bool(excerpt.customers) + [(Role.LEVEL,), waiting, (Role.SERVED,)]:
+    for roles in [waiting] * bool(excerpt.customers) + [
+        (MarkRole.LEVEL,),
+        waiting,
+        (MarkRole.SERVED,),
+    ]:
         chosen = marks[np.isin(marks.role, roles) & (marks.end > marks.start)]
         if len(chosen):
             times = np.append(chosen.start, chosen.end[chosen.end < np.inf])
             changes = np.append(chosen.amount, -chosen.amount[chosen.end < np.inf])
             order = np.argsort(times)
-            return Steps(times[order], np.cumsum(changes[order]))
-    return Steps(np.zeros(1), np.zeros(1))
+            return StepFunction(times[order], np.cumsum(changes[order]))
+    return StepFunction(np.zeros(1), np.zeros(1))
 
 
-def _busy_moment(floor: Floor, excerpt: _Excerpt, crowd: Steps) -> float:
+def _busy_moment(floor: Floor, excerpt: _Excerpt, crowd: StepFunction) -> float:
     """Early, but with something to see, since the replay opens there and a printout shows it."""
     start = max(excerpt.start, floor.log.clock.opens)
     start = start if start < excerpt.end else excerpt.start
@@ -247,22 +254,24 @@ def _places(floor: Floor, marks: Marks, choices: Choices) -> list[dict[str, Any]
     places = [floor.described(each, choices.label) for each in floor.stations]
     places += [{"kind": "gate", "units": [], "verb": GATES[each]} for each in floor.gates]
     marks = marks[marks.end > marks.start]
-    has = np.zeros((len(places), len(Role)), bool)
+    has = np.zeros((len(places), len(MarkRole)), bool)
     has[marks.place, marks.role] = True
-    levels, most = marks[marks.role == Role.LEVEL], np.zeros(len(places))
+    levels, most = marks[marks.role == MarkRole.LEVEL], np.zeros(len(places))
     np.maximum.at(most, levels.place, levels.amount)
     for place, roles, fullest in zip(places, has, most.tolist(), strict=True):
-        place |= {"roles": [role.name.lower() for role in Role if roles[role]], "most": fullest}
+        place |= {"roles": [role.name.lower() for role in MarkRole if roles[role]], "most": fullest}
     return places
 
 
-def _cards(floor: Floor, routes: list[layout.Route], is_grid: bool, choices: Choices) -> list[Card]:
+def _cards(floor: Floor, routes: list[layout.Arrow], is_grid: bool, choices: Choices) -> list[Card]:
     label, count = choices.label, len(floor.stations)
     exits = [count + place for place, gate in enumerate(floor.gates) if GATES[gate]]
     order = layout.flow_order(floor.moves, exits)
     cells = layout.arranged(order, routes, exits)
     cells = layout.with_given(cells, _given_cells(floor, choices.positions))
-    titles = [floor.title(x, label) for x in floor.stations] + [Name(label(x)) for x in floor.gates]
+    titles = [floor.title(x, label) for x in floor.stations] + [
+        Title(label(x)) for x in floor.gates
+    ]
     if is_grid:
         # A jumble of routes has no order to show, and names are easier to find in their own.
         is_a_flow = np.tril(floor.moves[np.ix_(order, order)]).sum() < 0.1 * floor.moves.sum()
@@ -271,14 +280,14 @@ def _cards(floor: Floor, routes: list[layout.Route], is_grid: bool, choices: Cho
     return [Card(title, *cells[x], order.index(x)) for x, title in enumerate(titles)]
 
 
-def _shortened(titles: list[Name]) -> list[Name]:
+def _shortened(titles: list[Title]) -> list[Title]:
     """Such as families[3] for families[3].tools[0-9].unit, if that tells them apart."""
     parts = [re.fullmatch(r"(.+\])\.([^]]+\[.*)", each.text) for each in titles]
-    short = [Name(*x.groups()) if x else title for title, x in zip(titles, parts, strict=True)]
+    short = [Title(*x.groups()) if x else title for title, x in zip(titles, parts, strict=True)]
     return short if len({each.text for each in short}) == len(short) else titles
 
 
-def _given_cells(floor: Floor, positions: Mapping[str, Cell]) -> dict[int, Cell]:
+def _given_cells(floor: Floor, positions: Mapping[str, GridPosition]) -> dict[int, GridPosition]:
     known = {gate: len(floor.stations) + place for place, gate in enumerate(floor.gates)}
     for place, station in enumerate(floor.stations):
         known |= {floor.log.entities[x].name: place for x in (*station.members, station.store) if x}

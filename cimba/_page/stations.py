@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from cimba._log.format import Entity
+from cimba._log.format import LoggedEntity
 
 FEW = 24  # with more stations than this, those of one component are drawn as one
 MOST_STATIONS = 160
@@ -13,18 +13,18 @@ _INDEX = re.compile(r"(?<=\[)[^\[\]]*(?=\])|(?<![^\W_])\d+|\d+$")
 
 
 @dataclass
-class Station:
+class FloorStation:
     members: list[int]  # entities of one kind
     name: str
     store: int = 0  # the one that feeds it alone, and is drawn as its line
 
 
 def stations(
-    entities: Sequence[Entity],
+    entities: Sequence[LoggedEntity],
     shown: Sequence[int],
     feeds: Mapping[int, set[int]],
     unused: Collection[int],
-) -> list[Station]:
+) -> list[FloorStation]:
     """`feeds` has, by resource, the stores from which its work comes."""
     parts = {number: _INDEX.findall(entities[number].name) for number in shown}
 
@@ -52,15 +52,17 @@ def stations(
 
 
 def _gathered(
-    entities: Sequence[Entity], shown: Sequence[int], key: Callable[[int], Hashable]
-) -> list[Station]:
+    entities: Sequence[LoggedEntity], shown: Sequence[int], key: Callable[[int], Hashable]
+) -> list[FloorStation]:
     groups = defaultdict(list)
     for number in shown:
         groups[key(number)].append(number)
-    return [Station(own, _common_name([entities[x].name for x in own])) for own in groups.values()]
+    return [
+        FloorStation(own, _common_name([entities[x].name for x in own])) for own in groups.values()
+    ]
 
 
-def _with_lines(found: list[Station], feeds: Mapping[int, set[int]]) -> list[Station]:
+def _with_lines(found: list[FloorStation], feeds: Mapping[int, set[int]]) -> list[FloorStation]:
     """A store that feeds one station, and is its only feed, becomes that station's line."""
     sources = [set().union(*(feeds.get(x, ()) for x in each.members)) for each in found]
     alone = {each.members[0] for each in found if len(each.members) == 1}

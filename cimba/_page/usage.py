@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cimba._log import spells
-from cimba._log.format import Action, Floats, Record
-from cimba._log.spells import Spells, Steps
+from cimba._log.format import Action, Floats, LogContents
+from cimba._log.spells import Spells, StepFunction
 from cimba._page import charts
 from cimba._page.charts import ChartLine, Scale
-from cimba._page.content import Block, Gallery, Name, Plot, Text, Tick
+from cimba._page.content import Block, Gallery, Plot, Text, Tick, Title
 from cimba._page.entities import Mean, Usage
 from cimba._page.floor import Floor
-from cimba._page.items import Items
-from cimba._page.stations import Station
+from cimba._page.items import ItemTraffic
+from cimba._page.stations import FloorStation
 from cimba._page.wording import DAY, ClockFace, counted
 
 MOST_STEPS = 100
@@ -25,11 +25,11 @@ LEAST_DAYS, MOST_DAYS = 7, 1000  # in an average day
 DAILY = 4  # how many times as much as by chance the hours must differ, for that
 
 
-def clock_of(log: Record) -> ClockFace:
+def clock_of(log: LogContents) -> ClockFace:
     return ClockFace(log.clock.time_unit, log.clock.start_date)
 
 
-def means(steps: Steps, edges: Floats) -> Floats:
+def means(steps: StepFunction, edges: Floats) -> Floats:
     """Between each edge and the next. The value is 0 before the first step."""
     times = np.append(steps.time, max(edges[-1], steps.time[-1]))
 
@@ -43,7 +43,9 @@ def means(steps: Steps, edges: Floats) -> Floats:
     return np.where(unbounded, np.inf, mean_of(np.where(is_finite, steps.value, 0)))
 
 
-def usages(log: Record, items: Items, waits: Spells, levels: list[Steps]) -> list[Usage]:
+def usages(
+    log: LogContents, items: ItemTraffic, waits: Spells, levels: list[StepFunction]
+) -> list[Usage]:
     """For a SimPy program's run, which has no breakdowns and no warm-up.
 
     As in `Experiment.entities()`, a wait that had not ended counts as far as it had gone, and
@@ -107,7 +109,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
         return []
     histories, across = Histories(floor), Scale(start, end)
     subjects = [replace(x, name=floor.title(x, str).text) for x in floor.stations]
-    subjects += [Station([n], x.name) for n, x in enumerate(log.entities) if x.kind == "level"]
+    subjects += [FloorStation([n], x.name) for n, x in enumerate(log.entities) if x.kind == "level"]
     rank = {name: place for place, name in enumerate(dict.fromkeys(first))}
     subjects.sort(
         key=lambda x: (log.entities[x.members[0]].kind != "level", rank.get(x.name, len(rank)))
@@ -120,7 +122,7 @@ def over_time(floor: Floor, first: Sequence[str], label: Callable[[str], str]) -
             continue
         steps = [ChartLine.of_steps(x.label, edges, x.y, x.is_limit) for x in curves]
         plots.append(
-            charts.plot(Name(label(name), remark), steps, across, across.time_ticks(clock))
+            charts.plot(Title(label(name), remark), steps, across, across.time_ticks(clock))
         )
         plots += _average_day(histories, label(name), station)
     text = f"Each step is the mean over {clock.span(edges[1] - edges[0])}."
@@ -147,10 +149,10 @@ class Histories:
         self._levels, self._capacities = floor.levels, floor.capacities
         self._lines = spells.line_lengths(floor.log)
 
-    def curves(self, station: Station, edges: Floats) -> Iterator[ChartLine]:
+    def curves(self, station: FloorStation, edges: Floats) -> Iterator[ChartLine]:
         members, store = station.members, station.store
 
-        def total(histories: list[Steps], chosen: list[int]) -> Floats:
+        def total(histories: list[StepFunction], chosen: list[int]) -> Floats:
             return np.asarray(sum(means(histories[each], edges) for each in chosen))
 
         kind = self.log.entities[members[0]].kind
@@ -166,7 +168,7 @@ class Histories:
             yield ChartLine("capacity", edges, capacity, is_limit=True)
 
 
-def _average_day(histories: Histories, name: str, station: Station) -> list[Plot]:
+def _average_day(histories: Histories, name: str, station: FloorStation) -> list[Plot]:
     """If the time of day matters to it."""
     clock = histories.log.clock
     if clock.time_unit is None:
@@ -189,4 +191,4 @@ def _average_day(histories: Histories, name: str, station: Station) -> list[Plot
     remark = "on an average day" + f" of the first {days:,}" * (
         clock.run_end is not None or days == MOST_DAYS
     )
-    return [charts.plot(Name(name, remark), steps, Scale(0, 24), ticks)]
+    return [charts.plot(Title(name, remark), steps, Scale(0, 24), ticks)]

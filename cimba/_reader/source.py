@@ -21,7 +21,7 @@ from cimba._experiment.sources import sources_of
 _INCIDENTAL_STEPS = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "RESUME"}
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}
 
-Node = TypeVar("Node", bound=ast.AST)
+AnyNode = TypeVar("AnyNode", bound=ast.AST)
 
 
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
@@ -37,7 +37,7 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     return None
 
 
-def node_at(cls: type[Node], place: ast.AST, **attributes: Any) -> Node:
+def node_at(cls: type[AnyNode], place: ast.AST, **attributes: Any) -> AnyNode:
     node = cls.__new__(cls)
     vars(node).update(attributes)
     return ast.copy_location(node, place)

@@ -6,10 +6,10 @@ from itertools import groupby
 from cimba.flow._config import Blueprint, Step, TaskConfig, refusal
 from cimba.flow._expressions import Expression
 from cimba.flow._families import mean_of
-from cimba.flow._mistakes import Locator, Mistake, Path, describe, require_known
+from cimba.flow._mistakes import KeyPath, Locator, Mistake, describe, require_known
 from cimba.flow._registry import Registry
 
-Warnings = list[tuple[Path, str]]
+Warnings = list[tuple[KeyPath, str]]
 
 
 def check(model: Blueprint, locate: Locator, until: float | None) -> list[str]:
@@ -47,7 +47,7 @@ def check_expression(model: Blueprint, expression: object, *path: str | int) -> 
             require_known("resource", name, model.resources, *path)
 
 
-def _check_task(model: Blueprint, task: TaskConfig, path: Path) -> None:
+def _check_task(model: Blueprint, task: TaskConfig, path: KeyPath) -> None:
     if task.service is not None:
         require_known("service", task.service, model.services, *path, "service")
     if task.resource is not None:
@@ -96,7 +96,7 @@ def _check_time_passes(model: Blueprint) -> None:
 
 
 def _check_parameters(model: Blueprint, registry: Registry) -> Warnings:
-    def in_blueprint(path: str) -> Path:
+    def in_blueprint(path: str) -> KeyPath:
         kind, _, name = path.removeprefix(f"{model.simulation.sim_id}.").partition(".")
         if kind != "breakdown":
             return f"{kind}s", name

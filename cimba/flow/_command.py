@@ -20,7 +20,7 @@ from cimba.flow._statistics import table
 
 if TYPE_CHECKING:
     from cimba._experiment.experiment import Experiment
-    from cimba._log.format import Record
+    from cimba._log.format import LogContents
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -161,14 +161,14 @@ def _report(
     app: SimulationContext,
     options: argparse.Namespace,
     readings: dict[str, tuple[float, float]],
-    log: "Record",
+    log: "LogContents",
     seed: int,
 ) -> None:
     from cimba._page.entities import Mean
-    from cimba.flow._report import Outcome, write_report
+    from cimba.flow._report import ReportedRuns, write_report
 
     means = {name: Mean(*each) for name, each in readings.items()}
-    outcome = Outcome(means, log, seed, options.replications or 1)
+    outcome = ReportedRuns(means, log, seed, options.replications or 1)
     write_report(options.report, app.blueprint.simulation.sim_id, options.file, outcome)
     print(f"Wrote {options.report}", file=sys.stderr)
 

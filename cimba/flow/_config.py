@@ -20,9 +20,9 @@ from pydantic import (
 from cimba.flow._expressions import Expression
 from cimba.flow._mistakes import (
     BlueprintError,
+    KeyPath,
     Locator,
     Mistake,
-    Path,
     describe,
     require_known,
     unsupported,
@@ -120,15 +120,15 @@ def _or_function(read: Callable[[Any], Any]) -> PlainValidator:
     return PlainValidator(lambda value: value if callable(value) else read(value))
 
 
-Name = Annotated[str, PlainValidator(as_name)]
+NameSetting = Annotated[str, PlainValidator(as_name)]
 Capacity = Annotated[float, PlainValidator(as_capacity)]
 Positive = Annotated[float, _at_least_zero(as_finite, or_zero=False)]
 NotNegative = Annotated[float, _at_least_zero(as_finite, or_zero=True)]
-Time = Annotated[float, _at_least_zero(time_to_seconds, or_zero=True)]
+TimeSetting = Annotated[float, _at_least_zero(time_to_seconds, or_zero=True)]
 PositiveTime = Annotated[float, _at_least_zero(time_to_seconds, or_zero=False)]
-Times = Annotated[list[Time], BeforeValidator(_as_list)]
+Times = Annotated[list[TimeSetting], BeforeValidator(_as_list)]
 Weights = Annotated[list[NotNegative], BeforeValidator(_as_list)]
-Condition = Annotated[Expression, PlainValidator(_as_expression)]
+ConditionSetting = Annotated[Expression, PlainValidator(_as_expression)]
 
 
 class Config(BaseModel):
@@ -167,13 +167,13 @@ class DistributionConfig(Config):
     """
 
     dist: Annotated[str, _one_of("distribution", *PARAMETERS, elsewhere=("truncated_normal",))]
-    value: Time | None = None
+    value: TimeSetting | None = None
     rate: Positive | None = None
-    low: Time | None = None
-    mode: Time | None = None
-    high: Time | None = None
-    mean: Time | None = None
-    std: Time | None = None
+    low: TimeSetting | None = None
+    mode: TimeSetting | None = None
+    high: TimeSetting | None = None
+    mean: TimeSetting | None = None
+    std: TimeSetting | None = None
     shape: Positive | None = None
     scale: PositiveTime | None = None
     values: Times | None = None
@@ -228,7 +228,7 @@ class ArrivalConfig(DistributionConfig):
 
     unsupported_keys = "replay"
 
-    spawn: Name | None = None
+    spawn: NameSetting | None = None
     attributes: Annotated[dict[str, Any], PlainValidator(_as_fields)] = {}
 
 
@@ -278,16 +278,16 @@ class ResourceConfig(CapacityConfig):
 
 
 class Branch(Config):
-    condition: Condition
-    task: Name
+    condition: ConditionSetting
+    task: NameSetting
 
 
 class Route(Config):
     """Where an entity goes next. A bare task name is a route with only a default."""
 
-    weights: dict[Name, NotNegative] | None = None
+    weights: dict[NameSetting, NotNegative] | None = None
     when: list[Branch] = []
-    default: Name | None = None
+    default: NameSetting | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -299,9 +299,9 @@ class Route(Config):
             raise Mistake("the weights must have a finite sum that is more than 0", "weights")
         return self
 
-    def targets(self) -> dict[Path, str]:
+    def targets(self) -> dict[KeyPath, str]:
         """The tasks that it names, by their paths."""
-        targets: dict[Path, str] = {("weights", name): name for name in self.weights or ()}
+        targets: dict[KeyPath, str] = {("weights", name): name for name in self.weights or ()}
         targets |= {("when", i, "task"): branch.task for i, branch in enumerate(self.when)}
         return targets if self.default is None else targets | {("default",): self.default}
 
@@ -325,15 +325,15 @@ class TaskConfig(Config):
     )
 
     payload: Annotated[Any, _or_function(_as_fields)]
-    service: Name | None = None
+    service: NameSetting | None = None
     resource: Annotated[str, PlainValidator(_one_resource)] | None = None
     priority: Annotated[Any, _or_function(_as_expression)] = None
     patience: Annotated[Any, _or_function(_as_patience)] = None
     balk: Annotated[Expression, PlainValidator(_as_balk)] | None = None
     preempt: bool = True
     on_interrupt: Annotated[str, _one_of("option", "resume", "restart", "abandon")] = "resume"
-    on_interrupt_next: Name | None = None
-    attributes: list[Name] = []
+    on_interrupt_next: NameSetting | None = None
+    attributes: list[NameSetting] = []
     next: Annotated[Route, BeforeValidator(_as_route)] | None = None
 
     @model_validator(mode="after")
@@ -349,9 +349,9 @@ class TaskConfig(Config):
 
 
 class InterruptConfig(Config):
-    task: Name
+    task: NameSetting
     cause: Annotated[Any, PlainValidator(as_data)] = None
-    where: Condition | None = None
+    where: ConditionSetting | None = None
 
 
 class Step(Config):
@@ -359,8 +359,8 @@ class Step(Config):
 
     unsupported_keys = "record"
 
-    at: Time
-    path: Name | None = None
+    at: TimeSetting
+    path: NameSetting | None = None
     value: Any = None
     interrupt: InterruptConfig | None = None
 
@@ -377,10 +377,10 @@ class SimulationConfig(Config):
         "timezone logical_start_time go_live_at initial_time lag_interval strict environment"
     )
 
-    sim_id: Name
+    sim_id: NameSetting
     random_seed: Annotated[int, PlainValidator(as_whole)] | None = None
     factor: NotNegative = 0.0
-    warmup: Time = 0.0
+    warmup: TimeSetting = 0.0
 
 
 class RunConfig(Config):
@@ -436,11 +436,11 @@ class SimParameter(Config):
     DistributionConfig, `resources` of CapacityConfig, and `breakdowns` of BreakdownConfig.
     """
 
-    sim_id: Name
-    arrival: dict[Name, DistributionConfig] = {}
-    service: dict[Name, DistributionConfig] = {}
-    resources: dict[Name, CapacityConfig] = {}
-    breakdowns: dict[Name, BreakdownConfig] = {}
+    sim_id: NameSetting
+    arrival: dict[NameSetting, DistributionConfig] = {}
+    service: dict[NameSetting, DistributionConfig] = {}
+    resources: dict[NameSetting, CapacityConfig] = {}
+    breakdowns: dict[NameSetting, BreakdownConfig] = {}
 
 
 def _or_empty(value: Any) -> Any:
@@ -453,10 +453,10 @@ class Blueprint(Config):
     unsupported_keys = "containers stores variables signals telemetry processes ingress batching"
 
     simulation: SimulationConfig
-    resources: dict[Name, Annotated[ResourceConfig, BeforeValidator(_or_empty)]] = {}
-    services: dict[Name, DistributionConfig] = {}
-    arrivals: dict[Name, ArrivalConfig] = {}
-    tasks: dict[Name, TaskConfig] = {}
+    resources: dict[NameSetting, Annotated[ResourceConfig, BeforeValidator(_or_empty)]] = {}
+    services: dict[NameSetting, DistributionConfig] = {}
+    arrivals: dict[NameSetting, ArrivalConfig] = {}
+    tasks: dict[NameSetting, TaskConfig] = {}
     scenario: list[Step] = []
     egress: list[EgressConfig] = []
     stats: Annotated[StatsConfig, BeforeValidator(_as_stats)] | None = None
@@ -492,14 +492,16 @@ def mistakes_in(error: ValidationError) -> list[Mistake]:
     return mistakes
 
 
-def refusal(mistakes: list[Mistake], locate: Locator, base: Path = ()) -> BlueprintError:
+def refusal(mistakes: list[Mistake], locate: Locator, base: KeyPath = ()) -> BlueprintError:
     lines = [f"{describe(locate, base + each.path)}: {each}" for each in mistakes[:_MOST_MISTAKES]]
     if len(mistakes) > _MOST_MISTAKES:
         lines.append(f"and {len(mistakes) - _MOST_MISTAKES:,} more")
     return BlueprintError("\n".join(lines))
 
 
-def validated(kind: type[ConfigType], given: Any, locate: Locator, base: Path = ()) -> ConfigType:
+def validated(
+    kind: type[ConfigType], given: Any, locate: Locator, base: KeyPath = ()
+) -> ConfigType:
     """`given`, which is at the path `base` of its model, as a `kind`."""
     try:
         return kind.model_validate(given)

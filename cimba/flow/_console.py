@@ -5,7 +5,7 @@ import re
 import sys
 
 from cimba.flow._config import ConsoleEgress
-from cimba.flow._environment import Record, Sink
+from cimba.flow._environment import EventRecord, Sink
 from cimba.flow._json_lines import json_sink
 
 _TAGS = {"event": "[EVT]", "telemetry": "[TEL]"}
@@ -27,6 +27,6 @@ def _as_text(line: bytes) -> str:
     return _BEYOND_ASCII.sub(lambda text: json.dumps(text[0])[1:-1], line.decode())
 
 
-def _log(record: Record) -> None:
+def _log(record: EventRecord) -> None:
     fields = dict(record)
     print(f"{_TAGS[fields.pop('stream_type')]} {fields}", file=sys.stderr)

@@ -16,27 +16,27 @@ from cimba.flow._checks import check, check_expression
 from cimba.flow._console import console_sink
 from cimba.flow._environment import DynamicRealtimeEnvironment, Sink
 from cimba.flow._json_lines import replacing, stream_sink
-from cimba.flow._mistakes import Mistake, Path, require_known
+from cimba.flow._mistakes import KeyPath, Mistake, require_known
 from cimba.flow._resource import DynamicResource
 from cimba.flow._sampling import Sampler
 from cimba.flow._scalars import as_name, as_whole
-from cimba.flow._simulation import Simulation
+from cimba.flow._simulation import BlueprintRun
 from cimba.flow._statistics import Summary
-from cimba.flow._yaml import Document
+from cimba.flow._yaml import YamlFile
 from cimba.simpy.events import ProcessGenerator
 
 if TYPE_CHECKING:
     from cimba._experiment.event_log import Log
     from cimba._experiment.experiment import Experiment
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+GivenFunction = TypeVar("GivenFunction", bound=Callable[..., Any])
 Time = float | str
 File = str | os.PathLike[str]
 
 # The run under way in this thread, and whose it is: a context's, or in a replication that of any
 # context with its sim_id. A task's function may refer to the context that planned the experiment,
 # and a worker has only copies of that.
-_running: ContextVar[tuple["SimulationContext | str", Simulation]] = ContextVar("running")
+_running: ContextVar[tuple["SimulationContext | str", BlueprintRun]] = ContextVar("running")
 
 
 def _caller() -> str:
@@ -85,10 +85,10 @@ class SimulationContext:
         **keys: Any,
     ) -> None:
         self._warned: set[str] = set()
-        self._document: Document | None = None
-        self._callers: dict[Path, str] = {}
+        self._document: YamlFile | None = None
+        self._callers: dict[KeyPath, str] = {}
         self._processes: list[Callable[[Any], ProcessGenerator]] = []
-        self._latest: Simulation | None = None
+        self._latest: BlueprintRun | None = None
         keys |= {"sim_id": sim_id, "factor": factor, "random_seed": random_seed, "warmup": warmup}
         self._model = config.Blueprint(
             simulation=self._part(config.SimulationConfig, keys, "simulation")
@@ -97,7 +97,7 @@ class SimulationContext:
     @classmethod
     def from_yaml(cls, file: File) -> Self:
         """Load and check a blueprint. Raises BlueprintError, which names the file and line."""
-        document = Document(file)
+        document = YamlFile(file)
         model = config.validated(config.Blueprint, document.content, document.locate)
         context = cls(model.simulation.sim_id)
         context._model, context._document, context._callers = model, document, {}
@@ -206,7 +206,7 @@ class SimulationContext:
         *,
         name: str | None = None,
         **keys: Any,
-    ) -> Callable[[Function], Function]:
+    ) -> Callable[[GivenFunction], GivenFunction]:
         """Decorate a function that returns the payload, as the task of its name.
 
         It is given the instance's number, and `entity` and `context` if it declares them.
@@ -218,7 +218,7 @@ class SimulationContext:
             for key in sorted({"service", "resource", "payload", "attributes"} & keys.keys()):
                 raise Mistake(f"task() takes service_id, resource_id and a function, not {key}")
 
-        def register(function: Function) -> Function:
+        def register(function: GivenFunction) -> GivenFunction:
             task = getattr(function, "__name__", "") if name is None else name
             with _refusing():
                 _check_function(function, "tasks", task)
@@ -325,7 +325,7 @@ class SimulationContext:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_latest": None}  # a run cannot be copied
 
-    def _simulation(self) -> Simulation:
+    def _simulation(self) -> BlueprintRun:
         owner, simulation = _running.get((None, None))
         if owner not in (self, self._model.simulation.sim_id):
             simulation = self._latest
@@ -362,7 +362,7 @@ class SimulationContext:
         event_log: bool = False,
     ) -> Summary:
         log_rows = self._most_log_rows if event_log else 0
-        simulation = Simulation(self._model, self._locate, self, seed, factor, end, log_rows)
+        simulation = BlueprintRun(self._model, self._locate, self, seed, factor, end, log_rows)
         self._latest = simulation
         simulation.env.sinks += sinks
         token = _running.set((owner, simulation))
@@ -374,7 +374,7 @@ class SimulationContext:
             _running.reset(token)
             self._latest = simulation
 
-    def _locate(self, path: Path) -> str:
+    def _locate(self, path: KeyPath) -> str:
         for start in path[:3], path[:2], path[:1]:
             if start in self._callers:
                 return self._callers[start]

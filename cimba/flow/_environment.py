@@ -12,10 +12,10 @@ from cimba.simpy import Environment, RealtimeEnvironment
 from cimba.simpy.events import URGENT
 
 if TYPE_CHECKING:
-    from cimba.flow._recorder import Recorder
+    from cimba.flow._recorder import FlowRecorder
 
-Record = dict[str, Any]
-Sink = Callable[[Record], object]
+EventRecord = dict[str, Any]
+Sink = Callable[[EventRecord], object]
 
 _MILLISECONDS = [f".{count:03}+00:00" for count in range(1000)]
 _SECONDS = [f"{count // 60:02}:{count % 60:02}" for count in range(3600)]
@@ -41,7 +41,7 @@ class DynamicRealtimeEnvironment(RealtimeEnvironment):
         self.registry = Registry()
         self.stats = Statistics(self)
         self.sinks: list[Sink] = []
-        self._recorder: Recorder | None = None  # of the event log
+        self._recorder: FlowRecorder | None = None  # of the event log
         self._warmup = 0.0  # nothing is published before it
         self._end = 0.0  # of the run, where that is known beforehand
         start = (logical_start_time or datetime.now(UTC)).astimezone(UTC)

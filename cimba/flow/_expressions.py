@@ -40,7 +40,7 @@ _UNSUPPORTED = ("level", "putters", "getters", "item", "wait", "process", "regis
 _READABLE = "attr.NAME, payload.NAME, queue.RESOURCE, users.RESOURCE and t"
 
 
-class World(Protocol):
+class Surroundings(Protocol):
     """What an expression reads beside its entity."""
 
     @property
@@ -49,7 +49,7 @@ class World(Protocol):
     def resources(self) -> Mapping[str, Any]: ...
 
 
-_Term = Callable[[Any, World], Any]  # of an entity and its world
+_Term = Callable[[Any, Surroundings], Any]  # of an entity and its world
 
 
 def _number(value: Any) -> Any:
@@ -83,7 +83,7 @@ class Expression:
             raise Mistake(f"an expression may have at most {MOST_NODES} terms and operators")
         self._term = self._translate(tree.body)
 
-    def bind(self, world: World, place: str) -> Callable[[Any], Any]:
+    def bind(self, world: Surroundings, place: str) -> Callable[[Any], Any]:
         """A function from an entity to a number or a truth value. Its errors start with `place`."""
         term = self._term
 
@@ -165,7 +165,7 @@ def _hint(node: ast.expr) -> str:
 
 
 def _logical(decisive: bool, terms: list[_Term]) -> _Term:
-    def evaluate(entity: Any, world: World) -> Any:
+    def evaluate(entity: Any, world: Surroundings) -> Any:
         for term in terms:
             if bool(value := term(entity, world)) is decisive:
                 break
@@ -175,7 +175,7 @@ def _logical(decisive: bool, terms: list[_Term]) -> _Term:
 
 
 def _comparison(first: _Term, links: list[tuple[Callable[[Any, Any], Any], _Term]]) -> _Term:
-    def evaluate(entity: Any, world: World) -> bool:
+    def evaluate(entity: Any, world: Surroundings) -> bool:
         left = first(entity, world)
         for holds, term in links:
             if not holds(left, right := term(entity, world)):

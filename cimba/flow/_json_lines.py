@@ -8,7 +8,7 @@ from typing import BinaryIO
 import orjson
 
 from cimba._experiment.files import draft_of
-from cimba.flow._environment import Record, Sink
+from cimba.flow._environment import EventRecord, Sink
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
@@ -26,7 +26,7 @@ def stream_sink(stream: BinaryIO, *, flush: bool) -> Sink:
 def json_sink(write: Callable[[bytes], object]) -> Sink:
     """A sink that calls `write` with each record as a line of JSON."""
 
-    def sink(record: Record) -> None:
+    def sink(record: EventRecord) -> None:
         try:
             line = orjson.dumps(record, None, _OPTIONS)
         except TypeError as error:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 
 from cimba._engine._errors import suggestion
 
-Path = tuple[str | int, ...]  # the keys that lead to a value of a blueprint
-Locator = Callable[[Path], str]  # gives "file:line" for a path
+KeyPath = tuple[str | int, ...]  # the keys that lead to a value of a blueprint
+Locator = Callable[[KeyPath], str]  # gives "file:line" for a path
 
 
 class BlueprintError(ValueError):
@@ -23,7 +23,7 @@ class Mistake(ValueError):
         self.path = path
 
 
-def describe(locate: Locator, path: Path) -> str:
+def describe(locate: Locator, path: KeyPath) -> str:
     """The start of a message, such as "shop.yaml:7: tasks.pack.priority"."""
     keys = ".".join(key if key.isprintable() else repr(key) for key in map(str, path))
     return f"{locate(path)}: {keys}" if keys else locate(path)

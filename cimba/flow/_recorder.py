@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cimba.flow._tasks import Entity
 
 
-class Recorder:
+class FlowRecorder:
     """`entities` has the entity of each process that is an instance of a task."""
 
     def __init__(

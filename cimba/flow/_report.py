@@ -7,20 +7,20 @@ from pathlib import Path
 
 from cimba._experiment.archive import write_atomically
 from cimba._experiment.study import this_system
-from cimba._log.format import Record
+from cimba._log.format import LogContents
 from cimba._page import entities, usage
 from cimba._page.content import (
     Block,
-    Cell,
-    Code,
     Facts,
     Figure,
     Fold,
-    Name,
+    Listing,
     Page,
     PageTable,
+    TableCell,
     Text,
     Tile,
+    Title,
 )
 from cimba._page.document import Document
 from cimba._page.entities import Mean, Usage
@@ -44,16 +44,16 @@ _HEADINGS = {
 
 
 @dataclass
-class Outcome:
+class ReportedRuns:
     """`readings` are named as a Summary's are. `log` is that of the first replication."""
 
     readings: Mapping[str, Mean]
-    log: Record
+    log: LogContents
     seed: int
     replications: int = 1
 
 
-def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> None:
+def write_report(path: Path, title: str, blueprint: str, outcome: ReportedRuns) -> None:
     log, runs, rows = outcome.log, outcome.replications, _rows(outcome.readings)
     end = log.clock.run_end or log.clock.end
     lead = f"The model was simulated {f'{runs:,} times' if runs > 1 else 'once'}"
@@ -76,10 +76,10 @@ def write_report(path: Path, title: str, blueprint: str, outcome: Outcome) -> No
     page.add("levels", "Over time", usage.over_time(floor, [x.name for x in resources], str))
     command = f"cimba run {Path(blueprint).name} --until {end:.12g} --seed {outcome.seed}"
     command += f" --replications {runs}" * (runs > 1)
-    repeating: list[Block] = [Code(command), Facts({"Software": this_system()})]
+    repeating: list[Block] = [Listing(command), Facts({"Software": this_system()})]
     if Path(blueprint).is_file() and Path(blueprint).stat().st_size <= LONGEST_BLUEPRINT:
         repeating.append(
-            Fold("The blueprint", [Code(Path(blueprint).read_text("utf-8-sig", "replace"))])
+            Fold("The blueprint", [Listing(Path(blueprint).read_text("utf-8-sig", "replace"))])
         )
     page.add("repeat", "To repeat this study", repeating)
     add_replay(page, floor, f"run 1 of {runs:,}" if runs > 1 else "the run", Choices())
@@ -110,8 +110,8 @@ def _table(group: str, rows: dict[str, dict[str, Mean]]) -> PageTable:
     keys = [
         x for x in _HEADINGS[group] if x not in _MISHAPS or any(y[x].value for y in rows.values())
     ]
-    cells: list[list[Cell]] = [
-        [Name(name), *(_shown(key, row[key]) for key in keys)] for name, row in rows.items()
+    cells: list[list[TableCell]] = [
+        [Title(name), *(_shown(key, row[key]) for key in keys)] for name, row in rows.items()
     ]
     return PageTable(["Name", *(_HEADINGS[group][key] for key in keys)], cells, group.capitalize())
 

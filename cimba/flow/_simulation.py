@@ -16,7 +16,7 @@ from cimba.flow._config import Blueprint, InterruptConfig, Route, Step, TaskConf
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._expressions import Expression
 from cimba.flow._families import mean_of
-from cimba.flow._mistakes import Locator, Path, describe
+from cimba.flow._mistakes import KeyPath, Locator, describe
 from cimba.flow._resource import DynamicResource, as_priority
 from cimba.flow._sampling import Sampler
 from cimba.flow._statistics import Summary
@@ -27,7 +27,7 @@ from cimba.simpy import Process
 OfInstance = Callable[[int, Entity], Any]
 
 
-class Simulation:
+class BlueprintRun:
     """`context` is what a task's function gets if it asks for one.
 
     The event log stops soon after `log_rows` rows, and with 0 there is none.
@@ -50,9 +50,9 @@ class Simulation:
         env._warmup, env._end = model.simulation.warmup, until
         entities: dict[Process, Entity] = {}
         if log_rows:
-            from cimba.flow._recorder import Recorder
+            from cimba.flow._recorder import FlowRecorder
 
-            env._recorder = Recorder(env, entities, log_rows)
+            env._recorder = FlowRecorder(env, entities, log_rows)
         # The check has warned of what the model itself holds, with the lines.
         warn, env.registry.warn = env.registry.warn, lambda path, message: None
         env.registry.register_sim_parameter(model.parameters())
@@ -95,7 +95,7 @@ class Simulation:
         summary, recorder = self.env.stats.summary(), self.env._recorder
         return summary if recorder is None else replace(summary, log=recorder.log(summary.start))
 
-    def interrupt(self, action: InterruptConfig, path: Path) -> int:
+    def interrupt(self, action: InterruptConfig, path: KeyPath) -> int:
         where = None if action.where is None else self._bind(action.where, *path, "where")
         return self._tasks[action.task].interrupt(where, action.cause)
 

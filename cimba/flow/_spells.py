@@ -43,7 +43,7 @@ class _Instance:
     counted_in: Totals | None = None  # where its wait is, from its first start
 
 
-class Spells:
+class TaskTimes:
     """A wait counts from the first start, and grows at each later one. A service counts
     when the instance finishes.
     """

@@ -12,7 +12,7 @@ from cimba.simpy import Environment
 if TYPE_CHECKING:
     from cimba._experiment.event_log import Log
 
-Rows = dict[str, dict[str, float]]
+FiguresByName = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Summary:
     """
 
     time: float
-    flows: Rows
-    tasks: Rows
-    resources: Rows
+    flows: FiguresByName
+    tasks: FiguresByName
+    resources: FiguresByName
     start: float = 0.0
     log: "Log | None" = field(default=None, repr=False, compare=False)  # with `event_log=True`
 

@@ -6,7 +6,7 @@ from typing import Any, Self, final
 from cimba.flow._config import TaskConfig
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._resource import DynamicResource
-from cimba.flow._spells import Spells
+from cimba.flow._spells import TaskTimes
 from cimba.simpy import Process
 from cimba.simpy.events import ProcessGenerator
 
@@ -42,7 +42,7 @@ class Task:
         patience: Callable[[int, Entity], float] | None,
         balk: Callable[[Entity], Any] | None,
         check_resolution: Callable[[], None],
-        spells: Spells | None,
+        spells: TaskTimes | None,
         payload: Callable[[int, Entity], Any],
         route: Callable[[Entity], Task | None] | None,
         after_abandoning: Task | None,

@@ -7,7 +7,7 @@ from itertools import count
 from cimba.flow._config import LEVELS, Blueprint, StatsConfig
 from cimba.flow._environment import DynamicRealtimeEnvironment
 from cimba.flow._resource import DynamicResource
-from cimba.flow._spells import Spells
+from cimba.flow._spells import TaskTimes
 from cimba.flow._stalls import LAP, check_progress
 from cimba.simpy.events import ProcessGenerator
 
@@ -75,7 +75,7 @@ class Telemetry:
         self._levels, self._interval = LEVELS[: LEVELS.index(stats.level) + 1], stats.interval
         self._loads = {name: _Load(each) for name, each in resources.items()}
         self.spells = {
-            name: Spells(with_percentiles="all" in self._levels)
+            name: TaskTimes(with_percentiles="all" in self._levels)
             for name, task in model.tasks.items()
             if task.service is not None and "typical" in self._levels
         }

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from cimba.flow._mistakes import BlueprintError, Path
+from cimba.flow._mistakes import BlueprintError, KeyPath
 from cimba.flow._scalars import UnevenList, Unquoted
 
 MOST_BYTES = 1_000_000
@@ -34,7 +34,7 @@ class _Node:
     characters: int = 0
 
 
-class Document:
+class YamlFile:
     """`content` is what the file holds."""
 
     def __init__(self, file: str | os.PathLike[str]) -> None:
@@ -53,7 +53,7 @@ class Document:
             raise BlueprintError(f"{self.name}:1: the file is empty")
         self.content = self._root.value
 
-    def locate(self, path: Path) -> str:
+    def locate(self, path: KeyPath) -> str:
         """The file and line of the last key on `path` that exists."""
         line, node = self._root.line, self._root
         for key in path:

@@ -17,7 +17,7 @@ from cimba.inputs._observations import Grid, Tally
 
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _LARGEST_SHAPE = 1e6  # of a gamma, which by then is a normal
-Function = Callable[[Any, Any, Any], Any]  # of a value, `a` and `b`
+FamilyFunction = Callable[[Any, Any, Any], Any]  # of a value, `a` and `b`
 
 
 class FirstGuess(NamedTuple):
@@ -30,8 +30,8 @@ class Candidate(NamedTuple):
     family: Callable[..., Distribution]
     size: int  # how many parameters it has
     start: Callable[[Tally, Grid], FirstGuess]
-    log_density: Function
-    survival: Function  # the chance of a greater value
+    log_density: FamilyFunction
+    survival: FamilyFunction  # the chance of a greater value
     parameters: Callable[[float, float], dict[str, Any]]
     is_count: bool = False
     takes_censored: bool = True

@@ -15,7 +15,7 @@ from cimba._engine._dates import is_temporal, not_a_number
 from cimba._experiment.design import is_sweep, plain
 from cimba.inputs._calls import Call, frozen
 from cimba.inputs._distribution import Distribution
-from cimba.inputs._laws import Finite, Law, Mixed, Placed, fixed
+from cimba.inputs._laws import Finite, Law, Mixed, ScaledLaw, fixed
 from cimba.inputs._standards import Continuous, Counting, standard
 from cimba.random import Stream
 
@@ -73,14 +73,14 @@ def _check_moments(name: str, given: dict[str, Any], is_positive: bool) -> None:
 
 
 def _placed(name: str, *shapes: float, shift: float = 0.0, scale: float = 1.0) -> Law:
-    return Placed(standard(name, *shapes), shift, scale) if scale else fixed(float(shift))
+    return ScaledLaw(standard(name, *shapes), shift, scale) if scale else fixed(float(shift))
 
 
 def _within(name: str, low: float, high: float, *shapes: float) -> Law:
     """The bounds are given again, since `low + (high - low)` may exceed `high`."""
     if low == high:
         return fixed(float(low))
-    return Placed(standard(name, *shapes), low, high - low, (low, high))
+    return ScaledLaw(standard(name, *shapes), low, high - low, (low, high))
 
 
 def constant(value: float) -> Distribution:
@@ -380,4 +380,4 @@ def _law_of(frozen: Any) -> Law:
         return Finite((source.xk + (least - source.xk[0])).tolist(), source.pk)
     if is_discrete and np.mod(frozen.ppf(0.5), 1):
         raise ValueError("a discrete SciPy distribution must have a whole number as its loc")
-    return Placed((Counting if is_discrete else Continuous)(frozen))
+    return ScaledLaw((Counting if is_discrete else Continuous)(frozen))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cimba._engine._series import Floats
 
-Function = Callable[[Floats], Floats]
+ArrayFunction = Callable[[Floats], Floats]
 
 # Chebyshev's points. A polynomial goes through the odd ones, and is checked at the others.
 _POINTS = -np.cos(np.linspace(0, np.pi, 17))
@@ -18,7 +18,7 @@ TOLERANCE = 1e-10  # of a draw, as a share of the probability in its tail
 _NOISE = 2e-15  # of a probability, and of a value in proportion
 
 
-def polynomials(quantile: Function, edges: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+def polynomials(quantile: ArrayFunction, edges: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     """The terms for each piece between the edges, and whether they are too far off."""
     starts, widths = edges[:-1, None], np.diff(edges)[:, None]
     with np.errstate(all="ignore"):

@@ -49,7 +49,7 @@ class Law(ABC):
         return Drawing(self.inverse(), None, self.is_whole)
 
 
-class Placed(Law):
+class ScaledLaw(Law):
     """A standard law times `scale` plus `shift`. `is_cut` says that the bounds leave some out."""
 
     def __init__(
@@ -99,7 +99,7 @@ class Placed(Law):
         if self.is_whole:
             low, high = float(np.ceil(low)), float(np.floor(high))
         bounds = max(low, self._low), min(high, self._high)
-        law = Placed(self._standard, self._shift, self._scale, bounds, is_cut=True)
+        law = ScaledLaw(self._standard, self._shift, self._scale, bounds, is_cut=True)
         return law, law._chance / self._chance
 
     def inverse(self) -> Inverse:

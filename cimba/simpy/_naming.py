@@ -14,7 +14,7 @@ from cimba._engine._logbook import name_of
 from ._watches import attributes_of
 from .events import Event
 
-Path = tuple[str, ...]  # as in ("wards[2]", "beds")
+VariablePath = tuple[str, ...]  # as in ("wards[2]", "beds")
 
 DEEPEST, MOST_FRAMES = 4, 8
 LOOKS, LOOKS_FOR_EACH = 3000, 50  # a search is bounded, since a program may hold any amount of data
@@ -34,10 +34,10 @@ class Namer:
 
     def __init__(self) -> None:
         self._nameless: list[_Nameless] = []
-        self._paths: dict[int, Path] = {}
+        self._paths: dict[int, VariablePath] = {}
         self._made: Counter[Hashable] = Counter()  # these three are by site
         self._searches: Counter[Hashable] = Counter()
-        self._latest: dict[Hashable, Path] = {}
+        self._latest: dict[Hashable, VariablePath] = {}
 
     def expect(self, resource: Any, number: int) -> None:
         """It is being constructed, so nothing holds it yet."""
@@ -94,20 +94,20 @@ def _is_constructing(frame: FrameType, resource: Any) -> bool:
     return frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is resource
 
 
-def _best(paths: list[Path], is_one_of_many: bool) -> Path:
+def _best(paths: list[VariablePath], is_one_of_many: bool) -> VariablePath:
     """A loop's variable holds the last of many, but the list that has them all names it better."""
 
-    def rank(path: Path) -> tuple[bool, bool, int]:
+    def rank(path: VariablePath) -> tuple[bool, bool, int]:
         return is_one_of_many and not any("[" in x for x in path), path[0] == "self", len(path)
 
     best = min(paths, key=rank)
     return best[1:] if best[0] == "self" and len(best) > 1 else best
 
 
-def _paths_to(wanted: set[int], frames: list[FrameType]) -> dict[int, list[Path]]:
-    found: dict[int, list[Path]] = {}
+def _paths_to(wanted: set[int], frames: list[FrameType]) -> dict[int, list[VariablePath]]:
+    found: dict[int, list[VariablePath]] = {}
     spaces = [*(frame.f_locals for frame in frames), *(frame.f_globals for frame in frames[:1])]
-    pending: deque[tuple[Path, Any]] = deque(
+    pending: deque[tuple[VariablePath, Any]] = deque(
         ((name,), value)
         for space in spaces
         for name, value in list(space.items())
@@ -127,7 +127,7 @@ def _paths_to(wanted: set[int], frames: list[FrameType]) -> dict[int, list[Path]
     return found
 
 
-def _contents(path: Path, holder: Any, most: int) -> Iterator[tuple[Path, Any]]:
+def _contents(path: VariablePath, holder: Any, most: int) -> Iterator[tuple[VariablePath, Any]]:
     """It asks only the built-in types, so none of the program's code runs."""
     cls = type(holder)
     base: Any = next((x for x in (dict, list, tuple, deque) if issubclass(cls, x)), None)

@@ -66,7 +66,9 @@ class ProgramReport:
             number = 1
         log = log_of(traces.pop(number), self._unit)
         others = ((each, log_of(trace, self._unit)) for each, trace in traces.items())
-        about = program.Program(self._title, self._command, this_system(), failure, tracer.count)
+        about = program.ProgramFacts(
+            self._title, self._command, this_system(), failure, tracer.count
+        )
         page = program.program_page(about, number, log, others)
         try:
             write_atomically(self._path, Document(page).html.encode())

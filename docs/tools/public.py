@@ -26,7 +26,7 @@ INTERNAL = {
     *("log_number", "model_config", "of", "ranges", "started", "uncut", "unpacked"),
     "unsupported_keys",
 }
-INTERNAL_CLASSES = {"Record", "Blueprint", "Law", "LiveConfig", "Resampler"}
+INTERNAL_CLASSES = {"LogContents", "Blueprint", "Law", "LiveConfig", "Resampler"}
 
 Definition = ast.FunctionDef | ast.ClassDef | ast.AnnAssign
 

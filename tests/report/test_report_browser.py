@@ -19,7 +19,7 @@ from cimba._log import spells
 from cimba._log.format import Action
 from cimba._page import replay
 from cimba._page.document import Document
-from cimba._page.program import Program, program_page
+from cimba._page.program import ProgramFacts, program_page
 from cimba.flow import SimulationContext
 from cimba.flow._command import main
 
@@ -258,7 +258,7 @@ def test_a_simpy_program_is_drawn_as_its_log_says(browser, tmp_path, monkeypatch
     with cimba.simpy.recording() as recorded:
         runpy.run_path(str(script))
     (log,), path = recorded.logs(), tmp_path / "bank.html"
-    document = Document(program_page(Program("bank", "", "", "", 1), 1, log, []))
+    document = Document(program_page(ProgramFacts("bank", "", "", "", 1), 1, log, []))
     path.write_text(document.html, encoding="utf-8")
     with opened(browser, path) as page:
         assert check_resources(page, log, ["tellers"]) == {"unit", "busy", "line"}

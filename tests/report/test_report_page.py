@@ -15,7 +15,7 @@ from report_reading import Reading, numbers_in
 import cimba
 import cimba.random as random
 import cimba.sim as sim
-from cimba._log.spells import Steps
+from cimba._log.spells import StepFunction
 from cimba._page import layout, replay, usage, wording
 from cimba._page.floor import Floor
 from cimba.flow import SimulationContext
@@ -230,7 +230,7 @@ def test_levels_over_time_are_those_of_series():
     for curve, name in zip(curves, ["doctors", "line", "capacity"], strict=True):
         series = experiment.series(name if name == "doctors" else f"doctors.{name}", every=24)
         assert curve.y == pytest.approx(series[name])
-    steps = Steps(np.array([0.0, 1, 3]), np.array([2.0, 4, np.inf]))
+    steps = StepFunction(np.array([0.0, 1, 3]), np.array([2.0, 4, np.inf]))
     assert usage.means(steps, np.array([0.0, 2, 4])).tolist() == [3, np.inf]
 
 
@@ -254,7 +254,7 @@ def test_the_layout_gives_each_station_a_cell_of_its_own(seed):
     moves[-1] = 0
     order = layout.flow_order(moves, [size - 1])
     cells = layout.arranged(order, layout.main_routes(moves), [size - 1])
-    cells = layout.with_given(cells, {0: layout.Cell(1, 0)})
+    cells = layout.with_given(cells, {0: layout.GridPosition(1, 0)})
     assert len(set(cells.values())) == size and cells[0] == (1, 0)
 
 

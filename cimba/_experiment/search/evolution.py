@@ -26,7 +26,7 @@ class Generation(NamedTuple):
     spread: Floats  # the covariance of its designs' places
 
 
-class Ranking:
+class PenaltyRanking:
     """Ranks designs by their objective plus a penalty, which adapts to hold them at the limits."""
 
     def __init__(self, goal: Goal):
@@ -94,7 +94,7 @@ class Evolution:
     ):
         self._lab, self._goal, self._cube = lab, goal, Cube(space)
         self._space = space
-        self._ranking, self.population = Ranking(goal), population
+        self._ranking, self.population = PenaltyRanking(goal), population
         self._origin, self._reach, self._centre = self._cube.place(start), reach, start
         self._stretch, self._trials = 1.0, 1
         self._has_collapsed = False
@@ -232,7 +232,7 @@ def first_reach(lab: Lab, goal: Goal, cube: Cube, start: Point, budget: int) -> 
 
     It tries ever smaller reaches, until one does not do mostly harm.
     """
-    origin, ranking = cube.place(start), Ranking(goal)
+    origin, ranking = cube.place(start), PenaltyRanking(goal)
     own_size = np.where(origin != cube.zero, np.abs(origin - cube.zero), np.inf)
     reach, size = np.full(len(cube), 0.25), max(4, min(budget // 8, 12)) // 2 * 2
     end, first = lab.spent + budget, lab.new_seeds(1)

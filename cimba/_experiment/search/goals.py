@@ -86,7 +86,7 @@ def _no_parameter(name: str, known: Mapping[str, Any]) -> TypeError:
 
 
 @dataclass(frozen=True)
-class Output:
+class Quantity:
     """A number that each trial gives. One with a `formula` is known from the parameters alone."""
 
     name: str
@@ -103,11 +103,11 @@ class Output:
         return quantile_level(self.stat) is not None
 
 
-def read_output(given: Any, stat: Any, points: Points, example: Point, layout: Layout) -> Output:
+def read_output(given: Any, stat: Any, points: Points, example: Point, layout: Layout) -> Quantity:
     """From a name, a pair of a column and its statistic, or a function of the parameters."""
     if callable(given):
         name = getattr(given, "__name__", "")
-        return Output(
+        return Quantity(
             name if name.isidentifier() else "value", None, Formula(given, points.values(example))
         )
     is_pair = isinstance(given, tuple) and len(given) == 2
@@ -118,13 +118,13 @@ def read_output(given: Any, stat: Any, points: Points, example: Point, layout: L
         if is_pair:
             raise ValueError(f'a statistic is for a column such as "visits.stay", not for {name}')
         is_parameter = name in points.params(example) or name in points.design.columns
-        return Output(name, None, operator.itemgetter(name) if is_parameter else None)
+        return Quantity(name, None, operator.itemgetter(name) if is_parameter else None)
     if list(named_statistics(stat, layout)) != [""]:
         raise ValueError('give one statistic for each output, as in ("visits.stay", (">", 4))')
-    return Output(name, stat)
+    return Quantity(name, stat)
 
 
-def check_stat_is_used(stat: Any, outputs: list[Output]) -> None:
+def check_stat_is_used(stat: Any, outputs: list[Quantity]) -> None:
     if stat is not None and not any(each.stat is stat for each in outputs):
         raise ValueError('stat= is for a column of a table, such as "visits.stay"')
 

@@ -18,7 +18,7 @@ from cimba._experiment.digests import fingerprint
 from cimba._experiment.job import Job, Subject, outside_of
 from cimba._experiment.measures import of_trials
 from cimba._experiment.running import Options, Run, check_files, under_way
-from cimba._experiment.search.goals import Output
+from cimba._experiment.search.goals import Quantity
 from cimba._experiment.search.probes import ProbeDesign, ProbeSubject
 from cimba._experiment.search.space import Point, Points
 from cimba._experiment.statistics import named_statistics, range_of
@@ -27,7 +27,7 @@ LEAST_BATCH_SECONDS = 0.003  # a round of quick trials is not worth cutting fine
 TRIALS_TO_FIND_AN_OUTPUT = 20  # after which its name is taken for a mistake
 
 
-class Draw(NamedTuple):
+class TrialKey(NamedTuple):
     point: Point
     replication: int  # which decides its seed
 
@@ -45,7 +45,7 @@ class Notebook(NamedTuple):
     """What an interrupted search had measured. It holds for a search with the same `heading`."""
 
     heading: Any
-    readings: dict[Draw, Reading]
+    readings: dict[TrialKey, Reading]
 
 
 class Sample:
@@ -70,7 +70,7 @@ class Lab:
         subject: Subject,
         design: Design,
         points: Points,
-        outputs: Sequence[Output],
+        outputs: Sequence[Quantity],
         budget: int,
         options: Options,
     ):
@@ -91,8 +91,8 @@ class Lab:
         check_files(self._job, options, budget)
         self._heading = points, self._asked, options.time_limit, fingerprint(outside.survey)
         self._is_pooled = any(each.is_pooled for each in outputs)
-        self._readings: dict[Draw, Reading] = {}
-        self._sent: dict[int, Draw] = {}
+        self._readings: dict[TrialKey, Reading] = {}
+        self._sent: dict[int, TrialKey] = {}
         self._backlog = Backlog(np.empty((0, 3), np.int32), self._receive)
         self._seeds_taken = 0
         self._incomplete: set[str] = set()
@@ -132,7 +132,7 @@ class Lab:
     def fill(self, samples: Iterable[Sample], count: int) -> None:
         """Run trials until each has `count`."""
         wanted = {
-            sample: [Draw(sample.point, sample.first + n) for n in range(len(sample), count)]
+            sample: [TrialKey(sample.point, sample.first + n) for n in range(len(sample), count)]
             for sample in samples
             if len(sample) < count
         }
@@ -146,7 +146,7 @@ class Lab:
             self._readings.clear()
         self._check_names(TRIALS_TO_FIND_AN_OUTPUT)
 
-    def _measure(self, trials: list[Draw]) -> None:
+    def _measure(self, trials: list[TrialKey]) -> None:
         planned, backlog = self._subject.planned, self._backlog
         # A trial's number also tells the worker which of the planned replications it stands for.
         self._sent = {
@@ -218,7 +218,7 @@ class Lab:
         if not self.has_noise:
             self.has_noise = bool((np.fmax.reduce(values) > np.fmin.reduce(values)).any())
 
-    def _worked_out(self, output: Output, sample: Sample, readings: list[Reading]) -> list[float]:
+    def _worked_out(self, output: Quantity, sample: Sample, readings: list[Reading]) -> list[float]:
         """A function of the Params, for each trial. One with no value there fails that design."""
         assert output.formula is not None
         formula, given = output.formula, self.points.values(sample.point)

@@ -14,7 +14,7 @@ from cimba._experiment.job import Captures, Outcome, Refusal, Subject, TrialFunc
 from cimba._experiment.keys import item_name
 from cimba._experiment.measures import holds_booleans, of_trials, rows_in_trial
 from cimba._experiment.outside import Outside
-from cimba._experiment.search.goals import Output
+from cimba._experiment.search.goals import Quantity
 from cimba._experiment.search.space import Points
 
 _FIRST_SEED = 2**31  # as a replication's number, beyond those of the experiment and its reruns
@@ -44,7 +44,7 @@ class ProbeSubject:
     per_trial_inputs: Sequence[str] = ()
 
     def __init__(
-        self, subject: Subject, outputs: Sequence[Output], planned: int, params: Iterable[str]
+        self, subject: Subject, outputs: Sequence[Quantity], planned: int, params: Iterable[str]
     ):
         self.subject, self.outputs, self.planned = subject, outputs, planned
         self.params = frozenset(params)

@@ -31,7 +31,7 @@ TRUST = 1.5  # the longest move along an axis of the cloud, in its standard devi
 SIGNAL = 4.0
 
 
-class _Block(NamedTuple):
+class _Round(NamedTuple):
     places: Floats
     losses: Floats  # by design, then as `Goal.losses` gives them
     variances: Floats  # of one trial's losses
@@ -91,7 +91,7 @@ class Surface:
         self.centre, self._middle = settled.centre, cube.place(settled.centre)
         spread = 0.9 * settled.spread + 0.1 * np.diag(settled.spread.diagonal() + 1e-20)
         self._axes = self._bounded(_root(spread))  # of the cloud, as columns
-        self._blocks: list[_Block] = []
+        self._blocks: list[_Round] = []
         self._last_move = np.zeros(len(cube))
         self.deviation = 0.0  # of the objective in one trial
         self._growth = 0.5  # of the noise with the distance between designs, as in Regression
@@ -105,7 +105,7 @@ class Surface:
         if len(kept) > 1:
             losses = self._goal.losses(np.array([each.values for each in kept]))
             places = np.array([cube.place(each.point) for each in kept])
-            self._blocks.append(_Block(places, losses.mean(1), losses.var(1), losses.shape[1]))
+            self._blocks.append(_Round(places, losses.mean(1), losses.var(1), losses.shape[1]))
 
     def run(self, budget: int, rounds: int) -> Iterator[list[Sample]]:
         """Gives each round's samples."""

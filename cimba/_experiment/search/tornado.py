@@ -69,7 +69,7 @@ def _settings(axis: Axis) -> list[Any]:
     return list(range(int(axis.high) + 1))
 
 
-class Variation(NamedTuple):
+class OneChange(NamedTuple):
     """A design that differs from the base in one input."""
 
     axis: Axis
@@ -77,9 +77,9 @@ class Variation(NamedTuple):
     point: Point
 
 
-def changes(space: Space) -> list[Variation]:
+def changes(space: Space) -> list[OneChange]:
     return [
-        Variation(
+        OneChange(
             axis, coordinate, tuple(coordinate if each is axis else None for each in space.axes)
         )
         for axis in space.axes
