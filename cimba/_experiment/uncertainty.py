@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cimba._engine._arguments import whole_number
-from cimba._engine._series import Floats
+from cimba._engine._series import Columns, Floats
 from cimba._experiment.analysis import MeanEstimate, Samples, checked_confidence, estimate_mean
 from cimba._experiment.design import as_column
 from cimba._experiment.fitted import inputs_used, names_of
 from cimba._experiment.keys import item_name
 from cimba._experiment.report import Report, joined, report
 from cimba._experiment.reruns import RerunDesign, RerunSubject, Scheme
-from cimba._experiment.summaries import Columns, estimates
+from cimba._experiment.summaries import estimates
 
 if TYPE_CHECKING:
     from cimba._experiment.experiment import Experiment
