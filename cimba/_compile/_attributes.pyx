@@ -19,12 +19,12 @@ from cimba._engine._values cimport as_value, box
 import collections
 import enum
 import sys
-from types import MemberDescriptorType, MethodDescriptorType, ModuleType
+from types import MemberDescriptorType, ModuleType
 
 
 cdef extern from "Python.h":
     void* PyObject_GenericSetAttr
-    unsigned long Py_TPFLAGS_IMMUTABLETYPE
+    unsigned long Py_TPFLAGS_IMMUTABLETYPE, Py_TPFLAGS_METHOD_DESCRIPTOR
     PyObject* get_attribute "PyObject_GetAttr"(object owner, object name)
     PyObject* tuple_item "PyTuple_GET_ITEM"(PyObject*, Py_ssize_t)
 
@@ -38,7 +38,7 @@ cdef enum:
 # For places that see several classes. A version is never reused, so a stale entry never matches.
 cdef Field[2][REMEMBERED] remembered
 cdef object tuple_getter = type(collections.namedtuple("Pair", "first").first)
-cdef object member_type = MemberDescriptorType, method_type = MethodDescriptorType
+cdef object member_type = MemberDescriptorType
 cdef object objects_lookup = vars(object)["__getattribute__"]
 cdef object modules_lookup = vars(ModuleType)["__getattribute__"]
 cdef object classes_lookup = vars(type)["__getattribute__"]
@@ -128,7 +128,7 @@ cdef Way learn(Field* field, PyObject* instance, bint writes) except *:
     if found != NULL and class_of(found).tp_descr_set != NULL:
         return through_descriptor(field, <object>instance, <object>found, writes)
     field.found = found
-    field.is_method = found != NULL and (is_function(found) or type(<object>found) is method_type)
+    field.is_method = found != NULL and class_of(found).tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR
     field.is_constant = found != NULL and class_of(found).tp_descr_get == NULL
     if not has_managed_dict(instance):
         return IN_INSTANCE if cls.tp_dictoffset >= 0 else BY_ASKING
@@ -193,16 +193,18 @@ cdef inline PyObject* own_attribute(Field* field, PyObject* instance) except? NU
     return NULL if attributes == NULL else look_up(field, attributes)
 
 
+cdef inline PyObject* at_hint(Field* field, PyObject* attributes) noexcept:
+    return value_in(attributes, field.hint, field.key) if likely(layout_is_known) else NULL
+
+
 cdef PyObject* look_up(Field* field, PyObject* attributes) except? NULL:
     cdef PyObject* key
-    cdef PyObject* value
-    cdef Py_ssize_t position = field.hint
-    if position >= 0 and PyDict_Next(<object>attributes, &position, &key, &value):
-        if key == field.key:
-            return value
+    cdef PyObject* value = at_hint(field, attributes)
+    cdef Py_ssize_t position = 0
+    if value != NULL:
+        return value
     cdef PyObject* found = PyDict_GetItemWithError(<object>attributes, <object>field.key)
     if found != NULL and field.hint < 0:
-        position = 0
         while PyDict_Next(<object>attributes, &position, &key, &value) and key != field.key:
             pass
         field.hint = max(position - 1, 0)
@@ -227,13 +229,12 @@ cdef inline PyObject* at_hand(Field* field, PyObject* instance, Way way) except?
 
 
 cdef inline PyObject* as_last_time(Field* field, Value owner) noexcept:
-    # For an instance whose `__dict__` has been asked for, as a model's often has. Else NULL.
+    # For a module, or an instance whose `__dict__` has been asked for, as a model's often has.
     cdef PyObject* instance = pointer(owner)
     if kind_of(owner) != OBJECT or class_of(instance).tp_version_tag != field.known:
         return NULL
-    if not field.is_in_values or managed_dict(instance) == NULL:
-        return NULL
-    return value_in(managed_dict(instance), field.hint, field.key)
+    cdef PyObject* attributes = own_dict(instance) if field.way == IN_INSTANCE else NULL
+    return NULL if attributes == NULL else at_hint(field, attributes)
 
 
 cdef Value find_field(Field* field, Value owner) except 0:
@@ -268,7 +269,7 @@ cdef PyObject* find_method(Field* field, Value owner) except? NULL:
 
 cdef int store_field(Value new, double beside, Field* field, Value owner) except -1:
     cdef PyObject* old = as_last_time(field, owner)
-    if old != NULL and overwrite(old, new, &beside):
+    if old != NULL and field.is_in_values and overwrite(old, new, &beside):
         return 0
     cdef Way way = way_to(field, owner, True)
     cdef PyObject* instance = pointer(owner)

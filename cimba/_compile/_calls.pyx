@@ -14,7 +14,7 @@ from cimba._compile._objects cimport (
     Class, Py_None, Py_SIZE, adopt, class_attribute, class_of, is_class, is_dict, is_function,
     is_list, is_text, is_tuple, items_of, new_reference,
 )
-from cimba._compile._sites cimport Site
+from cimba._compile._sites cimport PyCell_GET, Site
 from cimba._compile._untraced cimport *
 from cimba._core cimport running
 from cimba._engine._cpython cimport METH_FASTCALL, METH_KEYWORDS, Py_NewRef, PyMethodDef
@@ -23,7 +23,7 @@ from cimba._engine._values cimport (
     OBJECT, box, decref, incref, keep_alive, kind_of, park, peek, pointer, reference,
 )
 
-from types import CellType, FunctionType
+from types import CellType, FunctionType, MethodDescriptorType
 
 from cimba._compile import protocols as _protocols
 
@@ -36,8 +36,9 @@ cdef extern from "Python.h":
         PyMethodDef* m_ml
 
     int METH_O, METH_NOARGS
+    size_t PY_VECTORCALL_ARGUMENTS_OFFSET
     bint is_method "PyMethod_Check"(PyObject*)
-    bint is_module "PyModule_CheckExact"(PyObject*)
+    unsigned long Py_TPFLAGS_HEAPTYPE
     bint is_subclass "PyType_IsSubtype"(Class*, Class*)
     bint is_built_in "PyCFunction_CheckExact"(PyObject*)
     PyObject* PyMethod_GET_FUNCTION(PyObject*)
@@ -53,16 +54,23 @@ ctypedef PyObject* (*OfMany)(PyObject*, PyObject**, Py_ssize_t) noexcept
 ctypedef PyObject* (*WithNames)(PyObject*, PyObject**, Py_ssize_t, PyObject*) noexcept
 
 cdef tuple NOTHING = ()
+cdef object method_type = MethodDescriptorType
 
 
 cdef Value call(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef Value* values = end - count
     cdef PyObject* target = pointer(values[0])
-    if target == <PyObject*>(<Site>site).built_in:
-        return call_c(site, PyCFunction_GET_SELF(target), values + 1, count - 1)
-    if likely(kind_of(values[0]) == OBJECT and is_function(target)):
-        return invoke(site, <PyObject*>(<Site>site).linkage, target, values + 1, count - 1)
+    if likely(kind_of(values[0]) == OBJECT):
+        if is_function(target):
+            return invoke(site, <PyObject*>(<Site>site).linkage, target, values + 1, count - 1)
+        if is_built_in(target) and suits(site, definition_of(target), count - 1):
+            owner = PyCFunction_GET_SELF(target)
+            return call_c(site, definition_of(target), owner, values + 1, count - 1)
     return call_object(site, values, count)
+
+
+cdef inline PyMethodDef* definition_of(PyObject* built_in) noexcept:
+    return (<PyCFunctionObject*>built_in).m_ml
 
 
 cdef Value call_object(PyObject* site, Value* values, Py_ssize_t count) except 0:
@@ -74,11 +82,6 @@ cdef Value call_object(PyObject* site, Value* values, Py_ssize_t count) except 0
         return invoke(site, linkage, PyMethod_GET_FUNCTION(target), values, count)
     if is_class(target):
         return construct(site, <Class*>target, values, count)
-    if is_built_in(target) and (<Site>site).subject is None:  # and so its arguments never vary
-        # One that is bound to an object would keep that alive.
-        if PyCFunction_GET_SELF(target) == NULL or is_module(PyCFunction_GET_SELF(target)):
-            if learn_definition(<Site>site, (<PyCFunctionObject*>target).m_ml, count - 1):
-                (<Site>site).built_in = held
     return call_python(site, linkage, target, values + 1, count - 1)
 
 
@@ -87,7 +90,7 @@ cdef Value call_method(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef PyObject* owner = pointer(values[0])
     if likely(kind_of(values[0]) == OBJECT):
         if class_of(owner).tp_version_tag == (<Site>site).owners_version:
-            return call_c(site, owner, values + 1, count - 1)
+            return call_c(site, (<Site>site).definition, owner, values + 1, count - 1)
     cdef PyObject* method = get_method(&(<Site>site).method, values[0])
     if likely(method != NULL and is_function(method)):
         return invoke(site, <PyObject*>(<Site>site).linkage, method, values, count)
@@ -104,27 +107,27 @@ cdef Value call_attribute(
         values[0] = keep_alive(find_field(&(<Site>site).method, values[0]))
         return call(site, values + count, count)
     cdef Class* cls = class_of(pointer(values[0]))
-    if cls.tp_dictoffset == 0 and is_subclass(cls, defining_class(method)):
-        if learn_definition(<Site>site, (<PyMethodDescrObject*>method).d_method, count - 1):
-            (<Site>site).owners_version = cls.tp_version_tag
+    if type(<object>method) is method_type and cls.tp_dictoffset == 0:
+        definition = (<PyMethodDescrObject*>method).d_method
+        if is_subclass(cls, defining_class(method)) and suits(site, definition, count - 1):
+            (<Site>site).definition, (<Site>site).owners_version = definition, cls.tp_version_tag
     return call_python(site, <PyObject*>(<Site>site).linkage, method, values, count)
 
 
-cdef bint learn_definition(Site site, PyMethodDef* definition, Py_ssize_t count) noexcept:
+cdef inline bint suits(PyObject* site, PyMethodDef* definition, Py_ssize_t count) noexcept:
     # Whether call_c can make this call.
     cdef int flags = definition.ml_flags
-    cdef bint suits = flags == (METH_O if count == 1 else METH_NOARGS if count == 0 else -1)
-    suits |= flags == METH_FASTCALL
-    if (suits and site.keywords is None) or flags == METH_FASTCALL | METH_KEYWORDS:
-        if site.linkage.dispatch is None:
-            site.definition = definition
-            return True
-    return False
+    if unlikely((<Site>site).linkage.dispatch is not None):
+        return False
+    if flags == METH_FASTCALL | METH_KEYWORDS or (<Site>site).keywords is not None:
+        return flags == METH_FASTCALL | METH_KEYWORDS
+    return flags == METH_FASTCALL or (count <= 1 and flags == (METH_O if count else METH_NOARGS))
 
 
-cdef Value call_c(PyObject* site, PyObject* owner, Value* arguments, Py_ssize_t count) except 0:
+cdef Value call_c(
+    PyObject* site, PyMethodDef* definition, PyObject* owner, Value* arguments, Py_ssize_t count
+) except 0:
     cdef PyObject* boxed[MOST_ARGUMENTS]
-    cdef PyMethodDef* definition = (<Site>site).definition
     cdef PyObject* names = <PyObject*>(<Site>site).keywords
     cdef PyObject* result
     cdef Py_ssize_t i
@@ -189,24 +192,26 @@ cdef Value call_python(
     PyObject* site, PyObject* linkage, PyObject* target, Value* arguments, Py_ssize_t count
 ) except 0:
     cdef PyObject* boxed[MOST_ARGUMENTS + 2]
-    keywords = (<Site>site).keywords
-    dispatch, latest = (<Linkage>linkage).dispatch, (<Linkage>linkage).latest
-    cdef PyObject* names = NULL if keywords is None else <PyObject*>keywords
-    cdef PyObject* result = NULL
-    cdef Py_ssize_t i, given = count if names == NULL else count - Py_SIZE(names)
+    cdef PyObject* names = <PyObject*>(<Site>site).keywords
+    cdef PyObject* dispatch = <PyObject*>(<Linkage>linkage).dispatch
+    cdef PyObject* result
+    cdef Py_ssize_t i
+    cdef size_t given = count if names == Py_None else count - Py_SIZE(names)
+    names = NULL if names == Py_None else names
     boxed[0] = target
     incref(target)
     for i in range(count):
         boxed[i + 1] = new_reference(arguments[i])
-    if dispatch is None:
-        result = vectorcall(target, boxed + 1, given, names)
+    if likely(dispatch == Py_None):
+        result = vectorcall(target, boxed + 1, given | PY_VECTORCALL_ARGUMENTS_OFFSET, names)
     else:
-        result = vectorcall(<PyObject*>dispatch, boxed, given + 1, names)
+        result = vectorcall(dispatch, boxed, given + 1, names)
     for i in range(count + 1):
         decref(boxed[i])
     cdef Value value = result_of(result)
-    if latest is not None and result == <PyObject*>latest.cell_contents:
-        return value | TO_ITERATE
+    if (<Linkage>linkage).latest is not None:
+        if result == PyCell_GET(<PyObject*>(<Linkage>linkage).latest):
+            return value | TO_ITERATE
     return not_a_wait(linkage, value)
 
 
@@ -214,6 +219,8 @@ cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count
     # Python would put the arguments in a tuple and a dict, and take them out again.
     cdef PyObject* plain = <PyObject*>running.routines
     cdef Py_ssize_t i
+    if not cls.tp_flags & Py_TPFLAGS_HEAPTYPE:  # it is written in C
+        return call_python(site, plain, <PyObject*>cls, values + 1, count - 1)
     for i in range(count):
         keep_alive(values[i])  # making an object may run the garbage collector
     if unlikely(cls.tp_version_tag != (<Site>site).class_version) or not cls.tp_version_tag:

@@ -27,6 +27,8 @@ cdef Value new_set(Value* end, Py_ssize_t count) except 0
 cdef Value new_dict(Value* end, Py_ssize_t count) except 0  # key, value, key, ...
 cdef Value new_text(Value* end, Py_ssize_t count) except 0
 cdef Value fill_tuple(PyObject* owned, Value* items) except 0
+cdef Value text_of(Value value) except 0
+cdef bint is_instance(Value value, Value classes) except -1
 cdef Value new_slice(Value start, Value stop, Value step) except 0
 cdef Value formatted(Value value, int conversion, Value specification) except 0
 cdef Value other_tuple_of(Value value, Py_ssize_t length) except? 0

@@ -207,6 +207,14 @@ cdef Value formatted(Value value, int conversion, Value specification) except 0:
     return park(PyObject_Format(shown, box(specification) if specification else ""))
 
 
+cdef Value text_of(Value value) except 0:
+    return park(f"{int_in(value)}" if kind_of(value) == INT else str(box(value)))
+
+
+cdef bint is_instance(Value value, Value classes) except -1:
+    return isinstance(box(value), box(classes))
+
+
 cdef Value other_tuple_of(Value value, Py_ssize_t length) except? 0:
     cdef PyObject* whole = pointer(value)
     if kind_of(value) != OBJECT:

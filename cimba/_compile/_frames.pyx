@@ -11,7 +11,8 @@ from cimba._compile._untraced cimport *
 from cimba._core cimport TIMEOUT, WAITING, close_body
 from cimba._engine._cpython cimport (
     PYGEN_ERROR, PYGEN_RETURN, Py_NewRef, Py_REFCNT, PyEval_GetFrame, PyException_SetTraceback,
-    PyFrame_GetCode, PyFrameObject, PyGen_CheckExact, PyIter_Send, raise_pending, take_exception,
+    PyFrame_GetCode, PyFrameObject, PyGen_CheckExact, PyIter_Send, new_object, raise_pending,
+    take_exception,
 )
 from cimba._engine._values cimport OBJECT, box, keep_alive, park, peek, small_int
 
@@ -25,6 +26,7 @@ cdef extern from "Python.h":
     ctypedef struct Traceback "PyTracebackObject":
         Traceback* tb_next
         PyFrameObject* tb_frame
+        int tb_lasti, tb_lineno
 
     ctypedef struct Code "PyCodeObject":
         PyObject* co_filename
@@ -39,7 +41,7 @@ cdef extern from "Python.h":
     void PyErr_Restore(PyObject* kind, PyObject* error, PyObject* traceback)
 
 
-cdef object new_traceback = TracebackType
+cdef object traceback_type = TracebackType
 cdef Value none = reference(<PyObject*>None)
 waiting = reference(<PyObject*>WAITING)
 
@@ -213,9 +215,9 @@ cdef Value recover(Activation* frame, Py_ssize_t parked) noexcept:
         if not 0 <= place < len(routine.origins):
             raise SystemError("this version of Cython does not tell the line of an exception")
         origin = <tuple>routine.origins[place]
-        line, handler, in_generator = origin[0], origin[1], origin[2]
+        line, handler, in_generator = <int>origin[0], <int>origin[1], origin[2] is True
         show_line(routine, error, line)
-        if isinstance(error, StopIteration):
+        if PyErr_GivenExceptionMatches(error, StopIteration):
             if in_generator or (routine.waits and handler == RETURNED):
                 cause, error = error, RuntimeError("generator raised StopIteration")
                 error.__cause__ = error.__context__ = cause
@@ -233,7 +235,7 @@ cdef inline bint is_cython(str filename) except -1:
     return filename.endswith(".pyx") or filename.endswith(".pxd")
 
 
-cdef int show_line(Routine routine, object error, object line) except -1:
+cdef int show_line(Routine routine, object error, int line) except -1:
     # In place of the engine's frames, unless it is 0 or a fragment's frame has it already.
     cdef Traceback* entry = <Traceback*>PyException_GetTraceback(error)
     Py_XDECREF(<PyObject*>entry)  # the error keeps it
@@ -245,9 +247,18 @@ cdef int show_line(Routine routine, object error, object line) except -1:
         entry = entry.tb_next
     rest = None if entry == NULL else <object><PyObject*>entry
     if line:
-        routine.shown = routine.shown or routine.unit.frame
-        rest = new_traceback(rest, routine.shown, -1, line)
+        routine.shown = routine.unit.frame if routine.shown is None else routine.shown
+        rest = new_traceback(rest, routine.shown, line)
     return PyException_SetTraceback(error, rest)
+
+
+cdef inline object new_traceback(object rest, object frame, int line):
+    # Calling the class would be a fifth of the cost of an exception.
+    made = new_object(traceback_type)
+    cdef Traceback* entry = <Traceback*><PyObject*>made
+    entry.tb_next = NULL if rest is None else <Traceback*>Py_NewRef(rest)
+    entry.tb_frame, entry.tb_lasti, entry.tb_lineno = <PyFrameObject*>Py_NewRef(frame), -1, line
+    return made
 
 
 cdef Value throw(Value error, Value cause) except 0:

@@ -43,9 +43,8 @@ cdef class Site:
     cdef Linkage linkage
     cdef tuple keywords  # they name its last arguments; or None
     cdef Field method
-    cdef PyMethodDef* definition  # of the C function that was last called here
-    cdef unsigned int owners_version  # if that is a method: of its class, which has no dicts
-    cdef object built_in  # otherwise, the function itself
+    cdef PyMethodDef* definition  # of the method in C that was last called here
+    cdef unsigned int owners_version  # that of its class, which has no dicts
     cdef unsigned int class_version  # of the class that was last called here
     cdef PyObject* initialiser  # borrowed from that: its `__init__`, or NULL
     cdef bint makes_tuples  # it is a named tuple, and the arguments are its items

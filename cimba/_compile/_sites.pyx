@@ -18,7 +18,7 @@ cdef class Site:
     def __cinit__(self, subject, namespace, Linkage linkage=None, tuple keywords=None):
         self.subject, self.value = subject, peek(<PyObject*>subject)
         self.namespace, self.version = namespace, <uint64_t>-1
-        self.credit, self.owners_version, self.built_in = 20, UINT_MAX, object()
+        self.credit, self.owners_version = 20, UINT_MAX
         self.linkage, self.keywords = linkage, keywords or None
         if linkage is not None and type(subject) is str:
             name_field(&self.method, subject)

@@ -118,6 +118,8 @@ FUNCTIONS: dict[Any, Intrinsic] = {
         for name in ("geometric", "poisson")
     },
     **dict.fromkeys(NUMBER_FUNCTIONS, Intrinsic("", 1, 1, Result.NUMBER, is_pure=True)),
+    str: Intrinsic("text_of({})", 1, 1),
+    isinstance: Intrinsic("is_instance({}, {})", 2, 2, Result.TRUTH),
     len: Intrinsic("length_of({})", 1, 1, is_pure=True),
     **dict.fromkeys(EXTREMES, Intrinsic("", 2, 2, Result.NUMBER, is_pure=True)),
     **_verb(random.dice, 2, 2, is_pure=True),

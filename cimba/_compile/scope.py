@@ -24,7 +24,7 @@ _CLOSURES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, as
 _NEED_A_FRAME = {"locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe"}
 # These are taken to keep their attributes through a run.
 _FIXED_MODULES = re.compile(r"cimba(\..*)?|math")
-_FIXED_CLASSES = (int, float, range)
+_FIXED_CLASSES = (int, float, range, str)
 
 
 def names_in(node: ast.AST) -> set[str]:

@@ -1,27 +1,14 @@
 """What a page tells of a study's model. A function or a loaded study has less to tell."""
 
-import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, cast
 
-import numpy as np
-
 from cimba._experiment.attachments import LOG
 from cimba._experiment.repeats import rewound
-from cimba._experiment.table import DONE, TrialTable
-from cimba._log.format import Record
+from cimba._experiment.table import DONE
+from cimba._log.format import LogContents
 from cimba._page import replay
-
-POINT = " point"
-
-
-def by_point_number(table: TrialTable) -> TrialTable:
-    """Its analyses have the column POINT in place of the parameters, whose names might clash."""
-    numbered, numbers = copy.copy(table), {POINT: np.arange(table.design.points)}
-    numbered.design = copy.copy(table.design)
-    vars(numbered.design)["swept_columns"] = lambda: numbers
-    return numbered
 
 
 class ModelSubject(Protocol):
@@ -72,10 +59,10 @@ def has_kept_log(experiment: Any, trial: int) -> bool:
     return LOG in experiment._finished().captures.get(trial, {})
 
 
-def log_to_replay(experiment: Any, trial: int) -> Record:
+def log_to_replay(experiment: Any, trial: int) -> LogContents:
     """As `log(trial)`, but one that has to be made ends at a size that a page can bear."""
     if has_kept_log(experiment, trial) or not is_of_a_model(experiment):
-        return cast(Record, experiment.log(trial))
+        return cast(LogContents, experiment.log(trial))
     model: ModelSubject = experiment._revive()
     with model.cutting_logs(replay.MOST_ROWS):
-        return cast(Record, experiment._unpacked(experiment._logged_again(trial)))
+        return cast(LogContents, experiment._unpacked(experiment._logged_again(trial)))

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from cimba._experiment.analysis import estimate_mean
 from cimba._experiment.report import label
-from cimba._experiment.series import series_columns
-from cimba._experiment.showing import Wishes
+from cimba._experiment.series import step_means
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.study import this_system
-from cimba._experiment.study_model import by_point_number, model_name, window_of
+from cimba._experiment.study_model import model_name, window_of
 from cimba._experiment.table import DONE, TrialTable
 from cimba._experiment.troubles import _troubles, growing_lines
 from cimba._page import charts, content
 from cimba._page.charts import ChartLine, Scale
-from cimba._page.content import Block, Code, Facts, Figure, Fold, Gallery, Name, Text
+from cimba._page.content import Block, Facts, Figure, Fold, Gallery, Listing, Text, Title
 from cimba._page.wording import ClockFace, counted, listed, quoted
 
 MOST_FAILURES = 10  # kinds
@@ -74,7 +75,7 @@ def warnings(experiment: Any, points: list[str]) -> list[str]:
         )
     if experiment.unfinished:
         found.append(f"{experiment.unfinished:,} of {runs} did not finish, and are left out.")
-    if stuck := sum(bool(stuck) for _, (stuck, _) in _troubles(table)):
+    if stuck := sum(bool(found.stuck) for _, found in _troubles(table)):
         found.append(
             f"In {stuck:,} of {runs}, part of the model looks stuck. See Failures and stalls."
         )
@@ -110,16 +111,16 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
             Text(f"{counted(len(failures), 'run')} failed with {message}"),
             Fold(
                 f"Trial {first.trial},{where} seed {first.seed}, failed{when}",
-                [Code(first.traceback[-LONGEST_TRACEBACK:])],
+                [Listing(first.traceback[-LONGEST_TRACEBACK:])],
             ),
         ]
     if (more := len(by_message) - MOST_FAILURES) > 0:
         blocks.append(Text(f"The experiment's errors have {more:,} more messages.", is_note=True))
-    stalls: list[list[content.Cell]] = [
-        [Name(f"{trial}", points[table.point[trial]]), process, f"{call}() on {entity}",
-         Figure(f"{count:,}"), clock.moment(since)]
-        for trial, (stuck, _) in _troubles(table)
-        for process, call, entity, count, since in stuck
+    stalls: list[list[content.TableCell]] = [
+        [Title(f"{trial}", points[table.point[trial]]), x.process, f"{x.call}() on {x.entity}",
+         Figure(f"{x.number:,}"), clock.moment(x.since)]
+        for trial, found in _troubles(table)
+        for x in found.stuck
     ]  # fmt: skip
     if stalls:
         headings = "Trial", "Process", "Waits in", "How many", "Since"
@@ -131,7 +132,7 @@ def troubles(experiment: Any, points: list[str]) -> list[Block]:
     return blocks
 
 
-def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]:
+def histories(experiment: Any, points: list[str], wishes: ReportOptions) -> list[Block]:
     """Those that the trials have captured, as means over the runs."""
     table, layout, captured = experiment._finished(), experiment._layout, experiment._captured()
     plots: list[content.Plot] = []
@@ -148,15 +149,11 @@ def histories(experiment: Any, points: list[str], wishes: Wishes) -> list[Block]
         end = max((run[-1, 0] for run in runs.values()), default=0)
         if len(runs) < 2 or not start < end or len(plots) == MOST_HISTORIES or len(table) > 100_000:
             continue
-        step = (end - start) / STEPS
-        columns = series_columns(
-            by_point_number(table), layout, " mean", runs, step, None, wishes.confidence
-        )
-        x, y, margin = (
-            columns[each].reshape(len(points), -1) for each in ("time", " mean", " mean_hw")
-        )
-        curves = [ChartLine(points[i], x[i] + step / 2, y[i], margin[i]) for i in range(shown)]
-        across, title = Scale(start, end), Name(wishes.label(name))
+        found = step_means(table, layout, name, runs, (end - start) / STEPS, None)
+        estimate, middles = estimate_mean(table.by_point(found.means)), found.times + found.step / 2
+        margin = estimate.half_width(wishes.confidence)
+        curves = [ChartLine(points[i], middles, estimate.mean[i], margin[i]) for i in range(shown)]
+        across, title = Scale(start, end), Title(wishes.label(name))
         plots.append(charts.plot(title, curves, across, across.time_ticks(_clock(experiment))))
     text = "These are means over the runs, in bands that show their margins."
     text += f" They are of the first {shown} scenarios." * (shown < len(points))
@@ -189,8 +186,8 @@ def design(experiment: Any, label_of: Callable[[str], str]) -> list[Block]:
         title += f" (the first {MOST_ROWS})" * (plan.points > MOST_ROWS)
         headings = list(map(label_of, plan.swept[:MOST_PARAMETERS]))
         blocks.append(content.PageTable(headings, rows, title, shown=8))
-    fixed: list[list[content.Cell]] = [
-        [Name(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
+    fixed: list[list[content.TableCell]] = [
+        [Title(label_of(n)), _value(x)] for n, x in plan.params(0).items() if n not in plan.swept
     ]
     if fixed:
         title = "What stays the same" if rows else "Parameters"
@@ -235,4 +232,4 @@ def repeating(experiment: Any, trial: int) -> list[Block]:
         f"Seed of trial {trial}": f"{table.seed_of(trial)}. rerun({trial}) repeats it alone.",
     }
     code = ", ".join(f"{name}={value!r}" for name, value in keywords.items())
-    return [Text(text), Code(code), Facts(facts)]
+    return [Text(text), Listing(code), Facts(facts)]

@@ -8,32 +8,33 @@ from typing import Any
 
 import numpy as np
 
-from cimba._engine._series import Floats
+from cimba._engine._series import ANY_NUMBER, SHARE, Floats, Range
 from cimba._experiment import comparison
 from cimba._experiment.analysis import Samples, estimate_mean
 from cimba._experiment.design import Design
 from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.measures import Measures
-from cimba._experiment.records import TIME_TYPES, Records, row_count, tables_in
+from cimba._experiment.records import TIME_TYPES, Records, tables_in
 from cimba._experiment.remarks import NO_SPREAD
 from cimba._experiment.report import label
 from cimba._experiment.results import Results
-from cimba._experiment.showing import Wishes
+from cimba._experiment.showing import ReportOptions
 from cimba._experiment.statistics import _is_share, described
+from cimba._experiment.study_labels import name_for
 from cimba._experiment.table import DONE
 from cimba._page import charts, wording
 from cimba._page.charts import ChartEstimate, ChartLine, Scale
 from cimba._page.content import (
     Block,
-    Cell,
     Figure,
     Fold,
     Gallery,
-    Name,
     PageTable,
     Plot,
+    TableCell,
     Text,
     Tile,
+    Title,
 )
 from cimba._page.wording import counted, listed, quoted
 
@@ -48,15 +49,15 @@ MOST_TABLES = 12  # of outputs with items
 
 
 @dataclass
-class Finding:
+class ShownOutput:
     """An output, or one statistic of a table's column. The last axis is that of its `items`."""
 
-    title: Name
+    title: Title
     items: list[str]  # one empty name, if it is a single number
     samples: Samples
     mean: Floats  # by design point
     margin: Floats
-    is_share: bool
+    ends: Range
     difference: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # by pair
     difference_margin: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
@@ -64,11 +65,22 @@ class Finding:
     def is_single(self) -> bool:
         return self.items == [""]
 
+    @property
+    def is_share(self) -> bool:
+        return self.ends is SHARE
+
+    @property
+    def is_cut(self) -> bool:
+        return self.ends.cuts(self.mean, self.margin)
+
     def figure(self, mean: float, margin: float = math.nan) -> Figure:
-        return (wording.percent if self.is_share else wording.figure)(mean, margin)
+        return self._figure(mean, margin, self.ends)
+
+    def _figure(self, mean: float, margin: float, ends: Range) -> Figure:
+        return (wording.percent if self.is_share else wording.figure)(mean, margin, ends=ends)
 
     def change(self, mean: float, margin: float) -> Figure:
-        text, margin_text = self.figure(mean, margin)
+        text, margin_text = self._figure(mean, margin, ANY_NUMBER)
         return Figure(
             "+" * bool(mean > 0 and text.strip("0.%")) + text.replace("%", " points"), margin_text
         )
@@ -81,15 +93,15 @@ class Finding:
 
 
 class Outcomes:
-    def __init__(self, results: Results, wishes: Wishes):
+    def __init__(self, results: Results, wishes: ReportOptions):
         self._results, self._wishes, self._design = results, wishes, results._design
         self._remarks: list[str] = []
         self._gaps: list[str] = []
         self.points = point_names(self._design, wishes)
         self._pairs: list[tuple[int, int]] = []
         if self._design.points > 1 or wishes.baseline is not None:
-            points, bases, _ = comparison._pairs(self._design, wishes.baseline)
-            self._pairs = list(zip(points, bases, strict=True))
+            pairing = comparison.pairing(self._design, wishes.baseline)
+            self._pairs = list(zip(pairing.points, pairing.bases, strict=True))
         self.base = min((base for _, base in self._pairs), default=0)
         has_results = DONE in results._finished().status
         names = self._names() if has_results else []
@@ -112,7 +124,7 @@ class Outcomes:
             return [wanted] if isinstance(wanted, str) else list(wanted)
         names = list(self._results._outputs())
         for source, pieces in tables_in(table).items():
-            sorts = {(name, x[0]) for _, _, stored in pieces for name, x in stored.items()}
+            sorts = {(name, x.sort) for each in pieces for name, x in each.columns.items()}
             others = {
                 "time",
                 *(name for name, sort in sorts if sort == "labels" or sort in TIME_TYPES),
@@ -121,10 +133,11 @@ class Outcomes:
             names += [*(f"{source}.{each}" for each in columns if each not in others), source]
         return list(dict.fromkeys([*names, *table.names]))
 
-    def _read(self, name: str) -> Iterator[Finding]:
+    def _read(self, name: str) -> Iterator[ShownOutput]:
         results, wishes, table = self._results, self._wishes, self._results._finished()
         source, _, column = ("", "", "") if name in table else name.partition(".")
-        sorts = {x[column][0] for _, _, x in tables_in(table).get(source, ()) if column in x}
+        pieces = tables_in(table).get(source, ())
+        sorts = {x.columns[column].sort for x in pieces if column in x.columns}
         stat = wishes.stat if column and sorts != {"booleans"} else None
         for by in (None, wishes.by) if source and wishes.by else (None,):
             measures = results._measures([name], by, stat)
@@ -136,28 +149,27 @@ class Outcomes:
             groups = zip(*(x.tolist() for x in measures.groups.values()), strict=True)
             keys = list(groups) or (not source and table.keys(name))
             items = [self._item_name(each) for each in keys] if keys else [""]
-            for (own, each), values in zip(
-                _statistics(stat), measures.values.values(), strict=True
+            for own, (measured, values) in zip(
+                _statistic_names(stat), measures.values.items(), strict=True
             ):
                 if not values.size:
                     continue
                 samples = table.by_point(values.reshape(len(values), -1))
                 estimate = estimate_mean(samples)
-                is_share = _is_share(each) or sorts == {"booleans"}
-                is_share |= name in table.noted("shares") and not (values > 1).any()
-                title = self._title(name, source, column, own, is_share)
+                ends = measures.ranges.get(measured, ANY_NUMBER)
+                title = self._title(name, source, column, own, ends is SHARE)
                 if by:
-                    title = Name(
+                    title = Title(
                         f"{title.text} by {listed(list(map(wishes.label, measures.groups)))}"
                     )
                 margin = estimate.half_width(wishes.confidence)
-                yield Finding(title, items, samples, estimate.mean, margin, is_share)
+                yield ShownOutput(title, items, samples, estimate.mean, margin, ends)
 
     def _note_missing(self, name: str, measures: Measures) -> None:
         if count := max((int(each.sum()) for each in measures.missing.values()), default=0):
             source = name.partition(".")[0]
             pieces = tables_in(self._results._finished())[source]
-            rows = sum(row_count(stored) for _, _, stored in pieces)
+            rows = sum(each.rows for each in pieces)
             self._gaps.append(f"{name} ({count:,} of {rows:,})")
 
     def warnings(self) -> list[str]:
@@ -171,7 +183,7 @@ class Outcomes:
         steps = key if type(key) is tuple else (key,)
         return ", ".join(self._wishes.label(label(each)) for each in steps)
 
-    def _title(self, name: str, source: str, column: str, stat: str, is_share: bool) -> Name:
+    def _title(self, name: str, source: str, column: str, stat: str, is_share: bool) -> Title:
         """In words, with the name that the code has beside them."""
         wishes = self._wishes
         words = (column or name).replace("__", ": ").replace("_", " ")
@@ -186,7 +198,7 @@ class Outcomes:
         elif stat:
             words = f"{words}, {wishes.label(stat)}"
         is_plain = name in wishes.labels or name.lower().replace("_", " ") == words.lower()
-        return Name(words, "" if is_plain else name)
+        return Title(words, "" if is_plain else name)
 
     def _compare(self) -> None:
         """All at once, so that no difference looks clear only because there are many."""
@@ -235,7 +247,7 @@ class Outcomes:
             )
         return found
 
-    def _range_of(self, outcome: Finding) -> str:
+    def _range_of(self, outcome: ShownOutput) -> str:
         low, high = int(np.nanargmin(outcome.mean)), int(np.nanargmax(outcome.mean))
         if low == high:
             return f"{outcome.title.text} is {outcome.at(low)} in every scenario that has a result."
@@ -264,7 +276,7 @@ class Outcomes:
             items = range(min(len(each.items), MOST_CELLS))
             points = range(min(len(self.points), MOST_CELLS // len(items) + MOST_COLUMNS))
             cells = [[each.at(point, item) for point in points] for item in items]
-            grid = self._grid(list(map(Name, each.items)), self.points, cells, each.title.text)
+            grid = self._grid(list(map(Title, each.items)), self.points, cells, each.title.text)
             blocks += grid if place < 2 else [Fold(each.title.text, grid)]
         notes = "".join(dict.fromkeys(self._remarks)) + fitted_remark(self._results._finished())
         if any((each.margin == 0).any() for each in self._singles):
@@ -280,20 +292,23 @@ class Outcomes:
             "Each figure is the mean over the runs. The number after ± is the margin for chance: "
             f"the true mean of the model lies within it with {100 * self._wishes.confidence:g}% "
             "confidence."
+        ) + (
+            " Where that would reach impossible values, the range is given in brackets."
+            * any(each.is_cut for each in (*self._singles, *self._sets))
         )
 
     def _grid(
-        self, names: Sequence[Name], points: list[str], cells: list[list[Figure]], title: str = ""
+        self, names: Sequence[Title], points: list[str], cells: list[list[Figure]], title: str = ""
     ) -> list[Block]:
         """`cells` are by name and point, or the first of them. Many points go down the page."""
         if len(points) <= MOST_COLUMNS:
             headings = ["", *(points if len(self.points) > 1 else ["Mean"])]
-            rows: list[list[Cell]] = [[x, *row] for x, row in zip(names, cells, strict=False)]
+            rows: list[list[TableCell]] = [[x, *row] for x, row in zip(names, cells, strict=False)]
             total = len(names)
         else:
             headings = ["Scenario", *(each.text for each in names[: 4 * MOST_COLUMNS])]
             columns = cells[: len(headings) - 1]
-            rows = [[Name(x), *row] for x, *row in zip(points, *columns, strict=False)]
+            rows = [[Title(x), *row] for x, *row in zip(points, *columns, strict=False)]
             total = len(points)
         rows = rows[: MOST_CELLS // (len(headings) - 1)]
         blocks: list[Block] = [
@@ -304,7 +319,7 @@ class Outcomes:
             blocks.append(Text(text, is_note=True))
         return blocks
 
-    def _chart(self, outcome: Finding) -> Any:
+    def _chart(self, outcome: ShownOutput) -> Any:
         points, title = list(range(len(self.points))), outcome.title
         if len(points) > MOST_INTERVALS:
             if plot := self._sweep(outcome):
@@ -315,9 +330,11 @@ class Outcomes:
         estimates = [
             ChartEstimate(self.points[x], outcome.mean[x, 0], outcome.margin[x, 0]) for x in points
         ]
-        return charts.intervals(title, estimates, outcome.figure, outcome.is_share)
+        return charts.intervals(
+            title, estimates, outcome.figure, outcome.is_share, possible=outcome.ends
+        )
 
-    def _sweep(self, outcome: Finding) -> Plot | None:
+    def _sweep(self, outcome: ShownOutput) -> Plot | None:
         """Against the number that takes the most values, if the rest make only a few lines."""
         columns = self._design.swept_columns()
         numeric = [
@@ -341,7 +358,9 @@ class Outcomes:
         ]
         scale, x_label = Scale.around(x), self._wishes.label(across)
         unit = "%" * outcome.is_share
-        return charts.plot(outcome.title, curves, scale, scale.ticks(), x_label, unit)
+        return charts.plot(
+            outcome.title, curves, scale, scale.ticks(), x_label, unit, outcome.ends.times(factor)
+        )
 
     def comparisons(self) -> list[Block]:
         if all(np.isnan(each.difference).all() for each in self._compared):
@@ -364,7 +383,7 @@ class Outcomes:
             for x in charted
         ]
         rest = [x for x in self._compared if not any(x is each for each in charted)]
-        names = [Name(x.name(item)) for x in rest for item in range(len(x.items))]
+        names = [Title(x.name(item)) for x in rest for item in range(len(x.items))]
         cells = [
             [_starred(x, pair, item) for pair in range(min(len(pairs), MOST_CELLS))]
             for x in rest
@@ -386,7 +405,7 @@ class Outcomes:
         )
 
 
-def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
+def point_names(design: Design, wishes: ReportOptions, without: str = "") -> list[str]:
     """A scenario's name stands for the parameters that it sets."""
     names = [each for each in design.swept if each != without]
     if "scenario" in names:
@@ -398,7 +417,7 @@ def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
         [
             wishes.label(label(x))
             if name == "scenario" and type(x) is str
-            else f"{wishes.label(name)} = {wishes.label(label(x))[:60]}"
+            else f"{wishes.label(name)} = {_value_label(x, wishes)[:60]}"
             for x in design.point_column(name).tolist()
         ]
         for name in names
@@ -406,10 +425,14 @@ def point_names(design: Design, wishes: Wishes, without: str = "") -> list[str]:
     return list(map(", ".join, zip(*columns, strict=True))) or [""] * design.points
 
 
-def _statistics(stat: Any) -> list[tuple[str, Any]]:
-    """Each with its name, which is empty for the default."""
+def _value_label(value: Any, wishes: ReportOptions) -> str:
+    return wishes.label(name_for(value) if name_for(value) in wishes.labels else label(value))
+
+
+def _statistic_names(stat: Any) -> list[str]:
+    """That of the default is empty."""
     if isinstance(stat, Mapping):
-        return [(str(name), each) for name, each in stat.items()]
+        return list(map(str, stat))
 
     def name_of(each: Any) -> str:
         if _is_share(each):
@@ -417,10 +440,10 @@ def _statistics(stat: Any) -> list[tuple[str, Any]]:
         return f"p{100 * each:g}" if isinstance(each, float) else label(each)
 
     several = stat if isinstance(stat, list | tuple) and not _is_share(stat) else [stat]
-    return [("" if each is None else name_of(each), each) for each in several]
+    return ["" if each is None else name_of(each) for each in several]
 
 
-def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:
+def _change_in_words(outcome: ShownOutput, point: int, base: int, pair: int) -> str:
     # Rounded as the baseline is, unless the two would then look the same.
     margin = min(outcome.margin[base, 0] or math.inf, abs(outcome.difference[pair, 0]))
     before, after = (outcome.figure(outcome.mean[x, 0], margin).text for x in (base, point))
@@ -429,7 +452,7 @@ def _change_in_words(outcome: Finding, point: int, base: int, pair: int) -> str:
     return f"{title} {verb} from {before} to {after}"
 
 
-def _starred(outcome: Finding, pair: int, item: int) -> Figure:
+def _starred(outcome: ShownOutput, pair: int, item: int) -> Figure:
     mean, margin = outcome.difference[pair, item], outcome.difference_margin[pair, item]
     figure = outcome.change(mean, margin)
     return figure._replace(text="* " * bool(abs(mean) > margin) + figure.text)

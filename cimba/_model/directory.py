@@ -1,7 +1,7 @@
 """A trial's fields and entities, by the names that the results give them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._experiment.keys import item_name
 from cimba._model.fields import ENTITY_TYPES, INITIAL_VALUES, WITH_HISTORY, Kind
@@ -15,7 +15,7 @@ _KINDS_BY_CLASS = {cls: kind for kind, cls in ENTITY_TYPES.items()}
 
 
 @dataclass(slots=True)
-class Field:
+class FlatField:
     """All the parts' fields that share a flattened name."""
 
     name: str
@@ -33,11 +33,17 @@ class Field:
         return tuple(range(len(self.owners)) if self.keyed is None else self.keyed)
 
 
+class Filing(NamedTuple):
+    entity: Any
+    name: str
+    key: Any  # of its captures; None if it is no part of the results
+
+
 class Directory:
     def __init__(self, wiring: Wiring):
-        self.fields: dict[str, Field] = {}  # in order of declaration
+        self.fields: dict[str, FlatField] = {}  # in order of declaration
         self.parts: list[Part] = []  # likewise
-        self.filings: list[tuple[Any, str, Any]] = []  # each entity, its name and its key
+        self.filings: list[Filing] = []
         self._wiring = wiring
 
     def add(self, part: Part) -> None:
@@ -65,7 +71,9 @@ class Directory:
         flat = part.prefix + name
         entry = self.fields.get(where := flat if part.is_named else f"nameless {flat}")
         if entry is None:
-            entry = Field(name, flat, kind, bool(steps), part.is_named, {} if is_keyed else None)
+            entry = FlatField(
+                name, flat, kind, bool(steps), part.is_named, {} if is_keyed else None
+            )
             self.fields[where] = entry
         elif (entry.name, entry.in_collection) != (name, bool(steps)) or (
             entry.kind is not kind and not {kind, entry.kind} <= _MAY_BE_MIXED
@@ -82,12 +90,13 @@ class Directory:
             entry.entities[position : position + 1] = [entity]
             self._name(entity, entry, key)
 
-    def _name(self, entity: Any, entry: Field, key: Any) -> None:
+    def _name(self, entity: Any, entry: FlatField, key: Any) -> None:
         if entity.name != type(entity).__name__.lower() and not self._wiring.is_declared(entity):
             name = entity.name  # the user's own
         elif key is None:
             name = entry.flat
         else:
             name = f"{entry.flat}_{key}" if entry.keyed is None else item_name(entry.flat, key)
-        self.filings.append((entity, name, filed := (entry.flat, key) if entry.is_named else None))
+        filed = (entry.flat, key) if entry.is_named else None
+        self.filings.append(Filing(entity, name, filed))
         entity._file_as(name, filed)

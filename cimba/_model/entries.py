@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from cimba._engine._errors import ModelError
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.copies import BUILT_IN_METHODS, Copier, is_immutable
 from cimba._experiment.objects import instances, reachable
 from cimba._model.fields import Kind
@@ -11,7 +12,7 @@ from cimba._model.fleets import Provenance, origins_in
 from cimba._model.frozen import Frozen
 from cimba._model.holdings import Wire, item_at
 from cimba._model.reads import Read
-from cimba._model.recipes import Address, Edit, Path, Recipe, Verdicts, recipe_of
+from cimba._model.recipes import Address, AttributePath, Edit, Recipe, Verdicts, recipe_of
 
 
 class Pointer:
@@ -95,10 +96,10 @@ class Gatherer:
         self.strays: list[Any] = []
         self._is_own = is_own
         self._copier = Copier(self._pointer_to)
-        self._pointers: dict[int, Pointer] = {}
+        self._pointers: ByIdentity[Pointer] = ByIdentity()
         self._tops: dict[int, Recipe] = {}  # by serial
         self._unread: list[Recipe] = []
-        self._needs: dict[int, list[Pointer]] = {}  # by the id of a copy
+        self._needs: ByIdentity[list[Pointer]] = ByIdentity()  # by copy
         self._verdicts: Verdicts = {}
 
     def include(self, template: Any) -> None:
@@ -170,7 +171,7 @@ class Gatherer:
             and self._is_own(recipe_of(thing))
         ):
             self.include(thing)
-        return self._pointers.setdefault(id(thing), Pointer(thing))
+        return self._pointers.setdefault(thing, Pointer(thing))
 
     def _needed_by(self, values: Iterable[Any]) -> list[Pointer]:
         needs = []
@@ -178,9 +179,9 @@ class Gatherer:
             if type(value) is Pointer:
                 needs.append(value)
             elif not is_immutable(value):
-                if id(value) not in self._needs:
-                    self._needs[id(value)] = instances(reachable([value], (Pointer,)), Pointer)
-                needs += self._needs[id(value)]
+                if value not in self._needs:
+                    self._needs[value] = instances(reachable([value], (Pointer,)), Pointer)
+                needs += self._needs[value]
         return needs
 
     def _entry(self, recipe: Recipe) -> Snapshot:
@@ -194,14 +195,14 @@ class Gatherer:
         values = [*arguments, *(keywords[name] for name in keywords if name not in preset)]
         changes = self._changes(recipe, (), recipe.inherited | edits)
         for address, made in _made_with(recipe).items():
-            changes += self._changes(made, address, made.as_given(self._verdicts)[2])
+            changes += self._changes(made, address, made.as_given(self._verdicts).edits)
         changes = _with_ends(changes, recipe)
         is_shared, needs = all(map(is_immutable, values)), self._needed_by(values)
         details = is_shared, needs, changes, unbound(recipe.reads)
         return Snapshot(recipe.serial, cls, arguments, keywords, preset, *details)
 
     def _changes(self, recipe: Recipe, address: Address, edits: dict[str, Edit]) -> list[Change]:
-        if not edits or (type((*address, None)[0]) is Path and not _is_attached(recipe)):
+        if not edits or (type((*address, None)[0]) is AttributePath and not _is_attached(recipe)):
             return []
         cls = type(recipe.template)
         values = self.copies(f"{cls.__name__}.", {name: x.value for name, x in edits.items()})
@@ -234,9 +235,9 @@ def _with_ends(changes: list[Change], recipe: Recipe) -> list[Change]:
 def _item(address: Address, index: int = 0) -> tuple[int, Address]:
     """The position in a list of what is at the address, or -1; and the address of item `index`."""
     last = address[-1] if address else None
-    if type(last) is Path and last.hops and type((None, *last.hops[-1][1])[-1]) is int:
+    if type(last) is AttributePath and last.hops and type((None, *last.hops[-1][1])[-1]) is int:
         name, steps = last.hops[-1]
-        return steps[-1], (Path((*last.hops[:-1], (name, (*steps[:-1], index)))),)
+        return steps[-1], (AttributePath((*last.hops[:-1], (name, (*steps[:-1], index)))),)
     if type(last) is tuple and type(last[1]) is int:
         return last[1], (*address[:-1], (last[0], index))
     return -1, address

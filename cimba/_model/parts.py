@@ -5,7 +5,6 @@ import inspect
 from collections import deque
 from collections.abc import Iterator
 from functools import reduce
-from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +13,7 @@ from cimba._engine._errors import ModelError, suggestion
 from cimba._experiment.keys import item_name
 from cimba._experiment.objects import ABSENT, dict_of, slot_values
 from cimba._model.fields import Kind
-from cimba._model.holdings import Held, Steps
+from cimba._model.holdings import Held, Subscripts
 from cimba._model.templates import Template
 
 if TYPE_CHECKING:
@@ -41,6 +40,16 @@ class Counted(NamedTuple):
     length: int = 0
 
 
+class Initial(NamedTuple):
+    """An attribute as its own `__init__` left it."""
+
+    value: Any
+    length: int
+
+
+UNSET = Initial(ABSENT, 0)
+
+
 class Part:
     """The model, which is number 0, or a component."""
 
@@ -52,7 +61,7 @@ class Part:
     pins: dict[str, Any] = _NOTHING  # the values that stand, whatever an `__init__` assigns
     swept: frozenset[str] = frozenset()  # the pins that the experiment gave
     attempts: dict[str, Any] = _NOTHING  # what an `__init__` would have put in their place
-    initial: dict[str, tuple[Any, int]] = _NOTHING  # each value after `__init__`, and its length
+    initial: dict[str, Initial] = _NOTHING
     counted: dict[str, Counted] = _NOTHING
     lacking: str | None = None  # the parameter for want of which `__init__` stopped
     failure: Exception | None = None  # with which it stopped
@@ -61,8 +70,8 @@ class Part:
     is_placed = False
     is_named = True  # it is in an attribute, or in its lists and dicts, of a part that is named
     prefix = ""  # of its fields' flattened names
-    place: tuple[str, Steps] = ("", ())  # in its parent
-    steps: Steps = ()  # through all the collections from the model down
+    place: tuple[str, Subscripts] = ("", ())  # in its parent
+    steps: Subscripts = ()  # through all the collections from the model down
     is_keyed = False  # one of those is a dict
     depth = 0
     children: dict[str, list["Part"]] = _NOTHING
@@ -85,9 +94,9 @@ class Part:
 
     def attributes(self) -> dict[str, Any]:
         """Asking for its `__dict__` would slow the trial, so a known shape is tried first."""
-        instance, kit = self.instance, self.kit
+        instance = self.instance
         held = gc.get_referents(instance)
-        for shape in chain(kit.shapes, self._guessed_shapes()):
+        for shape in self._likely_shapes():
             if len(shape.names) == len(held) - 1:
                 try:
                     values = shape.read(instance)
@@ -100,8 +109,9 @@ class Part:
         self._take_shape(self._shape_of(tuple(attributes)))
         return attributes
 
-    def _guessed_shapes(self) -> Iterator[Shape]:
-        """A template lacks the Params that have no default, and a trial's instance has them."""
+    def _likely_shapes(self) -> Iterator[Shape]:
+        yield from self.kit.shapes
+        # A template lacks the Params that have no default, and a trial's instance has them.
         for shape in self.kit.shapes:
             yield self._shape_of(tuple(dict.fromkeys((*shape.names, *self.pins))))
 
@@ -114,11 +124,11 @@ class Part:
             shapes[:] = [shape, *shapes[: _MOST_SHAPES - 1]]
 
     def note_initial(self) -> None:
-        self.initial = {name: (x, _length(x)) for name, x in self.attributes().items()}
+        self.initial = {name: Initial(x, _length(x)) for name, x in self.attributes().items()}
 
     def was_changed(self, name: str, value: Any) -> bool:
         """Whether others have assigned the attribute, or added to it, since its own `__init__`."""
-        old, length = self.initial.get(name, (ABSENT, 0))
+        old, length = self.initial.get(name, UNSET)
         return value is not old or _length(value) != length
 
     def is_as_preset(self, name: str) -> bool:

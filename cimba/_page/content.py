@@ -10,13 +10,13 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 
 class Figure(NamedTuple):
-    """A number as it is shown, and the half-width of its interval if it has one."""
+    """A number as it is shown, and its interval if it has one: "± 2", or "(0 to 3)"."""
 
     text: str
     margin: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} ± {self.margin}" if self.margin else self.text
+        return f"{self.text} {self.margin}".rstrip()
 
 
 class Bar(NamedTuple):
@@ -27,13 +27,13 @@ class Bar(NamedTuple):
     down: float
 
 
-class Name(NamedTuple):
+class Title(NamedTuple):
     text: str
     remark: str = ""
     badge: str = ""
 
 
-Cell: TypeAlias = str | Name | Figure | Bar
+TableCell: TypeAlias = str | Title | Figure | Bar
 
 
 @dataclass
@@ -42,7 +42,7 @@ class PageTable:
 
     kind: ClassVar[str] = "table"
     headings: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[TableCell]]
     title: str = ""
     shown: int = 15
 
@@ -52,10 +52,16 @@ class Tick(NamedTuple):
     text: str
 
 
-class Interval(NamedTuple):
+class Whisker(NamedTuple):
+    low: float
+    mean: float
+    high: float
+
+
+class IntervalRow(NamedTuple):
     label: str
     figure: Figure
-    places: tuple[float, float, float] | None  # its low end, its mean and its high end
+    places: Whisker | None
     verdict: str = ""
     is_faint: bool = False
 
@@ -63,13 +69,13 @@ class Interval(NamedTuple):
 @dataclass
 class Intervals:
     kind: ClassVar[str] = "intervals"
-    title: Name
-    rows: Sequence[Interval]
+    title: Title
+    rows: Sequence[IntervalRow]
     ticks: Sequence[Tick]
     zero: float | None = None
 
 
-class Line(NamedTuple):
+class PlotLine(NamedTuple):
     label: str
     path: str  # for SVG
     band: str = ""
@@ -79,8 +85,8 @@ class Line(NamedTuple):
 @dataclass
 class Plot:
     kind: ClassVar[str] = "plot"
-    title: Name
-    lines: Sequence[Line]
+    title: Title
+    lines: Sequence[PlotLine]
     x_ticks: Sequence[Tick]
     y_ticks: Sequence[Tick]
     description: str  # for those who cannot see it
@@ -107,7 +113,7 @@ class Text:
 
 
 @dataclass
-class Code:
+class Listing:
     kind: ClassVar[str] = "code"
     text: str
 
@@ -122,14 +128,14 @@ class Fold:
 class Card(NamedTuple):
     """A station in the replay. The viewer puts the units and the customers in it."""
 
-    title: Name
+    title: Title
     column: int
     row: int
     order: int  # where the cards follow each other, as on a narrow screen
 
 
 @dataclass
-class Replay:
+class ReplayBlock:
     kind: ClassVar[str] = "replay"
     cards: Sequence[Card]
     is_grid: bool  # the cards are in rows, and show their arrows only when pointed at
@@ -141,7 +147,7 @@ class Replay:
     columns: str  # likewise
 
 
-Block: TypeAlias = PageTable | Gallery | Facts | Text | Code | Fold | Replay
+Block: TypeAlias = PageTable | Gallery | Facts | Text | Listing | Fold | ReplayBlock
 
 
 @dataclass

@@ -19,6 +19,7 @@ from cimba._engine._rosters import Unit
 from cimba._engine._stats import History, Waits
 from cimba._engine._timetables import RateProfile
 from cimba._entities import WaitingLine
+from cimba._experiment.by_identity import ByIdentity
 from cimba._experiment.objects import is_model_module, operands
 from cimba._model.callbacks import Purpose, role_of
 from cimba._model.fields import ENTITY_TYPES
@@ -45,10 +46,11 @@ _FUNCTION_VERBS = (
 _METHOD_KINDS = (staticmethod, classmethod)
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 ENGINE_METHODS = {name for cls in _ENGINE_TYPES for name in dir(cls)}
-_NATIVE_METHODS = ENGINE_METHODS | {name for cls in _CONTAINER_TYPES for name in dir(cls)}
+_CONTAINER_METHODS = {name for cls in _CONTAINER_TYPES for name in dir(cls)}
+_NATIVE_METHODS = ENGINE_METHODS | _CONTAINER_METHODS
 
 
-class Waiting(enum.Enum):
+class WhereItWaits(enum.Enum):
     """Where a call may wait."""
 
     NEVER = enum.auto()
@@ -61,20 +63,21 @@ class Waiting(enum.Enum):
 class Reach(NamedTuple):
     """What a call may run."""
 
-    waiting: Waiting  # if none of the helpers waits
+    waiting: WhereItWaits  # if none of the helpers waits
     helpers: Sequence[FunctionType] = ()
     is_open: bool = False  # it may also be any function that is passed about as a value
 
 
-Identity = tuple[CodeType, str, bool]
+class Identity(NamedTuple):
+    """What functions that translate alike share."""
+
+    code: CodeType
+    filename: str  # since equal code may come from two files
+    is_marked_plain: bool  # since a decorator's wrapper may serve several roles
 
 
 def identity(function: FunctionType) -> Identity:
-    """What functions that translate alike share.
-
-    Equal code may come from two files, and a decorator's wrapper may serve several roles.
-    """
-    return function.__code__, function.__code__.co_filename, _is_marked_plain(function)
+    return Identity(function.__code__, function.__code__.co_filename, _is_marked_plain(function))
 
 
 def _is_marked_plain(function: FunctionType) -> bool:
@@ -85,11 +88,12 @@ def _is_marked_plain(function: FunctionType) -> bool:
 class CallGraph:
     def __init__(self, code: ModelCode):
         self._attributes = code.names
-        self._part_classes = list(code.attributes)
+        self._part_classes: list[Any] = list(code.attributes)
         self._classes, self._packages = code.classes, code.packages
         self._calls: dict[Identity, list[Reach]] = {}
         self._may_wait: dict[Identity, bool] = {}
-        self._rebound: dict[int, set[str]] = {}  # by the id of a module's globals
+        self._acts_as_process: dict[Identity, bool] = {}
+        self._rebound: ByIdentity[set[str]] = ByIdentity()  # by a module's globals
 
     def is_model_code(self, function: FunctionType) -> bool:
         return is_model_module(function.__globals__, self._packages)
@@ -104,19 +108,19 @@ class CallGraph:
     def names(self, function: FunctionType, definition: ast.FunctionDef) -> Names:
         """They say nothing of the globals that some function of its module assigns."""
         namespace = function.__globals__
-        if id(namespace) not in self._rebound:
+        if namespace not in self._rebound:
             members = [*namespace.values()]
             classes = [*self._part_classes, *(m for m in members if issubclass(type(m), type))]
             members += [value for cls in classes for value in vars(cls).values()]
             functions = (each.__func__ if type(each) in _METHOD_KINDS else each for each in members)
-            self._rebound[id(namespace)] = {
+            self._rebound[namespace] = {
                 name
                 for each in functions
                 if type(each) is FunctionType and each.__globals__ is namespace
                 for name in operands(each.__code__, "STORE_GLOBAL")
             }
         own = operands(function.__code__, "STORE_GLOBAL")
-        return Names(function, definition, [*own, *self._rebound[id(namespace)]])
+        return Names(function, definition, [*own, *self._rebound[namespace]])
 
     def may_be_reassigned(self, name: str) -> bool:
         """Whether an attribute that is called may be something other than a class's method."""
@@ -129,9 +133,9 @@ class CallGraph:
         """Whether a part of the model may have an attribute of its own by that name."""
         return name in self._attributes
 
-    def waiting_in(self, call: ast.Call, names: Names) -> Waiting:
+    def waiting_in(self, call: ast.Call, names: Names) -> WhereItWaits:
         reach = self.reach(call, names)
-        return Waiting.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
+        return WhereItWaits.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
 
     def functions_behind(self, name: str) -> list[FunctionType]:
         """The methods that an attribute of that name may be, or the getters that it may run."""
@@ -144,10 +148,10 @@ class CallGraph:
         if key not in self._may_wait:
             seen, pending, found = {key}, [function], False
             while pending and not found:
-                for waiting, helpers, _ in self._calls_in(pending.pop()):
-                    found |= waiting is not Waiting.NEVER
-                    pending += [each for each in helpers if identity(each) not in seen]
-                    seen.update(map(identity, helpers))
+                for reach in self._calls_in(pending.pop()):
+                    found |= reach.waiting is not WhereItWaits.NEVER
+                    pending += [each for each in reach.helpers if identity(each) not in seen]
+                    seen.update(map(identity, reach.helpers))
             self._may_wait[key] = found
         return self._may_wait[key]
 
@@ -166,7 +170,53 @@ class CallGraph:
 
     def has_hold(self, function: FunctionType) -> bool:
         """Whether the function itself has a call that always waits."""
-        return any(each.waiting is Waiting.ALWAYS for each in self._calls_in(function))
+        return any(each.waiting is WhereItWaits.ALWAYS for each in self._calls_in(function))
+
+    def acts_as_process(self, function: FunctionType) -> bool:
+        """Whether it surely calls a verb, at any depth, and does not make a generator to return."""
+        key = identity(function)
+        if key not in self._acts_as_process:
+            self._acts_as_process[key] = False  # for a function that calls itself
+            if definition := self.definition(function):
+                self._acts_as_process[key] = self._uses_verbs(function, definition)
+        return self._acts_as_process[key]
+
+    def _uses_verbs(self, function: FunctionType, definition: ast.FunctionDef) -> bool:
+        names = self.names(function, definition)
+        nodes = list(own_nodes(ast.Module(definition.body, [])))
+        results = [
+            node.value
+            for node in nodes
+            if isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
+        ]
+
+        def is_verb(node: ast.AST | None) -> bool:
+            if not isinstance(node, ast.Call):
+                return False
+            reach = self.reach(node, names)
+            if reach.waiting is WhereItWaits.ALWAYS or self._is_on_entity(node):
+                return True
+            if reach.helpers:
+                return all(map(self.acts_as_process, reach.helpers))
+            may_be_a_look_up = getattr(node.func, "attr", "") in _CONTAINER_METHODS
+            return reach.waiting is WhereItWaits.IN_VERB and (
+                node in results or not may_be_a_look_up
+            )
+
+        if results and all(map(is_verb, results)):
+            return True
+        helpers = (each for reach in self._calls_in(function) for each in reach.helpers)
+        may_make_one = any(each.__code__.co_flags & _RESUMABLE for each in helpers) or any(
+            isinstance(each, ast.Call) and self.reach(each, names).is_open for each in results
+        )
+        return not may_make_one and any(map(is_verb, nodes))
+
+    def _is_on_entity(self, call: ast.Call) -> bool:
+        """As `self.crew.work(1)` is, where `crew` is a field that declares an entity."""
+        match call.func:
+            case ast.Attribute(ast.Attribute(attr=field), verb) if verb in WAITING_METHODS:
+                return any(x._cimba_kinds.get(field) in ENTITY_TYPES for x in self._part_classes)
+        return False
 
     def _calls_in(self, function: FunctionType) -> list[Reach]:
         key = identity(function)
@@ -182,26 +232,28 @@ class CallGraph:
     def reach(self, call: ast.Call, names: Names) -> Reach:
         target = names.value_of(call.func)
         if any(target is verb for verb in ALWAYS_WAITING):
-            return Reach(Waiting.ALWAYS)
+            return Reach(WhereItWaits.ALWAYS)
         if any(target is verb for verb in _FUNCTION_VERBS):
-            return Reach(Waiting.IN_VERB)
+            return Reach(WhereItWaits.IN_VERB)
         if target is _processes.spawn and call.args and isinstance(call.args[0], ast.Call):
-            return Reach(Waiting.IN_ANOTHER_PROCESS)
+            return Reach(WhereItWaits.IN_ANOTHER_PROCESS)
         if isinstance(target, FunctionType):
-            return Reach(Waiting.NEVER, [target])
+            return Reach(WhereItWaits.NEVER, [target])
         if isinstance(target, BuiltinFunctionType | type | np.ufunc):
-            return Reach(Waiting.NEVER)
+            return Reach(WhereItWaits.NEVER)
         if isinstance(getattr(call.func, "value", None), ast.Constant):  # as in ", ".join(...)
-            return Reach(Waiting.NEVER)
+            return Reach(WhereItWaits.NEVER)
         if target is not UNKNOWN or not isinstance(call.func, ast.Attribute):
-            return Reach(Waiting.ANYWHERE, is_open=True)
+            return Reach(WhereItWaits.ANYWHERE, is_open=True)
         name = mangled(call.func.attr, names.function.__code__)
         methods = self._methods.get(name, [])
         if name in self._attributes or not (methods or name in _NATIVE_METHODS):
-            return Reach(Waiting.ANYWHERE, methods, is_open=True)
+            return Reach(WhereItWaits.ANYWHERE, methods, is_open=True)
         if name not in WAITING_METHODS:
-            return Reach(Waiting.NEVER, methods)
-        return Reach(Waiting.ANYWHERE if name in self._lookalikes else Waiting.IN_VERB, methods)
+            return Reach(WhereItWaits.NEVER, methods)
+        return Reach(
+            WhereItWaits.ANYWHERE if name in self._lookalikes else WhereItWaits.IN_VERB, methods
+        )
 
     @cached_property
     def _methods(self) -> dict[str, list[FunctionType]]:
