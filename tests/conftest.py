@@ -1,13 +1,15 @@
 """Runs the behavioural tests twice: as plain Python, and then with `compile=True`.
 
 The plain pass translates every model that it runs, so that a few builds serve the compiled pass.
-A test that has run nothing which can be compiled has no second pass.
+A test that has run nothing which can be compiled has no second pass, and one with a `seed`
+parameter has it for its first few seeds.
 """
 
+import gc
 from pathlib import Path
 
 import pytest
-from harness import analysis_of
+from harness import SCALE, analysis_of, code_reached_by
 
 from cimba._compile.build import load_steps
 from cimba.sim import Experiment
@@ -15,10 +17,12 @@ from cimba.sim import Experiment
 BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
 LEAST_SHARE_COMPILED = 0.8
+SEEDS_COMPILED = 3 * SCALE  # more would only go through the same compiled lines again
 MOST_BUILT_AT_ONCE = 500  # functions; a build of thousands takes gigabytes
 
 _translated = {}  # by digest
 _is_compiled = {}  # by each function that the plain pass has met
+_has_functions = {}  # whether a model has any to compile, by the code that it reaches
 _compiles_nothing = set()  # tests, by the name of their plain pass
 _run = Experiment.run
 
@@ -37,12 +41,19 @@ def is_compiled(item):
     return hasattr(item, "callspec") and item.callspec.params.get("way") == "compiled"
 
 
+def is_surplus(item):
+    return is_compiled(item) and item.callspec.params.get("seed", 0) >= SEEDS_COMPILED
+
+
 def pytest_collection_modifyitems(items):
-    items.sort(key=is_compiled)
+    items[:] = sorted((item for item in items if not is_surplus(item)), key=is_compiled)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    # Or each collection in a test, and in its forked workers, would go through the whole session.
+    gc.collect()
+    gc.freeze()
     if is_compiled(item) and item.nodeid.replace("[compiled", "[plain") in _compiles_nothing:
         pytest.skip("it compiles nothing")
 
@@ -51,25 +62,43 @@ def pytest_runtest_setup(item):
 def build_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CIMBA_CACHE_DIR", str(tmp_path_factory.mktemp("builds")))
+        patch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
         yield
     if len(_is_compiled) > 300:  # a few tests alone may all be about what cannot be translated
         assert sum(_is_compiled.values()) / len(_is_compiled) >= LEAST_SHARE_COMPILED
 
 
+def translate(experiment):
+    """Keep its functions for the build, and return whether it has any."""
+    if not (analysis := analysis_of(experiment)):
+        return False
+    _translated.update({unit.digest: unit for unit in analysis.units.values()})
+    _is_compiled.update(dict.fromkeys((unit.code for unit in analysis.units.values()), True))
+    _is_compiled.update(dict.fromkeys(analysis.refusals.values(), False))
+    refusals = analysis.refusals.values()
+    assert not [each for each in refusals if Path(each.filename).parent.name == "tutorial"]
+    return bool(analysis.units or refusals)
+
+
+def translate_once(experiment):
+    """Likewise, unless its code has been met. What that misses, the compiled pass builds singly."""
+    if not (code := code_reached_by(experiment)):
+        return translate(experiment)
+    if code not in _has_functions:
+        _has_functions[code] = translate(experiment)
+    return _has_functions[code]
+
+
 @pytest.fixture(autouse=True)
 def way(request, monkeypatch):
-    way, refusals = getattr(request, "param", None), []
+    way, test = getattr(request, "param", None), request.node.nodeid
 
     def run_and_translate(experiment, *arguments, **options):
-        _compiles_nothing.discard(request.node.nodeid)
+        is_first = test in _compiles_nothing
+        _compiles_nothing.discard(test)  # a run that raises may have something to compile
         failures = _run(experiment, *arguments, **options)
-        if analysis := analysis_of(experiment):
-            _translated.update({unit.digest: unit for unit in analysis.units.values()})
-            _is_compiled.update(
-                dict.fromkeys((unit.code for unit in analysis.units.values()), True)
-            )
-            _is_compiled.update(dict.fromkeys(analysis.refusals.values(), False))
-            refusals.extend(analysis.refusals.values())
+        if not translate_once(experiment) and is_first:
+            _compiles_nothing.add(test)
         return failures
 
     def run_compiled(experiment, *arguments, **options):
@@ -77,13 +106,11 @@ def way(request, monkeypatch):
         return _run(experiment, *arguments, **options | {"compile": is_a_models})
 
     if way == "plain":
-        _compiles_nothing.add(request.node.nodeid)
+        _compiles_nothing.add(test)
         monkeypatch.setattr(Experiment, "run", run_and_translate)
     elif way == "compiled":
-        monkeypatch.setenv("CFLAGS", "-O0")  # tests/compile has the optimised builds
         while _translated:
             digests = list(_translated)[:MOST_BUILT_AT_ONCE]
             load_steps(map(_translated.pop, digests))
         monkeypatch.setattr(Experiment, "run", run_compiled)
-    yield way
-    assert not [each for each in refusals if Path(each.filename).parent.name == "tutorial"]
+    return way

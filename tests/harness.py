@@ -7,9 +7,11 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import FunctionType
 
 import cimba
 from cimba._compile.analysis import Analysis
+from cimba._compile.build import load_steps
 from cimba._experiment.survey import Sealed
 
 ROOT = Path(__file__).parents[1]
@@ -68,6 +70,22 @@ def analysis_of(experiment):
     if not hasattr(subject := experiment._subject, "code_and_twins"):
         return None
     return Analysis(*subject.code_and_twins(experiment._surveyed and experiment._surveyed[0]))
+
+
+def build_together(experiments):
+    """Compile their models in one build, since each takes seconds to start."""
+    load_steps(unit for each in experiments for unit in analysis_of(each).units.values())
+
+
+def code_reached_by(experiment):
+    """The user's code that its last run found, and the names that hold it; empty if not kept."""
+    if not experiment._surveyed:
+        return frozenset()
+    survey = experiment._surveyed[0].survey
+    named = [(x.label, x.value) for x in survey.variables if type(x.value) is FunctionType]
+    named += [("", function) for function in survey.functions]
+    # Code from two files may compare equal.
+    return frozenset((name, each.__code__.co_filename, each.__code__) for name, each in named)
 
 
 def free_garbage():

@@ -55,9 +55,7 @@ def experiment_on(model):
 def analysis(build_cache):
     models = WithYield, WithoutYield, Recursing, Repeating
     analyses = [analysis_of(experiment_on(each)) for each in models]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CFLAGS", "-O0")  # a fifth of the time
-        load_steps(unit for each in analyses for unit in each.units.values())
+    load_steps(unit for each in analyses for unit in each.units.values())
     return analyses[0]
 
 

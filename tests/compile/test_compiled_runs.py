@@ -13,12 +13,11 @@ import weakref
 from pathlib import Path
 
 import pytest
-from harness import analysis_of
+from harness import analysis_of, build_together, run
 
 import cimba.random as random
 import cimba.sim as sim
 from cimba._compile._attributes import knows_layout
-from cimba._compile.build import load_steps
 
 ROOT = Path(__file__).parents[2]
 STEP = 1
@@ -206,13 +205,48 @@ class Accruing(sim.Model):
             self.total += STEP
 
 
-MODELS = (Wide, Sorting, Squaring, Counting, Accruing)
+class Line(sim.Model):
+    inbox: sim.Store = 2
+    bench: sim.Pool = 2
+
+    @sim.process
+    def feed(self):
+        for number in range(20):
+            yield self.inbox.put(number * 1.5 if number % 2 else number)
+
+    @sim.process(copies=3)
+    def serve(self):
+        while True:
+            yield self.inbox.take()
+            yield self.bench.acquire()
+            yield sim.hold(1)
+            self.bench.release()
+
+
+class Endless(sim.Model):
+    gap: sim.Param = 1.0
+
+    @sim.process
+    def spin(self):
+        while True:
+            yield sim.hold(self.gap)
+
+
+MODELS = (Wide, Sorting, Squaring, Counting, Accruing, Line, Endless)
 MODELS += (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def built_together(build_cache):
-    load_steps(u for model in MODELS for u in analysis_of(experiment_on(model)).units.values())
+    def experiments():
+        yield from map(experiment_on, MODELS)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(globals(), "abs", lambda number: number)  # as some tests do
+            yield experiment_on(Stepping)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CFLAGS")  # optimised as a user's are
+        build_together(experiments())
 
 
 @pytest.fixture(autouse=True)
@@ -316,6 +350,19 @@ def test_ctrl_c_ends_a_loop_that_never_waits_and_other_threads_run_meanwhile(mod
     finally:
         signal.signal(signal.SIGINT, previous)
     assert compiled(Stepping, "total") == 6
+
+
+def test_a_time_limit_stops_a_compiled_model():
+    exp = Endless().experiment(gap=[1.0, 1e-12, 2.0], duration=10)
+    assert exp.run(compile=True, time_limit=1) == 1
+    assert exp.errors[0].trial == 1 and "time_limit=1" in exp.errors[0].traceback
+
+
+def test_compiled_code_writes_the_same_log():
+    experiment = run(Line, event_log=True)
+    plain = repr(experiment.event_log().tolist())
+    assert experiment.run(compile=True) == 0
+    assert repr(experiment.event_log().tolist()) == plain and "'28.5'" in plain
 
 
 def test_an_owner_that_draws_does_so_before_the_arguments():

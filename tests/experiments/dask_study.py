@@ -4,10 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import dask
 import psutil
-import pytest
-from distributed import Client, LocalCluster
 from studies import Line, everything, normal
 
 import cimba
@@ -31,6 +28,11 @@ def always_fatal(seed, number):
 
 
 def main():
+    # Here, since each process that runs a trial imports this module.
+    import dask
+    import pytest
+    from distributed import Client, LocalCluster
+
     dask.config.set({"distributed.scheduler.allowed-failures": 0})
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
     with (

@@ -141,20 +141,6 @@ def test_a_runaway_model_tells_where_it_was():
     assert exp.errors[0].time == 3 and "in spin" in exp.errors[0].traceback
 
 
-def test_a_time_limit_stops_a_compiled_model():
-    class Endless(sim.Model):
-        gap: sim.Param
-
-        @sim.process
-        def spin(self):
-            while True:
-                yield sim.hold(self.gap)
-
-    exp = Endless().experiment(gap=[1.0, 1e-12, 2.0], duration=10)
-    assert exp.run(compile=True, time_limit=1) == 1
-    assert exp.errors[0].trial == 1 and "time_limit=1" in exp.errors[0].traceback
-
-
 def test_the_time_limit_is_for_each_trial_alone():
     exp = cimba.experiment(lambda seed: time.sleep(0.1) or {}, replications=12)
     assert exp.run(1, time_limit=0.7) == 0

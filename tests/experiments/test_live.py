@@ -8,10 +8,11 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
-from harness import SCALE, Notes, failure, free_garbage
+from harness import SCALE, Notes, build_together, failure, free_garbage
 
 import cimba
 from cimba import inputs, random, sim
@@ -320,9 +321,15 @@ class Asker(sim.Model):
         return sim.decide(turn), sim.decide()
 
 
+@cache
+def build_both():
+    build_together(model().experiment(duration=30) for model in (Asker, Office))
+
+
 @pytest.mark.parametrize("compile", [False, True], ids=["plain", "compiled"])
-def test_a_body_without_yield_gets_any_answer_before_others_run(compile, monkeypatch):
-    monkeypatch.setenv("CFLAGS", "-O0")
+def test_a_body_without_yield_gets_any_answer_before_others_run(compile):
+    if compile:
+        build_both()
     answers = [None, 0, -1, 2.5, "a", [1], 2**70, (x for x in ())]
     trial, asked = Asker().experiment(duration=None).start(compile=compile), []
     for answer in answers:
@@ -335,8 +342,8 @@ def test_a_body_without_yield_gets_any_answer_before_others_run(compile, monkeyp
     assert trial.model.heard == [(i % 2, tuple(answers[2 * i : 2 * i + 2])) for i in range(4)]
 
 
-def test_compiled_trials_equal_plain_ones(monkeypatch):
-    monkeypatch.setenv("CFLAGS", "-O0")
+def test_compiled_trials_equal_plain_ones():
+    build_both()
     exp = Office().experiment(duration=30, replications=2, seed=8)
     live = [exp.start(i, compile=True) for i in (0, 1)]
     while not all(trial.has_ended for trial in live):

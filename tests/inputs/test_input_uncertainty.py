@@ -124,6 +124,11 @@ class FromACache(Machine):
         self.repair = cached()
 
 
+@pytest.fixture(scope="module")
+def as_an_argument():
+    return run(AsArgument(REPAIR), replications=20).input_uncertainty(**QUICK).intervals[0]
+
+
 @pytest.mark.parametrize(
     ("model", "name"),
     [
@@ -137,11 +142,10 @@ class FromACache(Machine):
         (FromACache, "REPAIR"),
     ],
 )
-def test_where_the_model_keeps_an_input_does_not_matter(model, name):
+def test_where_the_model_keeps_an_input_does_not_matter(model, name, as_an_argument):
     exp = run(model(), replications=20)
     (row,) = exp.input_uncertainty(**QUICK).intervals
-    function = run(AsArgument(REPAIR), replications=20).input_uncertainty(**QUICK).intervals[0]
-    assert (row["low"], row["high"]) == approx((function["low"], function["high"]))
+    assert (row["low"], row["high"]) == approx((as_an_argument["low"], as_an_argument["high"]))
     assert (row["high"] - row["low"]) / 2 == approx(error_of(FEW), rel=0.35)
     assert row["needs_data"] == name
     assert "an input from 40 observations" in exp.summary().caption

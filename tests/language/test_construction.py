@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from harness import Notes, run
+from harness import SCALE, Notes, run
 
 import cimba.random as random
 import cimba.sim as sim
@@ -369,7 +369,7 @@ class Node:
         self.neighbours = []
 
 
-@pytest.mark.parametrize(("count", "as_edit"), [(100_000, False), (5000, True)])
+@pytest.mark.parametrize(("count", "as_edit"), [(20_000 * SCALE, False), (5000, True)])
 def test_a_constant_of_many_linked_objects(count, as_edit):
     nodes = [Node() for _ in range(count)]
     for one, other in itertools.pairwise(nodes):

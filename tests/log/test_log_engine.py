@@ -297,28 +297,3 @@ def test_the_spells_agree_with_the_engines_statistics(seed):
     assert holds.unit.min() == 0 and (holds.amount == 1).all()
     assert (holds.last_row[:-1] < holds.first_row[1:])[is_same_unit].all()  # none is held twice
     assert (holds.end <= spells.lives(log).end.max()).all() and len(holds) > 100
-
-
-def test_compiled_code_writes_the_same_log(monkeypatch):
-    class Line(sim.Model):
-        inbox: sim.Store = 2
-        bench: sim.Pool = 2
-
-        @sim.process
-        def feed(self):
-            for number in range(20):
-                yield self.inbox.put(number * 1.5 if number % 2 else number)
-
-        @sim.process(copies=3)
-        def serve(self):
-            while True:
-                yield self.inbox.take()
-                yield self.bench.acquire()
-                yield sim.hold(1)
-                self.bench.release()
-
-    monkeypatch.setenv("CFLAGS", "-O0")
-    experiment = run(Line, event_log=True)
-    plain = repr(experiment.event_log().tolist())
-    assert experiment.run(compile=True) == 0
-    assert repr(experiment.event_log().tolist()) == plain and "'28.5'" in plain

@@ -1,7 +1,9 @@
 """What shifts, breakdowns, work, components and diagnosis do to each other."""
 
+import io
 import itertools
 import pickle
+from contextlib import redirect_stdout
 from math import inf, isnan
 
 from harness import SCALE, failure, run
@@ -132,14 +134,15 @@ def test_a_pool_that_is_given_its_first_capacity_by_a_process(s):
 
 
 @scenario
-def test_reports_cover_every_level_of_a_varying_or_fractional_capacity(s, capsys):
+def test_reports_cover_every_level_of_a_varying_or_fractional_capacity(s):
     s.tank.set_capacity(2.5)
     yield s.tank.put(2.25)
     yield s.pool.work(1, 5)
     s.pool.set_capacity(0)
     for entity, row in ((s.pool, "[     5.000,      6.000)"), (s.tank, "[     2.000,      3.000)")):
-        entity.report()
-        assert f"{row}   |#####" in capsys.readouterr().out
+        with redirect_stdout(io.StringIO()) as printed:
+            entity.report()
+        assert f"{row}   |#####" in printed.getvalue()
 
 
 @scenario
@@ -231,7 +234,7 @@ def test_a_waiter_that_will_preempt_after_a_repair_is_not_deadlocked():
 @each("is_ring", False, True)
 def test_a_long_line_of_blocked_stations(is_ring):
     def script(s):
-        stations = [sim.Resource() for _ in range(5000 * SCALE)]
+        stations = [sim.Resource() for _ in range(1500 * SCALE)]  # past the recursion limit
         for pair in itertools.pairwise(stations):
             sim.spawn(take_in_turn(*pair))
         if is_ring:
