@@ -22,6 +22,9 @@ BOTH_WAYS := tests/engine tests/language tests/operations tests/manual
 test: $(VENV)/.dev build
 	$(MAKE) --no-print-directory -j2 -k test-models test-others
 
+# NumPy's idle threads would spin for a tenth of a second in each interpreter that a test starts.
+test-models test-others: export OPENBLAS_NUM_THREADS := 1
+
 test-models:
 	$(BIN)/python -m pytest -q $(BOTH_WAYS)
 

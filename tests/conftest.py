@@ -2,7 +2,7 @@
 
 The plain pass translates every model that it runs, so that a few builds serve the compiled pass.
 A test that has run nothing which can be compiled has no second pass, and one with a `seed`
-parameter has it for its first few seeds.
+parameter has it for its first few seeds. So a parameter that generates code needs another name.
 """
 
 import gc
@@ -18,7 +18,7 @@ BOTH_WAYS = ("engine", "language", "operations", "manual/test_tutorials.py")
 
 LEAST_SHARE_COMPILED = 0.8
 SEEDS_COMPILED = 3 * SCALE  # more would only go through the same compiled lines again
-MOST_BUILT_AT_ONCE = 500  # functions; a build of thousands takes gigabytes
+MOST_BUILT_AT_ONCE = 1000  # functions; a build of thousands takes gigabytes
 
 _translated = {}  # by digest
 _is_compiled = {}  # by each function that the plain pass has met

@@ -320,6 +320,10 @@ def test_a_helper_is_looked_up_at_each_call(monkeypatch):
             monkeypatch.setitem(globals(), "after", abs)
             after(1000)
 
+        @sim.collect
+        def put_back(self, original=after):  # or the compiled pass would need a build of its own
+            monkeypatch.setitem(globals(), "after", original)
+
     assert run(Resting)["ended"] == [333]
 
 
@@ -525,9 +529,9 @@ def helper0(env, note): return (WAIT sim.hold(0.5))
 """
 
 
-@pytest.mark.parametrize("seed", range(8 * SCALE))
-def test_random_programs_match_their_generator_form(seed, load):
-    choose = stdlib_random.Random(seed).choices
+@pytest.mark.parametrize("program", range(8 * SCALE))
+def test_random_programs_match_their_generator_form(program, load):
+    choose = stdlib_random.Random(program).choices
     source = HEAD
     for n in range(3):
         steps = "\n    ".join(choose(STEPS, k=5)).replace("helperN", f"helper{n}")
@@ -541,7 +545,7 @@ def test_random_programs_match_their_generator_form(seed, load):
         module.NOTE = lambda value: logs[-1].append((sim.now(), value, random.uniform()))
         model = World()
         model.process(copies=4)(module.body)
-        run(model, seed=seed)
+        run(model, seed=program)
     assert logs[0] == logs[1] != []
 
 
