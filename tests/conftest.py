@@ -28,7 +28,7 @@ _run = Experiment.run
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "plain_only: it does not apply to compiled models")
+    config.addinivalue_line("markers", "plain_only: compiling does not apply, or adds nothing")
 
 
 def pytest_generate_tests(metafunc):
@@ -42,16 +42,20 @@ def is_compiled(item):
 
 
 def is_surplus(item):
-    return is_compiled(item) and item.callspec.params.get("seed", 0) >= SEEDS_COMPILED
+    if not is_compiled(item):
+        return False
+    is_late_seed = item.callspec.params.get("seed", 0) >= SEEDS_COMPILED
+    return is_late_seed or bool(item.get_closest_marker("plain_only"))  # on one of its parameters
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=list(filter(is_surplus, items)))
     items[:] = sorted((item for item in items if not is_surplus(item)), key=is_compiled)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    # Or each collection in a test, and in its forked workers, would go through the whole session.
+    # Or each garbage collection, here and in forked workers, would go through the whole session.
     gc.collect()
     gc.freeze()
     if is_compiled(item) and item.nodeid.replace("[compiled", "[plain") in _compiles_nothing:
@@ -94,10 +98,10 @@ def way(request, monkeypatch):
     way, test = getattr(request, "param", None), request.node.nodeid
 
     def run_and_translate(experiment, *arguments, **options):
-        is_first = test in _compiles_nothing
+        had_nothing = test in _compiles_nothing
         _compiles_nothing.discard(test)  # a run that raises may have something to compile
         failures = _run(experiment, *arguments, **options)
-        if not translate_once(experiment) and is_first:
+        if not translate_once(experiment) and had_nothing:
             _compiles_nothing.add(test)
         return failures
 

@@ -5,12 +5,14 @@ from bisect import bisect_left, insort
 from itertools import product
 from math import inf
 
+import pytest
 from harness import SCALE
 from stage import each, scenario
 
 import cimba.sim as sim
 
-sizes = each("size", 3, 20, 210, 6000)
+# The size matters to the engine alone, so one is enough for the compiled pass.
+sizes = each("size", 210, *(pytest.param(n, marks=pytest.mark.plain_only) for n in (3, 20, 6000)))
 RANKS = [0], [-1, 0, 1], range(-500, 500), [-(2**63), 2**63 - 2, 2**63 - 1]
 priorities = each("ranks", *RANKS)
 
