@@ -11,7 +11,7 @@ from cimba._engine._actions cimport Action
 from cimba._engine._calendar cimport Calendar, calendar_insert, calendar_remove
 from cimba._engine._cpython cimport PYGEN_NEXT, PYGEN_RETURN
 from cimba._engine._generators cimport send_to
-from cimba._heap cimport DETACHED, Entry, Heap, Node, Table
+from cimba._heap cimport DETACHED, Entry, Heap, Node, HandleTable
 from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._priorities cimport Fine, Priority
 from cimba._engine._rounding cimport Rounding
@@ -35,7 +35,7 @@ cdef enum Progress:  # of a call that gives a signal
     WAITS
 
 
-cdef enum Kind:  # of a calendar node
+cdef enum NodeKind:  # of a calendar node
     START  # Process.wake
     WAKE  # Process.wake: its wait ends with SUCCESS
     ERRAND  # Process.wake: as WAKE, but for its Errand
@@ -107,9 +107,9 @@ cdef struct Line:
 
 
 # A member of a ring of objects that does not own them. Each leaves the ring before it dies.
-cdef struct Link:
-    Link* previous  # NULL if it is in no ring
-    Link* next
+cdef struct RingLink:
+    RingLink* previous  # NULL if it is in no ring
+    RingLink* next
     PyObject* owner
 
 
@@ -263,7 +263,7 @@ cdef class Decision:
 @cython.final
 cdef class Trial(Window):
     cdef Calendar calendar
-    cdef Table table
+    cdef HandleTable table
     cdef uint64_t next_rank  # shared by the calendar, lines and holdings
     cdef Process current  # the last to run; None in callbacks, predicates and collectors
     cdef PyObject* ready  # what `current` may yield without waiting, or NULL. Only compared
@@ -278,7 +278,7 @@ cdef class Trial(Window):
     cdef double started_at
     cdef Rounding rounding  # None until a delay is below least_ample()
     cdef double ample_delay  # at least least_ample(now) whenever a process or an event runs
-    cdef Link stocks  # the head of a ring of its Queues, Stores and PQueues
+    cdef RingLink stocks  # the head of a ring of its Queues, Stores and PQueues
     cdef bint searching  # a predicate runs, so lines and stores must not change
     cdef Py_ssize_t background  # how many of the calendar's entries are
     cdef Py_ssize_t fruitless  # how many of those have run in a row, with nothing else to do
@@ -338,8 +338,10 @@ cdef class Trial(Window):
     cdef int check_wait(self, Verb verb) except -1
     cdef int check_and_hold(self, double delay) except -1
     cdef int cancel_wait(self, Process process, bint expired) except -1
-    cdef Entry* add_entry(self, Kind kind, object owner, double time, Priority priority) except NULL
-    cdef int notify(self, Process process, Kind kind, int64_t signal, Priority priority) except -1
+    cdef Entry* add_entry(self, NodeKind kind, owner, double time, Priority priority) except NULL
+    cdef int notify(
+        self, Process process, NodeKind kind, int64_t signal, Priority priority
+    ) except -1
     cdef int cancel_entry(self, Entry* entry) except -1
     cdef int clear_timers(self, Process process) except -1
     cdef int64_t spent_handle(self, Tag tag) except -1
@@ -389,7 +391,9 @@ cdef class Trial(Window):
             return WAITING
         return self.done(SUCCEEDED) if progress == DONE else self.done(<int>TIMEOUT)
 
-    cdef inline int schedule(self, Node* node, Kind kind, double time, int64_t priority) except -1:
+    cdef inline int schedule(
+        self, Node* node, NodeKind kind, double time, int64_t priority
+    ) except -1:
         node.kind = kind
         node.time = time
         node.priority = priority
@@ -467,7 +471,7 @@ cdef int close_body(Trial trial, object body) except -1
 cdef object outcome(Verb verb, int64_t signal, bint expired)
 
 
-cdef inline void unlink(Link* link) noexcept:
+cdef inline void unlink(RingLink* link) noexcept:
     if link.previous != NULL:
         link.previous.next, link.next.previous = link.next, link.previous
 

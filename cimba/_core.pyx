@@ -846,13 +846,15 @@ cdef class Trial(Window):
         facility = request.facility
         return facility.cancel_request(request, expired)
 
-    cdef Entry* add_entry(self, Kind kind, owner, double time, Priority priority) except NULL:
+    cdef Entry* add_entry(self, NodeKind kind, owner, double time, Priority priority) except NULL:
         cdef Entry* entry = table_claim(&self.table, kind, owner)
         own_fine(entry, priority.fine)
         self.schedule(&entry.node, kind, time, priority.whole)
         return entry
 
-    cdef int notify(self, Process process, Kind kind, int64_t signal, Priority priority) except -1:
+    cdef int notify(
+        self, Process process, NodeKind kind, int64_t signal, Priority priority
+    ) except -1:
         self.add_entry(kind, process, self.now, priority).value = signal
         return 0
 

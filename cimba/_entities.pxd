@@ -10,7 +10,8 @@ from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 
 from cimba._engine._actions cimport LOG_BALK, Action
 from cimba._core cimport (
-    DONE, FAILED, GAVE_UP, PUT, Line, Link, Process, Progress, Request, Verb, write_item, write_log,
+    DONE, FAILED, GAVE_UP, PUT, Line, Process, Progress, Request, RingLink, Verb, write_item,
+    write_log,
 )
 from cimba._engine._hints cimport unlikely
 from cimba._engine._lines cimport Host, head_of
@@ -40,7 +41,7 @@ cdef class Named(Host):
     cdef object amount_awaited(self, list requests)
     cdef object item_of(self, Request request)
     cdef int take_name(self, str name, object key) except -1
-    cdef dict description(self)  # for the event log: fields of `_log.format.Entity`
+    cdef dict description(self)  # for the event log: fields of `_log.format.LoggedEntity`
     cdef int update_log(self) except -1  # after its construction has changed those
 
     # These two write a row of the event log, for the current process.
@@ -94,7 +95,7 @@ cdef class Buffer(Entity):
     # from putters to getters, and no two who could deal with each other are left waiting.
     cdef Line putters
     cdef Line getters
-    cdef Link link  # in its trial's ring
+    cdef RingLink link  # in its trial's ring
 
     cdef void add_source(self, Process process) noexcept
 

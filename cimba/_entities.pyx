@@ -339,8 +339,8 @@ cdef class Buffer(Entity):
     """What a Queue, a Store and a PQueue have in common."""
 
     def __cinit__(self, *arguments, **options):
-        cdef Link* head = &self.trial.stocks
-        self.link = Link(head.previous, head, <PyObject*>self)
+        cdef RingLink* head = &self.trial.stocks
+        self.link = RingLink(head.previous, head, <PyObject*>self)
         head.previous.next = &self.link
         head.previous = &self.link
 

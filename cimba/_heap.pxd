@@ -164,7 +164,7 @@ cdef enum:
     BLOCK_BITS = 8
 
 
-# A node that a Table stores. While in use it owns node.owner, node.fine, payload and watchers
+# A node that a HandleTable stores. While in use it owns node.owner, node.fine, payload and watchers
 # (the last three may be NULL); while free, all four are NULL and `next` is the free list.
 cdef struct Entry:
     Node node  # first, so that a Node* converts to its Entry*
@@ -178,19 +178,19 @@ cdef struct Entry:
 
 
 # Entries never move. Zeroed memory is an empty table; table_free releases what is left.
-cdef struct Table:
+cdef struct HandleTable:
     Entry** blocks
     Entry* free
     uint32_t created
     uint32_t first_generation  # under 2**24; differs between tables, to tell their handles apart
 
 
-cdef int table_grow(Table* table) except -1
-cdef bint table_issued(Table* table, int64_t handle) noexcept
-cdef void table_free(Table* table) noexcept
+cdef int table_grow(HandleTable* table) except -1
+cdef bint table_issued(HandleTable* table, int64_t handle) noexcept
+cdef void table_free(HandleTable* table) noexcept
 
 
-cdef inline Entry* entry_at(Table* table, uint32_t index) noexcept:
+cdef inline Entry* entry_at(HandleTable* table, uint32_t index) noexcept:
     return &table.blocks[index >> BLOCK_BITS][index & ((1 << BLOCK_BITS) - 1)]
 
 
@@ -202,7 +202,7 @@ cdef inline uint32_t generation_in(int64_t handle) noexcept:
     return (handle >> INDEX_BITS) & ((1 << GENERATION_BITS) - 1)
 
 
-cdef inline Entry* table_find(Table* table, int64_t handle) noexcept:
+cdef inline Entry* table_find(HandleTable* table, int64_t handle) noexcept:
     # NULL once released.
     if index_in(handle) >= table.created:
         return NULL
@@ -210,7 +210,7 @@ cdef inline Entry* table_find(Table* table, int64_t handle) noexcept:
     return entry if entry.generation == generation_in(handle) and entry.node.owner else NULL
 
 
-cdef inline Entry* table_claim(Table* table, int32_t kind, object owner) except NULL:
+cdef inline Entry* table_claim(HandleTable* table, int32_t kind, object owner) except NULL:
     if unlikely(table.free == NULL):
         table_grow(table)
     cdef Entry* entry = table.free
@@ -220,7 +220,7 @@ cdef inline Entry* table_claim(Table* table, int32_t kind, object owner) except 
     return entry
 
 
-cdef inline void table_release(Table* table, Entry* entry) noexcept:
+cdef inline void table_release(HandleTable* table, Entry* entry) noexcept:
     # May run finalizers.
     cdef PyObject* owner = entry.node.owner
     cdef PyObject* payload = entry.payload

@@ -159,7 +159,7 @@ cdef void heap_free(Heap* heap) noexcept:
     memset(heap, 0, sizeof(Heap))
 
 
-cdef int add_block(Table* table) except -1:
+cdef int add_block(HandleTable* table) except -1:
     cdef size_t count = table.created >> BLOCK_BITS
     cdef Entry** blocks = <Entry**>PyMem_Realloc(table.blocks, (count + 1) * sizeof(Entry*))
     if blocks == NULL:
@@ -171,7 +171,7 @@ cdef int add_block(Table* table) except -1:
     return 0
 
 
-cdef int table_grow(Table* table) except -1:
+cdef int table_grow(HandleTable* table) except -1:
     if table.created == 1 << INDEX_BITS:
         raise MemoryError(
             f"more than {table.created:,} timers, events, holdings and queue entries at once"
@@ -187,16 +187,16 @@ cdef int table_grow(Table* table) except -1:
     return 0
 
 
-cdef bint table_issued(Table* table, int64_t handle) noexcept:
+cdef bint table_issued(HandleTable* table, int64_t handle) noexcept:
     if index_in(handle) >= table.created or generation_in(handle) < table.first_generation:
         return False
     cdef Entry* entry = entry_at(table, index_in(handle))
     return generation_in(handle) < entry.generation + (entry.node.owner != NULL)
 
 
-cdef void table_free(Table* table) noexcept:
-    cdef Table old = table[0]  # finalizers must find the table already empty
-    memset(table, 0, sizeof(Table))
+cdef void table_free(HandleTable* table) noexcept:
+    cdef HandleTable old = table[0]  # finalizers must find the table already empty
+    memset(table, 0, sizeof(HandleTable))
     cdef uint32_t index
     for index in range(old.created):
         if entry_at(&old, index).node.owner != NULL:

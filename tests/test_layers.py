@@ -29,7 +29,8 @@ LAYERS = [
     "_unread _fates _blocks _rounding _evidence _samplers",
     "_calendar _generators _stats _status _levels _tables random _reports _series _mistakes",
     "_logbook _actions _shortcuts",
-    "_heap _priorities _sketches _values _variates _rows _memory _arguments _cpython _hints _errors",
+    "_heap _priorities _sketches _values _variates _rows _memory _arguments _cpython _hints",
+    "_errors",
     "_dates",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

@@ -56,7 +56,9 @@ cdef inline PyObject** place_of(Field* field, Value owner) noexcept:
     cdef PyObject* instance = pointer(owner)
     if unlikely(kind_of(owner) != OBJECT or class_of(instance).tp_version_tag != field.direct):
         return NULL
-    cdef PyObject** start = values_of(instance) if likely(field.is_in_values) else <PyObject**>instance
+    cdef PyObject** start = <PyObject**>instance
+    if likely(field.is_in_values):
+        start = values_of(instance)
     return start + field.index if likely(start != NULL and start[field.index] != NULL) else NULL
 
 

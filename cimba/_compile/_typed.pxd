@@ -29,7 +29,7 @@ cdef enum:  # the bits of a Real's type; with none, it is an int
     IS_FLOAT = 1
     IS_NUMPY = 2
     IS_BOOL = 4
-    OBJECTS = 8  # as a Table's type
+    OBJECTS = 8  # as the type of Elements
 
 
 cdef struct Real:
@@ -37,7 +37,7 @@ cdef struct Real:
     int type
 
 
-cdef struct Table:
+cdef struct Elements:
     # A borrowed view of a list, a tuple, or an array of one or two dimensions. Anything else is
     # one of no length.
     char* start
@@ -48,7 +48,7 @@ cdef struct Table:
 
 
 cdef Real other_real(Value value) noexcept
-cdef Table other_table(Value value) noexcept
+cdef Elements other_table(Value value) noexcept
 cdef PyObject* numpy_bool(bint flag) noexcept
 
 
@@ -178,9 +178,9 @@ cdef inline Real utmost(int operator, Real a, Real b) noexcept:
     return Real(found, a.type ^ (a.type ^ b.type) & -<int>(found != x))  # with no branch
 
 
-cdef inline Table table_of(Value value) noexcept:
+cdef inline Elements table_of(Value value) noexcept:
     if value and is_sequence(value):
-        return Table(
+        return Elements(
             <char*>items_of(pointer(value)), Py_SIZE(pointer(value)), sizeof(PyObject*), -1, 0,
             OBJECTS, is_list(pointer(value)),
         )
@@ -192,7 +192,7 @@ cdef inline Py_ssize_t index_of(Real x) noexcept:
     return PY_SSIZE_T_MAX if unlikely(x.type & (IS_FLOAT | IS_BOOL)) else <Py_ssize_t>x.value
 
 
-cdef inline char* address_in(Table table, Py_ssize_t index) noexcept:
+cdef inline char* address_in(Elements table, Py_ssize_t index) noexcept:
     if unlikely(<size_t>index >= <size_t>table.length):
         if not -table.length <= index < 0:
             return NULL
@@ -200,7 +200,7 @@ cdef inline char* address_in(Table table, Py_ssize_t index) noexcept:
     return table.start + index * table.stride
 
 
-cdef inline Real element_of(Table table, Py_ssize_t index) noexcept:
+cdef inline Real element_of(Elements table, Py_ssize_t index) noexcept:
     cdef char* address = address_in(table, index)
     if unlikely(address == NULL) or unlikely(table.columns >= 0):
         return spoilt()
@@ -213,16 +213,16 @@ cdef inline Real element_of(Table table, Py_ssize_t index) noexcept:
     return Real(address[0] != 0, IS_NUMPY | IS_BOOL)
 
 
-cdef inline Value object_in(Table table, Py_ssize_t index) noexcept:
+cdef inline Value object_in(Elements table, Py_ssize_t index) noexcept:
     cdef char* address = address_in(table, index)
     return peek((<PyObject**>address)[0]) if address != NULL and table.type == OBJECTS else 0
 
 
-cdef inline Table row_of(Table table, Py_ssize_t index, bint is_array) noexcept:
+cdef inline Elements row_of(Elements table, Py_ssize_t index, bint is_array) noexcept:
     # `is_array`: it is indexed as only an array can be.
     cdef char* address = address_in(table, index)
     if address != NULL and table.columns >= 0:
-        return Table(
+        return Elements(
             address, table.columns, table.column_stride, -1, 0, table.type, table.is_writable
         )
     return table_of(0 if is_array else object_in(table, index))
@@ -250,7 +250,7 @@ cdef inline bint put_attribute(Real x, Field* field, Value owner) except -1:
     return put_object(place_of(field, owner) or place_to_write(field, owner), x)
 
 
-cdef inline bint put_element(Real x, Table table, Py_ssize_t index) except -1:
+cdef inline bint put_element(Real x, Elements table, Py_ssize_t index) except -1:
     cdef char* address = address_in(table, index)
     if address == NULL or table.columns >= 0 or not table.is_writable or not fits_value(x):
         return False

@@ -33,8 +33,8 @@ cdef Real other_real(Value value) noexcept:
     return spoilt()
 
 
-cdef Table other_table(Value value) noexcept:
-    cdef Table table = Table(NULL, 0, 0, -1, 0, OBJECTS, False)
+cdef Elements other_table(Value value) noexcept:
+    cdef Elements table = Elements(NULL, 0, 0, -1, 0, OBJECTS, False)
     if value == 0 or not is_a(value, np.ndarray):
         return table
     array = <np.ndarray>pointer(value)

@@ -26,7 +26,7 @@ from cimba._engine._values cimport (
 from cimba.random cimport main_stream
 
 
-cdef enum Distribution:
+cdef enum Draw:
     # Those with float parameters and results,
     draw_uniform, draw_triangular, draw_normal, draw_lognormal, draw_gamma, draw_weibull
     draw_beta, draw_pert, draw_pert_mod, draw_logistic, draw_cauchy, draw_student_t, draw_pareto
@@ -66,7 +66,7 @@ cdef bint close_context(Activation* frame, int line, Value exit, Value error) ex
 
 # The owner comes last, so that no Python code need run between finding it and using it.
 cdef Value method_draw(
-    Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
+    Draw which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0
 cdef Value method_signal(PyObject* site, Value owner) except 0
 cdef Value method_schedule(

@@ -202,7 +202,7 @@ cdef Value verb_stream(Value name) except 0:
 
 
 cdef Value method_draw(
-    Distribution which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
+    Draw which, PyObject* site, Value a, Value b, Value c, Value d, Value owner
 ) except 0:
     # It is given all of the distribution's parameters.
     if not is_a(owner, Stream):
@@ -220,7 +220,7 @@ cdef Value method_draw(
     return from_float(draw_float(which, stream, w, x, y, z))
 
 
-cdef inline Role role_in(Distribution which, int place) noexcept:
+cdef inline Role role_in(Draw which, int place) noexcept:
     # As the methods of Stream convert their parameters.
     cdef bint is_length = which not in (
         draw_lognormal, draw_chi_squared, draw_f_dist, draw_bernoulli, draw_geometric, draw_poisson
@@ -235,7 +235,7 @@ cdef inline Role role_in(Distribution which, int place) noexcept:
 
 
 cdef inline double draw_float(
-    Distribution which, Stream stream, double w, double x, double y, double z
+    Draw which, Stream stream, double w, double x, double y, double z
 ) except? -1:
     if which == draw_exponential:
         return stream.draw_exponential(w)

@@ -1,5 +1,6 @@
 """A script that builds NAME.pyx in the current folder: `builder.py NAME INCLUDE_FOLDER`."""
 
+import gc
 import os
 import sys
 
@@ -31,6 +32,7 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
 
 
 if __name__ == "__main__":
+    gc.disable()  # Cython makes little garbage, and looking for it is a fifth of its time
     name, include_folder = sys.argv[1:]
     options = {"include_path": [include_folder], "compiler_directives": _DIRECTIVES}
     modules = cythonize(f"{name}.pyx", quiet=True, **options)  # type: ignore[no-untyped-call]

@@ -26,7 +26,7 @@ class Statements(Protocol):
     def store(self, target: ast.expr, value: ast.expr) -> None: ...
 
 
-class _Place(NamedTuple):
+class _Operand(NamedTuple):
     """Where `parent` has an operand: in one of its lists, or among its attributes."""
 
     parent: ast.AST
@@ -143,7 +143,7 @@ class Splitter:
         vars(duplicate).update((k, list(v)) for k, v in vars(node).items() if type(v) is list)
         return duplicate
 
-    def _operand_places(self, node: Any) -> Iterator[_Place]:
+    def _operand_places(self, node: Any) -> Iterator[_Operand]:
         """In order of evaluation."""
         places: list[tuple[Any, Any]] = []
         for name, value in ast.iter_fields(node):
@@ -168,7 +168,7 @@ class Splitter:
                 is_late = type(child) is ast.Starred and getattr(node, "args", ()) == [holder[key]]
                 yield from (each._replace(parent=node) for each in inner) if is_late else inner
             elif isinstance(child, ast.expr):
-                yield _Place(node, holder, key)
+                yield _Operand(node, holder, key)
 
     def _linked(self, node: ast.expr, link: Link) -> str:
         text = self._expressions.calls.call(node, link) if isinstance(node, ast.Call) else None

@@ -275,7 +275,7 @@ class TypedLoop:
         raise _NotNumeric
 
     def _place(self, node: ast.Subscript) -> str:
-        """A Table and an index."""
+        """Elements and an index."""
         match node.slice:
             case ast.Tuple([row, column]):
                 table = f"row_of({self._table(node.value)}, {self._index(row)}, True)"
@@ -290,7 +290,7 @@ class TypedLoop:
     def _table(self, node: ast.expr) -> str:
         if isinstance(node, ast.Subscript):
             return f"row_of({self._place(node)}, False)"
-        return self._hoisted(node, "Table", f"table_of({self._object(node)})")
+        return self._hoisted(node, "Elements", f"table_of({self._object(node)})")
 
     def _is_object(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._objects

@@ -10,10 +10,10 @@ from typing import Any
 from cimba._reader.names import own_nodes
 from cimba._reader.waits import Wait
 
-Span = tuple[int, int, int, int]
+Extent = tuple[int, int, int, int]
 
 
-def span_of(node: Any) -> Span:
+def span_of(node: Any) -> Extent:
     """What a node has in common with the copies that translation makes of it."""
     return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 

@@ -10,7 +10,7 @@ from cimba._engine._equipment cimport Equipment, Upkeep
 from cimba._engine._work import defer_eviction
 
 
-cdef enum Phase:
+cdef enum Health:
     STARTING
     RUNNING
     WORN_OUT  # a release has taken it down, and the clock's event is to do the rest
@@ -28,7 +28,7 @@ cdef class FailureClock(Upkeep):
     cdef Equipment equipment
     cdef object first, life, repair, mend
     cdef bint counts_busy, counts_uses, interrupts
-    cdef Phase phase
+    cdef Health phase
     cdef double left, since  # the wear that it could still take at that time
     cdef bint is_wearing  # it has been held since then
     # Its event is due no later than the failure can be. That is looked at again when the event

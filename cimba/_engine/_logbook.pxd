@@ -9,7 +9,7 @@ from cimba._engine._hints cimport likely, unlikely
 from cimba._engine._values cimport Value
 
 
-cdef enum Column:
+cdef enum LogColumn:
     ACTIONS
     PROCESSES
     ENTITIES
@@ -89,7 +89,7 @@ cdef class Logbook:
     cdef Tape blocks, times, amounts, priorities, values
     cdef readonly Roll processes
     cdef Items items
-    cdef readonly list entities  # for each, a dict of the fields of `format.Entity`
+    cdef readonly list entities  # for each, a dict of the fields of `format.LoggedEntity`
 
     cdef int pack_block(self) except -1
     cdef int set_item(self, Value item) except -1  # of the latest row

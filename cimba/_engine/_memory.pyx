@@ -10,6 +10,7 @@ import numpy as np
 cdef size_t WORTH_A_SPARE = 1 << 18, LARGE = 1 << 21
 cdef size_t BLOCK = 1 << 26  # a large one leaps to this, since pages cost nothing until touched
 cdef size_t MOST_KEPT = 1 << 27
+cdef Py_ssize_t MOST_SPARES = 12  # Windows counts even what is untouched against its page file
 
 cdef list spares = []
 cdef size_t kept = 0  # the bytes that have been touched in those
@@ -20,7 +21,7 @@ cdef size_t kept = 0  # the bytes that have been touched in those
 cdef class Memory:
     def __dealloc__(self):
         global kept
-        if self.size == BLOCK and self.touched and kept + self.touched <= MOST_KEPT:
+        if self.size == BLOCK and len(spares) < MOST_SPARES and kept + self.touched <= MOST_KEPT:
             spares.append((self.block, self.touched))
             kept += self.touched
 

@@ -121,19 +121,7 @@ def unread_signal(
     )
 
 
-def block_without_acquire(entity: str, place: Place) -> SimulationError:
-=======
-def unread_at_end(
-    process: str, lapses: dict[Any, tuple[SourceLine, int, bool, float]], now: float
-) -> SimulationError | None:
-    for entity, (place, signal, is_loss, harmless_at) in lapses.items():
-        if harmless_at != now:
-            return unread_signal(process, entity.name, place, signal, is_loss)
-    return None
-
-
 def block_without_acquire(entity: str, place: SourceLine) -> SimulationError:
->>>>>>> house
     return _error(
         [place],
         f"a process waited in a `with` block that never acquires {entity}. The block only "

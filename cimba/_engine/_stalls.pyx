@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 
 from cimba._engine._calendar cimport calendar_as_heap
 from cimba._core cimport (
-    ACQUIRE_ANY, GET, PUT, VERB_NAMES, WAIT_PROCESS, Line, Link, Process, Request, Trial,
+    ACQUIRE_ANY, GET, PUT, VERB_NAMES, WAIT_PROCESS, Line, RingLink, Process, Request, Trial,
 )
 from cimba._engine._deadlocks cimport (
     choosy_cycle, claims_of, deadlock, has_something_due, is_still, jam, mended_by,
@@ -132,7 +132,7 @@ cdef int add_trend(Trial trial, list long, str name, str kind, History history) 
 
 cdef list long_levels(Trial trial):
     cdef list long = []
-    cdef Link* link = trial.stocks.next
+    cdef RingLink* link = trial.stocks.next
     cdef Buffer buffer
     while link != &trial.stocks:
         buffer = <Buffer>link.owner
@@ -162,7 +162,7 @@ cdef list suspects_among(Trial trial, list waiting):
 
 cdef bint has_stranded_parts(Trial trial) except -1:
     # Whether items have long lain in a store at which takers used to wait, and none is coming.
-    cdef Link* link = trial.stocks.next
+    cdef RingLink* link = trial.stocks.next
     cdef Buffer buffer
     while link != &trial.stocks:
         buffer, link = <Buffer>link.owner, link.next
@@ -308,21 +308,32 @@ cdef set names_in_use(Trial trial):
 cdef int drop_hopeful(Trial trial, set halted, set hopeful) except -1:
     # Drops those, and the entities that a process which will go on is likely to relieve.
     cdef dict takers = takers_by_serial(trial)
-    cdef Py_ssize_t before = -1
+    cdef dict dependants = {}  # by what their helpers wait for; under None, if that is not known
     halted -= hopeful
-    while before != len(halted):
-        before = len(halted)
-        for entity in list(halted):
-            if isinstance(entity, Units):
-                helpers = entity.holders()
-            elif type(entity) is Queue and (<Queue>entity).getters.waiting.size:
-                helpers = None  # nobody knows who gives the tokens back
-            else:
-                helpers = takers.get((<Buffer>entity).serial, ())
-            if hopeful if helpers is None else any_goes_on(helpers, halted, hopeful):
-                halted.remove(entity)
-                hopeful.add(entity)
+    cdef list pending = list(halted)
+    while pending:
+        entity = pending.pop()
+        if entity not in halted:
+            continue
+        helpers = helpers_of(entity, takers)
+        if hopeful if helpers is None else any_goes_on(helpers, halted, hopeful):
+            halted.remove(entity)
+            hopeful.add(entity)
+            pending += [*dependants.pop(entity, ()), *dependants.pop(None, ())]
+        elif helpers is None:
+            dependants.setdefault(None, []).append(entity)
+        else:
+            for claim in [each for process in helpers for each in claims_of(process)]:
+                dependants.setdefault((<Request>claim).facility, []).append(entity)
     return 0
+
+
+cdef object helpers_of(Entity entity, dict takers):
+    if isinstance(entity, Units):
+        return entity.holders()
+    if type(entity) is Queue and (<Queue>entity).getters.waiting.size:
+        return None  # nobody knows who gives the tokens back
+    return takers.get((<Buffer>entity).serial, ())
 
 
 cdef bint any_goes_on(object processes, set halted, set hopeful) except -1:

@@ -20,14 +20,14 @@ from cimba._engine import _mistakes
 cdef enum:
     SLOTS = 256
 
-cdef struct Answer:  # it owns its objects, which are NULL at first
+cdef struct KeptAnswer:  # it owns its objects, which are NULL at first
     PyObject* question
     PyObject* code
     int offset
     PyObject* found
 
 # Hashing a code object would cost more than the wait, so answers are kept by its address.
-cdef Answer[SLOTS] answers
+cdef KeptAnswer[SLOTS] answers
 cdef tuple AFTER_WAIT = ("cimba._engine._fates", "after_wait")
 cdef tuple AFTER_REFUSAL = ("cimba._engine._fates", "after_refusal")
 cdef tuple AFTER_RETURN = ("cimba._engine._fates", "after_return")
@@ -38,18 +38,18 @@ cdef tuple RELAYS = ("pass_on", "wait_from")
 
 cdef inline tuple answer(tuple question, object code, int offset):
     cdef size_t slot = ((<size_t><PyObject*>code >> 4) * 31 + <size_t>(offset >> 1)) % SLOTS
-    cdef Answer* known = &answers[slot]
+    cdef KeptAnswer* known = &answers[slot]
     if likely(known.code == <PyObject*>code and known.offset == offset):
         if likely(known.question == <PyObject*>question):
             return <tuple>known.found
     return work_out(known, question, code, offset)
 
 
-cdef tuple work_out(Answer* known, tuple question, object code, int offset):
+cdef tuple work_out(KeptAnswer* known, tuple question, object code, int offset):
     module, name = question  # most models never need these modules
     found = getattr(import_module(module), name)(code, offset)
-    cdef Answer old = known[0]
-    known[0] = Answer(Py_NewRef(question), Py_NewRef(code), offset, Py_NewRef(found))
+    cdef KeptAnswer old = known[0]
+    known[0] = KeptAnswer(Py_NewRef(question), Py_NewRef(code), offset, Py_NewRef(found))
     Py_XDECREF(old.question)
     Py_XDECREF(old.code)
     Py_XDECREF(old.found)

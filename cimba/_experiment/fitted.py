@@ -50,7 +50,8 @@ def names_of(used: list[Evidence], table: TrialTable, survey: Survey, subject: A
         (n, x) for cross in table.design.crosses for n in cross.levels for x in cross.levels[n]
     ]
     places += [(each.label, each.value) for each in survey.variables if " " not in each.label]
-    for each in reachable([subject], (Sealed,)):
+    namespaces = {id(each.__globals__) for each in survey.functions}  # `variables` speaks for those
+    for each in reachable([subject], (Sealed,), namespaces):
         if type(each) is dict:
             places += [(n, x) for n, x in each.items() if type(n) is str and x is not subject.roots]
     found = [each for name, value in places for each in _named(name, value, _DEEPEST)]

@@ -81,8 +81,8 @@ class Showing(Results):
         fits in 5 MB, and logged only for its first 4,000,000 rows.
 
         If the trial cannot be repeated, the page and stderr say why; with `replay=True` that
-        raises RuntimeError. An unknown name in `outputs`, `labels` or `positions` raises KeyError;
-        but without a replay, stderr names an unknown label, since that might be the replay's. An
+        raises RuntimeError. An unknown name in `outputs` or `positions` raises KeyError, as does a
+        misspelt label. A label that may belong to another replay is only named on stderr. An
         existing file is replaced only once the new one is whole.
         """
         from cimba._experiment.archive import write_atomically

@@ -27,13 +27,13 @@ def name_for(value: Any) -> str:
 def check_labels(
     results: Results, wishes: ReportOptions, others: Iterable[str], is_sure: bool
 ) -> None:
-    """`others` are the names of its entities and replay. `is_sure` says that none are missing."""
+    """`others` are the names of its entities and replay. `is_sure` says that it lacks no replay."""
     unknown = [x for x in wishes.labels if x not in wishes.asked and not _is_a_priority(x)]
     known = {*wishes.asked, *others, *_names_in(results)} if unknown else set()
     for name in (each for each in unknown if each not in known):
         columns = (each for each in sorted(known) if each.endswith(f".{name}"))
         hint = suggestion(next(columns, name), sorted(known))
-        if is_sure:
+        if is_sure and hint:  # else it may be a kind of customer that the replayed trial lacks
             raise KeyError(f"labels= names {name!r}, which is not in the study{hint}")
         print(f"labels= names {name!r}, which is not on the page{hint}", file=sys.stderr)
 

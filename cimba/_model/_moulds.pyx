@@ -92,7 +92,7 @@ cdef class Mould:
             self.needs_copier |= any([is_thing is False for _, _, is_thing in casting.attributes])
         for casting in self.initialised:
             self.needs_copier |= bool(casting.arguments or casting.keywords)
-        self.is_wired = bool(self.layout[2][1])
+        self.is_wired = bool(self.layout.wiring.guests)
 
     @staticmethod
     def suits(world):

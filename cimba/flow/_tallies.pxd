@@ -7,7 +7,7 @@ from cimba._engine._stats cimport Dataset, History, Window
 
 
 @cython.final
-cdef class Level:
+cdef class Gauge:
     # A History that follows a SimPy clock and keeps no rows.
     cdef object env
     cdef Window window
@@ -49,7 +49,7 @@ cdef class TaskTally:
 cdef class FlowTally:
     cdef readonly Py_ssize_t entered, left
     cdef readonly Py_ssize_t finished, failed  # of those that left, the ones whose last task did so
-    cdef readonly Level inside
+    cdef readonly Gauge inside
 
     cpdef enter(self)
     cpdef leave(self)
@@ -62,8 +62,8 @@ cdef enum:
 @cython.final
 cdef class ResourceTally:
     cdef readonly Py_ssize_t preemptions, failures
-    cdef readonly Level busy, waiting, down
-    cdef Level draining  # the share that is idle while others finish before a repair, in WHOLE
-    cdef readonly Level capacity  # 0 while there is no limit
-    cdef readonly Level unlimited
-    cdef readonly Level excess  # units that are held beyond a lowered capacity
+    cdef readonly Gauge busy, waiting, down
+    cdef Gauge draining  # the share that is idle while others finish before a repair, in WHOLE
+    cdef readonly Gauge capacity  # 0 while there is no limit
+    cdef readonly Gauge unlimited
+    cdef readonly Gauge excess  # units that are held beyond a lowered capacity

@@ -4,7 +4,7 @@ from typing import Any, Self, final
 from cimba._engine._stats import Dataset, History
 
 @final
-class Level:
+class Gauge:
     def __new__(cls, env: Any) -> Self: ...
     @property
     def value(self) -> int: ...
@@ -51,7 +51,7 @@ class FlowTally:
     left: int
     finished: int
     failed: int
-    inside: Level
+    inside: Gauge
     def __new__(cls, env: Any) -> Self: ...
     def enter(self) -> None: ...
     def leave(self) -> None: ...
@@ -61,12 +61,12 @@ class FlowTally:
 class ResourceTally:
     preemptions: int
     failures: int
-    busy: Level
-    waiting: Level
-    down: Level
-    capacity: Level
-    unlimited: Level
-    excess: Level
+    busy: Gauge
+    waiting: Gauge
+    down: Gauge
+    capacity: Gauge
+    unlimited: Gauge
+    excess: Gauge
     def __new__(cls, env: Any) -> Self: ...
     def downtime(self) -> float: ...
     def availability(self) -> float: ...

@@ -12,7 +12,7 @@ cdef Py_ssize_t SAMPLE_SIZE = 50_000
 
 
 @cython.final
-cdef class Level:
+cdef class Gauge:
     """A whole number over time. It is 0 from time 0 until it is first set."""
 
     def __cinit__(self, env):
@@ -145,7 +145,7 @@ cdef class FlowTally:
     """The entities of one arrival."""
 
     def __cinit__(self, env):
-        self.inside = Level(env)
+        self.inside = Gauge(env)
 
     cpdef enter(self):
         self.entered += 1
@@ -166,9 +166,9 @@ cdef class FlowTally:
 @cython.final
 cdef class ResourceTally:
     def __cinit__(self, env):
-        self.busy, self.waiting, self.down = Level(env), Level(env), Level(env)
-        self.capacity, self.unlimited, self.excess = Level(env), Level(env), Level(env)
-        self.draining = Level(env)
+        self.busy, self.waiting, self.down = Gauge(env), Gauge(env), Gauge(env)
+        self.capacity, self.unlimited, self.excess = Gauge(env), Gauge(env), Gauge(env)
+        self.draining = Gauge(env)
 
     def downtime(self):
         """A unit that is left to finish its job is down from when it is released."""

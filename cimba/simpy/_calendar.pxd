@@ -1,11 +1,11 @@
 # The scheduled events of an environment, in one of two forms.
 #
 # Plain: `_queue` is a heapq list of (time, priority, id, event) and `_eid` counts the ids.
-# Packed: both slots hold one Calendar. It is used while no other code holds either object and
+# Packed: both slots hold one EventList. It is used while no other code holds either object and
 # every time is exactly a double.
 #
 # Programs iterate over `_queue` and delete from it, so their results depend on where each entry
-# sits in the list. The Calendar therefore moves its entries exactly as heapq does, which rules
+# sits in the list. The EventList therefore moves its entries exactly as heapq does, which rules
 # out the four-way hashheap.
 
 from cpython.ref cimport PyObject
@@ -19,15 +19,15 @@ cdef enum:
     NORMAL_PRIORITY = 1
 
 
-cdef struct Entry:
+cdef struct Booking:
     double key  # equals `time`
     int64_t order  # the priority, above the id
     PyObject* time  # owned
     PyObject* event  # owned
 
 
-cdef class Calendar(Packed):
-    cdef Entry* entries
+cdef class EventList(Packed):
+    cdef Booking* entries
     cdef Py_ssize_t size
     cdef Py_ssize_t allocated
     cdef int64_t next_id

@@ -33,29 +33,29 @@ cdef const int64_t PRIORITY_LIMIT = 1 << 9
 cdef const Py_ssize_t CACHED_ENTRIES = 4096  # more than this are worth fetching ahead
 
 
-cdef inline bint precedes(Entry* a, Entry* b) noexcept:
+cdef inline bint precedes(Booking* a, Booking* b) noexcept:
     if likely(a.key != b.key):
         return a.key < b.key
     return a.order < b.order
 
 
-cdef inline void sift_up(Entry* entries, Py_ssize_t hole, Entry entry) noexcept:
+cdef inline void sift_up(Booking* entries, Py_ssize_t hole, Booking entry) noexcept:
     while hole > 0 and precedes(&entry, &entries[(hole - 1) >> 1]):
         entries[hole] = entries[(hole - 1) >> 1]
         hole = (hole - 1) >> 1
     entries[hole] = entry
 
 
-cdef inline void prefetch_descendants(Entry* entries, Py_ssize_t child) noexcept:
+cdef inline void prefetch_descendants(Booking* entries, Py_ssize_t child) noexcept:
     # The eight entries two levels below `child` and its sibling.
     cdef Py_ssize_t pair
     for pair in range(5):
         prefetch(entries + 4 * child + 3 + 2 * pair)
 
 
-cdef inline Entry pop_first(Calendar calendar) noexcept:
-    cdef Entry* entries = calendar.entries
-    cdef Entry first = entries[0]
+cdef inline Booking pop_first(EventList calendar) noexcept:
+    cdef Booking* entries = calendar.entries
+    cdef Booking first = entries[0]
     calendar.size -= 1
     cdef Py_ssize_t hole = 0, child = 1, size = calendar.size
     while child < size:
@@ -74,19 +74,19 @@ cdef inline Entry pop_first(Calendar calendar) noexcept:
     return first
 
 
-cdef class Calendar(Packed):
+cdef class EventList(Packed):
     def __dealloc__(self):
         clear(<PyObject*>self)
 
     cdef int reserve(self, Py_ssize_t size) except -1:
-        cdef Entry* entries = <Entry*>PyMem_Realloc(self.entries, size * sizeof(Entry))
+        cdef Booking* entries = <Booking*>PyMem_Realloc(self.entries, size * sizeof(Booking))
         if entries == NULL:
             raise MemoryError
         self.entries, self.allocated = entries, size
         return 0
 
     cdef int unpack(self, Record* owner) except -1:
-        cdef Entry entry
+        cdef Booking entry
         cdef int64_t event_id
         cdef Py_ssize_t i
         cdef bint was_collecting = pause_collector()
@@ -107,18 +107,18 @@ cdef class Calendar(Packed):
 cdef int traverse(PyObject* instance, visitproc visit, void* argument) noexcept:
     cdef Py_ssize_t i
     cdef int outcome
-    for i in range((<Calendar>instance).size):
-        outcome = visit((<Calendar>instance).entries[i].event, argument)
+    for i in range((<EventList>instance).size):
+        outcome = visit((<EventList>instance).entries[i].event, argument)
         if outcome:
             return outcome
     return 0
 
 
 cdef int clear(PyObject* instance) noexcept:
-    cdef Entry* entries = (<Calendar>instance).entries
-    cdef Py_ssize_t i, size = (<Calendar>instance).size
-    (<Calendar>instance).entries = NULL
-    (<Calendar>instance).size = (<Calendar>instance).allocated = 0
+    cdef Booking* entries = (<EventList>instance).entries
+    cdef Py_ssize_t i, size = (<EventList>instance).size
+    (<EventList>instance).entries = NULL
+    (<EventList>instance).size = (<EventList>instance).allocated = 0
     for i in range(size):
         Py_XDECREF(entries[i].time)
         Py_XDECREF(entries[i].event)
@@ -127,19 +127,19 @@ cdef int clear(PyObject* instance) noexcept:
 
 
 # Cython traces only the attributes that are objects.
-(<Type*>Calendar).tp_traverse = traverse
-(<Type*>Calendar).tp_clear = clear
+(<Type*>EventList).tp_traverse = traverse
+(<Type*>EventList).tp_clear = clear
 
 
 cdef inline PyObject* packed_calendar(object env) noexcept:
     # Borrowed, and good only until other code runs. NULL if the queue is plain.
     cdef PyObject** slot = slot_of(env, QUEUE)
-    if slot != NULL and slot[0] != NULL and type(<object>slot[0]) is Calendar:
+    if slot != NULL and slot[0] != NULL and type(<object>slot[0]) is EventList:
         return slot[0]
     return NULL
 
 
-cdef bint read_entry(object row, Entry* entry) noexcept:
+cdef bint read_entry(object row, Booking* entry) noexcept:
     cdef int64_t priority = 0, event_id = 0
     if type(row) is not tuple or len(<tuple>row) != 4:
         return False
@@ -166,7 +166,7 @@ cdef inline bint is_private(PyObject** slot, object cls) noexcept:
 
 
 cdef int try_to_pack(object env) except -1:
-    cdef Calendar calendar = Calendar.__new__(Calendar)
+    cdef EventList calendar = EventList.__new__(EventList)
     cdef PyObject** queue = slot_of(env, QUEUE)
     cdef PyObject** ids = slot_of(env, EVENT_IDS)
     if not (is_private(queue, list) and is_private(ids, count)):
@@ -221,13 +221,13 @@ cdef inline int push_at(object env, object event, int64_t priority, object time)
     cdef PyObject* calendar = packed_calendar(env)
     if calendar == NULL or not fits:
         return push_plain(env, event, priority, time)
-    cdef Py_ssize_t size = (<Calendar>calendar).size
-    if size == (<Calendar>calendar).allocated:
-        (<Calendar>calendar).reserve(size + size // 2 + 16)
-    cdef int64_t order = priority * ID_LIMIT + (<Calendar>calendar).next_id
-    (<Calendar>calendar).next_id += 1
-    (<Calendar>calendar).size += 1
-    sift_up((<Calendar>calendar).entries, size, Entry(key, order, keep(time), keep(event)))
+    cdef Py_ssize_t size = (<EventList>calendar).size
+    if size == (<EventList>calendar).allocated:
+        (<EventList>calendar).reserve(size + size // 2 + 16)
+    cdef int64_t order = priority * ID_LIMIT + (<EventList>calendar).next_id
+    (<EventList>calendar).next_id += 1
+    (<EventList>calendar).size += 1
+    sift_up((<EventList>calendar).entries, size, Booking(key, order, keep(time), keep(event)))
     return 0
 
 
@@ -238,16 +238,16 @@ cdef int push_plain(object env, object event, object priority, object time) exce
 
 cdef inline object plain(object env, Name name):
     value = load(env, name)
-    return look_up(env, name) if type(value) is Calendar else value
+    return look_up(env, name) if type(value) is EventList else value
 
 
 cdef object advance(object env):
     cdef PyObject* packed = packed_calendar(env)
     if packed == NULL:
         return advance_plain(env)
-    if (<Calendar>packed).size == 0:
+    if (<EventList>packed).size == 0:
         return NO_EVENT
-    cdef Entry first = pop_first(<Calendar>packed)
+    cdef Booking first = pop_first(<EventList>packed)
     time, event = <object>first.time, <object>first.event
     Py_DECREF(time)
     Py_DECREF(event)
@@ -276,7 +276,7 @@ cdef object advance_plain(object env):
 cdef object next_time(object env, object default):
     cdef PyObject* packed = packed_calendar(env)
     if packed != NULL:
-        return <object>(<Calendar>packed).entries[0].time if (<Calendar>packed).size else default
+        return <object>(<EventList>packed).entries[0].time if (<EventList>packed).size else default
     try:
         return plain(env, QUEUE)[0][0]
     except IndexError:

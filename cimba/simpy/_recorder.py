@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from cimba._experiment.event_log import Log
 
-from ._tracing import Trace, Tracer
+from ._tracing import EnvTrace, Tracer
 
 
 class Recording:
@@ -40,7 +40,7 @@ class Recording:
             self.tracer.end()
 
 
-def log_of(trace: Trace, time_unit: float | None = None) -> Log:
+def log_of(trace: EnvTrace, time_unit: float | None = None) -> Log:
     """This uses the trace up."""
     book = trace.scribe.book
     for number, name in trace.namer.names().items():

@@ -63,7 +63,7 @@ cdef Vectorcall plain_call
 
 
 @cython.final
-cdef class Trace:
+cdef class EnvTrace:
     """The log of one environment. Its `place` is -1 until something has happened."""
 
     cdef readonly Scribe scribe
@@ -117,7 +117,7 @@ cdef class Trace:
 @cython.internal
 cdef class Watched:
     cdef Watch watch
-    cdef Trace trace
+    cdef EnvTrace trace
 
 
 @cython.final
@@ -136,7 +136,7 @@ cdef class Tracer:
     # The latest that were found there. The pointers own nothing, and are NULL for none.
     cdef PyObject* latest_env
     cdef PyObject* latest_resource
-    cdef Trace latest_trace
+    cdef EnvTrace latest_trace
     cdef Watched latest_watched
 
     def __cinit__(self, most_rows):
@@ -170,7 +170,7 @@ cdef class Tracer:
 
     def end(self):
         global active
-        cdef Trace trace
+        cdef EnvTrace trace
         active = None
         setter_of(CAPACITY)[0] = <void*>plain_set
         if self.native:
@@ -187,7 +187,7 @@ cdef class Tracer:
         key = address(thing)
 
         def forget(_):
-            cdef Trace trace = self.traces.pop(key, None)
+            cdef EnvTrace trace = self.traces.pop(key, None)
             cdef Watched watched = self.watched.pop(key, None)
             self.references.pop(key, None)
             self.latest_env = self.latest_resource = NULL
@@ -198,12 +198,12 @@ cdef class Tracer:
 
         self.references[key] = weakref.ref(thing, forget)
 
-    cdef Trace trace_of(self, env):
+    cdef EnvTrace trace_of(self, env):
         # These two move the log's clock on, and give None unless it is being written.
         if <PyObject*>env != self.latest_env:
             self.latest_trace = self.traces.get(address(env))
             self.latest_env = <PyObject*>env if self.latest_trace is not None else NULL
-        cdef Trace trace = self.latest_trace
+        cdef EnvTrace trace = self.latest_trace
         return trace if trace is not None and trace.advance(env) else None
 
     cdef Watched watched_at(self, resource):
@@ -217,7 +217,7 @@ cdef class Tracer:
 
     cdef int follow(self, process, event, original) except -1:
         # Resumes the process, natively if `original` is None.
-        cdef Trace trace = self.trace_of(load(process, ENV))
+        cdef EnvTrace trace = self.trace_of(load(process, ENV))
         key = address(process)
         if trace is not None and key not in trace.numbers:
             kind = getattr(process._generator, "__name__", type(process._generator).__name__)
@@ -237,14 +237,14 @@ cdef class Tracer:
             original(env, *more, **named)
             if active is self and isinstance(env._now, Real):
                 self.latest_env = NULL  # it may be one that the program has reset so
-                self.traces[address(env)] = Trace(env, self)
+                self.traces[address(env)] = EnvTrace(env, self)
                 self._forget_with(env)
 
         return wrapper
 
     def _running(self, cls, original):
         def wrapper(env, *more, **named):
-            cdef Trace trace = self.traces.get(address(env))
+            cdef EnvTrace trace = self.traces.get(address(env))
             if trace is None:
                 return original(env, *more, **named)
             trace.settle_all(env)
@@ -258,7 +258,7 @@ cdef class Tracer:
     def _making_process(self, cls, original):
         def wrapper(process, *more, **named):
             original(process, *more, **named)
-            cdef Trace trace = self.traces.get(address(process.env))
+            cdef EnvTrace trace = self.traces.get(address(process.env))
             if trace is not None:
                 trace.numbers.pop(address(process), None)  # an abandoned one may have had it
 

@@ -549,3 +549,81 @@ def a_typed_loop_may_divide_by_zero():
         except ZeroDivisionError as error:
             found.append((i, total, error))
     return found
+
+
+@case
+def c_functions_that_change_at_one_place():
+    stack, seen = [3, 1, 2], []
+    for function in (stack.count, stack.index, stack.append, abs, stack.pop, stack.copy, len):
+        seen.append(attempt(lambda: function(1)))  # noqa: B023
+    return seen, stack
+
+
+@case
+def methods_that_cython_wrote():
+    rng = np.random.default_rng(1)
+    return [rng.exponential(2.0) + rng.integers(1, high=9) for _ in range(3)]
+
+
+@case
+def a_module_whose_attribute_comes_and_goes():
+    module, seen = types.ModuleType("settings"), []
+    for step in range(40):
+        setattr(module, f"other_{step}", step)
+        if step % 3:
+            module.rate = step * 1.5
+        elif step:
+            del module.rate
+        try:
+            seen.append(module.rate)
+        except AttributeError:
+            seen.append(None)
+    return seen
+
+
+@case
+def text_and_classes_of_anything():
+    values = -7, 2**70, True, 1.5, np.float64(2), Grade.LOW, None, "a", Cell(1)
+    kinds = int, float, (str, tuple), int | None
+    told = [(str(x), isinstance(x, kind)) for x in values for kind in kinds]
+    return told, attempt(lambda: isinstance(1, 2)), attempt(lambda: str(b"a", "ascii"))
+
+
+@case
+def every_operator_on_objects():
+    a, b, found = np.array([[6, 7], [8, 9]]), np.array([[1, 2], [3, 1]]), []
+    found += [a + b, a - b, a * b, a / b, a // b, a % b, a**b, a << b, a >> b, a | b, a ^ b]
+    found += [a & b, a @ b]
+    same = a
+    a += b
+    a *= b
+    a -= b
+    a **= b
+    a //= b
+    a <<= b
+    a |= b
+    a ^= b + 4
+    a >>= b
+    a &= 1023
+    a %= b + 100
+    a @= b
+    c = a * 1.0
+    c /= b
+    return repr(found), repr(c), a is same
+
+
+@case
+def work_and_set_of_other_owners():
+    owner = types.SimpleNamespace(work=lambda x: x + 1, set=lambda x: [x])
+    return owner.work(1.5), owner.work(2), owner.set("a"), owner.set(1.5)
+
+
+@case
+def caught_errors_are_let_go_of_in_a_loop():
+    table, before = {}, sys.getallocatedblocks()
+    for key in range(2000):
+        try:
+            table[key]
+        except KeyError:
+            continue
+    return sys.getallocatedblocks() - before < 1000

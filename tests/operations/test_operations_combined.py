@@ -234,7 +234,7 @@ def test_a_waiter_that_will_preempt_after_a_repair_is_not_deadlocked():
 @each("is_ring", False, True)
 def test_a_long_line_of_blocked_stations(is_ring):
     def script(s):
-        stations = [sim.Resource() for _ in range(1500 * SCALE)]  # past the recursion limit
+        stations = [sim.Resource() for _ in range(5000)]  # past the recursion limit
         for pair in itertools.pairwise(stations):
             sim.spawn(take_in_turn(*pair))
         if is_ring:

@@ -32,6 +32,11 @@ def test_a_mistyped_label_is_refused_with_the_nearest_name(study, typed, meant, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_label_for_a_customer_that_the_replay_lacks_does_not_stop_the_report(study, capsys):
+    study.report(labels={"helicopter_transfer": "By air"})
+    assert "labels= names 'helicopter_transfer'" in capsys.readouterr().err
+
+
 def test_without_a_replay_an_unknown_label_is_named_on_stderr(study, capsys):
     study.report(replay=False, labels={"doctor": "Physicians"})
     assert "labels= names 'doctor'" in capsys.readouterr().err
