@@ -26,6 +26,9 @@ cdef Value new_list(Value* end, Py_ssize_t count) except 0
 cdef Value new_set(Value* end, Py_ssize_t count) except 0
 cdef Value new_dict(Value* end, Py_ssize_t count) except 0  # key, value, key, ...
 cdef Value new_text(Value* end, Py_ssize_t count) except 0
+cdef Value joined_list(Value made, Value more) except 0  # these two add to `made`, as * and ** do
+cdef Value joined_dict(Value made, Value more) except 0
+cdef Value as_tuple(Value made) except 0
 cdef Value fill_tuple(PyObject* owned, Value* items) except 0
 cdef Value text_of(Value value) except 0
 cdef bint is_instance(Value value, Value classes) except -1

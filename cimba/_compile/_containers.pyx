@@ -2,9 +2,10 @@
 """The uncommon cases of `_containers.pxd`, and the elements of NumPy arrays."""
 
 cimport numpy as np
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem, PyDict_Update
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
 from cpython.object cimport PyObject_Format
+from cpython.sequence cimport PySequence_Check
 from libc.math cimport isnan
 
 from cimba._compile._objects cimport (
@@ -18,6 +19,8 @@ from cimba._engine._values cimport (
     IN_DOUBLE, NUMPY_FLOAT, NUMPY_INT, as_value, box, fits_int, is_a, keep_alive, numeric, park,
     reference, rotated, unbind,
 )
+
+from cimba._compile import protocols as _protocols
 
 np.import_array()
 
@@ -192,6 +195,23 @@ cdef Value new_dict(Value* end, Py_ssize_t count) except 0:
     for i in range(0, count, 2):
         made[box((end - count)[i])] = box((end - count)[i + 1])
     return park(made)
+
+
+cdef Value joined_list(Value made, Value more) except 0:
+    items = box(more)
+    if class_of(<PyObject*>items).tp_iter == NULL and not PySequence_Check(items):
+        _protocols.refuse_items(items)
+    (<list>pointer(made)).extend(items)
+    return made
+
+
+cdef Value joined_dict(Value made, Value more) except 0:
+    PyDict_Update(box(made), box(more) if is_a(more, dict) else _protocols.as_dict(box(more)))
+    return made
+
+
+cdef Value as_tuple(Value made) except 0:
+    return adopt(PyList_AsTuple(pointer(made)))
 
 
 cdef Value new_text(Value* end, Py_ssize_t count) except 0:

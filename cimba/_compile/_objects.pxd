@@ -38,6 +38,7 @@ cdef extern from "Python.h":
     bint is_list "PyList_CheckExact"(PyObject*) noexcept
     bint is_dict "PyDict_CheckExact"(PyObject*) noexcept
     bint is_text "PyUnicode_CheckExact"(PyObject*) noexcept
+    bint is_interned "PyUnicode_CHECK_INTERNED"(PyObject*) noexcept
     Py_ssize_t Py_SIZE(PyObject*) noexcept
     PyObject** items_of "PySequence_Fast_ITEMS"(PyObject*) noexcept
     PyObject* new_float "PyFloat_FromDouble"(double) except NULL

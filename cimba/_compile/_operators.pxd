@@ -10,7 +10,7 @@ from libc.math cimport M_PI, cos, exp, fabs, isfinite, log, sin, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from cimba._compile._objects cimport Py_False, Py_None, Py_True
+from cimba._compile._objects cimport Py_False, Py_None, Py_True, is_interned, is_text
 from cimba._engine._hints cimport likely
 from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, NUMPY_FLOAT, NUMPY_INT, OBJECT, Value, float_in, from_int, int_in,
@@ -197,6 +197,13 @@ cdef inline bint compare(int operator, Value a, Value b, double* x, double* y) e
 cdef inline bint compare_values(int operator, Value a, Value b) except -1:
     cdef double x = 0, y = 0
     return compare(operator, number(a, &x), number(b, &y), &x, &y)
+
+
+cdef inline bint compare_text(int operator, Value a, Value interned) except -1:
+    # Py_EQ or Py_NE.
+    if kind_of(a) == OBJECT and likely(is_text(pointer(a)) and is_interned(pointer(a))):
+        return (a == interned) == (operator == Py_EQ)
+    return compare_slowly(operator, a, interned, 0, 0)
 
 
 cdef inline Value extreme(int operator, Value a, Value b, double* x, double* y) except 0:

@@ -1,7 +1,6 @@
 # cython: wraparound=True, boundscheck=True
 """The uncommon cases of the operators in `_operators.pxd`."""
 
-from cpython cimport number as api
 from cpython.object cimport PyObject, PyObject_RichCompare
 from libc cimport math as libm
 
@@ -14,27 +13,13 @@ from cimba._engine._values cimport as_value, box, fits_int, from_float, park, pe
 import math
 import operator as python
 
-ctypedef object (*Binary)(object a, object b)
-
-
-cdef object plain_power(object a, object b):
-    return api.PyNumber_Power(a, b, None)
-
-
-cdef object power_in_place(object a, object b):
-    return api.PyNumber_InPlacePower(a, b, None)
-
-
-cdef Binary[29] OPERATORS = [
-    api.PyNumber_Add, api.PyNumber_Subtract, api.PyNumber_Multiply, api.PyNumber_TrueDivide,
-    api.PyNumber_FloorDivide, api.PyNumber_Remainder, plain_power, api.PyNumber_Lshift,
-    api.PyNumber_Rshift, api.PyNumber_Or, api.PyNumber_Xor, api.PyNumber_And,
-    api.PyNumber_MatrixMultiply, NULL, NULL, NULL,
-    api.PyNumber_InPlaceAdd, api.PyNumber_InPlaceSubtract, api.PyNumber_InPlaceMultiply,
-    api.PyNumber_InPlaceTrueDivide, api.PyNumber_InPlaceFloorDivide, api.PyNumber_InPlaceRemainder,
-    power_in_place, api.PyNumber_InPlaceLshift, api.PyNumber_InPlaceRshift, api.PyNumber_InPlaceOr,
-    api.PyNumber_InPlaceXor, api.PyNumber_InPlaceAnd, api.PyNumber_InPlaceMatrixMultiply,
-]
+cdef tuple OPERATORS = tuple(
+    getattr(python, f"__{prefix}{name}__", None)
+    for prefix in ("", "i")
+    for name in (
+        "add sub mul truediv floordiv mod pow lshift rshift or xor and matmul - - -".split()
+    )
+)
 cdef tuple BUILTINS = (
     python.neg, python.pos, python.invert, python.abs, float, int,
     math.floor, math.ceil, math.sqrt, math.exp, math.log, math.sin, math.cos, math.radians,
@@ -85,7 +70,13 @@ cdef Value operate(int operator, Value a, Value b, double first, double second) 
         result = on_integers(plain, int_in(x), int_in(y), NUMPY_INT if numpy else INT)
     elif is_real(x) and is_real(y):
         result = on_reals(plain, double_of(x), double_of(y), NUMPY_FLOAT if numpy else FLOAT)
-    return result if result else park(OPERATORS[operator](box(a), box(b)))
+    return result if result else park(on_objects(operator, box(a), box(b)))
+
+
+cdef inline object on_objects(int operator, object a, object b):
+    if operator == Add or operator == Sub:
+        return a + b if operator == Add else a - b
+    return a * b if operator == Mult else OPERATORS[operator](a, b)
 
 
 cdef double library_pow(double base, double exponent) noexcept:

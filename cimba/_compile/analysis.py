@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
@@ -20,7 +21,10 @@ from cimba._reader.twins import Twins
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # C code calls these methods, as `heapq` does, or an operator in compiled code.
-_OPERATORS = ("lt", "le", "gt", "ge", "eq", "hash", "len", "bool", "getitem", "contains", "call")
+_OPERATORS = re.compile(
+    "__(lt|le|gt|ge|eq|ne|hash|len|bool|getitem|setitem|contains|call|next|neg|abs|str"
+    "|[ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor))__"
+)
 
 
 class Form(NamedTuple):
@@ -44,7 +48,7 @@ class Analysis:
             if each.role.job is not Purpose.COLLECT:
                 self._want([cast(FunctionType, each.function)], link_of(each))
         self._pass(each for each in values if all(each is not x.function for x in bindings))
-        self._pass(x for name in _OPERATORS for x in self.graph.functions_behind(f"__{name}__"))
+        self._pass(self.graph.methods_named(_OPERATORS))
         while self._pending:
             self._visit(*self._pending.popleft())
 
@@ -108,6 +112,8 @@ class Analysis:
             self._want(
                 instances([inspect.getattr_static(cls, "__init__")], FunctionType), Link.CALL
             )
+        if scope.names.built_in(call.node.func) is getattr:  # as in getattr(self, self.policy)
+            self._pass(self.graph.helpers_of_parts())
         if reach.is_open and call.link not in self._open_links:
             self._open_links.add(call.link)
             self._want(self.passed, call.link)

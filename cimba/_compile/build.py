@@ -44,6 +44,7 @@ from cimba._compile._objects cimport *
 from cimba._compile._attributes cimport *
 from cimba._compile._operators cimport *
 from cimba._compile._containers cimport *
+from cimba._compile._patterns cimport *
 from cimba._compile._sites cimport *
 from cimba._compile._frames cimport *
 from cimba._compile._calls cimport *

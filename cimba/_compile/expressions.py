@@ -1,7 +1,10 @@
 """Code generation for expressions that do not wait. Each becomes one C expression."""
 
 import ast
+import sys
 from collections.abc import Sequence
+from functools import reduce
+from typing import Any
 
 from cimba._compile.calls import Calls
 from cimba._compile.effects import Effects
@@ -21,7 +24,7 @@ _DISPLAYS: dict[type, str] = {ast.Tuple: "new_tuple", ast.List: "new_list", ast.
 _DESCRIPTIONS: dict[type, str] = {
     **dict.fromkeys((*COMPREHENSIONS, Loop), "a comprehension"),
     **{ast.GeneratorExp: "a generator expression", ast.Lambda: "a lambda", ast.Set: "a set"},
-    **{ast.Dict: "a dict", ast.Subscript: "this index", ast.Call: "a call of this shape"},
+    **{ast.Subscript: "this index", ast.Call: "a call of this shape"},
 }
 
 
@@ -155,9 +158,15 @@ class Expressions:
                 return None  # Python has a frozenset for it, which gives it its own order
             case ast.Tuple(items) | ast.List(items) | ast.Set(items) if are_plain(items):
                 return f"{_DISPLAYS[type(node)]}({self._objects(items)})"
-            case ast.Dict(keys, values) if all(keys) and are_plain([*values, *values]):
-                items = [each for pair in zip(keys, values, strict=True) for each in pair if each]
-                return f"new_dict({self._objects(items)})"
+            case ast.Tuple(items) | ast.List(items):
+                entries = [
+                    each.value if isinstance(each, ast.Starred) else [each] for each in items
+                ]
+                made = self._pieced("list", entries, node.lineno)
+                return f"as_tuple({made})" if isinstance(node, ast.Tuple) else made
+            case ast.Dict(keys, values):
+                pairs = zip(keys, values, strict=True)
+                return self._pieced("dict", [[k, v] if k else v for k, v in pairs], node.lineno)
             case ast.Slice(start, stop, step):
                 bounds = (self.value(n) if n else self.literal(None) for n in (start, stop, step))
                 return f"new_slice({', '.join(bounds)})"
@@ -170,6 +179,22 @@ class Expressions:
             case ast.FormattedValue(shown, conversion, ast.JoinedStr([ast.Constant() as form])):
                 return f"formatted({self.value(shown)}, {conversion}, {self.value(form)})"
         return None
+
+    def _pieced(self, kind: str, entries: Sequence[list[ast.expr] | ast.expr], line: int) -> str:
+        """A list or a dict. An entry has an item, or a key and a value; or it is to be unpacked."""
+        pieces: list[Any] = [[]]
+        for each in entries:
+            if type(each) is type(pieces[-1]) is list and are_plain([*pieces[-1], *each]):
+                pieces[-1] = [*pieces[-1], *each]
+            else:
+                pieces.append(each)
+        first, *later = (
+            at(line, f"new_{kind}({self._objects(each)})")
+            if type(each) is list
+            else self.value(each)
+            for each in pieces
+        )
+        return reduce(lambda text, more: at(line, f"joined_{kind}({text}, {more})"), later, first)
 
     def _objects(self, nodes: Sequence[ast.expr]) -> str:
         return self.out.array([self.value(each, as_object=True) for each in nodes])
@@ -194,6 +219,11 @@ class Expressions:
                 return f"({f' {type(op).__name__.lower()} '.join(map(self.condition, values))})"
             case ast.Call() if self.calls.gives(node) is Result.TRUTH:
                 return f"({self.calls.direct(node)})"
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(str()) as text]):
+                form = (
+                    f"compare_text({COMPARISONS[type(op)]}, {self.owner(left)}, {self.value(text)})"
+                )
+                return at(node.lineno, form)
             case ast.Compare(left, [op], [right]) if type(op) in COMPARISONS:
                 operands = self._pair(left, right, self.out.double())
                 return at(node.lineno, f"compare({COMPARISONS[type(op)]}, {operands})")
@@ -229,7 +259,10 @@ class Expressions:
     def literal(self, value: object, as_object: bool = False) -> str:
         if value is None or isinstance(value, bool):
             return f"reference(Py_{value})"
-        if as_object:
+        if as_object or type(value) is str:
+            value = (
+                sys.intern(value) if type(value) is str else value
+            )  # so that it is found at once
             return f"constant_object({self.out.site(value)})"
         if type(value) is int and abs(value) < 2**30:
             return f"small_int({value})"
@@ -259,7 +292,7 @@ class Expressions:
     def apply(self, form: str, node: ast.AST, operands: Sequence[ast.expr | None]) -> str:
         return at(line_of(node), form.format(*self.operands(operands)))
 
-    def leave_to_python(self, node: ast.expr | ast.stmt, what: str) -> None:
+    def leave_to_python(self, node: ast.expr | ast.stmt | ast.pattern, what: str) -> None:
         self.left_to_python += sum(1 for _ in own_nodes(node))
         line = PythonLine(self.scope.code.co_filename, node.lineno, f"Python evaluates {what}")
         self.out.unit.python_lines.add(line)

@@ -44,3 +44,12 @@ def refuse_context(manager: Any) -> None:
     """Raise, in Python's words, for an object that lacks `__enter__` or `__exit__`."""
     with manager:
         pass
+
+
+def refuse_items(value: Any) -> list[Any]:
+    """Likewise, for one that a `*` cannot unpack."""
+    return [*value]
+
+
+def as_dict(mapping: Any) -> dict[Any, Any]:
+    return {**mapping}

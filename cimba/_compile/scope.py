@@ -31,7 +31,7 @@ def names_in(node: ast.AST) -> set[str]:
     """Every variable that the node mentions, in nested scopes too."""
     names: set[str] = set()
     for each in ast.walk(node):
-        names.update(_bound_by(each))
+        names.update(_bound_by(each), _assigned_by(each))
         if isinstance(each, ast.Name):
             names.add(each.id)
         elif isinstance(each, ast.Nonlocal):
@@ -40,13 +40,19 @@ def names_in(node: ast.AST) -> set[str]:
 
 
 def _bound_by(node: ast.AST) -> Iterator[str]:
-    """The names that a node binds other than by an assignment."""
+    """The names that a node binds or unbinds, if Python has to run it."""
     match node:
         case ast.alias(name=name, asname=alias):
             yield alias or name.partition(".")[0]
-        case ast.Name(id=name, ctx=ast.Del()) | ast.MatchMapping(rest=str(name)):
+        case ast.Name(id=name, ctx=ast.Del()):
             yield name
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            yield name
+
+
+def _assigned_by(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.MatchMapping(rest=str(name)):
             yield name
         case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
             yield name
@@ -109,7 +115,7 @@ class LexicalScope:
         # A handler's name is unbound again at its end.
         self.transient = {n.name for n in nodes if isinstance(n, ast.ExceptHandler) and n.name}
         bound_in_python = {name for node in nodes for name in _bound_by(node)}
-        assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        assigned = {name for node in nodes for name in _assigned_by(node)}
         others = (assigned | bound_in_python | self.transient) - self.globals
         names = dict.fromkeys([*self.parameters, *self.free, *sorted(others)])
         self.slots = {name: slot for slot, name in enumerate(names)}
@@ -128,8 +134,9 @@ class LexicalScope:
     def _check_names(self) -> None:
         for node in own_nodes(self.body):
             line = getattr(node, "lineno", 0)
-            if isinstance(node, ast.Name) and self.mangled(node.id) != node.id:
-                raise Untranslatable(line, f"{node.id} is a private name")
+            for name in [node.id] if isinstance(node, ast.Name) else _assigned_by(node):
+                if self.mangled(name) != name:
+                    raise Untranslatable(line, f"{name} is a private name")
             if self._needs_a_frame(node):
                 raise Untranslatable(line, "it looks at its own frame")
 

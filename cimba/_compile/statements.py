@@ -11,6 +11,7 @@ from typing import Any
 from cimba._compile.expressions import Expressions
 from cimba._compile.intrinsics import LOG_CALLS
 from cimba._compile.nodes import CVariable, InPlace, are_plain, is_plain_index, line_of
+from cimba._compile.patterns import Patterns
 from cimba._compile.scope import LexicalScope, interrupts, is_wait, must_be_split
 from cimba._compile.splitting import Splitter
 from cimba._compile.typed_loops import typed_form
@@ -43,7 +44,9 @@ def translate(scope: LexicalScope) -> TranslatedFunction:
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
     _Statements(expressions).function()
     # A fragment costs more than it would in Python, which the rest has to repay.
-    if expressions.left_to_python + _CALL_COST * len(unit.python_lines) > len(nodes) / 2:
+    cost = expressions.left_to_python + _CALL_COST * len(unit.python_lines)
+    has_helpers = any(scope.graph.reach(call.node, scope.names).helpers for call in unit.calls)
+    if cost > len(nodes) / 2 and not has_helpers:  # which would stay in Python with it
         line = min(each.line for each in unit.python_lines)
         raise Untranslatable(line, "compiling would not make it faster")
     return unit
@@ -232,12 +235,10 @@ class _Statements(ast.NodeVisitor):
             self._out.bound |= {name} - self._scope.transient
 
     def _unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]:
-        is_simple = not any(isinstance(each, ast.Starred) for each in targets)
+        star = next((i for i, each in enumerate(targets) if isinstance(each, ast.Starred)), -1)
         match value:
-            case ast.Tuple(parts) if is_simple and are_plain(parts) and len(parts) == len(targets):
+            case ast.Tuple(parts) if star < 0 and are_plain(parts) and len(parts) == len(targets):
                 return [self._held(part) for part in parts]
-        if not is_simple:
-            self._expressions.leave_to_python(targets[0], "an assignment with *")
         # Python unpacks whatever is not a sequence of the right length, and words the errors.
         whole, kept = self._held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]
@@ -249,11 +250,11 @@ class _Statements(ast.NodeVisitor):
                 template(f"return (*[{', '.join(names)}],)", value),
             ]
         )
-        found = self._computed(
-            f"tuple_of({whole.name}, {len(targets)})" if is_simple else "0", value
-        )
+        given = f"{whole.name}, {len(targets)}"
+        quick = f"tuple_of({given})" if star < 0 else f"sequence_parts({given}, {star}, True)"
+        found = self._computed(quick, value)
         unpacking = f"assign(slots + {kept.slot}, {whole.name}); {found.name} = ({unpack})"
-        self._out.write(unpacking, f"not {found.name}")
+        self._out.write(unpacking, f"not {found.name} or {found.name} == reference(Py_None)")
         items = (f"tuple_item({found.name}, {number})" for number in range(len(targets)))
         return [self._computed(item, value) for item in items]
 
@@ -264,32 +265,16 @@ class _Statements(ast.NodeVisitor):
         self._splitter.branch(node.test, lambda: self.run(node.body), otherwise)
 
     def visit_Match(self, node: ast.Match) -> None:
-        if not all(_only_compares(case.pattern) for case in node.cases):
-            return self._match_in_python(node)
         subject, end = self._splitter.kept(node.subject), self._out.label()
         for case in node.cases:
             other = self._out.label()
-            for test in filter(None, [_test_for(case.pattern, subject), case.guard]):
-                condition = self._expressions.condition(self._splitter.settled(test))
+            for name, kept in (
+                Patterns(self._expressions).test(case.pattern, subject, other).items()
+            ):
+                self._store_variable(name, self._value(kept))
+            if case.guard:
+                condition = self._expressions.condition(self._splitter.settled(case.guard))
                 self._out.jump(other, f"not {condition}")
-            self.run(case.body)
-            self._out.jump(end)
-            self._out.start(other)
-        self._out.start(end)
-
-    def _match_in_python(self, node: ast.Match) -> None:
-        """Python picks the case, and binds its names."""
-        self._expressions.leave_to_python(node.subject, "matching a pattern")
-        cases = [
-            ast.match_case(case.pattern, case.guard, [template(f"return {number}", case.pattern)])
-            for number, case in enumerate(node.cases)
-        ]
-        pick = ast.copy_location(ast.Match(self._splitter.settled(node.subject), cases), node)
-        picked = self._computed(self._expressions.fragment([pick]), node)
-        end = self._out.label()
-        for number, case in enumerate(node.cases):
-            other = self._out.label()
-            self._out.jump(other, f"{picked.name} != small_int({number})")
             self.run(case.body)
             self._out.jump(end)
             self._out.start(other)
@@ -497,22 +482,3 @@ class _Statements(ast.NodeVisitor):
             self._out.jump(end, closing(error))
 
         self._guarded(body, close, close, close_after)
-
-
-def _only_compares(pattern: ast.pattern) -> bool:
-    if isinstance(pattern, ast.MatchOr):
-        return all(map(_only_compares, pattern.patterns))
-    is_wildcard = isinstance(pattern, ast.MatchAs) and pattern.name is None
-    return is_wildcard or isinstance(pattern, ast.MatchValue | ast.MatchSingleton)
-
-
-def _test_for(pattern: ast.pattern, subject: ast.expr) -> Any:
-    match pattern:
-        case ast.MatchOr(patterns):
-            tests = [_test_for(each, subject) for each in patterns]
-            return node_at(ast.BoolOp, pattern, op=ast.Or(), values=tests)
-        case ast.MatchValue(value):
-            return template("A == B", pattern, A=subject, B=value).value
-        case ast.MatchSingleton(value):
-            return template(f"A is {value}", pattern, A=subject).value
-    return template("True", pattern).value

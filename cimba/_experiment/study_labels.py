@@ -33,7 +33,8 @@ def check_labels(
     for name in (each for each in unknown if each not in known):
         columns = (each for each in sorted(known) if each.endswith(f".{name}"))
         hint = suggestion(next(columns, name), sorted(known))
-        if is_sure and hint:  # else it may be a kind of customer that the replayed trial lacks
+        # Any other may be a kind of customer that the replayed trial lacks.
+        if is_sure and hint.endswith("?"):
             raise KeyError(f"labels= names {name!r}, which is not in the study{hint}")
         print(f"labels= names {name!r}, which is not on the page{hint}", file=sys.stderr)
 

@@ -6,6 +6,7 @@ A call that is wrongly thought plain is caught as a forgotten `yield`, so doubt 
 import ast
 import enum
 import inspect
+import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import cached_property
@@ -141,6 +142,14 @@ class CallGraph:
         """The methods that an attribute of that name may be, or the getters that it may run."""
         getters = (x.fget for n, x in self._class_attributes if n == name and type(x) is property)
         return [*self._methods.get(name, ()), *(x for x in getters if type(x) is FunctionType)]
+
+    def methods_named(self, pattern: re.Pattern[str]) -> list[FunctionType]:
+        return [x for name in filter(pattern.fullmatch, self._methods) for x in self._methods[name]]
+
+    def helpers_of_parts(self) -> list[FunctionType]:
+        """The ordinary methods of the model's and its components' classes."""
+        names = (name for name in self._methods if not name.startswith("__"))
+        return [found[1] for found in map(self.part_method, names) if found]
 
     def may_wait(self, function: FunctionType) -> bool:
         """Whether it, or a helper at any depth, has a call that is not plain."""

@@ -163,7 +163,7 @@ def a_list_may_change_under_its_loop():
 # Assignments within what Python has to run
 
 
-@refused
+@case
 def a_guard_may_assign():
     found, size = [], 0
     for each in range(4):
@@ -627,3 +627,92 @@ def caught_errors_are_let_go_of_in_a_loop():
         except KeyError:
             continue
     return sys.getallocatedblocks() - before < 1000
+
+
+@dataclass
+class Bid:
+    price: float
+    size: int = 1
+
+
+class Fickle:
+    __match_args__ = ("first", "first", 3)
+    first = 1
+
+    @property
+    def broken(self):
+        raise ValueError("broken")
+
+
+def shape_of(subject):
+    match subject:
+        case Cell(0, column) | Bid(column, size=0):
+            return "edge", column
+        case [] | {"kind": "none"}:
+            return "empty"
+        case [only]:
+            return "one", only
+        case [[first, *_], *middle, Bid(price=price) as bid] if price > first:
+            return "nested", first, middle, bid
+        case [*_, None]:
+            return "open"
+        case (first, *rest):
+            return "many", first, rest
+        case {"kind": str(kind), **others}:
+            return kind, others
+        case {"size": size, 1: one}:
+            return size, one
+        case int() | float() as number if number > 2:
+            return "large"
+        case Plain(missing=_) | Plain(size=1.5):
+            return "plain"
+    return "other"
+
+
+@case
+def patterns_of_every_kind():
+    sequences = [], (), [1], [[1, 2], 5, 6, Bid(3)], ([9], Bid(3)), [1, None], deque([1, 2, 3])
+    mappings = {"kind": "none"}, {"kind": "a", 2: 3}, {"size": 1, 1: 2}, defaultdict(int), {}
+    others = Cell(0, 4), Cell(1), Bid(2.5, 0), Bid(1), 3, 2.5, True, "ab", b"a", range(2), Plain()
+    return [shape_of(each) for each in (*sequences, *mappings, *others, np.zeros(2), None)]
+
+
+@case
+def patterns_that_are_mistakes():
+    def match_as(cls, subject, how):
+        match how, subject:
+            case 1, cls(a):
+                return a
+            case 2, cls(a, b):
+                return a, b
+            case 3, cls(a, first=b):
+                return a, b
+            case 4, cls(broken=a):
+                return a
+
+    pairs = (Fickle, Fickle()), (Plain, Plain()), (len, 1), (int, 1), (Bid, Bid(1))
+    return [[attempt(match_as, *pair, how) for how in range(5)] for pair in pairs[::-1]]
+
+
+@case
+def a_pattern_that_fails_binds_nothing():
+    first = second = "before"
+    match [1, 2, 3]:
+        case [first, 5, second]:
+            pass
+    seen = [first, second]
+    match [1, 2]:
+        case [first, second] if first > second:
+            pass
+    return seen, first, second, (lambda: first)()
+
+
+@case
+def displays_with_stars_or_many_items():
+    a, n = [1, 2], 3
+    many = [n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, *a, n, n, n, n, n, n, n, n, n, n, n, 1]
+    wide = {0: n, 1: n, 2: n, 3: n, 4: n, 5: n, 6: n, 7: n, 8: n, 9: n, 10: n, 11: n, 12: n, 13: n}
+    wider = {**wide, 0: a, 1: 1, 2: 1, 3: 1, 4: 1, 5: 1, 6: 1, 7: 1, 8: 1, 9: 1, 20: 1, 21: 1,
+             22: 1, 23: 1, 24: 1, 25: 1, 26: 1, **OrderedDict(a=1)}  # fmt: skip
+    mistakes = attempt(lambda: [*n]), attempt(lambda: {**a}), attempt(lambda: (1, *None))
+    return many, wider, (*a, a.append(5), *a), [*"ab", *{1: 2}], mistakes

@@ -176,6 +176,17 @@ NUMBERS = (
 OPERATORS = ("+", "+", "-", "-", "*", "*", "/", "//", "%", "&", "|", "^")
 COMPARISONS = ("<", "<=", "==", "!=", ">", ">=")
 PATTERNS = ("1 | 2", "0.5 | None | True", "Crate.kind", "-1 if b", "2 if (c := note(b)) > 1")
+SHAPES = (
+    *("[]", "[b, c]", "[1, *_]", "[*_, c] if c", "[b, *c, d]", "(b, [c, _]) | [c, b, _]"),
+    *("Pair(b)", "Pair(1 | 2 as c, right=b)", "Pair(b, left=c)", "Pair(a, b, c)", "Order(b, [])"),
+    *("Crate(mass=2, kind=c)", "Crate(jolted=b, none=_)", "Crate(b)", "int(c) | float(c)"),
+    *("{1: b}", "{'k': _, 1: c, **d}", "{Shade.DARK: c}", "{}", "str()", "'text'", "twice()"),
+)
+SUBJECTS = (
+    *("items", "items[:2]", "(a, (b, c))", "Pair(b)", "Order(c)", "crate", "things[1]", "table"),
+    *("tally", "deque([1, b])", "range(3)", "row", "TABLE[4]", "()", "None", "b"),
+)
+STARRED = ("b, *rest", "*rest, b", "b, *rest, _, _", "[*rest]")
 VARIABLES = ("a", "b", "c", "d")
 DRAWS = (
     *("exponential()", "exponential(2)", "uniform()", "uniform(-1, 2.0)", "normal(1.0)"),
@@ -221,6 +232,7 @@ class Writer:
             f"self.store.put({self.number(1)}, timeout={timeout})",
             f"self.store.{self.pick(('get', 'take'))}(timeout={timeout})",
             f"self.tank.{self.pick(('get', 'put'))}(2, timeout={timeout})",
+            f"self.pool.work({self.pick(('0.5', '1', 'abs(c)'))})",
             f"self.lanes[0].take(timeout={timeout})",
         ]
         if self.may_call and self.random.random() < 0.3:
@@ -302,6 +314,12 @@ class Writer:
             lambda: f"(lambda k: k + {self.pick(VARIABLES)})({x()})",
             lambda: f"round({x()}{self.pick(('', ', 1'))})",
             lambda: f"isinstance({x()}, (int, Fraction))",
+            lambda: (
+                f"len(note({self.pick(('[%s]', '(%s,)')) % f'b, *{self.pick(SUBJECTS)}, {x()}'}))"
+            ),
+            lambda: f"len(note({{1: {x()}, **{self.pick(SUBJECTS)}, 'k': c, **table}}))",
+            lambda: f"(1 if {self.pick(SUBJECTS)} {self.pick(('==', '!='))} 'text' else 2)",
+            lambda: f"len(str({x()}))",
             lambda: f"len(note([{x()}, 1, 2, 3, 4, 5, 6, 7.5, b, c]))",
         ]
         return self.pick(forms)()
@@ -383,6 +401,12 @@ class Writer:
         shown = "note(a, b, c, items, row, grid, flags, crate.mass, self.total)"
         return ["try:", *indented([*heading, *indented(body)]), "finally:", f"    {shown}"]
 
+    def matching(self):
+        cases = [f"case {self.pick(SHAPES)}: note({i}, a, b, c)" for i in range(4)]
+        lines = [f"match {self.pick(SUBJECTS)}:", *indented(cases)]
+        # A list that is left in a variable might be multiplied by billions.
+        return ["try:", *indented(lines), "finally:", "    b, c, d = 2, 0.5, 1"]
+
     def test(self, depth):
         x, y, z = (self.number(depth) for _ in range(3))
         less = self.pick(COMPARISONS)
@@ -420,6 +444,8 @@ class Writer:
             lambda: [f"{name}, {self.pick(VARIABLES)} = {x()}, {x()}"],
             lambda: [f"{name}, *_ = items" if depth % 2 else f"c, d = {x()}"],
             lambda: [f"{target} {self.pick('+-*/')}= {self.leaf()}", f"note({target})"],
+            lambda: [f"{self.pick(STARRED)} = {self.pick(SUBJECTS)}", "note(b, rest); b = 2"],
+            *[self.matching] * 3,
             lambda: [f"{name} += {x()}"],
             lambda: [f"self.samples.add({x()})"],
             lambda: [f"self.lanes[0].put({x()}, random.dice(0, 2))"],
