@@ -67,7 +67,7 @@ cdef double convert_parameter(object value, bint is_length) except? -1:
 
 
 cdef inline double as_mean(object mean) except? -1:
-    is_plain = type(mean) is float or type(mean) is int or not is_temporal(mean)
+    is_plain = type(mean) is float or type(mean) in PLAIN or not is_temporal(mean)
     return as_real(mean, "a mean") if is_plain else length_of(mean, "a mean")
 
 

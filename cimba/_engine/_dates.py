@@ -11,7 +11,9 @@ Moment: TypeAlias = float | datetime.date | np.datetime64
 SPANS = (datetime.timedelta, np.timedelta64)
 MOMENTS = (datetime.date, np.datetime64)
 TEMPORAL = (*SPANS, *MOMENTS)
-NUMBERS = frozenset((bool, np.float64, np.float32, np.int64, np.int32))  # spared is_temporal()
+INTEGER_TYPES = frozenset((int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])))
+REAL_TYPES = frozenset((float, *(np.dtype(code).type for code in np.typecodes["Float"])))
+NUMBERS = INTEGER_TYPES | REAL_TYPES | {bool, np.bool_}  # they are spared is_temporal()
 DAY, WEEK = 86_400, 604_800
 
 _SECOND = datetime.timedelta(seconds=1)

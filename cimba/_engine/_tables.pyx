@@ -16,6 +16,7 @@ from numbers import Integral
 
 import numpy as np
 
+from cimba._engine._dates import INTEGER_TYPES, REAL_TYPES
 from cimba._engine._errors import SimulationError, suggestion
 
 
@@ -40,6 +41,12 @@ cdef enum:
 
 cdef double LARGEST_EXACT = 2.0**53
 cdef tuple SORT_NAMES = ("reals", "booleans", "integers", "reals", "labels")
+# To ask whether a value is Integral takes several times as long as to add a row.
+cdef dict SORTS_BY_TYPE = {
+    **dict.fromkeys((bool, np.bool_), BOOLEANS),
+    **dict.fromkeys(INTEGER_TYPES, INTEGERS),
+    **dict.fromkeys((*REAL_TYPES, np.timedelta64), REALS),
+}
 
 
 @cython.final
@@ -66,16 +73,13 @@ cdef class Column:
 
     cdef double encoded_slowly(self, object value) except? -1:
         cdef double number
-        cdef Sort sort = INTEGERS
-        if type(value) is not int:
+        cdef Sort sort = SORTS_BY_TYPE.get(type(value), UNKNOWN)
+        if sort == UNKNOWN:
             if value is None:
                 return NAN
             if isinstance(value, (str, Enum)):
                 return self.number_of(value)
-            if isinstance(value, (bool, np.bool_)):
-                sort = BOOLEANS
-            elif isinstance(value, np.timedelta64) or not isinstance(value, Integral):
-                sort = REALS
+            sort = INTEGERS if isinstance(value, Integral) else REALS
         try:
             number = as_real(value, "a sample")
         except TypeError as error:
