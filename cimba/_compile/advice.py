@@ -2,53 +2,65 @@
 
 from cimba._compile.culprits import Callee
 
-_CHOICE = "write items[cimba.random.categorical(shares)], or make one AliasSampler for a long list"
-_DRAW = "draw from cimba.random, which takes a fraction of the time"
+_WEIGHTED = "write items[cimba.random.categorical(shares)], or make an AliasSampler for a long list"
+_EVEN = "write items[cimba.random.dice(0, len(items) - 1)]"
 _SCIPY = "draw from cimba.random, or make cimba.inputs.from_scipy(...) once and draw from that"
-_PANDAS = "record rows in a sim.Table, and look values up in a dict that you make before the run"
 _PRINTING = "take it out of long runs, or use sim.log_user(), which costs little while it is off"
-_COPYING = "construct the new object directly, or copy only the fields that change"
-_ARRAYS = (
-    "on a few numbers, lists and the math module are faster than NumPy; on many, make fewer "
-    "and larger calls"
-)
 _SEARCHING = (
     "keep the answer up to date as items come and go, so that nothing goes through them all"
 )
+_TITLES = {
+    "numpy": "NumPy",
+    "scipy": "SciPy",
+    "pandas": "pandas",
+    "enum": "An Enum's or a Flag's own code",
+    "dataclasses": "A method that dataclass writes",
+    "contextlib": "A @contextmanager",
+    "builtins": "Python's own work on these values",
+}
+_BY_PACKAGE = {
+    "pandas": "record rows in a sim.Table, and look values up in a dict made before the run",
+    "numpy": "on a few numbers, lists and the math module are faster than NumPy; on many, make "
+    "fewer and larger calls",
+    "logging": _PRINTING,
+    "copy": "construct the new object directly, or copy only the fields that change",
+    "enum": "use ints or booleans for flags, and a dict to find a member by its value",
+    "dataclasses": "one that you write yourself compiles",
+    "namedtuple": "a plain tuple is quicker to make",
+    "contextlib": "try and finally compile, as does a class with __enter__ and __exit__",
+    "datetime": "compute with the clock's numbers, and make a date only where it is needed",
+}
+_BY_NAME = {
+    ("builtins", "print"): _PRINTING,
+    ("statistics", "mean"): "statistics.fmean() is many times as fast",
+    **{("builtins", x): _SEARCHING for x in ("sorted", "sort", "sum", "min", "max", "count")},
+    **{("builtins", x): "a dict or a set finds an item at once" for x in ("index", "remove")},
+}
 
 
 def advice_on(callee: Callee) -> str:
-    return f"{_title(callee)} takes as long compiled; {_remedy(callee)}"
+    """It gives no remedy where none is known."""
+    if callee.name in ("<format>", "format"):
+        return "Formatting text takes as long compiled; skip it while nothing reads the text"
+    return "; ".join(filter(None, (f"{_title(callee)} takes as long compiled", _remedy(callee))))
 
 
 def _title(callee: Callee) -> str:
-    if callee.package in ("builtins", "collections"):
-        return f"{callee.name}()"
-    if callee.package in ("pandas", "scipy") or callee.name.startswith(("_", "<")):
-        return {"numpy": "NumPy", "scipy": "SciPy"}.get(callee.package, callee.package)
     package = "numpy.random" if callee.module.startswith("numpy.random") else callee.package
-    return f"{callee.name}() of {package}"
+    if package in ("pandas", "scipy", "enum", "contextlib") or callee.name.startswith(("_", "<")):
+        return _TITLES.get(callee.package, f"What {package} does here")
+    is_plain = package in ("builtins", "collections", "namedtuple")
+    return f"{callee.name}()" + f" of {package}" * (not is_plain)
 
 
 def _remedy(callee: Callee) -> str:
-    is_draw = callee.package == "random" or callee.module.startswith("numpy.random")
-    if is_draw and callee.name in ("choice", "choices"):
-        return _CHOICE
-    if is_draw and callee.name not in ("shuffle", "sample", "permutation"):
-        return _DRAW
-    match callee.package, callee.name:
-        case "scipy", "rvs":
-            return _SCIPY
-        case "scipy", "__call__" if callee.module.startswith("scipy.stats"):
-            return _SCIPY  # it makes a distribution, as a rule for one draw
-        case "pandas", _:
-            return _PANDAS
-        case ("logging", _) | ("builtins", "print"):
-            return _PRINTING
-        case "copy", "deepcopy":
-            return _COPYING
-        case "numpy", _ if not is_draw:
-            return _ARRAYS
-        case "builtins", "sorted" | "sort" | "sum" | "min" | "max" | "index" | "remove" | "count":
-            return _SEARCHING
-    return "call it less often, or keep its result"
+    if callee.package == "random" or callee.module.startswith("numpy.random"):
+        if callee.name in ("choice", "choices"):
+            has_weights = callee.positional > (1 if callee.package == "random" else 3)
+            has_weights |= not {"p", "weights", "cum_weights", None}.isdisjoint(callee.keywords)
+            return "" if "replace" in callee.keywords else _WEIGHTED if has_weights else _EVEN
+        is_draw = callee.name not in ("shuffle", "sample", "permutation", "default_rng", "seed")
+        return "draw from cimba.random, which takes a fraction of the time" * is_draw
+    if callee.module.startswith("scipy.stats"):  # to make a distribution is as a rule for one draw
+        return _SCIPY * (callee.name in ("rvs", "<distribution>"))
+    return _BY_NAME.get((callee.package, callee.name)) or _BY_PACKAGE.get(callee.package, "")

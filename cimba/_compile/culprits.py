@@ -1,8 +1,4 @@
-"""Tells from a stack which of the user's lines is spending time, and on what.
-
-Python handles a signal only after a call, at the end of a loop, and where a function starts or
-goes on. So the instruction at which a frame stands says what has just been done.
-"""
+"""Tells for which of the user's lines a frame's instruction is run, and who does the work."""
 
 import ast
 import builtins
@@ -10,26 +6,22 @@ import dis
 import enum
 import inspect
 import sys
-from collections import defaultdict
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
 from types import CodeType, FrameType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cimba._compile.intrinsics import FUNCTIONS, METHODS
+from cimba._compile.intrinsics import EXTREMES, FUNCTIONS, METHODS
 from cimba._engine._mistakes import parsed
 from cimba._experiment.objects import is_model_module
 from cimba._reader.names import UNKNOWN
 
-_CALLS = ("PRECALL", "CALL", "CALL_KW", "CALL_FUNCTION_EX")
-_SIGNAL_POINTS = (*_CALLS, "RESUME", "JUMP_BACKWARD")
-# The built-ins that take time of their own. The others count with the line that calls them.
-_SLOW_BUILT_INS = frozenset((
-    *("print", "sorted", "sum", "open", "eval", "exec", "list", "set", "tuple"),
-    *("sort", "index", "remove", "count", "copy", "join", "write"),
-))  # fmt: skip
+_CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
+_FORMATS = ("FORMAT_", "CONVERT_VALUE", "BUILD_STRING")
+_OPERATORS = ("BINARY_", "COMPARE_OP", "CONTAINS_OP", "STORE_SUBSCR", "LIST_EXTEND", "DICT_")
+_ENUM_LOOK_UPS = ("__get__", "__getattr__", "__hash__")  # compiled code does without them
 
 
 class Spender(enum.Enum):
@@ -39,8 +31,12 @@ class Spender(enum.Enum):
 
 
 class Callee(NamedTuple):
+    """`name` is what the user called. One in angle brackets stands for something else."""
+
     module: str
-    name: str
+    name: str = "<operator>"
+    positional: int = 0  # arguments
+    keywords: tuple[str | None, ...] = ()
 
     @property
     def package(self) -> str:
@@ -56,6 +52,20 @@ class Culprit(NamedTuple):
     callee: Callee | None = None
 
 
+@dataclass(eq=False)
+class Step:
+    """One instruction, as it is run for one of the user's.
+
+    Compiling can save the first moments of some, such as a call of a built-in. Their time beyond
+    that goes to `if_slow`.
+    """
+
+    culprit: Culprit
+    if_slow: Culprit | None = None
+    is_call: bool = False
+    takes_signals: bool = False  # if it is known to
+
+
 class _Place(NamedTuple):
     code: CodeType
     filename: str  # equal code may come from two files
@@ -63,83 +73,97 @@ class _Place(NamedTuple):
 
 
 class Culprits:
-    def __init__(self, packages: frozenset[str]):
-        self._packages = packages
-        self._found: dict[_Place, Culprit] = {}
+    """Frames from that of `root` outwards are no part of the model."""
 
-    def of(self, stack: list[FrameType]) -> Culprit:
-        """The stack has its innermost frame first."""
-        if len(stack) > 1 and _operation(stack[0]) == "RESUME" and self._is_users(stack[0]):
-            frame, caller = stack[:2]
-            is_woken = _operation(caller) == "SEND" and not _is_starting(frame)
-            if is_woken or _module_of(caller).startswith("cimba."):
-                return _at(frame, Spender.ENGINE)
-            if self._is_users(caller):
-                return self._within(caller) if _is_starting(frame) else _at(frame, Spender.MODEL)
-        for depth, frame in enumerate(stack):
-            if self._is_users(frame):
-                return self._beneath(frame, stack[depth - 1]) if depth else self._within(frame)
-        return Culprit(Spender.ENGINE)
+    def __init__(self, packages: frozenset[str], root: CodeType):
+        self._packages, self._root = packages, root
+        self._steps: dict[tuple[_Place, _Place], Step] = {}
+        self._users_files: dict[str, bool] = {}
+
+    def step_of(self, frame: FrameType) -> Step:
+        own, called = frame, None
+        while own.f_back and own.f_code is not self._root and not self._is_users(own):
+            own, called = own.f_back, own
+        place = _place_of(own)
+        key = _place_of(frame) if called else place, place
+        if (step := self._steps.get(key)) is None:
+            if not self._is_users(own):
+                step = Step(Culprit(Spender.ENGINE))
+            else:
+                step = Step(self._beneath(own, called)) if called else self._within(own)
+            latest = _instruction(frame)
+            step.is_call = latest.opname in _CALLS
+            # The two lowest bits of a RESUME say what it comes after; 2 is a `yield from`.
+            step.takes_signals = latest.opname == "RESUME" and (latest.arg or 0) & 3 < 2
+            self._steps[key] = step
+        return step
 
     def _is_users(self, frame: FrameType) -> bool:
-        return not _is_generated(frame) and is_model_module(frame.f_globals, self._packages)
+        if (filename := frame.f_code.co_filename) not in self._users_files or filename[:1] == "<":
+            is_models = is_model_module(frame.f_globals, self._packages)
+            self._users_files[filename] = is_models and not _is_generated(frame)
+        return self._users_files[filename]
 
     def _beneath(self, frame: FrameType, called: FrameType) -> Culprit:
-        if _is_generated(called):
+        step, module, name = self._within(frame), _module_of(called), called.f_code.co_name
+        named = step.if_slow or step.culprit
+        if module == "enum" and name in _ENUM_LOOK_UPS:
             return _at(frame, Spender.MODEL)
-        callee = Callee(_module_of(called), called.f_code.co_name)
-        if callee.package == "enum":
-            return _at(frame, Spender.MODEL)
-        if callee.package == "cimba":
+        if module.startswith("namedtuple_"):
+            module = "namedtuple"
+        elif _is_generated(called) and is_model_module(called.f_globals, self._packages):
+            return _at(frame, Spender.LIBRARY, Callee("dataclasses", name))
+        callee = Callee(module, _called_name(_node_at(frame)) or "<operator>")
+        if module.startswith("scipy.stats") and name == "__call__":
+            return _at(frame, Spender.LIBRARY, Callee(module, "<distribution>"))
+        if callee.package == "cimba" or named.spender is Spender.ENGINE:
             return _at(frame, Spender.ENGINE, callee)
         # A function in C has no frame, and may call others that have.
-        named = self._within(frame)
-        is_better = named.spender is Spender.LIBRARY and callee.name != "__call__"
-        return named if is_better else _at(frame, Spender.LIBRARY, callee)
+        is_named = named.callee and named.callee.name == callee.name != "<operator>"
+        return named if is_named else _at(frame, Spender.LIBRARY, callee)
 
-    def _within(self, frame: FrameType) -> Culprit:
-        place = _Place(frame.f_code, frame.f_code.co_filename, frame.f_lasti)
-        if place not in self._found:
-            nodes = _just_evaluated(frame)
-            calls = (self._of_call(frame, each) for each in nodes if isinstance(each, ast.Call))
-            found = next(calls, None) or _at(frame, Spender.MODEL)
-            line = next((each.lineno for each in nodes if _is_on_arrays(each, frame)), 0)
-            if line and found.spender is Spender.MODEL:
-                found = Culprit(Spender.LIBRARY, place.filename, line, Callee("numpy", "<array>"))
-            self._found[place] = found
-        return self._found[place]
+    def _within(self, frame: FrameType) -> Step:
+        node, operation = _node_at(frame), _instruction(frame).opname
+        own = _at(frame, Spender.MODEL)
+        if isinstance(node, ast.Call):
+            return self._of_call(frame, node)
+        is_template = isinstance(getattr(getattr(node, "left", None), "value", None), str)
+        if operation.startswith(_FORMATS) or (is_template and operation == "BINARY_OP"):
+            return Step(_at(frame, Spender.LIBRARY, Callee("builtins", "<format>")))
+        if not operation.startswith(_OPERATORS):
+            return Step(own)
+        if _is_on_arrays(node, frame):
+            return Step(_at(frame, Spender.LIBRARY, Callee("numpy")))
+        return Step(own, _at(frame, Spender.LIBRARY, Callee("builtins")))
 
-    def _of_call(self, frame: FrameType, call: ast.Call) -> Culprit:
-        value = _nearest_value(call.func, frame).value
-        name = getattr(call.func, "attr", None) or getattr(value, "__name__", "")
-        callee = Callee(_home_of(value), name)
+    def _of_call(self, frame: FrameType, call: ast.Call) -> Step:
+        value, own = _nearest_value(call.func, frame).value, _at(frame, Spender.MODEL)
+        name = _called_name(call)
+        home = "builtins" if value is UNKNOWN else _home_of(value)
+        callee = Callee(home, name or "<call>", len(call.args), tuple(x.arg for x in call.keywords))
+        is_intrinsic = any(value is each for each in FUNCTIONS)
         if callee.package == "cimba":
-            is_direct = name in METHODS or any(value is each for each in FUNCTIONS)
-            return _at(frame, Spender.MODEL) if is_direct else _at(frame, Spender.ENGINE, callee)
-        if callee.package in ("builtins", "collections", "math"):
-            is_library = _is_slow(name, call)
-        else:
-            module = vars(sys.modules.get(callee.module, builtins))
-            is_library = callee.module != "__main__" and not is_model_module(module, self._packages)
-        if is_library and value is not UNKNOWN:
-            return _at(frame, Spender.LIBRARY, callee)
-        return _at(frame, Spender.MODEL)
-
-
-def _is_slow(name: str, call: ast.Call) -> bool:
-    """Of a built-in. One with a key or a generator spends its time in those."""
-    has_key = any(each.arg == "key" for each in call.keywords)
-    if has_key or any(isinstance(each, ast.GeneratorExp) for each in call.args):
-        return False
-    return name in _SLOW_BUILT_INS or (name in ("min", "max") and len(call.args) == 1)
+            engine = _at(frame, Spender.ENGINE, callee)
+            return Step(own, engine) if is_intrinsic or name in METHODS else Step(engine)
+        if is_intrinsic and (value not in EXTREMES or len(call.args) > 1):
+            return Step(own)
+        module = vars(sys.modules.get(callee.module, builtins))
+        if callee.module == "__main__" or is_model_module(module, self._packages):
+            return Step(own)
+        library = _at(frame, Spender.LIBRARY, callee)
+        is_built_in = callee.package in ("builtins", "collections", "math")
+        return Step(own, library) if is_built_in else Step(library)
 
 
 def _at(frame: FrameType, spender: Spender, callee: Callee | None = None) -> Culprit:
-    # The jump at the end of a loop stands for the last line of the body.
-    offset = frame.f_lasti - 2 * (_operation(frame) == "JUMP_BACKWARD")
     code = frame.f_code
-    lines = [line for start, _, line in code.co_lines() if line and start <= offset]
+    lines = [line for start, _, line in code.co_lines() if line and start <= frame.f_lasti]
     return Culprit(spender, code.co_filename, lines[-1] if lines else code.co_firstlineno, callee)
+
+
+def _called_name(node: ast.AST | None) -> str:
+    function = getattr(node, "func", None)
+    return getattr(function, "attr", "") or getattr(function, "id", "")
 
 
 def _is_generated(frame: FrameType) -> bool:
@@ -153,43 +177,50 @@ def _module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def _operation(frame: FrameType) -> str:
-    operations = frame.f_code.co_code[: frame.f_lasti + 1 : 2].rstrip(bytes([dis.opmap["CACHE"]]))
-    return dis.opname[operations[-1]] if operations else ""
+def _place_of(frame: FrameType) -> _Place:
+    return _Place(frame.f_code, frame.f_code.co_filename, _instruction(frame).offset)
 
 
-def _is_starting(frame: FrameType) -> bool:
-    """Of a frame at a RESUME, whose two lowest bits say what it comes after."""
-    return frame.f_code.co_code[frame.f_lasti + 1] & 3 == 0
+def _instruction(frame: FrameType) -> dis.Instruction:
+    return _instructions(frame.f_code, frame.f_code.co_filename)[max(frame.f_lasti, 0) // 2]
 
 
-def _just_evaluated(frame: FrameType) -> list[Any]:
-    """The nodes since Python could last handle a signal, latest first. One at most is a call."""
-    done = [each for each in dis.get_instructions(frame.f_code) if each.offset <= frame.f_lasti]
-    latest = done[-1].positions
-    since = takewhile(
-        lambda each: each.positions == latest or each.opname not in _SIGNAL_POINTS, reversed(done)
-    )
+@lru_cache(maxsize=4096)
+def _instructions(code: CodeType, _filename: str) -> list[dis.Instruction]:
+    """For each two bytes. An instruction's caches and prefixes count as part of it."""
+    found: list[dis.Instruction] = []
+    is_prefixed = False
+    for each in dis.get_instructions(code):
+        found += ([each] if is_prefixed else found[-1:]) * (each.offset // 2 - len(found))
+        is_prefixed = each.opname in ("PRECALL", "EXTENDED_ARG")
+        found += [] if is_prefixed else [each]
+    return found + found[-1:] * (len(code.co_code) // 2 - len(found))
+
+
+def _node_at(frame: FrameType) -> ast.AST | None:
+    """The call or the operator that the frame's instruction carries out."""
+    instruction = _instruction(frame)
+    where, is_call = instruction.positions or dis.Positions(), instruction.opname in _CALLS
     nodes = _operations_in(parsed(frame.f_code.co_filename))
-    ends = (
-        (each.positions.end_lineno, each.positions.end_col_offset, each.opname in _CALLS)
-        for each in since
-        if each.positions
+    ending = nodes.get((where.end_lineno, where.end_col_offset, is_call), [])
+    around = (
+        x for x in ending[::-1] if (x.lineno, x.col_offset) <= (where.lineno, where.col_offset)
     )
-    return [node for end in ends for node in nodes.get(end, ())]
+    return next(around, None)
 
 
 @lru_cache(maxsize=32)
 def _operations_in(tree: ast.Module) -> dict[tuple[int | None, int | None, bool], list[Any]]:
-    """By the line and the column at which they end, and whether they are calls."""
-    nodes = defaultdict(list)
+    """By the line and the column at which they end, and whether they are calls; outermost first."""
+    nodes: dict[Any, list[Any]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Call | ast.BinOp | ast.AugAssign | ast.Compare | ast.Subscript):
-            nodes[node.end_lineno, node.end_col_offset, isinstance(node, ast.Call)].append(node)
+            end = node.end_lineno, node.end_col_offset, isinstance(node, ast.Call)
+            nodes.setdefault(end, []).append(node)
     return nodes
 
 
-def _is_on_arrays(node: ast.AST, frame: FrameType) -> bool:
+def _is_on_arrays(node: ast.AST | None, frame: FrameType) -> bool:
     """Whether it is an operator on more than one item of an array."""
     match node:
         case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):

@@ -1,5 +1,6 @@
 """Ranks a model's lines by their share of its time, each with what would help."""
 
+import ast
 import enum
 import io
 import linecache
@@ -19,6 +20,7 @@ from cimba._compile.unit import PythonLine
 from cimba._engine._mistakes import _functions_around, parsed
 from cimba._experiment.job import Job, outside_of
 from cimba._model.simulation import Simulation, TrialSettings
+from cimba._reader.names import own_nodes
 
 LEAST_SHOWN, MOST_SHOWN = 0.02, 10  # a share, and a number of lines
 WIDTH = 100
@@ -173,8 +175,24 @@ class _Verdicts:
         if function in self._compiled and _place_of(culprit) not in self._fragments:
             return Cause.COMPILED, "Compiling helps"
         why = self._fragments.get(_place_of(culprit)) or self._refused.get(function)
-        why = why or "no process or event is seen to call this function"
-        return Cause.PYTHON, f"It stays in Python: {why}"
+        return Cause.PYTHON, f"It stays in Python: {why or _why_not_reached(culprit)}"
+
+
+def _why_not_reached(culprit: Culprit) -> str:
+    """Of a function that the compiler has neither translated nor refused."""
+    around = _functions_around(parsed(culprit.filename), culprit.line)
+    name = f"{around[0].name}()" if around else "this code"
+    if around and any(
+        isinstance(x, ast.Yield | ast.YieldFrom) for x in own_nodes(ast.Module(around[0].body, []))
+    ):
+        return (
+            f"{name} is a generator, and one compiles only as a process or under `yield from`. "
+            "If a loop runs through it, have it return a list"
+        )
+    return (
+        f"the compiler starts from processes and events, and finds no call of {name} in what it "
+        "compiles. If one of those runs it, call it there by its name"
+    )
 
 
 class _Function(NamedTuple):

@@ -7,6 +7,7 @@ of the GIL.
 
 import _thread
 import builtins
+import gc
 import inspect
 import io
 import logging
@@ -24,13 +25,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from cimba._compile.culprits import Culprit, Culprits
+from cimba._compile.culprits import Culprit, Culprits, Step
+from cimba._compile.stretches import Stretches
 from cimba._experiment.batch import run_batch
 from cimba._experiment.job import Job
 from cimba._experiment.workers import _starting_a_worker, start_method
 from cimba._model.trials import ModelTrials
 
 INTERVAL = 0.001  # between samples, in seconds
+TRACED, TRACED_EVERY = 0.004, 10  # the length of a trace, and the samples from one to the next
 ENOUGH, TOO_LITTLE = 1.0, 0.05  # seconds of processor time
 LONGEST, GRACE = 4.0, 1.0  # seconds on the clock
 LONGEST_START = 60.0  # a new interpreter has to import the model's libraries
@@ -75,6 +78,7 @@ def profile(job: Job) -> Profile:
 
 def _serve(cargo: Job | bytes, parent: Any) -> None:
     _silence()
+    gc.freeze()  # or a collection would copy all the parent's pages, at some line's expense
     signal.set_wakeup_fd(-1)  # or a notebook's event loop would be told of our signals
     try:
         job = cargo if isinstance(cargo, Job) else Job.unpickled(cargo)
@@ -102,26 +106,28 @@ def _silence() -> None:
     builtins.open = io.open = open_to_read
 
 
-def _happens_once(frame: FrameType) -> bool:
-    """Whether it imports a module or reads the model's source, which a long run does not repeat."""
+def _is_left_out(frame: FrameType) -> bool:
+    """Whether it measures, imports or reads the model's source, as a long run hardly does."""
     is_lasting = frame.f_code.co_flags & inspect.CO_GENERATOR
     module = str(frame.f_globals.get("__name__"))
-    return module.startswith(("importlib._bootstrap", "cimba._reader.")) and not is_lasting
+    prefixes = "importlib._bootstrap", "cimba._reader.", "cimba._compile."
+    return module.startswith(prefixes) and not is_lasting
 
 
 class _Sampler:
     def __init__(self, job: Job, parent: Any):
         self._job, self._parent = job, parent
-        self._culprits = Culprits(job.subject.packages)
-        self._seconds: dict[Culprit, float] = defaultdict(float)
+        self._culprits = Culprits(job.subject.packages, _Sampler.run.__code__)
+        self._stretches, self._count = Stretches(self._culprits, globals()), 0
+        self._seconds: dict[Step, float] = defaultdict(float)
         # The making of the model counts only if its trial ends, or it would seem too large a part.
-        self._making: dict[Culprit, float] = defaultdict(float)
+        self._making: dict[Step, float] = defaultdict(float)
         self._total = 0.0
         self._deadline, self._since = time.monotonic() + LONGEST, time.process_time()
 
     def run(self) -> None:
         signal.signal(_SIGNAL, self._sample)
-        self._set_timer()
+        self._set_timer(INTERVAL)
         replications = 0
         while True:
             trials = [(0, 0, replications + each) for each in range(100)]
@@ -134,31 +140,39 @@ class _Sampler:
             while self._making:
                 self._charge(*self._making.popitem())
 
-    def _set_timer(self) -> None:
+    def _set_timer(self, interval: float) -> None:
         self._since = time.process_time()
         if _HAS_TIMER:
-            signal.setitimer(signal.ITIMER_REAL, INTERVAL)
+            signal.setitimer(signal.ITIMER_REAL, interval)
         else:
-            threading.Timer(INTERVAL, _thread.interrupt_main).start()
+            threading.Timer(interval, _thread.interrupt_main).start()
 
-    def _charge(self, culprit: Culprit, seconds: float) -> None:
-        self._seconds[culprit] += seconds
+    def _charge(self, step: Step, seconds: float) -> None:
+        self._seconds[step] += seconds
         self._total += seconds
 
-    def _sample(self, _: int, innermost: FrameType | None) -> None:
-        seconds = time.process_time() - self._since
-        frames = (frame for frame, _ in traceback.walk_stack(innermost))
+    def _sample(self, _: int, innermost: Any) -> None:
+        # Of a trace's time, only what a long call took beyond its end is the model's.
+        seconds = time.process_time() - self._since - TRACED * bool(sys.gettrace())
+        sys.settrace(None)
+        frames = [frame for frame, _ in traceback.walk_stack(innermost)]
         stack = list(takewhile(lambda each: each.f_code is not _Sampler.run.__code__, frames))
-        culprit = self._culprits.of([each for each in stack if each.f_globals is not globals()])
-        if not any(map(_happens_once, stack)):
+        step = self._culprits.step_of(innermost)
+        is_models = not any(map(_is_left_out, stack))
+        if is_models and seconds > 0:
             if any(each.f_code is ModelTrials._run.__code__ for each in stack):
-                self._charge(culprit, seconds)
+                self._charge(step, seconds)
             else:
-                self._making[culprit] += seconds
+                self._making[step] += seconds
         if self._total < ENOUGH and time.monotonic() < self._deadline:
-            return self._set_timer()
+            self._count += is_models
+            if is_models and self._count % TRACED_EVERY == 0:
+                self._set_timer(TRACED)
+                return self._stretches.trace_from(innermost)
+            return self._set_timer(INTERVAL)
         if self._total >= TOO_LITTLE:
-            self._finish(Profile(dict(self._seconds)))
+            self._finish(Profile(self._stretches.shared_out(self._seconds)))
+        culprit = step.culprit
         place = f", and was at line {culprit.line} of {culprit.filename}" * bool(culprit.line)
         self._finish(Profile({}, f"the trial had hardly run after {LONGEST:g} seconds{place}"))
 
