@@ -43,12 +43,27 @@ def forgotten_yield(
         near = [(code.co_filename, code.co_firstlineno)] if code and not offset else []
         near += _places_near(body, cause)
         places = _search(near, lambda tree: _unyielded_calls(tree, verb)) or near[:1]
-    return _error(
-        places,
-        f"{verb}() has to wait, but its result was not yielded. Write `yield` before the call, "
-        "and call the function that holds it with `yield from`. (A process with no `yield` at all "
-        "can wait only where its source is at hand, and not in a lambda or a callback)",
-    )
+    around = [each for file, line in places for each in _functions_around(parsed(file), line)]
+    if len(around) == len(places) == 1 and _is_called_by_python(around[0]):
+        fix = (
+            f"Nothing can wait in {around[0].name}(), with or without `yield`, since Python itself "
+            "calls it. Move the wait to the process, or to an ordinary method that it calls"
+        )
+    else:
+        fix = (
+            "Write `yield` before the call, and call the function that holds it with `yield from`. "
+            "(A process with no `yield` at all can wait only in ordinary functions and methods "
+            "whose source is at hand: not in a lambda, a callback, a property, a special method "
+            "such as __init__, a @contextmanager, or a generator that a loop runs through)"
+        )
+    return _error(places, f"{verb}() has to wait, but its result was not yielded. {fix}")
+
+
+def _is_called_by_python(function: ast.FunctionDef) -> bool:
+    """Whether it is a special method, a property or a context manager."""
+    marks = {ast.unparse(each).rpartition(".")[2] for each in function.decorator_list}
+    is_special = re.fullmatch(r"__(?!call__|iter__)\w+__", function.name) is not None
+    return is_special or bool(marks & {"property", "cached_property", "setter", "contextmanager"})
 
 
 def wrong_yield(body: Any, value: object) -> SimulationError:

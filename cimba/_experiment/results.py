@@ -428,7 +428,8 @@ class Results:
         table = self._finished()
         counts = {"failed": self.failures, "unfinished": self.unfinished}
         missing = " and ".join(f"{count} {state}" for state, count in counts.items() if count)
-        left_out = f" Of {len(self)} trials, {missing} are left out." if missing else ""
+        trials = f"{len(self)} trial{'s' * (len(self) != 1)}"
+        left_out = f" Left out of {trials}: {missing}." if missing else ""
         stuck = f" {table.derived('stuck', lambda: stuck_remark(table))}".rstrip()
         return left_out + stuck + fitted_remark(table)
 

@@ -5,7 +5,7 @@ import io
 import queue
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial, partialmethod
@@ -150,8 +150,10 @@ class Survey:
         code, namespace = function.__code__, function.__globals__
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         if not is_model_module(namespace, self._packages):  # it may be a decorator's wrapper
-            held = [*vars(function).values(), *gc.get_referents(*function.__closure__ or ())]
-            held += vars(function).get("registry", {}).values()  # of a singledispatch
+            # A singledispatch has its functions in a registry, and a cache that is its own affair.
+            held = [value for name, value in vars(function).items() if name != "_clear_cache"]
+            held += gc.get_referents(*function.__closure__ or ())
+            held += vars(function).get("registry", {}).values()
             self._add(label, instances(held, (FunctionType, MethodType, partial)))
             return
         self.functions.append(function)
@@ -238,9 +240,9 @@ class Survey:
         elif not is_users and not is_immutable(value):
             self._visit_foreign(label, value)
         if is_users:
-            self._watch_attributes(label, value, watches.Entries)
+            self._watch_attributes(label, value, partial(watches.OwnAttributes, cls=kind))
 
-    def _watch_attributes(self, label: str, value: Any, watch: type[StateWatch]) -> None:
+    def _watch_attributes(self, label: str, value: Any, watch: Callable[..., StateWatch]) -> None:
         if type(value).__dictoffset__:
             own = dict_of(value)
             self.seen[id(own)] = own

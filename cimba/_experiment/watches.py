@@ -6,6 +6,9 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from enum import Flag
+from functools import cached_property
+from inspect import getattr_static
 from itertools import chain, repeat
 from operator import is_
 from types import CellType, FunctionType
@@ -93,6 +96,25 @@ class Entries(StateWatch):
         self.target.clear()
         for key, value in self.entries().items():
             self.target[key] = value
+
+
+class OwnAttributes(Entries):
+    """Of an object of the user's class, in which Python may note what it has worked out."""
+
+    __slots__ = ("cls",)
+
+    def __init__(self, label: str, target: dict[str, Any], cls: type):
+        self.cls = cls
+        super().__init__(label, target)
+
+    def culprits(self) -> Iterable[str]:
+        return () if all(map(self._is_noted, self.differing())) else super().culprits()
+
+    def _is_noted(self, name: str) -> bool:
+        if issubclass(self.cls, Flag) and name == "_inverted_":
+            return True
+        is_cached = isinstance(getattr_static(self.cls, name, None), cached_property)
+        return is_cached and name not in self.entries()
 
 
 class LibraryAttributes(Entries):
