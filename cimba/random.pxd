@@ -115,3 +115,21 @@ cdef class Stream:
 
 cdef Stream stream_named(object name)
 cdef Stream main_stream  # one object for good: a trial reseeds it, and its runner restores it
+cdef uint64_t GOLDEN_GAMMA  # SplitMix64's step
+
+# A named stream lasts until the main one is next seeded, and for as long as anyone refers to it.
+cdef dict streams_in_use
+cdef object named_streams  # a WeakValueDictionary
+cdef uint64_t names_made
+
+cdef dict exchange_streams_in_use(dict others)
+
+
+cdef inline uint64_t mixed(uint64_t bits) noexcept:
+    bits = (bits ^ (bits >> 33)) * 0xFF51AFD7ED558CCDULL
+    bits = (bits ^ (bits >> 33)) * 0xC4CEB9FE1A85EC53ULL
+    return bits ^ (bits >> 33)
+
+
+cdef inline uint64_t named_origin(Stream named) noexcept:
+    return mixed(mixed(main_stream.origin + GOLDEN_GAMMA) ^ named.tag)

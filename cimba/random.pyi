@@ -12,7 +12,7 @@ assert random.gamma(3, 4) == minutes > 0
 ```
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
 import numpy as np
@@ -181,19 +181,7 @@ def stream(name: str) -> Stream:
     a string.
     """
 
-@final
-class _Position:
-    def __new__(cls, stream: Stream) -> Self: ...
-
-@final
-class _OtherStreams:
-    def swap(self) -> None: ...
-
 def _main_stream() -> Stream: ...
-def _save_streams() -> Any: ...
-def _restore_streams(saved: Any) -> None: ...
-def _take_spare_normal(generator: Any, draw: Callable[[], float]) -> float | None: ...
-def _seed_twister(generator: np.random.MT19937, seed: int) -> None: ...
 def seed(value: SupportsIndex | None = None) -> int:
     """Restart the stream from `value`, or from a new seed if that is None. Returns the seed.
 

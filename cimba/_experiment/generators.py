@@ -13,16 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from cimba._experiment._switching import Attribute, Contents, Exchange, ExchangeByCall, Turns
-from cimba.random import (
-    _main_stream,
-    _OtherStreams,
-    _restore_streams,
-    _save_streams,
-    _seed_twister,
-    _take_spare_normal,
-    fmix64,
+from cimba._experiment._positions import (
+    OtherStreams,
+    restore_streams,
+    save_streams,
+    seed_twister,
+    take_spare_normal,
 )
+from cimba._experiment._switching import Attribute, Contents, Exchange, ExchangeByCall, Turns
+from cimba.random import _main_stream, fmix64
 
 # The objects behind the functions of `random` and `numpy.random`.
 GLOBAL_GENERATORS = (vars(random)["_inst"], vars(np.random.mtrand)["_rand"])
@@ -59,7 +58,7 @@ def turn() -> Iterator[None]:
 @contextmanager
 def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
     with turn():
-        ours, standard = _save_streams(), random.getstate()
+        ours, standard = save_streams(), random.getstate()
         numpy_bits = get_bit_generator()
         numpy_state = _numpy_state_to_restore(numpy_bits)
         undoings = [_undoing(each) for each in _sources(others)] if others else []
@@ -68,7 +67,7 @@ def borrowed_generators(others: Collection[Any] = ()) -> Iterator[None]:
         finally:
             for undo in undoings:
                 undo()
-            _restore_streams(ours)
+            restore_streams(ours)
             random.setstate(standard)
             set_bit_generator(numpy_bits)
             if numpy_state is not None:
@@ -79,7 +78,7 @@ def _numpy_state_to_restore(bits: Any) -> Any:
     """Trials draw from other bits, so as a rule only a spare normal would be lost."""
     if type(bits) is not np.random.MT19937 or bits is _twister:
         return np.random.get_state(legacy=False)
-    if (spare := _take_spare_normal(bits, np.random.standard_normal)) is None:
+    if (spare := take_spare_normal(bits, np.random.standard_normal)) is None:
         return None
     return {**bits.state, "has_gauss": 1, "gauss": spare}
 
@@ -114,7 +113,7 @@ _twister = np.random.MT19937(0)
 def seed_generators(seed: int, twister: np.random.MT19937 = _twister) -> None:
     _main_stream().seed(seed)
     random.seed(fmix64(seed, 1))
-    _seed_twister(twister, fmix64(seed, 2))
+    seed_twister(twister, fmix64(seed, 2))
     set_bit_generator(twister)  # which also drops a cached normal draw
 
 
@@ -134,7 +133,7 @@ class SpareGenerators:
 
     def exchanges(self) -> list[Exchange]:
         """For one trial, which seeds the generators once these are in force."""
-        return [ExchangeByCall(_OtherStreams().swap), *self._exchanges]
+        return [ExchangeByCall(OtherStreams().swap), *self._exchanges]
 
 
 def _standard_exchanges(source: random.Random) -> list[Exchange]:
@@ -179,7 +178,7 @@ def next_draws() -> object:
 
 
 def _main_state() -> object:
-    _, _, state, _, spare, _, spare_normals = _save_streams()[0]
+    _, _, state, _, spare, _, spare_normals = save_streams()[0]
     return state["state"]["state"].tobytes(), spare, spare_normals
 
 

@@ -6,6 +6,7 @@ from harness import SCALE
 from scipy import stats
 
 import cimba.random as random
+from cimba._experiment._positions import restore_streams, save_streams
 
 pytestmark = pytest.mark.plain_only
 
@@ -14,7 +15,7 @@ def numpy_twin():
     """A NumPy generator in the main stream's state."""
     random.seed(7)
     bits = np.random.SFC64()
-    bits.state = random._save_streams()[0][2]
+    bits.state = save_streams()[0][2]
     return np.random.Generator(bits)
 
 
@@ -56,7 +57,7 @@ def test_gamma_variates_closely(shape):
 def test_restoring_a_stream_restores_what_it_drew_ahead():
     random.seed(1)
     random.gamma(2.0)
-    saved = random._save_streams()
+    saved = save_streams()
     expected = [random.gamma(2.0) for _ in range(50)]
-    random._restore_streams(saved)
+    restore_streams(saved)
     assert [random.gamma(2.0) for _ in range(50)] == expected

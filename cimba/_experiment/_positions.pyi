@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import Any, Self, final
+
+import numpy as np
+
+from cimba.random import Stream
+
+@final
+class _Position:
+    def __new__(cls, stream: Stream) -> Self: ...
+
+@final
+class OtherStreams:
+    def swap(self) -> None: ...
+
+def save_streams() -> Any: ...
+def restore_streams(saved: Any) -> None: ...
+def take_spare_normal(generator: Any, draw: Callable[[], float]) -> float | None: ...
+def seed_twister(generator: np.random.MT19937, seed: int) -> None: ...
