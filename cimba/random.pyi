@@ -15,7 +15,6 @@ assert random.gamma(3, 4) == minutes > 0
 from collections.abc import Sequence
 from typing import Any, Self, SupportsIndex, TypeAlias, final
 
-import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._dates import Duration

@@ -16,7 +16,7 @@ from numbers import Integral
 
 import numpy as np
 
-from cimba._engine._dates import INTEGER_TYPES, REAL_TYPES
+from cimba._engine import _dates
 from cimba._engine._errors import SimulationError, suggestion
 
 
@@ -44,8 +44,8 @@ cdef tuple SORT_NAMES = ("reals", "booleans", "integers", "reals", "labels")
 # To ask whether a value is Integral takes several times as long as to add a row.
 cdef dict SORTS_BY_TYPE = {
     **dict.fromkeys((bool, np.bool_), BOOLEANS),
-    **dict.fromkeys(INTEGER_TYPES, INTEGERS),
-    **dict.fromkeys((*REAL_TYPES, np.timedelta64), REALS),
+    **dict.fromkeys(_dates.INTEGER_TYPES, INTEGERS),
+    **dict.fromkeys((*_dates.REAL_TYPES, np.timedelta64), REALS),
 }
 
 

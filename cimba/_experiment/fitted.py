@@ -50,13 +50,14 @@ def names_of(used: list[Evidence], table: TrialTable, survey: Survey, subject: A
         (n, x) for cross in table.design.crosses for n in cross.levels for x in cross.levels[n]
     ]
     places += [(each.label, each.value) for each in survey.variables if " " not in each.label]
-    namespaces = {id(each.__globals__) for each in survey.functions}  # `variables` speaks for those
-    for each in reachable([subject], (Sealed,), namespaces):
+    # A module's variables give names, but a walk through all that they hold could take long.
+    namespaces = {id(each.__globals__): each.__globals__ for each in survey.functions}
+    for each in [*reachable([subject], (Sealed,), set(namespaces)), *namespaces.values()]:
         if type(each) is dict:
             places += [(n, x) for n, x in each.items() if type(n) is str and x is not subject.roots]
     found = [each for name, value in places for each in _named(name, value, _DEEPEST)]
     known: dict[int, str] = {}
-    for _, key, name in sorted(found, key=lambda each: each[0]):
+    for _, key, name in sorted(found, key=lambda each: (each.is_part, "[" in each.name)):
         known.setdefault(key, name)
     names = [known.get(each.key, each.title) for each in used]
     counts = Counter(names)
