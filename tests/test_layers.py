@@ -1,6 +1,7 @@
-"""Imports point down the table in docs/architecture.md."""
+"""Imports point down the table in docs/architecture.md, and class names have one meaning."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "cimba"
@@ -61,3 +62,14 @@ def test_imports_point_down():
             names = imported_by(path.read_text(encoding="utf-8"))
             upward |= {(place.as_posix(), name) for name in names if DEPTH[name] < depth}
     assert upward == EXCEPTIONS
+
+
+def test_a_class_name_of_the_python_layers_has_one_meaning():
+    own_vocabulary = {"simpy", "flow", "_compile"}
+    names = Counter(
+        name
+        for path in PACKAGE.rglob("*.py")
+        if path.relative_to(PACKAGE).parts[0] not in own_vocabulary
+        for name in re.findall(r"(?m)^class _?(\w+)", path.read_text(encoding="utf-8"))
+    )
+    assert [name for name, count in names.items() if count > 1] == []

@@ -18,7 +18,7 @@ _TWINS_RESULT = "_cimba_r"  # where a generator twin keeps a result until it has
 Fate = tuple[str, int] | bool | None  # the file and line that discard it; True if it is returned
 
 
-class _Steps:
+class _Bytecode:
     def __init__(self, code: CodeType):
         self.all = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
         self._offsets = [each.offset for each in self.all]
@@ -49,7 +49,7 @@ class _Steps:
         return (positions and positions.lineno) or 0
 
 
-_steps_of = lru_cache(maxsize=64)(_Steps)
+_steps_of = lru_cache(maxsize=64)(_Bytecode)
 
 
 def after_wait(code: CodeType, offset: int) -> tuple[Fate, bool]:

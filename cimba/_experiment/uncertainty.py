@@ -99,7 +99,7 @@ def input_uncertainty(
     )
 
 
-class _Row(NamedTuple):
+class _ErrorBudget(NamedTuple):
     point: int
     output: str
     mean: float
@@ -119,7 +119,7 @@ def _rows(
     outputs: Sequence[str],
     scheme: Scheme,
     confidence: float,
-) -> Iterator[_Row]:
+) -> Iterator[_ErrorBudget]:
     results = {name: reruns[name].astype(np.float64) for name in outputs}
     for point in range(experiment._design.points):
         for name in outputs:
@@ -141,7 +141,7 @@ def _by_row(values: Floats) -> MeanEstimate:
 @np.errstate(all="ignore")
 def _row(
     point: int, output: str, own: Floats, values: Floats, scheme: Scheme, confidence: float
-) -> _Row:
+) -> _ErrorBudget:
     """A percentile interval, with the reruns' noise taken out and the experiment's put in."""
     from scipy.special import ndtri
 
@@ -150,7 +150,7 @@ def _row(
     means, known = each.mean[each.size > 0], each.size > 1
     if len(means) < 2 or not known.any() or not count:
         unknown = np.full(len(scheme.keys) + 1, np.nan)
-        return _Row(point, output, mean, half_width, np.nan, np.nan, unknown, unknown, 0, 0)
+        return _ErrorBudget(point, output, mean, half_width, np.nan, np.nan, unknown, unknown, 0, 0)
     noise = np.mean((each.standard_error**2 * each.size)[known])  # the variance of one trial
     spread = means.var(ddof=1)
     from_inputs = max(spread - noise * np.mean(1 / each.size[each.size > 0]), 0)
@@ -170,7 +170,9 @@ def _row(
         margins = z * errors
     parts_with_noise = np.r_[variances, own_variance], np.r_[margins, np.nan]
     bounds, missing = (centre - below, centre + above), int(np.isnan(refits).sum())
-    return _Row(point, output, mean, half_width, *bounds, *parts_with_noise, int(count), missing)
+    return _ErrorBudget(
+        point, output, mean, half_width, *bounds, *parts_with_noise, int(count), missing
+    )
 
 
 def _parts(groups: Floats, total: float, doubt: float) -> tuple[Floats, Floats]:
@@ -185,7 +187,11 @@ def _parts(groups: Floats, total: float, doubt: float) -> tuple[Floats, Floats]:
 
 
 def _table(
-    experiment: "Experiment", rows: list[_Row], headings: Sequence[str], cells: Any, caption: str
+    experiment: "Experiment",
+    rows: list[_ErrorBudget],
+    headings: Sequence[str],
+    cells: Any,
+    caption: str,
 ) -> Report:
     points = [row.point for row in rows]
     swept = {
@@ -198,9 +204,9 @@ def _table(
 
 
 def _intervals(
-    experiment: "Experiment", rows: list[_Row], names: list[str], caption: str
+    experiment: "Experiment", rows: list[_ErrorBudget], names: list[str], caption: str
 ) -> Report:
-    def neediest(row: _Row) -> str:
+    def neediest(row: _ErrorBudget) -> str:
         variances = np.nan_to_num(row.variances[:-1])
         return names[variances.argmax()] if variances.any() else ""
 
@@ -209,7 +215,7 @@ def _intervals(
 
 
 def _shares(
-    experiment: "Experiment", rows: list[_Row], names: list[str], sizes: list[int]
+    experiment: "Experiment", rows: list[_ErrorBudget], names: list[str], sizes: list[int]
 ) -> Report:
     listed, cells = [], []
     for row in rows:

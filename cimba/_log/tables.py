@@ -65,7 +65,7 @@ def _unit_numbers(log: LogContents, is_holding: NDArray[np.bool_]) -> NDArray[np
     return np.array([*map(str, range(units.max(initial=0) + 1)), ""], object)[units]
 
 
-class _Leg(NamedTuple):
+class _JourneyLeg(NamedTuple):
     row: int
     start: float
     end: float
@@ -77,12 +77,14 @@ class _Leg(NamedTuple):
     outcome: str = ""
 
 
-def _legs(log: LogContents, found: Spells, activity: str, others: NDArray[np.str_]) -> list[_Leg]:
+def _legs(
+    log: LogContents, found: Spells, activity: str, others: NDArray[np.str_]
+) -> list[_JourneyLeg]:
     legs = []
     for place in range(len(found)):
         entity, unit = log.entities[found.entity[place]], int(found.unit[place])
         is_to_put = found.beginning[place] == Action.WAIT_TO_PUT
-        leg = _Leg(
+        leg = _JourneyLeg(
             found.first_row[place],
             found.start[place],
             found.end[place],
@@ -108,7 +110,7 @@ def process_journey(log: LogContents, process: int) -> Columns:
     for row in rows.of(*verbs).tolist():
         time, entity = rows.time[row], log.entities[rows.entity[row]].name
         item, amount = log.items.name(rows.item[row]), rows.amount[row] or np.nan
-        legs.append(_Leg(row, time, time, verbs[rows.action[row]], entity, "", item, amount))
+        legs.append(_JourneyLeg(row, time, time, verbs[rows.action[row]], entity, "", item, amount))
     return _journey(log, legs, "item")
 
 
@@ -121,9 +123,11 @@ def item_journey(log: LogContents, item: int) -> Columns:
     return columns
 
 
-def _journey(log: LogContents, legs: list[_Leg], other: str) -> Columns:
+def _journey(log: LogContents, legs: list[_JourneyLeg], other: str) -> Columns:
     legs.sort(key=lambda leg: leg.row)
-    columns = {name: np.array([getattr(leg, name) for leg in legs]) for name in _Leg._fields[1:]}
+    columns = {
+        name: np.array([getattr(leg, name) for leg in legs]) for name in _JourneyLeg._fields[1:]
+    }
     start, end = columns.pop("start"), columns.pop("end")
     times: Columns = {"start": start, "end": end, "duration": end - start}
     if log.clock.start_date is not None:

@@ -102,7 +102,7 @@ class Unresolved:
         return cls
 
 
-class _Names(ChainMap[str, Any]):
+class _AnnotationScope(ChainMap[str, Any]):
     def __missing__(self, name: str) -> Any:
         return Unresolved
 
@@ -117,7 +117,7 @@ def names_around(module: str) -> Mapping[str, Any]:
         frame = frame.f_back
     scopes = [frame.f_locals for frame in frames if frame.f_code.co_flags & inspect.CO_OPTIMIZED]
     loaded = getattr(sys.modules.get(module), "__dict__", {})
-    return _Names(*scopes, *(frame.f_globals for frame in frames), loaded, vars(builtins))
+    return _AnnotationScope(*scopes, *(frame.f_globals for frame in frames), loaded, vars(builtins))
 
 
 def resolve(annotation: Any, names: Mapping[str, Any], where: str) -> Any:

@@ -39,7 +39,7 @@ class Known(ast.expr):
     value: Any
 
 
-class _Recipe(NamedTuple):
+class _LoopText(NamedTuple):
     """Its variables start with `$`. ITEM is what the comprehension gives in each round."""
 
     before: str
@@ -47,20 +47,20 @@ class _Recipe(NamedTuple):
     result: str = "$result"
 
 
-_LIST = _Recipe("$result = []", "$result.append(ITEM)")
-_DISPLAYS: dict[type, _Recipe] = {
+_LIST = _LoopText("$result = []", "$result.append(ITEM)")
+_DISPLAYS: dict[type, _LoopText] = {
     ast.ListComp: _LIST,
-    ast.SetComp: _Recipe("$result = SET()", "$result.add(ITEM)"),
-    ast.DictComp: _Recipe("$result = {}", "$key = KEY\n$result[$key] = ITEM"),
+    ast.SetComp: _LoopText("$result = SET()", "$result.add(ITEM)"),
+    ast.DictComp: _LoopText("$result = {}", "$key = KEY\n$result[$key] = ITEM"),
 }
-_SEARCHES: dict[Any, _Recipe] = {
-    any: _Recipe("$result = False", "if ITEM: $result = True; break"),
-    all: _Recipe("$result = True", "if not ITEM: $result = False; break"),
-    next: _Recipe("$result = $1", "$result = ITEM; break"),
+_SEARCHES: dict[Any, _LoopText] = {
+    any: _LoopText("$result = False", "if ITEM: $result = True; break"),
+    all: _LoopText("$result = True", "if not ITEM: $result = False; break"),
+    next: _LoopText("$result = $1", "$result = ITEM; break"),
 }
-_SUM = _Recipe("$result = START", "$result = $result + ITEM")
+_SUM = _LoopText("$result = START", "$result = $result + ITEM")
 if sys.version_info >= (3, 12):  # it compensates for rounding, while the items are plain numbers
-    _SUM = _Recipe(
+    _SUM = _LoopText(
         "$numbers, $result = [], START",
         "$item = ITEM\n"
         "if $numbers is None: $result = $result + $item\n"
@@ -160,7 +160,7 @@ class _LoopWriter:
             needs_scope=self._needs_scope,
         )
 
-    def _recipe_of_call(self) -> _Recipe:
+    def _recipe_of_call(self) -> _LoopText:
         call = self._node
         callee, self._parts["CALLEE"] = self._names.built_in(call.func), call.func
         others = {str(number): each for number, each in enumerate(call.args) if number}
@@ -175,7 +175,7 @@ class _LoopWriter:
         given = [f"${name}" if name in others else f"{name}=${name}" for name in self._operands]
         return _LIST._replace(result=f"CALLEE($result, {', '.join(given[1:])})")
 
-    def _extreme(self, beats: str) -> _Recipe:
+    def _extreme(self, beats: str) -> _LoopText:
         key: Any = self._operands.get("key")
         score = "$item"
         fits = _takes_only_an_item(key) and not self._needs_scope  # whose names would hide its own
@@ -184,7 +184,7 @@ class _LoopWriter:
         elif key is not None:
             score = "$item if $key is None else $key($item)"
         has_default = "default" in self._operands
-        return _Recipe(
+        return _LoopText(
             f"$is_empty, $best, $result = True, None, {'$default' if has_default else None}",
             f"$item = ITEM\n$score = {score}\n"
             f"if $is_empty or $score {beats} $best: $is_empty = False; $best = $score; "

@@ -153,7 +153,7 @@ def _has_waits(node: ast.AST) -> bool:
     return any(isinstance(each, Wait | Start) for each in own_nodes(node))
 
 
-class _Choice(NamedTuple):
+class _Fork(NamedTuple):
     test: str
     direct: str  # the call of the stand-in that it finds
     otherwise: Any
@@ -212,7 +212,7 @@ class _Rewriter(ast.NodeTransformer):
         owner = getattr(call.func, "value", call.func)
         return template(form, call, **parts, CALLEE=call.func, OWNER=owner).value
 
-    def _choice(self, call: ast.Call) -> _Choice:
+    def _choice(self, call: ast.Call) -> _Fork:
         """A test that finds a stand-in at run time.
 
         The interpreter then makes the call itself, in half the time that the dispatcher takes.
@@ -228,7 +228,7 @@ class _Rewriter(ast.NodeTransformer):
                 "yield _cimba_r", f"yield from _cimba_wait_from({target})"
             )
             otherwise = template(form, call, CALL=_with_arguments_of(call, direct)).value
-        return _Choice(f"({target} := {chosen}) is _cimba_latest", direct, otherwise)
+        return _Fork(f"({target} := {chosen}) is _cimba_latest", direct, otherwise)
 
     def visit_Loop(self, loop: Loop) -> Any:
         """An expression cannot hold statements, so they become a generator function."""

@@ -35,7 +35,7 @@ class Totals:
 
 
 @dataclass(slots=True)
-class _Instance:
+class _Progress:
     since: float  # when its present spell began
     is_served: bool = False
     waited: float = 0.0
@@ -50,7 +50,7 @@ class TaskTimes:
 
     def __init__(self, with_percentiles: bool) -> None:
         self._with_percentiles = with_percentiles
-        self._instances: dict[int, _Instance] = {}
+        self._instances: dict[int, _Progress] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -58,7 +58,7 @@ class TaskTimes:
         self._waits, self._services = Totals(self._with_percentiles), Totals(self._with_percentiles)
 
     def enter(self, number: int, now: float) -> None:
-        self._instances[number] = _Instance(now)
+        self._instances[number] = _Progress(now)
 
     def start(self, number: int, now: float) -> None:
         instance = self._instances[number]

@@ -120,7 +120,7 @@ def descend(lab: Lab, goal: Goal, cube: Cube, start: Point, steps: Floats, budge
     return best
 
 
-class _Reading(NamedTuple):
+class _Sounding(NamedTuple):
     distance: float  # along the line
     sample: Sample
     room: Floats  # inside each limit and its clearance, in standard deviations of one trial
@@ -144,7 +144,7 @@ class Boundary:
         self._lab, self._goal, self._cube, self._checks = lab, goal, cube, checks
         self._anchor, self._direction = anchor, direction
         self._belief = np.ones(len(_DISTANCES))  # that each is the first that is safe
-        self._readings: list[_Reading] = []
+        self._readings: list[_Sounding] = []
 
     @property
     def safe(self) -> list[Sample]:
@@ -162,7 +162,7 @@ class Boundary:
             distance = self._estimate() if later < bisections // 2 else self._median()
             if self._goal.allows(point := self._point(distance)):
                 (sample,) = lab.sample([point], max(count, 2))
-                self._readings.append(_Reading(distance, sample, self._room(sample, clearance)))
+                self._readings.append(_Sounding(distance, sample, self._room(sample, clearance)))
                 chance = self._readings[-1].chance
             else:  # so go back towards the anchor
                 chance = float(distance > 0)
@@ -202,7 +202,7 @@ class Boundary:
         return self._cube.point(place, self._anchor)
 
     def _room(self, sample: Sample, clearance: float) -> Floats:
-        """As in a _Reading. It is infinite for a limit with no noise, and after a failure."""
+        """As in a _Sounding. It is infinite for a limit with no noise, and after a failure."""
         excess = self._goal.losses(completed(sample.values))[:, 1:]
         if sample.failures or np.isnan(excess).any():
             return np.array([-np.inf])

@@ -38,7 +38,7 @@ class _Round(NamedTuple):
     trials: int
 
 
-class _Fit(NamedTuple):
+class _Quadratics(NamedTuple):
     """For each loss, a quadratic in the cloud's own coordinates."""
 
     levels: Floats
@@ -156,7 +156,7 @@ class Surface:
         is_real = self._cube.steps == 0
         return np.linalg.inv(np.linalg.inv(self._axes @ self._axes.T)[np.ix_(is_real, is_real)])
 
-    def _rounded(self, fit: _Fit, margin: float) -> Point:
+    def _rounded(self, fit: _Quadratics, margin: float) -> Point:
         """Its integers are rounded in turn, each the better way once the rest have adapted."""
         steps, fixed = self._cube.steps, np.full(len(self._cube), np.nan)
         best = self._best(fit, margin, fixed)
@@ -194,7 +194,7 @@ class Surface:
         place: Floats = self._middle + room * np.tanh(ratio(step, room))
         return place
 
-    def _fitted(self) -> _Fit | None:
+    def _fitted(self) -> _Quadratics | None:
         size, blocks = len(self._cube), self._blocks
         if not blocks:
             return None
@@ -227,9 +227,11 @@ class Surface:
             curvatures[number] = vectors * np.maximum(values, least) @ vectors.T
         deviations = np.sqrt(np.average(variances, axis=0, weights=weights))
         growth = max(each.growth for each in lines[bool(self._goal.limits) :])
-        return _Fit(levels, coefficients[:, :size], curvatures, lines[0].noise, growth, deviations)
+        return _Quadratics(
+            levels, coefficients[:, :size], curvatures, lines[0].noise, growth, deviations
+        )
 
-    def _best(self, fit: _Fit, margin: float, fixed: Floats) -> _Solution:
+    def _best(self, fit: _Quadratics, margin: float, fixed: Floats) -> _Solution:
         """The best place that is near, in the box, and within the limits.
 
         It has those coordinates of `fixed` that are not NaN.
@@ -271,7 +273,7 @@ class Surface:
                 self._middle, self.centre = place, point
                 return
 
-    def _reshape(self, fit: _Fit, offset: Floats, budget: int) -> None:
+    def _reshape(self, fit: _Quadratics, offset: Floats, budget: int) -> None:
         """Widen the cloud in the directions where it shows too little, and narrow it in others."""
         earlier, self._last_move = np.linalg.solve(self._axes, self._last_move), self._axes @ offset
         is_onward = earlier @ offset >= 0.5 * np.linalg.norm(earlier) * np.linalg.norm(offset)
