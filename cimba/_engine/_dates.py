@@ -101,6 +101,8 @@ def seconds_of(span: Any, name: str) -> float:
 
 def datetime_of(moment: Any, name: str) -> datetime.datetime:
     """Python's own, to the microsecond. A date stands for the midnight that starts it."""
+    if type(moment) is datetime.date:  # each trial may read a long list of holidays for each unit
+        return datetime.datetime(moment.year, moment.month, moment.day)
     moment = _present(moment, name)
     if isinstance(moment, np.datetime64):
         moment = moment.astype("datetime64[us]").item()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -14,13 +14,16 @@ from cimba._log.spells import Spells, StepFunction
 
 PerfettoEvent = dict[str, Any]
 
+_EVENTS_PER_LINE = 200  # a call of json.dumps costs more than encoding one event
 _LEVELS = {"resource": "in use", "store": "items", "container": "level", "level": "level"}
 
 
 def write_trace(log: LogContents, file: TextIO) -> None:
     file.write('{"displayTimeUnit": "ms", "traceEvents": [')
-    for place, event in enumerate(_events(log)):
-        file.write((",\n" if place else "\n") + json.dumps(event))
+    events, separator = _events(log), "\n"
+    while some := list(islice(events, _EVENTS_PER_LINE)):
+        file.write(separator + json.dumps(some)[1:-1])
+        separator = ",\n"
     file.write("\n]}\n")
 
 

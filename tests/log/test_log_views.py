@@ -147,6 +147,20 @@ def test_a_perfetto_trace(dated, tmp_path):
     assert notes == [(0, 0), (4, 1), (5, 0), (9, 0)]
 
 
+def test_a_long_perfetto_trace_is_whole(tmp_path):
+    class Busy(sim.Model):
+        desk: sim.Resource
+
+        @sim.process
+        def serve(self):
+            for _ in range(450):
+                yield self.desk.work(1)
+
+    run(Busy, duration=500).log().to_perfetto(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text(encoding="utf-8"))["traceEvents"]
+    assert [x["ts"] / 1e6 for x in events if x["ph"] == "X"] == list(range(450))
+
+
 def test_vidigi_is_told_when_a_customer_goes_back_to_what_it_holds(log):
     events, positions = log.to_vidigi()
     assert events[events["name"] == "patient 1"][["time", "event"]].values.tolist() == [
