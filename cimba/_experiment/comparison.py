@@ -142,6 +142,9 @@ def _matching(design: Design, baseline: Any) -> list[int]:
                 for point, level in enumerate(levels)
                 if isinstance(level, float) and abs(level - wanted) <= 1e-12 * abs(wanted)
             }
+        if not found:
+            hint = suggestion(label(value), dict.fromkeys(map(label, design.point_column(name))))
+            raise ValueError(f"no design point has {_described({name: value})}{hint}")
         matches &= found
     if not matches:
         raise ValueError(f"no design point has {_described(baseline)}")

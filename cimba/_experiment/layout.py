@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._arguments import finite_number
-from cimba._engine._dates import SPANS, seconds_of, settled
+from cimba._engine._dates import SPANS, seconds_of, settled, unit_of
 from cimba._engine._series import Floats
 from cimba._experiment.table import ItemsByName
 
@@ -65,7 +65,9 @@ class Layout:
         return finite_number(value, name)
 
     def span(self, value: Any, name: str) -> float:
-        """A positive length of time."""
+        """A positive length of time, which may be text such as "15min"."""
+        if isinstance(value, str):
+            return unit_of(value, name) / self._unit(f"{name}={value!r}")
         if (length := self.number(value, name)) <= 0:
             raise ValueError(f"{name} must be more than zero, not {value!r}")
         return length

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cimba._engine._errors import suggestion
 from cimba._engine._series import SHARE, Floats, Range
 from cimba._experiment.design import as_column
 from cimba._experiment.job import Captures
 from cimba._experiment.layout import Layout
-from cimba._experiment.records import TIME_TYPES, Records, StoredColumn, row_count, tables_in
+from cimba._experiment.records import (
+    TIME_TYPES,
+    Records,
+    StoredColumn,
+    no_result,
+    row_count,
+    tables_in,
+)
 from cimba._experiment.statistics import Cells, described, named_statistics, range_of
 from cimba._experiment.table import DONE, TrialTable
 
@@ -47,6 +53,7 @@ class Measures:
         self._by = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
         self._groupings: dict[str, tuple[list[Group], NDArray[np.intp]]] = {}
         self._column = column or self._result
+        self.advice = ""  # on the latest column whose missing values may have been meant as False
         self.values: dict[str, NDArray[Any]] = {}
         self.missing: dict[str, NDArray[np.intp]] = {}  # where some rows have no value
         self.groups: dict[str, NDArray[Any]] = {}
@@ -84,8 +91,7 @@ class Measures:
 
     def _result(self, name: str) -> NDArray[Any]:
         if name not in self._table.names:
-            known = [*self._table.names, *tables_in(self._table)]
-            raise KeyError(f"there is no result named {name!r}{suggestion(name, known)}")
+            raise no_result(self._table, name)
         return self._table.column(name)
 
     def _split(self, name: str) -> tuple[str, str] | None:
@@ -115,6 +121,9 @@ class Measures:
             values, cells, counts = _present(records, column_name, cells, rows)
         missing = (rows - counts).reshape(shape)
         self._note_missing(name if is_among_others else "", int(missing.sum()), int(rows.sum()))
+        if missing.any() and records.holds_booleans(column_name) and np.all(values == 1):
+            self.advice = f" {name} is never False; if those rows mean False, assign that too."
+            self.remark += self.advice
         failed, measures = self._table.status != DONE, {}
         pools = (self._table.point[:, None] * len(groups) + np.arange(len(groups))).ravel()
         for suffix, statistic in named_statistics(stat, self._layout).items():

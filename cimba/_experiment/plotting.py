@@ -86,6 +86,6 @@ class Plotting(Results):
 
         A dotted line marks what `warmup_advice()` says.
         """
-        layout = self._layout if self._captured().kind_of(name) == "history" else None
         curves = self._curves(name, index)
+        layout = self._layout if self._captured().kind_of(name) == "history" else None
         return plots.plot_welch(ax, self._design, title_of(name, index), curves, window, layout)

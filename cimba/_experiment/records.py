@@ -4,7 +4,7 @@ A trial's attachment "tables" has, by name and item's key, the table's `Stored` 
 """
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -91,6 +91,20 @@ def tables_in(table: TrialTable) -> dict[str, list[Piece]]:
     return table.derived("tables", gather)
 
 
+def no_result(table: TrialTable, name: str, inputs: Sequence[str] = ()) -> KeyError:
+    """The error for an unknown result, which may be meant as a table or as a column of one."""
+    tables = tables_in(table)
+    columns = {f"{t}.{c}": c for t, pieces in tables.items() for x in pieces for c in x.columns}
+    if name in tables or name in columns:
+        source = name.partition(".")[0]
+        hint = f"; use summary({name!r}), or table({source!r}) for its rows"
+    elif meant := [full for full, column in columns.items() if column == name]:
+        hint = f"; did you mean {meant[0]!r}?"
+    else:
+        hint = suggestion(str(name), [*table.names, *tables, *columns, *inputs])
+    return KeyError(f"there is no result named {name!r}{hint}")
+
+
 class StoredColumn(NamedTuple):
     sort: str
     cells: Floats  # NaN where a row has no value
@@ -153,7 +167,9 @@ class Records:
                 f"{self.name}.{name} has {kinds[0]} in some trials and {kinds[1]} in others"
             )
         distinct = {label for each in pieces if each for label in each.labels or ()}
-        labels = sorted(distinct, key=lambda label: (str(type(label)), label))
+        # Labels of two types may not compare.
+        types: list[Any] = sorted(set(map(type, distinct)), key=str)
+        labels = [y for kind in types for y in sorted(x for x in distinct if type(x) is kind)]
         places = {label: place for place, label in enumerate(labels)}
         cells, start = np.full(sum(self._sizes), np.nan), 0
         for piece, size in zip(pieces, self._sizes, strict=True):

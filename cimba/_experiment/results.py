@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cimba._engine._arguments import whole_number
-from cimba._engine._errors import suggestion
 from cimba._engine._series import Floats
 from cimba._experiment import comparison, steady_state
 from cimba._experiment.analysis import Samples
@@ -25,7 +24,7 @@ from cimba._experiment.fitted import fitted_remark
 from cimba._experiment.keys import item_name, plain_key
 from cimba._experiment.layout import Layout
 from cimba._experiment.measures import By, Measures
-from cimba._experiment.records import all_rows, tables_in
+from cimba._experiment.records import all_rows, no_result, tables_in
 from cimba._experiment.remarks import NO_SPREAD, points_without_spread
 from cimba._experiment.report import Report, data_frame, joined, report
 from cimba._experiment.series import series_columns
@@ -129,8 +128,7 @@ class Results:
             return rows.derived(("input", name), lambda: self._input_column(name)).copy()
         # Until a trial succeeds, nobody knows what outputs are returned.
         if name not in rows and DONE in self._finished().status:
-            known = [*rows.names, *self._design.columns, "seed"]
-            raise KeyError(f"there is no result named {name!r}{suggestion(str(name), known)}")
+            raise no_result(rows, name, [*self._design.columns, "seed"])
         table = self._finished()
         return table.derived(("column", name), lambda: table.column(name)).copy()
 
@@ -240,6 +238,8 @@ class Results:
         `name` is an entity or a Level, or one such as "doctors.line" or "doctors.capacity". With a
         `period`, steps at the same phase are taken together. `low` and `high` are the 5th and 95th
         percentiles of the replications. Trials that did not capture that history are run again.
+
+        With a `time_unit`, `every` and `period` may be timedeltas, or text such as "1h" and "day".
         """
         if len(lacking := self._captured().lacking(name)):
             self._capture(name, lacking)
@@ -344,9 +344,10 @@ class Results:
         return Stalls.of(waiting, Troubles.of(found).stuck)
 
     def warmup_advice(self, name: str, index: Any = None) -> Report:
-        """By design point, what MSER-5 would drop from a captured history or dataset.
+        """By design point, what MSER-5 would drop from a history or a captured dataset.
 
         A history gives the `warmup` to use, and a dataset the number of samples to `discard`.
+        A history is named as in `series()`. If no collector captured it, the trials are run again.
         Where no steady state shows, or any line in the model goes on growing, that is NaN and
         `steady` is False. The caption names the lines.
         """
@@ -449,6 +450,12 @@ class Results:
         return self._finished().derived((kind, name), lambda: self._captured().by_trial(kind, name))
 
     def _curves(self, name: str, index: Any) -> list[steady_state.MeanCurve]:
+        captured = self._captured()
+        # A collector may capture a history in only some trials, and then those are enough.
+        is_collected = name in captured.names and name not in self._finished().noted("sought")
+        is_history = str(name).partition(".")[0] in self._layout.histories
+        if is_history and not is_collected and len(lacking := captured.lacking(name)):
+            self._capture(name, lacking)
         return list(map(steady_state.mean_curve, self._captured().by_point(name, index)))
 
     def _nested_results(self) -> SimpleNamespace:

@@ -97,6 +97,7 @@ class Outcomes:
         self._results, self._wishes, self._design = results, wishes, results._design
         self._remarks: list[str] = []
         self._gaps: list[str] = []
+        self._gap_advice = ""
         self.points = point_names(self._design, wishes)
         self._pairs: list[tuple[int, int]] = []
         if self._design.points > 1 or wishes.baseline is not None:
@@ -171,11 +172,12 @@ class Outcomes:
             pieces = tables_in(self._results._finished())[source]
             rows = sum(each.rows for each in pieces)
             self._gaps.append(f"{name} ({count:,} of {rows:,})")
+            self._gap_advice += measures.advice
 
     def warnings(self) -> list[str]:
         text = (
             f"Rows that were never completed are left out of {listed(self._gaps)}. They may be the "
-            "longest cases; a longer cooldown lets more of them end."
+            f"longest cases; a longer cooldown lets more of them end.{self._gap_advice}"
         )
         return [text] * bool(self._gaps)
 

@@ -16,7 +16,7 @@ from cimba._experiment.design import is_sweep
 TimeUnit = str | datetime.timedelta | np.timedelta64 | None
 
 
-def column(data: Any, what: str) -> NDArray[Any]:
+def column(data: Any, what: str, *, takes_censored: bool = False) -> NDArray[Any]:
     """An array with no gaps: of numbers, timedelta64, local datetime64, or objects."""
     if not is_sweep(data) or isinstance(data, set | frozenset):
         raise TypeError(f"{what} must be an array, a list or a Series, not {data!r:.80}")
@@ -25,6 +25,8 @@ def column(data: Any, what: str) -> NDArray[Any]:
     if hasattr(data, "ndim"):
         if data.ndim != 1:
             raise ValueError(f"{what} must be one column, but has the shape {data.shape}")
+        if hasattr(data, "ngroups"):
+            raise TypeError(f"{what} is grouped; loop over the groups, and give one at a time")
         array = np.asarray(data)
     else:
         array = np.fromiter(data, object)
@@ -33,10 +35,13 @@ def column(data: Any, what: str) -> NDArray[Any]:
     else:
         missing = array != array
     if count := np.count_nonzero(missing := missing | np.ma.getmask(data)):
+        advice = "; give a time that has not ended as its length so far, and mark it in censored="
+        may_be_unended = takes_censored and not any(isinstance(each, str) for each in array)
         raise ValueError(
             f"{count} of the {len(array)} values of {what} are missing, the first at position "
-            f"{missing.argmax()}. Drop them if they are missing by chance, as with dropna(); "
-            "give a time that has not ended as its length so far, and mark it in censored="
+            f"{missing.argmax()}. Drop them if they are missing by chance, as with dropna()"
+            + advice
+            * may_be_unended
         )
     if not len(array):
         raise ValueError(f"{what} is empty")

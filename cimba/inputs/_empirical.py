@@ -29,7 +29,7 @@ class Empirical(Distribution):
     __slots__ = ()
 
     def __init__(self, data: Any, *, censored: Any = None, unit: TimeUnit = None):
-        array = column(data, "the data")
+        array = column(data, "the data", takes_censored=True)
         unended = flags(censored, data, len(array))
         if array.dtype.kind in "fmM" or unit is not None or unended.any():
             array = durations(array, "the data", unit)

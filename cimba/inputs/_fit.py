@@ -104,7 +104,7 @@ def fit(
     assert service.family == "lognormal" and service.fits
     ```
     """
-    array = column(data, "the data")
+    array = column(data, "the data", takes_censored=True)
     values, unended = durations(array, "the data", unit), flags(censored, data, len(array))
     _check_amount(values, unended)
     if array.dtype == bool:  # or a Poisson might give a 2

@@ -164,7 +164,7 @@ def test_a_baseline_by_name_or_by_a_rounded_value():
     [
         (1, TypeError, "{'mean': 1}"),
         ({"maen": 1}, KeyError, "did you mean"),
-        ({"mean": 7}, ValueError, "no design point has mean=7"),
+        ({"mean": 7}, ValueError, "no design point has mean=7; the choices are 0, 1"),
         ({}, ValueError, "nothing to compare"),
         ("x", TypeError, "give a list"),
     ],

@@ -141,6 +141,51 @@ def test_mistakes_in_reading(exp, read, error, words):
         read(exp)
 
 
+@pytest.mark.parametrize(
+    ("read", "words"),
+    [
+        (lambda exp: exp.summary("stay"), "did you mean 'visits.stay'"),
+        (lambda exp: exp.compare("visit"), "did you mean 'visits'"),
+        (lambda exp: exp["visits"], r"table\('visits'\)"),
+        (lambda exp: exp["visits.stay"], r"summary\('visits.stay'\)"),
+    ],
+)
+def test_an_unknown_result_may_be_meant_as_a_tables(exp, read, words):
+    with pytest.raises(KeyError, match=words):
+        read(exp)
+
+
+def test_a_flag_that_is_only_ever_set_is_pointed_out(tmp_path):
+    class Calls(sim.Model):
+        calls: sim.Table
+
+        @sim.process
+        def call(self):
+            yield sim.hold(1)
+            self.calls.add(hung_up=True, answered=False)
+            self.calls.add(answered=True)
+            self.calls.add()
+
+    exp = run(Calls, duration=2)
+    assert "calls.hung_up is never False" in exp.summary("calls.hung_up").caption
+    assert "never False" not in exp.summary("calls.answered").caption
+    exp.report(tmp_path / "calls.html", replay=False)
+    assert (tmp_path / "calls.html").read_text(encoding="utf-8").count("never False") == 1
+
+
+def test_labels_are_sorted_within_each_type():
+    labels = ["b", 2.5, "a", True, 1.5]
+    exp = run_function(lambda seed: {"rows": pd.DataFrame({"x": pd.Series(labels, dtype=object)})})
+    assert exp.table("rows")["x"].tolist() == labels
+    assert exp.summary("rows", by="x")["x"].tolist() == [True, 1.5, 2.5, "a", "b"]
+
+
+def test_the_steps_of_a_series_may_be_text(exp):
+    assert exp.series("doctors", "30min", "day").tolist() == exp.series("doctors", 0.5, 24).tolist()
+    with pytest.raises(ValueError, match="every='1h' needs a time unit"):
+        clinic(time_unit=None, start_time=0).series("doctors", "1h")
+
+
 def test_series_need_no_collector_and_are_saved(tmp_path):
     exp = clinic(start_time=0.0)
     before = exp.trials.tobytes()

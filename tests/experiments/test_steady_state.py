@@ -43,12 +43,45 @@ def test_constant_data_needs_no_warmup_and_scant_data_gives_no_advice():
     assert not run(Line, duration=0).warmup_advice("queue")["steady"]
 
 
-def test_advice_needs_a_capture():
-    class Quiet(sim.Model):
-        queue: sim.Queue
+class Filling(sim.Model):
+    captures: sim.Param = False
+    beds: sim.Pool = 20
+    stays: sim.Dataset
 
+    @sim.process
+    def arrive(self):
+        while True:
+            yield sim.hold(random.exponential(1))
+            sim.spawn(self.stay())
+
+    def stay(self):
+        yield self.beds.work(random.exponential(15))
+
+    @sim.collect
+    def measure(self):
+        if self.captures:
+            self.beds.history().capture()
+            self.beds.line.history().capture()
+
+
+@pytest.mark.parametrize("name", ["beds", "beds.line"])
+def test_a_history_needs_no_capture_for_advice(name):
+    quiet, capturing = (run(Filling, captures=x, duration=500, replications=3) for x in (0, 1))
+    for _ in range(2):  # trials that are added later count too
+        assert quiet.plot_warmup(name).lines[0].get_ydata().tolist() == (
+            capturing.plot_warmup(name).lines[0].get_ydata().tolist()
+        )
+        assert str(quiet.warmup_advice(name)) == str(capturing.warmup_advice(name))
+        quiet.extend(replications=2)
+        capturing.extend(replications=2)
+
+
+def test_a_dataset_needs_a_capture_for_advice():
+    exp = run(Filling, duration=5)
     with pytest.raises(KeyError, match=r"capture\(\)"):
-        run(Quiet).warmup_advice("queue")
+        exp.warmup_advice("stays")
+    with pytest.raises(KeyError, match="did you mean 'stays'"):
+        exp.warmup_advice("stay")
 
 
 def test_batch_means_of_a_dataset_agree_with_scipy():
