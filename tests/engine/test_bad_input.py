@@ -2,8 +2,9 @@
 
 from math import nan
 
+import numpy as np
 import pytest
-from stage import WAITS, blamed, each, fails, hog, marked
+from stage import WAITS, blamed, each, fails, hog, marked, play
 
 import cimba.sim as sim
 
@@ -40,8 +41,23 @@ def test_a_bad_amount(call, amount):
     assert_blames(fails(lambda s: call(s, amount)), call, "amount")
 
 
-def test_a_fraction_of_a_pool():
-    assert "whole number" in fails(lambda s: s.pool.acquire(1.5))
+@each("amount", 1.5, np.float64(1.5), np.float32(0.5), np.float64("inf"), np.float32("nan"))
+def test_a_fraction_of_a_pool(amount):
+    assert "whole number" in fails(lambda s: s.pool.acquire(amount))
+
+
+@each("amount", np.uint64(2**63), np.float64(2**63), np.float32(-1e30))
+def test_a_numpy_amount_beyond_64_bits(amount):
+    assert "amount" in fails(lambda s: s.queue.put(amount))
+
+
+@each("amount", np.int8(3), np.uint64(3), np.float16(3), np.float64(2**62), np.True_)
+def test_a_whole_numpy_scalar_is_an_amount(amount):
+    def script(s):
+        yield s.queue.put(amount)
+        s.note(s.queue.level())
+
+    assert play(script) == [(0, int(amount))]
 
 
 @each("number", nan, "1", 2**63, (), (1, "a"), (1, nan), [1, 2])

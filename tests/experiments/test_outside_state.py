@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import enum
 import functools
 import itertools
 import multiprocessing
@@ -67,6 +68,38 @@ def test_a_run_leaves_it_as_it_was_and_says_so_once(function, name, workers, cap
     assert (WAITS, COUNT, Patient.made) == ([], 0, 0)
     said = capsys.readouterr().err
     assert said.count(f"Trials changed {name},") == 1 and "Output" in said
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_what_python_notes_for_itself_is_undone_in_silence(workers, capsys):
+    class Skill(enum.Flag):
+        SALES, BILLING = 1, 2
+
+    class Tariff:
+        @functools.cached_property
+        def rate(self):
+            return random.uniform()
+
+    tariff = Tariff()
+
+    def trial(seed):
+        return {"others": (~Skill.SALES).value, "rate": tariff.rate}
+
+    exp = run_function(trial, replications=5, workers=workers)
+    assert exp["others"].tolist() == [2] * 5 and len({*exp["rate"]}) == 5
+    assert not vars(tariff) and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["rate", "other"])
+def test_a_cached_property_hides_no_real_change(name, capsys):
+    class Tariff:
+        rate = functools.cached_property(lambda self: 1)
+        fee = functools.cached_property(lambda self: 2)
+
+    tariff = Tariff()
+    assert tariff.rate == 1
+    run_function(lambda seed: setattr(tariff, name, tariff.fee) or {}, replications=2)
+    assert vars(tariff) == {"rate": 1} and "Trials changed tariff" in capsys.readouterr().err
 
 
 def grow(thing, change, size):

@@ -498,6 +498,52 @@ def test_a_marked_function_may_not_wait():
     assert "has to wait" in failure(Marked)
 
 
+class Slow:
+    def __init__(self, delay=0):
+        if delay:
+            sim.hold(delay)
+
+    def __enter__(self):
+        sim.hold(1)
+
+    def __exit__(self, *_):
+        pass
+
+    @property
+    def size(self):
+        sim.hold(1)
+
+    @contextmanager
+    def paused(self):
+        sim.hold(1)
+        yield
+
+
+def enters(manager):
+    with manager:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("action", "function", "offset"),
+    [
+        (lambda: Slow(1), Slow.__init__, 2),
+        (lambda: enters(Slow()), Slow.__enter__, 1),
+        (lambda: Slow().size, Slow.size.fget, 2),
+        (lambda: enters(Slow().paused()), Slow.paused.__wrapped__, 2),
+    ],
+)
+def test_nothing_waits_in_what_python_itself_calls(action, function, offset):
+    def body(env):
+        sim.hold(1)
+        action()
+        sim.hold(1)
+
+    report = failure(world_of(body))
+    assert f"Nothing can wait in {function.__name__}()" in report and "Write `yield`" not in report
+    assert f'{__file__}", line {function.__code__.co_firstlineno + offset}' in report
+
+
 def test_tracebacks_show_the_users_lines_and_names():
     def helper():
         return [after(1) / 0 for _ in "a"]

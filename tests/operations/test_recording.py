@@ -79,6 +79,22 @@ def test_rows_from_a_constructor_or_a_collector(warmup, labels):
     )
 
 
+@pytest.mark.parametrize("code", np.typecodes["AllInteger"] + np.typecodes["Float"] + "?")
+def test_a_numpy_scalar_is_recorded_as_pythons_number_is(code):
+    scalar = np.dtype(code).type(2.5)
+    plain = float(scalar) if code in np.typecodes["Float"] else scalar.item()
+
+    def script(s):
+        yield sim.hold(1)
+        row = s.rows.add(given=scalar, plain=plain)
+        row.assigned = scalar
+        assert repr(row.given) == repr(row.assigned) == repr(row.plain)
+
+    rows = run(scripted(script)).table("rows")
+    for column in ("given", "assigned"):
+        assert rows[column].tolist() == [plain] and rows[column].dtype == rows["plain"].dtype
+
+
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
@@ -87,6 +103,7 @@ def test_rows_from_a_constructor_or_a_collector(warmup, labels):
         (lambda rows: (rows.add(a="one"), rows.add(a=1.5)), "rows.a holds labels"),
         (lambda rows: rows.add(a=[1]), "numbers, strings, enums and booleans"),
         (lambda rows: rows.add(a=2**60), "exactly"),
+        (lambda rows: rows.add(a=np.uint64(2**60)), "exactly"),
         (lambda rows: rows.add(1), "by name"),
         (lambda rows: rows.add(time=1), "when the row was added"),
         (lambda rows: rows.add(stay=1).sty, "did you mean 'stay'"),
