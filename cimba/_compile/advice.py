@@ -9,12 +9,13 @@ _PRINTING = "take it out of long runs, or use sim.log_user(), which costs little
 _SEARCHING = (
     "keep the answer up to date as items come and go, so that nothing goes through them all"
 )
+_BY_HAND = "write one yourself, which compiles"
+_INEXACTLY = "it computes with exact fractions, so NumPy or a sum of squares is faster"
 _TITLES = {
     "numpy": "NumPy",
     "scipy": "SciPy",
     "pandas": "pandas",
     "enum": "An Enum's or a Flag's own code",
-    "dataclasses": "A method that dataclass writes",
     "contextlib": "A @contextmanager",
     "builtins": "Python's own work on these values",
 }
@@ -25,13 +26,16 @@ _BY_PACKAGE = {
     "logging": _PRINTING,
     "copy": "construct the new object directly, or copy only the fields that change",
     "enum": "use ints or booleans for flags, and a dict to find a member by its value",
-    "dataclasses": "one that you write yourself compiles",
     "namedtuple": "a plain tuple is quicker to make",
-    "contextlib": "try and finally compile, as does a class with __enter__ and __exit__",
+    "contextlib": "try and finally take a fraction of the time",
     "datetime": "compute with the clock's numbers, and make a date only where it is needed",
 }
 _BY_NAME = {
     ("builtins", "print"): _PRINTING,
+    **{("dataclasses", x): _BY_HAND for x in ("__init__", "__eq__", "__hash__")},
+    **{("dataclasses", x): f"{_BY_HAND}, in place of order=True" for x in ("__lt__", "__gt__")},
+    ("dataclasses", "replace"): _BY_PACKAGE["copy"],
+    **{("statistics", x): _INEXACTLY for x in ("stdev", "pstdev", "variance", "pvariance")},
     ("statistics", "mean"): "statistics.fmean() is many times as fast",
     **{("builtins", x): _SEARCHING for x in ("sorted", "sort", "sum", "min", "max", "count")},
     **{("builtins", x): "a dict or a set finds an item at once" for x in ("index", "remove")},
@@ -42,10 +46,14 @@ def advice_on(callee: Callee) -> str:
     """It gives no remedy where none is known."""
     if callee.name in ("<format>", "format"):
         return "Formatting text takes as long compiled; skip it while nothing reads the text"
+    if callee.name == "<frozen>":
+        return "Making a frozen dataclass takes as long compiled; it is quicker without frozen=True"
     return "; ".join(filter(None, (f"{_title(callee)} takes as long compiled", _remedy(callee))))
 
 
 def _title(callee: Callee) -> str:
+    if callee.package == "dataclasses" and callee.name.startswith("__"):
+        return f"The {callee.name} that dataclass writes"
     package = "numpy.random" if callee.module.startswith("numpy.random") else callee.package
     if package in ("pandas", "scipy", "enum", "contextlib") or callee.name.startswith(("_", "<")):
         return _TITLES.get(callee.package, f"What {package} does here")

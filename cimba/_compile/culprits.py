@@ -112,6 +112,7 @@ class Culprits:
         if module.startswith("namedtuple_"):
             module = "namedtuple"
         elif _is_generated(called) and is_model_module(called.f_globals, self._packages):
+            name = "<frozen>" if "__setattr__" in called.f_code.co_names else name
             return _at(frame, Spender.LIBRARY, Callee("dataclasses", name))
         callee = Callee(module, _called_name(_node_at(frame)) or "<operator>")
         if module.startswith("scipy.stats") and name == "__call__":

@@ -181,18 +181,24 @@ class _Verdicts:
 def _why_not_reached(culprit: Culprit) -> str:
     """Of a function that the compiler has neither translated nor refused."""
     around = _functions_around(parsed(culprit.filename), culprit.line)
-    name = f"{around[0].name}()" if around else "this code"
-    if around and any(
-        isinstance(x, ast.Yield | ast.YieldFrom) for x in own_nodes(ast.Module(around[0].body, []))
-    ):
+    if not around:
+        return "no compiled code calls it"
+    function, name = around[0], f"{around[0].name}()"
+    decorators = {ast.unparse(each).rpartition(".")[2] for each in function.decorator_list}
+    if "collect" in decorators:
+        return f"{name} is a collector, and those are not compiled"
+    if function.name.startswith("__") or decorators - {"staticmethod", "classmethod", "property"}:
+        return (
+            f"the compiler does not follow the call that Python or a decorator makes of {name}. "
+            "Move the work to an ordinary function that a process calls"
+        )
+    nodes = own_nodes(ast.Module(function.body, []))
+    if any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes):
         return (
             f"{name} is a generator, and one compiles only as a process or under `yield from`. "
             "If a loop runs through it, have it return a list"
         )
-    return (
-        f"the compiler starts from processes and events, and finds no call of {name} in what it "
-        "compiles. If one of those runs it, call it there by its name"
-    )
+    return f"no compiled code names {name}. It compiles once a function that calls it by name does"
 
 
 class _Function(NamedTuple):

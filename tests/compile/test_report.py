@@ -1,12 +1,17 @@
 """compile_report() on models whose use of time is known."""
 
 import copy
+import heapq
 import linecache
 import logging
 import multiprocessing
 import os
 import pickle
+import statistics
 import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Flag
 
 import numpy as np
 import pandas as pd
@@ -86,6 +91,94 @@ def test_the_costliest_line_comes_first():
     assert pickle.loads(pickle.dumps(report)).summary == report.summary
 
 
+ITEMS = list(range(3000))
+
+
+def searches():
+    is_there = 2500 in ITEMS
+    return is_there
+
+
+def computes(x):
+    x = (x * 3 + 1) % 7 + (x * 5 + 2) % 11 + (x * 7 + 3) % 13 + (x * 9 + 4) % 17
+    x = (x * 3 + 1) % 7 + (x * 5 + 2) % 11 + (x * 7 + 3) % 13 + (x * 9 + 4) % 17
+    return x
+
+
+@pytest.mark.parametrize(
+    ("helper", "text", "verdict"),
+    [
+        (lambda: searches(), "2500 in ITEMS", "Python's own work"),
+        (lambda: computes(1), "% 17", "Compiling helps"),
+    ],
+)
+def test_a_line_without_a_call_keeps_its_own_time(helper, text, verdict):
+    """Python takes no signal there, so the samples all fall on later lines."""
+
+    class Later(sim.Model):
+        @sim.process
+        def work(self):
+            while True:
+                yield sim.hold(1.0)
+                for _ in range(20):
+                    helper()
+
+    findings = on(Later().compile_report(), text)
+    assert share_of(each for each in findings if verdict in each.reason) > 0.3
+
+
+@dataclass(frozen=True)
+class Place:
+    x: float
+    y: float
+
+
+@dataclass(order=True)
+class Entry:
+    due: float
+    number: int
+
+
+class Skill(Flag):
+    SALES, BILLING = 1, 2
+
+
+@contextmanager
+def guarded():
+    yield
+
+
+def test_what_python_writes_or_formats_is_not_compilable():
+    class Everyday(sim.Model):
+        @sim.process
+        def work(self):
+            heap, waits = [Entry(each, 0) for each in range(20)], [0.1, 0.7, 0.4]
+            while True:
+                yield sim.hold(1.0)
+                for _ in range(20):
+                    Place(1.0, 2.0)
+                    entry = Entry(sim.now() + 20, 0)
+                    heapq.heapreplace(heap, entry)
+                    _ = Skill.SALES | Skill.BILLING
+                    _ = f"{waits}"
+                    with guarded():
+                        pass
+                statistics.pstdev(waits)
+
+    report = Everyday().compile_report()
+    for text, advice in {
+        "Place(1.0": "without frozen=True",
+        "entry = Entry": "The __init__ that dataclass writes",
+        "heapreplace": "in place of order=True",
+        "Skill.SALES |": "a Flag's own code",
+        "{waits}": "Formatting text",
+        "with guarded": "try and finally",
+        "pstdev": "exact fractions",
+    }.items():
+        assert any(advice in each.reason for each in on(report, text)), text
+    assert report.compilable < 0.4
+
+
 class Wasteful(sim.Model):
     def __init__(self):
         self.rng, self.place = np.random.default_rng(1), np.zeros(2)
@@ -160,6 +253,46 @@ def test_it_says_what_stays_in_python():
     report = Untidy().compile_report(rate=[2.0, 0.0], duration=50, replications=3)
     assert "all of looks_at_itself() runs as Python, because it looks" in report[0].reason
     assert report.compilable < 0.1
+
+
+def test_it_says_why_the_compiler_does_not_reach_a_function():
+    def hidden():
+        for each in range(300):
+            _ = each * 2
+
+    def neighbours():
+        yield hidden()
+        for each in range(300):
+            yield each * 3
+
+    @contextmanager
+    def counted():
+        for each in range(300):
+            _ = each * 4
+        yield
+
+    class Apart(sim.Model):
+        @sim.process
+        def work(self):
+            for _ in range(100):
+                yield sim.hold(1.0)
+                with counted():
+                    list(neighbours())
+
+        @sim.collect
+        def measure(self):
+            for each in range(30_000):
+                _ = each * 5
+
+    report = Apart().compile_report()
+    for text, reason in {
+        "each * 2": "no compiled code names hidden()",
+        "each * 3": "have it return a list",
+        "each * 4": "a decorator makes of counted()",
+        "each * 5": "measure() is a collector",
+    }.items():
+        assert any(reason in each.reason for each in on(report, text)), text
+    assert report.compilable < 0.2
 
 
 @pytest.mark.parametrize(
