@@ -22,7 +22,7 @@ cdef object take_batch(Stock stock, least, most, by, key, double timeout):
         raise TypeError("a batch's size may be a function only of its group, so it needs by=")
     if not callable(least):
         batch.sizes(stock, least, None if callable(most) else most, timeout)
-    batch.timeout = timeout
+    batch.timeout, batch.ready_after = timeout, -1
     return stock.await_order(batch, timeout)
 
 
@@ -33,6 +33,9 @@ cdef class BatchOrder(Order):
     # How many items each group has, at most. Others may have taken some meanwhile, so it is a
     # reason to look and no more. None until it has looked.
     cdef dict counts
+    # How many items had ever left the store when it last found a batch; -1 if it found none. More
+    # items cannot spoil a batch, so puts at the same instant need no new look.
+    cdef int64_t ready_after
 
     cdef (int64_t, int64_t) sizes(self, Stock stock, least, most, double timeout) except *:
         cdef int64_t low = as_integer(least, "least"), high = low
@@ -104,10 +107,15 @@ cdef class BatchOrder(Order):
     cdef bint is_ready(self, Stock stock, Process asker, int64_t newest) except -1:
         if self.by is None:
             return stock.record.level >= self.sizes_for(stock, None, asker)[0]
+        cdef int64_t gone = stock.arrivals - stock.record.level
+        if self.ready_after == gone:
+            return True
         if self.counts is not None and newest < stock.record.level:
             if not self.may_be_ready(stock, stock.items(newest), asker):
                 return False
-        return len(self.full_groups(stock, stock.items(INT64_MAX), asker, False, None)) != 0
+        if self.full_groups(stock, stock.items(INT64_MAX), asker, False, None):
+            self.ready_after = gone
+        return self.ready_after == gone
 
     cdef bint may_be_ready(self, Stock stock, list arrivals, Process asker) except -1:
         cdef bint is_possible = False
@@ -119,6 +127,7 @@ cdef class BatchOrder(Order):
     cdef list fill(self, Stock stock, bint with_any):
         cdef Process asker = stock.trial.current
         cdef int64_t least, most
+        self.ready_after = -1
         if self.by is None:
             least, most = self.sizes_for(stock, None, asker)
             if stock.record.level < (1 if with_any else least):

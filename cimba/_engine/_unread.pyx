@@ -67,10 +67,10 @@ cdef tuple discarded_in(object generator, tuple if_returned):
         frame = frame_of(generator)
         if unlikely(frame is None):
             return None
-        found = answer_for(AFTER_WAIT, <PyFrameObject*><PyObject*>frame)
-        if found[0] is not True:
-            if_returned = <tuple>found[0]
-        if found[1] is False:
+        fate, waits_in_helper = answer_for(AFTER_WAIT, <PyFrameObject*><PyObject*>frame)
+        if fate is not True:
+            if_returned = <tuple>fate
+        if waits_in_helper is False:
             return if_returned
         generator = generator.gi_yieldfrom
     return if_returned if getattr(generator, "__qualname__", None) in RELAYS else None
@@ -79,18 +79,20 @@ cdef tuple discarded_in(object generator, tuple if_returned):
 cdef tuple refusal_here():
     cdef PyFrameObject* innermost = PyEval_GetFrame()
     found = answer_for(AFTER_REFUSAL, innermost)
-    if found is None or found[0] is not True:
-        return found
+    if found is None:
+        return None
+    fate, in_generator = found
     frame = <object><PyObject*>innermost
-    while found[0] is True:
-        from_generator, frame = found[1], frame.f_back
+    while fate is True:
+        from_generator, frame = in_generator, frame.f_back
         caller = NULL if frame is None else <PyFrameObject*><PyObject*>frame
         found = answer_for(AFTER_RETURN, caller)
         if found is None:
             return (True,) if from_generator else None
-        if found[2] is not from_generator:  # something that we cannot see stands between them
+        fate, in_generator, is_delegated = found
+        if is_delegated is not from_generator:  # something that we cannot see stands between them
             return (None,)
-    return found
+    return (fate,)
 
 
 cdef tuple block_at(object code, int line):

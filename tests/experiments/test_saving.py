@@ -159,8 +159,7 @@ STUDY = """
 
         @sim.process
         def draw(self):
-            with open("ran", "a") as log:
-                log.write(".")
+            open(f"ran/{os.urandom(8).hex()}", "w").close()
             time.sleep(float(os.environ.get("PAUSE", 0)))
             sim.hold(1)
             self.x = random.uniform()
@@ -174,10 +173,11 @@ STUDY = """
 @pytest.mark.parametrize("how", ["kill"] + ["terminate"] * (os.name == "posix"))
 def test_a_run_that_is_killed_carries_on_from_its_checkpoint(tmp_path, monkeypatch, how):
     path, ran = tmp_path / "slow.study", tmp_path / "ran"
+    ran.mkdir()
 
     def has_progress():
         if how == "terminate":  # which saves as it ends
-            return ran.exists() and ran.stat().st_size > 6
+            return len(os.listdir(ran)) > 6
         return path.exists() and cimba.load(path).unfinished < 200
 
     monkeypatch.setenv("PAUSE", "0.05")
@@ -188,10 +188,11 @@ def test_a_run_that_is_killed_carries_on_from_its_checkpoint(tmp_path, monkeypat
     wait_until(lambda: not list(tmp_path.glob("cimba-*")))
     first = cimba.load(path)
     assert 0 < first.unfinished < 200
-    ran.unlink()
+    for each in ran.iterdir():
+        each.unlink()
     monkeypatch.delenv("PAUSE")
     assert run_script(tmp_path, "# a new comment", STUDY)[0] == "0 200\n"
-    assert ran.stat().st_size == first.unfinished
+    assert len(os.listdir(ran)) == first.unfinished
     done = first.status == "done"
     assert cimba.load(path)["x"][done].tolist() == first["x"][done].tolist()
 

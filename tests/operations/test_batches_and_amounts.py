@@ -95,3 +95,21 @@ def test_a_batchs_size_may_fall(cls, times, rechecks, expected):
         assert "recheck()" in failure(Oven, duration=9)
     else:
         assert run(Oven)["began"].item() == expected
+
+
+@scenario
+def test_puts_at_one_instant_do_not_each_look_through_the_store(s):
+    lots, asked = sim.Store(), []
+
+    def family(lot):
+        asked.append(lot)
+        return lot % 2
+
+    def feed():
+        yield sim.hold(1)
+        for lot in range(500):
+            yield lots.put(lot)
+
+    sim.spawn(feed())
+    assert (yield lots.take_batch(3, 4, by=family)) == [0, 2, 4, 6]
+    assert len(asked) < 2000
