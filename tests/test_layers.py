@@ -65,7 +65,7 @@ def test_imports_point_down():
 
 
 def test_a_class_name_of_the_python_layers_has_one_meaning():
-    own_vocabulary = {"simpy", "flow", "_compile"}
+    own_vocabulary = {"simpy", "flow"}
     names = Counter(
         name
         for path in PACKAGE.rglob("*.py")

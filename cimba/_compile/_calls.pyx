@@ -6,9 +6,10 @@ from cpython.version cimport PY_MINOR_VERSION
 
 from cimba._compile._attributes cimport find_field, get_method
 from cimba._compile._containers cimport fill_tuple
+from cimba._compile._dataclasses cimport Initialiser, initialiser_of
 from cimba._compile._frames cimport (
-    MOST_ARGUMENTS, TO_ITERATE, TO_RUN, Linkage, Routine, is_due, poll, received, result_of,
-    run_to_end, waiting,
+    MOST_ARGUMENTS, TO_ITERATE, TO_RUN, Linkage, PyFunction_GET_DEFAULTS, Routine, is_due, poll,
+    received, result_of, run_to_end, waiting,
 )
 from cimba._compile._objects cimport (
     Class, Py_None, Py_SIZE, adopt, class_attribute, class_of, is_class, is_dict, is_function,
@@ -231,8 +232,13 @@ cdef Value construct(PyObject* site, Class* cls, Value* values, Py_ssize_t count
     if initialiser == NULL:
         return call_python(site, plain, <PyObject*>cls, values + 1, count - 1)
     keep_alive(reference(initialiser))
+    cdef Initialiser stand_in = <Initialiser>(<Site>site).stand_in
     cdef Value made = adopt(cls.tp_new(cls, <PyObject*>NOTHING, NULL))
     values[0] = made
+    if stand_in is not None:
+        if <PyObject*>stand_in.defaults == (PyFunction_GET_DEFAULTS(initialiser) or Py_None):
+            stand_in.run(values)
+            return made
     cdef Value result = invoke(site, plain, initialiser, values, count)
     if unlikely(pointer(result) != Py_None):
         raise TypeError(f"__init__() should return None, not {type(box(result)).__name__!r}")
@@ -251,7 +257,8 @@ cdef int learn_class(Site site, Class* cls, Py_ssize_t count) except -1:
     site.class_version, site.initialiser, site.makes_tuples = cls.tp_version_tag, NULL, False
     if class_of(<PyObject*>cls).tp_call == (<Class*>type).tp_call and cls.tp_vectorcall == NULL:
         if cls.tp_new == (<Class*>object).tp_new and is_function(initialiser):
-            site.initialiser = initialiser
+            stand_in = initialiser_of(<object>cls, <object>initialiser, count, site.keywords)
+            site.initialiser, site.stand_in = initialiser, stand_in
         elif issubclass(<object>cls, tuple):
             site.makes_tuples = _protocols.takes_its_items(<object>cls, count, site.keywords or ())
     return 0

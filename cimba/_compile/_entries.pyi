@@ -19,7 +19,7 @@ class Frame(Body):
 @final
 class Shortcuts:
     def __new__(
-        cls, plain: Linkage, functions: Iterable[FunctionType], enums: Iterable[type]
+        cls, plain: Linkage, functions: Iterable[FunctionType], classes: Iterable[type]
     ) -> Self: ...
 
 @final

@@ -7,6 +7,7 @@ from cpython.ref cimport Py_XDECREF
 
 from cimba._compile._attributes cimport Field, glance, name_field
 from cimba._compile._containers cimport new_tuple
+from cimba._compile._dataclasses cimport divert_ordering
 from cimba._compile._frames cimport (
     MOST_ARGUMENTS, RETURNED, TO_RUN, Activation, Linkage, Routine, UncheckedStep, dispose,
     handle_error, is_due, poll, run_to_end, set_pending,
@@ -24,6 +25,7 @@ from cimba._engine._values cimport box, kind_of, park, parking, peek, pointer, r
 
 from types import FunctionType
 
+from cimba._compile import dataclass_methods as _methods
 from cimba._compile import protocols as _protocols
 
 ctypedef PyObject* (*Vectorcall)(PyObject*, PyObject**, size_t, PyObject*) noexcept
@@ -151,25 +153,30 @@ cdef Frame new_body(Value made):
 cdef class Shortcuts:
     """Leads C code, such as `sorted` or a dispatching line, to a model's compiled functions.
 
-    Each trial diverts the C entry of these functions, and the hash of these Enums, which Python
-    would work out in bytecode. A diversion that leads to no compiled code undoes itself.
+    Each trial diverts the C entry of these functions. It also diverts the hash of Enums and the
+    ordering of dataclasses, which Python would work out in bytecode. A diversion that leads to no
+    compiled code undoes itself.
     """
 
     cdef Linkage plain
-    cdef list functions, enums
+    cdef list functions, enums, ordered
 
-    def __cinit__(self, Linkage plain not None, functions, enums):
+    def __cinit__(self, Linkage plain not None, functions, classes):
         self.plain = plain
         self.functions = [each for each in functions if type(each) is FunctionType]
-        self.enums = [each for each in enums if _protocols.hashes_its_name(each)]
+        self.enums = [each for each in classes if _protocols.hashes_its_name(each)]
+        self.ordered = [each for each in classes if _methods.ordering_fields(each)]
 
-    cdef void begin_trial(self) noexcept:
+    cdef int begin_trial(self) except -1:
         running.routines = self.plain
         for function in self.functions:
             if (<PyFunctionObject*><PyObject*>function).vectorcall == <void*>run_bytecode:
                 (<PyFunctionObject*><PyObject*>function).vectorcall = <void*>run_compiled
         for cls in self.enums:
             (<Class*><PyObject*>cls).tp_hash = <Hasher>hash_member
+        for cls in self.ordered:
+            divert_ordering(self.plain, cls)
+        return 0
 
 
 cdef object sample = _protocols.hashes_its_name

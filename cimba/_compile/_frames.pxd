@@ -17,6 +17,7 @@ from cimba._engine._values cimport (
 cdef extern from "Python.h":
     PyObject* PyFunction_GET_CODE(PyObject*) noexcept
     PyObject* PyFunction_GET_CLOSURE(PyObject*) noexcept
+    PyObject* PyFunction_GET_DEFAULTS(PyObject*) noexcept
     PyObject* PyFunction_GET_GLOBALS(PyObject*) noexcept
 
 
@@ -92,6 +93,7 @@ cdef class Linkage:
     cdef PyObject* routines[RECENT]
     cdef object dispatch  # called as dispatch(target, ...) in place of the target; or None
     cdef object latest  # a cell that holds the dispatcher's result, if that is to be run
+    cdef dict stand_ins  # for the methods of dataclasses; see `_dataclasses.pxd`
 
     cdef int look_up(self, PyObject* function, size_t place) except -1
 

@@ -34,7 +34,6 @@ cdef extern from "Python.h":
     PyObject* PyException_GetTraceback(object error)
     int CO_VARARGS, CO_VARKEYWORDS
     bint PyExceptionClass_Check(PyObject*)
-    PyObject* PyFunction_GET_DEFAULTS(PyObject*)
     PyObject* PyObject_CallOneArg(object function, object argument)
     PyObject* PyErr_GetHandledException()
     void PyErr_SetHandledException(PyObject*)
@@ -151,6 +150,7 @@ cdef class Routine:
 cdef class Linkage:
     def __cinit__(self, find, dispatch=None, latest=None):
         self.find, self.found, self.dispatch, self.latest = find, {}, dispatch, latest
+        self.stand_ins = {}
 
     cdef int look_up(self, PyObject* function, size_t place) except -1:
         cdef PyObject* code = PyFunction_GET_CODE(function)

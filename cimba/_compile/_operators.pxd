@@ -36,6 +36,10 @@ cdef enum Operator:  # named as in the ast module; OPERATORS follows this order
     IN_PLACE = 16
 
 
+cdef enum:
+    UNDECIDED = 2
+
+
 cdef enum Builtin:  # BUILTINS follows this order
     builtin_neg, builtin_pos, builtin_invert, builtin_abs, builtin_float, builtin_int
     builtin_floor, builtin_ceil, builtin_sqrt, builtin_exp, builtin_log, builtin_sin, builtin_cos
@@ -48,6 +52,8 @@ cdef double library_pow(double base, double exponent) noexcept
 cdef Value apply_slowly(Builtin function, Value a, double x) except 0
 cdef Value comparison(int operator, Value a, Value b) except 0
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1
+# -1, 0 or 1, as a tuple would order two of its items; UNDECIDED unless Python's numbers settle it.
+cdef int sign_between(Value a, Value b) noexcept
 cdef bint truth_slowly(Value value) except -1
 cdef bint is_same_number(Value a, Value b) except -1
 

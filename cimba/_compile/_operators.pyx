@@ -124,18 +124,24 @@ cdef inline bint is_only_itself(PyObject* value) noexcept:
     return value == Py_None or class_of(value).tp_richcompare == usual
 
 
-cdef bint compare_tuples(int operator, tuple first, tuple second) except -1:
-    # The keys of dispatching rules are mostly tuples of numbers.
-    cdef Value a, b
+cdef inline int sign_of_numbers(Value a, Value b) noexcept:
+    if a == b:
+        return 0
+    if not (is_real(a) and is_real(b)) or is_numpy(a) or is_numpy(b):
+        return UNDECIDED
+    return (double_of(a) > double_of(b)) - (double_of(a) < double_of(b))
+
+
+cdef int sign_between(Value a, Value b) noexcept:
+    if not (both(OBJECT, a, b) and is_tuple(pointer(a)) and is_tuple(pointer(b))):
+        return sign_of_numbers(a, b)
     cdef Py_ssize_t i
-    for i in range(min(len(first), len(second))):
-        a, b = peek(items_of(<PyObject*>first)[i]), peek(items_of(<PyObject*>second)[i])
-        if a != b:
-            if not (is_real(a) and is_real(b)) or double_of(a) == double_of(b):
-                break
-            is_less = double_of(a) < double_of(b)
-            return ordered(operator, is_less, False, not is_less)
-    return PyObject_RichCompare(first, second, operator)
+    cdef int sign
+    for i in range(min(Py_SIZE(pointer(a)), Py_SIZE(pointer(b)))):
+        sign = sign_of_numbers(peek(items_of(pointer(a))[i]), peek(items_of(pointer(b))[i]))
+        if sign:
+            return sign
+    return 0 if Py_SIZE(pointer(a)) == Py_SIZE(pointer(b)) else UNDECIDED
 
 
 cdef bint compare_slowly(int operator, Value a, Value b, double first, double second) except -1:
@@ -146,7 +152,9 @@ cdef bint compare_slowly(int operator, Value a, Value b, double first, double se
         if is_only_itself(pointer(a)) and is_only_itself(pointer(b)):
             return (a == b) == (operator == Py_EQ)
     elif both(OBJECT, a, b) and is_tuple(pointer(a)) and is_tuple(pointer(b)):
-        return compare_tuples(operator, <tuple>pointer(a), <tuple>pointer(b))
+        sign = sign_between(a, b)  # the keys of dispatching rules are mostly tuples of numbers
+        if sign != UNDECIDED:
+            return ordered(operator, sign < 0, sign == 0, sign > 0)
     cdef Value x = unboxed(a), y = unboxed(b)
     if is_real(x) and is_real(y):
         first, second = double_of(x), double_of(y)

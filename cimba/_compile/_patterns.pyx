@@ -70,6 +70,8 @@ cdef Value instance_parts(Value subject, Value cls, int positional, Value keywor
         listed = class_attribute(<Class*><PyObject*>kind, "__match_args__")
         if listed == NULL or not is_tuple(listed) or Py_SIZE(listed) < positional:
             return 0
+        if class_attribute(class_of(<PyObject*>kind), "__match_args__") != NULL:  # a metaclass's
+            return 0
         names = (<tuple>listed)[:positional] + names
         for i in range(len(names)):
             if not is_text(<PyObject*>names[i]):

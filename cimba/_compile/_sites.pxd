@@ -47,6 +47,7 @@ cdef class Site:
     cdef unsigned int owners_version  # that of its class, which has no dicts
     cdef unsigned int class_version  # of the class that was last called here
     cdef PyObject* initialiser  # borrowed from that: its `__init__`, or NULL
+    cdef object stand_in  # an Initialiser that does what that would, or None
     cdef bint makes_tuples  # it is a named tuple, and the arguments are its items
     cdef Py_ssize_t credit  # for a typed loop: see `_typed.pxd`
 

@@ -9,7 +9,6 @@ _PRINTING = "take it out of long runs, or use sim.log_user(), which costs little
 _SEARCHING = (
     "keep the answer up to date as items come and go, so that nothing goes through them all"
 )
-_BY_HAND = "write one yourself, which compiles"
 _INEXACTLY = "it computes with exact fractions, so NumPy or a sum of squares is faster"
 _TITLES = {
     "numpy": "NumPy",
@@ -32,8 +31,7 @@ _BY_PACKAGE = {
 }
 _BY_NAME = {
     ("builtins", "print"): _PRINTING,
-    **{("dataclasses", x): _BY_HAND for x in ("__init__", "__eq__", "__hash__")},
-    **{("dataclasses", x): f"{_BY_HAND}, in place of order=True" for x in ("__lt__", "__gt__")},
+    **{("dataclasses", x): "write one yourself, which compiles" for x in ("__eq__", "__hash__")},
     ("dataclasses", "replace"): _BY_PACKAGE["copy"],
     **{("statistics", x): _INEXACTLY for x in ("stdev", "pstdev", "variance", "pvariance")},
     ("statistics", "mean"): "statistics.fmean() is many times as fast",
@@ -46,8 +44,6 @@ def advice_on(callee: Callee) -> str:
     """It gives no remedy where none is known."""
     if callee.name in ("<format>", "format"):
         return "Formatting text takes as long compiled; skip it while nothing reads the text"
-    if callee.name == "<frozen>":
-        return "Making a frozen dataclass takes as long compiled; it is quicker without frozen=True"
     return "; ".join(filter(None, (f"{_title(callee)} takes as long compiled", _remedy(callee))))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, cast
 
+from cimba._compile.dataclass_methods import is_generated
 from cimba._compile.scope import LexicalScope, inner_functions
 from cimba._compile.statements import translate
 from cimba._compile.unit import Link, LinkedCall, PythonLine, TranslatedFunction, Untranslatable
@@ -20,10 +21,10 @@ from cimba._reader.source import definition_of
 from cimba._reader.twins import Twins
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# C code calls these methods, as `heapq` does, or an operator in compiled code.
+# C code calls these methods, as `heapq` does, or compiled code does without naming them.
 _OPERATORS = re.compile(
     "__(lt|le|gt|ge|eq|ne|hash|len|bool|getitem|setitem|contains|call|next|neg|abs|str"
-    "|[ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor))__"
+    "|enter|exit|post_init|[ri]?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor))__"
 )
 
 
@@ -55,9 +56,11 @@ class Analysis:
     def form_for(self, function: FunctionType, link: Link) -> Form | None:
         """Which translation of the function a call needs; None if it needs the function itself."""
         code = function.__code__
-        # As `dataclass` writes `__init__` and its like.
-        is_generated = code.co_filename == "<string>" and code.co_name.startswith("__")
-        if code.co_flags & _ASYNC or is_generated or not self.graph.is_model_code(function):
+        if (
+            code.co_flags & _ASYNC
+            or is_generated(function)
+            or not self.graph.is_model_code(function)
+        ):
             return None
         if code.co_flags & inspect.CO_GENERATOR:
             return Form(id(code), True) if link in (Link.RUN, Link.START) else None
@@ -109,9 +112,8 @@ class Analysis:
         reach = self.graph.reach(call.node, scope.names)
         self._want(reach.helpers, call.link)
         if isinstance(cls := scope.names.value_of(call.node.func), type):
-            self._want(
-                instances([inspect.getattr_static(cls, "__init__")], FunctionType), Link.CALL
-            )
+            initialiser = inspect.getattr_static(cls, "__init__")
+            self._want(instances([initialiser], FunctionType), Link.CALL)
         if scope.names.built_in(call.node.func) is getattr:  # as in getattr(self, self.policy)
             self._pass(self.graph.helpers_of_parts())
         if reach.is_open and call.link not in self._open_links:
@@ -119,7 +121,7 @@ class Analysis:
             self._want(self.passed, call.link)
 
     def _mentioned_in(self, scope: LexicalScope) -> Iterator[Any]:
-        """What it names without calling it. A property's getter is among those."""
+        """What it names without calling it. A property's functions are among those."""
         nodes = list(own_nodes(scope.body))
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         for node in nodes:

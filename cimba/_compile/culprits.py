@@ -22,6 +22,7 @@ _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _FORMATS = ("FORMAT_", "CONVERT_VALUE", "BUILD_STRING")
 _OPERATORS = ("BINARY_", "COMPARE_OP", "CONTAINS_OP", "STORE_SUBSCR", "LIST_EXTEND", "DICT_")
 _ENUM_LOOK_UPS = ("__get__", "__getattr__", "__hash__")  # compiled code does without them
+_STOOD_IN_FOR = ("__init__", "__lt__", "__le__", "__gt__", "__ge__")  # likewise, of a dataclass
 
 
 class Spender(enum.Enum):
@@ -53,7 +54,7 @@ class Culprit(NamedTuple):
 
 
 @dataclass(eq=False)
-class Step:
+class Operation:
     """One instruction, as it is run for one of the user's.
 
     Compiling can save the first moments of some, such as a call of a built-in. Their time beyond
@@ -77,10 +78,10 @@ class Culprits:
 
     def __init__(self, packages: frozenset[str], root: CodeType):
         self._packages, self._root = packages, root
-        self._steps: dict[tuple[_Place, _Place], Step] = {}
+        self._steps: dict[tuple[_Place, _Place], Operation] = {}
         self._users_files: dict[str, bool] = {}
 
-    def step_of(self, frame: FrameType) -> Step:
+    def step_of(self, frame: FrameType) -> Operation:
         own, called = frame, None
         while own.f_back and own.f_code is not self._root and not self._is_users(own):
             own, called = own.f_back, own
@@ -88,9 +89,9 @@ class Culprits:
         key = _place_of(frame) if called else place, place
         if (step := self._steps.get(key)) is None:
             if not self._is_users(own):
-                step = Step(Culprit(Spender.ENGINE))
+                step = Operation(Culprit(Spender.ENGINE))
             else:
-                step = Step(self._beneath(own, called)) if called else self._within(own)
+                step = Operation(self._beneath(own, called)) if called else self._within(own)
             latest = _instruction(frame)
             step.is_call = latest.opname in _CALLS
             # The two lowest bits of a RESUME say what it comes after; 2 is a `yield from`.
@@ -112,7 +113,8 @@ class Culprits:
         if module.startswith("namedtuple_"):
             module = "namedtuple"
         elif _is_generated(called) and is_model_module(called.f_globals, self._packages):
-            name = "<frozen>" if "__setattr__" in called.f_code.co_names else name
+            if name in _STOOD_IN_FOR:
+                return _at(frame, Spender.MODEL)
             return _at(frame, Spender.LIBRARY, Callee("dataclasses", name))
         callee = Callee(module, _called_name(_node_at(frame)) or "<operator>")
         if module.startswith("scipy.stats") and name == "__call__":
@@ -123,21 +125,21 @@ class Culprits:
         is_named = named.callee and named.callee.name == callee.name != "<operator>"
         return named if is_named else _at(frame, Spender.LIBRARY, callee)
 
-    def _within(self, frame: FrameType) -> Step:
+    def _within(self, frame: FrameType) -> Operation:
         node, operation = _node_at(frame), _instruction(frame).opname
         own = _at(frame, Spender.MODEL)
         if isinstance(node, ast.Call):
             return self._of_call(frame, node)
         is_template = isinstance(getattr(getattr(node, "left", None), "value", None), str)
         if operation.startswith(_FORMATS) or (is_template and operation == "BINARY_OP"):
-            return Step(_at(frame, Spender.LIBRARY, Callee("builtins", "<format>")))
+            return Operation(_at(frame, Spender.LIBRARY, Callee("builtins", "<format>")))
         if not operation.startswith(_OPERATORS):
-            return Step(own)
+            return Operation(own)
         if _is_on_arrays(node, frame):
-            return Step(_at(frame, Spender.LIBRARY, Callee("numpy")))
-        return Step(own, _at(frame, Spender.LIBRARY, Callee("builtins")))
+            return Operation(_at(frame, Spender.LIBRARY, Callee("numpy")))
+        return Operation(own, _at(frame, Spender.LIBRARY, Callee("builtins")))
 
-    def _of_call(self, frame: FrameType, call: ast.Call) -> Step:
+    def _of_call(self, frame: FrameType, call: ast.Call) -> Operation:
         value, own = _nearest_value(call.func, frame).value, _at(frame, Spender.MODEL)
         name = _called_name(call)
         home = "builtins" if value is UNKNOWN else _home_of(value)
@@ -145,15 +147,15 @@ class Culprits:
         is_intrinsic = any(value is each for each in FUNCTIONS)
         if callee.package == "cimba":
             engine = _at(frame, Spender.ENGINE, callee)
-            return Step(own, engine) if is_intrinsic or name in METHODS else Step(engine)
+            return Operation(own, engine) if is_intrinsic or name in METHODS else Operation(engine)
         if is_intrinsic and (value not in EXTREMES or len(call.args) > 1):
-            return Step(own)
+            return Operation(own)
         module = vars(sys.modules.get(callee.module, builtins))
         if callee.module == "__main__" or is_model_module(module, self._packages):
-            return Step(own)
+            return Operation(own)
         library = _at(frame, Spender.LIBRARY, callee)
         is_built_in = callee.package in ("builtins", "collections", "math")
-        return Step(own, library) if is_built_in else Step(library)
+        return Operation(own, library) if is_built_in else Operation(library)
 
 
 def _at(frame: FrameType, spender: Spender, callee: Callee | None = None) -> Culprit:

@@ -219,10 +219,9 @@ class Expressions:
                 return f"({f' {type(op).__name__.lower()} '.join(map(self.condition, values))})"
             case ast.Call() if self.calls.gives(node) is Result.TRUTH:
                 return f"({self.calls.direct(node)})"
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(str()) as text]):
-                form = (
-                    f"compare_text({COMPARISONS[type(op)]}, {self.owner(left)}, {self.value(text)})"
-                )
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as op], [ast.Constant(str(text))]):
+                interned = f"constant_object({self.out.site(sys.intern(text))})"
+                form = f"compare_text({COMPARISONS[type(op)]}, {self.owner(left)}, {interned})"
                 return at(node.lineno, form)
             case ast.Compare(left, [op], [right]) if type(op) in COMPARISONS:
                 operands = self._pair(left, right, self.out.double())
@@ -260,9 +259,7 @@ class Expressions:
         if value is None or isinstance(value, bool):
             return f"reference(Py_{value})"
         if as_object or type(value) is str:
-            value = (
-                sys.intern(value) if type(value) is str else value
-            )  # so that it is found at once
+            value = self.scope.texts.get(value, value) if type(value) is str else value
             return f"constant_object({self.out.site(value)})"
         if type(value) is int and abs(value) < 2**30:
             return f"small_int({value})"

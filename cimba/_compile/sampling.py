@@ -25,7 +25,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from cimba._compile.culprits import Culprit, Culprits, Step
+from cimba._compile.culprits import Culprit, Culprits, Operation
 from cimba._compile.stretches import Stretches
 from cimba._experiment.batch import run_batch
 from cimba._experiment.job import Job
@@ -87,7 +87,7 @@ def _serve(cargo: Job | bytes, parent: Any) -> None:
         parent.send(Profile({}, f"another process cannot load the model ({error.__cause__})"))
     else:
         parent.send(True)
-        _Sampler(job, parent).run()
+        _Profiler(job, parent).run()
 
 
 def _silence() -> None:
@@ -114,14 +114,14 @@ def _is_left_out(frame: FrameType) -> bool:
     return module.startswith(prefixes) and not is_lasting
 
 
-class _Sampler:
+class _Profiler:
     def __init__(self, job: Job, parent: Any):
         self._job, self._parent = job, parent
-        self._culprits = Culprits(job.subject.packages, _Sampler.run.__code__)
+        self._culprits = Culprits(job.subject.packages, _Profiler.run.__code__)
         self._stretches, self._count = Stretches(self._culprits, globals()), 0
-        self._seconds: dict[Step, float] = defaultdict(float)
+        self._seconds: dict[Operation, float] = defaultdict(float)
         # The making of the model counts only if its trial ends, or it would seem too large a part.
-        self._making: dict[Step, float] = defaultdict(float)
+        self._making: dict[Operation, float] = defaultdict(float)
         self._total = 0.0
         self._deadline, self._since = time.monotonic() + LONGEST, time.process_time()
 
@@ -147,7 +147,7 @@ class _Sampler:
         else:
             threading.Timer(interval, _thread.interrupt_main).start()
 
-    def _charge(self, step: Step, seconds: float) -> None:
+    def _charge(self, step: Operation, seconds: float) -> None:
         self._seconds[step] += seconds
         self._total += seconds
 
@@ -156,7 +156,7 @@ class _Sampler:
         seconds = time.process_time() - self._since - TRACED * bool(sys.gettrace())
         sys.settrace(None)
         frames = [frame for frame, _ in traceback.walk_stack(innermost)]
-        stack = list(takewhile(lambda each: each.f_code is not _Sampler.run.__code__, frames))
+        stack = list(takewhile(lambda each: each.f_code is not _Profiler.run.__code__, frames))
         step = self._culprits.step_of(innermost)
         is_models = not any(map(_is_left_out, stack))
         if is_models and seconds > 0:

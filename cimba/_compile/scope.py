@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from inspect import CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from cimba._compile.nodes import are_plain
 from cimba._compile.unit import Untranslatable
@@ -132,13 +132,21 @@ class LexicalScope:
                     call.args = [ast.copy_location(ast.Name(x, ast.Load()), call) for x in given]
 
     def _check_names(self) -> None:
-        for node in own_nodes(self.body):
+        nodes = list(own_nodes(self.body))
+        on_objects = {node.func for node in nodes if self._inspects_its_argument(node)}
+        for node in nodes:
             line = getattr(node, "lineno", 0)
             for name in [node.id] if isinstance(node, ast.Name) else _assigned_by(node):
                 if self.mangled(name) != name:
                     raise Untranslatable(line, f"{name} is a private name")
-            if self._needs_a_frame(node):
+            if node not in on_objects and self._needs_a_frame(node):
                 raise Untranslatable(line, "it looks at its own frame")
+
+    def _inspects_its_argument(self, node: ast.AST) -> TypeGuard[ast.Call]:
+        match node:
+            case ast.Call(function, [argument], []) if not isinstance(argument, ast.Starred):
+                return any(self.names.built_in(function) is each for each in (vars, dir))
+        return False
 
     def _needs_a_frame(self, node: ast.AST) -> bool:
         match node:
@@ -170,6 +178,12 @@ class LexicalScope:
     def _inner_codes(self) -> dict[Any, CodeType]:
         found = ((definition_of(each), each.__code__) for each in inner_functions(self.function))
         return {span_of(definition): code for definition, code in found if definition}
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """The very objects that Python has for its texts, so that `is` and look-ups agree."""
+        constants = (each for code in nested_codes(self.code) for each in code.co_consts)
+        return {each: each for each in constants if type(each) is str}
 
     def range_bounds(self, source: ast.expr) -> list[ast.expr]:
         """The arguments, if it is a plain call of `range`."""

@@ -42,7 +42,7 @@ def translate(scope: LexicalScope) -> TranslatedFunction:
     unit, nodes = TranslatedFunction(scope.names, scope.waits), list(own_nodes(scope.body))
     unit.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in nodes)
     expressions = Expressions(scope, Writer(unit, len(scope.slots)))
-    _Statements(expressions).function()
+    _Translator(expressions).function()
     # A fragment costs more than it would in Python, which the rest has to repay.
     cost = expressions.left_to_python + _CALL_COST * len(unit.python_lines)
     has_helpers = any(scope.graph.reach(call.node, scope.names).helpers for call in unit.calls)
@@ -52,7 +52,7 @@ def translate(scope: LexicalScope) -> TranslatedFunction:
     return unit
 
 
-class _Statements(ast.NodeVisitor):
+class _Translator(ast.NodeVisitor):
     def __init__(self, expressions: Expressions):
         self._scope, self._out = expressions.scope, expressions.out
         self._expressions, self._effects = expressions, expressions.effects

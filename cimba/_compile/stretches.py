@@ -15,7 +15,7 @@ from time import perf_counter_ns
 from types import FrameType
 from typing import Any, NamedTuple
 
-from cimba._compile.culprits import Culprit, Culprits, Spender, Step
+from cimba._compile.culprits import Culprit, Culprits, Operation, Spender
 
 # In units of the time that tracing adds to each instruction, so that they suit any machine.
 LEAST = 0.015  # what the simplest instruction takes
@@ -23,24 +23,24 @@ UNSPECIALIZED = 0.12  # what one may take longer only because it is traced
 QUICK_CALL, QUICK_OPERATOR = 0.25, 1.0  # what compiling may save of one that has an `if_slow`
 
 
-class _Event(NamedTuple):
+class _Sighting(NamedTuple):
     kind: str  # as `sys.settrace` has them
-    step: Step
-    caller: Step | None  # for a return
+    step: Operation
+    caller: Operation | None  # for a return
     since_last: int  # nanoseconds
 
 
 class _Leg(NamedTuple):
     """What happens between two events."""
 
-    step: Step
+    step: Operation
     changes_frame: bool
 
 
 class Stretches:
     def __init__(self, culprits: Culprits, own_globals: dict[str, Any]):
         self._culprits, self._own_globals = culprits, own_globals
-        self._traces: list[list[_Event]] = []
+        self._traces: list[list[_Sighting]] = []
         self._left_at = 0
 
     def trace_from(self, innermost: FrameType) -> None:
@@ -58,13 +58,13 @@ class Stretches:
             frame.f_trace, frame.f_trace_opcodes, frame.f_trace_lines = self._note, True, False
         step_of = self._culprits.step_of
         caller = step_of(frame.f_back) if kind == "return" and frame.f_back else None
-        self._traces[-1].append(_Event(kind, step_of(frame), caller, elapsed))
+        self._traces[-1].append(_Sighting(kind, step_of(frame), caller, elapsed))
         self._left_at = perf_counter_ns()
         return None if kind != "call" else frame.f_trace
 
-    def shared_out(self, samples: Mapping[Step, float]) -> dict[Culprit, float]:
+    def shared_out(self, samples: Mapping[Operation, float]) -> dict[Culprit, float]:
         times: dict[_Leg, list[int]] = defaultdict(list)
-        stretches: dict[Step, Counter[_Leg]] = defaultdict(Counter)
+        stretches: dict[Operation, Counter[_Leg]] = defaultdict(Counter)
         for trace in self._traces:
             legs = []
             for last, event in pairwise(trace):
@@ -92,7 +92,7 @@ class Stretches:
         return dict(seconds)
 
 
-def _leg_between(last: _Event, event: _Event) -> _Leg:
+def _leg_between(last: _Sighting, event: _Sighting) -> _Leg:
     outer = last.caller or last.step
     inner = event.step if event.kind == "call" else last.step if last.caller else None
     # The cost of a call goes with a library's function, or with what a built-in runs through.
@@ -101,7 +101,7 @@ def _leg_between(last: _Event, event: _Event) -> _Leg:
     return _Leg(step, not event.kind == last.kind == "opcode")
 
 
-def _weights(leg: _Leg, time: float, end: Step) -> Iterator[tuple[Culprit, float]]:
+def _weights(leg: _Leg, time: float, end: Operation) -> Iterator[tuple[Culprit, float]]:
     culprit, time = leg.step.culprit, max(time - UNSPECIALIZED, LEAST)
     quick = QUICK_CALL if leg.step.is_call else QUICK_OPERATOR
     if leg.step.if_slow and time > quick and not leg.changes_frame:

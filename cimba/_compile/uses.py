@@ -5,17 +5,22 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from cimba._reader.names import own_nodes
 from cimba._reader.waits import Wait
 
-Extent = tuple[int, int, int, int]
+
+class Extent(NamedTuple):
+    line: int
+    column: int
+    end_line: int
+    end_column: int
 
 
 def span_of(node: Any) -> Extent:
     """What a node has in common with the copies that translation makes of it."""
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+    return Extent(node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
 
 
 class Uses:

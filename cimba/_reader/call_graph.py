@@ -139,9 +139,11 @@ class CallGraph:
         return WhereItWaits.ANYWHERE if any(map(self.may_wait, reach.helpers)) else reach.waiting
 
     def functions_behind(self, name: str) -> list[FunctionType]:
-        """The methods that an attribute of that name may be, or the getters that it may run."""
-        getters = (x.fget for n, x in self._class_attributes if n == name and type(x) is property)
-        return [*self._methods.get(name, ()), *(x for x in getters if type(x) is FunctionType)]
+        """The methods that an attribute of that name may be, or the functions that it may run."""
+        found = [x for n, x in self._class_attributes if n == name]
+        run = [each for x in found if type(x) is property for each in (x.fget, x.fset)]
+        run += [x.func for x in found if type(x) is cached_property]
+        return [*self._methods.get(name, ()), *(x for x in run if type(x) is FunctionType)]
 
     def methods_named(self, pattern: re.Pattern[str]) -> list[FunctionType]:
         return [x for name in filter(pattern.fullmatch, self._methods) for x in self._methods[name]]

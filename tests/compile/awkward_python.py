@@ -4,15 +4,16 @@ import abc
 import copy
 import enum
 import functools
+import heapq
 import math
 import pickle
 import sys
 import threading
 import types
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, InitVar, dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -716,3 +717,195 @@ def displays_with_stars_or_many_items():
              22: 1, 23: 1, 24: 1, 25: 1, 26: 1, **OrderedDict(a=1)}  # fmt: skip
     mistakes = attempt(lambda: [*n]), attempt(lambda: {**a}), attempt(lambda: (1, *None))
     return many, wider, (*a, a.append(5), *a), [*"ab", *{1: 2}], mistakes
+
+
+MADE = []
+
+
+@dataclass
+class Parcel:
+    rate: ClassVar[float] = 2.5
+    weight: float
+    label: str = "plain"
+    stops: list = field(default_factory=list)
+    _: KW_ONLY
+    serial: int = field(default_factory=lambda: MADE.append(len(MADE)) or len(MADE))
+    unset: int = field(init=False)
+    kept_by_class: int = field(init=False, default=3)
+    scans: deque = field(init=False, default_factory=deque)
+
+
+@dataclass(slots=True)
+class Crated:
+    self: float
+    tries: int = field(init=False, default=7)
+
+    def __post_init__(this):
+        this.self = 1 / this.self
+
+
+@dataclass(frozen=True)
+class Spot:
+    east: float
+    north: float = 1e300
+
+    def __post_init__(self):
+        object.__setattr__(self, "far", self.east > 1)
+
+
+class CheckedParcel(Parcel):
+    def __setattr__(self, name, value):
+        MADE.append(name)
+        super().__setattr__(name, value)
+
+
+class Doubled(Parcel):
+    weight = property(lambda self: self.half * 2, lambda self, x: setattr(self, "half", x / 2))
+
+
+@dataclass
+class Primed:
+    size: int
+    scale: InitVar[int] = 2
+
+    def __post_init__(self, scale):
+        self.size *= scale
+
+
+@dataclass
+class Handmade:
+    size: int
+
+    def __init__(self, size):
+        self.size = size + 1
+
+
+@dataclass
+class Refusing:
+    items: list = field(default_factory=lambda: 1 / 0)
+
+
+@case
+def making_dataclasses():
+    MADE.clear()
+    made = []
+    for cls in (Parcel, CheckedParcel, Doubled, Parcel):
+        made += [cls(1.5), cls(np.int64(2), "x", [1], serial=2**70), cls(label=None, weight=1e300)]
+        made.append(cls(**{"stops": (), "weight": np.float64(3)}))
+    made += [Spot(2), Spot(north=math.nan, east=0.5), Primed(2), Primed(2, 5), Handmade(1)]
+    mistakes = [
+        attempt(lambda: Parcel()),
+        attempt(lambda: Parcel(1, 2, 3, 4)),
+        attempt(lambda: Parcel(1, weight=2)),
+        attempt(lambda: Parcel(1, unset=2)),
+        attempt(lambda: Crated(0)),
+        attempt(lambda: Refusing()),
+    ]
+    are_apart = made[0].stops is not made[2].stops
+    return [vars(each) for each in made], Crated(4), Crated(self=2), mistakes, are_apart, MADE[:]
+
+
+@case
+def a_dataclass_whose_defaults_change():
+    found, usual = [], Spot.__init__.__defaults__
+    for defaults in (usual, (1, 2), usual):
+        Spot.__init__.__defaults__ = defaults
+        found.append(Spot(0))
+    return found
+
+
+@dataclass(order=True)
+class Due:
+    time: object
+    rank: object = 0
+    note: object = field(default=None, compare=False)
+
+
+class Overdue(Due):
+    pass
+
+
+@case
+def ordering_dataclasses():
+    keys = 1, 1.0, -0.0, 0, 2**53 + 1, 2.0**53, math.nan, np.float64(1), True, None, "a"
+    keys += (), (1, 2), (1, 2.5), (1,), (1, "a"), (1, math.nan)
+    dues = [Due(time, rank) for time in keys for rank in (0, 0.5)]
+    incomplete = Due(7)
+    del incomplete.time
+    dues += [Overdue(0), Due(1, None), incomplete, 5]
+    tests = lambda a, b: a < b, lambda a, b: a >= b, lambda a, b: a <= b, lambda a, b: a == b
+    found = [attempt(test, a, b) for test in tests for a in dues[::3] for b in dues]
+    heap = [Due(-n % 5, n % 2, n) for n in range(20)]
+    heapq.heapify(heap)
+    usual, Due.__lt__ = Due.__lt__, lambda a, b: a.note > b.note
+    latest = min(heap)
+    Due.__lt__ = usual
+    return found, heap, latest
+
+
+@case
+def ordering_tuples():
+    items = 1, 1.0, 2, 2**53 + 1, 2.0**53, math.nan, np.float64(1.5), None, (1,)
+    tuples = [(), *((a,) for a in items), *((1, b) for b in items)]
+    tests = lambda a, b: 1 if a < b else 0, lambda a, b: 1 if a >= b else 0
+    return [attempt(test, a, b) for test in tests for a in tuples for b in tuples]
+
+
+INTERNED_FIRST = sys.intern(" ".join(("no", "bed")))
+NO_BED = "no bed"
+
+
+class Gate:
+    def __init__(self):
+        self.log = []
+
+    def __enter__(self):
+        self.log.append("in")
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        self.log.append(kind)
+        return kind is ZeroDivisionError
+
+    @functools.cached_property
+    def width(self):
+        self.log.append("measured")
+        return 2.5
+
+    @property
+    def last(self):
+        return self.log[-1]
+
+    @last.setter
+    def last(self, value):
+        self.log[-1] = 1 / value
+
+
+@case
+def a_text_is_the_object_that_python_has():
+    answer = "no bed"
+    return answer is NO_BED, answer is INTERNED_FIRST, 1 if INTERNED_FIRST == "no bed" else 0
+
+
+@case
+def methods_that_python_calls():
+    with Gate() as gate:
+        gate.last = gate.width + gate.width
+        gate.last = 0
+    return gate.log
+
+
+class Renaming(type):
+    __match_args__ = property(lambda cls: ("second",))
+
+
+class Renamed(metaclass=Renaming):
+    __match_args__ = ("first",)
+    first, second = 1, 2
+
+
+@case
+def a_metaclass_may_name_the_parts_of_a_pattern():
+    match Renamed():
+        case Renamed(part):
+            return part

@@ -21,7 +21,8 @@ import cimba.sim as sim
 from harness import Notes
 
 LOG = Notes()
-TABLE = (3, 0.5, -7, 2**62, "text", None)
+TABLE = (3, 0.5, -7, 2**62, 2j, None)  # a text here might be multiplied by billions
+WORD = "text"
 FLOATS = np.array([[0.5, -2.0, 1e30], [0.0, 3.0, 1e-30]])
 SCALE = 3
 BIG = 2**40
@@ -184,7 +185,7 @@ SHAPES = (
 )
 SUBJECTS = (
     *("items", "items[:2]", "(a, (b, c))", "Pair(b)", "Order(c)", "crate", "things[1]", "table"),
-    *("tally", "deque([1, b])", "range(3)", "row", "TABLE[4]", "()", "None", "b"),
+    *("tally", "deque([1, b])", "range(3)", "row", "WORD", "()", "None", "b"),
 )
 STARRED = ("b, *rest", "*rest, b", "b, *rest, _, _", "[*rest]")
 VARIABLES = ("a", "b", "c", "d")
@@ -302,6 +303,8 @@ class Writer:
             lambda: f"Order({self.pick(('', 'size='))}{x()}).size",
             lambda: f"(Order({x()}) < Order(b))",
             lambda: f"Seal({x()}).size",
+            lambda: f"(Order(({x()}, b)) {self.pick(COMPARISONS)} Order((c, {x()}), items))",
+            lambda: f"len(note(vars(Order(notes={x()}, size=b))))",
             lambda: f"min(things)[{x()}]",
             lambda: f"len(note(vars(Tub({x()}, b, c, k=1))))",
             lambda: f"things[{x()}].grown(c).jolted",

@@ -21,6 +21,7 @@ def comparable(text):
     text = re.sub(r" at 0x\w+", "", text)
     # A comprehension, and a key that is written in place, have no frame of their own.
     text = re.sub(r"\n *File .* in <(\w+comp|genexpr|lambda)>(\n    .*)*", "", text)
+    text = re.sub(r'\n *File "<string>".* in __init__', "", text)  # nor has a dataclass's
     text = re.sub(r"(\n  .*)+(?=\nStopIteration\n\nThe above)", "", text)
     # Python underlines the culprit, which a compiled line cannot.
     text = re.sub(r"\n +[~^]+(?=\n)", "", text)

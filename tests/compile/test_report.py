@@ -148,7 +148,7 @@ def guarded():
     yield
 
 
-def test_what_python_writes_or_formats_is_not_compilable():
+def test_each_piece_of_everyday_python_gets_its_verdict():
     class Everyday(sim.Model):
         @sim.process
         def work(self):
@@ -159,6 +159,7 @@ def test_what_python_writes_or_formats_is_not_compilable():
                     Place(1.0, 2.0)
                     entry = Entry(sim.now() + 20, 0)
                     heapq.heapreplace(heap, entry)
+                    _ = entry == heap[0]
                     _ = Skill.SALES | Skill.BILLING
                     _ = f"{waits}"
                     with guarded():
@@ -167,16 +168,17 @@ def test_what_python_writes_or_formats_is_not_compilable():
 
     report = Everyday().compile_report()
     for text, advice in {
-        "Place(1.0": "without frozen=True",
-        "entry = Entry": "The __init__ that dataclass writes",
-        "heapreplace": "in place of order=True",
+        "Place(1.0": "Compiling helps",
+        "entry = Entry": "Compiling helps",
+        "heapreplace": "Compiling helps",
+        "entry ==": "The __eq__ that dataclass writes",
         "Skill.SALES |": "a Flag's own code",
         "{waits}": "Formatting text",
         "with guarded": "try and finally",
         "pstdev": "exact fractions",
     }.items():
         assert any(advice in each.reason for each in on(report, text)), text
-    assert report.compilable < 0.4
+    assert report.compilable < 0.6
 
 
 class Wasteful(sim.Model):
