@@ -37,6 +37,7 @@ PLAIN_MODELS = {
     "a call centre": (studies.call_centre, 80_000),
     "ambulances": (studies.region, 40_000),
 }
+DOMAINS = sorted(path.stem for path in (BENCH / "domains").glob("*.py"))
 EVERYDAY_MODELS = {
     "dicts and comprehensions": (everyday.warehouse, 100_000),
     "the user's own classes": (everyday.job_shop, 150_000),
@@ -162,10 +163,20 @@ def test_beside_the_plain_run(race, name):
     assert results["compiled"] == results["plain"]
 
 
+def race_both_ways(race, group, name, make):
+    compiled, plain = make(), make()
+    compiled.run(compile=True)
+    race(group, name, lambda: compiled.run(compile=True), plain.run, target=1, mean_target=2)
+    assert (str(compiled), str(compiled.entities())) == (str(plain), str(plain.entities()))
+
+
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_a_tutorial_beside_its_plain_run(race, name, monkeypatch):
     monkeypatch.syspath_prepend(BENCH.parent / "tutorial")
-    compiled, plain = (TUTORIALS[name](importlib.import_module(name)) for _ in range(2))
-    compiled.run(compile=True)
-    race(EVERYDAY, name, lambda: compiled.run(compile=True), plain.run, target=1, mean_target=2)
-    assert str(compiled.entities()) == str(plain.entities())
+    race_both_ways(race, EVERYDAY, name, lambda: TUTORIALS[name](importlib.import_module(name)))
+
+
+@pytest.mark.parametrize("name", DOMAINS)
+def test_a_domain_beside_its_plain_run(race, name):
+    group = "compile=True against plain: ten domains, each in a style of its own"
+    race_both_ways(race, group, name, importlib.import_module(f"domains.{name}").experiment)
