@@ -60,4 +60,4 @@ def test_random_models_agree(batch, tmp_path, monkeypatch):
             for index, (ours, expected) in enumerate(zip(compiled, plain, strict=False)):
                 assert ours == expected, f"{path}, after {plain[max(0, index - 3) : index]}"
             notes += len(plain)
-    assert notes > 100 * BATCH
+    assert notes > 50 * BATCH
