@@ -82,6 +82,7 @@ check-msvc: $(VENV)/.dev build build/windows/.installed
 NEWEST := $(CURDIR)/build/newest
 NEWEST_VERSION := 3.15
 
+test-newest: PLATFORM_TESTS += tests/compile
 test-newest: $(VENV)/.dev build build/newest/.installed
 	$(call lay_out,newest,.so)
 	cd $(NEWEST)/tree && PYTHONPATH=$(NEWEST)/tree ../python/bin/python $(PYTEST)

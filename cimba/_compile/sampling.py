@@ -33,6 +33,7 @@ from cimba._experiment.workers import _starting_a_worker, start_method
 from cimba._model.trials import ModelTrials
 
 INTERVAL = 0.001  # between samples, in seconds
+REMINDER = 0.1  # a signal that comes just before a call blocks does not interrupt it
 TRACED, TRACED_EVERY = 0.004, 10  # the length of a trace, and the samples from one to the next
 ENOUGH, TOO_LITTLE = 1.0, 0.05  # seconds of processor time
 LONGEST, GRACE = 4.0, 1.0  # seconds on the clock
@@ -143,7 +144,7 @@ class _Profiler:
     def _set_timer(self, interval: float) -> None:
         self._since = time.process_time()
         if _HAS_TIMER:
-            signal.setitimer(signal.ITIMER_REAL, interval)
+            signal.setitimer(signal.ITIMER_REAL, interval, REMINDER)
         else:
             threading.Timer(interval, _thread.interrupt_main).start()
 
@@ -155,6 +156,8 @@ class _Profiler:
         # Of a trace's time, only what a long call took beyond its end is the model's.
         seconds = time.process_time() - self._since - TRACED * bool(sys.gettrace())
         sys.settrace(None)
+        if _HAS_TIMER:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         frames = [frame for frame, _ in traceback.walk_stack(innermost)]
         stack = list(takewhile(lambda each: each.f_code is not _Profiler.run.__code__, frames))
         step = self._culprits.step_of(innermost)

@@ -35,6 +35,7 @@ class Tag(sim.Struct):
 
 class Crate:
     kind = 5
+    __iter__ = None  # or a star would unpack its items for ever
 
     def __init__(self, mass):
         self.mass = mass

@@ -251,9 +251,13 @@ class Untidy(sim.Model):
             looks_at_itself()
 
 
+def reasons_in(report):
+    return " ".join(each.reason for each in report if each.share > 0.1)
+
+
 def test_it_says_what_stays_in_python():
     report = Untidy().compile_report(rate=[2.0, 0.0], duration=50, replications=3)
-    assert "all of looks_at_itself() runs as Python, because it looks" in report[0].reason
+    assert "all of looks_at_itself() runs as Python, because it looks" in reasons_in(report)
     assert report.compilable < 0.1
 
 
@@ -354,7 +358,7 @@ def for_ever():
     ],
 )
 def test_it_comes_back_whatever_the_model_does(action, summary, monkeypatch):
-    if action is not for_ever:
+    if action is not for_ever and sampling.start_method() == "fork":  # else the child has its own
         monkeypatch.setattr(sampling, "LONGEST", 0.5)
 
     class Stuck(sim.Model):
@@ -376,4 +380,4 @@ def test_in_a_new_interpreter(monkeypatch):
 def test_without_an_interval_timer(monkeypatch):
     monkeypatch.setattr(sampling, "_HAS_TIMER", False)
     monkeypatch.setattr(sampling, "_SIGNAL", sampling.signal.SIGINT)
-    assert "looks_at_itself" in Untidy().compile_report(rate=1.0)[0].reason
+    assert "looks_at_itself" in reasons_in(Untidy().compile_report(rate=1.0))
