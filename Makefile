@@ -53,7 +53,8 @@ bench: $(VENV)/.dev build
 
 # The suite, or TESTS, on a copy of the tree that is built with bounds checks, ASan and UBSan.
 # Python itself is not built with them, so it is given the run-time library; that needs gcc.
-# A report ends the process, so pytest must leave the real stderr alone.
+# A report ends the process, so pytest must leave the real stderr alone. Some tests crash a worker
+# on purpose, so ASan must leave that signal alone.
 SANITIZED := $(abspath build/sanitize)
 sanitize: $(VENV)/.dev
 	mkdir -p $(SANITIZED)
@@ -61,7 +62,8 @@ sanitize: $(VENV)/.dev
 	cd $(SANITIZED) && CIMBA_SANITIZE=1 python setup.py --quiet build_ext --inplace
 	cd $(SANITIZED) && PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:handle_segv=0 \
+		UBSAN_OPTIONS=print_stacktrace=1 \
 		python -m pytest -q --capture=sys $(or $(TESTS),--ignore=tests/peers)
 
 clean:

@@ -35,7 +35,7 @@ from cimba._model.trials import ModelTrials
 INTERVAL = 0.001  # between samples, in seconds
 REMINDER = 0.1  # a signal that comes just before a call blocks does not interrupt it
 TRACED, TRACED_EVERY = 0.004, 10  # the length of a trace, and the samples from one to the next
-ENOUGH, TOO_LITTLE = 1.0, 0.05  # seconds of processor time
+ENOUGH, TOO_LITTLE = 1.0, 0.2  # seconds of processor time
 LONGEST, GRACE = 4.0, 1.0  # seconds on the clock
 LONGEST_START = 60.0  # a new interpreter has to import the model's libraries
 _HAS_TIMER = hasattr(signal, "setitimer")
