@@ -56,6 +56,7 @@ bench: $(VENV)/.dev build
 # A report ends the process, so pytest must leave the real stderr alone. Some tests crash a worker
 # on purpose, so ASan must leave that signal alone.
 SANITIZED := $(abspath build/sanitize)
+UNSANITIZED := tests/peers tests/report/test_report_browser.py  # Chromium hangs under ASan
 sanitize: $(VENV)/.dev
 	mkdir -p $(SANITIZED)
 	git ls-files --cached --others --exclude-standard | xargs cp -pu --parents -t $(SANITIZED)
@@ -64,7 +65,7 @@ sanitize: $(VENV)/.dev
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:handle_segv=0 \
 		UBSAN_OPTIONS=print_stacktrace=1 \
-		python -m pytest -q --capture=sys $(or $(TESTS),--ignore=tests/peers)
+		python -m pytest -q --capture=sys $(or $(TESTS),$(UNSANITIZED:%=--ignore=%))
 
 clean:
 	rm -rf $(VENV) build *.egg-info

@@ -6,7 +6,7 @@
 
 PLATFORM_TOOLS := clang lld wine wine64 gcc-mingw-w64-x86-64-win32 \
 	qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross
-PLATFORM_TESTS := $(addprefix tests/,dropin engine experiments flow inputs language operations) \
+PLATFORM_TESTS := $(addprefix tests/,dropin engine experiments flow inputs language log operations) \
 	tests/test_platforms.py
 PYTEST = -m pytest -q -p no:cacheprovider --timeout=300 -k "not compiled" $(or $(TESTS),$(PLATFORM_TESTS))
 

@@ -37,7 +37,7 @@ def event_columns(log: LogContents) -> Columns:
     is_its_own &= rows.unit != NO_UNIT
     entity = entity[rows.entity]
     if is_its_own.any():
-        entity = np.where(is_its_own, entity + "[" + rows.unit.astype("U7") + "]", entity)
+        entity = np.where(is_its_own, np.char.add(entity, np.char.mod("[%d]", rows.unit)), entity)
     processes = np.array(log.processes.kinds, object)[log.processes.kind]
     processes[list(log.processes.own)] = list(log.processes.own.values())
     dated = {} if log.clock.start_date is None else {"date": log.clock.dates(rows.time)}

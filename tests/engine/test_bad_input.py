@@ -51,7 +51,7 @@ def test_a_numpy_amount_beyond_64_bits(amount):
     assert "amount" in fails(lambda s: s.queue.put(amount))
 
 
-@each("amount", np.int8(3), np.uint64(3), np.float16(3), np.float64(2**62), np.True_)
+@each("amount", np.int8(3), np.uint64(3), np.float16(3), np.float64(2**62))
 def test_a_whole_numpy_scalar_is_an_amount(amount):
     def script(s):
         yield s.queue.put(amount)

@@ -159,6 +159,7 @@ STUDY = """
 
         @sim.process
         def draw(self):
+            os.makedirs("ran", exist_ok=True)
             open(f"ran/{os.urandom(8).hex()}", "w").close()
             time.sleep(float(os.environ.get("PAUSE", 0)))
             sim.hold(1)

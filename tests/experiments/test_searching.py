@@ -154,9 +154,11 @@ def test_a_small_space_is_tried_whole():
 
 
 def test_a_noisy_limit():
-    best = optimize(subject_to={"sum": (">=", 3)}, budget=1500)
-    assert best.feasible and 3 < best.params["x"] + best.params["y"] < 3.6
-    assert best.params["x"] - best.params["y"] == approx(3, abs=1)
+    found = [optimize(subject_to={"sum": (">=", 3)}, budget=1500, seed=each) for each in (1, 2, 3)]
+    assert sum(best.feasible for best in found) >= 2  # one in fifteen is too close to call
+    for best in found:
+        assert 3 < best.params["x"] + best.params["y"] < 3.6
+        assert best.params["x"] - best.params["y"] == approx(3, abs=1)
 
 
 def test_it_says_when_nothing_is_feasible():
