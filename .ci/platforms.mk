@@ -45,6 +45,7 @@ MINGW = clang --target=x86_64-w64-mingw32 -shared -fuse-ld=lld -lucrt \
 WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEPATH='Z:$(WINDOWS)/python/Library/bin' \
 	WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=' wine
 
+test-windows: PLATFORM_TESTS += tests/compile/test_report.py
 test-windows: $(VENV)/.dev build build/windows/.installed
 	$(call lay_out,windows,.pyd)
 	cd $(WINDOWS)/tree && PYTHONPATH='Z:$(WINDOWS)/tree' $(WINE) ../python/python.exe $(PYTEST) \

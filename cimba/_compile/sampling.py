@@ -5,8 +5,8 @@ A timer's signal takes the samples: a thread would get most of its turns where a
 of the GIL.
 """
 
-import _thread
 import builtins
+import ctypes
 import gc
 import inspect
 import io
@@ -15,7 +15,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 import traceback
 from collections import defaultdict
@@ -38,8 +37,20 @@ TRACED, TRACED_EVERY = 0.004, 10  # the length of a trace, and the samples from 
 ENOUGH, TOO_LITTLE = 1.0, 0.2  # seconds of processor time
 LONGEST, GRACE = 4.0, 1.0  # seconds on the clock
 LONGEST_START = 60.0  # a new interpreter has to import the model's libraries
-_HAS_TIMER = hasattr(signal, "setitimer")
-_SIGNAL = signal.SIGALRM if _HAS_TIMER else signal.SIGINT
+
+if sys.platform == "win32":
+    _SIGNAL, _clock = signal.SIGINT, time.perf_counter  # its processor time moves in steps of 16 ms
+
+    def _signal_after(seconds: float) -> None:
+        # The system's own thread calls this function of Python's, which needs no GIL.
+        if seconds:
+            interrupt = ctypes.pythonapi.PyErr_SetInterrupt
+            ctypes.windll.winmm.timeSetEvent(round(1000 * seconds), 0, interrupt, None, 0)
+else:
+    _SIGNAL, _clock = signal.SIGALRM, time.process_time
+
+    def _signal_after(seconds: float) -> None:
+        signal.setitimer(signal.ITIMER_REAL, seconds, REMINDER)
 
 
 class Profile(NamedTuple):
@@ -124,7 +135,7 @@ class _Profiler:
         # The making of the model counts only if its trial ends, or it would seem too large a part.
         self._making: dict[Operation, float] = defaultdict(float)
         self._total = 0.0
-        self._deadline, self._since = time.monotonic() + LONGEST, time.process_time()
+        self._deadline, self._since = time.monotonic() + LONGEST, _clock()
 
     def run(self) -> None:
         signal.signal(_SIGNAL, self._sample)
@@ -142,11 +153,8 @@ class _Profiler:
                 self._charge(*self._making.popitem())
 
     def _set_timer(self, interval: float) -> None:
-        self._since = time.process_time()
-        if _HAS_TIMER:
-            signal.setitimer(signal.ITIMER_REAL, interval, REMINDER)
-        else:
-            threading.Timer(interval, _thread.interrupt_main).start()
+        self._since = _clock()
+        _signal_after(interval)
 
     def _charge(self, step: Operation, seconds: float) -> None:
         self._seconds[step] += seconds
@@ -154,10 +162,9 @@ class _Profiler:
 
     def _sample(self, _: int, innermost: Any) -> None:
         # Of a trace's time, only what a long call took beyond its end is the model's.
-        seconds = time.process_time() - self._since - TRACED * bool(sys.gettrace())
+        seconds = _clock() - self._since - TRACED * bool(sys.gettrace())
         sys.settrace(None)
-        if _HAS_TIMER:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+        _signal_after(0)  # which cancels the reminder
         frames = [frame for frame, _ in traceback.walk_stack(innermost)]
         stack = list(takewhile(lambda each: each.f_code is not _Profiler.run.__code__, frames))
         step = self._culprits.step_of(innermost)

@@ -78,7 +78,8 @@ class _Unpickler(pickle.Unpickler):
             try:
                 return super().find_class(module, name)
             except Exception:
-                pass
+                if package == "numpy":  # the results are in its arrays
+                    raise
         return _MissingType(name.rpartition(".")[2], (_Missing,), {})
 
 

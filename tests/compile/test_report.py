@@ -352,7 +352,7 @@ def for_ever():
     ("action", "summary"),
     [
         (for_ever, "at most"),
-        (lambda: time.sleep(1000), "hardly run"),
+        (lambda: time.sleep(1000), "hardly run" if os.name == "posix" else "not be interrupted"),
         (lambda: sum(range(10**15)), "could not be interrupted"),
         (lambda: os._exit(3), "ended its process"),
     ],
@@ -375,9 +375,3 @@ def test_in_a_new_interpreter(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_start_method", lambda **_: "spawn")
     report = Untidy().compile_report(rate=1.0)
     assert report[0] in on(report, "locals()")
-
-
-def test_without_an_interval_timer(monkeypatch):
-    monkeypatch.setattr(sampling, "_HAS_TIMER", False)
-    monkeypatch.setattr(sampling, "_SIGNAL", sampling.signal.SIGINT)
-    assert "looks_at_itself" in reasons_in(Untidy().compile_report(rate=1.0))

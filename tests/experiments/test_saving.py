@@ -27,7 +27,12 @@ def whole():
     return exp
 
 
-@pytest.mark.parametrize("name", ["af50f35.pickle", "version_1.study"])
+needs_numpy_2 = pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 wrote the pickle")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("af50f35.pickle", marks=needs_numpy_2), "version_1.study"]
+)
 def test_what_a_release_stored_opens_whole(name):
     path = STORED / name
     exp = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else cimba.load(path)
@@ -46,6 +51,7 @@ def test_what_a_release_stored_opens_whole(name):
     assert str(again) == str(exp)
 
 
+@needs_numpy_2
 def test_a_pickle_of_the_first_release_does_not_run_its_bytecode():
     exp = pickle.loads((STORED / "af50f35.pickle").read_bytes())
     with pytest.raises(RuntimeError, match="make the experiment again"):
