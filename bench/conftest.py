@@ -57,7 +57,7 @@ def race(benchmark, record):
     mean. `jobs` is how many units of work one call does.
     """
 
-    def race(group, name, ours, peer, *, target=None, mean_target=None, jobs=1, rounds=3):
+    def race(group, name, ours, peer, *, target=None, mean_target=None, jobs=1, rounds=5):
         peer_times, our_times = [], []
         benchmark.group = group
         benchmark.pedantic(

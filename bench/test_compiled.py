@@ -115,7 +115,8 @@ def beside_peer(name, peer_python):
         seconds = timed(python, name, [INSTANT] * 3 + [SCALE] * 3, **options)
         return min(seconds[3:]) - min(seconds[:3])
 
-    ours, peer = best(sys.executable, compile=True), best(peer_python)
+    turns = [(best(sys.executable, compile=True), best(peer_python)) for _ in range(2)]
+    ours, peer = map(min, zip(*turns, strict=True))
     return peer / ours, f"{peer / ours:5.2f}x  ({ours * 1e3:.0f} ms against {peer * 1e3:.0f})"
 
 
