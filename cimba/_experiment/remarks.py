@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cimba._engine._series import Floats
 from cimba._experiment.batch import FIGURES_NAME
@@ -45,21 +46,18 @@ def points_without_spread(table: TrialTable) -> int:
     agreeing = np.flatnonzero(is_same & has_values)
     if not len(agreeing):
         return 0
-    figures = {
-        trial: own
-        for chunk in table.chunks(FIGURES_NAME)
-        for trial, own in zip(chunk.trials.tolist(), chunk.values, strict=True)
-    }
-    done = np.flatnonzero(table.status == DONE)
-    done = done[table.point[done].argsort(kind="stable")]
-    trials_at = np.split(done, np.searchsorted(table.point[done], np.arange(1, len(is_same))))
+    is_suspect = (table.status == DONE) & (is_same & has_values)[table.point]
+    figures = table.rows(FIGURES_NAME, is_suspect)
+    suspects = np.flatnonzero(is_suspect)
+    suspects = suspects[table.point[suspects].argsort(kind="stable")]
 
-    def others_agree(point: int) -> bool:
-        first, *rest = trials_at[point].tolist()
-        usual = _data_of(table.captures.get(first, {}), figures.get(first))
-        return all(_data_of(table.captures.get(x, {}), figures.get(x)) == usual for x in rest)
+    def others_agree(trials: NDArray[np.intp]) -> bool:
+        each = (_data_of(table.captures.get(x, {}), figures.get(x)) for x in trials.tolist())
+        usual = next(each)
+        return all(data == usual for data in each)
 
-    return sum(map(others_agree, agreeing.tolist()))
+    starts = np.searchsorted(table.point[suspects], agreeing[1:])
+    return sum(map(others_agree, np.split(suspects, starts)))
 
 
 def _data_of(captures: Captures, figures: Floats | None) -> dict[Any, Any]:

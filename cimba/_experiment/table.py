@@ -160,6 +160,14 @@ class TrialTable:
             self._chunks[name] = merged
         return merged
 
+    def rows(self, name: str, is_wanted: NDArray[np.bool_]) -> dict[int, Any]:
+        """What the wanted trials gave, by trial. Unlike `chunks`, it copies nothing."""
+        return {
+            int(chunk.trials[row]): chunk.values[row]
+            for chunk in self._chunks.get(name, ())
+            for row in np.flatnonzero(is_wanted[chunk.trials])
+        }
+
     def keys(self, name: str) -> Keys | None:
         """Of the items that a result has in any trial; None if it is one number."""
 
