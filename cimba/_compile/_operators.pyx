@@ -1,6 +1,7 @@
 # cython: wraparound=True, boundscheck=True
 """The uncommon cases of the operators in `_operators.pxd`."""
 
+from cpython.number cimport PyNumber_Add, PyNumber_Multiply, PyNumber_Subtract
 from cpython.object cimport PyObject, PyObject_RichCompare
 from libc cimport math as libm
 
@@ -74,9 +75,10 @@ cdef Value operate(int operator, Value a, Value b, double first, double second) 
 
 
 cdef inline object on_objects(int operator, object a, object b):
+    # Cython's own operators differ from Python's in the sign of a zero, and in their errors.
     if operator == Add or operator == Sub:
-        return a + b if operator == Add else a - b
-    return a * b if operator == Mult else OPERATORS[operator](a, b)
+        return PyNumber_Add(a, b) if operator == Add else PyNumber_Subtract(a, b)
+    return PyNumber_Multiply(a, b) if operator == Mult else OPERATORS[operator](a, b)
 
 
 cdef double library_pow(double base, double exponent) noexcept:
