@@ -5,6 +5,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.version cimport PY_MINOR_VERSION
 
 from cimba._compile._attributes cimport find_field, get_method
+from cimba._compile._builtins cimport built_in_result
 from cimba._compile._containers cimport fill_tuple
 from cimba._compile._dataclasses cimport Initialiser, initialiser_of
 from cimba._compile._frames cimport (
@@ -24,6 +25,7 @@ from cimba._engine._values cimport (
     OBJECT, box, decref, incref, keep_alive, kind_of, park, peek, pointer, reference,
 )
 
+import builtins
 from types import CellType, FunctionType, MethodDescriptorType
 
 from cimba._compile import protocols as _protocols
@@ -55,18 +57,23 @@ ctypedef PyObject* (*OfMany)(PyObject*, PyObject**, Py_ssize_t) noexcept
 ctypedef PyObject* (*WithNames)(PyObject*, PyObject**, Py_ssize_t, PyObject*) noexcept
 
 cdef tuple NOTHING = ()
-cdef object method_type = MethodDescriptorType
+cdef object method_type = MethodDescriptorType, built_ins = builtins
 
 
 cdef Value call(PyObject* site, Value* end, Py_ssize_t count) except 0:
     cdef Value* values = end - count
+    cdef Value result
     cdef PyObject* target = pointer(values[0])
     if likely(kind_of(values[0]) == OBJECT):
         if is_function(target):
             return invoke(site, <PyObject*>(<Site>site).linkage, target, values + 1, count - 1)
-        if is_built_in(target) and suits(site, definition_of(target), count - 1):
+        if is_built_in(target):
             owner = PyCFunction_GET_SELF(target)
-            return call_c(site, definition_of(target), owner, values + 1, count - 1)
+            if owner == <PyObject*>built_ins and (<Site>site).keywords is None:
+                if result := built_in_result(target, values + 1, count - 1):
+                    return result
+            if suits(site, definition_of(target), count - 1):
+                return call_c(site, definition_of(target), owner, values + 1, count - 1)
     return call_object(site, values, count)
 
 

@@ -40,6 +40,10 @@ cdef Value other_tuple_of(Value value, Py_ssize_t length) except? 0
 cdef int start_any_range(Value* loop, Value a, Value b, Value c) except -1
 cdef int start_loop(Value* loop, Value iterable) except -1
 cdef bint iterate_once(Value* loop, Value* item) except -1
+# One through a dict's items or values owns five: the dict, zero, its place, and how many entries
+# it has left and had at first. For any other owner it is an ordinary loop, whose key is zero.
+cdef bint start_entries(Value* loop, Value owner) noexcept  # False unless it is a plain dict
+cdef bint next_entry(Value* loop, Value* key, Value* value) except -1
 
 
 cdef inline bint is_sequence(Value value) noexcept:

@@ -2,7 +2,7 @@
 """The uncommon cases of `_containers.pxd`, and the elements of NumPy arrays."""
 
 cimport numpy as np
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem, PyDict_Update
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next, PyDict_SetItem, PyDict_Update
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches, PyErr_Occurred
 from cpython.object cimport PyObject_Format
 from cpython.sequence cimport PySequence_Check
@@ -20,6 +20,8 @@ from cimba._engine._values cimport (
     reference, rotated, unbind,
 )
 
+from collections import defaultdict
+
 from cimba._compile import protocols as _protocols
 
 np.import_array()
@@ -28,6 +30,7 @@ np.import_array()
 cdef extern from "Python.h":
     bint is_any_dict "PyDict_Check"(PyObject*)
     bint is_any_tuple "PyTuple_Check"(PyObject*)
+    Py_ssize_t PyDict_GET_SIZE(PyObject*)
     PyObject* PyTuple_New(Py_ssize_t) except NULL
     PyObject* PyList_New(Py_ssize_t) except NULL
     PyObject* PyList_AsTuple(PyObject*)
@@ -36,6 +39,7 @@ cdef extern from "Python.h":
 
 
 cdef object dicts_getter = vars(dict)["__getitem__"], dicts_setter = vars(dict)["__setitem__"]
+cdef type default_dict = defaultdict
 cdef unsigned int plain_dicts = 0  # the version of the last subclass that was found to have both
 
 
@@ -282,3 +286,35 @@ cdef bint iterate_once(Value* loop, Value* item) except -1:
             raise_pending()
         PyErr_Clear()
     return False
+
+
+cdef inline bint has_entries(Value owner) noexcept:
+    return is_a(owner, dict) or is_a(owner, default_dict)
+
+
+cdef bint start_entries(Value* loop, Value owner) noexcept:
+    if not has_entries(owner):
+        return False
+    assign(loop, owner)
+    unbind(loop + 1)
+    assign(loop + 2, small_int(0))
+    assign(loop + 3, small_int(PyDict_GET_SIZE(pointer(owner))))
+    assign(loop + 4, loop[3])
+    return True
+
+
+cdef bint next_entry(Value* loop, Value* key, Value* value) except -1:
+    cdef PyObject* found[2]
+    cdef Py_ssize_t place = int_in(loop[2])
+    if unlikely(not has_entries(loop[0])):
+        key[0] = 0
+        return next_in(loop, value, False)
+    if unlikely(PyDict_GET_SIZE(pointer(loop[0])) != int_in(loop[4])):
+        raise RuntimeError("dictionary changed size during iteration")
+    if not PyDict_Next(<object>pointer(loop[0]), &place, found, found + 1):
+        return False
+    if unlikely(int_in(loop[3]) == 0):
+        raise RuntimeError("dictionary keys changed during iteration")
+    loop[2], loop[3] = small_int(place), small_int(int_in(loop[3]) - 1)
+    key[0], value[0] = peek(found[0]), peek(found[1])
+    return True

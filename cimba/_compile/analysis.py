@@ -46,12 +46,20 @@ class Analysis:
         self._pending: deque[tuple[FunctionType, Link]] = deque()
         bindings, values = code.bindings_and_values
         for each in bindings:
-            if each.role.job is not Purpose.COLLECT:
-                self._want([cast(FunctionType, each.function)], link_of(each))
+            if link := self.link_of(each):
+                self._want([cast(FunctionType, each.function)], link)
         self._pass(each for each in values if all(each is not x.function for x in bindings))
         self._pass(self.graph.methods_named(_OPERATORS))
         while self._pending:
             self._visit(*self._pending.popleft())
+
+    def link_of(self, binding: Binding) -> Link | None:
+        """How a callback is entered; None if it stays in Python."""
+        function = cast(FunctionType, binding.function)
+        if binding.role.job is not Purpose.PROCESS:
+            return None if binding.role.job is Purpose.COLLECT else Link.CALL
+        is_generator = function.__code__.co_flags & inspect.CO_GENERATOR
+        return Link.START if is_generator or not self._twins.has_result(function) else None
 
     def form_for(self, function: FunctionType, link: Link) -> Form | None:
         """Which translation of the function a call needs; None if it needs the function itself."""
@@ -65,7 +73,7 @@ class Analysis:
         if code.co_flags & inspect.CO_GENERATOR:
             return Form(id(code), True) if link in (Link.RUN, Link.START) else None
         if link is Link.START:
-            return None if self._twins.has_result(function) else Form(id(code), True)
+            return Form(id(code), True) if self._twins.is_spawned_bare(function) else None
         return Form(id(code), link is Link.WAIT_IN and self.graph.may_wait(function))
 
     def _want(self, functions: Iterable[FunctionType], link: Link) -> None:
@@ -128,7 +136,3 @@ class Analysis:
             if isinstance(node, ast.Name | ast.Attribute) and node not in called:
                 yield scope.names.value_of(node)
                 yield from self.graph.functions_behind(scope.mangled(getattr(node, "attr", "")))
-
-
-def link_of(binding: Binding) -> Link:
-    return Link.START if binding.role.job is Purpose.PROCESS else Link.CALL

@@ -26,7 +26,7 @@ class _ExactBuild(build_ext):  # type: ignore[misc]
             extension.extra_compile_args = ["/fp:strict"]
         else:
             level = [] if "-O" in os.environ.get("CFLAGS", "") else _FAST
-            extension.extra_compile_args = [*level, "-g0", "-w", *_EXACT]
+            extension.extra_compile_args = [*_EXACT, *level, "-g0", "-w"]
             extension.extra_link_args = _EXACT
         super().build_extension(extension)
 

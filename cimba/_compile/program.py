@@ -8,7 +8,7 @@ from typing import Any
 from cimba._compile._entries import CompiledCallback, Shortcuts
 from cimba._compile._frames import Linkage, Routine
 from cimba._compile._sites import Site
-from cimba._compile.analysis import Analysis, link_of
+from cimba._compile.analysis import Analysis
 from cimba._compile.build import load_steps
 from cimba._compile.unit import Link, TranslatedFunction
 from cimba._model.bindings import Binding
@@ -55,8 +55,8 @@ class Program:
     def entry(self, binding: Binding, as_python: Callable[[Binding], Any]) -> Any:
         """What to call for a callback: its compiled form if it has one."""
         function: Any = binding.function
-        link = link_of(binding)
-        if self.routine(function, link) is None:
+        link = self.analysis.link_of(binding)
+        if link is None or self.routine(function, link) is None:
             return as_python(binding)
 
         def fallback(*arguments: Any, **keywords: Any) -> Any:

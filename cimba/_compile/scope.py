@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,14 +18,14 @@ from cimba._model.structs import Struct
 from cimba._reader.call_graph import CallGraph
 from cimba._reader.loops import COMPREHENSIONS, Loop, write_loops
 from cimba._reader.names import UNKNOWN, own_nodes
-from cimba._reader.source import definition_of, mangled
+from cimba._reader.source import definition_of, mangled, template, templates
 from cimba._reader.waits import Wait, mark_waits
 
 _CLOSURES = (ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.GeneratorExp)
 _NEED_A_FRAME = {"locals", "vars", "dir", "eval", "exec", "breakpoint", "_getframe", "currentframe"}
 # These are taken to keep their attributes through a run.
 _FIXED_MODULES = re.compile(r"cimba(\..*)?|math")
-_FIXED_CLASSES = (int, float, range, str)
+_FIXED_CLASSES = (int, float, range, str, zip, enumerate)
 
 
 def names_in(node: ast.AST) -> set[str]:
@@ -91,24 +92,65 @@ class _WithoutScopes(ast.NodeTransformer):
         return loop.original if loop.needs_scope else self.generic_visit(loop)
 
 
+class _Counters(ast.NodeTransformer):
+    """Writes `for i, x in enumerate(items)` as a loop through the items, which counts them."""
+
+    def __init__(self, scope: "LexicalScope"):
+        self._scope = scope
+        self._prefixes = (f"_cimba_counted{number}_" for number in itertools.count())
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, (*_CLOSURES, *COMPREHENSIONS)):
+            return node
+        self.generic_visit(node)
+        if isinstance(node, Loop):
+            node.operands[0].value, start = self._counted(node.operands[0].value, node.loop)
+            node.before += start
+        elif isinstance(node, ast.For):
+            node.iter, start = self._counted(node.iter, node)
+            return [*start, node] if start else node
+        return node
+
+    def _counted(self, source: ast.expr, loop: ast.For) -> tuple[ast.expr, list[ast.stmt]]:
+        """What the loop is now to run through, and the statements that go before it."""
+        match source, loop.target:
+            case ast.Call(function, [items, *more], named), ast.Tuple([index, item]):
+                first = [*more, *(each.value for each in named if each.arg == "start")]
+            case _:
+                return source, []
+        fits = len(more) + len(named) == len(first) <= 1 and are_plain([items, index, item])
+        fits &= all(isinstance(each, ast.Constant) and type(each.value) is int for each in first)
+        if not fits or self._scope.fixed_value(function) is not enumerate:
+            return source, []
+        prefix, place = next(self._prefixes), loop.target
+        steps = f"INDEX = {prefix}next; {prefix}next += 1"
+        if isinstance(index, ast.Name) and isinstance(item, ast.Name) and index.id != item.id:
+            loop.target = item
+        else:
+            loop.target = template(f"{prefix}item = 0", place).targets[0]
+            steps += f"; ITEM = {prefix}item"
+        loop.body[:0] = templates(steps, place, INDEX=index, ITEM=item)
+        return items, templates(f"{prefix}next = {ast.unparse(first[0]) if first else 0}", place)
+
+
 class LexicalScope:
     def __init__(
         self, function: FunctionType, definition: ast.FunctionDef, waits: bool, graph: CallGraph
     ):
         code = function.__code__
         self.function, self.code, self.waits, self.graph = function, code, waits, graph
-        self.names = graph.names(function, definition)
+        self.names, self.free = graph.names(function, definition), code.co_freevars
         _check_loops(definition)
         if waits and not code.co_flags & CO_GENERATOR:
             mark_waits(definition, self.names, graph)
         write_loops(definition, self.names, lambda _: True)
         self.body = _WithoutScopes().visit(ast.Module(definition.body, []))
         self._check_names()
+        _Counters(self).visit(self.body)
         self.uses = Uses(self.body)
         nodes = list(_outer_nodes(self.body))
         gathering = (code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)).bit_count()
         self.parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + gathering]
-        self.free = code.co_freevars
         self.globals = {
             name for node in nodes if isinstance(node, ast.Global) for name in node.names
         }

@@ -9,6 +9,7 @@ from copy import copy
 from typing import Any, NamedTuple, Protocol
 
 from cimba._compile.expressions import Expressions
+from cimba._compile.iteration import stepped_operands
 from cimba._compile.nodes import CVariable, Temporary, line_of
 from cimba._compile.scope import interrupts, is_wait, must_be_split
 from cimba._compile.unit import Link, Untranslatable
@@ -86,9 +87,10 @@ class Splitter:
     def _loop(self, loop: Loop) -> Any:
         operands, statement = loop.operands, copy(loop.loop)
         source = operands[0].value
-        bounds, is_pure = self._scope.range_bounds(source), self._expressions.effects.is_pure
-        if bounds and len(operands) == 1 and all(map(is_pure, bounds)) and not interrupts(source):
-            operands, statement.iter = [], source  # so that it counts in C
+        given = stepped_operands(source, statement.target, self._scope)
+        is_pure = self._expressions.effects.is_pure
+        if given and len(operands) == 1 and all(map(is_pure, given)) and not interrupts(source):
+            operands, statement.iter = [], source  # so that it is stepped in C
         self._statements.run([*operands, *loop.before])
         outer = self._out.is_in_generator  # in a plain run, one that waits is a generator too
         self._out.is_in_generator |= loop.is_generator or any(map(is_wait, ast.walk(statement)))

@@ -10,6 +10,7 @@ from typing import Any
 
 from cimba._compile.expressions import Expressions
 from cimba._compile.intrinsics import LOG_CALLS
+from cimba._compile.iteration import Iteration
 from cimba._compile.nodes import CVariable, InPlace, are_plain, is_plain_index, line_of
 from cimba._compile.patterns import Patterns
 from cimba._compile.scope import LexicalScope, interrupts, is_wait, must_be_split
@@ -159,13 +160,13 @@ class _Translator(ast.NodeVisitor):
 
     # Assignments
 
-    def _held(self, node: ast.expr) -> CVariable:
+    def held(self, node: ast.expr) -> CVariable:
         """Evaluate an expression now, to last until the statement's end."""
         return self._computed(f"keep_alive({self._value(node, used_at_once=True)})", node)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         value = self._splitter.settled(node.value)
-        value = self._held(value) if len(node.targets) > 1 else value
+        value = self.held(value) if len(node.targets) > 1 else value
         for target in node.targets:
             self.store(target, value)
 
@@ -182,7 +183,7 @@ class _Translator(ast.NodeVisitor):
         def once(operand: ast.expr) -> ast.expr:
             if waits:
                 return self._splitter.kept(operand)  # type: ignore[no-any-return]
-            return operand if self._scope.is_own(operand) else self._held(operand)
+            return operand if self._scope.is_own(operand) else self.held(operand)
 
         if isinstance(target, ast.Attribute):
             target = ast.Attribute(once(target.value), target.attr, ast.Load())
@@ -219,7 +220,7 @@ class _Translator(ast.NodeVisitor):
                 text = f"put_item({new}, {beside}, {self._expressions.item(container, index)})"
                 self._out.write(f"({at(target.lineno, text)})")
             case ast.Tuple(targets) | ast.List(targets):
-                for each, item in zip(targets, self._unpacked(targets, value), strict=True):
+                for each, item in zip(targets, self.unpacked(targets, value), strict=True):
                     self.store(each.value if isinstance(each, ast.Starred) else each, item)
             case _:
                 kept = self._splitter.kept(value)
@@ -234,13 +235,13 @@ class _Translator(ast.NodeVisitor):
             self._out.write(f"assign(slots + {self._scope.slots[name]}, {value})")
             self._out.bound |= {name} - self._scope.transient
 
-    def _unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]:
+    def unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]:
         star = next((i for i, each in enumerate(targets) if isinstance(each, ast.Starred)), -1)
         match value:
             case ast.Tuple(parts) if star < 0 and are_plain(parts) and len(parts) == len(targets):
-                return [self._held(part) for part in parts]
+                return [self.held(part) for part in parts]
         # Python unpacks whatever is not a sequence of the right length, and words the errors.
-        whole, kept = self._held(value), self._expressions.temporary(value)
+        whole, kept = self.held(value), self._expressions.temporary(value)
         names = [f"_cimba_item_{number}" for number in range(len(targets))]
         stars = ("*" * isinstance(each, ast.Starred) for each in targets)
         pattern = ", ".join(star + name for star, name in zip(stars, names, strict=True))
@@ -289,34 +290,18 @@ class _Translator(ast.NodeVisitor):
         self._loop(node, test)
 
     def visit_For(self, node: ast.For) -> None:
-        source, slot = self._splitter.settled(node.iter), self._out.slots(3)
-        bounds = self._scope.range_bounds(source)
-        if bounds:
-            operands = ", ".join(self._expressions.operands([*bounds, None, None][:3]))
-            self._out.write(f"start_range(slots + {slot}, {operands})")
-        else:
-            self._out.write(f"start_loop(slots + {slot}, {self._value(source)})")
-
-        def test(exhausted: Label) -> None:
-            item = node_at(CVariable, node, name=self._out.declare("Value"))
-            self._out.jump(exhausted, f"not next_in(slots + {slot}, &{item.name}, {bool(bounds)})")
-            self.store(
-                node.target,
-                item if isinstance(node.target, ast.Name | ast.Tuple) else self._held(item),
-            )
-
-        self._loop(node, test, slot)
+        source = self._splitter.settled(node.iter)
+        iteration = Iteration(source, node.target, self._expressions, self)
+        self._loop(node, iteration.advance, iteration)
 
     def _loop(
-        self, node: ast.While | ast.For, test: Callable[[Label], None], slot: int = 0
+        self,
+        node: ast.While | ast.For,
+        test: Callable[[Label], None],
+        iteration: Iteration | None = None,
     ) -> None:
         out = self._out
         top, exhausted, end, ordinary, entry = (out.label() for _ in range(5))
-
-        def let_go() -> None:
-            if isinstance(node, ast.For):
-                out.write(f"assign(slots + {slot}, small_int(0))")
-
         out.start(top)
         out.write("next_round(parked)")
         if typed := typed_form(node, self._scope, out):
@@ -325,12 +310,14 @@ class _Translator(ast.NodeVisitor):
             out.leave(f"go_to({entry.state})", f"is_worth_entering({site})")
             out.start(ordinary)
         test(exhausted)
-        with self._block(let_go, loop=(top, end)):
+        with self._block(iteration.let_go if iteration else lambda: None, loop=(top, end)):
             self.run(node.body)
         out.jump(top)
         if typed:
-            typed.write(entry, ordinary, slot, site)
+            typed.write(entry, ordinary, iteration.slots[0] if iteration else 0, site)
         out.start(exhausted)
+        if iteration:
+            iteration.let_go(is_exhausted=True)
         self.run(node.orelse)
         if end.bound is not None:
             out.start(end)

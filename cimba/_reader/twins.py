@@ -64,13 +64,21 @@ class Twins:
 
     def _spawned_body(self, function: FunctionType) -> Callable[..., Any] | None:
         """In `spawn(f())`, `f` is the process itself, unless it may be making one to return."""
-        wrapped = getattr(function, "__wrapped__", None)
-        wraps_a_body = type(wrapped) is FunctionType and self._spawned_body(wrapped) is not None
-        if wraps_a_body or not self.has_result(function):
+        if self._wraps_a_body(function) or not self.has_result(function):
             return self.body(function)
         if self.graph.has_hold(function):
             return self._twin(function)
         return self.body(function) if self.graph.acts_as_process(function) else None
+
+    def _wraps_a_body(self, function: FunctionType) -> bool:
+        wrapped = getattr(function, "__wrapped__", None)
+        return type(wrapped) is FunctionType and self._spawned_body(wrapped) is not None
+
+    def is_spawned_bare(self, function: FunctionType) -> bool:
+        """Whether the process of `spawn(f())` ends with `f`, and runs nothing that it returns."""
+        if not self.has_result(function):
+            return True
+        return self.graph.has_hold(function) and not self._wraps_a_body(function)
 
     def has_result(self, function: FunctionType) -> bool:
         key = identity(function)

@@ -909,3 +909,105 @@ def a_metaclass_may_name_the_parts_of_a_pattern():
     match Renamed():
         case Renamed(part):
             return part
+
+
+def noted(log, name, count):
+    try:
+        for number in range(count):
+            log.append((name, number))
+            yield number
+    finally:
+        log.append((name, "closed"))
+
+
+@case
+def a_zip_takes_and_drops_its_sources_in_order():
+    log = []
+    for a, b, c in zip(noted(log, "a", 5), [1.5, 2.5], noted(log, "c", 5)):  # noqa: B905
+        log.append((a, b, c))
+    else:
+        log.append("exhausted")
+    for a, (b, c) in zip(noted(log, "d", 5), ["xy"] * 3):  # noqa: B905
+        log.append((a, b, c))
+        break
+    log.append("after")
+    twice = iter(range(5))
+    pairs = [(a, b) for a, b in zip(twice, twice)]  # noqa: B905
+    return log, pairs, attempt(lambda: [a for a, _ in zip([1], 2)])  # noqa: B905
+
+
+@case
+def an_enumeration_counts_whatever_its_body_assigns():
+    seen, items, crate = [], [(1, 2), (3, 4), (5,)], Plain()
+    for i, item in enumerate(items, start=2**60 - 2):
+        seen.append((i, item))
+        i = None
+    for i, i in enumerate("ab", -1):
+        seen.append(i)
+    for crate.size, _ in enumerate(items):
+        items.pop()
+    try:
+        for i, (a, b) in enumerate([(1, 2), (3,)]):
+            seen.append([(j, k, i) for j, row in enumerate([[a], [b]]) for k in enumerate(row)])
+    except ValueError as error:
+        seen.append((i, error))
+    return seen, crate.size, min(i - x for i, x in enumerate([4, 9, 1]))
+
+
+class Shelf(dict):
+    def items(self):
+        return ["ab", (1, 2), "abc"]
+
+
+def through_entries(table, meddle):
+    seen = []
+    try:
+        for key, value in table.items():
+            seen.append((key, value))
+            meddle(table, key)
+    except (RuntimeError, ValueError, AttributeError) as error:
+        seen.append(error)
+    return seen, attempt(lambda: [[each] for each in table.values()])
+
+
+@case
+def a_loop_through_a_dict_sees_its_changes():
+    def moved(table, key):
+        table[key * 2] = table.pop(key)
+
+    def tables():
+        plain = {"a": 1, "b": [2], "c": 2.5}
+        yield from (plain, defaultdict(int, plain), OrderedDict(plain), Counter(plain), {})
+        yield from (Shelf(plain), vars(Plain()), None)
+
+    changes = (lambda table, key: None, lambda table, key: table.update(c=key), moved)
+    changes += (lambda table, key: table.clear(),)
+    return [attempt(through_entries, each, change) for change in changes for each in tables()]
+
+
+@case
+def extremes_and_sums_of_sequences():
+    nan, large = math.nan, 2**60 - 1
+    lists = [[1, 1.0], [1.0, 1], [], [0.0, -0.0], [-0.0], [nan, 1], [1, nan], [None, None], "ba"]
+    lists += [[(1, 2), (1, 1.5), (1,)], [(1, None), (1, None)], [(), 1], [True, 0], [1e-30, 0]]
+    lists += [[large] * 20, [0.1] * 10, [1e16, 1.0, -1e16], [math.inf, -math.inf], [0.1, 1, 0.2]]
+    lists += [[2**53 + 1, 2.0**53], [np.float64(2), 2], (3, 1, 2), [1e-18, -0.99e-18], {2, 1}]
+    found = [(attempt(min, x), attempt(max, x), attempt(sum, x)) for x in lists]
+    return found, min(3, 1.0, 1), max(np.int64(3), 3, 2), attempt(max), attempt(min, 1)
+
+
+@case
+def rounding_to_places():
+    numbers = [2.675, 0.5, 1.5, -2.5, -0.001, 1e15 + 0.5, 1e18, math.inf, 0.285, 1.005, 5e-5, 7]
+    for size in range(1, 400):
+        numbers += [math.sin(size) * 1.1**size * 1e-4, size / 8, size * 0.005]
+    wrong = attempt(round, 1.5, 1.0), attempt(round), round(1.5, None), round(np.float64(2.5))
+    places = (0, 1, 2, 3, 7, 11, 12, -1)
+    return [(attempt(round, x), [round(x, n) for n in places]) for x in numbers], wrong
+
+
+@case
+def arithmetic_on_objects_keeps_signs_and_errors():
+    sides = (0.0, -0.0, 0, -(2**70), 1e-300, True, "a", [1], None)
+    operations = (lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b)
+    return [attempt(each, a, b) for each in operations for a in sides for b in sides]

@@ -105,11 +105,11 @@ def rescale(value):
     return 1
 
 
-def countdown(n):
+def countdown(n, word="closed"):
     try:
         yield from range(n)
     finally:
-        note("closed")
+        note(word)
 
 
 def tree(depth, leaf):
@@ -316,7 +316,9 @@ class Writer:
             lambda: f"({x()} in {self.pick(('{1, 2, 0.5}', '{b, c}', 'tally'))})",
             lambda: f"len(note(f'{{b}} {{c!r:>9}}{{{self.pick(VARIABLES)}:.2f}}{{a:{{b}}}}'))",
             lambda: f"(lambda k: k + {self.pick(VARIABLES)})({x()})",
-            lambda: f"round({x()}{self.pick(('', ', 1'))})",
+            lambda: f"round({x()}{self.pick(('', ', 1', ', 3'))})",
+            lambda: f"{self.pick(('min', 'max', 'sum'))}([{x()}, b, {self.pick(NUMBERS)}])",
+            lambda: f"{self.pick(('min', 'max'))}({x()}, b, c)",
             lambda: f"isinstance({x()}, (int, Fraction))",
             lambda: (
                 f"len(note({self.pick(('[%s]', '(%s,)')) % f'b, *{self.pick(SUBJECTS)}, {x()}'}))"
@@ -339,9 +341,11 @@ class Writer:
             text = self.number(depth - 1)
             return name if ":=" in text else f"({text} {self.pick('+*')} {name})"
 
-        source = self.pick(("items", "range(3)", "TABLE[:4]", "row", "()", "table", "countdown(2)"))
+        lazy = "countdown(2, 'dropped')"
+        source = self.pick(("items", "range(3)", "TABLE[:4]", "row", "()", "table", lazy))
         source = self.pick((*[source] * 5, "range(row[1], b % 4)"))
-        loops = f"for {name} in {source}" + self.pick(("", "", f" if {x()}", " for j in (1, 2)"))
+        loops = f"for {self.pick([*[f'{name} in {source}'] * 3, self.paired(name, lazy)])}"
+        loops += self.pick(("", "", f" if {x()}", " for j in (1, 2)"))
         item, other = x(), x()
         self.may_wait = False
         key = self.pick((f"lambda {name}: {x()}", "halved", "None", "abs"))
@@ -362,6 +366,23 @@ class Writer:
                 f"{extreme}(({item} {loops}), key={key}{default})",
                 f"len(note(sorted(({item} {loops}), key={key}, reverse=True)))",
                 f"sum(f() for f in [lambda: {name} {loops}])",
+            ]
+        )
+
+    def paired(self, name, lazy):
+        """What follows `for`, in a loop that takes its items apart."""
+        sources = ("items", "range(3)", "row", "table", lazy, "b", "[(1, 2), items]")
+        first, second = self.pick(sources), self.pick(sources)
+        owner = self.pick(("table", "table", "tally", "vars(crate)", "self.samples"))
+        return self.pick(
+            [
+                f"_, {name} in enumerate({first})",
+                f"{name}, _ in enumerate({first}, {self.pick(('1', 'start=-2', 'c'))})",
+                f"{name}, (_, _) in enumerate(zip({first}, {second}))",
+                f"_, {name} in zip({first}, {second})",
+                f"{name}, _ in zip({first}, {second}, items)",
+                f"_, {name} in {owner}.items()",
+                f"{name} in {owner}.values()",
             ]
         )
 
@@ -397,6 +418,9 @@ class Writer:
                 ["for i in range(2, -4, -1):"],
                 ["for i in [0, 1, 2, 1]:"],
                 ["i = 0", "for crate in things:"],
+                ["for i, crate in enumerate(things):"],
+                ["for i, d in enumerate(items):"],
+                ["i = 0", "for d in row:"],
                 ["i = -3", "while i < 2:", "    i += 1"],
             ]
         )
@@ -483,6 +507,7 @@ class Writer:
             forms += [
                 lambda: [f"if {self.test(1)}:", *inner(), "else:", *inner()],
                 lambda: self.loop([f"for {name} in {self.pick(sources)}:"], depth),
+                lambda: self.loop([f"for {self.paired(name, 'countdown(2)')}:"], depth),
                 lambda: self.loop(["while random.bernoulli(0.6):"], depth),
                 lambda: ["try:", *inner(), "finally:", *self.finally_block(depth)],
                 lambda: [

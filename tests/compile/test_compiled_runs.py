@@ -58,6 +58,17 @@ class Picking(sim.Model):
         self.first = self.boxes[0].take()
 
 
+class Returning(sim.Model):
+    def visit(self, minutes):
+        sim.hold(minutes)
+        return sim.now()
+
+    @sim.process
+    def host(self):
+        sim.wait_process(sim.spawn(self.visit(2.0)))
+        SEEN.append(sim.now())
+
+
 class Node:
     pass
 
@@ -232,7 +243,7 @@ class Endless(sim.Model):
             yield sim.hold(self.gap)
 
 
-MODELS = (Wide, Sorting, Squaring, Counting, Accruing, Line, Endless)
+MODELS = (Wide, Sorting, Squaring, Counting, Accruing, Line, Endless, Returning)
 MODELS += (Stepping, Spinning, Picking, Recursing, Holding, Rounding, Marking)
 
 
@@ -290,6 +301,12 @@ def frames_run(model, compile):
 def test_a_compiled_process_runs_no_bytecode():
     assert frames_run(Stepping, compile=False).count("Stepping.count") > 3
     assert frames_run(Stepping, compile=True).count("Stepping.count") == 0
+
+
+def test_a_spawned_function_that_returns_a_value_is_compiled():
+    assert "Returning.visit" in frames_run(Returning, compile=False)
+    assert "Returning.visit" not in frames_run(Returning, compile=True)
+    assert SEEN.pop() == 2
 
 
 def test_keys_run_compiled_and_are_bytecode_again_in_a_plain_run():

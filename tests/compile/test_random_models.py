@@ -35,7 +35,10 @@ def outcome(module, experiment, compile):
     experiment.run(workers=1, compile=compile)
     notes = [*module.LOG, *((error.time, error.traceback) for error in experiment.errors)]
     notes = [(time, comparable(text)) for time, text in notes]
-    return [*notes, repr(experiment["count"]), experiment["total"].tobytes()]
+    # A comprehension that raises drops its source at once, and in Python with the exception.
+    dropped = [each for each in notes if each[1] == "('dropped',)"]
+    notes = [each for each in notes if each not in dropped]
+    return [*notes, len(dropped), repr(experiment["count"]), experiment["total"].tobytes()]
 
 
 @pytest.mark.parametrize("batch", range(SCALE))
