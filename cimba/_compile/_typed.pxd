@@ -7,7 +7,8 @@
 from cpython.object cimport Py_LT, PyObject
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport NAN, ceil, fabs, floor, fmod
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from cimba._compile._attributes cimport Field, glance, place_of, place_to_write
 from cimba._compile._containers cimport is_sequence
@@ -19,6 +20,7 @@ from cimba._compile._operators cimport (
 from cimba._compile._sites cimport Site
 from cimba._engine._cpython cimport Py_REFCNT
 from cimba._engine._hints cimport likely, unlikely
+from cimba._engine._rows cimport bits_of
 from cimba._engine._values cimport (
     FLOAT, IN_DOUBLE, INT, NUMPY_FLOAT, NUMPY_INT, OBJECT, Value, assign, float_in, float_value,
     int_in, is_exact_float, kind_of, peek, pointer, rotated, small_int,
@@ -43,6 +45,7 @@ cdef struct Elements:
     char* start
     Py_ssize_t length, stride
     Py_ssize_t columns, column_stride  # the former is negative unless it has two dimensions
+    Py_ssize_t floats  # its length if it is a flat array of float64, the commonest case; else 0
     int type
     bint is_writable
 
@@ -117,9 +120,9 @@ cdef inline Real compute(int operator, Real a, Real b) noexcept:
         return spoilt()
     if operator == Pow:
         if y == 2 and b.type == 0:
-            return in_range(square(x) if likely(type & IS_FLOAT) else x * x, type)
+            return in_range(x, square(x) if likely(type & IS_FLOAT) else x * x, type)
         is_plain = type & IS_FLOAT and x > 0 and y == y
-        return in_range(library_pow(x, y), type) if is_plain else spoilt()
+        return in_range(x, library_pow(x, y), type) if is_plain else spoilt()
     if type & IS_FLOAT or not y > 0:
         return checked(fmod(x, y), type) if operator == Mod and x > 0 and y > 0 else spoilt()
     rest = <int64_t>x % <int64_t>y
@@ -127,9 +130,10 @@ cdef inline Real compute(int operator, Real a, Real b) noexcept:
     return Real(rest if operator == Mod else (<int64_t>x - rest) // <int64_t>y, type)
 
 
-cdef inline Real in_range(double power, int type) noexcept:
+cdef inline Real in_range(double base, double power, int type) noexcept:
     # Beyond it, `square` has no bound on the error, and Python may raise.
-    return checked(power, type) if likely(rotated(power) & 7 == 0) else spoilt()
+    is_usual = likely(1e-19 < power) and likely(power < 9007199254740992.0)
+    return Real(power, type) if is_usual or base == 0 else spoilt()
 
 
 cdef inline Real transform(Builtin function, Real a) noexcept:
@@ -173,15 +177,18 @@ cdef inline Real utmost(int operator, Real a, Real b) noexcept:
     # Py_LT for min, Py_GT for max.
     if is_spoilt(b):
         return b
-    cdef double x = a.value, y = b.value
-    cdef double found = (y if y < x else x) if operator == Py_LT else (y if y > x else x)
-    return Real(found, a.type ^ (a.type ^ b.type) & -<int>(found != x))  # with no branch
+    # By masks, since a C compiler would branch, and that could not be predicted.
+    cdef uint64_t x = bits_of(a.value), y = bits_of(b.value)
+    cdef uint64_t mask = -<uint64_t>(b.value < a.value if operator == Py_LT else b.value > a.value)
+    x ^= (x ^ y) & mask
+    memcpy(&a.value, &x, 8)
+    return Real(a.value, a.type ^ (a.type ^ b.type) & <int>mask)
 
 
 cdef inline Elements table_of(Value value) noexcept:
     if value and is_sequence(value):
         return Elements(
-            <char*>items_of(pointer(value)), Py_SIZE(pointer(value)), sizeof(PyObject*), -1, 0,
+            <char*>items_of(pointer(value)), Py_SIZE(pointer(value)), sizeof(PyObject*), -1, 0, 0,
             OBJECTS, is_list(pointer(value)),
         )
     return other_table(value)
@@ -201,6 +208,8 @@ cdef inline char* address_in(Elements table, Py_ssize_t index) noexcept:
 
 
 cdef inline Real element_of(Elements table, Py_ssize_t index) noexcept:
+    if <size_t>index < <size_t>table.floats:
+        return Real((<double*>(table.start + index * table.stride))[0], IS_NUMPY | IS_FLOAT)
     cdef char* address = address_in(table, index)
     if unlikely(address == NULL) or unlikely(table.columns >= 0):
         return spoilt()
@@ -222,8 +231,10 @@ cdef inline Elements row_of(Elements table, Py_ssize_t index, bint is_array) noe
     # `is_array`: it is indexed as only an array can be.
     cdef char* address = address_in(table, index)
     if address != NULL and table.columns >= 0:
+        floats = table.columns if table.type == IS_NUMPY | IS_FLOAT else 0
         return Elements(
-            address, table.columns, table.column_stride, -1, 0, table.type, table.is_writable
+            address, table.columns, table.column_stride, -1, 0, floats, table.type,
+            table.is_writable,
         )
     return table_of(0 if is_array else object_in(table, index))
 

@@ -34,7 +34,7 @@ cdef Real other_real(Value value) noexcept:
 
 
 cdef Elements other_table(Value value) noexcept:
-    cdef Elements table = Elements(NULL, 0, 0, -1, 0, OBJECTS, False)
+    cdef Elements table = Elements(NULL, 0, 0, -1, 0, 0, OBJECTS, False)
     if value == 0 or not is_a(value, np.ndarray):
         return table
     array = <np.ndarray>pointer(value)
@@ -49,4 +49,6 @@ cdef Elements other_table(Value value) noexcept:
     table.length, table.stride = np.PyArray_DIM(array, 0), np.PyArray_STRIDE(array, 0)
     if rank == 2:
         table.columns, table.column_stride = np.PyArray_DIM(array, 1), np.PyArray_STRIDE(array, 1)
+    elif element == np.NPY_FLOAT64:
+        table.floats = table.length
     return table

@@ -8,6 +8,7 @@ from libc.stdint cimport int64_t
 from cimba._compile._calls cimport call_instead
 from cimba._compile._frames cimport Activation, waiting
 from cimba._compile._objects cimport Py_None
+from cimba._compile._operators cimport double_of, is_real
 from cimba._core cimport (
     ACQUIRE, DONE, GET, GET_ITEM, PREEMPT, PUT, SUCCESS, TAKE_ITEM, TIMEOUT, WAITS, Progress, Verb,
     running,
@@ -200,8 +201,8 @@ cdef inline Value method_held(PyObject* site, Value process, Value owner) except
 
 
 cdef inline Value method_add(PyObject* site, Value sample, Value owner) except 0:
-    if likely(is_a(owner, Dataset) and (kind_of(sample) == FLOAT or kind_of(sample) == INT)):
-        (<Dataset>pointer(owner)).append(real(sample, plain_number))
+    if likely(is_a(owner, Dataset) and is_real(sample)):
+        (<Dataset>pointer(owner)).append(double_of(sample))
         return reference(Py_None)
     return call_instead(site, owner, sample, 0, 0, 0)
 

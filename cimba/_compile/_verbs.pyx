@@ -20,7 +20,7 @@ from cimba._engine._processes cimport is_record_of, record_of, remove_process, r
 from cimba._engine._stocks cimport Stock
 from cimba._engine._stores cimport take_at_once
 from cimba._engine._values cimport (
-    NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
+    NUMPY_FLOAT, NUMPY_INT, OBJECT, assign, box, box_owned, from_float, keep_alive, park, peek,
 )
 from cimba._engine._work cimport start_plain_work
 from cimba.random cimport Stream, convert_parameter, stream_named
@@ -36,6 +36,8 @@ cdef inline Value kept(object new) except 0:
 cdef double convert(Value value, Role role) except? -1:
     if kind_of(value) == INT and (int_in(value) >= 0 or role != hold_delay):
         return int_in(value)
+    if kind_of(value) == NUMPY_FLOAT and float_in(value) >= 0:
+        return float_in(value)
     if role == hold_delay:
         return as_span(box(value), "delay")
     return convert_parameter(box(value), role == draw_length)
