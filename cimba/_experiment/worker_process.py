@@ -1,6 +1,7 @@
 """The life of one of our own worker processes."""
 
 import faulthandler
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -92,6 +93,7 @@ def serve(
         faulthandler.enable(all_threads=False)
         descriptors = [sys.stdout.fileno(), sys.stderr.fileno()]
     threading.Thread(target=_exit_with_parent, args=(folder, descriptors), daemon=True).start()
+    gc.freeze()  # so that a sweep neither visits the parent's objects nor copies their pages
     loop()
 
 

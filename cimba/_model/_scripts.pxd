@@ -19,4 +19,4 @@ cdef class Cue:
 
 @cython.final
 cdef class Script:
-    cdef list starts, collectors  # of Steps
+    cdef list starts, collectors  # of Cues

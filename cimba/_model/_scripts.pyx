@@ -69,6 +69,13 @@ cdef class Script:
         for cue in self.starts:
             (<Cue>cue).start(model)
 
+    def unbind(self):
+        """Once the trial is closed, break the cycles between its objects and their callbacks."""
+        cdef Cue cue
+        for cue in self.starts:
+            if cue.field is not None and (cue.spawnable or cue.job is not PROCESS):
+                assign(cue.part.instance, cue.field, cue.function)
+
     def labels(self):
         """The name that each callback started with, and the one that its place now gives it."""
         return [((<Cue>cue).label, (<Cue>cue).callback.label) for cue in self.starts]

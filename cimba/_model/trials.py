@@ -57,8 +57,14 @@ class Underway:
     def __init__(self, time: float | None = None):
         self.time = time
         self.attachments: Captures = {}  # which other trials may have too, so it is never edited
-        self.later: list[Script] = []  # of the components that its processes have made
+        self.scripts: list[Script] = []  # the model's, then those of components that it has made
         self.lines: list[Any] = []  # the long ones as the window closes; a cooldown may drain them
+
+    def let_go(self) -> None:
+        """Of the closed trial's objects, or its samples would wait for the garbage collector."""
+        self.returns = None
+        for script in self.scripts:
+            script.unbind()
 
     def attach(self, name: str, value: Any) -> None:
         self.attachments = {**self.attachments, name: value}
@@ -121,6 +127,7 @@ class ModelTrials:
             raise FailedTrial(self._underway.time, self._underway.attachments) from error
         finally:
             switch_to(outer)
+            self._underway.let_go()
 
     def _moulded(
         self, mould: "Mould", params: Mapping[str, Any], seed: int, index: int
@@ -224,7 +231,7 @@ class ModelTrials:
 
     def _begin(self, trial: Trial, world: World, script: Script) -> None:
         window, underway = self._simulation.window, self._underway
-        underway.world = world
+        underway.world, underway.scripts = world, [script]
         world.start = self._start_latecomers
         script.start(world.model.instance)
         underway.made = len(world.construction.parts), trial.entities_made
@@ -241,8 +248,8 @@ class ModelTrials:
             trial.proceed(inf)
         if underway.made != (len(world.construction.parts), trial.entities_made):
             world.name_latecomers()
-            script, scripts = Script(), [script, *underway.later]
-            for each in scripts:
+            script = Script()
+            for each in underway.scripts:
                 script.extend(each)
             underway.labels = dict(script.labels())
         waiting, deadlock = stalls(trial)
@@ -257,7 +264,7 @@ class ModelTrials:
         return script
 
     def _start_latecomers(self, world: World, parts: list[Part]) -> None:
-        self._underway.later.append(script := self._script_of(world, parts))
+        self._underway.scripts.append(script := self._script_of(world, parts))
         script.start(world.model.instance)
 
     def _add_records(self, world: World, results: dict[str, Any]) -> None:

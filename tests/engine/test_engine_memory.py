@@ -1,13 +1,16 @@
 """Nothing piles up within a trial, or leaks between trials."""
 
+import gc
+import math
 import tracemalloc
 import weakref
 
 import pytest
-from harness import free_garbage
+from harness import Notes, free_garbage
 from stage import WAITS, build, each, hog, play
 
 import cimba.sim as sim
+from cimba._experiment import sweeping
 
 
 class Parcel:
@@ -128,3 +131,54 @@ def test_trials_leave_nothing_behind(ending, fails, slack, traced):
     assert not parcels
     # A leak shows in both runs. The interpreter may move its table of names in one of them.
     assert min(sizes[2] - sizes[1], sizes[3] - sizes[2]) < slack / 2
+
+
+class Tangled(sim.Model):
+    """Its callbacks are bound to it, and so may it be to itself."""
+
+    is_tangled: sim.Param = False
+    earlier: sim.Output
+    parcel = itself = None
+
+    @sim.event
+    def ring(self):
+        pass
+
+    @sim.predicate
+    def is_open(self):
+        return True
+
+    @sim.process(spawnable=True)
+    def visit(self):
+        yield sim.hold(1)
+
+    @sim.process
+    def host(self):
+        self.earlier = sum(each() is not None for each in PARCELS)
+        self.parcel, self.itself = Parcel(), self.is_tangled and self
+        PARCELS.append(weakref.ref(self.parcel))
+        sim.spawn(self.visit, self)
+        yield self.ring.schedule(1).wait_event()
+
+
+PARCELS = Notes()
+
+
+@pytest.fixture
+def no_spontaneous_collection():
+    thresholds = gc.get_threshold()
+    free_garbage()
+    gc.set_threshold(0)
+    yield
+    gc.set_threshold(*thresholds)
+
+
+@each("is_tangled, patience", (False, math.inf), (True, 0))
+def test_finished_trials_do_not_pile_up(
+    is_tangled, patience, monkeypatch, no_spontaneous_collection
+):
+    monkeypatch.setattr(sweeping, "_due_in", patience)
+    monkeypatch.setattr(sweeping, "_PATIENCE", patience)
+    experiment = Tangled().experiment(duration=5, replications=8, is_tangled=is_tangled)
+    assert experiment.run(workers=1) == 0
+    assert experiment["earlier"].max() <= is_tangled
