@@ -37,7 +37,7 @@ cdef enum:
     MOST_ARGUMENTS = 32
     MOST_LEFT_PARKED = 8  # by a call; a recursion has no loop that would let go of them
     DEEPEST = 100  # deeper calls run as Python, which does not recurse on the C stack
-    RECENT = 128
+    RECENT = 2048  # two busy functions that shared a place would each be looked up at every call
     # Two more kinds of Value, which only a call that may wait gives, and only to enter or spawn.
     TO_ITERATE = 6  # a parked generator
     TO_RUN = 7  # an owned Activation
@@ -102,7 +102,7 @@ cdef class Linkage:
     ) except? NULL:
         # NULL if it has to run as Python. That is also what explains arguments that do not fit.
         cdef PyObject* code = PyFunction_GET_CODE(function)
-        cdef size_t i, place = (<size_t>code >> 4 ^ <size_t>code >> 11) % RECENT
+        cdef size_t i, place = (<size_t>code >> 4 ^ <size_t>code >> 15) % RECENT
         if unlikely(self.codes[place] != code):
             self.look_up(function, place)
         cdef PyObject* routine = self.routines[place]
