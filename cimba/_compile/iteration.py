@@ -4,7 +4,7 @@ A `range`, a `zip` and a dict's items or values are stepped in C, with no object
 """
 
 import ast
-from typing import Protocol
+from typing import Any, Protocol
 
 from cimba._compile.expressions import Expressions
 from cimba._compile.nodes import CVariable, are_plain, line_of
@@ -17,7 +17,7 @@ from cimba._reader.source import node_at
 class Assigner(Protocol):
     def held(self, node: ast.expr) -> CVariable: ...
     def store(self, target: ast.expr, value: ast.expr) -> None: ...
-    def unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]: ...
+    def unpacked(self, target: Any, value: ast.expr) -> list[CVariable]: ...
 
 
 def stepped_operands(source: ast.expr, target: ast.expr, scope: LexicalScope) -> list[ast.expr]:
@@ -36,11 +36,11 @@ class Iteration:
     """Making one writes the loop's start. `slots` has the first of each source's."""
 
     def __init__(
-        self, source: ast.expr, target: ast.expr, expressions: Expressions, assigner: Assigner
+        self, node: ast.For, source: ast.expr, expressions: Expressions, assigner: Assigner
     ):
-        self._target, self._assigner = target, assigner
+        self._target, self._assigner = node.target, assigner
         self._out = out = expressions.out
-        operands = stepped_operands(source, target, expressions.scope)
+        operands = stepped_operands(source, node.target, expressions.scope)
         self._is_range = bool(expressions.scope.range_bounds(source))
         callee = source.func if operands and isinstance(source, ast.Call) else None
         self._view = "" if self._is_range else getattr(callee, "attr", "")
@@ -49,7 +49,7 @@ class Iteration:
         loop = f"slots + {self.slots[0]}"
         if self._is_range:
             bounds = ", ".join(expressions.operands([*operands, None, None][:3]))
-            out.write(f"start_range({loop}, {bounds})")
+            out.write(f"({at(line_of(source), f'start_range({loop}, {bounds})')})")
         elif self._view:
             assert isinstance(source, ast.Call)
             out.unit.calls.append(LinkedCall(source, Link.CALL))
@@ -61,7 +61,8 @@ class Iteration:
             for slot, each in zip(self.slots, list(map(assigner.held, operands)), strict=True):
                 out.write(f"({at(line_of(source), f'start_loop(slots + {slot}, {each.name})')})")
         else:
-            out.write(f"start_loop({loop}, {expressions.value(source)})")
+            line = getattr(node, "enumerated_at", node.lineno)
+            out.write(f"({at(line, f'start_loop({loop}, {expressions.value(source)})')})")
 
     def advance(self, exhausted: Label) -> None:
         """Give the target its next value, or jump."""
@@ -88,7 +89,7 @@ class Iteration:
             return [self._assigner.held(value)]
         is_split = out.label()
         out.jump(is_split, key.name)
-        first, second = self._assigner.unpacked(vars(self._target)["elts"], value)
+        first, second = self._assigner.unpacked(self._target, value)
         out.write(f"{key.name} = {first.name}; {value.name} = {second.name}")
         out.start(is_split)
         return [self._assigner.held(key), self._assigner.held(value)]

@@ -10,7 +10,7 @@ from inspect import CO_GENERATOR, CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard
 
-from cimba._compile.nodes import are_plain
+from cimba._compile.nodes import are_plain, line_of
 from cimba._compile.unit import Untranslatable
 from cimba._compile.uses import Uses, span_of
 from cimba._experiment.objects import closed_over, nested_codes
@@ -129,6 +129,7 @@ class _Counters(ast.NodeTransformer):
         else:
             loop.target = template(f"{prefix}item = 0", place).targets[0]
             steps += f"; ITEM = {prefix}item"
+        vars(loop)["enumerated_at"] = line_of(source)  # which Python blames if it has no items
         loop.body[:0] = templates(steps, place, INDEX=index, ITEM=item)
         return items, templates(f"{prefix}next = {ast.unparse(first[0]) if first else 0}", place)
 

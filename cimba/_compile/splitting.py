@@ -24,6 +24,7 @@ from cimba._reader.waits import Start, Wait
 
 class Statements(Protocol):
     def run(self, statements: list[Any]) -> None: ...
+    def visit_For(self, node: ast.For, is_generator: bool) -> None: ...
     def store(self, target: ast.expr, value: ast.expr) -> None: ...
 
 
@@ -87,15 +88,14 @@ class Splitter:
     def _loop(self, loop: Loop) -> Any:
         operands, statement = loop.operands, copy(loop.loop)
         source = operands[0].value
-        given = stepped_operands(source, statement.target, self._scope)
-        is_pure = self._expressions.effects.is_pure
-        if given and len(operands) == 1 and all(map(is_pure, given)) and not interrupts(source):
+        is_alone = len(operands) == 1 and not interrupts(source)
+        if is_alone and stepped_operands(source, statement.target, self._scope):
             operands, statement.iter = [], source  # so that it is stepped in C
         self._statements.run([*operands, *loop.before])
-        outer = self._out.is_in_generator  # in a plain run, one that waits is a generator too
-        self._out.is_in_generator |= loop.is_generator or any(map(is_wait, ast.walk(statement)))
-        self._statements.run([statement])
-        self._out.is_in_generator = outer
+        with self._out.statement(statement.lineno):
+            # In a plain run, one that waits is a generator too.
+            waits = any(map(is_wait, ast.walk(statement)))
+            self._statements.visit_For(statement, loop.is_generator or waits)
         return loop.result
 
     def kept(self, node: ast.expr, into: Any = None) -> Any:

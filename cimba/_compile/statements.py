@@ -220,7 +220,7 @@ class _Translator(ast.NodeVisitor):
                 text = f"put_item({new}, {beside}, {self._expressions.item(container, index)})"
                 self._out.write(f"({at(target.lineno, text)})")
             case ast.Tuple(targets) | ast.List(targets):
-                for each, item in zip(targets, self.unpacked(targets, value), strict=True):
+                for each, item in zip(targets, self.unpacked(target, value), strict=True):
                     self.store(each.value if isinstance(each, ast.Starred) else each, item)
             case _:
                 kept = self._splitter.kept(value)
@@ -235,7 +235,8 @@ class _Translator(ast.NodeVisitor):
             self._out.write(f"assign(slots + {self._scope.slots[name]}, {value})")
             self._out.bound |= {name} - self._scope.transient
 
-    def unpacked(self, targets: list[ast.expr], value: ast.expr) -> list[CVariable]:
+    def unpacked(self, target: ast.Tuple | ast.List, value: ast.expr) -> list[CVariable]:
+        targets = target.elts
         star = next((i for i, each in enumerate(targets) if isinstance(each, ast.Starred)), -1)
         match value:
             case ast.Tuple(parts) if star < 0 and are_plain(parts) and len(parts) == len(targets):
@@ -247,7 +248,7 @@ class _Translator(ast.NodeVisitor):
         pattern = ", ".join(star + name for star, name in zip(stars, names, strict=True))
         unpack = self._expressions.fragment(
             [
-                template(f"[{pattern}] = VALUE", targets[0] if targets else value, VALUE=kept),
+                template(f"[{pattern}] = VALUE", target, VALUE=kept),
                 template(f"return (*[{', '.join(names)}],)", value),
             ]
         )
@@ -289,10 +290,12 @@ class _Translator(ast.NodeVisitor):
 
         self._loop(node, test)
 
-    def visit_For(self, node: ast.For) -> None:
-        source = self._splitter.settled(node.iter)
-        iteration = Iteration(source, node.target, self._expressions, self)
+    def visit_For(self, node: ast.For, is_generator: bool = False) -> None:
+        iteration = Iteration(node, self._splitter.settled(node.iter), self._expressions, self)
+        outer = self._out.is_in_generator
+        self._out.is_in_generator |= is_generator
         self._loop(node, iteration.advance, iteration)
+        self._out.is_in_generator = outer
 
     def _loop(
         self,

@@ -20,7 +20,7 @@ from cimba._engine._figures import FIGURES
 from cimba._experiment.design import as_column
 from cimba._experiment.generators import next_draws
 from cimba._experiment.job import Captures, FailedTrial, Job, Outcome, Refusal
-from cimba._experiment.sweeping import sweeping
+from cimba._experiment.sweeping import sweep_if_due
 
 # A row per trial: its number, its design point and its replication number.
 Trials = NDArray[np.int32]
@@ -113,6 +113,7 @@ def _running(job: Job) -> Iterator[None]:
 def _attempt(
     job: Job, function: Callable[..., Outcome], params: Mapping[str, Any], seed: int, trial: int
 ) -> Outcome:
+    sweep_if_due()
     outside, outer = job.outside, ledger.open()
     try:
         outside.seed(seed)
@@ -153,7 +154,7 @@ def run_batch(
     with _running(job):
         started, heavy = time.perf_counter(), len(outside.heavy)
         try:
-            for _ in sweeping(_run_each(job, function or job.function, trials, batch, rows)):
+            for _ in _run_each(job, function or job.function, trials, batch, rows):
                 if time.perf_counter() - started > max(seconds, job.least_seconds):
                     break
         except KeyboardInterrupt:

@@ -16,6 +16,7 @@ from cimba._experiment.generators import turns
 from cimba._experiment.job import Outcome
 from cimba._experiment.outside import Outside
 from cimba._experiment.own_state import Baseline, OwnState
+from cimba._experiment.sweeping import sweep_if_due
 
 MOST_SPARE_SEATS = 64
 
@@ -118,6 +119,7 @@ class LiveTrial:
         self.index, self.seed, self._stage = index, seed, stage
         self._results: dict[str, Any] | None = None
         self._failure: BaseException | None = None
+        sweep_if_due()
         state, function = seat = stage.take_seat()
         state.reset(function.exchanges())
 

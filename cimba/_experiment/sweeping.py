@@ -5,23 +5,22 @@ few and still hold a hundred megabytes of samples, so dead trials would pile up.
 """
 
 import gc
+import math
 import time
-from collections.abc import Iterator
 
-_PATIENCE = 50  # trials run for so many times as long as a sweep took, before the next
+_PATIENCE = 50  # the process works for so many times as long as a sweep took, before the next
 
-_due_in = 0.5  # seconds of trials
+_swept_at = math.inf  # in processor time, which starts again in a forked process
+_pause = 0.0
 
 
-def sweeping(trials: Iterator[None]) -> Iterator[None]:
-    """Take the steps of `trials`, each after a sweep if one is due."""
-    global _due_in
-    while True:
+def sweep_if_due() -> None:
+    """Call it before a trial."""
+    global _swept_at, _pause
+    now = time.process_time()
+    if now < _swept_at:
+        _swept_at, _pause = now, _PATIENCE * 0.005
+    elif now - _swept_at >= _pause and gc.isenabled():
         started = time.perf_counter()
-        if _due_in <= 0 and gc.isenabled():
-            gc.collect()
-            _due_in = _PATIENCE * (time.perf_counter() - started)
-        if next(trials, True):
-            return
-        _due_in -= time.perf_counter() - started
-        yield
+        gc.collect()
+        _swept_at, _pause = now, _PATIENCE * (time.perf_counter() - started)

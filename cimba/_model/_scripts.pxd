@@ -11,6 +11,7 @@ cdef class Cue:
     cdef object label, field
     cdef tuple details  # of a Spawnable
     cdef object copies  # None if each trial has to work them out
+    cdef object made  # what it has put in its field, until the trial is closed
     cdef bint is_models, spawnable, takes_number
 
     cdef object bound(self, model)

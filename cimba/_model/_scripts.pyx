@@ -3,15 +3,18 @@
 cimport cython
 from cpython.object cimport PyObject_GenericSetAttr as assign
 
+from cimba._engine._events cimport Event
+from cimba._engine._processes cimport Spawnable
+
 from functools import partial
 
-from cimba._engine._events import Event
 from cimba._model.callbacks import Purpose
-from cimba._engine._processes import Spawnable, spawn
+from cimba._engine._processes import spawn
 
 
 cdef extern from "Python.h":
     object PyMethod_New(object function, object instance)
+    int remove "PyObject_GenericSetAttr"(object instance, object name, void* nothing) except -1
 
 
 @cython.final
@@ -43,10 +46,11 @@ cdef class Cue:
                 made = tuple([spawn(made) for _ in range(copies)])
         if self.field is not None:
             assign(self.part.instance, self.field, made)
+            self.made = made
         return 0
 
 
-cdef object EVENT = Purpose.EVENT, PROCESS = Purpose.PROCESS
+cdef object EVENT = Purpose.EVENT, PROCESS = Purpose.PROCESS, PREDICATE = Purpose.PREDICATE
 
 
 def depth_of(Cue cue not None):
@@ -73,8 +77,14 @@ cdef class Script:
         """Once the trial is closed, break the cycles between its objects and their callbacks."""
         cdef Cue cue
         for cue in self.starts:
-            if cue.field is not None and (cue.spawnable or cue.job is not PROCESS):
-                assign(cue.part.instance, cue.field, cue.function)
+            if type(cue.made) is Event:
+                (<Event>cue.made).function = cue.function
+            elif type(cue.made) is Spawnable:
+                (<Spawnable>cue.made).function = cue.function
+            elif cue.made is not None and cue.job is PREDICATE:
+                if getattr(cue.part.instance, cue.field, None) is cue.made:
+                    remove(cue.part.instance, cue.field, NULL)  # its class still has the method
+            cue.made = None
 
     def labels(self):
         """The name that each callback started with, and the one that its place now gives it."""

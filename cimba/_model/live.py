@@ -70,11 +70,12 @@ class LiveModelTrials(ModelTrials):
     def close(self, failure: BaseException | None) -> None:
         trial, construction = self.trial, self._construction
         self.trial = self.model = self._begun = self._construction = None
-        self._underway, ambient.construction = Underway(), None
+        underway, self._underway, ambient.construction = self._underway, Underway(), None
         try:
             trial.attach()
             trial.__exit__(type(failure), failure, None)
         finally:
+            underway.let_go()
             if construction is not None:
                 construction.close()
 

@@ -63,8 +63,8 @@ class Underway:
     def let_go(self) -> None:
         """Of the closed trial's objects, or its samples would wait for the garbage collector."""
         self.returns = None
-        for script in self.scripts:
-            script.unbind()
+        while self.scripts:
+            self.scripts.pop().unbind()
 
     def attach(self, name: str, value: Any) -> None:
         self.attachments = {**self.attachments, name: value}

@@ -68,7 +68,7 @@ if sys.version_info >= (3, 12):  # it compensates for rounding, while the items 
         "else: $numbers, $result = None, CALLEE($numbers, $result) + $item",
         "CALLEE($numbers, $result) if $numbers else $result",
     )
-_KNOWN = {"SET": set, "IS_A": isinstance, "NUMBERS": (float, int, complex)}
+_KNOWN = {"SET": set, "ITER": iter, "IS_A": isinstance, "NUMBERS": (float, int, complex)}
 _READ_WHOLE = (sum, list, tuple, set, frozenset, dict, sorted)
 
 
@@ -137,6 +137,9 @@ class _LoopWriter:
             items = self._statement("($each for $each in SOURCE)", SOURCE=items).value
         first = items.generators[0]
         self._operands["0"] = first.iter
+        if is_generator and _calls_after_its_source(node):  # which might change what that has
+            begun = template("ITER(SOURCE)", items, ITER=self._parts["ITER"], SOURCE=first.iter)
+            self._operands["0"] = begun.value
         first.iter = node_at(Source, node, id=f"{self._prefix}0", ctx=ast.Load())
         targets = [ast.walk(each.target) for each in items.generators]
         variables = {
@@ -233,6 +236,11 @@ class _LoopWriter:
 
     def _statement(self, text: str, **parts: ast.AST) -> Any:
         return template(text.replace("$", self._prefix), self._node, **self._parts, **parts)
+
+
+def _calls_after_its_source(node: ast.expr) -> bool:
+    later = [*node.args[1:], *node.keywords] if isinstance(node, ast.Call) else []
+    return any(isinstance(each, ast.Call) for each in own_nodes(ast.Tuple(later)))  # type: ignore[arg-type]
 
 
 def _name_in(node: ast.AST) -> str:

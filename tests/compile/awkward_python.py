@@ -9,6 +9,7 @@ import math
 import pickle
 import sys
 import threading
+import traceback
 import types
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import KW_ONLY, InitVar, dataclass, field, replace
@@ -1011,3 +1012,55 @@ def arithmetic_on_objects_keeps_signs_and_errors():
     sides = (0.0, -0.0, 0, -(2**70), 1e-300, True, "a", [1], None)
     operations = (lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b)
     return [attempt(each, a, b) for each in operations for a in sides for b in sides]
+
+
+class Spent:
+    def __iter__(self):
+        raise StopIteration
+
+    values = __iter__
+
+
+@case
+def a_generator_expression_begins_its_source_at_once():
+    table, members, spent = {1: 1}, {1, 2}, Spent()
+    return (
+        attempt(lambda: sorted((x for x in range(12)), reverse=bool(table))),
+        attempt(lambda: next((x for _, x in enumerate(table)), table.pop(1))),
+        attempt(lambda: sum((x for x in members), start=members.pop())),
+        attempt(lambda: sum(x for x in spent)),
+        attempt(lambda: sum(x for x in spent.values())),
+        attempt(lambda: max(x for _, x in enumerate(spent))),
+    )
+
+
+def blamed_line(function, argument):
+    try:
+        function(argument)
+    except (TypeError, ValueError) as error:
+        return traceback.extract_tb(error.__traceback__)[-1].lineno
+
+
+# fmt: off
+def enumerated(items):
+    return [
+        a + b
+        for _, (
+            a, b
+        ) in enumerate(items)
+    ]
+
+
+def counted_to(stop):
+    return sum(
+        number
+        for _, number in enumerate(
+            range(stop)
+        )
+    )
+# fmt: on
+
+
+@case
+def a_loop_of_several_lines_blames_the_right_one():
+    return [blamed_line(enumerated, x) for x in (None, [(1,)])], blamed_line(counted_to, 1.5)

@@ -177,8 +177,14 @@ def no_spontaneous_collection():
 def test_finished_trials_do_not_pile_up(
     is_tangled, patience, monkeypatch, no_spontaneous_collection
 ):
-    monkeypatch.setattr(sweeping, "_due_in", patience)
+    monkeypatch.setattr(sweeping, "_swept_at", math.inf)
     monkeypatch.setattr(sweeping, "_PATIENCE", patience)
     experiment = Tangled().experiment(duration=5, replications=8, is_tangled=is_tangled)
     assert experiment.run(workers=1) == 0
     assert experiment["earlier"].max() <= is_tangled
+    free_garbage()
+    for _ in range(6):
+        with experiment.start() as trial:
+            trial.run()
+        assert trial.results["earlier"] <= 3  # the run's last, and one that `trial` held
+        assert trial.model.is_open() and trial.model.ring.name == "ring"
