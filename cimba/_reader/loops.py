@@ -137,7 +137,7 @@ class _LoopWriter:
             items = self._statement("($each for $each in SOURCE)", SOURCE=items).value
         first = items.generators[0]
         self._operands["0"] = first.iter
-        if is_generator and _calls_after_its_source(node):  # which might change what that has
+        if is_generator and not _has_quiet_arguments(node):  # they might change the source
             begun = template("ITER(SOURCE)", items, ITER=self._parts["ITER"], SOURCE=first.iter)
             self._operands["0"] = begun.value
         first.iter = node_at(Source, node, id=f"{self._prefix}0", ctx=ast.Load())
@@ -238,9 +238,10 @@ class _LoopWriter:
         return template(text.replace("$", self._prefix), self._node, **self._parts, **parts)
 
 
-def _calls_after_its_source(node: ast.expr) -> bool:
-    later = [*node.args[1:], *node.keywords] if isinstance(node, ast.Call) else []
-    return any(isinstance(each, ast.Call) for each in own_nodes(ast.Tuple(later)))  # type: ignore[arg-type]
+def _has_quiet_arguments(call: ast.Call) -> bool:
+    """Whether evaluating those after the first surely runs no code."""
+    later = [*call.args[1:], *(each.value for each in call.keywords)]
+    return all(isinstance(x, ast.Constant | ast.Name) or _takes_only_an_item(x) for x in later)
 
 
 def _name_in(node: ast.AST) -> str:

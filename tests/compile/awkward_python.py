@@ -1064,3 +1064,20 @@ def counted_to(stop):
 @case
 def a_loop_of_several_lines_blames_the_right_one():
     return [blamed_line(enumerated, x) for x in (None, [(1,)])], blamed_line(counted_to, 1.5)
+
+
+class Emptying:
+    def __init__(self):
+        self.members = {1, 2}
+
+    @property
+    def taken(self):
+        return self.members.pop()
+
+
+@case
+def a_property_may_change_a_generator_expressions_source():
+    box = Emptying()
+    return "it begins before the property runs", attempt(
+        lambda: sum((x for x in box.members), box.taken)
+    )
